@@ -1,0 +1,40 @@
+"""The bundled games. They are a plugin like any other, and use only the public interface."""
+
+import perfectplay as pp
+from perfectplay_games.can_i_win import CanIWin
+from perfectplay_games.chopsticks import Chopsticks
+from perfectplay_games.coin_toss import CoinToss
+from perfectplay_games.connect_four import ConnectFour
+from perfectplay_games.divisor import Divisor
+from perfectplay_games.duel import Duel
+from perfectplay_games.floors import Floors
+from perfectplay_games.grundys_game import GrundysGame
+from perfectplay_games.interval import Interval
+from perfectplay_games.nim import Nim
+from perfectplay_games.octal import DawsonsKayles, Kayles, Octal, Treblecross
+from perfectplay_games.pig import Pig
+from perfectplay_games.subtraction import Subtraction
+from perfectplay_games.tic_tac_toe import TicTacToe
+
+
+@pp.hookimpl
+def perfectplay_games() -> dict[str, type]:
+    return {
+        "can-i-win": CanIWin,
+        "chopsticks": Chopsticks,
+        "coin-toss": CoinToss,
+        "connect-four": ConnectFour,
+        "dawsons-kayles": DawsonsKayles,
+        "divisor": Divisor,
+        "duel": Duel,
+        "floors": Floors,
+        "grundys-game": GrundysGame,
+        "interval": Interval,
+        "kayles": Kayles,
+        "nim": Nim,
+        "octal": Octal,
+        "pig": Pig,
+        "subtraction": Subtraction,
+        "tic-tac-toe": TicTacToe,
+        "treblecross": Treblecross,
+    }

@@ -1,0 +1,25 @@
+"""Parameters that several games share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from attrs import field, validators
+
+
+def numbers(given: Any) -> tuple[Any, ...]:
+    """One number or several, as a tuple."""
+    return tuple(given) if isinstance(given, Iterable) else (given,)
+
+
+def whole_field(default: int, least: int, most: int, about: str) -> Any:
+    limits = [validators.instance_of(int), validators.ge(least), validators.le(most)]
+    return field(default=default, validator=limits, metadata={"help": f"{about}, from {least:,} to {most:,}"})
+
+
+def heaps_field(*default: int) -> Any:
+    sizes = validators.deep_iterable(validators.ge(0), validators.min_len(1))
+    return field(default=default, converter=numbers, validator=sizes, metadata={"help": "one heap's size, or several"})
+
+
+def misere_field() -> Any:
+    return field(default=False, metadata={"help": "whoever moves last loses"})

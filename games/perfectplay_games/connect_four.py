@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+from functools import cached_property
+
+from attrs import field, frozen
+
+import perfectplay as pp
+from perfectplay_games._fields import whole_field
+
+
+@frozen
+class ConnectFour(pp.Game[int, int]):
+    """Drop discs into columns in turn. Four in a line win.
+
+    A move is a column, from 0. A state is an int with `height + 1` bits for each column, the left one lowest.
+    From a column's lowest bit up come its discs (1 for the first player's, 0 for the second's), then a cap of 1.
+    """
+
+    width: int = whole_field(4, 1, 16, "the columns")
+    height: int = whole_field(4, 1, 16, "the rows")
+    mirror: bool = field(default=False, metadata={"help": "merge mirror images"})
+
+    def __attrs_post_init__(self) -> None:
+        if self.width * (self.height + 1) > 62:
+            raise pp.ParameterError("width * (height + 1) must be at most 62")
+
+    @cached_property
+    def bottom(self) -> int:
+        """The lowest bit of every column."""
+        return sum(1 << column * (self.height + 1) for column in range(self.width))
+
+    @cached_property
+    def smears(self) -> tuple[tuple[int, int], ...]:
+        """Shifts, each with the bits that stay in their own column."""
+        return tuple((s, self.bottom * ((1 << self.height + 1 - s) - 1)) for s in (1, 2, 4, 8) if s < self.height)
+
+    def start(self) -> int:
+        return self.bottom
+
+    def turn(self, board: int, /) -> int:
+        return self.layer(board) % 2
+
+    def layer(self, board: int, /) -> int:
+        return self.discs(board).bit_count()
+
+    def moves(self, board: int, /) -> Iterator[int]:
+        if not self.last_mover_won(board):
+            for column in range(self.width):
+                if not board >> (column * (self.height + 1) + self.height) & 1:
+                    yield column
+
+    def play(self, board: int, column: int, /) -> int:
+        cap = (self.discs(board) + self.bottom) & ((2 << self.height) - 1) << column * (self.height + 1)
+        return board + (cap if self.turn(board) else 2 * cap)
+
+    def payoffs(self, board: int, /) -> tuple[int, int]:
+        if not self.last_mover_won(board):
+            return (0, 0)
+        return (1, -1) if self.turn(board) else (-1, 1)
+
+    def canonical(self, board: int, /) -> int:
+        if not self.mirror:
+            return board
+        mirrored = 0
+        for column in range(self.width):
+            mirrored = mirrored << (self.height + 1) | self.column_bits(board, column)
+        return min(board, mirrored)
+
+    def column_bits(self, board: int, column: int) -> int:
+        return board >> column * (self.height + 1) & (2 << self.height) - 1
+
+    def discs(self, board: int) -> int:
+        """The cells that are taken: all the bits below each cap."""
+        taken = board >> 1 & self.bottom * ((1 << self.height) - 1)
+        for shift, keep in self.smears:
+            taken |= taken >> shift & keep
+        return taken
+
+    def last_mover_won(self, board: int) -> bool:
+        own = self.discs(board) & (board if self.turn(board) else ~board)
+        # The row of caps is never a disc, so no line wraps from one column to the next.
+        for step in (1, self.height, self.height + 1, self.height + 2):
+            pairs = own & own >> step
+            if pairs & pairs >> 2 * step:
+                return True
+        return False
+
+    def show(self, board: int, /) -> str:
+        """The rows, from the top down."""
+        columns = [f"{self.column_bits(board, c):b}"[:0:-1].ljust(self.height, ".") for c in range(self.width)]
+        rows = ("".join(column[row] for column in columns) for row in reversed(range(self.height)))
+        return "/".join(rows).replace("1", "X").replace("0", "O")
+
+    def describe(self, board: int, column: int, /) -> str:
+        return f"column {column + 1}"

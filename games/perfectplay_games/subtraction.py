@@ -1,0 +1,28 @@
+from attrs import field, frozen, validators
+
+import perfectplay as pp
+from perfectplay_games._fields import heaps_field, misere_field, numbers
+
+
+@frozen
+class Subtraction(pp.HeapGame):
+    """Take an allowed number of tokens from a heap. Whoever takes the last turn wins.
+
+    A state is a tuple of heap sizes; a move is the next state.
+    """
+
+    n: tuple[int, ...] = heaps_field(21)
+    takes: tuple[int, ...] = field(
+        default=(1, 2, 3),
+        converter=numbers,
+        validator=validators.deep_iterable(validators.ge(1), validators.min_len(1)),
+        metadata={"help": "the numbers that may be taken"},
+    )
+    misere: bool = misere_field()
+
+    @property
+    def subtraction_set(self) -> tuple[int, ...]:
+        return self.takes
+
+    def start(self) -> tuple[int, ...]:
+        return self.n

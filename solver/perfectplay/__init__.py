@@ -1,0 +1,61 @@
+"""Write down a game's rules, and get perfect play."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnknownStateError, UnsolvableError
+from perfectplay.plugins.hooks import hookimpl
+from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, State
+from perfectplay.rules.heaps import HeapGame
+
+if TYPE_CHECKING:
+    from sympy import Rational
+
+    from perfectplay.heaps.sequence import nim_values, period
+    from perfectplay.plugins.registry import make, register
+    from perfectplay.solution.public import Solution
+    from perfectplay.solution.solving import solve
+
+# These load when they are first used, so that a small job pays only for what it needs.
+_HOMES = {
+    "sympy": ("Rational",),
+    "perfectplay.heaps.sequence": ("nim_values", "period"),
+    "perfectplay.plugins.registry": ("make", "register"),
+    "perfectplay.solution.public": ("Solution",),
+    "perfectplay.solution.solving": ("solve",),
+}
+
+__all__ = [
+    "CHANCE",
+    "Error",
+    "Game",
+    "HeapGame",
+    "ImpartialGame",
+    "LimitError",
+    "ParameterError",
+    "Rational",
+    "Rules",
+    "RulesError",
+    "Solution",
+    "State",
+    "UnknownStateError",
+    "UnsolvableError",
+    "hookimpl",
+    "make",
+    "nim_values",
+    "period",
+    "register",
+    "solve",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(importlib.import_module(module), name))
+        raise AttributeError(f"module 'perfectplay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,101 @@
+"""What `grundy` prints."""
+
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from perfectplay.cli.output import heading, print_json, print_table, say
+from perfectplay.errors import LimitError
+from perfectplay.heaps.periods import Period
+from perfectplay.heaps.sequence import NimSequence, checked_heap
+from perfectplay.jit import Array
+from perfectplay.text import write_csv
+
+_WIDEST_ROW, _PLAIN_ROW, _MOST_LISTED, _MOST_EXPLAINED = 40, 20, 100, 1000
+
+
+def survey(sequence: NimSequence, last: int | None, limit: int | None) -> tuple[Array, Period | None]:
+    """The values to show, which by default run two periods past the exceptions, and the period."""
+    sequence.cover(checked_heap("--to", last or 0))
+    found = sequence.period(limit)
+    if last is None:
+        whole = found and found.preperiod + 2 * found.period
+        last = max(whole // found.period * found.period - 1, 39) if found and whole and whole <= _MOST_EXPLAINED else 199
+        sequence.cover(last)
+    return sequence.up_to(last), found
+
+
+def plot(name: str, sequence: NimSequence, values: Array, found: Period | None, path: Path) -> None:
+    from perfectplay.pictures.charts import nim_scatter
+
+    caption = period_text(found, len(sequence.values) - 1)
+    nim_scatter(values, exceptions(sequence, found), f"Nim-values of {name}", caption, path)
+
+
+def exceptions(sequence: NimSequence, found: Period | None) -> list[int]:
+    """The heaps whose values differ from the eventual cycle."""
+    if not found:
+        return []
+    heaps, values = np.arange(found.preperiod), sequence.values
+    later = values[found.preperiod + (heaps - found.preperiod) % found.period]
+    return heaps[values[heaps] != later].tolist()  # type: ignore[no-any-return]
+
+
+def print_sequence(name: str, typed: list[str], sequence: NimSequence, values: Array, found: Period | None, form: str) -> None:
+    """`form` is the flag that chose the format."""
+    game, odd, losing = sequence.model.game, exceptions(sequence, found), np.flatnonzero(values == 0).tolist()
+    if form == "--csv":
+        write_csv([("heap", "nim_value"), *enumerate(values.tolist())], sys.stdout)
+    elif form == "--b-file":
+        sys.stdout.writelines(f"{heap} {value}\n" for heap, value in enumerate(values.tolist()))
+    elif form == "--json":
+        facts: dict[str, Any] = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
+        print_json(heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()})
+    else:
+        say(f"{' '.join([name, *typed])}: nim-values of heaps 0 to {len(values) - 1:,}")
+        say(period_text(found, len(sequence.values) - 1) if not game.take_any else "A heap's nim-value is its size.")
+        width = found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
+        marked, digits = set(odd), len(str(max(values.max(), width - 1)))
+        say(f"\n{'':>{len(str(len(values))) + 2}}" + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip())
+        for first in range(0, len(values), width):
+            row = enumerate(values[first : first + width].tolist(), first)
+            cells = "".join(f"{value:>{digits}}{'*' if heap in marked else ' '} " for heap, value in row)
+            say(f"{first:>{len(str(len(values)))}}: {cells}".rstrip())
+        say()
+        if odd:
+            say(f"* Exceptions to the period ({len(odd):,}): {_listed(odd)}")
+        say(f"Losing heaps ({len(losing):,}): {_listed(losing)}")
+
+
+def period_text(found: Period | None, searched: int) -> str:
+    if not found:
+        return f"No period shows up to heap {searched:,}."
+    status = "proved" if found.proved else f"observed up to heap {searched:,}, not proved"
+    return f"Period {found.period:,} from heap {found.preperiod:,} ({status})."
+
+
+def explain(sequence: NimSequence, heap: int) -> None:
+    model = sequence.model
+    if heap and sequence.count_options(heap) > _MOST_EXPLAINED:
+        raise LimitError(f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain")
+    sequence.cover(heap)
+    rows, reached = [["move", "leaves", "nim-value"]], set()
+    for option in dict.fromkeys(tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())):
+        values, total = [sequence.at(part) for part in option], 0
+        for value in values:
+            total ^= value
+        reached.add(total)
+        working = f"{' xor '.join(map(str, values))} = " if len(values) > 1 else ""
+        rows.append([model.describe((heap,), option), model.show(option), f"{working}{total}"])
+    if reached:
+        print_table(rows)
+    say(f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has.")
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    first = list(map(str, islice(numbers, _MOST_LISTED + 1)))
+    return ", ".join([*first[:_MOST_LISTED], "..."] if len(first) > _MOST_LISTED else first)

@@ -1,0 +1,47 @@
+"""Printing that commands share."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from perfectplay.plugins.parameters import values_of
+from perfectplay.rules.base import AnyRules
+from perfectplay.text import aligned, json_value, parameter_text, printable
+
+_LONGEST_SETTING = 60
+
+
+def say(text: str = "") -> None:
+    print(printable(text, lines=True))
+
+
+def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    for line in aligned(rows):
+        print(indent + line)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def title(name: str, game: AnyRules) -> str:
+    """The game as it would be typed."""
+    texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
+    cut = (f"{key}={text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + '...'}" for key, text in texts.items())
+    return " ".join([name, *cut])
+
+
+def heading(name: str, game: AnyRules) -> dict[str, Any]:
+    """How every JSON document begins."""
+    return {"game": name, "parameters": {key: json_value(value) for key, value in values_of(game).items()}}
+
+
+def arithmetic(exact: bool, bound: float) -> str:
+    if exact:
+        return "exact"
+    if not bound:
+        return "in floats, with no rounding"
+    unit = 10 ** (math.floor(math.log10(bound)) - 1)
+    text = f"in floats, proved to within {math.ceil(bound / unit) * unit:.1e}"
+    return text + (" (rounding rules out the usual 1e-9; --exact avoids it)" if bound > 1e-9 else "")

@@ -1,0 +1,142 @@
+"""What `solve` and `table` print."""
+
+import math
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from perfectplay.cli.output import arithmetic, heading, print_json, print_table, say, title
+from perfectplay.errors import UnsolvableError
+from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.numbers import Vector, to_float
+from perfectplay.solution.answers import DRAW, Answers
+from perfectplay.solution.public import Solution, answers_of
+from perfectplay.text import exact_text, json_float, number_text, plural, write_csv
+
+_MOST_MOVES_SHOWN, _MOST_MOVES_VALUED = 40, 1000
+
+
+def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
+    answers = answers_of(solution)
+    model, start = answers.model, answers.starts[0]
+    value, outcome = _shown(answers, answers.value(start)), answers.outcome(start)
+    remoteness, grundy, best = answers.remoteness(start, if_quick=True), answers.grundy(start), answers.best_moves(start)
+    moves = None if answers.move_count(start) > _MOST_MOVES_VALUED else answers.move_values(start)
+    if as_json:
+        print_json(
+            heading(name, model.game)
+            | {"states": len(solution), "exact": solution.exact, "error_bound": solution.error_bound}
+            | {"deviation_bound": solution.deviation_bound, "unique": solution.unique, **_numbers(value)}
+            | {"outcome": outcome, "remoteness": remoteness, "grundy": grundy}
+            | {"best_moves": [model.describe(start, move) for move in best]}
+            | {"moves": None if moves is None else [{"move": model.describe(start, m), **_numbers(_shown(answers, v))} for m, v in moves.items()]}
+        )
+        return
+    say(f"{title(name, model.game)}: {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
+    say(f"Start: {model.show(start)}\n")
+    mover = model.turn(start)
+    if outcome:
+        who = "The first player" if model.alternating or mover == 0 else "The second player"
+        moves_left = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
+        verdict = "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
+        say(verdict + ("" if grundy is None else f" The nim-value is {grundy}."))
+    if not model.alternating:
+        labels = _players(answers)
+        print_table([label.capitalize() + ":", number_text(number, math.inf)] for label, number in zip(labels, value, strict=True))
+    if best:
+        _print_moves(answers, start, best, moves)
+    elif mover == CHANCE:
+        say("\nChance moves first.")
+    if note := uniqueness_note(answers):
+        say(f"\n{note}")
+
+
+def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
+    model, chosen = answers.model, set(best)
+    listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
+    weights = answers.policy(start) if answers.has_chance else {}
+    rows = [["", "move", *(["result"] if model.alternating else _players(answers))]]
+    for move in listed:
+        value = _shown(answers, answers.value(start) if moves is None else moves[move])
+        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if model.alternating else list(map(number_text, value))
+        share = f" (with probability {number_text(weights[move])})" if len(weights) > 1 and move in weights else ""
+        rows.append(["*" if move in chosen else "", model.describe(start, move) + share, *cells])
+    say()
+    print_table(rows)
+    complete = moves is not None and len(listed) == len(moves)
+    say("* a best move" + ("" if model.alternating else f" for player {model.turn(start) + 1}") + ("" if complete else "; other moves are not shown"))
+
+
+def uniqueness_note(answers: Answers) -> str:
+    unique, index, tie = answers.uniqueness
+    if unique is None:
+        return "This is an equilibrium, but it was not proved to be the only one."
+    if unique or index is None:
+        return ""
+    model, state = answers.model, answers.states[index]
+    if not tie:
+        return f"Not unique: there is a second equilibrium, with other values, in the cycle through: {model.show(state)}."
+    try:
+        moves = " and ".join(f'"{model.describe(state, move)}"' for move in answers.best_moves(state)[:4])
+    except UnsolvableError:
+        moves = "some moves"
+    return (
+        f"Not unique: a tie matters in the state: {model.show(state)}.\n"
+        f"There, {moves} are equally good for player {model.turn(state) + 1}, but not for the others."
+    )
+
+
+def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool, as_json: bool) -> None:
+    answers = answers_of(solution)
+    model, entries = answers.model, islice(_entries(answers), limit)
+    if as_json:
+        rows = [entry | _numbers(entry["value"]) for entry in entries]
+        print_json(heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows})
+        return
+    decided = model.players == 2 and not answers.has_chance
+    extras = ["outcome", "remoteness"] * decided + ["grundy"] * (model.alternating and not model.game.misere)
+    players = [] if model.alternating and not as_csv else _players(answers, int(not as_csv))
+
+    def table() -> Iterator[list[str]]:
+        yield ["state", *["mover"] * (not model.alternating), *players, *extras, "best moves"]
+        for entry in entries:
+            value = map(exact_text if as_csv else number_text, entry["value"][: len(players)])
+            mover = entry["mover"] if as_csv or entry["mover"] == "chance" else entry["mover"] + 1
+            cells = [entry["state"], *[mover] * (not model.alternating), *value, *map(entry.get, extras)]
+            yield ["" if cell is None else str(cell) for cell in (*cells, "; ".join(entry["best_moves"]))]
+
+    if as_csv:
+        write_csv(table(), sys.stdout)
+        return
+    print_table(table())
+    shown = min(len(solution), len(solution) if limit is None else limit)
+    say(f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
+
+
+def _entries(answers: Answers) -> Iterator[dict[str, Any]]:
+    model = answers.model
+    for state in answers.each_state():
+        mover = model.turn(state)
+        entry: dict[str, Any] = {"state": model.show(state), "mover": "chance" if mover == CHANCE else mover}
+        try:
+            entry["value"] = _shown(answers, answers.value(state))
+        except UnsolvableError:
+            yield entry | {"value": (math.nan,) * model.players, "best_moves": ["(no finite total)"]}
+            continue
+        entry |= {"outcome": answers.outcome(state), "remoteness": answers.remoteness(state, if_quick=True)}
+        best = [model.describe(state, move) for move in answers.best_moves(state)]
+        yield entry | {"grundy": answers.grundy(state), "best_moves": best}
+
+
+def _players(answers: Answers, first: int = 1) -> list[str]:
+    """People count players from 1, and programs from 0."""
+    return [f"player {player + first}" for player in range(answers.model.players)] if answers.model.players > 1 else ["value"]
+
+
+def _shown(answers: Answers, value: Vector) -> Vector:
+    return value if answers.exact else tuple(map(to_float, value))
+
+
+def _numbers(value: Vector) -> dict[str, Any]:
+    return {"value": list(map(exact_text, value)), "approx": list(map(json_float, value))}

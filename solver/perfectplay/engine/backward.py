@@ -1,0 +1,90 @@
+"""Backward induction in exact arithmetic: a state's results from its successors'. With chance, expectimax."""
+
+from typing import Any
+
+from perfectplay.engine.order import Order
+from perfectplay.engine.results import ENDLESS, TIED, UNBOUNDED, Results, Terms
+from perfectplay.graph import Edges, branch_start
+from perfectplay.jit import Kernel, helper
+
+
+@helper
+def branch_worth(edges: Edges, terms: Terms, results: Results, branch: int, player: int) -> Any:
+    after = results.value[edges.target[branch], player ^ terms.flip]
+    if len(edges.reward) and edges.reward[branch]:
+        return after + terms.vectors[edges.reward[branch], player]
+    return after
+
+
+@helper
+def worth(edges: Edges, terms: Terms, results: Results, move: int, player: int) -> Any:
+    """What a move is worth to a player."""
+    first = branch_start(edges, move)
+    total = branch_worth(edges, terms, results, first, player)
+    if len(edges.odds) and edges.odds[move]:
+        odds = terms.first_probability[edges.odds[move]] - first
+        total *= terms.probability[odds + first]
+        for branch in range(first + 1, edges.first_branch[move + 1]):
+            total += terms.probability[odds + branch] * branch_worth(edges, terms, results, branch, player)
+    return total
+
+
+@helper
+def length_after(edges: Edges, results: Results, move: int) -> int:
+    """The length of play that begins with this move. It means nothing in a game with chance."""
+    return min(results.length[edges.target[branch_start(edges, move)]], ENDLESS - 1) + 1  # type: ignore[no-any-return]
+
+
+@helper
+def meets_unbounded(edges: Edges, results: Results, state: int) -> bool:
+    first, end = edges.first_move[state], edges.first_move[state + 1]
+    for branch in range(branch_start(edges, first), branch_start(edges, end)):
+        if results.marks[edges.target[branch]] & UNBOUNDED:
+            return True
+    return False
+
+
+@helper
+def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: bool) -> None:
+    """Ties go against the opponent; then, if `timed`, the winner hurries and the loser delays; then to the first."""
+    first, end, players = edges.first_move[state], edges.first_move[state + 1], terms.players
+    if first == end:
+        for player in range(players):
+            results.value[state, player] = terms.vectors[edges.payoff[state], player]
+        return
+    mover = max(edges.mover[state], 0)
+    best, most, tied = first, worth(edges, terms, results, first, mover), False
+    for move in range(first + 1, end):
+        own = worth(edges, terms, results, move, mover)
+        if own > most:
+            best, most, tied = move, own, False
+        elif own == most and players == 2:
+            rival, least = worth(edges, terms, results, move, 1 - mover), worth(edges, terms, results, best, 1 - mover)
+            tied = tied or rival != least
+            if rival < least:
+                best = move
+            elif timed and rival == least and own != rival:
+                delay = length_after(edges, results, move) - length_after(edges, results, best)
+                if delay < 0 if own > rival else delay > 0:
+                    best = move
+        elif own == most:
+            for player in range(players):
+                tied = tied or worth(edges, terms, results, move, player) != worth(edges, terms, results, best, player)
+    for player in range(players):
+        results.value[state, player] = most if player == mover else worth(edges, terms, results, best, player)
+    results.length[state] = length_after(edges, results, best)
+    results.choice[state] = best - first
+    results.marks[state] = TIED if tied else 0
+
+
+@Kernel
+def back_up_run(
+    edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, timed: bool, wary: bool
+) -> int:
+    """Solves the states at these places, up to a cycle or, if `wary`, an unbounded successor. Gives the next place."""
+    for place in range(first, end):
+        state = order.states[place]
+        if (len(order.size) and order.size[place]) or (wary and meets_unbounded(edges, results, state)):
+            return place
+        back_up(edges, terms, results, state, timed)
+    return end

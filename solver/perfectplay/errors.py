@@ -1,0 +1,55 @@
+"""The errors, and the wording that their messages share."""
+
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of every error that perfectplay raises."""
+
+
+class ParameterError(Error, ValueError):
+    """A name, a parameter or an argument is wrong."""
+
+
+class RulesError(Error):
+    """A game or a strategy breaks its contract."""
+
+
+class UnknownStateError(Error, LookupError):
+    """A solution was asked about a state that it does not hold."""
+
+
+class LimitError(Error):
+    """The work does not fit in `max_states`, in memory or on the disk."""
+
+
+class UnsolvableError(Error):
+    """No value can be given: a total is infinite, or no equilibrium was found."""
+
+
+class NotCompilableError(RulesError):
+    """The rules leave the compiled subset. The interpreter can still run them."""
+
+
+class NotExactError(UnsolvableError):
+    """Exact arithmetic cannot give the answer, or not quickly. Floats may."""
+
+
+def brief(value: object, width: int = 120) -> str:
+    """The `repr` of a user's value, cut to fit in a message."""
+    try:
+        text = repr(value)
+    except Exception:  # A broken __repr__, or an int past Python's limit on digits.
+        text = f"<a {type(value).__name__} that cannot be printed>"
+    return text if len(text) <= width else f"{text[: width - 25]} ... {text[-20:]}"
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> ParameterError:
+    """The error for a name that is not among `known`, with the nearest ones."""
+    import difflib
+
+    names = sorted(known)
+    message = f"unknown {kind} {brief(name)}."
+    if nearest := difflib.get_close_matches(name.lower(), names, n=3, cutoff=0.5):
+        message += f" Did you mean {' or '.join(nearest)}?"
+    return ParameterError(f"{message} Known: {', '.join(names) or 'none'}.")

@@ -1,0 +1,118 @@
+"""What the two explorers share: their result, their limits, and the way to a faulty state."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+from attrs import frozen
+
+from perfectplay.errors import Error, LimitError, RulesError, brief
+from perfectplay.graph import MOST_EDGES, Edges, Graph, simplified
+from perfectplay.jit import Array
+from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.model import Model
+from perfectplay.watch import Watch
+
+_LONGEST_PATH_SHOWN = 30
+
+
+class States(Protocol):
+    """Canonical states, by their number in the graph."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> State: ...
+    def find(self, key: State, /) -> int | None: ...
+
+
+@frozen(eq=False)
+class Exploration:
+    graph: Graph
+    states: States
+
+
+@frozen
+class Limits:
+    max_states: int | None
+    watch: Watch
+
+    def check(self, model: Model, states: States, edges: int, need: int = 0) -> None:
+        """Raises LimitError if the game is too large. `need` is what exploring is about to allocate."""
+        if self.max_states is not None and len(states) > self.max_states:
+            raise too_large(f"the game has more than max_states={self.max_states:,} states", states)
+        if edges > MOST_EDGES:
+            raise too_large(f"the game has more than {MOST_EDGES:,} moves; give it a layer(state)", states)
+        # Solving will take a value per player and some bookkeeping for each state.
+        self.watch.tick("exploring", len(states), need=need + len(states) * (8 * model.players + 32))
+
+
+def too_large(cause: str, states: States) -> LimitError:
+    count = len(states)
+    picks = dict.fromkeys(min(count - 1, count * step // 4) for step in range(5))
+    samples = "".join(f"\n  {brief(states[index])}" for index in picks)
+    return LimitError(f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}")
+
+
+def out_of_memory(states: States) -> LimitError:
+    return too_large(f"the game does not fit in memory: it has more than {len(states):,} states", states)
+
+
+def assemble(model: Model, edges: Edges) -> Graph:
+    edges = simplified(edges)
+    has_chance = len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
+    return Graph(edges, model.numbers, model.endless, model.alternating, has_chance)
+
+
+def layer_fault(model: Model, state: State) -> RulesError | None:
+    """The error for a move from this state that lowers the layer, if there is one."""
+    for option in model.expand(state).options:
+        for after in map(model.key, option.states):
+            if model.layer(after) < model.layer(state):
+                change = f"is {model.layer(state)}, but the move {brief(option.move)} lowers it to {model.layer(after)}"
+                return model.breach("layer", (state,), f"{change}; no move may lower the layer")
+    return None
+
+
+def with_path(error: Error, model: Model, starts: Sequence[State], keys: Callable[[], list[State]]) -> Error:
+    """The error again, with the moves that lead through `keys` to the faulty state."""
+    try:
+        trail = keys()
+        origin = next(start for start in starts if model.key(start) == trail[0])
+        moves = describe_path(model, origin, trail[1:])
+    except (Error, StopIteration):  # Rules that are broken may not repeat themselves.
+        moves = None
+    place = "the start" if moves is None or origin == starts[0] else brief(origin)
+    if moves is None:
+        note = ""
+    else:
+        note = f"\nMoves from {place}: {shortened(moves)}" if moves else f"\nThis is {place}."
+    result = (LimitError if isinstance(error, LimitError) else RulesError)(f"{error}{note}")
+    result.__cause__ = error.__cause__
+    return result
+
+
+def shortened(moves: list[str]) -> str:
+    if len(moves) > _LONGEST_PATH_SHOWN:
+        half = _LONGEST_PATH_SHOWN // 2
+        moves = [*moves[:half], f"... {len(moves) - 2 * half:,} more ...", *moves[-half:]]
+    return ", ".join(moves)
+
+
+def describe_path(model: Model, state: State, keys: Sequence[State]) -> list[str]:
+    """The moves, in the game's words, that take a real state through these canonical ones."""
+    moves = []
+    for key in keys:
+        options = model.expand(state).options
+        option, after = next((o, after) for o in options for after in o.states if model.key(after) == key)
+        moves.append(model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else ""))
+        state = after
+    return moves
+
+
+def ancestors(first_edge: Array, target: Array, roots: int, index: int) -> list[int]:
+    """A shortest path from a root to a state. A state's first edge in is the one that discovered it."""
+    newest = np.maximum.accumulate(target)
+    path = [index]
+    while path[-1] >= roots:
+        edge = newest.searchsorted(newest.dtype.type(path[-1]))
+        path.append(int(first_edge.searchsorted(first_edge.dtype.type(edge), "right")) - 1)
+    return path[::-1]

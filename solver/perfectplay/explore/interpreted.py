@@ -1,0 +1,178 @@
+"""Explores any game, in the interpreter."""
+
+import time
+from array import array
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from perfectplay.errors import Error, LimitError, RulesError, brief
+from perfectplay.explore.exploration import (
+    Exploration,
+    Limits,
+    ancestors,
+    assemble,
+    layer_fault,
+    out_of_memory,
+    with_path,
+)
+from perfectplay.graph import Edges
+from perfectplay.jit import Array
+from perfectplay.rules.base import State, defines
+from perfectplay.rules.model import MOST_MOVES, Model
+
+_CAREFUL_STATES = 32
+
+
+class StateList(list[State]):
+    def __init__(self) -> None:
+        self.numbers: dict[State, int] = {}
+
+    def find(self, key: State, /) -> int | None:
+        return self.numbers.get(key)
+
+    def add(self, key: State) -> int:
+        number = self.numbers.setdefault(key, len(self))
+        if number == len(self):
+            self.append(key)
+        return number
+
+
+class Explorer:
+    """An exploration that can pause and go on."""
+
+    def __init__(self, model: Model, starts: Sequence[State], limits: Limits) -> None:
+        self.model, self.starts, self.limits = model, starts, limits
+        self.states = StateList()
+        for start in starts:
+            self.states.add(model.key(start))
+        self._roots = len(self.states)
+        self._first_branch = array("i", () if model.plain else (0,))
+        self._mover, self._first_move = array("h"), array("i", (0,))
+        self._payoff, self._odds, self._target, self._reward = (array("i") for _ in range(4))
+
+    def run(self, most_work: int | None = None) -> bool:
+        """Explores until the end, or until about this many states and edges are done. True at the end."""
+        states, limits = self.states, self.limits
+        try:
+            while (done := len(self._mover)) < len(states):
+                if most_work is not None and done + len(self._target) >= most_work:
+                    return False
+                try:
+                    self._check_repeatable(states[done])
+                    self._visit(states[done])
+                    if done >= _CAREFUL_STATES:
+                        self._hurry(most_work)
+                except (RulesError, LimitError) as error:
+                    raise self._located(error, len(self._mover)) from error.__cause__
+                limits.check(self.model, states, len(self._target), need=60 * len(states))
+        except MemoryError:
+            raise out_of_memory(states) from None
+        return True
+
+    def finish(self) -> Exploration:
+        self.run()
+        columns = (self._mover, self._payoff, self._first_move, self._first_branch, self._odds, self._target, self._reward)
+        edges = Edges(*(np.asarray(column) for column in columns))
+        if self.model.layered:
+            self._check_layers(edges)
+        return Exploration(assemble(self.model, edges), self.states)
+
+    def _hurry(self, most_work: int | None) -> None:
+        """Goes on until a limit is due to be checked. Whatever is unusual is left to `_visit`."""
+        model, states, target, movers = self.model, self.states, self._target, self._mover
+        most_states = min(self.limits.max_states or 2**62, 2 * len(states))
+        most_edges, due, clock = most_work or 2**31 - 2 * MOST_MOVES, self.limits.watch.due, time.monotonic
+        game, numbers, add_edge, add_state = model.game, states.numbers, target.append, states.append
+        moves_of, canonical = game.moves, game.canonical if model.merges else None
+        play = game.play if defines(game, "play") else None
+        turn = None if model.alternating else game.turn
+        players, count = range(model.players), len(states)
+        while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
+            state = states[len(movers)]
+            if not model.plain:
+                self._visit(state)
+                count = len(states)
+                continue
+            try:
+                mover = turn(state) if turn else 0
+                moves = moves_of(state)
+                for move in moves if type(moves) is list else islice(moves, MOST_MOVES + 1):
+                    after = play(state, move) if play else move
+                    if canonical:
+                        after = canonical(after)
+                    number = numbers.setdefault(after, count)
+                    if number == count:
+                        add_state(after)
+                        count += 1
+                    add_edge(number)
+                size = len(target) - self._first_move[-1]
+                if mover not in players or type(mover) is float or size > MOST_MOVES:
+                    raise ValueError
+                payoff = 0 if size else model.numbers.vector_id(game.payoffs(state)) if turn else model.final
+                movers.append(mover)
+            except MemoryError:
+                raise
+            except Exception:
+                del target[self._first_move[-1] :]
+                self._visit(state)
+                count = len(states)
+            else:
+                self._payoff.append(payoff)
+                self._first_move.append(len(target))
+
+    def _visit(self, state: State) -> None:
+        model, add = self.model, self.states.add
+        mover, options, payoff = model.expand(state)
+        for option in options:
+            self._target.extend(map(add, map(model.key, option.states) if model.merges else option.states))
+            if not model.plain:
+                self._first_branch.append(len(self._target))
+                self._odds.append(option.odds)
+                self._reward.extend(option.rewards)
+        self._mover.append(mover)
+        self._payoff.append(payoff)
+        self._first_move.append(self._first_move[-1] + len(options))
+
+    def _check_repeatable(self, state: State) -> None:
+        """States that are hashed by identity would never be recognised, and the search would not end."""
+        model = self.model
+        first, second = ([after for o in model.expand(state).options for after in o.states] for _ in range(2))
+        if first == second:
+            return
+        method = "transitions" if model.branching else "play" if defines(model.game, "play") else "moves"
+        culprit = next(filter(None, map(identity_hashed, first)), None)
+        problem = f"gave {brief(first)} at first, and then {brief(second)}; "
+        if culprit:
+            problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+        else:
+            problem += "rules must give the same result every time, and chance belongs in transitions()"
+        raise model.breach(method, (state,), problem)
+
+    def _check_layers(self, edges: Edges) -> None:
+        layers = np.array([self.model.layer(state) for state in self.states])
+        first_edge = self._first_edges()
+        sources = np.repeat(np.arange(len(layers), dtype=np.int32), np.diff(first_edge))
+        for index in sources[layers[edges.target] < layers[sources]][:1].tolist():
+            if fault := layer_fault(self.model, self.states[index]):
+                raise self._located(fault, index)
+
+    def _first_edges(self) -> Array:
+        first_move = np.array(self._first_move)
+        return first_move if self.model.plain else np.array(self._first_branch)[first_move]
+
+    def _located(self, error: Error, index: int) -> Error:
+        path = ancestors(self._first_edges(), np.array(self._target), self._roots, index)
+        return with_path(error, self.model, self.starts, lambda: [self.states[step] for step in path])
+
+
+def identity_hashed(state: object) -> str | None:
+    """The name of a class, in or of this state, whose instances equal only themselves."""
+    cls = type(state)
+    if isinstance(state, tuple | frozenset):
+        return next(filter(None, map(identity_hashed, state)), None)
+    if cls.__eq__ is object.__eq__:
+        return cls.__name__ if cls.__hash__ is object.__hash__ and cls not in (object, type(None)) else None
+    members = getattr(cls, "__slots__", None) or getattr(state, "__dict__", ())
+    return identity_hashed(tuple(getattr(state, name, None) for name in members if not name.startswith("__")))

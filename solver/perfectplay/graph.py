@@ -1,0 +1,82 @@
+"""The state graph: flat arrays that exploration writes and every algorithm reads.
+
+A state has moves, a move has branches, and a branch leads to a state. Each level is a run of the next:
+state `s` owns moves `first_move[s]` up to `first_move[s + 1]`, in the order that the rules list them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from perfectplay.jit import Array, helper
+from perfectplay.rules.numbers import Numbers
+
+MOST_EDGES = 2**31 - 2
+
+
+class Edges(NamedTuple):
+    """The arrays of a graph. All are int32, except `mover`.
+
+    A target past the last state is a boundary state: it has no moves here, and its results are given.
+    """
+
+    mover: Array  # By state: a player or CHANCE (int16).
+    payoff: Array  # By state: an index into `Numbers.vectors`; 0 unless the game is over.
+    first_move: Array  # By state, and one more.
+    first_branch: Array  # By move, and one more. Empty if move `m` has just the branch `m`.
+    odds: Array  # By move: an index into `Numbers.odds`. Empty if every move is certain.
+    target: Array  # By branch: the next state.
+    reward: Array  # By branch: an index into `Numbers.vectors`. Empty if nothing is paid.
+
+
+@helper
+def branch_start(edges: Edges, move: int) -> int:
+    """The first branch of a move, which is also the end of the move before it."""
+    return edges.first_branch[move] if len(edges.first_branch) else move  # type: ignore[no-any-return]
+
+
+@frozen(eq=False)
+class Graph:
+    edges: Edges
+    numbers: Numbers
+    endless: int  # The endless payoffs, as an index into `numbers.vectors`.
+    alternating: bool  # Player 0 is whoever moves, so the two values swap across each move.
+    has_chance: bool
+
+    def __len__(self) -> int:
+        return len(self.edges.mover)
+
+    @property
+    def work(self) -> int:
+        return len(self) + len(self.edges.target)
+
+    @property
+    def players(self) -> int:
+        return self.numbers.players
+
+
+def first_edges(edges: Edges) -> Array:
+    """Where each state's branches start, and the last one's end."""
+    return edges.first_branch[edges.first_move] if len(edges.first_branch) else edges.first_move
+
+
+def simplified(edges: Edges) -> Edges:
+    """Drops the arrays that say nothing."""
+    nothing = np.empty(0, np.int32)
+    if not edges.odds.any():
+        edges = edges._replace(odds=nothing)
+        if (np.diff(edges.first_branch) == 1).all():
+            edges = edges._replace(first_branch=nothing)
+    return edges if edges.reward.any() else edges._replace(reward=nothing)
+
+
+def runs(starts: Array, ends: Array) -> Array:
+    """The ranges `starts[i]` up to `ends[i]`, one after another."""
+    sizes = ends - starts
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
+def offsets(sizes: Array) -> Array:
+    """Where each run of these sizes starts, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(sizes))).astype(np.int32)

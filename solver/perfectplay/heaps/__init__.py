@@ -1,0 +1,1 @@
+"""The nim-values of single heaps, and their periods."""

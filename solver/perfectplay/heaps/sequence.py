@@ -1,0 +1,183 @@
+"""The nim-sequence of a heap game, worked out as far as it is needed."""
+
+import functools
+import math
+import numbers
+import operator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perfectplay.errors import LimitError, NotCompilableError, ParameterError, brief
+from perfectplay.explore.backends import Backend, fall_back
+from perfectplay.heaps import octal
+from perfectplay.heaps.periods import Period, find_period
+from perfectplay.jit import WORTH_LOADING, Array
+from perfectplay.rules.heaps import LEAVES_TWO, HeapGame, declared_digits, is_declared
+from perfectplay.rules.model import Model
+from perfectplay.watch import Progress, Watch, require_memory, watching
+
+if TYPE_CHECKING:
+    from perfectplay.heaps.written import CompiledOptions
+
+MOST_HEAPS = 100_000_000
+OBSERVED_LIMIT = 10_000
+
+# In steps, of which a second holds about 10**9: a search for a period before a table is considered, the
+# search that `period` makes by default, the largest table, and the work between two looks at the watch.
+_PROMPT, _THOROUGH, _MOST_STEPS, _BATCH = 10**9, 3 * 10**10, 2 * 10**12, 10**8
+_MOST_SEARCHED = 1 << 23
+
+
+class NimSequence:
+    def __init__(self, model: Model, backend: Backend, watch: Watch) -> None:
+        self.model, self.backend, self.watch = model, backend, watch
+        self.declared, self.digits = is_declared(model.game), declared_digits(model.game)
+        self.splits = any(digit & LEAVES_TWO for _, digit in self.digits)
+        self.values: Array = np.zeros(1, np.int32)
+        self.proved: Period | None = None
+        self._steps = 0
+        self._compiled: CompiledOptions | None = None
+
+    def at(self, heap: int) -> int:
+        if self.model.game.take_any:
+            return heap
+        if self.proved and heap >= len(self.values):
+            heap = self.proved.preperiod + (heap - self.proved.preperiod) % self.proved.period
+        return int(self.values[heap])
+
+    def up_to(self, last: int) -> Array:
+        if self.model.game.take_any:
+            return np.arange(last + 1)
+        values = self.values[: last + 1].astype(np.int64)
+        if not self.proved or len(values) > last:
+            return values
+        first, period = self.proved.preperiod, self.proved.period
+        return np.concatenate([values[:first], np.resize(values[first : first + period], last + 1 - first)])
+
+    def cover(self, heap: int, most_heaps: int | None = None) -> None:
+        """Makes `at` work up to this heap, by a table or a proved period. `most_heaps` replaces the usual limits."""
+        if self.model.game.take_any:
+            return
+        if most_heaps is not None:
+            self.search(min(heap, most_heaps), math.inf)
+            why = f"that is more than max_states={most_heaps:,}"
+        else:
+            self.search(min(heap, _MOST_SEARCHED if self.declared else 0), _PROMPT)
+            if heap <= MOST_HEAPS and self._steps_to(heap) <= _MOST_STEPS:
+                self.search(heap, math.inf)
+            why = "that would take too long (max_states sets how far to go)"
+        if not self.proved and heap >= len(self.values):
+            if self.declared:
+                cause = f"no period was proved by heap {len(self.values) - 1:,}"
+            else:
+                cause = "no period can be proved, since the game declares no octal_code or subtraction_set"
+            raise LimitError(f"a heap of {brief(heap)} needs the nim-value of every smaller heap, as {cause}; {why}")
+
+    def search(self, last: int, most_steps: float) -> None:
+        """Extends the table to the last heap, unless a period is proved or the steps run out first."""
+        while len(self.values) <= last and not self.proved and self._steps < most_steps:
+            self._extend(min(last + 1, max(32, len(self.values) * 5 // 4)), last)
+            if self.declared and (found := find_period(self.values, self.digits)) and found.proved:
+                self.proved = found
+
+    def period(self, limit: int | None, most_steps: float = _PROMPT) -> Period | None:
+        """Searches to the limit or, without one, as far as the steps go."""
+        if self.model.game.take_any:
+            return None
+        if limit is None:
+            self.search(_MOST_SEARCHED if self.declared else OBSERVED_LIMIT, most_steps)
+        else:
+            self.search(checked_heap("limit", limit), math.inf)
+        return self.proved or find_period(self.values, None)
+
+    def count_options(self, heap: int) -> int:
+        """How many options a heap has, up to a million."""
+        return int(self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6))))
+
+    def _steps_to(self, heap: int) -> float:
+        """A forecast of the work in a table."""
+        if heap < len(self.values):
+            return 0
+        if not self.declared:
+            options = self.count_options(heap)
+            return heap * (heap if options == 10**6 else options) / 2
+        before, count = self._steps, len(self.values)
+        self.search(count + 15, math.inf)
+        rate = (self._steps - before) / 16
+        return heap * rate * (heap / count / 2 if rate > count / 8 else 1)
+
+    def _extend(self, end: int, last: int) -> None:
+        heap = len(self.values)
+        if end > 1 << 20:
+            require_memory(64 * end)
+        values = np.concatenate([self.values, np.zeros(end - heap, np.int32)])
+        while heap < end:
+            heap = self._declared(values, heap) if self.declared else self._written(values, heap)
+            self.watch.tick("nim-values", heap, last + 1)
+        self.values = values
+
+    def _declared(self, values: Array, first: int) -> int:
+        digits = [(taken, digit) for taken, digit in self.digits if taken < len(values)]
+        takes, kinds = np.array(digits, np.int64).reshape(-1, 2).T.copy()
+        space = octal.choose_space(values[:first], self.digits, len(values) - first)
+        seen = np.zeros(space.common.shape[1], np.int32)
+        work = 3 * self._steps + (len(values) - first) * len(takes)
+        fill = octal.fill.sized({"python": 0, "auto": work, "compiled": WORTH_LOADING}[self.backend])
+        heap = fill(values, first, len(values), takes, kinds, space, seen, _BATCH // (300 if self.backend == "python" else 1))
+        self._steps += int(space.counts[1])
+        return int(heap)
+
+    def _written(self, values: Array, heap: int) -> int:
+        if self.backend == "compiled" or (self.backend == "auto" and self._steps > WORTH_LOADING):
+            try:
+                from perfectplay.heaps.written import CompiledOptions
+
+                self._compiled = self._compiled or CompiledOptions(self.model)
+                end = min(len(values), heap + max(1000, heap // 64))
+                return self._compiled.fill(values, heap, end, 2 << int(values[:heap].max()).bit_length())
+            except NotCompilableError as error:
+                fall_back(self.model, self.backend, error)
+                self.backend = "python"
+        options, known = self.model.heap_options(heap), values.data
+        seen = {functools.reduce(operator.xor, map(known.__getitem__, option), 0) for option in options}
+        values[heap] = next(value for value in range(len(seen) + 1) if value not in seen)
+        self._steps += len(options) + 4
+        return heap + 1
+
+
+def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
+    """The nim-values of heaps 0 to n, under normal play."""
+    with watching(progress) as watch:
+        sequence = sequence_of(game, backend, watch)
+        sequence.cover(checked_heap("n", n))
+        return sequence.up_to(n)
+
+
+def period(game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None) -> Period | None:
+    """The period of the nim-values, or None if none shows in the heaps up to `limit`.
+
+    By default a declared rule is searched for up to about half a minute, and any other to heap 10,000.
+    """
+    with watching(progress) as watch:
+        return sequence_of(game, "auto", watch).period(limit, _THOROUGH)
+
+
+def sequence_of(game: HeapGame, backend: Backend, watch: Watch) -> NimSequence:
+    model = Model(game)
+    if not isinstance(game, HeapGame):
+        raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
+    if game.misere:
+        raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
+    if backend not in ("auto", "python", "compiled"):
+        raise ParameterError(f'backend must be "auto", "python" or "compiled", not {brief(backend)}')
+    return NimSequence(model, backend, watch)
+
+
+def checked_heap(name: str, heap: int) -> int:
+    if not isinstance(heap, numbers.Integral) or heap < 0:
+        raise ParameterError(f"{name} must be a whole number from 0 up, not {brief(heap)}")
+    if heap > MOST_HEAPS:
+        raise LimitError(f"{name} is {brief(heap)}, but a table of nim-values holds at most {MOST_HEAPS:,} heaps")
+    return int(heap)

@@ -1,0 +1,116 @@
+"""Runs an array algorithm, written once, in the interpreter or through Numba.
+
+Small inputs and arrays of exact numbers are interpreted, so a small game never loads Numba. The interpreter
+sees arrays as memoryviews, which index faster and give Python numbers. So a kernel may only index, slice and
+measure its array arguments, and it calls only functions that are marked `@helper` or `@allocating_helper`.
+"""
+
+import os
+import threading
+import types
+import zlib
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Amounts of work, roughly in edges visited.
+WORTH_LOADING = 40_000
+WORTH_CALLING = 100
+WORTH_A_THREAD = 1_000_000
+
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_lock = threading.Lock()
+
+
+def helper(function: F) -> F:
+    """Marks a function that kernels call. It creates no arrays, so it needs no reference counts."""
+    _unregistered.append((function, False))
+    return function
+
+
+def allocating_helper(function: F) -> F:
+    """Marks a function that kernels call, and that creates arrays or lists."""
+    _unregistered.append((function, True))
+    return function
+
+
+class Kernel(Generic[P, R]):
+    """Decorates an algorithm. Call it as `kernel.sized(work)(arguments)`."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
+        self._compiled: Callable[P, R] | None = None
+
+    def sized(self, work: int) -> Callable[P, R]:
+        """The quicker form for this much work. Both forms give the same result."""
+        if work < (WORTH_CALLING if self._compiled else WORTH_LOADING):
+            return self.interpreted
+        if work < WORTH_A_THREAD:
+            return self.compiled
+        return lambda *args, **kwargs: interruptibly(lambda: self.compiled(*args, **kwargs))
+
+    def interpreted(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        function: Callable[..., R] = self._function
+        return function(*map(_viewed, args), **kwargs)
+
+    @property
+    def compiled(self) -> Callable[P, R]:
+        if self._compiled is None:
+            with _lock:
+                self._compiled = self._compiled or _compile(self._function)
+        return self._compiled
+
+
+def interruptibly(work: Callable[[], R]) -> R:
+    """Runs machine code on another thread, so that this one still hears Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    results: list[R] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+    if errors:
+        raise errors.pop()
+    return results[0]
+
+
+def _viewed(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return argument if argument.dtype == object else argument.data
+    if isinstance(argument, tuple) and hasattr(argument, "_make"):
+        return argument._make(map(_viewed, argument))
+    return argument
+
+
+def _compile(function: Any) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    while _unregistered:
+        pending, allocates = _unregistered.pop()
+        register_jitable(_nrt=allocates, error_model="numpy", forceinline=not allocates)(pending)
+    # Numba's cache notices changes to the kernel's own file only. The name brings in its neighbours too.
+    with os.scandir(os.path.dirname(function.__code__.co_filename)) as folder:
+        stamps = sorted((file.name, file.stat().st_mtime_ns) for file in folder if file.name.endswith(".py"))
+    copy = types.FunctionType(function.__code__, function.__globals__)
+    copy.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(stamps).encode()):x}"
+    try:
+        return numba.njit(copy, cache=True, nogil=True, error_model="numpy")
+    except RuntimeError:  # No folder can be written for the cache.
+        return numba.njit(copy, nogil=True, error_model="numpy")

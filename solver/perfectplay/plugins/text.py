@@ -1,0 +1,184 @@
+"""Reads numbers, lists and files as people type and save them. What could mean two things is refused."""
+
+import codecs
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+from perfectplay.errors import ParameterError, brief
+from perfectplay.rules.numbers import Exact, fraction
+
+LARGEST_FILE = 16 << 20
+MOST_DIGITS = 1000
+
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_DECIMAL = re.compile(rf"(?P<whole>{_DIGITS})?(?:\.(?P<part>{_DIGITS})?)?(?:[eE](?P<exponent>[-+]?[0-9]+))?")
+_POWER = re.compile(r"\^|\*\*")
+_BRACKETS = {"[": "]", "(": ")", "{": "}"}
+_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+
+
+def read_number(text: str) -> Exact:
+    """One of 12, -0.3, 1/3, 30%, 1e6, 10^18 and 1_000, exactly."""
+    body = text.strip().replace("\N{MINUS SIGN}", "-")
+    scale = fraction(-1) if body.startswith("-") else 1
+    body = body[1:] if body.startswith(("-", "+")) else body
+    if body.endswith("%"):
+        body, scale = body[:-1], fraction(1, 100) * scale
+    top, slash, bottom = body.partition("/")
+    number = _power(top, text) * scale
+    if slash:
+        if not (divisor := _power(bottom, text)):
+            raise ParameterError(f"{brief(text)} divides by zero")
+        number = fraction(number) / divisor
+    return int(number) if number.denominator == 1 else number
+
+
+def _power(part: str, text: str) -> Exact:
+    base, *exponents = _POWER.split(part)
+    number = _decimal(base, text)
+    if not exponents:
+        return number
+    if len(exponents) > 1 or not re.fullmatch(r"\s*-?[0-9]{1,9}\s*", exponents[0]):
+        raise _not_a_number(text)
+    exponent = int(exponents[0])
+    if abs(exponent) * (max(number.numerator, number.denominator).bit_length() - 1) > MOST_DIGITS * 10 // 3:
+        raise _too_long(text)
+    if not number and exponent < 0:
+        raise ParameterError(f"{brief(text)} divides by zero")
+    return fraction(number) ** exponent
+
+
+def _decimal(part: str, text: str) -> Exact:
+    match = _DECIMAL.fullmatch(part.strip())
+    if not match or not (match["whole"] or match["part"]):
+        raise _not_a_number(text)
+    if len(part) > MOST_DIGITS or abs(int(match["exponent"] or 0)) > MOST_DIGITS:
+        raise _too_long(text)
+    whole, places = ((match[name] or "").replace("_", "") for name in ("whole", "part"))
+    digits, shift = int(whole + places), int(match["exponent"] or 0) - len(places)
+    return digits * 10**shift if shift >= 0 else fraction(digits, 10**-shift)
+
+
+def _not_a_number(text: str) -> ParameterError:
+    hint = "; write decimals with a point, and thousands as 1_000" if re.search(r"[0-9][,' \u00a0\u202f][0-9]", text) else ""
+    return ParameterError(f"{brief(text)} is not a number (such as 12, 0.3, 1/3, 30%, 1e6 or 10^18){hint}")
+
+
+def _too_long(text: str) -> ParameterError:
+    return ParameterError(f"{brief(text, 40)} has more than {MOST_DIGITS} digits")
+
+
+def is_number(text: str) -> bool:
+    try:
+        read_number(text)
+    except ParameterError:
+        return False
+    return True
+
+
+def unbracketed(text: str) -> str:
+    text = text.strip()
+    if text[:1] in _BRACKETS and text[-1:] == _BRACKETS[text[0]]:
+        depths = [0]
+        for character in text:
+            depths.append(depths[-1] + (character in "[({") - (character in "])}"))
+        if 0 not in depths[1:-1]:
+            return text[1:-1].strip()
+    return text
+
+
+def split_nested(text: str) -> list[str]:
+    """The bracketed groups of `[1, 2], [3, 4]`, or the rows of `1,2;3,4`."""
+    text = unbracketed(text)
+    groups, depth, start = [], 0, 0
+    if text[:1] not in _BRACKETS:
+        return [row for row in re.split(r"[;\n]", text) if row.strip()]
+    for index, character in enumerate(text):
+        start = index if depth == 0 else start
+        depth += (character in "[({") - (character in "])}")
+        if depth == 0 and start < index:
+            groups.append(text[start : index + 1])
+        elif depth <= 0 and character not in ",; \t\n":
+            raise ParameterError(f"{brief(text)} has {character!r} outside its brackets")
+    if depth:
+        raise ParameterError(f"{brief(text)} has a bracket that is not closed")
+    return groups
+
+
+def split_list(text: str, numeric: bool) -> list[str]:
+    """The items of `1,3,4`, `1 3 4` or `[1, 3, 4]`."""
+    return [cell for _, cells in rows_of(unbracketed(text), numeric) for cell in cells]
+
+
+def list_in_file(text: str, numeric: bool) -> list[str]:
+    """The items of a file: one row, or one column, or rows to be read on. Numbers may have headings above them."""
+    if text.lstrip()[:1] in _BRACKETS and unbracketed(text) != text.strip():
+        return split_list(text, numeric)
+    rows = rows_of(text, numeric, headed=True)
+    if numeric and len(rows) > 1 and {len(cells) for _, cells in rows} <= {1, 2} and any(len(c) == 2 for _, c in rows):
+        line, cells = next(row for row in rows if len(row[1]) == 2)
+        raise ParameterError(
+            f"line {line} has the two numbers {cells[0]} and {cells[1]}, which may be a decimal comma, thousands or a "
+            "second column; put one number on each line, or all on one line, with points for decimals"
+        )
+    return [cell for _, cells in rows for cell in cells]
+
+
+def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, list[str]]]:
+    """Each line's number and cells, without blank lines and # comments, nor headings above numbers if `headed`."""
+    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line.strip(",;\t \"'") and not line.startswith("#")]
+    if numeric and headed:
+        while len(lines) > 1 and _is_heading(lines[0][1]):
+            del lines[0]
+    separator = next((mark for mark in "\t;," if any(mark in line for _, line in lines)), " ")
+    rows = []
+    for number, line in lines:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise ParameterError(f"line {number} cannot be read: {error}") from None
+        cells = [cell.strip().strip("'") for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        while headed and cells and not cells[0]:
+            del cells[0]
+        if "" in cells:
+            raise ParameterError(f"{f'line {number}' if headed else brief(line)} has an empty item")
+        if numeric and separator == " " and re.search(r"[0-9] 0[0-9]{2}\b", line) or (
+            numeric and separator == "," and re.search(r"[0-9],0[0-9]", line)
+        ):
+            raise ParameterError(f"{brief(line)} may hold thousands or decimal commas; write 1_000 or 0.05")
+        rows.append((number, cells))
+    return rows
+
+
+def _is_heading(line: str) -> bool:
+    """A line that starts with a word. One that goes on with numbers alone is a row with a label, or a slip."""
+    cells = [cell for cell in re.split(r"[,;\t]", line) if cell.strip(" \"'")]
+    starts_with_word = re.match(r"\W*[^\W\d]", line) and not re.fullmatch(r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE)
+    return bool(starts_with_word) and not (len(cells) > 1 and all(is_number(cell.strip(" \"'")) for cell in cells[1:]))
+
+
+def read_file(path: Any) -> str:
+    """A text file in UTF-8, UTF-16 or Windows' Western encoding."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ParameterError(f"the file {brief(str(path))} cannot be read: {getattr(error, 'strerror', error)}") from None
+    if len(data) > LARGEST_FILE:
+        raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
+    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
+    if not encodings and b"\0" in data[:2]:
+        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    for encoding in encodings or ["utf-8-sig", "cp1252"]:
+        try:
+            text = data.decode(encoding).rstrip("\x1a")
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text
+    raise ParameterError(f"the file {brief(str(path))} is not text in UTF-8 or UTF-16")

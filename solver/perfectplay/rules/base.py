@@ -1,0 +1,123 @@
+"""The base classes of games."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
+
+from perfectplay.errors import RulesError
+
+State: TypeAlias = Hashable
+S = TypeVar("S", bound=Hashable)
+M = TypeVar("M", bound=Hashable)
+
+
+class _Turn(IntEnum):
+    # Not -1, so that players wrongly numbered 1 and -1 are an error instead of chance.
+    CHANCE = -32768
+
+    def __repr__(self) -> str:
+        return "pp.CHANCE"
+
+
+CHANCE = _Turn.CHANCE
+
+
+class Rules(Generic[S, M]):
+    """What every game has. Derive from `Game`, `ImpartialGame` or `HeapGame`, not from this class."""
+
+    __slots__ = ()
+
+    def start(self) -> S:
+        """The first state."""
+        raise RulesError(f"{type(self).__name__} must define start()")
+
+    def moves(self, state: S, /) -> Iterable[M]:
+        """The legal moves. None at all means that the game is over. A repeated move counts once."""
+        raise RulesError(f"{type(self).__name__} must define moves(state)")
+
+    def play(self, state: S, move: M, /) -> S:
+        """The next state. By default, the move is the next state."""
+        return cast("S", move)
+
+    def canonical(self, state: S, /) -> S:
+        """One representative of the states that have the same mover and matching moves."""
+        return state
+
+    def layer(self, state: S, /) -> int:
+        """An int that no move lowers. It lets a large game be solved in pieces, and changes no result."""
+        return 0
+
+    def show(self, state: S, /) -> str:
+        """A state, for people."""
+        return str(state)
+
+    def describe(self, state: S, move: M, /) -> str:
+        """A move, for people."""
+        return str(move)
+
+
+class Game(Rules[S, M]):
+    """A game of turns for any number of players, with chance and rewards if it needs them.
+
+    `players` is a class attribute, a field or a property. Players are numbered from 0.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def players(self) -> int: ...
+
+    else:
+        players = 2
+
+    def turn(self, state: S, /) -> int:
+        """Who moves: a player, or `CHANCE`. Required with two or more players."""
+        return 0
+
+    def transitions(self, state: S, move: M, /) -> Iterable[tuple[Any, S]]:
+        """What a move may lead to, as (probability, next state). The move is None on chance's turn."""
+        return ((1, self.play(state, move)),)
+
+    def payoffs(self, state: S, /) -> Sequence[Any]:
+        """A number per player, paid when the game is over."""
+        return (0,) * self.players
+
+    def rewards(self, state: S, move: M, next_state: S, /) -> Sequence[Any]:
+        """A number per player, paid as the move is made."""
+        return (0,) * self.players
+
+    def endless_payoffs(self) -> Sequence[Any]:
+        """A number per player, paid if play never ends."""
+        return (0,) * self.players
+
+
+class ImpartialGame(Rules[S, M]):
+    """Two players alternate with the same moves. Whoever cannot move loses, or wins if `misere` is true.
+
+    `misere` is a class attribute, a field or a property.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def misere(self) -> bool: ...
+
+    else:
+        misere = False
+
+    def parts(self, state: S, /) -> Iterable[S]:
+        """The independent states whose sum this one is: itself if it does not split, none if it is empty."""
+        return (state,)
+
+
+AnyRules: TypeAlias = Rules[Any, Any]
+
+
+def defines(game: AnyRules, name: str) -> bool:
+    """Whether the game has its own version of a method, in place of the default."""
+    method = getattr(type(game), name, None)
+    return method is not None and all(method is not vars(base).get(name) for base in (Rules, Game, ImpartialGame))

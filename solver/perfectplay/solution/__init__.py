@@ -1,0 +1,1 @@
+"""Solved games: `solving.solve` makes them, and `public.Solution` is what users hold."""

@@ -1,0 +1,123 @@
+"""A solved game, as users hold it."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import Any, Literal, cast
+
+from perfectplay.rules.base import State
+from perfectplay.rules.numbers import Vector, to_float, to_sympy
+from perfectplay.solution.answers import Answers
+
+
+class _Default(Enum):
+    START = "the start"  # None is a state like any other.
+
+    def __repr__(self) -> str:
+        return "start"
+
+
+START = _Default.START
+
+
+class Solution:
+    """Perfect play in every solved state. Each query takes any equivalent state, and defaults to the start."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+
+    def value(self, state: State = START) -> tuple[Any, ...]:
+        """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
+        return for_users(self._answers.value(self._state(state)), self.exact)
+
+    def outcome(self, state: State = START) -> Literal["win", "loss", "draw"] | None:
+        """The mover's value against the other's, in a two-player game without chance; else None."""
+        return cast("Literal['win', 'loss', 'draw'] | None", self._answers.outcome(self._state(state)))
+
+    def remoteness(self, state: State = START) -> int | None:
+        """The moves to the end of a win or a loss, the winner hurrying and the loser delaying; else None."""
+        return self._answers.remoteness(self._state(state))
+
+    def grundy(self, state: State = START) -> int | None:
+        """The nim-value, in an impartial game under normal play; None where there is no finite one."""
+        return self._answers.grundy(self._state(state))
+
+    def move_values(self, state: State = START) -> dict[Any, tuple[Any, ...]]:
+        """The value of each legal move, seen from this state."""
+        values = self._answers.move_values(self._state(state))
+        return {move: for_users(value, self.exact) for move, value in values.items()}
+
+    def best_moves(self, state: State = START) -> list[Any]:
+        """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game."""
+        return self._answers.best_moves(self._state(state))
+
+    def policy(self, state: State = START) -> dict[Any, Any]:
+        """{move: probability}. Following it achieves `value`. It is empty where nobody chooses."""
+        policy = self._answers.policy(self._state(state))
+        return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
+
+    def states(self) -> Sequence[Any]:
+        """The canonical states that were solved; for a sum that was solved by parts, the parts."""
+        return _States(self._answers)
+
+    def __len__(self) -> int:
+        return len(self._answers.states)
+
+    @property
+    def exact(self) -> bool:
+        return self._answers.exact
+
+    @property
+    def error_bound(self) -> float:
+        """A proved bound on how far any value is from the policy's true value, and from the optimum."""
+        return 0 if self.exact else self._answers.float_error
+
+    @property
+    def deviation_bound(self) -> float:
+        """A proved bound on what any player could gain by deviating from the policy."""
+        return 2 * self.error_bound
+
+    @property
+    def unique(self) -> bool | None:
+        """True if proved; False if a tie or another equilibrium changes some value; else None."""
+        return self._answers.uniqueness.unique
+
+    def __repr__(self) -> str:
+        kind = "exact" if self.exact else f"within {self.error_bound:.1e}"
+        return f"<Solution of {type(self._answers.model.game).__name__}: {len(self):,} states, {kind}>"
+
+    def _state(self, state: State) -> State:
+        return self._answers.starts[0] if state is START else self._answers.model.inner(state)
+
+
+class _States(Sequence[Any]):
+    """Made one at a time, as they are asked for."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+
+    def __len__(self) -> int:
+        return len(self._answers.states)
+
+    def __getitem__(self, index: Any) -> Any:
+        picked = range(len(self))[index]
+        if isinstance(picked, range):
+            return [self[each] for each in picked]
+        return self._answers.model.outer(self._answers.states[picked])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._answers.model.outer, self._answers.each_state())
+
+    def __contains__(self, state: Any) -> bool:
+        return self._answers.states.find(self._answers.model.inner(state)) is not None
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
+
+
+def for_users(numbers: Vector, exact: bool) -> tuple[Any, ...]:
+    return tuple(map(to_sympy if exact else to_float, numbers))
+
+
+def answers_of(solution: Solution) -> Answers:
+    """The engine's side of a solution, for the rest of the package."""
+    return solution._answers

@@ -1,0 +1,107 @@
+"""Sums of impartial games, solved a part at a time by the Sprague-Grundy theorem."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve
+
+from perfectplay.engine.grundy import nim_values
+from perfectplay.engine.order import solving_order
+from perfectplay.errors import LimitError
+from perfectplay.explore.backends import explore
+from perfectplay.explore.exploration import Limits, States
+from perfectplay.explore.interpreted import StateList
+from perfectplay.graph import first_edges
+from perfectplay.rules.base import State
+from perfectplay.rules.model import Model, Option, PartsModel
+from perfectplay.rules.numbers import Vector
+from perfectplay.solution.answers import Answers, TableAnswers
+from perfectplay.solution.whole import Settings, solve_whole
+from perfectplay.watch import watching
+
+# The most whole states that are explored for a remoteness that nobody asked for, and for a policy.
+GLANCE, POLICY = 4_000, 500_000
+
+
+class SumAnswers(Answers):
+    """Nim-values decide everything but remoteness, for which the whole sum is explored when it is asked for."""
+
+    unit = "part"
+
+    def __init__(
+        self, model: Model, starts: list[State], settings: Settings, parts: States, nim_value: Callable[[int], int]
+    ) -> None:
+        super().__init__(model, starts, bool(settings.exact))
+        self.settings, self.parts, self.nim_value = settings, parts, nim_value
+        self._splitter = PartsModel(model.game)
+        self._wholes: list[TableAnswers] = []
+        self._too_large: set[tuple[State, int | None]] = set()
+
+    @property
+    def states(self) -> States:
+        return self.parts
+
+    def grundy(self, state: State) -> int | None:
+        self.key(state)
+        numbers = [self.parts.find(self.key(part)) for part in self._splitter.parts(state)]
+        if None in numbers:
+            raise self.unknown(state)
+        return functools.reduce(operator.xor, map(self.nim_value, numbers), 0)  # type: ignore[arg-type]
+
+    def wins(self, state: State) -> bool:
+        return self.grundy(state) != 0
+
+    def value(self, state: State) -> Vector:
+        return (1, -1) if self.wins(state) else (-1, 1)
+
+    def worth(self, option: Option) -> Vector:
+        return self.value(option.states[0])[::-1]
+
+    def remoteness(self, state: State, if_quick: bool = False) -> int | None:
+        whole = self.whole(state, GLANCE if if_quick else None)
+        return whole and whole.remoteness(state)
+
+    def policy(self, state: State) -> dict[Any, Any]:
+        whole = self.whole(state, POLICY)
+        return whole.policy(state) if whole else dict.fromkeys(self.best_moves(state)[:1], 1)
+
+    def whole(self, state: State, most: int | None) -> TableAnswers | None:
+        """A solution by whole states that includes this one; None if that takes more than `most` of them."""
+        self.value(state)
+        key = self.key(state)
+        for known in self._wholes:
+            if known.states.find(key) is not None:
+                return known
+        if (key, most) in self._too_large:
+            return None
+        try:
+            with watching(None) as watch:
+                limits = Limits(self.allowance(state, most) or self.settings.limits.max_states, watch)
+                found = solve_whole(self.model, [state], evolve(self.settings, limits=limits))
+        except LimitError:
+            if most is None:
+                raise
+            self._too_large.add((key, most))
+            return None
+        self._wholes = sorted([found, *self._wholes[:3]], key=lambda answers: -len(answers.states))
+        return found
+
+    def allowance(self, state: State, most: int | None) -> int | None:
+        """The whole states that may be explored. Raises LimitError if trying would be a waste."""
+        return most
+
+
+def solve_by_parts(model: Model, starts: list[State], settings: Settings) -> SumAnswers | None:
+    """None if some part can come round again, for then nim-values do not simply add."""
+    splitter = PartsModel(model.game)
+    parts = [part for start in starts for part in splitter.parts(start)]
+    if not parts:
+        return SumAnswers(model, starts, settings, StateList(), int)
+    explored = explore(splitter, parts, settings.backend, settings.limits)
+    edges = explored.graph.edges
+    order = solving_order(first_edges(edges), edges.target)
+    if len(order.size):
+        return None
+    return SumAnswers(model, starts, settings, explored.states, nim_values(edges, order).item)

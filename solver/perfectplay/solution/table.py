@@ -1,0 +1,129 @@
+"""Where a solution looks up a state's results."""
+
+import functools
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from perfectplay.engine import grundy
+from perfectplay.engine.linear import Effort
+from perfectplay.engine.order import Order
+from perfectplay.engine.results import EPSILON, TIED, UNBOUNDED, Solved, Unbounded
+from perfectplay.explore.exploration import States
+from perfectplay.graph import Graph
+from perfectplay.rules.numbers import Vector, fraction, to_float
+from perfectplay.watch import Watch
+
+
+class Record(NamedTuple):
+    value: Vector
+    length: int
+    moves: dict[int, Any]  # The policy: from a move's place in the list to its probability.
+    marks: int
+    error: float
+    unbounded: Unbounded | None
+
+
+class Uniqueness(NamedTuple):
+    unique: bool | None
+    state: int | None = None  # Where a tie, or else a second equilibrium, was found.
+    tie: bool = False
+
+
+class Table(Protocol):
+    """Results by a state's number."""
+
+    @property
+    def states(self) -> States: ...
+    @property
+    def has_chance(self) -> bool: ...
+    @property
+    def in_floats(self) -> bool: ...
+    @property
+    def float_error(self) -> float:
+        """A bound on the error of every value, once it is a float."""
+
+    @property
+    def uniqueness(self) -> Uniqueness: ...
+    def record(self, index: int) -> Record: ...
+    def nim_value(self, index: int) -> int | None:
+        """`grundy.NO_VALUE` where there is no finite one; None if the table does not have them."""
+
+
+class GraphTable:
+    """A graph in memory, and its results."""
+
+    def __init__(self, graph: Graph, states: States, order: Order, solved: Solved) -> None:
+        self.graph, self.states, self.order, self.solved = graph, states, order, solved
+        self.has_chance, self.in_floats = graph.has_chance, solved.in_floats
+
+    def record(self, index: int) -> Record:
+        return record_of(self.solved, index)
+
+    def nim_value(self, index: int) -> int:
+        return int(self.nim_values[index])
+
+    @functools.cached_property
+    def nim_values(self) -> Any:
+        return grundy.nim_values(self.graph.edges, self.order)
+
+    @functools.cached_property
+    def float_error(self) -> float:
+        return float_error_of(self.solved)
+
+    @functools.cached_property
+    def uniqueness(self) -> Uniqueness:
+        return uniqueness_of(self.graph, self.order, self.solved)
+
+
+def record_of(solved: Solved, index: int) -> Record:
+    results = solved.results
+    value, marks = results.value[index].tolist(), int(results.marks[index])
+    unbounded = solved.unbounded[index] if marks & UNBOUNDED else None
+    if unbounded:
+        value = unbounded.bias
+    if solved.scale != 1:
+        value = [fraction(number) / solved.scale for number in value]
+    moves = solved.mixed.get(index) or {int(results.choice[index]): 1}
+    error = float(results.error[index]) if solved.in_floats else 0.0
+    return Record(tuple(value), int(results.length[index]), moves, marks, error, unbounded)
+
+
+def float_error_of(solved: Solved) -> float:
+    if solved.in_floats:
+        return float(solved.results.error.max())
+    value = solved.results.value
+    largest = max(to_float(value.max()), -to_float(value.min()))
+    if value.dtype != object and largest <= 2**53 and solved.scale.bit_count() == 1:
+        return 0.0
+    return EPSILON * largest / solved.scale
+
+
+def uniqueness_of(graph: Graph, order: Order, solved: Solved, boundary_total: Any = None) -> Uniqueness:
+    """`boundary_total` is the set of the players' totals in the boundary's values, if there is one."""
+    if graph.players == 1:
+        return Uniqueness(True)
+    cyclic, ends = len(order.size) > 0, graph.edges.first_move[1:] == graph.edges.first_move[:-1]
+    if graph.players == 2 and not any(sum(graph.numbers.vectors[i]) for i in _used(graph.edges.reward)):
+        totals = {sum(graph.numbers.vectors[i]) for i in _used(graph.edges.payoff[ends])} | (boundary_total or set())
+        if len(totals | {sum(graph.numbers.vectors[graph.endless])}) == 1:
+            return Uniqueness(True)
+        if len(totals) <= 1:
+            from perfectplay.engine.uniqueness import can_last
+
+            if not cyclic or not can_last(graph):
+                return Uniqueness(True)
+    if len(tied := np.flatnonzero(solved.results.marks[: len(graph)] & TIED)):
+        return Uniqueness(False, int(tied[0]), tie=True)
+    if not cyclic:
+        return Uniqueness(True)
+    from perfectplay.engine.careful import Careful
+    from perfectplay.engine.uniqueness import search_cycles
+
+    return Uniqueness(*search_cycles(Careful(graph, solved, Effort(Watch()), str), order))
+
+
+def _used(indices: Any) -> list[int]:
+    seen = np.zeros(indices.max(initial=0) + 1, bool)
+    seen[indices] = True
+    return np.flatnonzero(seen).tolist()  # type: ignore[no-any-return]

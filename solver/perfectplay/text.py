@@ -1,0 +1,103 @@
+"""Writes values and tables for people and for other programs. Users' text always stays text."""
+
+import csv
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from itertools import chain, islice
+from typing import Any, TextIO
+
+from perfectplay.rules.numbers import fraction, to_float, to_text
+
+_LONGEST_PLAIN = 5  # Characters in a fraction that needs no decimal beside it.
+_ROWS_MEASURED = 2000
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NUMBER = re.compile(r"-[0-9.]+(/[0-9]+|e[-+]?[0-9]+)?")
+
+
+def printable(text: str, lines: bool = False) -> str:
+    """With control characters spelt out, so that none can steer a terminal. `lines` keeps line breaks."""
+    return _CONTROL.sub(lambda found: "\n" if lines and found[0] == "\n" else ascii(found[0])[1:-1], text)
+
+
+def exact_text(number: Any) -> str:
+    """A number of the engine's or of SymPy's, in full."""
+    if isinstance(number, numbers.Rational) and not isinstance(number, int):
+        return str(fraction(int(number.numerator), int(number.denominator)))
+    return to_text(number)
+
+
+def decimal_text(number: Any, digits: int = 10) -> str:
+    rounded = to_float(number)
+    if isinstance(number, numbers.Rational) and number and not 1e-300 < abs(rounded) < 1e300:
+        import decimal
+
+        context = decimal.Context(prec=digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+        return f"{context.divide(int(number.numerator), int(number.denominator)):g}"
+    return f"{rounded + 0.0:.{digits}g}"
+
+
+def number_text(number: Any, longest: float = 24) -> str:
+    """For people: a long fraction also as a decimal, and one longer than `longest` only so."""
+    if not isinstance(number, numbers.Rational):
+        return decimal_text(number)
+    text = exact_text(number)
+    if len(text) > longest:
+        return f"~{decimal_text(number)}"
+    return text if len(text) <= _LONGEST_PLAIN or "/" not in text else f"{text} ({decimal_text(number, 6)})"
+
+
+def json_float(number: Any) -> float | None:
+    rounded = to_float(number)
+    return rounded if math.isfinite(rounded) else None
+
+
+def json_value(value: Any) -> Any:
+    """A parameter, as JSON can hold it."""
+    if isinstance(value, Enum):
+        return value.name
+    if value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, tuple | list):
+        return [json_value(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(json_value, value), key=str)
+    return exact_text(value) if isinstance(value, numbers.Rational) else str(value)
+
+
+def parameter_text(value: Any) -> str:
+    """As it would be typed."""
+    value = json_value(value)
+    if isinstance(value, list):
+        return (";" if any(isinstance(item, list) for item in value) else ",").join(map(parameter_text, value))
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """Lines with their columns lined up. The first rows set the widths, so a long table can stream."""
+    cleaned = ([printable(cell) for cell in row] for row in rows)
+    first = list(islice(cleaned, _ROWS_MEASURED))
+    widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
+    for row in chain(first, cleaned):
+        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum((unicodedata.east_asian_width(letter) in "WF") + (not unicodedata.combining(letter)) for letter in text)
+
+
+def write_csv(rows: Iterable[Sequence[Any]], file: TextIO) -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(file, lineterminator="\n")
+    for row in rows:
+        cells = ("" if cell is None else printable(str(cell), lines=True) for cell in row)
+        writer.writerow([f"'{c}" if c.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(c) else c for c in cells])

@@ -1,0 +1,115 @@
+"""Watches long work: reports its progress, and stops it before memory runs out."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from perfectplay.errors import LimitError
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with the stage, the amount done, and the total if that is known."""
+
+INTERVAL = 0.1
+_RESERVE = 200 << 20
+
+
+class Watch:
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress = progress
+        self.due = time.monotonic() + INTERVAL
+
+    def tick(self, stage: str, done: int, total: int | None = None, need: int = 0) -> None:
+        """Reports if a report is due. `need` is the memory, in bytes, that the work has yet to take."""
+        if time.monotonic() < self.due and need < _RESERVE:
+            return
+        if self._progress:
+            self._progress(stage, done, total)
+        require_memory(need)
+        self.due = time.monotonic() + INTERVAL
+
+
+def require_memory(need: int) -> None:
+    """Raises MemoryError unless this many more bytes fit, with some to spare."""
+    if need + _RESERVE > free_memory():
+        raise MemoryError
+
+
+def free_memory() -> int:
+    """The bytes left under the tightest of the machine's, the container's and the process's limits."""
+    import psutil
+
+    machine = psutil.virtual_memory()
+    free = [machine.available - machine.total // 20, *_free_in_container()]
+    if sys.platform != "win32":
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if limit != resource.RLIM_INFINITY:
+            free.append(limit - psutil.Process().memory_info().vms)
+    return int(min(free))
+
+
+def _free_in_container() -> Iterator[int]:
+    try:
+        memberships = Path("/proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if controllers not in ("", "memory"):
+            continue
+        limit, held = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
+        for level in (Path(group), *Path(group).parents):
+            folder = Path("/sys/fs/cgroup", controllers, *level.parts[1:])
+            try:
+                usage = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+                yield int((folder / limit).read_text()) - int(usage[held])
+            except (OSError, ValueError, KeyError):  # No limit at this level.
+                continue
+
+
+@contextmanager
+def watching(progress: Progress | bool | None) -> Iterator[Watch]:
+    """A watch for one job. With `progress=True` it draws on stderr, if that is a terminal."""
+    display = _Display() if progress is True and sys.stderr.isatty() else None
+    try:
+        yield Watch(progress if callable(progress) else display)
+    except MemoryError:
+        raise LimitError("the work does not fit in this machine's memory") from None
+    finally:
+        if display:
+            display.close()
+
+
+class _Display:
+    """A progress bar that appears once the work has taken a second, and leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self._visible_from = time.monotonic() + 1
+        self._bar: Any = None
+        self._stage = ""
+
+    def __call__(self, stage: str, done: int, total: int | None) -> None:
+        if time.monotonic() < self._visible_from:
+            return
+        if self._bar is None:
+            from rich import console, progress
+
+            columns = ("{task.description}", progress.BarColumn(), "{task.completed:,.0f}")
+            self._bar = progress.Progress(
+                *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
+            )
+            self._bar.start()
+        if stage != self._stage:
+            for task in self._bar.task_ids:
+                self._bar.remove_task(task)
+            self._stage = stage
+            self._bar.add_task(stage, total=total)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
