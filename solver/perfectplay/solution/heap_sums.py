@@ -6,16 +6,18 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from perfectplay.errors import LimitError, UnknownStateError, brief
 from perfectplay.heaps.sequence import MOST_HEAPS, NimSequence
-from perfectplay.rules.base import State
-from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, Heaps, is_declared, is_heaps, replaced
+from perfectplay.rules.base import ImpartialGame, State
+from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, HeapGame, Heaps, is_declared, is_heaps, replaced
 from perfectplay.rules.model import Model, Option
-from perfectplay.solution.answers import Answers
+from perfectplay.solution.answers import Answers, TableAnswers
 from perfectplay.solution.sums import SumAnswers, solve_by_parts
-from perfectplay.solution.whole import Settings
+from perfectplay.solution.whole import Settings, solve_whole
+from perfectplay.watch import watching
+from perfectplay.explore.exploration import Limits
 
 # A larger heap has too many options to list, if it can be split or cut to any size.
 LARGEST_LISTED = 100_000
@@ -38,11 +40,24 @@ class _SingleHeaps:
         return int(key[0]) - 1 if is_heaps(key) and len(key) == 1 and 0 < key[0] <= self._count else None
 
 
+@frozen
+class _LoneHeap(ImpartialGame[int, int]):
+    """One heap of a game that never splits it, as a plain int, which is much quicker to explore than a tuple."""
+
+    game: HeapGame
+
+    def moves(self, heap: int, /) -> Iterator[int]:
+        if heap:
+            for option in self.game.options(heap):
+                yield sum(option)
+
+
 class HeapAnswers(SumAnswers):
     def __init__(self, model: Model, starts: list[State], settings: Settings, sequence: NimSequence, largest: int) -> None:
         listed = min(largest, LARGEST_LISTED if model.game.take_any else len(sequence.values) - 1)
         super().__init__(model, starts, settings, _SingleHeaps(listed), int)
         self.sequence, self.largest = sequence, largest
+        self._lone: TableAnswers | None = None
         self._wide = model.game.take_any or sequence.splits
 
     def grundy(self, state: State) -> int | None:
@@ -73,11 +88,34 @@ class HeapAnswers(SumAnswers):
         )
         return [move for move in dict.fromkeys(moves) if not winning or not self.wins(move)]
 
+    def remoteness(self, state: State, if_quick: bool = False) -> int | None:
+        heap = self._lone_heap(state)
+        return super().remoteness(state, if_quick) if heap is None else self._chain(heap).remoteness(heap)
+
+    def policy(self, state: State) -> dict[Any, Any]:
+        heap = self._lone_heap(state)
+        if heap is None:
+            return super().policy(state)
+        return {(left,) if left else (): 1 for left in self._chain(heap).policy(heap)}
+
+    def _lone_heap(self, state: State) -> int | None:
+        """The state's only heap, if it can never become more than one, and all its descendants can be solved."""
+        heaps = [heap for heap in self._heaps(state) if heap]
+        lone = len(heaps) == 1 and self.sequence.declared and not self._wide
+        return heaps[0] if lone and heaps[0] * max(len(self.sequence.digits), 4) <= MOST_HEAPS else None
+
+    def _chain(self, heap: int) -> TableAnswers:
+        if self._lone is None or self._lone.states.find(heap) is None:
+            # A second question suggests many more, so it takes in all the heaps up to twice as far.
+            starts: list[State] = [heap, *range(min(2 * heap + 100, self.largest) if self._lone else 0)]
+            with watching(None) as watch:
+                settings = evolve(self.settings, limits=Limits(None, watch))
+                self._lone = solve_whole(Model(_LoneHeap(self.model.game)), starts, settings)
+        return self._lone
+
     def allowance(self, state: State, most: int | None) -> int | None:
         heaps = [heap for heap in self._heaps(state) if heap]
         largest, game = max(heaps, default=0), self.model.game
-        if len(heaps) == 1 and is_declared(game) and not self._wide and largest * len(self.sequence.digits) <= MOST_HEAPS:
-            return None
         at_least = math.prod(heap + 1 for heap in heaps) // math.factorial(len(heaps)) if game.take_any else largest
         if at_least > (most if most and self._wide else MOST_HEAPS):
             raise LimitError(f"that needs every state of the whole sum {brief(state)}, and there are too many")

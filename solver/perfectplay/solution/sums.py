@@ -74,6 +74,9 @@ class SumAnswers(Answers):
         for known in self._wholes:
             if known.states.find(key) is not None:
                 return known
+        from_start = key != self.key(self.starts[0]) and self.whole(self.starts[0], GLANCE)
+        if from_start and from_start.states.find(key) is not None:
+            return from_start
         if (key, most) in self._too_large:
             return None
         try:

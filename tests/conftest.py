@@ -1,0 +1,38 @@
+import io
+import json
+import os
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from perfectplay.cli import main
+
+settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000, derandomize=False)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli():
+    """Runs the command line in this process. A string is split at its spaces."""
+
+    def run(line, *more):
+        out, err = io.StringIO(), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as stop:
+            main([*line.split(), *map(str, more)])
+        return Run(stop.value.code, out.getvalue(), err.getvalue())
+
+    return run
