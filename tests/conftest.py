@@ -31,8 +31,8 @@ def cli():
 
     def run(line, *more):
         out, err = io.StringIO(), io.StringIO()
-        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as stop:
-            main([*line.split(), *map(str, more)])
-        return Run(stop.value.code, out.getvalue(), err.getvalue())
+        with redirect_stdout(out), redirect_stderr(err):
+            status = main([*line.split(), *map(str, more)])
+        return Run(status, out.getvalue(), err.getvalue())
 
     return run

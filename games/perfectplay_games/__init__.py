@@ -1,6 +1,9 @@
 """The bundled games. They are a plugin like any other, and use only the public interface."""
 
+from collections.abc import Callable
+
 import perfectplay as pp
+from perfectplay_games import strategies
 from perfectplay_games.can_i_win import CanIWin
 from perfectplay_games.chopsticks import Chopsticks
 from perfectplay_games.coin_toss import CoinToss
@@ -15,6 +18,7 @@ from perfectplay_games.octal import DawsonsKayles, Kayles, Octal, Treblecross
 from perfectplay_games.pig import Pig
 from perfectplay_games.subtraction import Subtraction
 from perfectplay_games.tic_tac_toe import TicTacToe
+from perfectplay_games.token_graph import TokenGraph
 
 
 @pp.hookimpl
@@ -28,6 +32,7 @@ def perfectplay_games() -> dict[str, type]:
         "divisor": Divisor,
         "duel": Duel,
         "floors": Floors,
+        "graph": TokenGraph,
         "grundys-game": GrundysGame,
         "interval": Interval,
         "kayles": Kayles,
@@ -37,4 +42,15 @@ def perfectplay_games() -> dict[str, type]:
         "subtraction": Subtraction,
         "tic-tac-toe": TicTacToe,
         "treblecross": Treblecross,
+    }
+
+
+@pp.hookimpl
+def perfectplay_strategies() -> dict[str, Callable[..., strategies.Strategy]]:
+    return {
+        "greedy": strategies.greedy,
+        "hold-at": strategies.hold_at,
+        "parity": strategies.parity,
+        "strongest": strategies.strongest,
+        "weakest": strategies.weakest,
     }

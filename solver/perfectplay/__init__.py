@@ -3,7 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnknownStateError, UnsolvableError
+from perfectplay.errors import (
+    Error,
+    LimitError,
+    ParameterError,
+    RulesError,
+    UnknownStateError,
+    UnsolvableError,
+)
 from perfectplay.plugins.hooks import hookimpl
 from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, State
 from perfectplay.rules.heaps import HeapGame
@@ -11,18 +18,32 @@ from perfectplay.rules.heaps import HeapGame
 if TYPE_CHECKING:
     from sympy import Rational
 
+    from perfectplay.analysis.audit import audit
+    from perfectplay.analysis.comparison import compare
+    from perfectplay.analysis.conformance import check
+    from perfectplay.analysis.course import distribution, expected_length
+    from perfectplay.analysis.fixed import best_response, evaluate
+    from perfectplay.analysis.simulation import simulate
+    from perfectplay.analysis.sweeps import sweep
     from perfectplay.heaps.sequence import nim_values, period
     from perfectplay.plugins.registry import make, register
-    from perfectplay.solution.public import Solution
-    from perfectplay.solution.solving import solve
+    from perfectplay.solution import Solution
+    from perfectplay.solving import solve
 
 # These load when they are first used, so that a small job pays only for what it needs.
 _HOMES = {
     "sympy": ("Rational",),
+    'perfectplay.analysis.audit': ('audit',),
+    'perfectplay.analysis.comparison': ('compare',),
+    'perfectplay.analysis.conformance': ('check',),
+    'perfectplay.analysis.course': ('distribution', 'expected_length'),
+    'perfectplay.analysis.fixed': ('best_response', 'evaluate'),
+    'perfectplay.analysis.simulation': ('simulate',),
+    'perfectplay.analysis.sweeps': ('sweep',),
     "perfectplay.heaps.sequence": ("nim_values", "period"),
     "perfectplay.plugins.registry": ("make", "register"),
-    "perfectplay.solution.public": ("Solution",),
-    "perfectplay.solution.solving": ("solve",),
+    "perfectplay.solution": ("Solution",),
+    "perfectplay.solving": ("solve",),
 }
 
 __all__ = [
@@ -40,12 +61,21 @@ __all__ = [
     "State",
     "UnknownStateError",
     "UnsolvableError",
+    "audit",
+    "best_response",
+    "check",
+    "compare",
+    "distribution",
+    "evaluate",
+    "expected_length",
     "hookimpl",
     "make",
     "nim_values",
     "period",
     "register",
+    "simulate",
     "solve",
+    "sweep",
 ]
 
 if not TYPE_CHECKING:

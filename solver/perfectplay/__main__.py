@@ -1,3 +1,3 @@
-from perfectplay.cli import main
+from perfectplay.cli import run
 
-main()
+run()

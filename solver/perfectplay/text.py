@@ -65,6 +65,8 @@ def json_value(value: Any) -> Any:
         return [json_value(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(json_value, value), key=str)
+    if hasattr(value, "adj") and value.name:  # A graph, by its file's name.
+        return str(value.name)
     return exact_text(value) if isinstance(value, numbers.Rational) else str(value)
 
 

@@ -5,9 +5,9 @@ from fractions import Fraction as F
 
 import pytest
 from attrs import frozen
-from support.tables import table
 
 import perfectplay as pp
+from support.tables import table
 
 R = pp.Rational
 both = pytest.mark.parametrize("exact", [True, False])

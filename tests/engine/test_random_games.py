@@ -3,12 +3,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import naive
-from support.tables import Token, random_game, random_successors
 
 import perfectplay as pp
 from perfectplay import jit
 from perfectplay.engine import floats, retrograde
+from support import naive
+from support.tables import Token, random_game, random_successors
 
 seeds = st.integers(0, 2**32)
 

@@ -1,5 +1,6 @@
 """The command line. Each command reads its arguments, makes one call, and prints the result."""
 
+import gc
 import os
 import sys
 import traceback
@@ -11,29 +12,46 @@ from perfectplay.errors import Error, ParameterError
 from perfectplay.text import printable
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0; 2 for a wrong call or parameter; 130 on Ctrl-C; 1 for any other error."""
+def run() -> None:
+    """The program. It makes few cycles of references, so the collector's passes would only cost time."""
+    gc.set_threshold(200_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: list[str]) -> int:
+    """Gives the exit status: 0; 2 for a wrong call or parameter; 130 on Ctrl-C; 1 for any other error."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            from perfectplay.cli.commands import app
-
-            try:
-                app(arguments, prog_name="perfectplay")
-            finally:
-                sys.stdout.flush()
+            _dispatch(arguments)
+        sys.stdout.flush()
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        return 1
     except Exception as error:
         message = str(error) if isinstance(error, Error | OSError) else f"{type(error).__name__}: {error}"
-        frames = _users_frames(error.__cause__ if isinstance(error, Error) else error)
+        frames = _users_frames(error.__cause__ if isinstance(error, Error) else None)
         print(printable(f"{frames}error: {message}", lines=True), file=sys.stderr)
-        sys.exit(2 if isinstance(error, ParameterError) else 1)
+        return 2 if isinstance(error, ParameterError) else 1
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    from cyclopts import CycloptsError
+
+    from perfectplay.cli.commands import app
+
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        raise ParameterError(str(error)) from None
+    command(*bound.args, **bound.kwargs)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
@@ -41,6 +59,6 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def _users_frames(error: BaseException | None) -> str:
-    ours = (str(Path(__file__).parents[1]) + os.sep, "<frozen", os.path.dirname(sys.modules["typer"].__file__ or "") + os.sep)
+    ours = (str(Path(__file__).parents[1]) + os.sep, "<frozen")
     frames = [f for f in traceback.extract_tb(error.__traceback__ if error else None) if not f.filename.startswith(ours)]
     return "In the rules:\n" + "".join(traceback.format_list(frames[-10:])) if frames else ""

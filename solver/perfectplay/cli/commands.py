@@ -1,93 +1,115 @@
 """The commands and their flags. Each loads what it needs when it runs, so that small jobs start quickly."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from cyclopts import App, Parameter
 
 import perfectplay as pp
 from perfectplay.cli import options as flags
-from perfectplay.cli.options import BackendName, count, exactness, game_from, one_of
+from perfectplay.cli.options import count, exactness, game_from, one_of, split_words, text_flag
 
-app = typer.Typer(
+app = App(
+    name="perfectplay",
     help="Solves games. Name a game from `list`, or give the Python file that holds its rules.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    default_parameter=Parameter(negative=(), show_default=False),
+    sort_key=None,
 )
 
 
-@app.command("list")
-def list_(
-    game: Annotated[str | None, Argument(metavar="[GAME]", help="Describe just this game.")] = None,
-    as_json: flags.Json = False,
-) -> None:
+@app.command(name="list")
+def list_(game: Annotated[str | None, Parameter(help="Describe just this game.")] = None, /, *, json: flags.Json = False) -> None:
     """List the games, with their parameters and defaults, and the strategies."""
     from perfectplay.cli import listing
 
-    listing.show(game, as_json)
+    listing.show(game, json)
 
 
-@app.command()
+@app.command
 def solve(
-    game: flags.GameName,
-    settings: flags.Settings = None,
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
     exact: flags.Exact = False,
     floats: flags.Float = False,
-    as_json: flags.Json = False,
-    backend: flags.Backend = BackendName.auto,
+    json: flags.Json = False,
+    backend: flags.Backend = "auto",
     max_states: flags.MaxStates = None,
 ) -> None:
     """Say who wins, or what each player gets, and what each move is worth."""
     from perfectplay.cli.verdict import print_verdict
 
-    print_verdict(game, _solved(game, settings, exact, floats, backend, max_states), as_json)
+    print_verdict(game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states), json)
 
 
-@app.command()
+@app.command
 def table(
-    game: flags.GameName,
-    settings: flags.Settings = None,
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
     exact: flags.Exact = False,
     floats: flags.Float = False,
-    as_csv: flags.Csv = False,
-    as_json: flags.Json = False,
-    limit: Annotated[str | None, Option(metavar="N", help="Print only the first states.")] = None,
-    backend: flags.Backend = BackendName.auto,
+    csv: flags.Csv = False,
+    json: flags.Json = False,
+    limit: Annotated[str | None, text_flag("Print only this many states.")] = None,
+    backend: flags.Backend = "auto",
     max_states: flags.MaxStates = None,
 ) -> None:
     """Print the value and the best moves of every state."""
     from perfectplay.cli.verdict import print_states
 
-    one_of(csv=as_csv, json=as_json)
+    one_of(csv=csv, json=json)
     rows = count("--limit", limit)
-    print_states(game, _solved(game, settings, exact, floats, backend, max_states), rows, as_csv, as_json)
+    print_states(game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states), rows, csv, json)
 
 
-def _solved(
-    game: str, settings: list[str] | None, exact: bool, floats: bool, backend: BackendName, max_states: str | None
-) -> "pp.Solution":
-    return pp.solve(
-        game_from(game, settings),
-        exact=exactness(exact, floats),
-        backend=backend.value,  # type: ignore[arg-type]
-        max_states=count("--max-states", max_states, 1),
-        progress=True,
-    )
+def _solved(game: Any, exact: Any, backend: Any = "auto", max_states: str | None = None) -> "pp.Solution":
+    return pp.solve(game, exact=exact, backend=backend, max_states=count("--max-states", max_states, 1), progress=True)
 
 
-@app.command()
+@app.command
+def sweep(
+    game: flags.Game,
+    /,
+    *settings: Annotated[str, Parameter(help="NAME=VALUE. Those like n=2..8, p=0..1..1/4 or 'x=a|b' are swept.")],
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+    csv: flags.Csv = False,
+    json: flags.Json = False,
+    plot: flags.Plot = None,
+) -> None:
+    """Solve a game at each of many settings."""
+    from perfectplay.analysis.sweeps import sweep_over
+    from perfectplay.cli.reports import print_sweep
+
+    form, charts = one_of(csv=csv, json=json), _charts(plot)
+    rows = sweep_over(game, flags.settings_of(settings), exactness(exact, floats), True)
+    if plot:
+        charts.curves(rows, " ".join([game, *settings]), plot)
+    print_sweep(game, rows, form)
+
+
+def _charts(plot: Path | None) -> Any:
+    if plot is None:
+        return None
+    from perfectplay.pictures import canvas, charts
+
+    canvas.require_drawable(plot)
+    return charts
+
+
+@app.command
 def grundy(
-    game: flags.GameName,
-    settings: flags.Settings = None,
-    to: Annotated[str | None, Option(metavar="N", help="The last heap to print.")] = None,
-    limit: Annotated[str | None, Option(metavar="N", help="The last heap to search for a period.")] = None,
-    explain: Annotated[str | None, Option(metavar="N", help="Show one heap's options, and their mex.")] = None,
-    as_csv: flags.Csv = False,
-    b_file: Annotated[bool, Option("--b-file", help="Print an OEIS b-file.")] = False,
-    as_json: flags.Json = False,
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
+    to: Annotated[str | None, text_flag("The last heap to print.")] = None,
+    limit: Annotated[str | None, text_flag("The last heap to search for a period.")] = None,
+    explain: Annotated[str | None, text_flag("Show this heap's options, and the mex that they give.")] = None,
+    csv: flags.Csv = False,
+    b_file: Annotated[bool, Parameter(help="Print an OEIS b-file.")] = False,
+    json: flags.Json = False,
     plot: flags.Plot = None,
 ) -> None:
     """Print a heap game's nim-values, their period and the losing heaps."""
@@ -95,7 +117,8 @@ def grundy(
     from perfectplay.heaps.sequence import sequence_of
     from perfectplay.watch import watching
 
-    form = one_of(csv=as_csv, b_file=b_file, json=as_json, explain=explain)
+    form, charts, name = one_of(csv=csv, b_file=b_file, json=json, explain=explain), _charts(plot), " ".join([game, *settings])
+    one_of(explain=explain, plot=plot)
     with watching(True) as watch:
         sequence = sequence_of(game_from(game, settings), "auto", watch)  # type: ignore[arg-type]
         if (heap := count("--explain", explain)) is not None:
@@ -103,5 +126,146 @@ def grundy(
             return
         values, found = nimbers.survey(sequence, count("--to", to), count("--limit", limit))
     if plot:
-        nimbers.plot(" ".join([game, *(settings or ())]), sequence, values, found, plot)
-    nimbers.print_sequence(game, settings or [], sequence, values, found, form)
+        caption = nimbers.period_text(sequence, found)
+        charts.nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
+    nimbers.print_sequence(game, name, sequence, values, found, form)
+
+
+@app.command
+def compare(
+    game: flags.Game,
+    /,
+    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and strategies: by default optimal, random and first.")],
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+    csv: flags.Csv = False,
+    json: flags.Json = False,
+    plot: flags.Plot = None,
+) -> None:
+    """Play strategies against each other in every seat, and rank them."""
+    from perfectplay.cli.reports import print_comparison
+
+    form, charts, (settings, strategies) = one_of(csv=csv, json=json), _charts(plot), split_words(words)
+    rules = game_from(game, settings)
+    comparison = pp.compare(rules, strategies or ["optimal", "random", "first"], exact=exactness(exact, floats), progress=True)
+    if plot:
+        charts.heat_map(comparison, " ".join([game, *settings]), plot)
+    print_comparison(game, rules, comparison, form)
+
+
+@app.command
+def audit(
+    game: flags.Game,
+    /,
+    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and one strategy: a name or ./file.py:function.")],
+    seat: Annotated[str | None, text_flag("Audit only this seat, counted from 1.")] = None,
+    limit: Annotated[str | None, text_flag("Show this many mistakes: by default 10, or all in CSV and JSON.")] = None,
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+    csv: flags.Csv = False,
+    json: flags.Json = False,
+) -> None:
+    """Show a strategy's worst mistakes."""
+    from perfectplay.cli.reports import print_audit
+
+    form, (settings, strategies), shown = one_of(csv=csv, json=json), split_words(words), count("--limit", limit)
+    if len(strategies) != 1:
+        raise pp.ParameterError(f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}")
+    rules = game_from(game, settings)
+    mistakes = pp.audit(rules, strategies[0], flags.player_in(seat, rules), exact=exactness(exact, floats), progress=True)
+    print_audit(game, rules, strategies[0], mistakes, shown, form)
+
+
+@app.command
+def length(
+    game: flags.Game, /, *words: flags.Lineup, exact: flags.Exact = False, floats: flags.Float = False, json: flags.Json = False
+) -> None:
+    """Print the expected number of moves."""
+    from perfectplay.cli.reports import print_length
+
+    settings, strategies = split_words(words)
+    rules = game_from(game, settings)
+    print_length(game, rules, pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True), json)
+
+
+@app.command
+def distribution(
+    game: flags.Game,
+    /,
+    *words: flags.Lineup,
+    steps: Annotated[str | None, text_flag("After this many moves, and not at the end.")] = None,
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+    csv: flags.Csv = False,
+    json: flags.Json = False,
+) -> None:
+    """Print the probability of each state at the end, or after some moves."""
+    from perfectplay.cli.reports import print_distribution
+
+    form, (settings, strategies), moves = one_of(csv=csv, json=json), split_words(words), count("--steps", steps)
+    rules = game_from(game, settings)
+    spread = pp.distribution(rules, strategies or None, moves, exact=exactness(exact, floats), progress=True)
+    print_distribution(game, rules, spread, moves, form)
+
+
+@app.command
+def play(
+    game: flags.Game,
+    /,
+    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal.")],
+    seat: Annotated[str, text_flag("Your seat, counted from 1.")] = "1",
+    seed: Annotated[str | None, text_flag("Repeats the same chance.")] = None,
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+) -> None:
+    """Play against a strategy, with hints and undo."""
+    from perfectplay.cli.playing import play_game
+
+    settings, strategies = split_words(words)
+    rules = game_from(game, settings)
+    play_game(rules, strategies, flags.player_in(seat, rules) or 0, count("--seed", seed), exactness(exact, floats), None)
+
+
+@app.command
+def graph(
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
+    output: Annotated[Path | None, Parameter(alias="-o", help="A .graphml, .dot, .png, .svg or .pdf file. Else DOT is printed.")] = None,
+    depth: Annotated[str | None, text_flag("Keep the states within this many moves. By default, as many as stay legible.")] = None,
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+) -> None:
+    """Write or draw the state graph, with outcomes and best moves."""
+    from perfectplay.pictures import states
+
+    states.require_writable(output)
+    moves = count("--depth", depth)
+    solution = _solved(game_from(game, settings), exactness(exact, floats))
+    if note := states.write(solution, moves, " ".join([game, *settings]), output):
+        print(f"note: the graph is {note}; --depth changes that", file=sys.stderr)
+
+
+@app.command
+def check(
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
+    max_states: Annotated[str, text_flag("Visit this many states: by default 10,000.")] = "10000",
+) -> None:
+    """Check that a game's rules keep their contract."""
+    from perfectplay.analysis.conformance import examine
+    from perfectplay.cli.output import say, title
+
+    rules = game_from(game, settings)
+    states, complete, obstacle = examine(rules, count("--max-states", max_states, 1) or 1, True)
+    say(f"{title(game, rules)}: no faults in {'all' if complete else 'the first'} {states:,} states.")
+    say(f"It runs interpreted, because {obstacle}." if obstacle else "It compiles, and the back ends agree.")
+
+
+@app.command
+def new(name: Annotated[Path, Parameter(help="The game's name, which is also the new folder's.")], /) -> None:
+    """Write a plugin package with a working game and its test."""
+    from perfectplay.cli.scaffold import create
+
+    create(name)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,13 +28,6 @@ def survey(sequence: NimSequence, last: int | None, limit: int | None) -> tuple[
     return sequence.up_to(last), found
 
 
-def plot(name: str, sequence: NimSequence, values: Array, found: Period | None, path: Path) -> None:
-    from perfectplay.pictures.charts import nim_scatter
-
-    caption = period_text(found, len(sequence.values) - 1)
-    nim_scatter(values, exceptions(sequence, found), f"Nim-values of {name}", caption, path)
-
-
 def exceptions(sequence: NimSequence, found: Period | None) -> list[int]:
     """The heaps whose values differ from the eventual cycle."""
     if not found:
@@ -45,7 +37,7 @@ def exceptions(sequence: NimSequence, found: Period | None) -> list[int]:
     return heaps[values[heaps] != later].tolist()  # type: ignore[no-any-return]
 
 
-def print_sequence(name: str, typed: list[str], sequence: NimSequence, values: Array, found: Period | None, form: str) -> None:
+def print_sequence(name: str, typed: str, sequence: NimSequence, values: Array, found: Period | None, form: str) -> None:
     """`form` is the flag that chose the format."""
     game, odd, losing = sequence.model.game, exceptions(sequence, found), np.flatnonzero(values == 0).tolist()
     if form == "--csv":
@@ -56,8 +48,8 @@ def print_sequence(name: str, typed: list[str], sequence: NimSequence, values: A
         facts: dict[str, Any] = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
         print_json(heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()})
     else:
-        say(f"{' '.join([name, *typed])}: nim-values of heaps 0 to {len(values) - 1:,}")
-        say(period_text(found, len(sequence.values) - 1) if not game.take_any else "A heap's nim-value is its size.")
+        say(f"{typed}: nim-values of heaps 0 to {len(values) - 1:,}")
+        say(period_text(sequence, found))
         width = found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
         marked, digits = set(odd), len(str(max(values.max(), width - 1)))
         say(f"\n{'':>{len(str(len(values))) + 2}}" + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip())
@@ -71,7 +63,10 @@ def print_sequence(name: str, typed: list[str], sequence: NimSequence, values: A
         say(f"Losing heaps ({len(losing):,}): {_listed(losing)}")
 
 
-def period_text(found: Period | None, searched: int) -> str:
+def period_text(sequence: NimSequence, found: Period | None) -> str:
+    searched = len(sequence.values) - 1
+    if sequence.model.game.take_any:
+        return "A heap's nim-value is its size."
     if not found:
         return f"No period shows up to heap {searched:,}."
     status = "proved" if found.proved else f"observed up to heap {searched:,}, not proved"

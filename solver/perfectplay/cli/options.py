@@ -1,10 +1,11 @@
 """The arguments and flags that commands share."""
 
-from enum import StrEnum
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from cyclopts import Parameter
 
 from perfectplay.errors import ParameterError, brief
 from perfectplay.plugins.files import find_game
@@ -12,21 +13,21 @@ from perfectplay.plugins.parameters import build, convert
 from perfectplay.rules.base import AnyRules
 
 
-class BackendName(StrEnum):
-    auto = "auto"
-    python = "python"
-    compiled = "compiled"
+def text_flag(about: str) -> Parameter:
+    """A flag whose value is read by `count`, which explains a negative number better than the parser would."""
+    return Parameter(help=about, allow_leading_hyphen=True, metavar="N")
 
 
-GameName = Annotated[str, Argument(metavar="GAME", help="A name from `list`, or ./file.py, or ./file.py:Class.")]
-Settings = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="The game's parameters.")]
-Exact = Annotated[bool, Option("--exact", help="Use exact fractions. By default they are used where that is quick.")]
-Float = Annotated[bool, Option("--float", help="Use floats, with a proved error bound.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
-Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]
-Backend = Annotated[BackendName, Option("--backend", help="How to run the rules. It never changes a result.")]
-MaxStates = Annotated[str | None, Option("--max-states", metavar="N", help="Give up beyond this many states.")]
+Game = Annotated[str, Parameter(help="A name from `list`, or ./file.py, or ./file.py:Class.")]
+Settings = Annotated[str, Parameter(help="The game's parameters, each as NAME=VALUE.")]
+Lineup = Annotated[str, Parameter(help="NAME=VALUE parameters, and a strategy for each seat: by default optimal.")]
+Exact = Annotated[bool, Parameter(help="Use exact fractions. By default they are used where that is quick.")]
+Float = Annotated[bool, Parameter(name="--float", help="Use floats, with a proved error bound.")]
+Json = Annotated[bool, Parameter(help="Print JSON.")]
+Csv = Annotated[bool, Parameter(help="Print CSV.")]
+Plot = Annotated[Path | None, Parameter(help="Draw a picture in this .png, .svg or .pdf file.")]
+Backend = Annotated[Literal["auto", "python", "compiled"], Parameter(help="How to run the rules. It changes no result.")]
+MaxStates = Annotated[str | None, text_flag("Give up beyond this many states.")]
 
 
 def exactness(exact: bool, floats: bool) -> bool | Literal["auto"]:
@@ -52,9 +53,9 @@ def count(flag: str, text: str | None, least: int = 0) -> int | None:
     return number
 
 
-def settings_of(words: list[str] | None) -> dict[str, str]:
+def settings_of(words: Sequence[str]) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for word in words or ():
+    for word in words:
         name, equals, value = word.partition("=")
         if not equals or not name:
             raise ParameterError(f"{brief(word)} is not NAME=VALUE; put quotes round a value that has spaces")
@@ -64,5 +65,18 @@ def settings_of(words: list[str] | None) -> dict[str, str]:
     return settings
 
 
-def game_from(name: str, words: list[str] | None) -> AnyRules:
+def game_from(name: str, words: Sequence[str]) -> AnyRules:
     return build(find_game(name), settings_of(words))
+
+
+def split_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The NAME=VALUE settings, and the strategies."""
+    settings = [word for word in words if re.match(r"[\w-]+=", word)]
+    return settings, [word for word in words if word not in settings]
+
+
+def player_in(seat: str | None, game: AnyRules) -> int | None:
+    number, players = count("--seat", seat, 1), getattr(game, "players", 2)
+    if number is not None and number > players:
+        raise ParameterError(f"--seat must be from 1 to {players}, not {number}")
+    return number and number - 1

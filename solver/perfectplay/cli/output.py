@@ -7,13 +7,13 @@ from typing import Any
 
 from perfectplay.plugins.parameters import values_of
 from perfectplay.rules.base import AnyRules
-from perfectplay.text import aligned, json_value, parameter_text, printable
+from perfectplay.text import aligned, exact_text, json_float, json_value, parameter_text, printable
 
 _LONGEST_SETTING = 60
 
 
-def say(text: str = "") -> None:
-    print(printable(text, lines=True))
+def say(text: str = "", lines: bool = True) -> None:
+    print(printable(text, lines))
 
 
 def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
@@ -35,6 +35,10 @@ def title(name: str, game: AnyRules) -> str:
 def heading(name: str, game: AnyRules) -> dict[str, Any]:
     """How every JSON document begins."""
     return {"game": name, "parameters": {key: json_value(value) for key, value in values_of(game).items()}}
+
+
+def numbers_json(value: Sequence[Any]) -> dict[str, Any]:
+    return {"value": list(map(exact_text, value)), "approx": list(map(json_float, value))}
 
 
 def arithmetic(exact: bool, bound: float) -> str:

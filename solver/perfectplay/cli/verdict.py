@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from perfectplay.cli.output import arithmetic, heading, print_json, print_table, say, title
+from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, print_table, say, title
 from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Vector, to_float
-from perfectplay.solution.answers import DRAW, Answers
-from perfectplay.solution.public import Solution, answers_of
-from perfectplay.text import exact_text, json_float, number_text, plural, write_csv
+from perfectplay.answers.base import DRAW, Answers
+from perfectplay.solution import Solution, answers_of
+from perfectplay.text import exact_text, number_text, plural, write_csv
 
 _MOST_MOVES_SHOWN, _MOST_MOVES_VALUED = 40, 1000
 
@@ -27,10 +27,10 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
         print_json(
             heading(name, model.game)
             | {"states": len(solution), "exact": solution.exact, "error_bound": solution.error_bound}
-            | {"deviation_bound": solution.deviation_bound, "unique": solution.unique, **_numbers(value)}
+            | {"deviation_bound": solution.deviation_bound, "unique": solution.unique, **numbers_json(value)}
             | {"outcome": outcome, "remoteness": remoteness, "grundy": grundy}
             | {"best_moves": [model.describe(start, move) for move in best]}
-            | {"moves": None if moves is None else [{"move": model.describe(start, m), **_numbers(_shown(answers, v))} for m, v in moves.items()]}
+            | {"moves": None if moves is None else [{"move": model.describe(start, m), **numbers_json(_shown(answers, v))} for m, v in moves.items()]}
         )
         return
     say(f"{title(name, model.game)}: {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
@@ -91,7 +91,7 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
     answers = answers_of(solution)
     model, entries = answers.model, islice(_entries(answers), limit)
     if as_json:
-        rows = [entry | _numbers(entry["value"]) for entry in entries]
+        rows = [entry | numbers_json(entry["value"]) for entry in entries]
         print_json(heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows})
         return
     decided = model.players == 2 and not answers.has_chance
@@ -138,5 +138,3 @@ def _shown(answers: Answers, value: Vector) -> Vector:
     return value if answers.exact else tuple(map(to_float, value))
 
 
-def _numbers(value: Vector) -> dict[str, Any]:
-    return {"value": list(map(exact_text, value)), "approx": list(map(json_float, value))}

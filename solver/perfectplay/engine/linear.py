@@ -35,13 +35,18 @@ class Effort:
         self.watch.tick("solving", self.done, self.total)
 
 
-def factor(size: int, source: Array, after: Array, probability: Array, effort: Effort) -> Solver:
-    """P has these entries, which may repeat. Those whose `after` is -1 leave; a row with none is all zeros."""
+def factor(size: int, source: Array, after: Array, probability: Array, effort: Effort, transposed: bool = False) -> Solver:
+    """P has these entries, which may repeat. Those whose `after` is -1 leave; a row with none is all zeros.
+
+    If `transposed`, it solves x = b + x P instead, and no `after` may be -1.
+    """
     if probability.dtype == object:
+        source, after = (after, source) if transposed else (source, after)
         return _Elimination(size, source, after, probability, effort).solve
     effort.spend(0)
     moved, within = source != after, (source != after) & (after >= 0)
     pivots = np.where(np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0)
+    source, after = (after, source) if transposed else (source, after)
     if size <= _LARGEST_DENSE:
         dense = np.diag(pivots)
         np.subtract.at(dense, (source[within], after[within]), probability[within])

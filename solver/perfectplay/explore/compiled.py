@@ -1,7 +1,7 @@
 """Explores a game in the compiled subset, in machine code."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,15 @@ from perfectplay.compiler import code, kinds
 from perfectplay.compiler.program import Program, Workspace
 from perfectplay.errors import Error, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.explore import blocks, rows, shapes
-from perfectplay.explore.exploration import Exploration, Limits, ancestors, assemble, layer_fault, out_of_memory, with_path
+from perfectplay.explore.exploration import (
+    Exploration,
+    Limits,
+    ancestors,
+    assemble,
+    layer_fault,
+    out_of_memory,
+    with_path,
+)
 from perfectplay.explore.rows import Rows, enlarged
 from perfectplay.explore.tape import compile_expansion, record_width
 from perfectplay.graph import Edges, first_edges
@@ -186,23 +194,37 @@ class Explorer:
         if (faulty := first_faulty(edges)) is not None:
             self._blame(faulty, lambda: self.model.expand(self.states[faulty]))
             raise NotCompilableError("its numbers come out differently when compiled")
-        self.spot_check()
+        self.spot_check(edges)
         return Exploration(assemble(self.model, edges), self.states)
 
     def edges(self) -> Edges:
         return self.runner.trimmed(self._edges, self.done)
 
-    def spot_check(self) -> None:
+    def disagreement(self, indices: Iterable[int], edges: Edges | None = None) -> int | None:
+        """The first of these states that the interpreter expands otherwise. `edges` are numbered already."""
+        model, states = self.model, self.states
+        edges = edges or self.runner.numbered(Edges(*(array.copy() for array in self.edges())))
+        for index in indices:
+            mover, options, payoff = self._blame(index, lambda: model.expand(states[index]))  # noqa: B023
+            moves = slice(*edges.first_move[index : index + 2])
+            branches = moves if model.plain else slice(*edges.first_branch[[moves.start, moves.stop]])
+            vectors, odds = model.numbers.vectors, model.numbers.odds
+            pairs = [
+                (mover, edges.mover[index]),
+                (vectors[payoff], vectors[edges.payoff[index]]),
+                ([model.key(s) for o in options for s in o.states], [states[s] for s in edges.target[branches].tolist()]),
+                ([vectors[r] for o in options for r in o.rewards], [vectors[r] for r in edges.reward[branches]]),
+                ([odds[o.odds] for o in options if model.branching], [odds[o] for o in edges.odds[moves]]),
+            ]
+            if any(interpreted != compiled for interpreted, compiled in pairs):
+                return index
+        return None
+
+    def spot_check(self, edges: Edges | None = None) -> None:
         """Has the interpreter repeat a few states, in case the rules read something that changes."""
-        model, edges, states = self.model, self.edges(), self.states
-        for index in range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)):
-            first, end = edges.first_move[index : index + 2]
-            if not model.plain:
-                first, end = edges.first_branch[[first, end]]
-            options = self._blame(index, lambda: model.expand(states[index])).options  # noqa: B023
-            expected = [model.key(after) for option in options for after in option.states]
-            if expected != [states[target] for target in edges.target[first:end].tolist()]:
-                raise NotCompilableError(f"it gives other moves from {brief(states[index], 60)} when compiled")
+        index = self.disagreement(range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)), edges)
+        if index is not None:
+            raise NotCompilableError(f"it treats the state {brief(self.states[index], 60)} otherwise when compiled")
 
     def _batch(self, most_states: int) -> None:
         runner, table = self.runner, self.states.table

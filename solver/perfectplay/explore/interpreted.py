@@ -20,7 +20,7 @@ from perfectplay.explore.exploration import (
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
 from perfectplay.rules.base import State, defines
-from perfectplay.rules.model import MOST_MOVES, Model
+from perfectplay.rules.model import MOST_MOVES, Model, in_order
 
 _CAREFUL_STATES = 32
 
@@ -60,7 +60,7 @@ class Explorer:
                 if most_work is not None and done + len(self._target) >= most_work:
                     return False
                 try:
-                    self._check_repeatable(states[done])
+                    check_repeatable(self.model, states[done])
                     self._visit(states[done])
                     if done >= _CAREFUL_STATES:
                         self._hurry(most_work)
@@ -98,7 +98,7 @@ class Explorer:
             try:
                 mover = turn(state) if turn else 0
                 moves = moves_of(state)
-                for move in moves if type(moves) is list else islice(moves, MOST_MOVES + 1):
+                for move in moves if type(moves) is list else islice(in_order(moves), MOST_MOVES + 1):
                     after = play(state, move) if play else move
                     if canonical:
                         after = canonical(after)
@@ -135,21 +135,6 @@ class Explorer:
         self._payoff.append(payoff)
         self._first_move.append(self._first_move[-1] + len(options))
 
-    def _check_repeatable(self, state: State) -> None:
-        """States that are hashed by identity would never be recognised, and the search would not end."""
-        model = self.model
-        first, second = ([after for o in model.expand(state).options for after in o.states] for _ in range(2))
-        if first == second:
-            return
-        method = "transitions" if model.branching else "play" if defines(model.game, "play") else "moves"
-        culprit = next(filter(None, map(identity_hashed, first)), None)
-        problem = f"gave {brief(first)} at first, and then {brief(second)}; "
-        if culprit:
-            problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
-        else:
-            problem += "rules must give the same result every time, and chance belongs in transitions()"
-        raise model.breach(method, (state,), problem)
-
     def _check_layers(self, edges: Edges) -> None:
         layers = np.array([self.model.layer(state) for state in self.states])
         first_edge = self._first_edges()
@@ -165,6 +150,21 @@ class Explorer:
     def _located(self, error: Error, index: int) -> Error:
         path = ancestors(self._first_edges(), np.array(self._target), self._roots, index)
         return with_path(error, self.model, self.starts, lambda: [self.states[step] for step in path])
+
+
+def check_repeatable(model: Model, state: State) -> None:
+    """States that are hashed by identity would never be recognised, and the search would not end."""
+    first, second = ([after for o in model.expand(state).options for after in o.states] for _ in range(2))
+    if first == second:
+        return
+    method = "transitions" if model.branching else "play" if defines(model.game, "play") else "moves"
+    culprit = next(filter(None, map(identity_hashed, first)), None)
+    problem = f"gave {brief(first)} at first, and then {brief(second)}; "
+    if culprit:
+        problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+    else:
+        problem += "rules must give the same result every time, and chance belongs in transitions()"
+    raise model.breach(method, (state,), problem)
 
 
 def identity_hashed(state: object) -> str | None:

@@ -78,8 +78,13 @@ def kind_of(cls: type, parameter: Parameter) -> Any:
     if isinstance(kind, str):
         owner = next((base for base in cls.__mro__ if parameter.attribute in inspect.get_annotations(base)), cls)
         holder = types.SimpleNamespace(__annotations__={"it": kind})
+        names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+        if "DiGraph" in kind:  # A plugin may spare its users this import until the game is used.
+            import networkx
+
+            names = {"nx": networkx, "networkx": networkx, "DiGraph": networkx.DiGraph} | names
         try:
-            kind = typing.get_type_hints(holder, getattr(sys.modules.get(owner.__module__), "__dict__", {}))["it"]
+            kind = typing.get_type_hints(holder, names)["it"]
         except Exception:  # A name that exists only for type checkers.
             kind = None
     if kind is None:
@@ -102,7 +107,7 @@ def convert(value: Any, kind: Any, depth: int = 0) -> Any:
         return _choice(value, {str(choice): choice for choice in arguments})
     if origin in _SEQUENCES:
         return _sequence(value, origin, arguments, depth)
-    if not isinstance(origin, type) or origin in (Any, object):
+    if not isinstance(origin, type) or origin in (Any, object, collections.abc.Hashable):
         return _guess(value, depth) if isinstance(value, str) else tuple(value) if isinstance(value, list) else value
     if origin is bool:
         return _choice(value.strip().lower() if isinstance(value, str) else value, _TRUTH, "true or false")
@@ -110,6 +115,12 @@ def convert(value: Any, kind: Any, depth: int = 0) -> Any:
         return _choice(value, {member.name: member for member in origin} | {str(m.value): m for m in origin})
     if issubclass(origin, numbers.Number):
         return _number(value, origin)
+    if origin.__name__ == "DiGraph" and not hasattr(value, "adj"):
+        from perfectplay.plugins.graph_files import read_graph
+
+        if not isinstance(value, str | PurePath):
+            raise ParameterError(f"it must be a networkx digraph or a file's name, not {brief(value)}")
+        return read_graph(str(value).removeprefix("@"))
     if origin is str and not isinstance(value, str):
         raise ParameterError(f"it must be text, not {brief(value)}")
     return origin(value) if issubclass(origin, PurePath) and isinstance(value, str) else value

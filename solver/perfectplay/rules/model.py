@@ -9,7 +9,7 @@ from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.rules.base import CHANCE, AnyRules, Game, State, defines
 from perfectplay.rules.contract import check_class
 from perfectplay.rules.heaps import HeapGame, bad_option, is_heaps
-from perfectplay.rules.numbers import NumberError, Numbers
+from perfectplay.rules.numbers import NumberError, Numbers, Vector
 
 MOST_MOVES = 10_000_000
 
@@ -73,6 +73,10 @@ class Model:
 
     def outer(self, state: State) -> State:
         return state
+
+    def oriented(self, state: State, value: Vector) -> Vector:
+        """A value in the order that users expect."""
+        return value
 
     def layer(self, state: State) -> int:
         layer = self.call("layer", state)
@@ -212,7 +216,14 @@ class PartsModel(Model):
         return Option(move, 0, self.parts(super().option(state, move).states[0]), ())
 
 
+def in_order(items: Iterable[Any]) -> Iterable[Any]:
+    """Sorts a set, whose own order may change from run to run."""
+    if not isinstance(items, set | frozenset):
+        return items
+    return sorted(items) if all(type(item) is int for item in items) else sorted(items, key=repr)
+
+
 def _bounded(items: Any) -> tuple[Any, ...]:
     if type(items) is not tuple and not isinstance(items, Iterable) and not hasattr(items, "__getitem__"):
         raise NumberError(f"{brief(items)}, but must give something to iterate over, such as a list")
-    return tuple(islice(items, MOST_MOVES + 1))
+    return tuple(islice(in_order(items), MOST_MOVES + 1))

@@ -44,6 +44,10 @@ def to_float(number: Exact) -> float:
         return math.inf if number > 0 else -math.inf
 
 
+def for_users(numbers: Vector, exact: bool) -> tuple[Any, ...]:
+    return tuple(map(to_sympy if exact else to_float, numbers))
+
+
 def to_text(number: Exact) -> str:
     """All the digits, however many: `str` refuses long ints."""
     return str(fraction(number)) if isinstance(number, int) and number.bit_length() > 2000 else str(number)

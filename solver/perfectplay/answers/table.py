@@ -45,6 +45,7 @@ class Table(Protocol):
 
     @property
     def uniqueness(self) -> Uniqueness: ...
+    def may_be_endless(self) -> bool: ...
     def record(self, index: int) -> Record: ...
     def nim_value(self, index: int) -> int | None:
         """`grundy.NO_VALUE` where there is no finite one; None if the table does not have them."""
@@ -59,6 +60,11 @@ class GraphTable:
 
     def record(self, index: int) -> Record:
         return record_of(self.solved, index)
+
+    def may_be_endless(self) -> bool:
+        from perfectplay.engine.uniqueness import can_last
+
+        return len(self.order.size) > 0 and can_last(self.graph)
 
     def nim_value(self, index: int) -> int:
         return int(self.nim_values[index])

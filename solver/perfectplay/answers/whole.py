@@ -7,8 +7,8 @@ from perfectplay.explore.backends import Backend, explore
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
-from perfectplay.solution.answers import TableAnswers
-from perfectplay.solution.table import GraphTable
+from perfectplay.answers.base import TableAnswers
+from perfectplay.answers.table import GraphTable
 
 
 @frozen

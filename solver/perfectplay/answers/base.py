@@ -12,7 +12,7 @@ from perfectplay.explore.exploration import States, describe_path, shortened
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.model import Model, Option
 from perfectplay.rules.numbers import Vector, to_float
-from perfectplay.solution.table import Record, Table, Uniqueness
+from perfectplay.answers.table import Record, Table, Uniqueness
 
 WIN, LOSS, DRAW = "win", "loss", "draw"
 
@@ -53,6 +53,10 @@ class Answers:
     def tolerance(self, state: State) -> float:
         """How far apart the worths of two moves may be, and still be tied."""
         return 0
+
+    def may_be_endless(self) -> bool:
+        """False only if every way of playing ends."""
+        return False
 
     def each_state(self) -> Iterator[State]:
         return map(self.states.__getitem__, range(len(self.states)))
@@ -118,6 +122,9 @@ class TableAnswers(Answers):
     @property
     def uniqueness(self) -> Uniqueness:  # type: ignore[override]
         return self.table.uniqueness
+
+    def may_be_endless(self) -> bool:
+        return self.table.may_be_endless()
 
     def index(self, state: State) -> int:
         index = self.table.states.find(self.key(state))

@@ -5,8 +5,9 @@ from enum import Enum
 from typing import Any, Literal, cast
 
 from perfectplay.rules.base import State
-from perfectplay.rules.numbers import Vector, to_float, to_sympy
-from perfectplay.solution.answers import Answers
+from perfectplay.rules.numbers import Vector, for_users
+from perfectplay.answers.base import Answers
+from perfectplay.watch import watching
 
 
 class _Default(Enum):
@@ -27,7 +28,7 @@ class Solution:
 
     def value(self, state: State = START) -> tuple[Any, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
-        return for_users(self._answers.value(self._state(state)), self.exact)
+        return self._value(state, self._answers.value(self._state(state)))
 
     def outcome(self, state: State = START) -> Literal["win", "loss", "draw"] | None:
         """The mover's value against the other's, in a two-player game without chance; else None."""
@@ -44,7 +45,7 @@ class Solution:
     def move_values(self, state: State = START) -> dict[Any, tuple[Any, ...]]:
         """The value of each legal move, seen from this state."""
         values = self._answers.move_values(self._state(state))
-        return {move: for_users(value, self.exact) for move, value in values.items()}
+        return {move: self._value(state, value) for move, value in values.items()}
 
     def best_moves(self, state: State = START) -> list[Any]:
         """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game."""
@@ -61,6 +62,20 @@ class Solution:
 
     def __len__(self) -> int:
         return len(self._answers.states)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def graph(self, depth: int | None = None) -> Any:
+        """A networkx DiGraph of the canonical states, or of those within `depth` moves of the start.
+
+        Nodes have label, mover, value, outcome, remoteness, grundy, best_moves, depth and cut. Edges have best,
+        labels, and moves: {move: the probability that it leads along this edge}.
+        """
+        from perfectplay.answers.network import state_graph
+
+        with watching(None) as watch:
+            return state_graph(self._answers, depth, None, watch)
 
     @property
     def exact(self) -> bool:
@@ -84,6 +99,9 @@ class Solution:
     def __repr__(self) -> str:
         kind = "exact" if self.exact else f"within {self.error_bound:.1e}"
         return f"<Solution of {type(self._answers.model.game).__name__}: {len(self):,} states, {kind}>"
+
+    def _value(self, state: State, value: Vector) -> tuple[Any, ...]:
+        return for_users(self._answers.model.oriented(self._state(state), value), self.exact)
 
     def _state(self, state: State) -> State:
         return self._answers.starts[0] if state is START else self._answers.model.inner(state)
@@ -112,10 +130,6 @@ class _States(Sequence[Any]):
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
-
-
-def for_users(numbers: Vector, exact: bool) -> tuple[Any, ...]:
-    return tuple(map(to_sympy if exact else to_float, numbers))
 
 
 def answers_of(solution: Solution) -> Answers:

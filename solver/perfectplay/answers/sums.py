@@ -17,8 +17,8 @@ from perfectplay.graph import first_edges
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model, Option, PartsModel
 from perfectplay.rules.numbers import Vector
-from perfectplay.solution.answers import Answers, TableAnswers
-from perfectplay.solution.whole import Settings, solve_whole
+from perfectplay.answers.base import Answers, TableAnswers
+from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.watch import watching
 
 # The most whole states that are explored for a remoteness that nobody asked for, and for a policy.

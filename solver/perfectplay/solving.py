@@ -11,9 +11,9 @@ from perfectplay.explore.exploration import Limits
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.model import Model
-from perfectplay.solution.answers import Answers
-from perfectplay.solution.public import Solution
-from perfectplay.solution.whole import Settings, solve_whole
+from perfectplay.answers.base import Answers
+from perfectplay.solution import Solution
+from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.watch import Progress, Watch, watching
 
 
@@ -38,9 +38,13 @@ def solve(
     with watching(progress) as watch:
         settings = checked_settings(exact, watch, backend, max_states)
         origins = [model.start(), *_checked_starts(game, starts)]
-        answers = _by_parts(model, origins, settings) or solve_whole(model, origins, settings)
-    answers.value(origins[0])  # An infinite total is an error here only if play from the start incurs it.
-    return Solution(answers)
+        return Solution(solve_model(model, origins, settings))
+
+
+def solve_model(model: Model, starts: list[State], settings: Settings) -> Answers:
+    answers = _by_parts(model, starts, settings) or solve_whole(model, starts, settings)
+    answers.value(starts[0])  # An infinite total is an error here only if play from the start incurs it.
+    return answers
 
 
 def checked_settings(exact: Exactness, watch: Watch, backend: Backend = "auto", max_states: int | None = None) -> Settings:
@@ -66,11 +70,11 @@ def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
 
 def _by_parts(model: Model, starts: list[State], settings: Settings) -> Answers | None:
     if isinstance(model.game, HeapGame):
-        from perfectplay.solution.heap_sums import solve_heaps
+        from perfectplay.answers.heap_sums import solve_heaps
 
         return solve_heaps(model, starts, settings)
     if model.alternating and defines(model.game, "parts") and not model.game.misere:
-        from perfectplay.solution.sums import solve_by_parts
+        from perfectplay.answers.sums import solve_by_parts
 
         return solve_by_parts(model, starts, settings)
     return None

@@ -9,15 +9,24 @@ from typing import Any
 from attrs import evolve, frozen
 
 from perfectplay.errors import LimitError, UnknownStateError, brief
+from perfectplay.explore.exploration import Limits
 from perfectplay.heaps.sequence import MOST_HEAPS, NimSequence
 from perfectplay.rules.base import ImpartialGame, State
-from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, HeapGame, Heaps, is_declared, is_heaps, replaced
+from perfectplay.rules.heaps import (
+    LEAVES_NONE,
+    LEAVES_ONE,
+    LEAVES_TWO,
+    HeapGame,
+    Heaps,
+    is_declared,
+    is_heaps,
+    replaced,
+)
 from perfectplay.rules.model import Model, Option
-from perfectplay.solution.answers import Answers, TableAnswers
-from perfectplay.solution.sums import SumAnswers, solve_by_parts
-from perfectplay.solution.whole import Settings, solve_whole
+from perfectplay.answers.base import Answers, TableAnswers
+from perfectplay.answers.sums import SumAnswers, solve_by_parts
+from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.watch import watching
-from perfectplay.explore.exploration import Limits
 
 # A larger heap has too many options to list, if it can be split or cut to any size.
 LARGEST_LISTED = 100_000

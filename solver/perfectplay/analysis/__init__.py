@@ -1,0 +1,1 @@
+"""Questions about strategies and play, each answered by the one engine."""

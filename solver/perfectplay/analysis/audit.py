@@ -1,0 +1,189 @@
+"""Finds the states in which a strategy falls short of perfect play."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from attrs import field, frozen
+
+from perfectplay.analysis.fixed import FixedModel
+from perfectplay.analysis.report import Report, Sheet
+from perfectplay.analysis.strategies import Chooser, Strategy, Study
+from perfectplay.engine.component import Component
+from perfectplay.engine.sweep import Exactness
+from perfectplay.errors import RulesError, UnsolvableError
+from perfectplay.explore.exploration import shortened
+from perfectplay.explore.interpreted import StateList
+from perfectplay.graph import offsets
+from perfectplay.rules.base import CHANCE, AnyRules, State
+from perfectplay.rules.model import Model, Option
+from perfectplay.rules.numbers import for_users
+from perfectplay.solution import Solution
+from perfectplay.text import plural
+from perfectplay.watch import Progress, watching
+
+
+@frozen
+class Mistake:
+    """`loss` is what the strategy's choice here costs its mover, if play is perfect afterwards.
+
+    A mistake of the kind "stall" is a move that keeps the value, but with which play may never end; its loss is
+    what endless play costs, and its `best_moves` make progress. Of a mixed choice, `move` is the worst.
+    """
+
+    state: Any
+    move: Any
+    best_moves: list[Any]
+    loss: Any
+    kind: Literal["value", "stall"]
+    _route: Callable[[], list[tuple[Any, Any]]] = field(repr=False, eq=False)
+
+    @property
+    def path(self) -> list[tuple[Any, Any]]:
+        """A shortest way here from the start, as (state, move) pairs. The move is None on chance's turn."""
+        return self._route()
+
+
+class Audit(Report, list[Mistake]):
+    """A list of mistakes, worst first."""
+
+    def __init__(self, model: Model, mistakes: list[Mistake], checked: int) -> None:
+        list.__init__(self, mistakes)
+        self._model, self._checked = model, checked
+
+    def _sheets(self, most_rows: int) -> list[Sheet]:
+        model, shown = self._model, self[:most_rows]
+        rows = [
+            [
+                model.show(m.state),
+                model.describe(m.state, m.move),
+                "; ".join(model.describe(m.state, move) for move in m.best_moves),
+                m.loss,
+                m.kind,
+                shortened([model.describe(*step) for step in m.path]) or "(the start)",
+            ]
+            for m in shown
+        ]
+        caption = f"{plural(len(self), 'mistake') if self else 'No mistakes'} in {plural(self._checked, 'state')} with a move to make."
+        return [Sheet(caption, ["state", "plays", "better", "loss", "kind", "reached by"], rows, len(self) - len(shown))]
+
+
+def audit(
+    game: AnyRules,
+    strategy: Strategy,
+    player: int | None = None,
+    *,
+    exact: Exactness = True,
+    solution: Solution | None = None,
+    progress: Progress | bool | None = None,
+) -> Audit:
+    """The strategy's mistakes in every state that any play can reach, or only in those where `player` moves.
+
+    `solution` is the game's, if it is at hand.
+    """
+    with watching(progress) as watch:
+        study = Study(game, exact, watch, solution)
+        auditor = _Auditor(study, study.chooser(strategy), player if player is None else study.checked_player(player))
+        return auditor.run()
+
+
+class _Auditor:
+    def __init__(self, study: Study, chooser: Chooser, player: int | None) -> None:
+        self.study, self.chooser, self.player, self.optimum = study, chooser, player, study.optimum
+        self.model = FixedModel(study.model, [None] * study.model.players)
+        self.states = StateList()
+        self.parents: list[tuple[int, Any]] = []
+        self.found: dict[State, tuple[Any, int, Any, list[Any], Any]] = {}
+        self.audited: set[State] = set()
+        # Where play could go round: each state's mover, the successors of its best moves, and the strategy's.
+        self.loops: dict[int, tuple[int, list[list[int]], list[int] | None]] = {}
+
+    def run(self) -> Audit:
+        model, states, may_stall = self.model, self.states, self.optimum.may_be_endless()
+        states.add(model.start())
+        for number, state in enumerate(states):
+            mover, options, _ = model.expand(state)
+            targets = {option.move: [self._reach(after, number, option.move) for after in option.states] for option in options}
+            self.study.settings.limits.watch.tick("auditing", number, len(states))
+            try:
+                value = self.optimum.value(model.outer(state)) if options else ()
+            except UnsolvableError:
+                continue
+            played = self._judge(number, mover, options, value) if options and mover != CHANCE else None
+            if may_stall and options:
+                best = self.optimum.best_moves(model.outer(state)) if mover != CHANCE else [None]
+                own = played and [target for move in played for target in targets[move]]
+                self.loops[number] = (mover, [targets[move] for move in best], own or None)
+        for player in range(model.players) if self.loops else ():
+            self._find_stalls(player)
+        ranked = sorted(self.found.items(), key=lambda item: (-item[1][0], item[1][1]))
+        mistakes = [
+            Mistake(state, move, best, for_users((loss,), self.optimum.exact)[0], kind, self._router(number))
+            for state, (loss, number, move, best, kind) in ranked
+        ]
+        return Audit(self.study.model, mistakes, len(self.audited))
+
+    def _reach(self, state: State, parent: int, move: Any) -> int:
+        number = self.states.add(state)
+        if number > len(self.parents):
+            self.parents.append((parent, move))
+        return number
+
+    def _router(self, number: int) -> Callable[[], list[tuple[Any, Any]]]:
+        states, parents, outer = self.states, self.parents, self.model.outer
+
+        def route() -> list[tuple[Any, Any]]:
+            steps, at = [], number
+            while at:
+                at, move = parents[at - 1]
+                steps.append((outer(states[at]), move))
+            return steps[::-1]
+
+        return route
+
+    def _choice(self, number: int) -> dict[Any, Any]:
+        state = self.states[number]
+        try:
+            return self.chooser(self.model.outer(state), self.model.moves(state))
+        except RulesError as error:
+            moves = shortened([self.study.model.describe(*step) for step in self._router(number)()])
+            raise RulesError(f"{error}\nMoves from the start: {moves or 'none'}") from error.__cause__
+
+    def _judge(self, number: int, mover: int, options: list[Option], value: Any) -> list[Any] | None:
+        """Notes any loss of value. Gives the strategy's moves, if they are audited and lose none."""
+        if self.player not in (None, mover):
+            return None
+        optimum, state, weights = self.optimum, self.model.outer(self.states[number]), self._choice(number)
+        self.audited.add(state)
+        me = self.study.model.turn(state)
+        played = (o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights)
+        losses = {option.move: value[me] - optimum.worth(option)[me] for option in played}
+        losses = {move: loss for move, loss in losses.items() if not loss <= optimum.tolerance(state)}
+        if not losses:
+            return list(weights)
+        loss = sum(weights[move] * each for move, each in losses.items())
+        loss = float(loss) if any(isinstance(each, float) for each in losses.values()) else loss
+        self.found.setdefault(state, (loss, number, max(losses, key=losses.__getitem__), optimum.best_moves(state), "value"))
+        return None
+
+    def _find_stalls(self, player: int) -> None:
+        """Sets in which the strategy, and others' best moves, can keep play for ever, to the player's cost."""
+        numbers = [number for number, (mover, _, own) in self.loops.items() if mover != player or own]
+        places = {number: place for place, number in enumerate(numbers)}
+        moves = [[own] if mover == player and own else best for mover, best, own in map(self.loops.__getitem__, numbers)]
+        if not numbers:
+            return
+        after = np.array([places.get(target, -1) for each in moves for move in each for target in move])
+        first_move, first_branch = offsets(np.array(list(map(len, moves)))), offsets(np.array([len(m) for each in moves for m in each]))
+        blank = np.zeros((len(after), 1))
+        shape = Component(np.zeros(len(numbers), int), first_move, first_branch, blank[:, 0], after, blank, blank, blank[0])
+        base, optimum = self.study.model, self.optimum
+        for place in np.flatnonzero(shape.end_components(np.ones(len(first_branch) - 1, bool))[0] >= 0).tolist():
+            number = numbers[place]
+            if self.loops[number][0] == player:
+                state = self.model.outer(self.states[number])
+                me, progress = base.turn(state), list(optimum.policy(state))
+                loss = optimum.value(state)[me] - base.numbers.vectors[base.endless][me]
+                idle = [move for move in self._choice(number) if move not in progress]
+                if idle and loss > optimum.tolerance(state):
+                    self.found.setdefault(state, (loss, number, idle[0], progress, "stall"))

@@ -1,0 +1,122 @@
+"""Turns what users give as strategies into checked choices."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from perfectplay.engine.sweep import Exactness
+from perfectplay.errors import Error, ParameterError, RulesError, brief
+from perfectplay.plugins.builtin import Optimal
+from perfectplay.plugins.files import find_function, is_file_reference
+from perfectplay.plugins.registry import installed
+from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.model import Model
+from perfectplay.rules.numbers import Exact, NumberError
+from perfectplay.answers.base import Answers
+from perfectplay.solution import Solution, answers_of
+from perfectplay.solving import checked_settings, solve_model
+from perfectplay.watch import Watch
+
+Strategy: TypeAlias = str | Callable[[Any, Any], Any] | Solution
+"""A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy."""
+
+
+class Study:
+    """One game under analysis. It is solved when that is first needed, and only once."""
+
+    def __init__(self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None) -> None:
+        self.model = Model(game, strict=exact is True)
+        self.settings = checked_settings(exact, watch)
+        if solution is not None:
+            if answers_of(solution).model.game != game:
+                raise ParameterError(f"the solution is of {brief(answers_of(solution).model.game)}, not of this game")
+            self.optimum = answers_of(solution)
+
+    @functools.cached_property
+    def optimum(self) -> Answers:
+        return solve_model(self.model, [self.model.start()], self.settings)
+
+    def chooser(self, strategy: Strategy, name: str | None = None) -> "Chooser":
+        function = _named(strategy) if isinstance(strategy, str) else strategy
+        if isinstance(function, Solution):
+            return Chooser(self.model, name or "solution", lambda _, state: function.policy(state))
+        if not callable(function):
+            raise ParameterError(f"a strategy is a function of (game, state) or a name, not {brief(strategy)}")
+        name = name or (strategy if isinstance(strategy, str) else getattr(function, "__name__", brief(function)))
+        if isinstance(function, Optimal):
+            optimum = self.optimum
+            return Chooser(self.model, name, lambda _, state: optimum.policy(state))
+        return Chooser(self.model, name, function)
+
+    def seats(self, strategies: Sequence[Strategy | None] | None, free: int | None = None) -> list["Chooser | None"]:
+        """A chooser for each player, except the free one."""
+        players = self.model.players
+        listed = ["optimal"] * players if strategies is None else strategies
+        if isinstance(listed, str | Solution) or callable(listed):
+            listed = [listed]
+        if not isinstance(listed, Iterable) or isinstance(listed, Mapping):
+            raise ParameterError(f"strategies must be a list with one for each player, not {brief(strategies)}")
+        if len(listed := list(listed)) != players:
+            raise ParameterError(f"the game needs {players} strategies, one for each player, but got {len(listed)}")
+        return [None if seat == free else self.chooser(strategy) for seat, strategy in enumerate(listed)]  # type: ignore[arg-type]
+
+    def checked_player(self, player: int) -> int:
+        if player not in range(self.model.players):
+            raise ParameterError(f"player must be from 0 to {self.model.players - 1}, not {brief(player)}")
+        return int(player)
+
+
+class Chooser:
+    def __init__(self, model: Model, name: str, function: Callable[[Any, Any], Any]) -> None:
+        self.model, self.name, self._function = model, name, function
+
+    def __call__(self, state: State, moves: Sequence[Any]) -> dict[Any, Exact]:
+        """The moves that are played, in listed order, with their probabilities."""
+        try:
+            given = self._function(self.model.game, state)
+        except (ParameterError, MemoryError):
+            raise
+        except Exception as error:
+            raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
+        try:
+            weights = {m: w for m, w in given.items() if w != 0} if isinstance(given, Mapping) else {given: 1}
+        except TypeError:
+            weights = {}
+        played = [move for move in dict.fromkeys(moves) if move in weights]
+        if len(played) < len(weights) or not (weights or isinstance(given, Mapping)):
+            illegal = next((move for move in weights if move not in played), given)
+            raise self._fault(state, f"gave the illegal move {brief(illegal)}; the legal moves are {brief(list(moves))}")
+        try:
+            odds = self.model.numbers.odds_id(tuple(weights[move] for move in played))
+        except NumberError as error:
+            raise self._fault(state, f"gave {error}") from None
+        return dict(zip(played, self.model.numbers.odds[odds], strict=True))
+
+    def _fault(self, state: State, problem: str) -> RulesError:
+        return RulesError(f"the strategy {self.name!r}, in the state {brief(state)}, {problem}")
+
+
+def _named(text: str) -> Any:
+    if is_file_reference(text):
+        return find_function(text)
+    name, colon, argument = text.partition(":")
+    factory = installed().strategies.find(name)
+    try:
+        if not colon and _accepts(factory):
+            return factory()
+        if not _accepts(factory, argument):
+            raise ParameterError(f"the strategy {name!r} takes nothing after a colon")
+        return factory(argument)
+    except Error:
+        raise
+    except Exception as error:
+        raise ParameterError(f"the strategy {brief(text)} cannot be made: {type(error).__name__}: {error}") from None
+
+
+def _accepts(function: Callable[..., Any], *arguments: str) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True

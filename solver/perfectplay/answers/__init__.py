@@ -1,0 +1,1 @@
+"""What lies behind a `Solution`: ways to answer questions from whole states, from parts and from heaps."""
