@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from perfectplay.cli import main
 
-settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

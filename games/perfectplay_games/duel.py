@@ -35,7 +35,8 @@ class Duel(pp.Game[Field, int]):
         converter=converters.optional(numbers),
         validator=validators.optional(
             validators.deep_iterable(
-                [validators.ge(0), validators.le(1)], validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS))
+                [validators.ge(0), validators.le(1)],
+                validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS)),
             )
         ),
         metadata={"help": "each archer's chance of hitting, in shooting order"},

@@ -19,13 +19,19 @@ class TokenGraph(pp.ImpartialGame[Any, Any]):
     A state is the token's node; a move is the next node.
     """
 
-    file: nx.DiGraph = field(metadata={"help": "a GraphML file or an edge list; in Python, also a networkx digraph"})
-    origin: pp.State = field(default=None, metadata={"help": "the token's first node; by default the first in the graph"})
+    file: nx.DiGraph = field(
+        metadata={"help": "a GraphML file or an edge list; in Python, also a networkx digraph"}
+    )
+    origin: pp.State = field(
+        default=None, metadata={"help": "the token's first node; by default the first in the graph"}
+    )
 
     def __attrs_post_init__(self) -> None:
         if not self.origins:
             known = ", ".join(str(node) for node, _ in zip(self.file, range(10), strict=False))
-            raise pp.ParameterError(f"origin: the graph has no node {self.origin}; its first nodes are: {known or 'none'}")
+            raise pp.ParameterError(
+                f"origin: the graph has no node {self.origin}; its first nodes are: {known or 'none'}"
+            )
 
     @cached_property
     def origins(self) -> list[Any]:

@@ -28,22 +28,22 @@ if TYPE_CHECKING:
     from perfectplay.heaps.sequence import nim_values, period
     from perfectplay.plugins.registry import make, register
     from perfectplay.solution import Solution
-    from perfectplay.solving import solve
+    from perfectplay.solving import load, solve
 
 # These load when they are first used, so that a small job pays only for what it needs.
 _HOMES = {
     "sympy": ("Rational",),
-    'perfectplay.analysis.audit': ('audit',),
-    'perfectplay.analysis.comparison': ('compare',),
-    'perfectplay.analysis.conformance': ('check',),
-    'perfectplay.analysis.course': ('distribution', 'expected_length'),
-    'perfectplay.analysis.fixed': ('best_response', 'evaluate'),
-    'perfectplay.analysis.simulation': ('simulate',),
-    'perfectplay.analysis.sweeps': ('sweep',),
+    "perfectplay.analysis.audit": ("audit",),
+    "perfectplay.analysis.comparison": ("compare",),
+    "perfectplay.analysis.conformance": ("check",),
+    "perfectplay.analysis.course": ("distribution", "expected_length"),
+    "perfectplay.analysis.fixed": ("best_response", "evaluate"),
+    "perfectplay.analysis.simulation": ("simulate",),
+    "perfectplay.analysis.sweeps": ("sweep",),
     "perfectplay.heaps.sequence": ("nim_values", "period"),
     "perfectplay.plugins.registry": ("make", "register"),
     "perfectplay.solution": ("Solution",),
-    "perfectplay.solving": ("solve",),
+    "perfectplay.solving": ("load", "solve"),
 }
 
 __all__ = [
@@ -69,6 +69,7 @@ __all__ = [
     "evaluate",
     "expected_length",
     "hookimpl",
+    "load",
     "make",
     "nim_values",
     "period",

@@ -27,6 +27,10 @@ class UnsolvableError(Error):
     """No value can be given: a total is infinite, or no equilibrium was found."""
 
 
+class StoreError(Error):
+    """A stored solution cannot be opened or written."""
+
+
 class NotCompilableError(RulesError):
     """The rules leave the compiled subset. The interpreter can still run them."""
 

@@ -1,12 +1,14 @@
 """A solved game, as users hold it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from pathlib import Path
 from typing import Any, Literal, cast
 
+from perfectplay.answers.base import Answers
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Vector, for_users
-from perfectplay.answers.base import Answers
 from perfectplay.watch import watching
 
 
@@ -76,6 +78,12 @@ class Solution:
 
         with watching(None) as watch:
             return state_graph(self._answers, depth, None, watch)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file, which `pp.load` opens. Only a saved solution of the same game is overwritten."""
+        from perfectplay.store.saving import save
+
+        save(self._answers, Path(path))
 
     @property
     def exact(self) -> bool:

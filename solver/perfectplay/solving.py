@@ -1,20 +1,29 @@
-"""`solve`: checks the call, and picks the way to solve the game."""
+"""`solve` and `load`: they check the call, and pick the way to the answers."""
 
 import numbers
+import os
+import warnings
 from collections.abc import Iterable
-from typing import get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
 
+from perfectplay.answers.base import Answers
+from perfectplay.answers.whole import Settings, solve_explored
 from perfectplay.engine.sweep import Exactness
-from perfectplay.errors import ParameterError, brief
-from perfectplay.explore.backends import Backend
-from perfectplay.explore.exploration import Limits
+from perfectplay.errors import ParameterError, StoreError, brief
+from perfectplay.explore.backends import Backend, explore_then
+from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.model import Model
-from perfectplay.answers.base import Answers
 from perfectplay.solution import Solution
-from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.watch import Progress, Watch, watching
+
+if TYPE_CHECKING:
+    from perfectplay.explore.compiled import Explorer
+
+# Without a store, a game goes by layers once it has this many states, if its layers are this wide on average.
+WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
 
 
 def solve(
@@ -25,6 +34,8 @@ def solve(
     backend: Backend = "auto",
     max_states: int | None = None,
     progress: Progress | bool | None = None,
+    store: str | os.PathLike[str] | None = None,
+    executor: Any = None,
 ) -> Solution:
     """Finds perfect play in every state that can be reached.
 
@@ -33,21 +44,41 @@ def solve(
     backend: "python", "compiled", or "auto" to compile once the game proves large. It never changes a result.
     max_states: raise LimitError beyond this many. By default, stop before memory runs out.
     progress: True for a display on a terminal, or a function of (stage, done, total).
+    store: a folder to solve into. A finished one is opened, and an unfinished one is resumed.
+    executor: a Dask client, or a thread pool, on which a game with `layer` is solved.
     """
     model = Model(game, strict=exact is True)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ParameterError(f"executor must be a Dask client or a thread pool, not {brief(executor)}")
     with watching(progress) as watch:
         settings = checked_settings(exact, watch, backend, max_states)
         origins = [model.start(), *_checked_starts(game, starts)]
-        return Solution(solve_model(model, origins, settings))
+        answers = (
+            _solved(model, origins, settings, executor)
+            if store is None
+            else _in_store(model, origins, settings, executor, Path(store))
+        )
+        return Solution(_finite(answers))
+
+
+def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
+    """Opens what `Solution.save` or `solve(store=...)` wrote for this game. States are read as they are asked for."""
+    from perfectplay.store.saving import opened, unpacked
+
+    model = Model(game)
+    manifest, shelf, reader = opened(model, Path(path))
+    if not manifest["finished"]:
+        raise StoreError(f"{path} is not finished; solve with it as the store to resume")
+    return Solution(unpacked(model, manifest, shelf, reader, checked_settings(manifest["exact"], Watch())))
 
 
 def solve_model(model: Model, starts: list[State], settings: Settings) -> Answers:
-    answers = _by_parts(model, starts, settings) or solve_whole(model, starts, settings)
-    answers.value(starts[0])  # An infinite total is an error here only if play from the start incurs it.
-    return answers
+    return _finite(_solved(model, starts, settings, None))
 
 
-def checked_settings(exact: Exactness, watch: Watch, backend: Backend = "auto", max_states: int | None = None) -> Settings:
+def checked_settings(
+    exact: Exactness, watch: Watch, backend: Backend = "auto", max_states: int | None = None
+) -> Settings:
     if exact is not True and exact is not False and exact != "auto":
         raise ParameterError(f'exact must be True, False or "auto", not {brief(exact)}')
     if backend not in get_args(Backend):
@@ -64,8 +95,52 @@ def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
     except TypeError:
         raise ParameterError(f"starts must be a list of hashable states, not {brief(starts)}") from None
     if isinstance(game, HeapGame) and not all(map(is_heaps, listed)):
-        raise ParameterError(f"starts must be a list of tuples of heap sizes, such as [(5,)], not {brief(starts)}")
+        raise ParameterError(
+            f"starts must be a list of tuples of heap sizes, such as [(5,)], not {brief(starts)}"
+        )
     return listed
+
+
+def _finite(answers: Answers) -> Answers:
+    answers.value(
+        answers.starts[0]
+    )  # An infinite total is an error here only if play from the start incurs it.
+    return answers
+
+
+def _solved(
+    model: Model,
+    starts: list[State],
+    settings: Settings,
+    executor: Any,
+    folder: Path | None = None,
+    manifest: Any = None,
+) -> Answers:
+    """Solves the game, in memory unless it has layers and there is a folder for them."""
+    if answers := _by_parts(model, starts, settings):
+        return answers
+    insisted = model.layered and (folder is not None or executor is not None)
+
+    def compiled_work(explorer: "Explorer") -> Exploration | Answers:
+        if (
+            not model.layered
+            or (explorer.run(WORTH_LAYERS) and not insisted)
+            or not (insisted or explorer.has_layers_of(WIDE_LAYER))
+        ):
+            return explorer.finish()
+        from perfectplay.layers.schedule import solve_in_layers
+
+        explorer.verify()
+        return solve_in_layers(explorer, settings, executor, folder, manifest)
+
+    found = explore_then(model, starts, settings.backend, settings.limits, compiled_work, eager=insisted)
+    if not isinstance(found, Exploration):
+        return found
+    if executor is not None:
+        warnings.warn(
+            "the executor was not used: only a game that compiles and has layer() is shared out", stacklevel=3
+        )
+    return solve_explored(model, starts, found, settings)
 
 
 def _by_parts(model: Model, starts: list[State], settings: Settings) -> Answers | None:
@@ -78,3 +153,36 @@ def _by_parts(model: Model, starts: list[State], settings: Settings) -> Answers 
 
         return solve_by_parts(model, starts, settings)
     return None
+
+
+def _in_store(model: Model, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Answers:
+    from perfectplay.store import saving
+    from perfectplay.store.fingerprint import Identity
+    from perfectplay.store.manifest import MANIFEST, is_finished, writing
+
+    def stored() -> tuple[Any, Answers | None]:
+        manifest, shelf, reader = saving.opened(model, folder)
+        if not set(starts[1:]) <= set(origins := list(map(reader.state, manifest["starts"]))):
+            raise StoreError(f"{folder} was made with other starts")
+        starts[1:] = origins[1:]
+        if manifest["finished"] and settings.exact is True and not manifest["exact"]:
+            raise StoreError(
+                f"{folder} holds floats; open it with exact=False, or solve exactly into another folder"
+            )
+        return manifest, saving.unpacked(model, manifest, shelf, reader, settings) if manifest[
+            "finished"
+        ] else None
+
+    # Reading a finished store needs no lock, and no right to write.
+    if folder.is_file() or is_finished(folder):
+        return stored()[1]  # type: ignore[return-value]
+    with writing(folder):
+        manifest, answers = stored() if (folder / MANIFEST).exists() else (None, None)
+        if answers:
+            return answers
+        identity = Identity(model.game, starts)
+        manifest = manifest or saving.blank_manifest(identity.record, starts)
+        answers = _solved(model, starts, settings, executor, folder, manifest)
+        if not manifest["finished"]:
+            saving.save_in_folder(answers, identity, folder)
+        return answers

@@ -54,14 +54,19 @@ def test_games_without_cycles_match_backward_induction(seed, players, chance, re
     exact, rounded, value = pp.solve(game), pp.solve(game, exact=False), naive.backward_induction(game)
     for state in exact.states():
         assert tuple(map(naive.exactly, exact.value(state))) == value(state)
-        assert all(abs(naive.exactly(a) - b) <= rounded.error_bound for a, b in zip(rounded.value(state), value(state), strict=True))
+        assert all(
+            abs(naive.exactly(a) - b) <= rounded.error_bound
+            for a, b in zip(rounded.value(state), value(state), strict=True)
+        )
         assert rounded.policy(state).keys() == exact.policy(state).keys()
 
 
 @settings(max_examples=4 * settings().max_examples)
 @given(seeds, st.booleans(), st.booleans(), st.booleans())
 def test_one_player_and_opposed_pairs_get_the_optimum(seed, opposed, chance, rewards):
-    game = random_game(seed, players=1 + opposed, opposed=opposed, cycles=True, chance=chance, rewards=rewards)
+    game = random_game(
+        seed, players=1 + opposed, opposed=opposed, cycles=True, chance=chance, rewards=rewards
+    )
     exact, rounded = solved(game), solved(game, exact=False)
     assert (exact is None) == (rounded is None)
     if exact is None or len(finite_states(exact)) < len(exact):
@@ -72,7 +77,10 @@ def test_one_player_and_opposed_pairs_get_the_optimum(seed, opposed, chance, rew
     assert_equilibrium(game, exact)
     assert_equilibrium(game, rounded)
     for state in exact.states():
-        assert abs(naive.exactly(rounded.value(state)[0]) - naive.exactly(exact.value(state)[0])) <= rounded.error_bound
+        assert (
+            abs(naive.exactly(rounded.value(state)[0]) - naive.exactly(exact.value(state)[0]))
+            <= rounded.error_bound
+        )
         assert set(exact.policy(state)) <= set(exact.best_moves(state)) <= set(rounded.best_moves(state))
 
 
@@ -105,7 +113,11 @@ def test_impartial_games_match_labelling_by_rounds(seed, cycles, misere):
         outcome, remoteness = known.get(node, ("draw", None))
         assert (solution.outcome(node), solution.remoteness(node)) == (outcome, remoteness)
         assert solution.grundy(node) == (None if misere else naive.generalised_nim_value(successors, node))
-        answer = {"win": ("loss", (remoteness or 0) - 1), "loss": ("win", (remoteness or 0) - 1), "draw": ("draw", None)}
+        answer = {
+            "win": ("loss", (remoteness or 0) - 1),
+            "loss": ("win", (remoteness or 0) - 1),
+            "draw": ("draw", None),
+        }
         fitting = [after for after in successors[node] if known.get(after, ("draw", None)) == answer[outcome]]
         assert list(solution.policy(node)) == fitting[:1]
 
@@ -120,7 +132,9 @@ def test_back_ends_agree(seed, players, cycles, chance, exact):
 
 @given(seeds, st.integers(1, 3), st.booleans(), st.booleans())
 def test_kernels_give_the_same_compiled_and_interpreted(seed, players, cycles, chance):
-    game = random_game(seed, players=players, opposed=players == 2, cycles=cycles, chance=chance, rewards=seed % 2, size=12)
+    game = random_game(
+        seed, players=players, opposed=players == 2, cycles=cycles, chance=chance, rewards=seed % 2, size=12
+    )
     results = []
     for threshold in (0, 10**9):
         with pytest.MonkeyPatch.context() as patch:

@@ -12,7 +12,11 @@ NEGLIGIBLE = Fraction(1, 10**20)
 
 
 def exactly(number):
-    return Fraction(number) if isinstance(number, float) else Fraction(int(number.numerator), int(number.denominator))
+    return (
+        Fraction(number)
+        if isinstance(number, float)
+        else Fraction(int(number.numerator), int(number.denominator))
+    )
 
 
 def backward_induction(game):
@@ -22,10 +26,16 @@ def backward_induction(game):
     def value(state):
         mover = max(game.movers[state], 0)
         worths = [
-            tuple(sum(p * (paid[i] + value(after)[i]) for p, after, paid in move) for i in range(game.players))
+            tuple(
+                sum(p * (paid[i] + value(after)[i]) for p, after, paid in move) for i in range(game.players)
+            )
             for move in game.options[state]
         ]
-        return max(worths, key=lambda v: (v[mover], -v[1 - mover] * (game.players == 2)) if game.players > 1 else v, default=game.ends[state])
+        return max(
+            worths,
+            key=lambda v: (v[mover], -v[1 - mover] * (game.players == 2)) if game.players > 1 else v,
+            default=game.ends[state],
+        )
 
     return value
 
@@ -57,7 +67,9 @@ def best_deviation(game, policy, player):
     """By state, the most that the player can get with any pure policy while the others keep to theirs."""
     own = [state for state, mover in enumerate(game.movers) if mover == player and game.options[state]]
     tries = itertools.product(*(range(len(game.options[state])) for state in own))
-    values = [evaluate(game, policy | {s: {m: 1} for s, m in zip(own, moves, strict=True)}) for moves in tries]
+    values = [
+        evaluate(game, policy | {s: {m: 1} for s, m in zip(own, moves, strict=True)}) for moves in tries
+    ]
     return [max(value[state][player] for value in values) for state in range(len(game.options))]
 
 
@@ -81,7 +93,10 @@ def generalised_nim_value(successors, node):
     """The Nim heap whose sum with the node is a loss, if there is one."""
     size = len(successors) + 1
     pairs = [(n, heap) for n in range(len(successors)) for heap in range(size)]
-    sums = [[after * size + heap for after in successors[n]] + [n * size + less for less in range(heap)] for n, heap in pairs]
+    sums = [
+        [after * size + heap for after in successors[n]] + [n * size + less for less in range(heap)]
+        for n, heap in pairs
+    ]
     known = outcomes(sums, False)
     return next((heap for heap in range(size) if known.get(node * size + heap, ("draw",))[0] == "loss"), None)
 
@@ -89,7 +104,9 @@ def generalised_nim_value(successors, node):
 def mex_values(options, last):
     values = [0]
     for heap in range(1, last + 1):
-        seen = {functools.reduce(lambda total, part: total ^ values[part], option, 0) for option in options(heap)}
+        seen = {
+            functools.reduce(lambda total, part: total ^ values[part], option, 0) for option in options(heap)
+        }
         values.append(next(value for value in itertools.count() if value not in seen))
     return values
 

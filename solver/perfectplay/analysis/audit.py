@@ -65,7 +65,14 @@ class Audit(Report, list[Mistake]):
             for m in shown
         ]
         caption = f"{plural(len(self), 'mistake') if self else 'No mistakes'} in {plural(self._checked, 'state')} with a move to make."
-        return [Sheet(caption, ["state", "plays", "better", "loss", "kind", "reached by"], rows, len(self) - len(shown))]
+        return [
+            Sheet(
+                caption,
+                ["state", "plays", "better", "loss", "kind", "reached by"],
+                rows,
+                len(self) - len(shown),
+            )
+        ]
 
 
 def audit(
@@ -83,7 +90,9 @@ def audit(
     """
     with watching(progress) as watch:
         study = Study(game, exact, watch, solution)
-        auditor = _Auditor(study, study.chooser(strategy), player if player is None else study.checked_player(player))
+        auditor = _Auditor(
+            study, study.chooser(strategy), player if player is None else study.checked_player(player)
+        )
         return auditor.run()
 
 
@@ -103,7 +112,10 @@ class _Auditor:
         states.add(model.start())
         for number, state in enumerate(states):
             mover, options, _ = model.expand(state)
-            targets = {option.move: [self._reach(after, number, option.move) for after in option.states] for option in options}
+            targets = {
+                option.move: [self._reach(after, number, option.move) for after in option.states]
+                for option in options
+            }
             self.study.settings.limits.watch.tick("auditing", number, len(states))
             try:
                 value = self.optimum.value(model.outer(state)) if options else ()
@@ -156,29 +168,43 @@ class _Auditor:
         optimum, state, weights = self.optimum, self.model.outer(self.states[number]), self._choice(number)
         self.audited.add(state)
         me = self.study.model.turn(state)
-        played = (o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights)
+        played = (
+            o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights
+        )
         losses = {option.move: value[me] - optimum.worth(option)[me] for option in played}
         losses = {move: loss for move, loss in losses.items() if not loss <= optimum.tolerance(state)}
         if not losses:
             return list(weights)
         loss = sum(weights[move] * each for move, each in losses.items())
         loss = float(loss) if any(isinstance(each, float) for each in losses.values()) else loss
-        self.found.setdefault(state, (loss, number, max(losses, key=losses.__getitem__), optimum.best_moves(state), "value"))
+        self.found.setdefault(
+            state, (loss, number, max(losses, key=losses.__getitem__), optimum.best_moves(state), "value")
+        )
         return None
 
     def _find_stalls(self, player: int) -> None:
         """Sets in which the strategy, and others' best moves, can keep play for ever, to the player's cost."""
         numbers = [number for number, (mover, _, own) in self.loops.items() if mover != player or own]
         places = {number: place for place, number in enumerate(numbers)}
-        moves = [[own] if mover == player and own else best for mover, best, own in map(self.loops.__getitem__, numbers)]
+        moves = [
+            [own] if mover == player and own else best
+            for mover, best, own in map(self.loops.__getitem__, numbers)
+        ]
         if not numbers:
             return
         after = np.array([places.get(target, -1) for each in moves for move in each for target in move])
-        first_move, first_branch = offsets(np.array(list(map(len, moves)))), offsets(np.array([len(m) for each in moves for m in each]))
+        first_move, first_branch = (
+            offsets(np.array(list(map(len, moves)))),
+            offsets(np.array([len(m) for each in moves for m in each])),
+        )
         blank = np.zeros((len(after), 1))
-        shape = Component(np.zeros(len(numbers), int), first_move, first_branch, blank[:, 0], after, blank, blank, blank[0])
+        shape = Component(
+            np.zeros(len(numbers), int), first_move, first_branch, blank[:, 0], after, blank, blank, blank[0]
+        )
         base, optimum = self.study.model, self.optimum
-        for place in np.flatnonzero(shape.end_components(np.ones(len(first_branch) - 1, bool))[0] >= 0).tolist():
+        for place in np.flatnonzero(
+            shape.end_components(np.ones(len(first_branch) - 1, bool))[0] >= 0
+        ).tolist():
             number = numbers[place]
             if self.loops[number][0] == player:
                 state = self.model.outer(self.states[number])

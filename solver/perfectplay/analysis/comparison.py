@@ -36,10 +36,17 @@ class Comparison(Report):
         seats = range(1, len(next(iter(self.values))) + 1)
         pairings = [[*names, *values] for names, values in self.values.items()]
         columns = [*(f"seat {seat}" for seat in seats), *(f"value {seat}" for seat in seats)]
-        ranks = [[1 + sum(bool(other > score) for other in self.scores.values()), name, score, *self.losses[name]] for name, score in self.scores.items()]
+        ranks = [
+            [1 + sum(bool(other > score) for other in self.scores.values()), name, score, *self.losses[name]]
+            for name, score in self.scores.items()
+        ]
         return [
             Sheet("Each pairing", columns, pairings),
-            Sheet("Ranking, and the loss against a best response", ["rank", "strategy", "mean value", *(f"loss in seat {s}" for s in seats)], ranks),
+            Sheet(
+                "Ranking, and the loss against a best response",
+                ["rank", "strategy", "mean value", *(f"loss in seat {s}" for s in seats)],
+                ranks,
+            ),
         ]
 
 
@@ -55,7 +62,9 @@ def compare(
         raise ParameterError(f"strategies must be {{name: strategy}} or a list, not {brief(strategies)}")
     with watching(progress) as watch:
         study = Study(game, exact, watch)
-        named = strategies.items() if isinstance(strategies, Mapping) else ((None, each) for each in strategies)
+        named = (
+            strategies.items() if isinstance(strategies, Mapping) else ((None, each) for each in strategies)
+        )
         listed = [study.chooser(strategy, name and str(name)) for name, strategy in named]
         choosers = {chooser.name: chooser for chooser in listed}
         if not listed or len(choosers) < len(listed):
@@ -66,7 +75,11 @@ def compare(
         def value(*names: str | None) -> tuple[Any, ...]:
             if names not in results:
                 free = all(name is None for name in names)
-                solution = Solution(study.optimum) if free else solve_fixed(study, [choosers.get(n or "") for n in names])
+                solution = (
+                    Solution(study.optimum)
+                    if free
+                    else solve_fixed(study, [choosers.get(n or "") for n in names])
+                )
                 results[names] = (solution.value(), solution.exact, solution.error_bound)
             return results[names][0]
 
@@ -78,12 +91,26 @@ def compare(
                 return value(None, None)[seat] - value(*lineup(name, seat, None))[seat]
             return value(*lineup(None, seat, name))[seat] - value(*lineup(name, seat, name))[seat]
 
-        values = {names: value(*names) for names in (lineup(a, s, b) for s, a, b in itertools.product(seats, choosers, choosers))}
+        values = {
+            names: value(*names)
+            for names in (lineup(a, s, b) for s, a, b in itertools.product(seats, choosers, choosers))
+        }
         losses = {name: tuple(loss(name, seat) for seat in seats) for name in choosers}
-    is_exact, bound = all(result[1] for result in results.values()), 2 * max(result[2] for result in results.values())
+    is_exact, bound = (
+        all(result[1] for result in results.values()),
+        2 * max(result[2] for result in results.values()),
+    )
     if not is_exact:
         values = {names: tuple(map(float, each)) for names, each in values.items()}
-        losses = {name: tuple(float(x) if abs(x) > bound / 2 else 0.0 for x in each) for name, each in losses.items()}
+        losses = {
+            name: tuple(float(x) if abs(x) > bound / 2 else 0.0 for x in each)
+            for name, each in losses.items()
+        }
         bound = 1.5 * bound + 2**-48 * max(abs(x) for each in values.values() for x in each) * len(values)
-    scores = {a: sum(values[lineup(a, s, b)][s] for s in seats for b in choosers) / (len(seats) * len(choosers)) for a in choosers}
-    return Comparison(values, losses, dict(sorted(scores.items(), key=lambda item: -item[1])), is_exact, bound)
+    scores = {
+        a: sum(values[lineup(a, s, b)][s] for s in seats for b in choosers) / (len(seats) * len(choosers))
+        for a in choosers
+    }
+    return Comparison(
+        values, losses, dict(sorted(scores.items(), key=lambda item: -item[1])), is_exact, bound
+    )

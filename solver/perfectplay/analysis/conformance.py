@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from perfectplay.answers.base import effect
+from perfectplay.answers.sums import solve_by_parts
 from perfectplay.errors import LimitError, NotCompilableError, RulesError, brief
 from perfectplay.explore import shapes
 from perfectplay.explore.exploration import Limits, layer_fault, shortened
@@ -14,9 +16,7 @@ from perfectplay.explore.interpreted import StateList, check_repeatable, identit
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.model import Expansion, Model
-from perfectplay.answers.base import effect
 from perfectplay.solving import checked_settings
-from perfectplay.answers.sums import solve_by_parts
 from perfectplay.watch import Progress, Watch, watching
 
 _BRANCHES_PER_STATE = 20  # A game with very many moves has fewer states checked.
@@ -53,8 +53,14 @@ class _Examiner:
         model, start, branches = self.model, self.model.start(), 0
         if model.start() != start:
             culprit = identity_hashed(start)
-            fix = f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class" if culprit else ""
-            raise model.breach("start", (), f"gave unequal states on two calls; {fix or 'chance belongs in transitions()'}")
+            fix = (
+                f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+                if culprit
+                else ""
+            )
+            raise model.breach(
+                "start", (), f"gave unequal states on two calls; {fix or 'chance belongs in transitions()'}"
+            )
         self.states.add(start)
         for number, state in enumerate(self.states):
             if number >= max_states or branches > _BRANCHES_PER_STATE * max_states:
@@ -68,9 +74,16 @@ class _Examiner:
                     self.parents.setdefault(self.states.add(after), (number, option.move))
                     branches += 1
             self.watch.tick("checking", number)
-        if model.alternating and defines(model.game, "parts") and not isinstance(model.game, HeapGame) and not model.game.misere:
+        if (
+            model.alternating
+            and defines(model.game, "parts")
+            and not isinstance(model.game, HeapGame)
+            and not model.game.misere
+        ):
             self._check_parts(max_states)
-        return Findings(len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled())
+        return Findings(
+            len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled()
+        )
 
     def _examined(self, state: State) -> Expansion:
         model = self.model
@@ -80,7 +93,9 @@ class _Examiner:
         before = (hash(state), brief(state, 10**6))
         expansion = model.expand(state)
         if before != (hash(state), brief(state, 10**6)):
-            raise RulesError(f"the rules changed the state {before[1][:120]} in place; make a new state instead")
+            raise RulesError(
+                f"the rules changed the state {before[1][:120]} in place; make a new state instead"
+            )
         check_repeatable(model, state)
         if model.expand(state) != expansion:
             raise RulesError(
@@ -123,7 +138,10 @@ class _Examiner:
             answers = solve_by_parts(self.model, list(self.states), settings)
         for number, expansion in enumerate(self.expansions if answers else ()):
             assert answers
-            state, reached = self.states[number], {answers.grundy(option.states[0]) for option in expansion.options}
+            state, reached = (
+                self.states[number],
+                {answers.grundy(option.states[0]) for option in expansion.options},
+            )
             mex = next(value for value in range(len(reached) + 1) if value not in reached)
             if answers.grundy(state) != mex:
                 problem = (
@@ -163,7 +181,11 @@ class _Examiner:
                 moves.append(self.model.describe(self.states[number], move))
             except RulesError:
                 moves.append(brief(move))
-        return RulesError(f"{error}\nMoves from the start: {shortened(moves[::-1])}" if moves else f"{error}\nThis is the start.")
+        return RulesError(
+            f"{error}\nMoves from the start: {shortened(moves[::-1])}"
+            if moves
+            else f"{error}\nThis is the start."
+        )
 
 
 def _mutable(state: Any) -> str | None:
@@ -175,7 +197,11 @@ def _mutable(state: Any) -> str | None:
         return next(filter(None, map(_mutable, state)), None)
     if not attrs.has(cls) and not dataclasses.is_dataclass(cls):
         return None
-    names = [f.name for f in attrs.fields(cls) if f.eq] if attrs.has(cls) else [f.name for f in dataclasses.fields(cls) if f.compare]
+    names = (
+        [f.name for f in attrs.fields(cls) if f.eq]
+        if attrs.has(cls)
+        else [f.name for f in dataclasses.fields(cls) if f.compare]
+    )
     try:
         setattr(copy.copy(state), names[0], getattr(state, names[0]))
     except (AttributeError, IndexError):

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from perfectplay.analysis.fixed import FixedModel, note_bound
 from perfectplay.analysis.strategies import Strategy, Study
+from perfectplay.answers.table import float_error_of, record_of
 from perfectplay.engine.linear import Effort, factor
 from perfectplay.engine.order import component_labels
 from perfectplay.engine.results import EPSILON
@@ -22,7 +23,6 @@ from perfectplay.explore.interpreted import StateList
 from perfectplay.graph import first_edges, offsets
 from perfectplay.rules.base import CHANCE, AnyRules
 from perfectplay.rules.numbers import Numbers, for_users, fraction, to_float
-from perfectplay.answers.table import float_error_of, record_of
 from perfectplay.watch import Progress, watching
 
 Spread = dict[Any, Any]  # From a state, or its number, to a probability.
@@ -33,7 +33,11 @@ _USELESS_BOUND = 1e-3
 
 
 def expected_length(
-    game: AnyRules, strategies: Sequence[Strategy] | None = None, *, exact: Exactness = True, progress: Progress | bool | None = None
+    game: AnyRules,
+    strategies: Sequence[Strategy] | None = None,
+    *,
+    exact: Exactness = True,
+    progress: Progress | bool | None = None,
 ) -> Any:
     """The expected number of moves, not counting chance's turns; infinity if play may not end."""
     with watching(progress) as watch:
@@ -46,8 +50,12 @@ def expected_length(
         # The same chain, as a game for one player that pays 1 for each move.
         numbers = Numbers(1, strict=False)
         numbers.odds, numbers.exact = graph.numbers.odds, graph.numbers.exact
-        counted = np.repeat(edges.mover != CHANCE, np.diff(first_edges(edges))) * np.int32(numbers.vector_id((1,)))
-        edges = edges._replace(mover=np.zeros_like(edges.mover), payoff=np.zeros_like(edges.payoff), reward=counted)
+        counted = np.repeat(edges.mover != CHANCE, np.diff(first_edges(edges))) * np.int32(
+            numbers.vector_id((1,))
+        )
+        edges = edges._replace(
+            mover=np.zeros_like(edges.mover), payoff=np.zeros_like(edges.payoff), reward=counted
+        )
         solved, _ = solve_graph(evolve(graph, edges=edges, numbers=numbers, endless=0), exact, watch, str)
     note_bound(float_error_of(solved) if solved.in_floats else 0)
     return for_users(record_of(solved, 0).value, bool(exact) and not solved.in_floats)[0]
@@ -70,13 +78,17 @@ def distribution(
     with watching(progress) as watch:
         study = Study(game, exact, watch)
         model = FixedModel(study.model, study.seats(strategies))
-        limit = {"auto": QUICK, True: math.inf if steps is None else _MOST_EXACT_EFFORT, False: math.inf}[exact]
+        limit = {"auto": QUICK, True: math.inf if steps is None else _MOST_EXACT_EFFORT, False: math.inf}[
+            exact
+        ]
         walk = _Walk(model, study.settings.limits, Effort(watch, limit), bool(exact), StateList())
         try:
             spread = walk.after(steps)
         except NotExactError:
             if exact is True:
-                raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
+                raise LimitError(
+                    "the exact probabilities have too many digits; use exact=False (--float)"
+                ) from None
             walk = _Walk(model, study.settings.limits, Effort(watch), False, StateList())
             spread = walk.after(steps)
     if walk.error > _USELESS_BOUND:
@@ -92,7 +104,9 @@ def distribution(
 class _Walk:
     """Moves probability through the states, meeting each only when some arrives: there may be no last one."""
 
-    def __init__(self, model: FixedModel, limits: Limits, effort: Effort, exact: bool, states: StateList) -> None:
+    def __init__(
+        self, model: FixedModel, limits: Limits, effort: Effort, exact: bool, states: StateList
+    ) -> None:
         self.model, self.effort, self.exact, self.limits = model, effort, exact, limits
         self.states = states
         self.error = 0.0  # In floats, a bound on the sum of the errors.
@@ -111,7 +125,9 @@ class _Walk:
                 if all(after in self._moves for row in self._moves.values() for after in row):
                     return self._powered(spread, steps - done)
             before, spread = spread, self._through(spread, self._move)
-            if spread == before and (self.exact or all(self._move(number) == {number: 1} for number in spread)):
+            if spread == before and (
+                self.exact or all(self._move(number) == {number: 1} for number in spread)
+            ):
                 break
         return spread
 
@@ -121,9 +137,14 @@ class _Walk:
             mover, options, _ = self.model.expand(self.states[number])
             row: Spread = defaultdict(int)
             for option in options:
-                for probability, after in zip(self.model.numbers.odds[option.odds], option.states, strict=True):
+                for probability, after in zip(
+                    self.model.numbers.odds[option.odds], option.states, strict=True
+                ):
                     row[self.states.add(after)] += probability
-            self._rows[number] = (mover == CHANCE, {k: p if self.exact else to_float(p) for k, p in row.items()})
+            self._rows[number] = (
+                mover == CHANCE,
+                {k: p if self.exact else to_float(p) for k, p in row.items()},
+            )
             self.limits.check(self.model, self.states, 0)
         return self._rows[number]
 
@@ -139,7 +160,9 @@ class _Walk:
             return spread
         settled = self._absorbed(spread, is_chance)
         if abs(sum(settled.values()) - 1) > (0 if self.exact else 1e-9):
-            raise UnsolvableError("chance may keep the turn for ever, so there is no next move; give a Markov chain a move")
+            raise UnsolvableError(
+                "chance may keep the turn for ever, so there is no next move; give a Markov chain a move"
+            )
         return settled
 
     def _through(self, spread: Spread, row_of: Callable[[int], Spread]) -> Spread:
@@ -165,7 +188,10 @@ class _Walk:
         if not entries:
             return spread
         dtype = object if self.exact else float
-        source, after, chance = (np.array(column, kind) for column, kind in zip(zip(*entries, strict=True), (int, int, dtype), strict=True))
+        source, after, chance = (
+            np.array(column, kind)
+            for column, kind in zip(zip(*entries, strict=True), (int, int, dtype), strict=True)
+        )
         sizes = np.bincount(source, minlength=len(order))
         labels = component_labels(offsets(sizes), after)
         leaks = np.isin(labels, labels[source[labels[source] != labels[after]]])
@@ -178,9 +204,13 @@ class _Walk:
             moved = source != after
             flow = (visits[source] * chance)[moved]
             arriving, leaving = (np.bincount(side[moved], flow, len(order)) for side in (after, source))
-            residual = start[:, 0] + arriving - np.where(np.bincount(source, minlength=len(order)), leaving, visits)
+            residual = (
+                start[:, 0] + arriving - np.where(np.bincount(source, minlength=len(order)), leaving, visits)
+            )
             fan = np.bincount(after, minlength=len(order)) + sizes + 4
-            self.error += abs(residual).sum() + EPSILON * (fan * (abs(arriving) + abs(leaving) + 1 / len(order))).sum()
+            self.error += (
+                abs(residual).sum() + EPSILON * (fan * (abs(arriving) + abs(leaving) + 1 / len(order))).sum()
+            )
         return {number: visits[place] for place, number in enumerate(order) if not sizes[place]}
 
     def _powered(self, spread: Spread, steps: int) -> Spread:
@@ -193,14 +223,18 @@ class _Walk:
             return self._through(spread, rows.__getitem__)
         numbers = list(self._moves)
         if len(numbers) > _MOST_DENSE:
-            raise LimitError(f"so many steps need a matrix of all {len(numbers):,} states, and the limit is {_MOST_DENSE:,}")
+            raise LimitError(
+                f"so many steps need a matrix of all {len(numbers):,} states, and the limit is {_MOST_DENSE:,}"
+            )
         # Each squaring doubles the error, so a small chain is squared in fixed point, with bits to spare.
         bits = steps.bit_length() + 128 if len(numbers) <= _MOST_IN_FIXED_POINT else 0
         source = _Walk(self.model, self.limits, self.effort, True, self.states) if bits else self
         if not bits:
             self.error += steps * (len(numbers) + 2) * EPSILON
         scaled: Any = (lambda p: int(fraction(p) * (1 << bits))) if bits else float
-        matrix = np.array([[scaled(source._move(a).get(b, 0)) for b in numbers] for a in numbers], object if bits else float)
+        matrix = np.array(
+            [[scaled(source._move(a).get(b, 0)) for b in numbers] for a in numbers], object if bits else float
+        )
         vector = np.array([scaled(spread.get(number, 0)) for number in numbers], matrix.dtype)
         for bit in bin(steps)[:1:-1]:
             self.effort.spend(0)

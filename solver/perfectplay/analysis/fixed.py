@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from perfectplay.analysis.strategies import Chooser, Strategy, Study
+from perfectplay.answers.base import TableAnswers
+from perfectplay.answers.whole import solve_whole
 from perfectplay.engine.sweep import Exactness
 from perfectplay.explore.exploration import States
 from perfectplay.rules.base import CHANCE, AnyRules, State
 from perfectplay.rules.model import Expansion, Model, Option
 from perfectplay.rules.numbers import Exact, Vector
-from perfectplay.answers.base import TableAnswers
 from perfectplay.solution import Solution
-from perfectplay.answers.whole import solve_whole
 from perfectplay.watch import Progress, watching
 
 USUAL_BOUND = 1e-9
@@ -68,12 +68,18 @@ class FixedModel(Model):
 
     def describe(self, state: State, move: Any) -> str:
         if isinstance(move, _Mixture):
-            return " or ".join(self.describe(state, each) for each in move.moves[:3]) + " or ..." * (len(move.moves) > 3)
+            return " or ".join(self.describe(state, each) for each in move.moves[:3]) + " or ..." * (
+                len(move.moves) > 3
+            )
         return self.base.describe(self.outer(state), move)
 
     def option(self, state: Any, move: Any) -> Option:
         option = self.base.option(self.outer(state), move)
-        return option._replace(states=[Seated(option.states[0], 1 - state.seat)]) if self.base.alternating else option
+        return (
+            option._replace(states=[Seated(option.states[0], 1 - state.seat)])
+            if self.base.alternating
+            else option
+        )
 
     def weights(self, state: State) -> dict[Any, Exact] | None:
         """What the mover's strategy plays; None if nobody follows a strategy here."""
@@ -92,9 +98,13 @@ class FixedModel(Model):
         options = [self.option(state, move) for move in weights]
         if len(options) == 1:
             return Expansion(mover, options, 0)
-        odds = tuple(weights[o.move] * probability for o in options for probability in self.numbers.odds[o.odds])
+        odds = tuple(
+            weights[o.move] * probability for o in options for probability in self.numbers.odds[o.odds]
+        )
         states, rewards = [s for o in options for s in o.states], [r for o in options for r in o.rewards]
-        return Expansion(mover, [Option(_Mixture(tuple(weights)), self.numbers.odds_id(odds), states, rewards)], 0)
+        return Expansion(
+            mover, [Option(_Mixture(tuple(weights)), self.numbers.odds_id(odds), states, rewards)], 0
+        )
 
 
 class _Mixture(NamedTuple):
@@ -125,16 +135,26 @@ def solve_fixed(study: Study, choosers: Sequence[Chooser | None]) -> Solution:
 def note_bound(bound: float) -> None:
     """For results that are bare numbers, with nowhere to state their bound."""
     if bound > USUAL_BOUND:
-        warnings.warn(f"this result is proved only to within {bound:.1e}; exact=True avoids rounding", RoundingWarning, stacklevel=3)
+        warnings.warn(
+            f"this result is proved only to within {bound:.1e}; exact=True avoids rounding",
+            RoundingWarning,
+            stacklevel=3,
+        )
 
 
 def evaluate(
-    game: AnyRules, strategies: Sequence[Strategy] | None = None, *, exact: Exactness = True, progress: Progress | bool | None = None
+    game: AnyRules,
+    strategies: Sequence[Strategy] | None = None,
+    *,
+    exact: Exactness = True,
+    progress: Progress | bool | None = None,
 ) -> tuple[Any, ...]:
     """Each player's expected total, given a strategy for each seat. By default, all play optimally."""
     with watching(progress) as watch:
         study = Study(game, exact, watch)
-        solution = Solution(study.optimum) if strategies is None else solve_fixed(study, study.seats(strategies))
+        solution = (
+            Solution(study.optimum) if strategies is None else solve_fixed(study, study.seats(strategies))
+        )
     note_bound(solution.error_bound)
     return solution.value()
 

@@ -49,7 +49,9 @@ class Report:
             caption = f"<caption>{_escaped(sheet.caption)}</caption>"
             # The classes keep a notebook from reading dollar signs as mathematics.
             opening = '<table class="tex2jax_ignore mathjax_ignore">'
-            tables.append(f"{opening}{caption}<thead><tr>{heading}</tr></thead><tbody>{rows}</tbody></table>{sheet.footer()}")
+            tables.append(
+                f"{opening}{caption}<thead><tr>{heading}</tr></thead><tbody>{rows}</tbody></table>{sheet.footer()}"
+            )
         return "\n".join(tables)
 
 
@@ -58,7 +60,10 @@ def sheets_of(report: Report, most_rows: int) -> list[Sheet]:
 
 
 def sheets_text(sheets: list[Sheet]) -> str:
-    blocks = ([printable(sheet.caption), *(aligned(sheet.cells()) if sheet.rows else ()), sheet.footer()] for sheet in sheets)
+    blocks = (
+        [printable(sheet.caption), *(aligned(sheet.cells()) if sheet.rows else ()), sheet.footer()]
+        for sheet in sheets
+    )
     return "\n\n".join("\n".join(filter(None, lines)) for lines in blocks)
 
 

@@ -37,7 +37,10 @@ class Simulation(Report):
     def _sheets(self, most_rows: int) -> list[Sheet]:
         caption = f"{self.games:,} games, with {self.confidence:.0%} intervals"
         caption += f"; {self.capped:,} were stopped at {self.max_moves:,} turns" if self.capped else ""
-        rows = [[seat, mean, *interval] for seat, (mean, interval) in enumerate(zip(self.means, self.intervals, strict=True), 1)]
+        rows = [
+            [seat, mean, *interval]
+            for seat, (mean, interval) in enumerate(zip(self.means, self.intervals, strict=True), 1)
+        ]
         return [Sheet(caption, ["seat", "mean", "low", "high"], rows)]
 
 
@@ -68,10 +71,17 @@ def simulate(
     from scipy.special import stdtrit
 
     totals = list(zip(*(total for total, _ in plays), strict=True))
-    means, reach = tuple(map(statistics.fmean, totals)), float(stdtrit(games - 1, (1 + confidence) / 2)) / math.sqrt(games)
+    means, reach = (
+        tuple(map(statistics.fmean, totals)),
+        float(stdtrit(games - 1, (1 + confidence) / 2)) / math.sqrt(games),
+    )
     margins = [reach * statistics.stdev(each) for each in totals]
     if capped := sum(not finished for _, finished in plays):
-        warnings.warn(f"{capped:,} of {games:,} games were stopped at max_moves={max_moves:,}", CappedWarning, stacklevel=2)
+        warnings.warn(
+            f"{capped:,} of {games:,} games were stopped at max_moves={max_moves:,}",
+            CappedWarning,
+            stacklevel=2,
+        )
     intervals = tuple((mean - margin, mean + margin) for mean, margin in zip(means, margins, strict=True))
     return Simulation(means, intervals, confidence, games, capped, max_moves)
 

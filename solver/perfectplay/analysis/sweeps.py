@@ -44,7 +44,11 @@ class Sweep(Report, list[Setting]):
 
     def _sheets(self, most_rows: int) -> list[Sheet]:
         players, shown = max(len(row.value) for row in self), self[:most_rows]
-        extras = [name for name in ("outcome", "remoteness", "grundy") if any(getattr(r, name) is not None for r in self)]
+        extras = [
+            name
+            for name in ("outcome", "remoteness", "grundy")
+            if any(getattr(r, name) is not None for r in self)
+        ]
         extras += ["unique"] * any(row.unique is not True for row in self)
         rows = [
             [
@@ -58,12 +62,30 @@ class Sweep(Report, list[Setting]):
             ]
             for row in shown
         ]
-        columns = [*self[0].parameters, "states", *(f"value {seat + 1}" for seat in range(players)), *extras, "best moves"]
-        return [Sheet("", columns + ["error bound"] * any(not row.exact for row in self), rows, len(self) - len(shown))]
+        columns = [
+            *self[0].parameters,
+            "states",
+            *(f"value {seat + 1}" for seat in range(players)),
+            *extras,
+            "best moves",
+        ]
+        return [
+            Sheet(
+                "",
+                columns + ["error bound"] * any(not row.exact for row in self),
+                rows,
+                len(self) - len(shown),
+            )
+        ]
 
 
 def sweep(
-    game: str | type[AnyRules], /, *, exact: Exactness = True, progress: Progress | bool | None = None, **parameters: Any
+    game: str | type[AnyRules],
+    /,
+    *,
+    exact: Exactness = True,
+    progress: Progress | bool | None = None,
+    **parameters: Any,
 ) -> Sweep:
     """Solves a named game, or a class, at every combination of the parameters that are swept.
 
@@ -72,29 +94,51 @@ def sweep(
     return sweep_over(game, parameters, exact, progress)
 
 
-def sweep_over(game: str | type[AnyRules], parameters: Mapping[str, Any], exact: Exactness, progress: Progress | bool | None) -> Sweep:
+def sweep_over(
+    game: str | type[AnyRules],
+    parameters: Mapping[str, Any],
+    exact: Exactness,
+    progress: Progress | bool | None,
+) -> Sweep:
     cls = find_game(game) if isinstance(game, str) else game
     if not is_game_class(cls):
         raise ParameterError(f"sweep takes a game's name or its class, not {brief(game)}")
-    swept = {name: values for name, given in parameters.items() if (values := _values(name, given)) is not None}
+    swept = {
+        name: values for name, given in parameters.items() if (values := _values(name, given)) is not None
+    }
     if not swept:
         raise ParameterError("nothing is swept; give a parameter a range, as in n=2..8")
     if math.prod(map(len, swept.values())) > MOST_SETTINGS:
         raise ParameterError(f"a sweep has at most {MOST_SETTINGS:,} settings")
-    games = [build(cls, {**parameters, **dict(zip(swept, each, strict=True))}) for each in itertools.product(*swept.values())]
+    games = [
+        build(cls, {**parameters, **dict(zip(swept, each, strict=True))})
+        for each in itertools.product(*swept.values())
+    ]
     rows = Sweep()
     with watching(progress) as watch:
         for done, each in enumerate(games):
             setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
             try:
-                solution = solve(each, exact=exact, progress=lambda *_: watch.tick("sweeping", done, len(games)))  # noqa: B023
+                solution = solve(
+                    each, exact=exact, progress=lambda *_: watch.tick("sweeping", done, len(games))
+                )
             except Error as error:
                 where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
                 raise type(error)(f"at {where}: {error}") from error.__cause__
             answers, start = answers_of(solution), answers_of(solution).starts[0]
             best = [answers.model.describe(start, move) for move in solution.best_moves()]
-            facts = (solution.outcome(), answers.remoteness(start, if_quick=True), solution.grundy(), best, solution.unique)
-            rows.append(Setting(setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound))
+            facts = (
+                solution.outcome(),
+                answers.remoteness(start, if_quick=True),
+                solution.grundy(),
+                best,
+                solution.unique,
+            )
+            rows.append(
+                Setting(
+                    setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound
+                )
+            )
             watch.tick("sweeping", done, len(games))
     return rows
 

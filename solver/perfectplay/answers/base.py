@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from perfectplay.engine.grundy import NO_VALUE
+from perfectplay.answers.table import Record, Table, Uniqueness
+from perfectplay.engine.grundy import NO_VALUE, nim_values
+from perfectplay.engine.order import solving_order
 from perfectplay.engine.results import CYCLIC, ENDLESS, FALLS, RISES, TIE, Unbounded
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
-from perfectplay.explore.exploration import States, describe_path, shortened
+from perfectplay.explore.backends import explore
+from perfectplay.explore.exploration import Limits, States, describe_path, shortened
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.model import Model, Option
 from perfectplay.rules.numbers import Vector, to_float
-from perfectplay.answers.table import Record, Table, Uniqueness
+from perfectplay.watch import watching
 
 WIN, LOSS, DRAW = "win", "loss", "draw"
 
@@ -154,7 +157,9 @@ class TableAnswers(Answers):
                 total[player] += probability * (reward[player] + after)
                 drift[player] |= record.unbounded.drift[player] if record.unbounded else 0
         limits = {RISES: math.inf, FALLS: -math.inf}
-        return tuple(limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True))
+        return tuple(
+            limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True)
+        )
 
     def tolerance(self, state: State) -> float:
         if not self.in_floats:
@@ -164,13 +169,23 @@ class TableAnswers(Answers):
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         length = self.record(state).length
-        return length if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats else None
+        return (
+            length
+            if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats
+            else None
+        )
 
     def grundy(self, state: State) -> int | None:
         index = self.index(state)
         if not self.model.alternating or self.model.game.misere:
             return None
         value = self.table.nim_value(index)
+        if value is None:  # Nim-values on cycles need the moves of states in other layers.
+            with watching(None) as watch:
+                graph = explore(self.model, [state], "auto", Limits(None, watch)).graph
+                value = int(
+                    nim_values(graph.edges, solving_order(graph.edges.first_move, graph.edges.target))[0]
+                )
         return None if value == NO_VALUE else value
 
     def policy(self, state: State) -> dict[Any, Any]:
@@ -182,7 +197,9 @@ class TableAnswers(Answers):
         theirs, options = model.moves(key), [model.option(state, move) for move in moves]
         # Off cycles, any move with the same results will do, so ties go to the state's own first move.
         exact = not (record.marks & CYCLIC or self.in_floats)
-        likeness = (lambda option: self._results(state, option)) if exact else (lambda option: effect(model, option))
+        likeness = (
+            (lambda option: self._results(state, option)) if exact else (lambda option: effect(model, option))
+        )
         policy = {}
         for place, weight in record.moves.items():
             wanted = likeness(model.option(key, theirs[place]))

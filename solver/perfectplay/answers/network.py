@@ -4,10 +4,10 @@ from typing import Any
 
 import networkx as nx
 
+from perfectplay.answers.base import Answers
 from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import for_users
-from perfectplay.answers.base import Answers
 from perfectplay.watch import Watch
 
 
@@ -20,7 +20,9 @@ def state_graph(answers: Answers, depth: int | None, most_states: int | None, wa
     reached = 0
     while level:
         options = {state: model.expand(state).options for state in level}
-        targets = (model.key(after) for each in options.values() for option in each for after in option.states)
+        targets = (
+            model.key(after) for each in options.values() for option in each for after in option.states
+        )
         level = [state for state in dict.fromkeys(targets) if _node(state) not in graph]
         crowded = most_states is not None and len(graph) + len(level) > most_states
         if level and (reached == depth or crowded):
@@ -33,7 +35,9 @@ def state_graph(answers: Answers, depth: int | None, most_states: int | None, wa
             best = graph.nodes[_node(state)]["best_moves"]
             for option in {option.move: option for option in each}.values():
                 chances: dict[State, Any] = {}
-                for probability, after in zip(model.numbers.odds[option.odds], map(model.key, option.states), strict=True):
+                for probability, after in zip(
+                    model.numbers.odds[option.odds], map(model.key, option.states), strict=True
+                ):
                     chances[after] = chances.get(after, 0) + probability
                 for after, probability in chances.items():
                     if _node(after) not in graph:

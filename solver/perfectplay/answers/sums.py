@@ -7,6 +7,8 @@ from typing import Any
 
 from attrs import evolve
 
+from perfectplay.answers.base import Answers, TableAnswers
+from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.engine.grundy import nim_values
 from perfectplay.engine.order import solving_order
 from perfectplay.errors import LimitError
@@ -17,8 +19,6 @@ from perfectplay.graph import first_edges
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model, Option, PartsModel
 from perfectplay.rules.numbers import Vector
-from perfectplay.answers.base import Answers, TableAnswers
-from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.watch import watching
 
 # The most whole states that are explored for a remoteness that nobody asked for, and for a policy.
@@ -31,7 +31,12 @@ class SumAnswers(Answers):
     unit = "part"
 
     def __init__(
-        self, model: Model, starts: list[State], settings: Settings, parts: States, nim_value: Callable[[int], int]
+        self,
+        model: Model,
+        starts: list[State],
+        settings: Settings,
+        parts: States,
+        nim_value: Callable[[int], int],
     ) -> None:
         super().__init__(model, starts, bool(settings.exact))
         self.settings, self.parts, self.nim_value = settings, parts, nim_value

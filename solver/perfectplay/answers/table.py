@@ -79,7 +79,11 @@ class GraphTable:
 
     @functools.cached_property
     def uniqueness(self) -> Uniqueness:
-        return uniqueness_of(self.graph, self.order, self.solved)
+        graph = self.graph
+        sums = constant_sums(graph) if graph.players == 2 else None
+        endless = sum(graph.numbers.vectors[graph.endless])
+        opposed = sums is not None and len(sums) <= 1 and (sums <= {endless} or not self.may_be_endless())
+        return uniqueness_of(graph, self.order, self.solved, opposed)
 
 
 def record_of(solved: Solved, index: int) -> Record:
@@ -105,20 +109,19 @@ def float_error_of(solved: Solved) -> float:
     return EPSILON * largest / solved.scale
 
 
-def uniqueness_of(graph: Graph, order: Order, solved: Solved, boundary_total: Any = None) -> Uniqueness:
-    """`boundary_total` is the set of the players' totals in the boundary's values, if there is one."""
-    if graph.players == 1:
-        return Uniqueness(True)
-    cyclic, ends = len(order.size) > 0, graph.edges.first_move[1:] == graph.edges.first_move[:-1]
-    if graph.players == 2 and not any(sum(graph.numbers.vectors[i]) for i in _used(graph.edges.reward)):
-        totals = {sum(graph.numbers.vectors[i]) for i in _used(graph.edges.payoff[ends])} | (boundary_total or set())
-        if len(totals | {sum(graph.numbers.vectors[graph.endless])}) == 1:
-            return Uniqueness(True)
-        if len(totals) <= 1:
-            from perfectplay.engine.uniqueness import can_last
+def constant_sums(graph: Graph) -> set[Any] | None:
+    """What the players' final payoffs add up to; None if some reward does not add up to 0."""
+    vectors, ends = graph.numbers.vectors, graph.edges.first_move[1:] == graph.edges.first_move[:-1]
+    if any(sum(vectors[index]) for index in _used(graph.edges.reward)):
+        return None
+    return {sum(vectors[index]) for index in _used(graph.edges.payoff[ends])}
 
-            if not cyclic or not can_last(graph):
-                return Uniqueness(True)
+
+def uniqueness_of(graph: Graph, order: Order, solved: Solved, opposed: bool) -> Uniqueness:
+    """Values are unique for one player, and for two whose interests are `opposed`."""
+    cyclic = len(order.size) > 0
+    if opposed or graph.players == 1:
+        return Uniqueness(True)
     if len(tied := np.flatnonzero(solved.results.marks[: len(graph)] & TIED)):
         return Uniqueness(False, int(tied[0]), tie=True)
     if not cyclic:

@@ -1,6 +1,7 @@
 """The commands and their flags. Each loads what it needs when it runs, so that small jobs start quickly."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +20,12 @@ app = App(
 
 
 @app.command(name="list")
-def list_(game: Annotated[str | None, Parameter(help="Describe just this game.")] = None, /, *, json: flags.Json = False) -> None:
+def list_(
+    game: Annotated[str | None, Parameter(help="Describe just this game.")] = None,
+    /,
+    *,
+    json: flags.Json = False,
+) -> None:
     """List the games, with their parameters and defaults, and the strategies."""
     from perfectplay.cli import listing
 
@@ -36,11 +42,17 @@ def solve(
     json: flags.Json = False,
     backend: flags.Backend = "auto",
     max_states: flags.MaxStates = None,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Say who wins, or what each player gets, and what each move is worth."""
     from perfectplay.cli.verdict import print_verdict
 
-    print_verdict(game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states), json)
+    print_verdict(
+        game,
+        _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store, scheduler),
+        json,
+    )
 
 
 @app.command
@@ -55,24 +67,57 @@ def table(
     limit: Annotated[str | None, text_flag("Print only this many states.")] = None,
     backend: flags.Backend = "auto",
     max_states: flags.MaxStates = None,
+    store: flags.Store = None,
 ) -> None:
     """Print the value and the best moves of every state."""
     from perfectplay.cli.verdict import print_states
 
     one_of(csv=csv, json=json)
     rows = count("--limit", limit)
-    print_states(game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states), rows, csv, json)
+    print_states(
+        game,
+        _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store),
+        rows,
+        csv,
+        json,
+    )
 
 
-def _solved(game: Any, exact: Any, backend: Any = "auto", max_states: str | None = None) -> "pp.Solution":
-    return pp.solve(game, exact=exact, backend=backend, max_states=count("--max-states", max_states, 1), progress=True)
+def _solved(
+    game: Any,
+    exact: Any,
+    backend: Any = "auto",
+    max_states: str | None = None,
+    store: Path | None = None,
+    scheduler: str | None = None,
+) -> "pp.Solution":
+    if scheduler and not store:
+        raise pp.ParameterError("--scheduler needs --store, on a file system that the workers share")
+    most = count("--max-states", max_states, 1)
+    with _client(scheduler) if scheduler else nullcontext() as executor:
+        return pp.solve(
+            game, exact=exact, backend=backend, max_states=most, progress=True, store=store, executor=executor
+        )
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise pp.Error("--scheduler needs Dask: install perfectplay with its `cluster` extra") from None
+    try:
+        return Client(address, timeout="10s")
+    except (OSError, ValueError) as error:
+        raise pp.Error(f"no Dask scheduler answers at {address}: {error}") from None
 
 
 @app.command
 def sweep(
     game: flags.Game,
     /,
-    *settings: Annotated[str, Parameter(help="NAME=VALUE. Those like n=2..8, p=0..1..1/4 or 'x=a|b' are swept.")],
+    *settings: Annotated[
+        str, Parameter(help="NAME=VALUE. Those like n=2..8, p=0..1..1/4 or 'x=a|b' are swept.")
+    ],
     exact: flags.Exact = False,
     floats: flags.Float = False,
     csv: flags.Csv = False,
@@ -117,7 +162,11 @@ def grundy(
     from perfectplay.heaps.sequence import sequence_of
     from perfectplay.watch import watching
 
-    form, charts, name = one_of(csv=csv, b_file=b_file, json=json, explain=explain), _charts(plot), " ".join([game, *settings])
+    form, charts, name = (
+        one_of(csv=csv, b_file=b_file, json=json, explain=explain),
+        _charts(plot),
+        " ".join([game, *settings]),
+    )
     one_of(explain=explain, plot=plot)
     with watching(True) as watch:
         sequence = sequence_of(game_from(game, settings), "auto", watch)  # type: ignore[arg-type]
@@ -127,7 +176,9 @@ def grundy(
         values, found = nimbers.survey(sequence, count("--to", to), count("--limit", limit))
     if plot:
         caption = nimbers.period_text(sequence, found)
-        charts.nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
+        charts.nim_scatter(
+            values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot
+        )
     nimbers.print_sequence(game, name, sequence, values, found, form)
 
 
@@ -135,7 +186,9 @@ def grundy(
 def compare(
     game: flags.Game,
     /,
-    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and strategies: by default optimal, random and first.")],
+    *words: Annotated[
+        str, Parameter(help="NAME=VALUE parameters, and strategies: by default optimal, random and first.")
+    ],
     exact: flags.Exact = False,
     floats: flags.Float = False,
     csv: flags.Csv = False,
@@ -147,7 +200,9 @@ def compare(
 
     form, charts, (settings, strategies) = one_of(csv=csv, json=json), _charts(plot), split_words(words)
     rules = game_from(game, settings)
-    comparison = pp.compare(rules, strategies or ["optimal", "random", "first"], exact=exactness(exact, floats), progress=True)
+    comparison = pp.compare(
+        rules, strategies or ["optimal", "random", "first"], exact=exactness(exact, floats), progress=True
+    )
     if plot:
         charts.heat_map(comparison, " ".join([game, *settings]), plot)
     print_comparison(game, rules, comparison, form)
@@ -157,35 +212,60 @@ def compare(
 def audit(
     game: flags.Game,
     /,
-    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and one strategy: a name or ./file.py:function.")],
+    *words: Annotated[
+        str, Parameter(help="NAME=VALUE parameters, and one strategy: a name or ./file.py:function.")
+    ],
     seat: Annotated[str | None, text_flag("Audit only this seat, counted from 1.")] = None,
-    limit: Annotated[str | None, text_flag("Show this many mistakes: by default 10, or all in CSV and JSON.")] = None,
+    limit: Annotated[
+        str | None, text_flag("Show this many mistakes: by default 10, or all in CSV and JSON.")
+    ] = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
     csv: flags.Csv = False,
     json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Show a strategy's worst mistakes."""
     from perfectplay.cli.reports import print_audit
 
-    form, (settings, strategies), shown = one_of(csv=csv, json=json), split_words(words), count("--limit", limit)
+    form, (settings, strategies), shown = (
+        one_of(csv=csv, json=json),
+        split_words(words),
+        count("--limit", limit),
+    )
     if len(strategies) != 1:
-        raise pp.ParameterError(f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}")
-    rules = game_from(game, settings)
-    mistakes = pp.audit(rules, strategies[0], flags.player_in(seat, rules), exact=exactness(exact, floats), progress=True)
+        raise pp.ParameterError(
+            f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}"
+        )
+    rules, arithmetic = game_from(game, settings), exactness(exact, floats)
+    player, solution = (
+        flags.player_in(seat, rules),
+        _solved(rules, arithmetic, store=store) if store else None,
+    )
+    mistakes = pp.audit(rules, strategies[0], player, exact=arithmetic, solution=solution, progress=True)
     print_audit(game, rules, strategies[0], mistakes, shown, form)
 
 
 @app.command
 def length(
-    game: flags.Game, /, *words: flags.Lineup, exact: flags.Exact = False, floats: flags.Float = False, json: flags.Json = False
+    game: flags.Game,
+    /,
+    *words: flags.Lineup,
+    exact: flags.Exact = False,
+    floats: flags.Float = False,
+    json: flags.Json = False,
 ) -> None:
     """Print the expected number of moves."""
     from perfectplay.cli.reports import print_length
 
     settings, strategies = split_words(words)
     rules = game_from(game, settings)
-    print_length(game, rules, pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True), json)
+    print_length(
+        game,
+        rules,
+        pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True),
+        json,
+    )
 
 
 @app.command
@@ -202,7 +282,11 @@ def distribution(
     """Print the probability of each state at the end, or after some moves."""
     from perfectplay.cli.reports import print_distribution
 
-    form, (settings, strategies), moves = one_of(csv=csv, json=json), split_words(words), count("--steps", steps)
+    form, (settings, strategies), moves = (
+        one_of(csv=csv, json=json),
+        split_words(words),
+        count("--steps", steps),
+    )
     rules = game_from(game, settings)
     spread = pp.distribution(rules, strategies or None, moves, exact=exactness(exact, floats), progress=True)
     print_distribution(game, rules, spread, moves, form)
@@ -212,18 +296,29 @@ def distribution(
 def play(
     game: flags.Game,
     /,
-    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal.")],
+    *words: Annotated[
+        str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal.")
+    ],
     seat: Annotated[str, text_flag("Your seat, counted from 1.")] = "1",
     seed: Annotated[str | None, text_flag("Repeats the same chance.")] = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
+    store: flags.Store = None,
 ) -> None:
     """Play against a strategy, with hints and undo."""
     from perfectplay.cli.playing import play_game
 
     settings, strategies = split_words(words)
-    rules = game_from(game, settings)
-    play_game(rules, strategies, flags.player_in(seat, rules) or 0, count("--seed", seed), exactness(exact, floats), None)
+    rules, arithmetic = game_from(game, settings), exactness(exact, floats)
+    player, dice = flags.player_in(seat, rules) or 0, count("--seed", seed)
+    play_game(
+        rules,
+        strategies,
+        player,
+        dice,
+        arithmetic,
+        _solved(rules, arithmetic, store=store) if store else None,
+    )
 
 
 @app.command
@@ -231,8 +326,13 @@ def graph(
     game: flags.Game,
     /,
     *settings: flags.Settings,
-    output: Annotated[Path | None, Parameter(alias="-o", help="A .graphml, .dot, .png, .svg or .pdf file. Else DOT is printed.")] = None,
-    depth: Annotated[str | None, text_flag("Keep the states within this many moves. By default, as many as stay legible.")] = None,
+    output: Annotated[
+        Path | None,
+        Parameter(alias="-o", help="A .graphml, .dot, .png, .svg or .pdf file. Else DOT is printed."),
+    ] = None,
+    depth: Annotated[
+        str | None, text_flag("Keep the states within this many moves. By default, as many as stay legible.")
+    ] = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
 ) -> None:

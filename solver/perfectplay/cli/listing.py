@@ -14,11 +14,27 @@ from perfectplay.text import json_value, parameter_text
 
 def show(name: str | None, as_json: bool) -> None:
     registry = installed()
-    games = [(name, find_game(name))] if name else [(key, cls) for key, claims in sorted(registry.games.claims.items()) for _, cls in claims]
-    strategies = {} if name else {key: _summary(claims[0][1]) for key, claims in sorted(registry.strategies.claims.items())}
+    games = (
+        [(name, find_game(name))]
+        if name
+        else [(key, cls) for key, claims in sorted(registry.games.claims.items()) for _, cls in claims]
+    )
+    strategies = (
+        {}
+        if name
+        else {key: _summary(claims[0][1]) for key, claims in sorted(registry.strategies.claims.items())}
+    )
     if as_json:
-        entries = [{"name": key, "about": _summary(cls), "parameters": list(map(_entry, parameters_of(cls)))} for key, cls in games]
-        print_json({"games": entries, "strategies": [{"name": key, "about": about} for key, about in strategies.items()]})
+        entries = [
+            {"name": key, "about": _summary(cls), "parameters": list(map(_entry, parameters_of(cls)))}
+            for key, cls in games
+        ]
+        print_json(
+            {
+                "games": entries,
+                "strategies": [{"name": key, "about": about} for key, about in strategies.items()],
+            }
+        )
         return
     for key, cls in games:
         say(f"{key}: {inspect.cleandoc(cls.__doc__ or '') if name else _summary(cls)}")

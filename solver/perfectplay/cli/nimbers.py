@@ -23,7 +23,11 @@ def survey(sequence: NimSequence, last: int | None, limit: int | None) -> tuple[
     found = sequence.period(limit)
     if last is None:
         whole = found and found.preperiod + 2 * found.period
-        last = max(whole // found.period * found.period - 1, 39) if found and whole and whole <= _MOST_EXPLAINED else 199
+        last = (
+            max(whole // found.period * found.period - 1, 39)
+            if found and whole and whole <= _MOST_EXPLAINED
+            else 199
+        )
         sequence.cover(last)
     return sequence.up_to(last), found
 
@@ -37,7 +41,9 @@ def exceptions(sequence: NimSequence, found: Period | None) -> list[int]:
     return heaps[values[heaps] != later].tolist()  # type: ignore[no-any-return]
 
 
-def print_sequence(name: str, typed: str, sequence: NimSequence, values: Array, found: Period | None, form: str) -> None:
+def print_sequence(
+    name: str, typed: str, sequence: NimSequence, values: Array, found: Period | None, form: str
+) -> None:
     """`form` is the flag that chose the format."""
     game, odd, losing = sequence.model.game, exceptions(sequence, found), np.flatnonzero(values == 0).tolist()
     if form == "--csv":
@@ -46,13 +52,20 @@ def print_sequence(name: str, typed: str, sequence: NimSequence, values: Array, 
         sys.stdout.writelines(f"{heap} {value}\n" for heap, value in enumerate(values.tolist()))
     elif form == "--json":
         facts: dict[str, Any] = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
-        print_json(heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()})
+        print_json(
+            heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()}
+        )
     else:
         say(f"{typed}: nim-values of heaps 0 to {len(values) - 1:,}")
         say(period_text(sequence, found))
-        width = found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
+        width = (
+            found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
+        )
         marked, digits = set(odd), len(str(max(values.max(), width - 1)))
-        say(f"\n{'':>{len(str(len(values))) + 2}}" + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip())
+        say(
+            f"\n{'':>{len(str(len(values))) + 2}}"
+            + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip()
+        )
         for first in range(0, len(values), width):
             row = enumerate(values[first : first + width].tolist(), first)
             cells = "".join(f"{value:>{digits}}{'*' if heap in marked else ' '} " for heap, value in row)
@@ -76,10 +89,14 @@ def period_text(sequence: NimSequence, found: Period | None) -> str:
 def explain(sequence: NimSequence, heap: int) -> None:
     model = sequence.model
     if heap and sequence.count_options(heap) > _MOST_EXPLAINED:
-        raise LimitError(f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain")
+        raise LimitError(
+            f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain"
+        )
     sequence.cover(heap)
     rows, reached = [["move", "leaves", "nim-value"]], set()
-    for option in dict.fromkeys(tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())):
+    for option in dict.fromkeys(
+        tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())
+    ):
         values, total = [sequence.at(part) for part in option], 0
         for value in values:
             total ^= value
@@ -88,7 +105,9 @@ def explain(sequence: NimSequence, heap: int) -> None:
         rows.append([model.describe((heap,), option), model.show(option), f"{working}{total}"])
     if reached:
         print_table(rows)
-    say(f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has.")
+    say(
+        f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has."
+    )
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -28,7 +28,10 @@ def print_json(document: Any) -> None:
 def title(name: str, game: AnyRules) -> str:
     """The game as it would be typed."""
     texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
-    cut = (f"{key}={text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + '...'}" for key, text in texts.items())
+    cut = (
+        f"{key}={text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + '...'}"
+        for key, text in texts.items()
+    )
     return " ".join([name, *cut])
 
 

@@ -23,13 +23,22 @@ _MOST_TURNS_UNASKED = 1000
 _HELP = "Type a move or its number, or hint, undo or quit."
 
 
-def play_game(game: AnyRules, strategies: list[str], seat: int, seed: int | None, exact: Exactness, solution: Solution | None) -> None:
+def play_game(
+    game: AnyRules,
+    strategies: list[str],
+    seat: int,
+    seed: int | None,
+    exact: Exactness,
+    solution: Solution | None,
+) -> None:
     """`strategies` is one for all the other seats, or one for each of them."""
     with watching(True) as watch:
         study = Study(game, exact, watch, solution)
         others = study.model.players - 1
         if len(strategies) > 1 and len(strategies) != others:
-            raise ParameterError(f"give one strategy, or one for each of the {others} other seats, not {len(strategies)}")
+            raise ParameterError(
+                f"give one strategy, or one for each of the {others} other seats, not {len(strategies)}"
+            )
         lineup: list[Any] = (strategies or ["optimal"]) * (1 if len(strategies) > 1 else others)
         choosers = study.seats([*lineup[:seat], None, *lineup[seat:]], free=seat)
     study.settings = evolve(study.settings, limits=Limits(None, Watch()))
@@ -80,14 +89,23 @@ class _Session:
             say(f"Chance gives: {self.model.show(self.state)}")
 
     def _collect(self, vector: int) -> None:
-        self.totals = tuple(a + b for a, b in zip(self.totals, self.model.numbers.vectors[vector], strict=True))
+        self.totals = tuple(
+            a + b for a, b in zip(self.totals, self.model.numbers.vectors[vector], strict=True)
+        )
 
     def _verdict(self) -> str:
-        own, others = self.totals[self.seat], [total for seat, total in enumerate(self.totals) if seat != self.seat]
+        own, others = (
+            self.totals[self.seat],
+            [total for seat, total in enumerate(self.totals) if seat != self.seat],
+        )
         if not others:
             return f"Your total is {number_text(own)}."
         verdict = "You win." if own > max(others) else "A draw." if own == max(others) else "You lose."
-        return verdict if self.study.model.alternating else f"{verdict} Totals: {', '.join(map(number_text, self.totals))}."
+        return (
+            verdict
+            if self.study.model.alternating
+            else f"{verdict} Totals: {', '.join(map(number_text, self.totals))}."
+        )
 
     def _ask(self) -> bool:
         """One turn of the person's. False if they quit."""
@@ -119,7 +137,11 @@ class _Session:
             if typed in ("hint", "h"):
                 self._hint()
             else:
-                say("There is nothing to undo." if typed in ("undo", "u") else f"That is not a move here. {_HELP}")
+                say(
+                    "There is nothing to undo."
+                    if typed in ("undo", "u")
+                    else f"That is not a move here. {_HELP}"
+                )
 
     def _hint(self) -> None:
         base, state = self.study.model, self.model.outer(self.state)
@@ -127,7 +149,11 @@ class _Session:
             optimum = self.study.optimum
             moves = " or ".join(base.describe(state, move) for move in optimum.policy(state))
             outcome, length = optimum.outcome(state), optimum.remoteness(state, if_quick=True)
-            prospect = f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[base.turn(state)])}"
-            say(f"Hint: {moves}. With perfect play this is {prospect} for you{f', in {length} more moves' if length else ''}.")
+            prospect = (
+                f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[base.turn(state)])}"
+            )
+            say(
+                f"Hint: {moves}. With perfect play this is {prospect} for you{f', in {length} more moves' if length else ''}."
+            )
         except Error as error:
             say(f"No hint: {error}")

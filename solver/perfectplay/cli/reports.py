@@ -19,7 +19,12 @@ def print_comparison(name: str, game: AnyRules, comparison: Comparison, form: st
     if form == "--json":
         pairings = [{"seats": names, **numbers_json(value)} for names, value in comparison.values.items()]
         ranking = [
-            {"strategy": key, "score": exact_text(score), "approx": json_float(score), "loss": numbers_json(comparison.losses[key])}
+            {
+                "strategy": key,
+                "score": exact_text(score),
+                "approx": json_float(score),
+                "loss": numbers_json(comparison.losses[key]),
+            }
             for key, score in comparison.scores.items()
         ]
         bounds = {"exact": comparison.exact, "error_bound": comparison.error_bound}
@@ -30,13 +35,19 @@ def print_comparison(name: str, game: AnyRules, comparison: Comparison, form: st
         say(f"{title(name, game)}: {arithmetic(comparison.exact, comparison.error_bound)}\n\n{comparison}")
 
 
-def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str) -> None:
+def print_audit(
+    name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str
+) -> None:
     model, exact = Model(game), not any(isinstance(mistake.loss, float) for mistake in mistakes)
     if form == "--json":
         entries = [
             {"state": model.show(m.state), "move": model.describe(m.state, m.move)}
             | {"best_moves": [model.describe(m.state, move) for move in m.best_moves], "kind": m.kind}
-            | {"loss": exact_text(m.loss), "approx": json_float(m.loss), "path": [model.describe(*step) for step in m.path]}
+            | {
+                "loss": exact_text(m.loss),
+                "approx": json_float(m.loss),
+                "path": [model.describe(*step) for step in m.path],
+            }
             for m in mistakes[:limit]
         ]
         print_json(heading(name, game) | {"strategy": strategy, "count": len(mistakes), "mistakes": entries})
@@ -48,7 +59,12 @@ def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit
         for rank, (state, move, better, loss, kind, path) in enumerate(sheet.cells()[1:], 1):
             harm = "may never finish, which loses" if kind == "stall" else "loses"
             say()
-            for line in (f"{rank}. {state}", f"   plays:      {move} ({harm} {loss})", f"   better:     {better}", f"   reached by: {path}"):
+            for line in (
+                f"{rank}. {state}",
+                f"   plays:      {move} ({harm} {loss})",
+                f"   better:     {better}",
+                f"   reached by: {path}",
+            ):
                 say(line, lines=False)
         if sheet.omitted:
             say(f"\n{sheet.footer()} (--limit shows more)")
@@ -58,7 +74,10 @@ def print_sweep(name: str, sweep: Sweep, form: str) -> None:
     if form == "--json":
         keys = ("states", "exact", "error_bound", "unique", "outcome", "remoteness", "grundy", "best_moves")
         rows = [
-            {"parameters": {key: json_value(value) for key, value in row.parameters.items()}, **numbers_json(row.value)}
+            {
+                "parameters": {key: json_value(value) for key, value in row.parameters.items()},
+                **numbers_json(row.value),
+            }
             | {key: getattr(row, key) for key in keys}
             for row in sweep
         ]
@@ -72,23 +91,42 @@ def print_sweep(name: str, sweep: Sweep, form: str) -> None:
 def print_length(name: str, game: AnyRules, length: Any, as_json: bool) -> None:
     exact, endless = not isinstance(length, float), json_float(length) is None
     if as_json:
-        print_json(heading(name, game) | {"exact": exact, "length": "inf" if endless else exact_text(length), "approx": json_float(length)})
+        print_json(
+            heading(name, game)
+            | {
+                "exact": exact,
+                "length": "inf" if endless else exact_text(length),
+                "approx": json_float(length),
+            }
+        )
     else:
         answer = "infinite, for play may never end" if endless else number_text(length, _ALL)
-        say(f"{title(name, game)}: {'exact' if exact else 'in floats'}\nThe expected number of moves is {answer}.")
+        say(
+            f"{title(name, game)}: {'exact' if exact else 'in floats'}\nThe expected number of moves is {answer}."
+        )
 
 
-def print_distribution(name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str) -> None:
+def print_distribution(
+    name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str
+) -> None:
     model, exact = Model(game), not any(isinstance(probability, float) for probability in spread.values())
-    sheet = Sheet("", ["state", "probability"], [[model.show(state), probability] for state, probability in spread.items()])
+    sheet = Sheet(
+        "",
+        ["state", "probability"],
+        [[model.show(state), probability] for state, probability in spread.items()],
+    )
     if form == "--json":
-        rows = [{"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows]
+        rows = [
+            {"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows
+        ]
         print_json(heading(name, game) | {"steps": steps, "exact": exact, "rows": rows})
     elif form == "--csv":
         write_csv(sheet.cells(in_full=True), sys.stdout)
     else:
         when = "at the end" if steps is None else f"after {steps:,} moves"
-        say(f"{title(name, game)}: {when}, {'exact' if exact else 'in floats'}\n{sheets_text([sheet])}".rstrip())
+        say(
+            f"{title(name, game)}: {when}, {'exact' if exact else 'in floats'}\n{sheets_text([sheet])}".rstrip()
+        )
         if (rest := 1 - sum(spread.values())) > (0 if exact else 1e-9):
             say(f"Play never ends, with probability {number_text(rest)}. Try --steps.")
 

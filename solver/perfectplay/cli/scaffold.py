@@ -12,17 +12,31 @@ from perfectplay.plugins.registry import installed
 
 def create(folder: Path) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", folder.name):
-        raise ParameterError(f"{brief(folder.name)} cannot name a game: use letters, digits and hyphens, as in my-game")
+        raise ParameterError(
+            f"{brief(folder.name)} cannot name a game: use letters, digits and hyphens, as in my-game"
+        )
     words = re.split("[-_]", folder.name.lower())
-    name, module, cls = "-".join(words), "_".join(["perfectplay", *words]), "".join(map(str.capitalize, words))
+    name, module, cls = (
+        "-".join(words),
+        "_".join(["perfectplay", *words]),
+        "".join(map(str.capitalize, words)),
+    )
     if name in installed().games.claims:
         raise ParameterError(f"a game called {name} is installed already; choose another name")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ParameterError(f"{folder} exists and is not an empty folder; nothing was written")
     folder.mkdir(parents=True, exist_ok=True)
-    for source, target in (("pyproject.toml", "pyproject.toml"), ("game.py", f"{module}.py"), ("test.py", f"test_{module}.py")):
+    for source, target in (
+        ("pyproject.toml", "pyproject.toml"),
+        ("game.py", f"{module}.py"),
+        ("test.py", f"test_{module}.py"),
+    ):
         template = Template((Path(__file__).parent / "template" / f"{source}.txt").read_text())
-        (folder / target).write_text(template.substitute(name=name, module=module, cls=cls + "Game" * keyword.iskeyword(cls)))
+        (folder / target).write_text(
+            template.substitute(name=name, module=module, cls=cls + "Game" * keyword.iskeyword(cls))
+        )
     place = folder if folder.is_absolute() else f"./{folder}"
     say(f"Wrote {folder}. The rules are in {module}.py. Next:\n")
-    say(f"  perfectplay solve {place}/{module}.py\n  pip install -e {place}\n  perfectplay solve {name}\n  pytest {place}")
+    say(
+        f"  perfectplay solve {place}/{module}.py\n  pip install -e {place}\n  perfectplay solve {name}\n  pytest {place}"
+    )

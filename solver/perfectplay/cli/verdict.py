@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from perfectplay.answers.base import DRAW, Answers
 from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, print_table, say, title
 from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Vector, to_float
-from perfectplay.answers.base import DRAW, Answers
 from perfectplay.solution import Solution, answers_of
 from perfectplay.text import exact_text, number_text, plural, write_csv
 
@@ -21,7 +21,11 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
     answers = answers_of(solution)
     model, start = answers.model, answers.starts[0]
     value, outcome = _shown(answers, answers.value(start)), answers.outcome(start)
-    remoteness, grundy, best = answers.remoteness(start, if_quick=True), answers.grundy(start), answers.best_moves(start)
+    remoteness, grundy, best = (
+        answers.remoteness(start, if_quick=True),
+        answers.grundy(start),
+        answers.best_moves(start),
+    )
     moves = None if answers.move_count(start) > _MOST_MOVES_VALUED else answers.move_values(start)
     if as_json:
         print_json(
@@ -30,20 +34,34 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
             | {"deviation_bound": solution.deviation_bound, "unique": solution.unique, **numbers_json(value)}
             | {"outcome": outcome, "remoteness": remoteness, "grundy": grundy}
             | {"best_moves": [model.describe(start, move) for move in best]}
-            | {"moves": None if moves is None else [{"move": model.describe(start, m), **numbers_json(_shown(answers, v))} for m, v in moves.items()]}
+            | {
+                "moves": None
+                if moves is None
+                else [
+                    {"move": model.describe(start, m), **numbers_json(_shown(answers, v))}
+                    for m, v in moves.items()
+                ]
+            }
         )
         return
-    say(f"{title(name, model.game)}: {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
+    say(
+        f"{title(name, model.game)}: {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}"
+    )
     say(f"Start: {model.show(start)}\n")
     mover = model.turn(start)
     if outcome:
         who = "The first player" if model.alternating or mover == 0 else "The second player"
         moves_left = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
-        verdict = "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
+        verdict = (
+            "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
+        )
         say(verdict + ("" if grundy is None else f" The nim-value is {grundy}."))
     if not model.alternating:
         labels = _players(answers)
-        print_table([label.capitalize() + ":", number_text(number, math.inf)] for label, number in zip(labels, value, strict=True))
+        print_table(
+            [label.capitalize() + ":", number_text(number, math.inf)]
+            for label, number in zip(labels, value, strict=True)
+        )
     if best:
         _print_moves(answers, start, best, moves)
     elif mover == CHANCE:
@@ -54,18 +72,32 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
 
 def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
     model, chosen = answers.model, set(best)
-    listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
+    listed = (
+        list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
+    )
     weights = answers.policy(start) if answers.has_chance else {}
     rows = [["", "move", *(["result"] if model.alternating else _players(answers))]]
     for move in listed:
         value = _shown(answers, answers.value(start) if moves is None else moves[move])
-        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if model.alternating else list(map(number_text, value))
-        share = f" (with probability {number_text(weights[move])})" if len(weights) > 1 and move in weights else ""
+        cells = (
+            [("loss", "draw", "win")[int(value[0]) + 1]]
+            if model.alternating
+            else list(map(number_text, value))
+        )
+        share = (
+            f" (with probability {number_text(weights[move])})"
+            if len(weights) > 1 and move in weights
+            else ""
+        )
         rows.append(["*" if move in chosen else "", model.describe(start, move) + share, *cells])
     say()
     print_table(rows)
     complete = moves is not None and len(listed) == len(moves)
-    say("* a best move" + ("" if model.alternating else f" for player {model.turn(start) + 1}") + ("" if complete else "; other moves are not shown"))
+    say(
+        "* a best move"
+        + ("" if model.alternating else f" for player {model.turn(start) + 1}")
+        + ("" if complete else "; other moves are not shown")
+    )
 
 
 def uniqueness_note(answers: Answers) -> str:
@@ -92,7 +124,10 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
     model, entries = answers.model, islice(_entries(answers), limit)
     if as_json:
         rows = [entry | numbers_json(entry["value"]) for entry in entries]
-        print_json(heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows})
+        print_json(
+            heading(name, model.game)
+            | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
+        )
         return
     decided = model.players == 2 and not answers.has_chance
     extras = ["outcome", "remoteness"] * decided + ["grundy"] * (model.alternating and not model.game.misere)
@@ -111,7 +146,9 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
         return
     print_table(table())
     shown = min(len(solution), len(solution) if limit is None else limit)
-    say(f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
+    say(
+        f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}"
+    )
 
 
 def _entries(answers: Answers) -> Iterator[dict[str, Any]]:
@@ -131,10 +168,12 @@ def _entries(answers: Answers) -> Iterator[dict[str, Any]]:
 
 def _players(answers: Answers, first: int = 1) -> list[str]:
     """People count players from 1, and programs from 0."""
-    return [f"player {player + first}" for player in range(answers.model.players)] if answers.model.players > 1 else ["value"]
+    return (
+        [f"player {player + first}" for player in range(answers.model.players)]
+        if answers.model.players > 1
+        else ["value"]
+    )
 
 
 def _shown(answers: Answers, value: Vector) -> Vector:
     return value if answers.exact else tuple(map(to_float, value))
-
-

@@ -28,7 +28,11 @@ def on_integers(code: Code, name: str, a: Any, b: Any) -> Any:
     code.require(code.test(b, "!=", 0), "a division by zero")
     code.require(code.op("or_", code.test(a, "!=", -(2**63)), code.test(b, "!=", -1)), OVERFLOW)
     if isinstance(b, ir.Constant) and b.constant > 0 and b.constant.bit_count() == 1:
-        return code.op("and_", a, b.constant - 1) if name == "mod" else code.op("ashr", a, b.constant.bit_length() - 1)
+        return (
+            code.op("and_", a, b.constant - 1)
+            if name == "mod"
+            else code.op("ashr", a, b.constant.bit_length() - 1)
+        )
     quotient, rest = code.op("sdiv", a, b), code.op("srem", a, b)
     # The machine rounds towards zero, and Python downwards.
     adjust = code.op("and_", code.test(rest, "!=", 0), code.test(code.op("xor", rest, b), "<", 0))
@@ -60,7 +64,9 @@ def on_floats(code: Code, name: str, *words: Any) -> Any:
         result = builder.call(code.module.declare_intrinsic("llvm.sqrt", [_DOUBLE]), floats)
     elif name == "pow":
         # The C library's own, as in Python: LLVM would rewrite special cases, and round them otherwise.
-        power = code.module.globals.get("pow") or ir.Function(code.module, ir.FunctionType(_DOUBLE, [_DOUBLE] * 2), "pow")
+        power = code.module.globals.get("pow") or ir.Function(
+            code.module, ir.FunctionType(_DOUBLE, [_DOUBLE] * 2), "pow"
+        )
         power.attributes.add("nobuiltin")
         result = builder.call(power, floats)
     else:

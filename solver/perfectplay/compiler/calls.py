@@ -24,7 +24,26 @@ from perfectplay.compiler.kinds import (
 from perfectplay.compiler.operators import Caller, folded, is_fixed
 from perfectplay.compiler.values import Machine
 
-_PURE = {abs, all, any, bool, dict, divmod, float, frozenset, int, isinstance, len, max, min, pow, range, round, sum, tuple}
+_PURE = {
+    abs,
+    all,
+    any,
+    bool,
+    dict,
+    divmod,
+    float,
+    frozenset,
+    int,
+    isinstance,
+    len,
+    max,
+    min,
+    pow,
+    range,
+    round,
+    sum,
+    tuple,
+}
 _PURE_METHODS = {"bit_count", "bit_length", "count", "get", "index", "items", "keys", "values"}
 _OPERATORS = {getattr(operator, name): name for name in ("add", "sub", "mul", "and_", "or_", "xor")}
 _METHOD = type("Method", (tuple,), {})
@@ -37,7 +56,9 @@ def attribute(caller: Caller, owner: Value, name: str) -> Value:
     cls = python_class(owner.kind)
     if name == "_replace" and hasattr(cls, "_fields"):
         return _method(_REPLACE, owner)
-    if isinstance(owner.kind, Constant) and not (isinstance(owner.kind.value, tuple | list) and name in prelude.METHODS):
+    if isinstance(owner.kind, Constant) and not (
+        isinstance(owner.kind.value, tuple | list) and name in prelude.METHODS
+    ):
         return folded(machine, getattr, owner, constant(name))
     if name in getattr(cls, "_fields", ()):
         return sequences.item_at(machine, owner, constant(cls._fields.index(name)))  # type: ignore[union-attr]
@@ -63,7 +84,9 @@ def unbound(callee: Value) -> tuple[Any, list[Value]]:
     if not isinstance(callee.kind, Constant):
         raise UnsupportedError(f"a call of {describe(callee.kind)}")
     function = callee.kind.value
-    return (function.__func__, [constant(function.__self__)]) if inspect.ismethod(function) else (function, [])
+    return (
+        (function.__func__, [constant(function.__self__)]) if inspect.ismethod(function) else (function, [])
+    )
 
 
 def is_pure(function: Any) -> bool:
@@ -73,7 +96,7 @@ def is_pure(function: Any) -> bool:
     owner = getattr(function, "__self__", None)
     if inspect.isbuiltin(function) and isinstance(owner, int | dict | frozenset):
         return function.__name__ in _PURE_METHODS
-    return owner is math or (isinstance(function, type) or inspect.isbuiltin(function)) and function in _PURE
+    return owner is math or ((isinstance(function, type) or inspect.isbuiltin(function)) and function in _PURE)
 
 
 def stand_in(function: Any) -> Any:
@@ -89,7 +112,9 @@ def call_built_in(caller: Caller, function: Any, arguments: list[Value], named: 
     machine = caller.machine
     if function is _REPLACE:
         cls: Any = python_class(arguments[0].kind)
-        return _named_tuple(machine, cls, [], dict(zip(cls._fields, fields(arguments[0]) or [], strict=True)) | named)
+        return _named_tuple(
+            machine, cls, [], dict(zip(cls._fields, fields(arguments[0]) or [], strict=True)) | named
+        )
     if isinstance(function, prelude.Primitive):
         return _primitive(machine, function.name, *arguments)
     if isinstance(function, type) and issubclass(function, tuple) and "_fields" in vars(function):
@@ -119,7 +144,11 @@ def subscript(caller: Caller, owner: Value, index: Value) -> Value:
 
 
 def _is_fraction_class(function: Any) -> bool:
-    return isinstance(function, type) and issubclass(function, numbers.Rational) and function.__name__ in ("Rational", "Fraction")
+    return (
+        isinstance(function, type)
+        and issubclass(function, numbers.Rational)
+        and function.__name__ in ("Rational", "Fraction")
+    )
 
 
 def _named_tuple(machine: Machine, cls: Any, arguments: list[Value], named: dict[str, Value]) -> Value:

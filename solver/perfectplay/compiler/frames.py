@@ -54,7 +54,12 @@ class Closure:
         extra = arguments[len(positional) :]
         values = self.defaults | bound | named
         wanted = {*positional, *(parameter.arg for parameter in signature.kwonlyargs)}
-        if signature.kwarg or set(values) != wanted or bound.keys() & named or (extra and not signature.vararg):
+        if (
+            signature.kwarg
+            or set(values) != wanted
+            or bound.keys() & named
+            or (extra and not signature.vararg)
+        ):
             raise UnsupportedError(f"a call of {self.home.__name__.lstrip('_')}() with these arguments")
         return values | ({signature.vararg.arg: record(extra)} if signature.vararg else {})
 
@@ -62,7 +67,9 @@ class Closure:
 class Frame:
     """`home` is the Python function whose globals and cells are in sight. Statements are in a subclass."""
 
-    def __init__(self, machine: Machine, home: Any = None, outer: "Frame | None" = None, active: Any = ()) -> None:
+    def __init__(
+        self, machine: Machine, home: Any = None, outer: "Frame | None" = None, active: Any = ()
+    ) -> None:
         self.machine, self.home, self.outer = machine, home, outer
         self.active = active  # The definitions being inlined, outermost first.
         self.names: dict[str, Value | Variable] = {}
@@ -75,7 +82,9 @@ class Frame:
         with self.machine.inside(id(function)):
             return self.call(constant(function), list(arguments), {})
 
-    def call(self, callee: Value, arguments: list[Value], named: dict[str, Value], body: Body | None = None) -> Value:
+    def call(
+        self, callee: Value, arguments: list[Value], named: dict[str, Value], body: Body | None = None
+    ) -> Value:
         function, bound = calls.unbound(callee)
         arguments = bound + arguments
         if calls.is_pure(function) and operators.is_fixed(*arguments, *named.values()):
@@ -101,7 +110,9 @@ class Frame:
             elif isinstance(node, ast.Call):
                 self.call(self.value(node.func), *self._arguments(node), body)
             else:
-                sequences.each(self.machine, self._tuple(node) if isinstance(node, ast.List) else self.value(node), body)
+                sequences.each(
+                    self.machine, self._tuple(node) if isinstance(node, ast.List) else self.value(node), body
+                )
 
     def locate(self, node: ast.stmt | ast.expr) -> None:
         """Notes which line of the game is being translated, for messages."""
@@ -117,7 +128,9 @@ class Frame:
             else:
                 self.names[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
-            for part, item in zip(target.elts, sequences.unpack(self.machine, value, len(target.elts)), strict=True):
+            for part, item in zip(
+                target.elts, sequences.unpack(self.machine, value, len(target.elts)), strict=True
+            ):
                 self.assign(part, item)
         elif isinstance(target, ast.Subscript):
             sequences.set_item(self.machine, self.value(target.value), self.value(target.slice), value)
@@ -128,12 +141,20 @@ class Frame:
         signature = node.args
         names = [parameter.arg for parameter in signature.posonlyargs + signature.args][::-1]
         pairs = [*zip(names, signature.defaults[::-1], strict=False)]
-        pairs += [(p.arg, default) for p, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if default]
-        return constant(Closure(node, self.home, self, {name: self.value(default) for name, default in pairs}))
+        pairs += [
+            (p.arg, default)
+            for p, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+            if default
+        ]
+        return constant(
+            Closure(node, self.home, self, {name: self.value(default) for name, default in pairs})
+        )
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
-            return self.machine.truth(self._short_circuit(node, lambda part: self.machine.flag(self.condition(part))))
+            return self.machine.truth(
+                self._short_circuit(node, lambda part: self.machine.flag(self.condition(part)))
+            )
         return self.machine.truth(self.value(node))
 
     def value(self, node: ast.expr) -> Value:
@@ -159,14 +180,18 @@ class Frame:
             case ast.UnaryOp(ast.Not(), operand):
                 return operators.negation(machine, machine.flag(self.condition(operand)))
             case ast.UnaryOp(operator, operand):
-                name, sign = {ast.USub: ("mul", -1), ast.UAdd: ("mul", 1), ast.Invert: ("xor", -1)}[type(operator)]
+                name, sign = {ast.USub: ("mul", -1), ast.UAdd: ("mul", 1), ast.Invert: ("xor", -1)}[
+                    type(operator)
+                ]
                 return operators.binary(self, name, self.value(operand), constant(sign))
             case ast.BoolOp():
                 return self._short_circuit(node, self.value)
             case ast.Compare(left, relations, operands):
                 return self._compare(self.value(left), relations, operands)
             case ast.IfExp(test, then, otherwise):
-                return machine.choose(self.condition(test), lambda: self.value(then), lambda: self.value(otherwise))
+                return machine.choose(
+                    self.condition(test), lambda: self.value(then), lambda: self.value(otherwise)
+                )
             case ast.Tuple():
                 return self._tuple(node)
             case ast.List():
@@ -224,13 +249,21 @@ class Frame:
         return sequences.sealed(self.machine, items)
 
     def _slice(self, owner: Value, part: ast.Slice) -> Value:
-        low, high, step = (self.value(bound) if bound else constant(None) for bound in (part.lower, part.upper, part.step))
+        low, high, step = (
+            self.value(bound) if bound else constant(None) for bound in (part.lower, part.upper, part.step)
+        )
         if step.kind == NONE:
             return sequences.sliced(self.machine, owner, low, high)
         if part.lower or part.upper:
-            self.machine.require(self.machine.test(self.machine.integer(step), ">", 0), "a backward slice with bounds")
+            self.machine.require(
+                self.machine.test(self.machine.integer(step), ">", 0), "a backward slice with bounds"
+            )
             owner = sequences.sliced(self.machine, owner, low, high)
-        build = sequences.collect if python_class(self.machine.present(owner).kind) is list else sequences.as_tuple
+        build = (
+            sequences.collect
+            if python_class(self.machine.present(owner).kind) is list
+            else sequences.as_tuple
+        )
         return build(self.machine, self.apply(prelude.stepped, owner, step))
 
     def _short_circuit(self, node: ast.BoolOp, evaluate: Callable[[ast.expr], Value]) -> Value:

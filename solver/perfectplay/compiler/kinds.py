@@ -95,7 +95,9 @@ def constant(value: Any) -> Value:
 
 
 def record(items: list[Value], cls: type = tuple) -> Value:
-    return Value(Record(cls, tuple(item.kind for item in items)), tuple(w for item in items for w in item.words))
+    return Value(
+        Record(cls, tuple(item.kind for item in items)), tuple(w for item in items for w in item.words)
+    )
 
 
 def fields(value: Value) -> list[Value] | None:
@@ -132,7 +134,10 @@ def python_class(kind: Kind) -> type | None:
 
 
 def is_fraction(value: object) -> bool:
-    return isinstance(value, numbers.Rational) and type(value).__module__.split(".")[0] in ("sympy", "fractions")
+    return isinstance(value, numbers.Rational) and type(value).__module__.split(".")[0] in (
+        "sympy",
+        "fractions",
+    )
 
 
 def general(kind: Kind) -> Kind:

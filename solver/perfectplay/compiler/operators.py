@@ -42,14 +42,18 @@ class Caller(Protocol):
 def folded(machine: Machine, function: Callable[..., Any], *arguments: Value, **named: Value) -> Value:
     """Calls a pure function now, on constants."""
     try:
-        return constant(function(*(known(a.kind) for a in arguments), **{k: known(v.kind) for k, v in named.items()}))
+        return constant(
+            function(*(known(a.kind) for a in arguments), **{k: known(v.kind) for k, v in named.items()})
+        )
     except Exception as error:
         raise machine.bail(f"{type(error).__name__}: {error}") from None
 
 
 def is_fixed(*values: Value) -> bool:
     """Whether these are all plain constants, so that Python itself can work on them."""
-    return all(is_known(v.kind) and getattr(python_class(v.kind), "__module__", "") not in _INTERNAL for v in values)
+    return all(
+        is_known(v.kind) and getattr(python_class(v.kind), "__module__", "") not in _INTERNAL for v in values
+    )
 
 
 _INTERNAL = (sequences.__name__, f"{__package__}.frames")
@@ -80,7 +84,12 @@ def _on_sequences(caller: Caller, name: str, a: Value, b: Value) -> Value:
         a, b = b, a
     if name == "add" and _family(a) is _family(b):
         left, right = fields(a), fields(b)
-        if _family(a) is tuple and left is not None and right is not None and len(left + right) <= _LONGEST_RECORD:
+        if (
+            _family(a) is tuple
+            and left is not None
+            and right is not None
+            and len(left + right) <= _LONGEST_RECORD
+        ):
             return record(left + right)
         items = caller.apply(prelude.joined, a, b)
     elif name == "mul":
@@ -98,7 +107,9 @@ def negation(machine: Machine, value: Value) -> Value:
 def compare(caller: Caller, relation: str, a: Value, b: Value) -> Value:
     machine = caller.machine
     if relation in ("!=", "is not", "not in"):
-        return negation(machine, compare(caller, {"!=": "==", "is not": "is", "not in": "in"}[relation], a, b))
+        return negation(
+            machine, compare(caller, {"!=": "==", "is not": "is", "not in": "in"}[relation], a, b)
+        )
     if relation == "is":
         return _identical(caller, a, b)
     if relation == "==":
@@ -147,7 +158,9 @@ def _equal(caller: Caller, a: Value, b: Value) -> Value:
     if family is not _family(b):
         return constant(False)
     if family is str:
-        return machine.flag(machine.test(machine.convert(a, SYMBOL).words[0], "==", machine.convert(b, SYMBOL).words[0]))
+        return machine.flag(
+            machine.test(machine.convert(a, SYMBOL).words[0], "==", machine.convert(b, SYMBOL).words[0])
+        )
     if family is int:
         if not (is_whole(a) and is_whole(b)):
             a, b = caller.apply(prelude.order_numbers, a, b), constant(0)
@@ -164,7 +177,9 @@ def _equal(caller: Caller, a: Value, b: Value) -> Value:
 def _equal_or_none(caller: Caller, maybe: Value, other: Value) -> Value:
     there = caller.machine.test(maybe.words[0], "!=", 0)
     inner = Value(maybe.kind.inner, maybe.words[1:])
-    return caller.machine.choose(there, lambda: _equal(caller, inner, other), lambda: _equal(caller, constant(None), other))
+    return caller.machine.choose(
+        there, lambda: _equal(caller, inner, other), lambda: _equal(caller, constant(None), other)
+    )
 
 
 def _family(value: Value) -> type | None:
@@ -172,7 +187,10 @@ def _family(value: Value) -> type | None:
     cls = python_class(value.kind)
     if cls is not None and issubclass(cls, tuple | list):
         plain = list if issubclass(cls, list) else tuple
-        if any(getattr(cls, name) is not getattr(plain, name) for name in ("__eq__", "__lt__", "__add__", "__mul__")):
+        if any(
+            getattr(cls, name) is not getattr(plain, name)
+            for name in ("__eq__", "__lt__", "__add__", "__mul__")
+        ):
             raise UnsupportedError(f"the operators that {cls.__name__} defines")
         return plain
     kind = general(value.kind)

@@ -42,7 +42,9 @@ drop_last = Primitive("drop_last")
 
 def stands_for(original: Any) -> Callable[[Stand], Stand]:
     """Registers a function in place of a built-in, or of the method that has this name."""
-    return lambda function: (METHODS if isinstance(original, str) else FUNCTIONS).setdefault(original, function)
+    return lambda function: (METHODS if isinstance(original, str) else FUNCTIONS).setdefault(
+        original, function
+    )
 
 
 # Fractions and floats.

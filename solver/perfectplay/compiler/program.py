@@ -36,7 +36,9 @@ class Program:
             try:
                 self._library.add_ir_module(module)
             except RuntimeError:  # LLVM's verifier found a value in use where it is not defined.
-                raise NotCompilableError("it uses a function or generator after the block that made it") from None
+                raise NotCompilableError(
+                    "it uses a function or generator after the block that made it"
+                ) from None
             self.address: int = self._library.get_pointer_to_function(name)
 
     def reason(self, status: int) -> str:
@@ -77,7 +79,9 @@ def _translate(name: str, write: Callable[[Function], code.Word], constants: Con
                 machine.builder.ret(code.word(write(Function(machine))))
         except UnsupportedError as error:
             if kinds.settled:  # Else the fault may lie with a kind that has yet to widen.
-                raise NotCompilableError(f"it uses {error}" + (f" ({machine.place})" if machine.place else "")) from None
+                raise NotCompilableError(
+                    f"it uses {error}" + (f" ({machine.place})" if machine.place else "")
+                ) from None
         except RecursionError:
             raise NotCompilableError("its calls are nested too deeply") from None
         if kinds.settled:

@@ -87,8 +87,12 @@ def is_generator(function: Definition) -> bool:
 def variables(function: Definition) -> list[str]:
     """The local names that need storage. The others have one value wherever they are read."""
     nodes = own_nodes(function)
-    stores = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-    stores.update(node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg in stores)
+    stores = Counter(
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
+    stores.update(
+        node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg in stores
+    )
     everywhere = _uses(function)
     direct: set[str] = set()
     for node in (function, *nodes):

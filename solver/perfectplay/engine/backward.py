@@ -59,7 +59,10 @@ def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: boo
         if own > most:
             best, most, tied = move, own, False
         elif own == most and players == 2:
-            rival, least = worth(edges, terms, results, move, 1 - mover), worth(edges, terms, results, best, 1 - mover)
+            rival, least = (
+                worth(edges, terms, results, move, 1 - mover),
+                worth(edges, terms, results, best, 1 - mover),
+            )
             tied = tied or rival != least
             if rival < least:
                 best = move
@@ -69,7 +72,9 @@ def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: boo
                     best = move
         elif own == most:
             for player in range(players):
-                tied = tied or worth(edges, terms, results, move, player) != worth(edges, terms, results, best, player)
+                tied = tied or worth(edges, terms, results, move, player) != worth(
+                    edges, terms, results, best, player
+                )
     for player in range(players):
         results.value[state, player] = most if player == mover else worth(edges, terms, results, best, player)
     results.length[state] = length_after(edges, results, best)

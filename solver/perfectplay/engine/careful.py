@@ -98,7 +98,11 @@ class Careful:
                 f"{self._listed(states)}; solve with exact=True (--exact)"
             ) from None
         value = as_floats(chain.value)
-        return chain, value, (exit_error.max() + EPSILON * abs(value).max() + TINY) * np.full(len(states), 1 + 2 * EPSILON)
+        return (
+            chain,
+            value,
+            (exit_error.max() + EPSILON * abs(value).max() + TINY) * np.full(len(states), 1 + 2 * EPSILON),
+        )
 
     def _write(self, states: Array, chain: Chain, value: Array, cyclic: bool) -> None:
         solved, component, policy = self.solved, chain.component, chain.policy
@@ -114,7 +118,9 @@ class Careful:
         moves = component.switched(component.first_move[:-1], policy.moves)
         results.choice[states] = moves - component.first_move[:-1]
         if not self.graph.has_chance and policy.weights is None:
-            results.length[states] = play_lengths(component, moves, results.length[self._targets(states)])[moves]
+            results.length[states] = play_lengths(component, moves, results.length[self._targets(states)])[
+                moves
+            ]
         else:
             results.length[states] = ENDLESS
         results.marks[states] = CYCLIC * cyclic
@@ -124,7 +130,9 @@ class Careful:
             for move, weight in zip(policy.moves.tolist(), policy.weights.tolist(), strict=True):
                 state = component.owner[move]
                 if weight != 1:
-                    solved.mixed.setdefault(int(states[state]), {})[move - int(component.first_move[state])] = weight
+                    solved.mixed.setdefault(int(states[state]), {})[
+                        move - int(component.first_move[state])
+                    ] = weight
 
     def _write_unbounded(self, states: Array, chain: Chain, strays: Array) -> None:
         component, targets, value = chain.component, self._targets(states), chain.value
@@ -134,7 +142,11 @@ class Careful:
             while state not in cycles:
                 branches = chain.branches_from(state)
                 after = component.after[branches]
-                drifting = np.where(after >= 0, chain.drift[after].any(axis=1), self.solved.results.marks[targets[branches]] & UNBOUNDED > 0)
+                drifting = np.where(
+                    after >= 0,
+                    chain.drift[after].any(axis=1),
+                    self.solved.results.marks[targets[branches]] & UNBOUNDED > 0,
+                )
                 # A way out is followed first, and otherwise the way to a closed class.
                 ranks = drifting * (1 + 2 * (after < 0) + (chain.closed[after] >= 0))
                 branch = branches[ranks.argmax()]
@@ -148,7 +160,9 @@ class Careful:
                     path[state] = len(path)
             cycles.update(dict.fromkeys(path, cycles[state]))
             gain = (0,) * component.players if chain.gain is None else tuple(chain.gain[origin])
-            record = Unbounded(gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin])
+            record = Unbounded(
+                gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin]
+            )
             self.solved.unbounded[int(states[origin])] = record
 
     def _targets(self, states: Array) -> Array:
@@ -168,11 +182,15 @@ class Careful:
 
 def _pure(component: Component, choice: Array, exit_length: Array | None, effort: Effort) -> Chain | None:
     chain, settled = stabilise(Chain(component, Policy(component.first_move[:-1] + choice), effort), effort)
-    found = chain if settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
+    found = (
+        chain if settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
+    )
     return found and settle_ties(found, exit_length, effort)
 
 
-def _verified(component: Component, policy: Policy, exit_error: Array, effort: Effort) -> tuple[Chain, Array, Array] | None:
+def _verified(
+    component: Component, policy: Policy, exit_error: Array, effort: Effort
+) -> tuple[Chain, Array, Array] | None:
     """A mixed policy in floats, with its values and errors, if no deviation gains more than rounding."""
     with suppress(np.linalg.LinAlgError):
         chain = Chain(component, policy, effort)
@@ -194,7 +212,10 @@ def _rational(component: Component, policy: Policy, effort: Effort) -> Chain | N
         return None
     chain = Chain(component, Policy(policy.moves, weights), effort)
     movers = component.mover[component.owner]
-    if chain.drift.any() or component.advantage(policy.moves, movers[policy.moves], chain.total, component.paid)[0].any():
+    if (
+        chain.drift.any()
+        or component.advantage(policy.moves, movers[policy.moves], chain.total, component.paid)[0].any()
+    ):
         return None
     tied, played = tied_moves(chain), ~unplayed(chain)
     for player in set(movers.tolist()):

@@ -35,7 +35,10 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     for player in np.flatnonzero((shortfall[labels >= 0] + shortfall_bound[labels >= 0] > 0).any(axis=0)):
         escapes = np.zeros(component.size, bool)
         escapes[component.owner[played & ~inner & (movers != player)]] = True
-        stays = component.end_components(inner & (played | (movers == player)) & ~escapes[component.owner])[0] >= 0
+        stays = (
+            component.end_components(inner & (played | (movers == player)) & ~escapes[component.owner])[0]
+            >= 0
+        )
         stop[stays] = np.maximum(stop, (shortfall + shortfall_bound)[:, player])[stays]
     stops = np.zeros(len(leaders))
     np.maximum.at(stops, group, stop)
@@ -43,11 +46,16 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     # A row is the policy in a state, which binds everyone both ways, or another move, which binds its mover.
     others = np.flatnonzero(usable & ~inner & (~played if policy.weights is None else True))
     moves = np.concatenate([policy.moves, others])
-    weights = np.concatenate([np.ones(len(policy.moves)) if policy.weights is None else policy.weights, np.ones(len(others))])
+    weights = np.concatenate(
+        [np.ones(len(policy.moves)) if policy.weights is None else policy.weights, np.ones(len(others))]
+    )
     branches, counts = component.branches(moves)
     row_of_move = np.concatenate([component.owner[policy.moves], component.size + np.arange(len(others))])
     first = offsets(np.bincount(row_of_move, counts).astype(int))
-    probability, after = component.probability[branches] * np.repeat(weights, counts), component.after[branches]
+    probability, after = (
+        component.probability[branches] * np.repeat(weights, counts),
+        component.after[branches],
+    )
     source = np.repeat(component.owner[moves], counts)
     step = np.where(after[:, None] >= 0, value[after], component.beyond[branches]) - value[source]
     gain = np.add.reduceat(probability[:, None] * (component.reward[branches] + step), first[:-1])
@@ -55,7 +63,12 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     rounding = (np.diff(first)[:, None] + 6) * EPSILON * spread + TINY
     mine = (component.size + np.arange(len(others)), movers[others])
     need = np.concatenate([(abs(gain) + rounding)[: component.size].max(axis=1), (gain + rounding)[mine]])
-    outer = np.concatenate([np.bincount(component.owner[played & ~inner], minlength=component.size) > 0, np.ones(len(others), bool)])
+    outer = np.concatenate(
+        [
+            np.bincount(component.owner[played & ~inner], minlength=component.size) > 0,
+            np.ones(len(others), bool),
+        ]
+    )
     rows = np.flatnonzero(outer)
     kept = runs(first[rows], first[rows + 1])
     ends = np.flatnonzero(labels[leaders] >= 0)
@@ -77,7 +90,9 @@ def _finite_moves(component: Component) -> Array | None:
         return np.ones(len(component.owner), bool)
     starts, movers = component.first_branch[:-1], component.mover[component.owner]
     strays = np.logical_or.reduceat(component.drift_beyond.any(axis=1), starts)
-    gains = component.gain_beyond[np.arange(len(component.after)), np.repeat(movers, np.diff(component.first_branch))]
+    gains = component.gain_beyond[
+        np.arange(len(component.after)), np.repeat(movers, np.diff(component.first_branch))
+    ]
     ruinous = (np.minimum.reduceat(gains, starts) < 0) & (np.maximum.reduceat(gains, starts) <= 0)
     return ~strays if ruinous[strays].all() else None
 
@@ -95,7 +110,16 @@ def _least_errors(
     opening = first_row[:-1]
     slack = (need[opening] / np.maximum(leaving[opening], TINY)).max() / 4 + 2.0**-36 * beyond.max()
     reward = np.repeat(need + slack * leaving, sizes)[:, None]
-    game = Component(np.zeros(len(opening), int), first_row, first, probability, after, reward, beyond[:, None], np.zeros(1))
+    game = Component(
+        np.zeros(len(opening), int),
+        first_row,
+        first,
+        probability,
+        after,
+        reward,
+        beyond[:, None],
+        np.zeros(1),
+    )
     error = stabilise(Chain(game, Policy(opening), effort), effort)[0].total[:, 0]
     steps = probability * (np.where(after >= 0, error[after], beyond) - error[source])
     rounding = (sizes + 6) * EPSILON * (np.add.reduceat(abs(steps), first[:-1]) + abs(need))

@@ -34,7 +34,9 @@ class Chain:
         labels, pins = np.unique(self.closed, return_index=True)
         self._pins = pins[labels >= 0]
         free = ~np.isin(self._source, self._pins) if len(self._pins) else slice(None)
-        self._solver = factor(component.size, self._source[free], self._after[free], self._probability[free], effort)
+        self._solver = factor(
+            component.size, self._source[free], self._after[free], self._probability[free], effort
+        )
         paid = self._mean(component.paid[self._branches])
         self.gain: Array | None = None
         if component.gain_beyond is not None:

@@ -77,7 +77,9 @@ class Component:
         first, end = self.first_branch[moves], self.first_branch[moves + 1]
         return runs(first, end), end - first
 
-    def advantage(self, moves: Array, player: Any, table: Array, paid: Array | None, drag: Any = ()) -> tuple[Array, Any]:
+    def advantage(
+        self, moves: Array, player: Any, table: Array, paid: Array | None, drag: Any = ()
+    ) -> tuple[Array, Any]:
         """For each move, `paid` plus the change in `table`, less the `drag` tables; and the gap that is a tie.
 
         `player` is one for all the moves, or one for each.
@@ -93,7 +95,9 @@ class Component:
             return np.add.reduceat(probability * (extra + there), starts) - here - cost, 0
         here, moved = np.repeat(here, counts), after != np.repeat(owner, counts)
         size = np.add.reduceat(probability * (abs(extra) + moved * (abs(there) + abs(here))), starts)
-        return np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (size + abs(cost))
+        return np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (
+            size + abs(cost)
+        )
 
     def best_of(self, moves: Array, score: Array, tie: Any = 0) -> Array:
         """Those of these moves, in order, that are tied for the highest score in their state."""
@@ -119,7 +123,9 @@ class Component:
         while True:
             staying = without_dead_ends(self.size, self.owner, self.first_branch, self.after, staying)
             kept = np.repeat(staying, sizes)
-            labels = component_labels(offsets(np.bincount(source[kept], minlength=self.size)), self.after[kept])
+            labels = component_labels(
+                offsets(np.bincount(source[kept], minlength=self.size)), self.after[kept]
+            )
             within = (labels[source] >= 0) & (labels[self.after] == labels[source])
             before, staying = staying, staying & np.logical_and.reduceat(within, starts)
             if (staying == before).all():
@@ -133,7 +139,10 @@ def component_of(graph: Graph, terms: Terms, solved: Solved, states: Array) -> C
     moves = runs(first, end)
     if len(edges.first_branch):
         sizes = edges.first_branch[moves + 1] - edges.first_branch[moves]
-        branches, odds = runs(edges.first_branch[moves], edges.first_branch[moves + 1]), terms.first_probability[edges.odds[moves]]
+        branches, odds = (
+            runs(edges.first_branch[moves], edges.first_branch[moves + 1]),
+            terms.first_probability[edges.odds[moves]],
+        )
         probability = terms.probability[runs(odds, odds + sizes)]
     else:
         sizes, branches, probability = np.ones(len(moves), int), moves, np.ones(len(moves), dtype)
@@ -150,4 +159,6 @@ def component_of(graph: Graph, terms: Terms, solved: Solved, states: Array) -> C
         for branch in strays:
             gain[branch], beyond[branch], drift[branch], _ = solved.unbounded[int(target[branch])]
     mover, endless = np.maximum(edges.mover[states], 0).astype(int), terms.vectors[terms.endless]
-    return Component(mover, offsets(end - first), offsets(sizes), probability, after, reward, beyond, endless, gain, drift)
+    return Component(
+        mover, offsets(end - first), offsets(sizes), probability, after, reward, beyond, endless, gain, drift
+    )

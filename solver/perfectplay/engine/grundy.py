@@ -46,7 +46,13 @@ def _mex(edges: Edges, states: Array, values: Array, seen: Array) -> None:
 
 @Kernel
 def _with_cycles(
-    edges: Edges, first_source: Array, sources: Array, values: Array, reached: Array, unanswered: Array, queue: Array
+    edges: Edges,
+    first_source: Array,
+    sources: Array,
+    values: Array,
+    reached: Array,
+    unanswered: Array,
+    queue: Array,
 ) -> None:
     """Smith's rule: a state has value m if its moves reach 0 to m - 1 but not m, and each move to a state
     without a value can be answered by one to m. `reached` counts how many of 0, 1, ... a state's moves reach."""
@@ -67,7 +73,11 @@ def _with_cycles(
             state = queue[index]
             values[state] = value
             for answerer in sources[first_source[state] : first_source[state + 1]]:
-                if values[answerer] != NO_VALUE or reached[answerer] == value + 1 or reached[answerer] == -value - 1:
+                if (
+                    values[answerer] != NO_VALUE
+                    or reached[answerer] == value + 1
+                    or reached[answerer] == -value - 1
+                ):
                     continue
                 # A state that has missed a value is out of the running, and only notes that it has answered.
                 reached[answerer] = value + 1 if reached[answerer] == value else -value - 1

@@ -46,7 +46,11 @@ def _advantage(local: Local, state: int, move: int, player: int) -> tuple[float,
         total += probability * (paid + (after - here))
         spread += probability * (abs(paid) + abs(after - here))
         size += probability * (abs(paid) + (abs(after) + abs(here) if local.after[branch] != state else 0.0))
-    return total, TIE * size, (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY
+    return (
+        total,
+        TIE * size,
+        (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY,
+    )
 
 
 @allocating_helper
@@ -58,8 +62,14 @@ def _towards_exits(local: Local) -> Array:
     distance = np.zeros(len(local.value), np.int32)
     for state in range(size):
         distance[state] = size + 1
-        for branch in range(local.first_branch[local.first_move[state]], local.first_branch[local.first_move[state + 1]]):
-            source[branch], older[branch], newest[local.after[branch]] = state, newest[local.after[branch]], branch
+        for branch in range(
+            local.first_branch[local.first_move[state]], local.first_branch[local.first_move[state + 1]]
+        ):
+            source[branch], older[branch], newest[local.after[branch]] = (
+                state,
+                newest[local.after[branch]],
+                branch,
+            )
             if local.after[branch] >= size and distance[state] > 1:
                 distance[state], queue[count] = 1, state
                 count += 1
@@ -95,7 +105,9 @@ def _improve(local: Local, scratch: Scratch, choice: Array, marks: Array) -> boo
                 local.value[state, player] = 0.0
                 for branch in range(local.first_branch[choice[state]], local.first_branch[choice[state] + 1]):
                     if local.reward[branch]:
-                        local.value[state, player] += local.probability[branch] * local.vectors[local.reward[branch], player]
+                        local.value[state, player] += (
+                            local.probability[branch] * local.vectors[local.reward[branch], player]
+                        )
         if not evaluate(local, scratch, choice, local.value):
             return False
         last = -1
@@ -166,7 +178,11 @@ def _bound(local: Local, scratch: Scratch, choice: Array) -> bool:
                     step = local.probability[branch] * (error[local.after[branch], 0] - error[state, 0])
                     total += step
                     spread += abs(step)
-                if not total + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread < 0:
+                if (
+                    not total
+                    + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread
+                    < 0
+                ):
                     holds, worst[state] = False, move
         if holds:
             return size > SMALL or bool(error.max() - inherited <= NOTICEABLE * scale)

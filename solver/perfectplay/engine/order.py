@@ -9,7 +9,9 @@ from perfectplay.jit import Array, Kernel
 
 class Order(NamedTuple):
     states: Array  # Each component is a run of these.
-    size: Array  # At the first place of a component with a cycle, its size; else 0. Empty if there is no cycle.
+    size: (
+        Array  # At the first place of a component with a cycle, its size; else 0. Empty if there is no cycle.
+    )
     place: Array  # The inverse of `states`, where there are cycles.
 
 
@@ -49,7 +51,14 @@ def _only_forward(first_edge: Array, target: Array) -> bool:
 
 @Kernel
 def _tarjan(
-    first_edge: Array, target: Array, states: Array, size: Array, low: Array, stack: Array, next_edge: Array, flags: Array
+    first_edge: Array,
+    target: Array,
+    states: Array,
+    size: Array,
+    low: Array,
+    stack: Array,
+    next_edge: Array,
+    flags: Array,
 ) -> None:
     # Pearce's form: `low` is a visit's number, lowered as cycles are found. The path grows from the front of
     # `stack`, and finished states that wait for their component's root grow from its back.

@@ -1,6 +1,5 @@
 """What the algorithms read besides the graph, and what they write."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from attrs import Factory, define
 
 from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array
-from perfectplay.rules.numbers import Exact, Numbers, Vector, fraction, to_float
+from perfectplay.rules.numbers import Exact, Vector, fraction, to_float
 
 ENDLESS = 2**31 - 1  # The length of play that does not end.
 
@@ -76,14 +75,9 @@ def blank_results(states: int, players: int, dtype: Any) -> Results:
     return Results(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg, arg-type]
 
 
-def whole_arithmetic(numbers: Numbers, longest: int) -> tuple[Any, int]:
-    """The dtype and the scale for a game without chance, whose play adds up at most `longest` vectors."""
-    scale = 1
-    for denominator in {int(number.denominator) for vector in numbers.vectors for number in vector}:
-        scale = math.lcm(scale, denominator)
-        if scale >= 2**62:
-            return object, 1
-    bound = max(abs(number) for vector in numbers.vectors for number in vector) * scale * longest
+def whole_type(scale: int, largest: int) -> tuple[Any, int]:
+    """The dtype and the scale for totals up to `largest`, all multiples of 1 / scale."""
+    bound = scale * max(largest, 1)
     return (np.int8, scale) if bound < 2**7 else (np.int64, scale) if bound < 2**62 else (object, 1)
 
 
@@ -97,7 +91,9 @@ def terms_of(graph: Graph, dtype: Any, scale: int = 1) -> Terms:
 
 
 def _array(numbers: Sequence[Exact], dtype: Any) -> Array:
-    convert: Any = to_float if dtype == np.float64 else (lambda number: number) if dtype is object else int
+    convert: Any = (
+        to_float if dtype == np.float64 else (lambda number: number) if np.dtype(dtype) == object else int
+    )
     return np.array([convert(number) for number in numbers], dtype)
 
 

@@ -18,7 +18,9 @@ from perfectplay.jit import Array, Kernel, allocating_helper, helper
 
 
 @Kernel
-def retrograde_run(edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool) -> int:
+def retrograde_run(
+    edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool
+) -> int:
     """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
     place = first
     while place < end:
@@ -49,7 +51,10 @@ def _sides(edges: Edges, terms: Terms, results: Results, state: int, move: int) 
     if move < 0:
         own, rival = terms.vectors[terms.endless, mover] + 0, terms.vectors[terms.endless, other] + 0
     else:
-        own, rival = branch_worth(edges, terms, results, move, mover), branch_worth(edges, terms, results, move, other)
+        own, rival = (
+            branch_worth(edges, terms, results, move, mover),
+            branch_worth(edges, terms, results, move, other),
+        )
     return own, rival * (terms.players - 1)
 
 
@@ -75,7 +80,9 @@ def _ways_in(edges: Edges, order: Order, first: int, size: int) -> tuple[Array, 
 
 
 @allocating_helper
-def _offer(heap: Any, edges: Edges, terms: Terms, results: Results, state: int, index: int, move: int, costly: bool) -> None:
+def _offer(
+    heap: Any, edges: Edges, terms: Terms, results: Results, state: int, index: int, move: int, costly: bool
+) -> None:
     """Queues a move whose result is known, if either side prefers that to endless play."""
     own, rival = _sides(edges, terms, results, state, move)
     idle, idle_rival = _sides(edges, terms, results, state, -1)
@@ -134,12 +141,17 @@ def _solve(edges: Edges, terms: Terms, results: Results, order: Order, first: in
 
 
 @helper
-def _choose(edges: Edges, terms: Terms, results: Results, states: Array, undecided: Array, choice: Array) -> bool:
+def _choose(
+    edges: Edges, terms: Terms, results: Results, states: Array, undecided: Array, choice: Array
+) -> bool:
     """Finds each state's first move that gives its value and its remoteness. False if any move gives more."""
     for index in range(len(states)):
         state = states[index]
         mover = edges.mover[state]
-        most, least = results.value[state, mover], results.value[state, terms.players - 1 - mover] * (terms.players - 1)
+        most, least = (
+            results.value[state, mover],
+            results.value[state, terms.players - 1 - mover] * (terms.players - 1),
+        )
         timed = terms.players == 2 and most != least
         choice[index], results.marks[state] = -1, CYCLIC
         if timed and undecided[index] <= 0 and results.length[state] == ENDLESS:
@@ -150,7 +162,11 @@ def _choose(edges: Edges, terms: Terms, results: Results, states: Array, undecid
                 return False
             if own == most and rival != least:
                 results.marks[state] |= TIED
-            elif own == most and choice[index] < 0 and (not timed or length_after(edges, results, move) == results.length[state]):
+            elif (
+                own == most
+                and choice[index] < 0
+                and (not timed or length_after(edges, results, move) == results.length[state])
+            ):
                 choice[index] = move
         if choice[index] < 0:
             return False

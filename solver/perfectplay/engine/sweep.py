@@ -8,7 +8,7 @@ import numpy as np
 from perfectplay.engine.backward import back_up_run
 from perfectplay.engine.linear import Effort
 from perfectplay.engine.order import Order, solving_order
-from perfectplay.engine.results import Solved, as_floats, blank_results, terms_of, whole_arithmetic
+from perfectplay.engine.results import Solved, as_floats, blank_results, terms_of, whole_type
 from perfectplay.errors import NotExactError, UnsolvableError
 from perfectplay.graph import Graph, first_edges
 from perfectplay.jit import Array
@@ -35,7 +35,8 @@ def solve_graph(graph: Graph, exact: Exactness, watch: Watch, show: Show) -> tup
 
     try:
         if not graph.has_chance:
-            return attempt(*whole_arithmetic(graph.numbers, len(graph) + 1 if len(graph.edges.reward) else 1))
+            largest = graph.numbers.ceiling() * (len(graph) + 1 if len(graph.edges.reward) else 1)
+            return attempt(*whole_type(graph.numbers.common_denominator(), largest))
         if exact and graph.numbers.exact:
             effort.spend(graph.work * graph.players * (_CYCLE_WEIGHT if len(order.size) else 2))
             return attempt(object)
@@ -66,7 +67,9 @@ def sweep(graph: Graph, order: Order, solved: Solved, effort: Effort, show: Show
         effort.done = place
         sample = max(solved.results.value[order.states[place - 1]], key=_bits) if interpreted else 0
         effort.spend((place - began) * graph.work / len(graph) * graph.players * interpreted, sample)
-    if solved.in_floats and not (np.isfinite(solved.results.error).all() and np.isfinite(solved.results.value).all()):
+    if solved.in_floats and not (
+        np.isfinite(solved.results.error).all() and np.isfinite(solved.results.value).all()
+    ):
         raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
 
 
@@ -87,7 +90,11 @@ class _Run:
         if self._terms is None or self._terms.vectors.dtype != dtype:
             self._terms = terms_of(graph, object if dtype == object else dtype, self.solved.scale)
         arguments = (graph.edges, self._terms, results, order, first, end)
-        work = 0 if dtype == object else graph.work * (_CYCLE_WEIGHT if len(order.size) and graph.has_chance else 1)
+        work = (
+            0
+            if dtype == object
+            else graph.work * (_CYCLE_WEIGHT if len(order.size) and graph.has_chance else 1)
+        )
         if self.solved.in_floats:
             from perfectplay.engine.floats import float_run
 
@@ -117,7 +124,9 @@ class _Guess:
         known = self.order.states[self._copied : place]
         if self._shadow is None:
             count = len(solved.results.value)
-            self._shadow = _Run(graph, self.order, Solved(blank_results(count, graph.players, np.float64), solved.scale))
+            self._shadow = _Run(
+                graph, self.order, Solved(blank_results(count, graph.players, np.float64), solved.scale)
+            )
             known = np.concatenate([known, np.arange(len(graph), count)])
         results, self._copied = self._shadow.solved.results, place
         results.value[known] = as_floats(solved.results.value[known])

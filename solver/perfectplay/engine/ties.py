@@ -96,7 +96,10 @@ def _made_safe(chain: Chain, choice: Array, tied: Array) -> Array:
             labels, staying = component.end_components(played | (tied & (movers == deviator)))
             risky = (chain.total != 0).any(axis=1) if deviator < 0 else chain.total[:, deviator] < 0
             risky[component.owner[staying & ~component.quiet]] = True
-            blamed = changed[np.isin(labels[changed], labels[risky & (labels >= 0)]) & (component.mover[changed] != deviator)]
+            blamed = changed[
+                np.isin(labels[changed], labels[risky & (labels >= 0)])
+                & (component.mover[changed] != deviator)
+            ]
             if len(blamed):
                 break
         else:
@@ -104,7 +107,9 @@ def _made_safe(chain: Chain, choice: Array, tied: Array) -> Array:
         # One in each set at a time keeps the most preferred moves; that is too slow to go on with for long.
         repairs += 1
         if repairs * len(tied) < _SINGLE_REPAIRS**3 and repairs < _SINGLE_REPAIRS:
-            leads_out = ~np.logical_and.reduceat(component.after >= 0, component.first_branch[:-1])[proven[blamed]]
+            leads_out = ~np.logical_and.reduceat(component.after >= 0, component.first_branch[:-1])[
+                proven[blamed]
+            ]
             blamed = blamed[np.argsort(~leads_out, kind="stable")]
             blamed = blamed[np.unique(labels[blamed], return_index=True)[1]]
         choice[blamed] = proven[blamed]

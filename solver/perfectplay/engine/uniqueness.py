@@ -58,7 +58,9 @@ def search_cycles(careful: Careful, order: Order) -> Verdict:
         if len(states) > LARGEST or search.profiles_left < 0:
             return Verdict(None)
         component = careful.component(states, np.float64 if careful.solved.in_floats else object)
-        if search.finds_another(component, careful.solved.results.value[states].astype(component.reward.dtype)):
+        if search.finds_another(
+            component, careful.solved.results.value[states].astype(component.reward.dtype)
+        ):
             return Verdict(False, int(states[0]))
     return Verdict(True if search.proved else None)
 
@@ -82,7 +84,9 @@ class _Search:
             self.proved = False
             for policy in mixed_candidates(floats, self.effort, restarts=10):
                 chain = Chain(floats, policy, self.effort)
-                if certify(chain, np.zeros(len(floats.after)), self.effort) and differ(floats, chain.value, float_value):
+                if certify(chain, np.zeros(len(floats.after)), self.effort) and differ(
+                    floats, chain.value, float_value
+                ):
                     return True
         return False
 
@@ -94,7 +98,11 @@ class _Search:
         picks, ends, gains = (np.concatenate(parts) for parts in zip(*profiles.each(), strict=True))
         if not ends.all() and (component.lasting & ~component.quiet).any():
             return False
-        pairs = [(a, b) for a, b in itertools.permutations(range(len(profiles.moves)), 2) if profiles.owner[a] == profiles.owner[b]]
+        pairs = [
+            (a, b)
+            for a, b in itertools.permutations(range(len(profiles.moves)), 2)
+            if profiles.owner[a] == profiles.owner[b]
+        ]
         used, other = np.array(pairs, int).reshape(-1, 2).T
         gaps = gains[:, other] - gains[:, used]
         signs = np.where(abs(gaps) > NEARLY_ZERO, np.sign(gaps), 0) * ends[:, None]
@@ -109,13 +117,20 @@ class _Search:
         # The pure policies of the faces that are left. One where play may not end is a face of its own.
         left = ~(uses & above & ~below).any(axis=-1)
         for face in np.argwhere(left).tolist():
-            members = [[move for move in range(count) if (mask + 1) >> move & 1] for mask, count in zip(face, counts, strict=True)]
+            members = [
+                [move for move in range(count) if (mask + 1) >> move & 1]
+                for mask, count in zip(face, counts, strict=True)
+            ]
             corners = list(itertools.product(*members))
             for corner in corners:
-                chain = self._chain(component, profiles, picks[np.ravel_multi_index(corner, counts) if counts else 0])
+                chain = self._chain(
+                    component, profiles, picks[np.ravel_multi_index(corner, counts) if counts else 0]
+                )
                 if chain is None:
                     return False
-                if differ(component, chain.value, value) and (len(corners) > 1 or is_equilibrium(chain, self.effort)):
+                if differ(component, chain.value, value) and (
+                    len(corners) > 1 or is_equilibrium(chain, self.effort)
+                ):
                     return False
         return True
 

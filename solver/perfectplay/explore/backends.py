@@ -30,22 +30,34 @@ def explore(model: Model, starts: Sequence[State], backend: Backend, limits: Lim
 
 
 def explore_then(
-    model: Model, starts: Sequence[State], backend: Backend, limits: Limits, compiled_work: Callable[["Explorer"], R]
+    model: Model,
+    starts: Sequence[State],
+    backend: Backend,
+    limits: Limits,
+    compiled_work: Callable[["Explorer"], R],
+    eager: bool = False,
 ) -> Exploration | R:
-    """Explores in the interpreter, unless the game is to be compiled: then `compiled_work` takes over."""
+    """Explores in the interpreter, unless the game is to be compiled: then `compiled_work` takes over.
+
+    If `eager`, "auto" compiles even a small game.
+    """
     explorer = interpreted.Explorer(model, starts, limits)
     if backend == "python" or not model.compilable:
         return explorer.finish()
-    if explorer.run(LARGE if backend == "auto" else SAMPLE) and backend == "auto":
+    patient = backend == "auto" and not eager
+    if explorer.run(LARGE if patient else SAMPLE) and patient:
         return explorer.finish()
     samples = explorer.states[:SAMPLE] + explorer.states[-SAMPLE:]
     try:
         shapes.infer(samples)  # Before Numba is loaded for nothing.
         from perfectplay.explore import compiled
 
-        return compiled.reshaping(samples, lambda shape: compiled_work(compiled.Explorer(model, starts, limits, shape)))
+        return compiled.reshaping(
+            samples, lambda shape: compiled_work(compiled.Explorer(model, starts, limits, shape))
+        )
     except NotCompilableError as error:
-        fall_back(model, backend, error)
+        if backend == "compiled" or not explorer.run(LARGE):
+            fall_back(model, backend, error)
     return explorer.finish()
 
 

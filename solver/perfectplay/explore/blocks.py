@@ -62,7 +62,9 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
             return state, FULL
         payoff = 0
         if tape[1] == 0:
-            payoff = ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
+            payoff = (
+                ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
+            )
         for record in range(tape[1]):
             at = HEAD + record * ex.stride
             mark = tape[at]
@@ -88,6 +90,16 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
         edges.mover[state], edges.payoff[state], edges.first_move[state + 1] = tape[0], payoff, move
         ex.filled[2], ex.filled[3] = move, branch
     return end, DONE
+
+
+@Kernel
+def expand_block(ex: Expander, words: Array, count: int, edges: Edges) -> tuple[int, int]:
+    """Expands the first rows, as many as fit, into a graph of their own."""
+    for index in range(4):
+        ex.filled[index] = 0
+    stop, status = _expand(ex, words, 0, count, edges)
+    ex.filled[0], ex.filled[1] = ex.filled[2], ex.filled[3]
+    return stop, status
 
 
 @Kernel

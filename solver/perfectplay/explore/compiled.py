@@ -38,6 +38,7 @@ class ReshapeError(Exception):
     """These states do not fit the shape, so the work must begin again with a wider one."""
 
     def __init__(self, states: list[State]) -> None:
+        super().__init__(states)
         self.states = states
 
 
@@ -62,7 +63,9 @@ class StateRows:
 
     def __getitem__(self, index: int, /) -> State:
         width = self.table.width
-        state: State = shapes.decode(self.shape, iter(self.table.words[index * width : (index + 1) * width].tolist()))
+        state: State = shapes.decode(
+            self.shape, iter(self.table.words[index * width : (index + 1) * width].tolist())
+        )
         return state
 
     def find(self, key: State, /) -> int | None:
@@ -83,6 +86,7 @@ class Runner:
         self.odds = Rows.empty(3)
         self.filled = np.zeros(4, np.int64)
         self._workspace = Workspace()
+        self._buffers: dict[str, Array] = {}
         self._vector_ids: list[int] = []
         self._odds_ids: dict[int, int] = {}
 
@@ -94,14 +98,32 @@ class Runner:
             self.program.address, self._workspace.context, self._workspace.tape, width,
             record_width(model, self.shape), model.final if model.alternating else -1,
             model.plain, model.layered, model.branching, model.rewarding, self.vectors, self.odds,
-            np.empty(self.room * width, np.int64), np.empty(self.room, np.int64), self.filled,
+            self._buffer("successors", self.room * width, np.int64), self._buffer("layers", self.room, np.int64), self.filled,
         )  # fmt: skip
+
+    def scratch_edges(self) -> Edges:
+        """Arrays for one block, which the next will reuse."""
+        sizes = self.lengths(self.room, self.room, self.room)
+        return Edges(
+            *(
+                self._buffer(name, size, np.int16 if name == "mover" else np.int32)
+                for name, size in zip(Edges._fields, sizes, strict=True)
+            )
+        )
+
+    def _buffer(self, name: str, size: int, dtype: Any) -> Array:
+        if name not in self._buffers or len(self._buffers[name]) != size:
+            self._buffers[name] = np.zeros(size, dtype)
+        return self._buffers[name]
+
+    def stop(self) -> None:
+        self._workspace.stop()
 
     def run(self, kernel: Callable[[], R]) -> R:
         try:
             return interruptibly(kernel)
         except KeyboardInterrupt:
-            self._workspace.stop()
+            self.stop()
             raise
 
     def recover(self, status: int, state: State) -> None:
@@ -150,10 +172,23 @@ class Runner:
         """The length of each of a graph's arrays."""
         model = self.model
         first_branch = 0 if model.plain else moves + 1
-        return states, states, states + 1, first_branch, moves * model.branching, branches, branches * model.rewarding
+        return (
+            states,
+            states,
+            states + 1,
+            first_branch,
+            moves * model.branching,
+            branches,
+            branches * model.rewarding,
+        )
 
     def trimmed(self, edges: Edges, states: int) -> Edges:
-        return Edges(*(array[:length] for array, length in zip(edges, self.lengths(states, *self.filled[:2]), strict=True)))
+        return Edges(
+            *(
+                array[:length]
+                for array, length in zip(edges, self.lengths(states, *self.filled[:2]), strict=True)
+            )
+        )
 
 
 def first_faulty(edges: Edges) -> int | None:
@@ -191,11 +226,20 @@ class Explorer:
     def finish(self) -> Exploration:
         self.run()
         edges = self.runner.numbered(self.edges())
-        if (faulty := first_faulty(edges)) is not None:
-            self._blame(faulty, lambda: self.model.expand(self.states[faulty]))
-            raise NotCompilableError("its numbers come out differently when compiled")
-        self.spot_check(edges)
+        self.verify(edges)
         return Exploration(assemble(self.model, edges), self.states)
+
+    def has_layers_of(self, width: int) -> bool:
+        """Whether, in the states so far, every move raises the layer, and layers are at least this wide."""
+        model, states, picks = self.model, self.states, range(0, self.done, self.done // 200 + 1)
+        first, target = first_edges(self.edges()), self._edges.target
+        layers = {index: model.layer(states[index]) for index in picks}
+        rising = all(
+            model.layer(states[after]) > layers[i]
+            for i in picks
+            for after in target[first[i] : first[i + 1]][:8].tolist()
+        )
+        return rising and len(set(layers.values())) * width <= len(states)
 
     def edges(self) -> Edges:
         return self.runner.trimmed(self._edges, self.done)
@@ -203,7 +247,7 @@ class Explorer:
     def disagreement(self, indices: Iterable[int], edges: Edges | None = None) -> int | None:
         """The first of these states that the interpreter expands otherwise. `edges` are numbered already."""
         model, states = self.model, self.states
-        edges = edges or self.runner.numbered(Edges(*(array.copy() for array in self.edges())))
+        edges = edges or self._numbered_copy()
         for index in indices:
             mover, options, payoff = self._blame(index, lambda: model.expand(states[index]))  # noqa: B023
             moves = slice(*edges.first_move[index : index + 2])
@@ -212,19 +256,34 @@ class Explorer:
             pairs = [
                 (mover, edges.mover[index]),
                 (vectors[payoff], vectors[edges.payoff[index]]),
-                ([model.key(s) for o in options for s in o.states], [states[s] for s in edges.target[branches].tolist()]),
-                ([vectors[r] for o in options for r in o.rewards], [vectors[r] for r in edges.reward[branches]]),
+                (
+                    [model.key(s) for o in options for s in o.states],
+                    [states[s] for s in edges.target[branches].tolist()],
+                ),
+                (
+                    [vectors[r] for o in options for r in o.rewards],
+                    [vectors[r] for r in edges.reward[branches]],
+                ),
                 ([odds[o.odds] for o in options if model.branching], [odds[o] for o in edges.odds[moves]]),
             ]
             if any(interpreted != compiled for interpreted, compiled in pairs):
                 return index
         return None
 
-    def spot_check(self, edges: Edges | None = None) -> None:
-        """Has the interpreter repeat a few states, in case the rules read something that changes."""
+    def verify(self, edges: Edges | None = None) -> None:
+        """Checks the numbers, and has the interpreter repeat a few states: the rules may read something that changes."""
+        edges = edges or self._numbered_copy()
+        if (faulty := first_faulty(edges)) is not None:
+            self._blame(faulty, lambda: self.model.expand(self.states[faulty]))
+            raise NotCompilableError("its numbers come out differently when compiled")
         index = self.disagreement(range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)), edges)
         if index is not None:
-            raise NotCompilableError(f"it treats the state {brief(self.states[index], 60)} otherwise when compiled")
+            raise NotCompilableError(
+                f"it treats the state {brief(self.states[index], 60)} otherwise when compiled"
+            )
+
+    def _numbered_copy(self) -> Edges:
+        return self.runner.numbered(Edges(*(array.copy() for array in self.edges())))
 
     def _batch(self, most_states: int) -> None:
         runner, table = self.runner, self.states.table
@@ -233,8 +292,12 @@ class Explorer:
         more_states = min(more_edges // 4, count + 16 * room)
         used = runner.lengths(self.done, *runner.filled[:2])
         wanted = runner.lengths(count + more_states + room, *[filled + more_edges + room] * 2)
-        copied = [4 * size for array, size, want in zip(self._edges, used, wanted, strict=True) if want > len(array)]
-        need = table.growth(more_states + room) + sum(copied) + 16 * more_edges + 8 * table.width * more_states
+        copied = [
+            4 * size for array, size, want in zip(self._edges, used, wanted, strict=True) if want > len(array)
+        ]
+        need = (
+            table.growth(more_states + room) + sum(copied) + 16 * more_edges + 8 * table.width * more_states
+        )
         self.limits.check(self.model, self.states, filled + more_edges + room, need)
         self.states.table = table = table.with_room(more_states + room)
         for name, size, want in zip(Edges._fields, used, wanted, strict=True):  # One copy at a time.
@@ -242,7 +305,9 @@ class Explorer:
         ex = runner.expander()
         spare = [known.used[0] + room - blocks.BLOCK for known in (ex.vectors, ex.odds)]
         most = np.array([min(count + more_states, most_states), filled + more_edges, *spare], np.int64)
-        self.done, status = runner.run(lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most))
+        self.done, status = runner.run(
+            lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most)
+        )
         if status != blocks.DONE:
             self._blame(self.done, lambda: runner.recover(status, self.states[self.done]))
 

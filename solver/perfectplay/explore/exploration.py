@@ -49,16 +49,20 @@ def too_large(cause: str, states: States) -> LimitError:
     count = len(states)
     picks = dict.fromkeys(min(count - 1, count * step // 4) for step in range(5))
     samples = "".join(f"\n  {brief(states[index])}" for index in picks)
-    return LimitError(f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}")
+    return LimitError(
+        f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}"
+    )
 
 
 def out_of_memory(states: States) -> LimitError:
     return too_large(f"the game does not fit in memory: it has more than {len(states):,} states", states)
 
 
-def assemble(model: Model, edges: Edges) -> Graph:
+def assemble(model: Model, edges: Edges, has_chance: bool = False) -> Graph:
     edges = simplified(edges)
-    has_chance = len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
+    has_chance = (
+        has_chance or len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
+    )
     return Graph(edges, model.numbers, model.endless, model.alternating, has_chance)
 
 
@@ -103,7 +107,9 @@ def describe_path(model: Model, state: State, keys: Sequence[State]) -> list[str
     for key in keys:
         options = model.expand(state).options
         option, after = next((o, after) for o in options for after in o.states if model.key(after) == key)
-        moves.append(model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else ""))
+        moves.append(
+            model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else "")
+        )
         state = after
     return moves
 

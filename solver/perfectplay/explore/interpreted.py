@@ -73,7 +73,15 @@ class Explorer:
 
     def finish(self) -> Exploration:
         self.run()
-        columns = (self._mover, self._payoff, self._first_move, self._first_branch, self._odds, self._target, self._reward)
+        columns = (
+            self._mover,
+            self._payoff,
+            self._first_move,
+            self._first_branch,
+            self._odds,
+            self._target,
+            self._reward,
+        )
         edges = Edges(*(np.asarray(column) for column in columns))
         if self.model.layered:
             self._check_layers(edges)

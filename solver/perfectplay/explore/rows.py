@@ -26,7 +26,9 @@ class Rows(NamedTuple):
     def growth(self, room: int) -> int:
         """The most bytes that `with_room` takes."""
         rows = int(self.used[0]) + room
-        return 16 * rows * (2 * rows > len(self.slots)) + 8 * rows * self.width * (rows * self.width > len(self.words))
+        return 16 * rows * (2 * rows > len(self.slots)) + 8 * rows * self.width * (
+            rows * self.width > len(self.words)
+        )
 
     def with_room(self, room: int) -> "Rows":
         count = int(self.used[0])
@@ -112,6 +114,12 @@ def find(words: Array, slots: Array, used: Array, row: Array) -> int:
 
 
 @Kernel
+def add_all(table: Rows, words: Array) -> None:
+    for at in range(0, len(words), table.width):
+        add(table, words, at, home_slot(table, words, at))
+
+
+@Kernel
 def _rehash(table: Rows) -> None:
     count = table.used[0]
     for number in range(count):
@@ -124,4 +132,6 @@ def _rehash(table: Rows) -> None:
 
 def table_of(matrix: Array) -> Rows:
     """A table of rows that are all different."""
-    return Rows(matrix.ravel(), np.zeros(2, np.int32), np.array([len(matrix)], np.int64), matrix.shape[1]).with_room(1)
+    return Rows(
+        matrix.ravel(), np.zeros(2, np.int32), np.array([len(matrix)], np.int64), matrix.shape[1]
+    ).with_room(1)

@@ -64,8 +64,14 @@ def _infer(samples: Sequence[Any]) -> Shape:
     cls = type(samples[0])
     if len(classes) > 1 or not _is_plain_tuple(cls):
         odd = next((s for s in samples if not _is_plain_tuple(type(s)) and type(s) not in (int, bool)), None)
-        what = f"{brief(odd, 40)}, of type {type(odd).__name__}" if type(odd) in classes else "values of several types in one place"
-        raise NotCompilableError(f"its states hold {what}; compiled states are ints, or tuples or NamedTuples of them")
+        what = (
+            f"{brief(odd, 40)}, of type {type(odd).__name__}"
+            if type(odd) in classes
+            else "values of several types in one place"
+        )
+        raise NotCompilableError(
+            f"its states hold {what}; compiled states are ints, or tuples or NamedTuples of them"
+        )
     lengths = set(map(len, samples))
     if len(lengths) == 1:
         return Fixed(cls, tuple(map(_infer, zip(*samples, strict=True))))
@@ -97,7 +103,9 @@ def _encode(shape: Shape, state: Any) -> list[int]:
             pass
     elif isinstance(state, tuple):
         if isinstance(shape, Fixed) and len(state) == len(shape.fields):
-            return [word for field, item in zip(shape.fields, state, strict=True) for word in _encode(field, item)]
+            return [
+                word for field, item in zip(shape.fields, state, strict=True) for word in _encode(field, item)
+            ]
         if isinstance(shape, Varying) and len(state) <= shape.capacity:
             words = [len(state), *(word for item in state for word in _encode(shape.item, item))]
             return words + [0] * (shape.width - len(words))

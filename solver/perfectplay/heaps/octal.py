@@ -14,7 +14,9 @@ from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, Digits
 
 
 class Space(NamedTuple):
-    common: Array  # By the parity of the heap, and by nim-value. Its width is a power of two above every value.
+    common: (
+        Array  # By the parity of the heap, and by nim-value. Its width is a power of two above every value.
+    )
     rare: Array  # The heaps whose values are rare, in rising order, with room for more.
     counts: Array  # The rare heaps, and the steps taken.
     sparse: bool
@@ -40,7 +42,12 @@ def choose_space(values: Array, digits: Digits, room: int) -> Space:
     common = np.bitwise_count((np.arange(width) + width * twist[:, None]) & int(balance.argmin())) % 2 == 1
     rare = np.flatnonzero(~common[odd, values][1:]) + 1
     counts[0] = len(rare)
-    return Space(common, np.concatenate([rare, np.empty(room, int)]).astype(np.int32), counts, 4 * len(rare) < len(values))
+    return Space(
+        common,
+        np.concatenate([rare, np.empty(room, int)]).astype(np.int32),
+        counts,
+        4 * len(rare) < len(values),
+    )
 
 
 @helper
@@ -50,7 +57,9 @@ def _mark_splits(values: Array, seen: Array, left: int, heap: int) -> None:
 
 
 @Kernel
-def fill(values: Array, first: int, end: int, takes: Array, digits: Array, space: Space, seen: Array, steps: int) -> int:
+def fill(
+    values: Array, first: int, end: int, takes: Array, digits: Array, space: Space, seen: Array, steps: int
+) -> int:
     """Goes on until `end`, about `steps` steps, or a value too large for the space. Gives the next heap."""
     width, rare, counts = len(seen), space.rare, space.counts
     for heap in range(first, end):

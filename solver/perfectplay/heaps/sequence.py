@@ -73,7 +73,9 @@ class NimSequence:
                 cause = f"no period was proved by heap {len(self.values) - 1:,}"
             else:
                 cause = "no period can be proved, since the game declares no octal_code or subtraction_set"
-            raise LimitError(f"a heap of {brief(heap)} needs the nim-value of every smaller heap, as {cause}; {why}")
+            raise LimitError(
+                f"a heap of {brief(heap)} needs the nim-value of every smaller heap, as {cause}; {why}"
+            )
 
     def search(self, last: int, most_steps: float) -> None:
         """Extends the table to the last heap, unless a period is proved or the steps run out first."""
@@ -94,7 +96,9 @@ class NimSequence:
 
     def count_options(self, heap: int) -> int:
         """How many options a heap has, up to a million."""
-        return int(self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6))))
+        return int(
+            self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6)))
+        )
 
     def _steps_to(self, heap: int) -> float:
         """A forecast of the work in a table."""
@@ -125,7 +129,16 @@ class NimSequence:
         seen = np.zeros(space.common.shape[1], np.int32)
         work = 3 * self._steps + (len(values) - first) * len(takes)
         fill = octal.fill.sized({"python": 0, "auto": work, "compiled": WORTH_LOADING}[self.backend])
-        heap = fill(values, first, len(values), takes, kinds, space, seen, _BATCH // (300 if self.backend == "python" else 1))
+        heap = fill(
+            values,
+            first,
+            len(values),
+            takes,
+            kinds,
+            space,
+            seen,
+            _BATCH // (300 if self.backend == "python" else 1),
+        )
         self._steps += int(space.counts[1])
         return int(heap)
 
@@ -147,7 +160,9 @@ class NimSequence:
         return heap + 1
 
 
-def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
+def nim_values(
+    game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None
+) -> Array:
     """The nim-values of heaps 0 to n, under normal play."""
     with watching(progress) as watch:
         sequence = sequence_of(game, backend, watch)
@@ -155,7 +170,9 @@ def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: P
         return sequence.up_to(n)
 
 
-def period(game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None) -> Period | None:
+def period(
+    game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None
+) -> Period | None:
     """The period of the nim-values, or None if none shows in the heaps up to `limit`.
 
     By default a declared rule is searched for up to about half a minute, and any other to heap 10,000.
@@ -167,7 +184,9 @@ def period(game: HeapGame, limit: int | None = None, *, progress: Progress | boo
 def sequence_of(game: HeapGame, backend: Backend, watch: Watch) -> NimSequence:
     model = Model(game)
     if not isinstance(game, HeapGame):
-        raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
+        raise ParameterError(
+            f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values"
+        )
     if game.misere:
         raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
     if backend not in ("auto", "python", "compiled"):
@@ -179,5 +198,7 @@ def checked_heap(name: str, heap: int) -> int:
     if not isinstance(heap, numbers.Integral) or heap < 0:
         raise ParameterError(f"{name} must be a whole number from 0 up, not {brief(heap)}")
     if heap > MOST_HEAPS:
-        raise LimitError(f"{name} is {brief(heap)}, but a table of nim-values holds at most {MOST_HEAPS:,} heaps")
+        raise LimitError(
+            f"{name} is {brief(heap)}, but a table of nim-values holds at most {MOST_HEAPS:,} heaps"
+        )
     return int(heap)

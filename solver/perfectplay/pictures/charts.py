@@ -35,7 +35,13 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
     fields = names if seats > 1 else names[:1]
     grids = np.array(
         [
-            [[float(comparison.values[tuple(a if s == seat else b for s in range(seats))][seat]) for b in fields] for a in names]
+            [
+                [
+                    float(comparison.values[tuple(a if s == seat else b for s in range(seats))][seat])
+                    for b in fields
+                ]
+                for a in names
+            ]
             for seat in range(seats)
         ]
     )
@@ -44,16 +50,25 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
     low, high = (-max(-low, high), max(-low, high)) if signed else (low, high + (low == high))
     columns, labels = min(seats, 3) if seats != 4 else 2, list(map(printable, names))
     rows = math.ceil(seats / columns)
-    with figure(path, columns * (0.8 * len(fields) + 1.4) + 1.2, rows * (0.6 * len(names) + 1.4) + 0.4) as drawing:
+    with figure(
+        path, columns * (0.8 * len(fields) + 1.4) + 1.2, rows * (0.6 * len(names) + 1.4) + 0.4
+    ) as drawing:
         panels = drawing.subplots(rows, columns, squeeze=False).ravel()
         for seat, (axes, grid) in enumerate(zip(panels, grids, strict=False)):
             image = axes.imshow(grid, cmap="RdBu" if signed else "Blues", vmin=low, vmax=high, aspect="auto")
             for (row, column), value in np.ndenumerate(grid):
                 dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) < 0.5
-                axes.text(column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black")
-            axes.set_xticks(range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right")
+                axes.text(
+                    column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black"
+                )
+            axes.set_xticks(
+                range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right"
+            )
             axes.set_yticks(range(len(names)), labels)
-            axes.set(title=f"Playing in seat {seat + 1}", xlabel={1: "", 2: "opponent"}.get(seats, "all the others"))
+            axes.set(
+                title=f"Playing in seat {seat + 1}",
+                xlabel={1: "", 2: "opponent"}.get(seats, "all the others"),
+            )
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
         for axes in panels[seats:]:
@@ -70,7 +85,11 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
     for row in sweep:
         x = row.parameters[across]
         x = x[0] if isinstance(x, tuple) and len(x) == 1 else x
-        x = float(x) if isinstance(x, numbers.Real) and not isinstance(x, bool) else printable(parameter_text(x))
+        x = (
+            float(x)
+            if isinstance(x, numbers.Real) and not isinstance(x, bool)
+            else printable(parameter_text(x))
+        )
         setting = printable(" ".join(f"{name}={parameter_text(row.parameters[name])}" for name in others))
         for player, value in enumerate(row.value[: 1 if others or mirrored else None], 1):
             lines.setdefault(setting or f"player {player}", []).append((x, float(value)))
@@ -79,7 +98,11 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
         for index, (label, points) in enumerate(lines.items()):
             marker = _MARKERS[index % len(_MARKERS)] if len(points) <= 60 else None
             axes.plot(*zip(*points, strict=True), marker=marker, markersize=5, linewidth=1.4, label=label)
-        axes.set(xlabel=across, ylabel="value to player 1" if others or mirrored else "value", title=printable(title))
+        axes.set(
+            xlabel=across,
+            ylabel="value to player 1" if others or mirrored else "value",
+            title=printable(title),
+        )
         axes.grid(axis="y", alpha=0.3)
         if all(isinstance(x, float) and x.is_integer() for points in lines.values() for x, _ in points):
             axes.locator_params("x", integer=True)

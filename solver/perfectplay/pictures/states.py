@@ -7,10 +7,10 @@ from typing import Any
 
 import networkx as nx
 
+from perfectplay.answers.network import state_graph
 from perfectplay.errors import ParameterError
 from perfectplay.pictures.canvas import FORMATS, GREY, INK, figure, require_drawable
 from perfectplay.rules.base import CHANCE
-from perfectplay.answers.network import state_graph
 from perfectplay.solution import Solution, answers_of
 from perfectplay.text import exact_text, number_text, printable
 from perfectplay.watch import watching
@@ -24,7 +24,9 @@ _STATES_DRAWN, _STATES_WRITTEN = (60, 400), (10_000, None)
 
 def require_writable(path: Path | None) -> None:
     if path and path.suffix.lower() not in (*_WRITERS, *FORMATS):
-        raise ParameterError(f"the file's name must end in {', '.join([*_WRITERS, *FORMATS])}, and {path} does not")
+        raise ParameterError(
+            f"the file's name must end in {', '.join([*_WRITERS, *FORMATS])}, and {path} does not"
+        )
     require_drawable(path if path and path.suffix.lower() in FORMATS else None)
 
 
@@ -53,12 +55,24 @@ def _plain(graph: Any) -> Any:
     names = {state: f"s{number}" for number, state in enumerate(graph)}
     plain = nx.DiGraph(**({"note": cut_note(graph)} if cut_note(graph) else {}))
     for state, facts in graph.nodes.items():
-        kept = {key: facts[key] for key in ("outcome", "remoteness", "grundy", "depth", "cut") if facts[key] is not None}
+        kept = {
+            key: facts[key]
+            for key in ("outcome", "remoteness", "grundy", "depth", "cut")
+            if facts[key] is not None
+        }
         value, mover = ", ".join(map(exact_text, facts["value"] or ())), facts["mover"]
-        plain.add_node(names[state], label=printable(facts["label"], lines=True), value=value, mover="chance" if mover == CHANCE else str(mover), **kept)
+        plain.add_node(
+            names[state],
+            label=printable(facts["label"], lines=True),
+            value=value,
+            mover="chance" if mover == CHANCE else str(mover),
+            **kept,
+        )
     for (state, after), facts in graph.edges.items():
         pairs = zip(facts["labels"], facts["moves"].values(), strict=True)
-        label = "; ".join(text if chance == 1 else f"{text}: {number_text(chance, 5)}" for text, chance in pairs)
+        label = "; ".join(
+            text if chance == 1 else f"{text}: {number_text(chance, 5)}" for text, chance in pairs
+        )
         plain.add_edge(names[state], names[after], label=printable(label), best=facts["best"])
     return plain
 
@@ -69,12 +83,19 @@ def graphml(graph: Any) -> str:
 
 def dot(graph: Any) -> str:
     plain = _plain(graph)
-    lines = ["digraph {", "  rankdir=LR;", '  node [shape=box, fontname="Helvetica"];', '  edge [fontname="Helvetica"];']
+    lines = [
+        "digraph {",
+        "  rankdir=LR;",
+        '  node [shape=box, fontname="Helvetica"];',
+        '  edge [fontname="Helvetica"];',
+    ]
     lines += [f"  label={_quoted(cut_note(graph))};"] * bool(cut_note(graph))
     for name, facts in plain.nodes.items():
         style = "rounded,filled" + ",dashed" * facts["cut"]
         fill, value = _FILLS[facts.get("outcome")], _quoted(facts.get("outcome") or facts["value"])
-        lines.append(f'  {name} [label={_quoted(facts["label"])}, tooltip={value}, style="{style}", fillcolor="{fill}"];')
+        lines.append(
+            f'  {name} [label={_quoted(facts["label"])}, tooltip={value}, style="{style}", fillcolor="{fill}"];'
+        )
     for (name, after), facts in plain.edges.items():
         look = f'color="{INK}", penwidth=2.2' if facts["best"] else f'color="{GREY}"'
         lines.append(f"  {name} -> {after} [label={_quoted(facts['label'])}, {look}];")
@@ -83,7 +104,9 @@ def dot(graph: Any) -> str:
 
 def _quoted(text: str) -> str:
     """Graphviz reads backslashes and HTML entities even in a quoted string."""
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
+    return (
+        '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
+    )
 
 
 def _layers(graph: Any) -> list[list[str]]:
@@ -92,10 +115,15 @@ def _layers(graph: Any) -> list[list[str]]:
         layers = [list(layer) for layer in nx.topological_generations(graph)]
     else:
         depths = nx.get_node_attributes(graph, "depth")
-        layers = [[name for name in graph if depths[name] == depth] for depth in range(max(depths.values()) + 1)]
+        layers = [
+            [name for name in graph if depths[name] == depth] for depth in range(max(depths.values()) + 1)
+        ]
     heights: dict[str, float] = {}
     for layer in layers:
-        parents = {name: [heights[parent] for parent in graph.pred[name] if parent in heights] or [0.0] for name in layer}
+        parents = {
+            name: [heights[parent] for parent in graph.pred[name] if parent in heights] or [0.0]
+            for name in layer
+        }
         layer.sort(key=lambda name: sum(parents[name]) / len(parents[name]))
         heights |= {name: index - (len(layer) - 1) / 2 for index, name in enumerate(layer)}
     return layers
@@ -106,7 +134,11 @@ def draw(graph: Any, title: str, path: Path) -> None:
     layers, labelled = _layers(plain), len(plain.edges) <= _MOST_LABELLED_EDGES
     texts = {}
     for name, facts in zip(plain, graph.nodes.values(), strict=True):
-        lines = [part for line in plain.nodes[name]["label"].split("\n") for part in textwrap.wrap(line, 24) or [""]][:8]
+        lines = [
+            part
+            for line in plain.nodes[name]["label"].split("\n")
+            for part in textwrap.wrap(line, 24) or [""]
+        ][:8]
         value = ", ".join(f"{float(number):.3g}" for number in (facts["value"] or ())[:4])
         texts[name] = "\n".join(lines + [f"({value})"] * (facts["outcome"] is None))
     widest = max(len(line) for text in texts.values() for line in text.split("\n"))
@@ -114,14 +146,26 @@ def draw(graph: Any, title: str, path: Path) -> None:
     # In inches.
     step_x = 0.085 * widest + 0.06 * min(longest, 24) + 0.75
     step_y = 0.19 * max(text.count("\n") + 1 for text in texts.values()) + (0.6 if labelled else 0.25)
-    place = {name: (x * step_x, ((len(layer) - 1) / 2 - y) * step_y) for x, layer in enumerate(layers) for y, name in enumerate(layer)}
+    place = {
+        name: (x * step_x, ((len(layer) - 1) / 2 - y) * step_y)
+        for x, layer in enumerate(layers)
+        for y, name in enumerate(layer)
+    }
     spans = {(a, b): round((place[b][0] - place[a][0]) / step_x) for a, b in plain.edges}
     # A move that skips layers arches over them; neighbouring sources take opposite sides.
     sides = {name: 1 if x % 2 else -1 for x, layer in enumerate(layers) for name in layer}
-    bends = {edge: 0.15 * plain.has_edge(*edge[::-1]) if span == 1 else 0.42 * (sides[edge[0]] if span > 1 else 1) for edge, span in spans.items()}
+    bends = {
+        edge: 0.15 * plain.has_edge(*edge[::-1]) if span == 1 else 0.42 * (sides[edge[0]] if span > 1 else 1)
+        for edge, span in spans.items()
+    }
     middles = {edge: _middle(place[edge[0]], place[edge[1]], bend, step_y) for edge, bend in bends.items()}
     xs, ys = zip(*place.values(), *middles.values(), strict=True)
-    left, right, low, high = min(xs) - 0.045 * widest - 0.4, max(xs) + 0.045 * widest + 0.4, min(ys) - step_y / 2, max(ys) + step_y / 2
+    left, right, low, high = (
+        min(xs) - 0.045 * widest - 0.4,
+        max(xs) + 0.045 * widest + 0.4,
+        min(ys) - step_y / 2,
+        max(ys) + step_y / 2,
+    )
     with figure(path, right - left, high - low) as drawing:
         from matplotlib.lines import Line2D
         from matplotlib.patches import Patch
@@ -132,12 +176,31 @@ def draw(graph: Any, title: str, path: Path) -> None:
         boxes = {}
         for name, facts in plain.nodes.items():
             shape = "circle,pad=0.45" if widest <= 3 and "\n" not in texts[name] else "round,pad=0.4"
-            box = {"boxstyle": shape, "fc": _FILLS[facts.get("outcome")], "ec": INK, "ls": "--" if facts["cut"] else "-"}
-            boxes[name] = axes.text(*place[name], texts[name], ha="center", va="center", bbox=box, zorder=4, size=12 if widest <= 3 else 9)
+            box = {
+                "boxstyle": shape,
+                "fc": _FILLS[facts.get("outcome")],
+                "ec": INK,
+                "ls": "--" if facts["cut"] else "-",
+            }
+            boxes[name] = axes.text(
+                *place[name],
+                texts[name],
+                ha="center",
+                va="center",
+                bbox=box,
+                zorder=4,
+                size=12 if widest <= 3 else 9,
+            )
         drawing.draw_without_rendering()
         for (a, b), facts in plain.edges.items():
             colour, (x, y) = INK if facts["best"] else GREY, place[a]
-            arrow = {"arrowstyle": "-|>", "color": colour, "lw": 1.9 if facts["best"] else 1.0, "shrinkA": 1, "shrinkB": 1}
+            arrow = {
+                "arrowstyle": "-|>",
+                "color": colour,
+                "lw": 1.9 if facts["best"] else 1.0,
+                "shrinkA": 1,
+                "shrinkB": 1,
+            }
             arrow |= {"patchA": boxes[a].get_bbox_patch(), "patchB": boxes[b].get_bbox_patch()}
             arrow["connectionstyle"] = f"arc3,rad={bends[a, b] if a != b else -step_y * 5}"
             ends = ((x + 0.1, y), (x - 0.1, y)) if a == b else (place[b], place[a])
@@ -145,11 +208,27 @@ def draw(graph: Any, title: str, path: Path) -> None:
             if labelled:
                 paper = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
                 label = textwrap.fill(facts["label"], 24, max_lines=3, placeholder=" ...")
-                axes.text(*middles[a, b], label, ha="center", va="center", size=8, color=INK if facts["best"] else "#5F6368", bbox=paper, zorder=3)
+                axes.text(
+                    *middles[a, b],
+                    label,
+                    ha="center",
+                    va="center",
+                    size=8,
+                    color=INK if facts["best"] else "#5F6368",
+                    bbox=paper,
+                    zorder=3,
+                )
         words = {"win": "the player to move wins", "loss": "the player to move loses", "draw": "a draw"}
         outcomes = set(nx.get_node_attributes(plain, "outcome").values())
-        keys: list[Any] = [Patch(fc=_FILLS[outcome], ec=INK, label=text) for outcome, text in words.items() if outcome in outcomes]
-        keys += [Line2D([], [], color=INK, lw=1.9, label="a best move"), Line2D([], [], color=GREY, lw=1, label="another move")]
+        keys: list[Any] = [
+            Patch(fc=_FILLS[outcome], ec=INK, label=text)
+            for outcome, text in words.items()
+            if outcome in outcomes
+        ]
+        keys += [
+            Line2D([], [], color=INK, lw=1.9, label="a best move"),
+            Line2D([], [], color=GREY, lw=1, label="another move"),
+        ]
         axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(keys))
         axes.set_title("\n".join(filter(None, (printable(title), cut_note(graph)))), loc="center")
 

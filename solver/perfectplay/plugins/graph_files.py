@@ -9,13 +9,24 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.plugins.text import read_file, rows_of
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_HEADINGS = {("source", "target"), ("from", "to"), ("src", "dst"), ("tail", "head"), ("parent", "child"), ("node1", "node2")}
+_HEADINGS = {
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("tail", "head"),
+    ("parent", "child"),
+    ("node1", "node2"),
+}
 
 
 def read_graph(path: Any) -> Any:
     """Nodes are ints if all of them are written as ints, and else text. An undirected edge goes both ways."""
     text = read_file(path)
-    graph = _from_graphml(text) if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text) else nx.DiGraph(_edges(text))
+    graph = (
+        _from_graphml(text)
+        if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text)
+        else nx.DiGraph(_edges(text))
+    )
     if all(_WHOLE.fullmatch(node) for node in graph):
         graph = nx.relabel_nodes(graph, int)
     graph.name = str(path)
@@ -42,7 +53,9 @@ def _edges(text: str) -> list[tuple[str, str]]:
         # Above nodes that are numbers, lines without any are titles. Above names, only a lone cell can be one.
         numeric = [all(map(_WHOLE.fullmatch, cells)) for _, cells in rows]
         first = numeric.index(True) if True in numeric else 0
-        if all(numeric[first:]) and not any(len(cells) == 2 and any(map(_WHOLE.fullmatch, cells)) for _, cells in rows[:first]):
+        if all(numeric[first:]) and not any(
+            len(cells) == 2 and any(map(_WHOLE.fullmatch, cells)) for _, cells in rows[:first]
+        ):
             rows = rows[first:]
         while len(rows) > 1 and len(rows[0][1]) == 1:
             del rows[0]

@@ -39,7 +39,9 @@ class Catalogue:
             raise unknown_name(self.kind, name, [*self.claims, *others])
         if len(self.claims[name]) > 1:
             plugins = " and ".join(plugin for plugin, _ in self.claims[name])
-            raise ParameterError(f"the {self.kind} {name!r} is claimed by the plugins {plugins}; uninstall one")
+            raise ParameterError(
+                f"the {self.kind} {name!r} is claimed by the plugins {plugins}; uninstall one"
+            )
         return self.claims[name][0][1]
 
 
@@ -51,7 +53,11 @@ class Registry:
             try:
                 games, strategies = _offers(entry.load())
             except (Exception, SystemExit) as error:
-                warnings.warn(f"the plugin {label} was skipped: {type(error).__name__}: {error}", PluginWarning, stacklevel=2)
+                warnings.warn(
+                    f"the plugin {label} was skipped: {type(error).__name__}: {error}",
+                    PluginWarning,
+                    stacklevel=2,
+                )
                 continue
             for catalogue, offers in ((self.games, games), (self.strategies, strategies)):
                 for name, thing in offers.items():
@@ -66,10 +72,17 @@ def _offers(plugin: object) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise TypeError("it implements no hook; mark perfectplay_games() with @pp.hookimpl")
-    games, strategies = (next(iter(hook()), {}) for hook in (manager.hook.perfectplay_games, manager.hook.perfectplay_strategies))
-    if not isinstance(games, Mapping) or not all(isinstance(n, str) and is_game_class(c) for n, c in games.items()):
+    games, strategies = (
+        next(iter(hook()), {})
+        for hook in (manager.hook.perfectplay_games, manager.hook.perfectplay_strategies)
+    )
+    if not isinstance(games, Mapping) or not all(
+        isinstance(n, str) and is_game_class(c) for n, c in games.items()
+    ):
         raise TypeError(f"perfectplay_games() must give {{name: game class}}, not {brief(games)}")
-    if not isinstance(strategies, Mapping) or not all(isinstance(n, str) and callable(f) for n, f in strategies.items()):
+    if not isinstance(strategies, Mapping) or not all(
+        isinstance(n, str) and callable(f) for n, f in strategies.items()
+    ):
         raise TypeError(f"perfectplay_strategies() must give {{name: factory}}, not {brief(strategies)}")
     return games, strategies
 
@@ -86,7 +99,9 @@ def is_game_class(thing: object) -> bool:
 def register(cls: G, name: str | None = None) -> G:
     """Names a game class in this process, in place of any game of that name. `MyGame` is "my-game" by default."""
     if not is_game_class(cls):
-        raise ParameterError(f"register takes a class derived from pp.Game or pp.ImpartialGame, not {brief(cls)}")
+        raise ParameterError(
+            f"register takes a class derived from pp.Game or pp.ImpartialGame, not {brief(cls)}"
+        )
     name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
     installed().games.claims[name] = [("pp.register", cls)]
     return cls

@@ -60,7 +60,9 @@ class Model:
     def start(self) -> State:
         state = self.call("start")
         if isinstance(self.game, HeapGame) and not is_heaps(state):
-            raise self.breach("start", (), f"gave {brief(state)}, but must give a tuple of heap sizes, such as (5,)")
+            raise self.breach(
+                "start", (), f"gave {brief(state)}, but must give a tuple of heap sizes, such as (5,)"
+            )
         return self._hashable(state, "start", ())
 
     def key(self, state: State) -> State:
@@ -124,7 +126,10 @@ class Model:
     def heap_options(self, heap: int) -> tuple[tuple[int, ...], ...]:
         options = self.listed("options", heap)
         for option in options:
-            if not is_heaps(tuple(option) if isinstance(option, list) else option) or max(option, default=0) >= heap:
+            if (
+                not is_heaps(tuple(option) if isinstance(option, list) else option)
+                or max(option, default=0) >= heap
+            ):
                 raise BreachError(f"{type(self.game).__name__}.{bad_option(heap, option)}")
         return options
 

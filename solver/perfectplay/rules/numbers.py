@@ -129,6 +129,17 @@ class Numbers:
         self.odds.append(odds)
         return self._odds_ids.setdefault(given, len(self.odds) - 1)
 
+    def common_denominator(self) -> int:
+        """Of all the vectors, or 2**62 if it is larger."""
+        scale = 1
+        for denominator in {int(number.denominator) for vector in self.vectors for number in vector}:
+            scale = min(math.lcm(scale, denominator), 2**62)
+        return scale
+
+    def ceiling(self) -> int:
+        """No number in a vector is further from 0."""
+        return int(math.ceil(max(abs(number) for vector in self.vectors for number in vector)))
+
     def read(self, given: Any) -> Exact:
         if isinstance(given, numbers.Integral):
             return int(given)

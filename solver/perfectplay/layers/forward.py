@@ -1,0 +1,177 @@
+"""The tasks that find each layer's states. Their results are plain data, which the manifest keeps.
+
+Expanding a shard leaves a sorted *run* of successors for each later layer. Merging a layer's runs gives its shards.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perfectplay.answers.table import constant_sums
+from perfectplay.errors import NotCompilableError
+from perfectplay.explore import blocks, rows, shapes
+from perfectplay.explore.compiled import first_faulty
+from perfectplay.explore.exploration import assemble
+from perfectplay.graph import Edges
+from perfectplay.jit import Array
+from perfectplay.layers import sorting
+from perfectplay.layers.workers import Job
+from perfectplay.rules.numbers import to_text
+from perfectplay.store.shelves import Receipt
+
+Facts = dict[str, Any]
+
+NO_FACTS: Facts = {
+    "has_chance": False,
+    "rewards": False,
+    "rounded": False,
+    "scale": 1,
+    "largest": 0,
+    "most_moves": 0,
+    "sums": [],
+}
+_SAMPLES_PER_RUN = 256
+
+
+class Block(NamedTuple):
+    """Some states, expanded. The targets are yet to be filled in, and the next block reuses the arrays."""
+
+    edges: Edges
+    successors: Array
+    layers: Array
+
+
+def expanded(job: Job, states: Array) -> Iterator[Block]:
+    done, words = 0, np.array(states).reshape(-1)
+    while done < len(states):
+        runner = job.runner
+        ex, count = runner.expander(), min(len(states) - done, runner.room // 2)
+        edges = runner.scratch_edges()
+        stop, status = blocks.expand_block.compiled(ex, words[done * ex.width :], count, edges)
+        if status != blocks.DONE and (status != blocks.FULL or stop == 0):
+            job.runner.recover(status, shapes.decode(job.shape, iter(states[done + stop].tolist())))
+        if stop:
+            edges = runner.numbered(runner.trimmed(edges, stop))
+            if (faulty := first_faulty(edges)) is not None:
+                runner.model.expand(shapes.decode(job.shape, iter(states[done + faulty].tolist())))
+                raise NotCompilableError("its numbers come out differently when compiled")
+            branches = len(edges.target)
+            yield Block(
+                edges, ex.successors[: branches * ex.width].reshape(-1, ex.width), ex.layers[:branches]
+            )
+        done += stop
+
+
+def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
+    """Each layer that the block leads to, and which of its branches lead there."""
+    if len(block.layers) and block.layers.min() == block.layers.max():
+        yield int(block.layers[0]), slice(None)
+    elif len(block.layers):
+        order = np.argsort(block.layers, kind="stable")
+        for branches in np.split(order, np.flatnonzero(np.diff(block.layers[order])) + 1):
+            yield int(block.layers[branches[0]]), branches
+
+
+def merged_facts(a: Facts, b: Facts) -> Facts:
+    facts = {key: max(a[key], b[key]) for key in a}
+    return facts | {
+        "scale": min(math.lcm(a["scale"], b["scale"]), 2**62),
+        "sums": sorted({*a["sums"], *b["sums"]})[:3],
+    }
+
+
+class _Harvest:
+    """What expanding has found so far."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.facts = job, NO_FACTS
+        self.found: dict[int, list[Array]] = defaultdict(list)
+
+    def expand(self, states: Array) -> None:
+        for block in expanded(self.job, states):
+            for layer, branches in by_layer(block):
+                self.found[layer].append(sorting.distinct(block.successors[branches]))
+            graph = assemble(self.job.runner.model, block.edges)
+            sums = constant_sums(graph)
+            facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
+            facts |= {
+                "most_moves": int(np.diff(block.edges.first_move).max()),
+                "sums": ["any", "other"] if sums is None else list(map(to_text, sums)),
+            }  # type: ignore[dict-item]
+            self.facts = merged_facts(self.facts, NO_FACTS | facts)
+
+    def finish(self, name: str) -> tuple[list[dict[str, Any]], Facts]:
+        numbers = self.job.runner.model.numbers
+        facts = {
+            "rounded": not numbers.exact,
+            "scale": numbers.common_denominator(),
+            "largest": min(numbers.ceiling(), 2**62),
+        }
+        runs = []
+        for layer in list(self.found):
+            pieces = self.found.pop(layer)
+            run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
+            runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
+        return runs, merged_facts(self.facts, NO_FACTS | facts)
+
+
+def put_run(job: Job, name: str, layer: int, run: Array) -> dict[str, Any]:
+    return {"layer": layer, "count": len(run), "keys": job.shelf.put(f"run_{name}.bin", {"rows": run})}
+
+
+def put_shard(job: Job, name: str, keys: Array) -> dict[str, Any]:
+    return {
+        "count": len(keys),
+        "first": keys[0].tolist(),
+        "keys": job.shelf.put(f"keys_{name}.bin", {"rows": keys}),
+    }
+
+
+def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Any]:
+    """Rows that cut the runs' states into about this many even shards, with None at either end."""
+    if shards == 1:
+        return [None, None]
+    keys = [job.shelf.get(run)["rows"] for run in runs]
+    stride = max(1, sum(map(len, keys)) // (_SAMPLES_PER_RUN * shards))
+    sample = sorting.distinct(np.concatenate([each[::stride] for each in keys]))
+    return [None, *sample[np.unique(np.arange(1, shards) * len(sample) // shards)].tolist(), None]
+
+
+def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high: list[int] | None) -> Any:
+    """The shard of the runs' rows from `low` up to `high`, or None if there are none."""
+    pieces = []
+    for run in runs:
+        keys = job.shelf.get(run)["rows"]
+        first, end = (
+            None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high)
+        )
+        pieces.append(keys[first:end])
+    keys = sorting.distinct(np.concatenate(pieces))
+    return put_shard(job, name, keys) if len(keys) else None
+
+
+def expand(job: Job, name: str, keys: Receipt) -> tuple[list[dict[str, Any]], Facts]:
+    harvest = _Harvest(job)
+    harvest.expand(job.shelf.get(keys)["rows"])
+    return harvest.finish(name)
+
+
+def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[dict[str, Any], list[dict[str, Any]], Facts]:
+    """A layer with moves inside it, as one shard that holds every state that those moves reach."""
+    harvest, table, done = (
+        _Harvest(job),
+        rows.table_of(np.concatenate([job.shelf.get(each)["rows"] for each in shards])),
+        0,
+    )
+    watch = job.watch()
+    while done < table.used[0]:
+        fresh, done = table.matrix()[done:], int(table.used[0])
+        harvest.expand(fresh)
+        for found in harvest.found.pop(layer, ()):
+            watch.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
+            table = table.with_room(len(found))
+            rows.add_all.compiled(table, found.reshape(-1))
+    return put_shard(job, f"{layer}_all", sorting.distinct(table.matrix())), *harvest.finish(f"{layer}_all")

@@ -1,0 +1,119 @@
+"""Sorts and searches rows of words. Where they fit, rows are packed into single words, which sort far quicker."""
+
+import numpy as np
+
+from perfectplay.jit import Array, Kernel, helper
+
+
+class _Packing:
+    def __init__(self, rows: Array) -> None:
+        columns = [rows[:, index] for index in range(rows.shape[1])]
+        self.least = [int(column.min()) for column in columns]
+        self.bits = [
+            (int(column.max()) - least).bit_length()
+            for column, least in zip(columns, self.least, strict=True)
+        ]
+
+    def pack(self, rows: Array) -> Array:
+        words = rows[:, 0] - self.least[0]
+        for index in range(1, rows.shape[1]):
+            words <<= self.bits[index]
+            words += rows[:, index] - self.least[index]
+        return words  # type: ignore[no-any-return]
+
+    def unpack(self, words: Array) -> Array:
+        """Uses the words up."""
+        rest = []
+        for bits, least in zip(self.bits[:0:-1], self.least[:0:-1], strict=True):
+            rest.append((words & (1 << bits) - 1) + least)
+            words >>= bits
+        words += self.least[0]
+        return np.column_stack([words, *rest[::-1]]) if rest else words[:, None]
+
+
+def distinct(rows: Array) -> Array:
+    """The different rows, in order. The given ones may be overwritten."""
+    if rows.shape[1] == 1:
+        return _distinct_words(rows[:, 0])[:, None]
+    if len(rows) and sum((packing := _Packing(rows)).bits) < 64:
+        return packing.unpack(_distinct_words(packing.pack(rows)))
+    rows = rows[np.lexsort(rows.T[::-1])]
+    return rows[np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])[: len(rows)]]
+
+
+def _distinct_words(words: Array) -> Array:
+    words = np.ascontiguousarray(words)
+    words.sort()
+    return words[: _squeeze.compiled(words)].copy()
+
+
+def with_order(rows: Array) -> tuple[Array, Array]:
+    """The rows in order, and where each came from."""
+    packing, bits = _Packing(rows), len(rows).bit_length()
+    if sum(packing.bits) + bits < 64:
+        words = packing.pack(rows)
+        words <<= bits
+        words |= np.arange(len(rows))
+        words.sort()
+        order = words & (1 << bits) - 1
+        words >>= bits
+        return packing.unpack(words), order
+    order = packing.pack(rows).argsort() if sum(packing.bits) < 64 else np.lexsort(rows.T[::-1])
+    return rows[order], order
+
+
+def ranks(rows: Array, wanted: Array) -> Array:
+    """For each wanted row, how many of the rows come before it. Both are in order."""
+    found = np.empty(len(wanted), np.int64)
+    # One signature for memory and for mapped files.
+    flat = [np.ascontiguousarray(each).reshape(-1).view() for each in (rows, wanted)]
+    for each in flat:
+        each.flags.writeable = False
+    _gallop.compiled(flat[0], flat[1], rows.shape[1], found)
+    return found
+
+
+@Kernel
+def _squeeze(words: Array) -> int:
+    count = min(len(words), 1)
+    for index in range(1, len(words)):
+        word = words[index]
+        words[count] = word
+        count += word != words[count - 1]
+    return count
+
+
+@helper
+def _before(rows: Array, row: int, wanted: Array, other: int, width: int) -> bool:
+    for index in range(width - 1):
+        if rows[row * width + index] != wanted[other * width + index]:
+            return rows[row * width + index] < wanted[other * width + index]  # type: ignore[no-any-return]
+    return rows[row * width + width - 1] < wanted[other * width + width - 1]  # type: ignore[no-any-return]
+
+
+@Kernel
+def _gallop(rows: Array, wanted: Array, width: int, found: Array) -> None:
+    count, low = len(rows) // width, 0
+    for other in range(len(found)):
+        if (
+            width == 1 and low + 4 <= count
+        ):  # Most are a step or two on, and this finds them without a branch.
+            word = wanted[other]
+            ahead = (
+                (rows[low] < word) + (rows[low + 1] < word) + (rows[low + 2] < word) + (rows[low + 3] < word)
+            )
+            low += ahead
+            if ahead < 4:
+                found[other] = low
+                continue
+        high, step = low, 1
+        while high < count and _before(rows, high, wanted, other, width):
+            low, high, step = high + 1, high + step, 2 * step
+        high = min(high, count)
+        while low < high:
+            middle = (low + high) // 2
+            if _before(rows, middle, wanted, other, width):
+                low = middle + 1
+            else:
+                high = middle
+        found[other] = low

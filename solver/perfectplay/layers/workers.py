@@ -1,0 +1,146 @@
+"""Where the work on shards runs: on local threads, or through an executor such as a Dask client."""
+
+import os
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from perfectplay.compiler.program import Program
+from perfectplay.errors import ParameterError, StoreError
+from perfectplay.explore.compiled import Runner
+from perfectplay.explore.shapes import Shape
+from perfectplay.explore.tape import compile_expansion
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.model import Model
+from perfectplay.store.shelves import FileShelf, Shelf
+from perfectplay.watch import Watch
+
+_ROOM = 1 << 18  # The branches that a thread expands at a time.
+_RETRIES = 2
+
+_latest: dict[str, "Job"] = {}  # On a remote worker: the job that it has compiled.
+_lock = threading.Lock()
+
+
+class Job:
+    """What every task of one solve shares within a process."""
+
+    def __init__(
+        self, game: AnyRules, strict: bool, shape: Shape, shelf: Shelf, program: Program | None = None
+    ) -> None:
+        self.game, self.strict, self.shape, self.shelf = game, strict, shape, shelf
+        self._program = program or compile_expansion(Model(game), shape)
+        self._runners: dict[int, Runner] = {}
+        self._stopped = False
+
+    @property
+    def runner(self) -> Runner:
+        """This thread's."""
+        if self._stopped:
+            raise KeyboardInterrupt
+        thread = threading.get_ident()
+        if thread not in self._runners:
+            self._runners[thread] = Runner(Model(self.game, self.strict), self.shape, self._program, _ROOM)
+        return self._runners[thread]
+
+    def watch(self) -> Watch:
+        """One that ends a task once the job is stopped."""
+        return Watch(lambda *_: self.runner and None)  # type: ignore[arg-type]
+
+    def stop(self) -> None:
+        self._stopped = True
+        for runner in list(self._runners.values()):
+            runner.stop()
+
+
+Gather = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]], Callable[[], None]], list[Any]]
+"""Runs `task(job, *arguments)` for each tuple, and calls the last argument now and then while it waits."""
+
+
+@contextmanager
+def workers(job: Job, executor: Any) -> Iterator[Gather]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = executor or ThreadPoolExecutor(cores)
+    remote = not isinstance(pool, ThreadPoolExecutor)
+    first = (_remotely, _parcel(job)) if remote else (_locally, job)
+    # Dask does the scheduling. Tasks write files, so it must not take two equal ones for the same.
+    options = {"pure": False, "retries": _RETRIES} if hasattr(pool, "scheduler_info") else {}
+
+    def gather(
+        task: Callable[..., Any], calls: Sequence[tuple[Any, ...]], tick: Callable[[], None]
+    ) -> list[Any]:
+        futures, results = [pool.submit(*first, task, *arguments, **options) for arguments in calls], []
+        try:
+            for future in futures:
+                while not _finishes(future):
+                    tick()
+                results.append(future.result())
+        except BaseException:
+            for future in futures:
+                future.cancel()
+            raise
+        return results
+
+    try:
+        yield gather
+    finally:
+        job.stop()
+        if executor is None:
+            pool.shutdown(cancel_futures=True)
+
+
+def _finishes(future: Any) -> bool:
+    with suppress(TimeoutError):
+        future.exception(timeout=0.1)
+    return bool(future.done())
+
+
+def _locally(job: Job, task: Callable[..., Any], *arguments: Any) -> Any:
+    return task(job, *arguments)
+
+
+def _parcel(job: Job) -> tuple[str, bytes]:
+    """The job, for another process. A game from a loose file goes by value, for a worker cannot import it."""
+    import cloudpickle
+
+    if not isinstance(job.shelf, FileShelf):
+        raise ParameterError(
+            "an executor's workers share their results through files, so give store= (--store) too"
+        )
+    module = sys.modules.get(type(job.game).__module__)
+    loose = (
+        module
+        and not module.__package__
+        and "site-packages" not in (getattr(module, "__file__", None) or "site-packages")
+    )
+    if loose:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return uuid.uuid4().hex, cloudpickle.dumps(
+            (job.game, job.strict, job.shape, job.shelf.path.resolve())
+        )
+    finally:
+        if loose:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: Any) -> Any:
+    import cloudpickle
+
+    name, message = parcel
+    with _lock:
+        if name not in _latest:
+            game, strict, shape, folder = cloudpickle.loads(message)
+            if not Path(folder).is_dir():
+                raise StoreError(
+                    f"a worker cannot see {folder}; the store must be on a file system that all workers share"
+                )
+            _latest.clear()
+            _latest[name] = Job(game, strict, shape, FileShelf(folder))
+        job = _latest[name]
+    return task(job, *arguments)

@@ -1,0 +1,1 @@
+"""Solved games on disk. docs/store-format.md describes the format."""

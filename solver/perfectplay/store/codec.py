@@ -1,0 +1,188 @@
+"""States, shapes and exact numbers as JSON. Reading runs none of the user's code, and imports nothing."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import numbers
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+import attrs
+
+from perfectplay.errors import StoreError, brief
+from perfectplay.explore.shapes import Fixed, Shape, Varying, Word
+from perfectplay.rules.numbers import fraction, to_sympy, to_text
+
+
+def field_names(cls: type, compared: bool = False) -> list[str] | None:
+    """The fields of an attrs class or a dataclass, or just those that its equality compares."""
+    if attrs.has(cls):
+        return [field.name for field in attrs.fields(cls) if field.eq or not compared]
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls) if field.compare or not compared]
+    return None
+
+
+def _name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def to_json(state: Any, by_equality: bool = False) -> Any:
+    """With `by_equality`, equal states give the same JSON, which then cannot be read back."""
+    cls = type(state)
+
+    def each(items: Iterable[Any]) -> list[Any]:
+        return [to_json(item, by_equality) for item in items]
+
+    if isinstance(state, Enum) and not (by_equality and isinstance(state, int | str)):
+        return {
+            "enum": cls.__name__ if by_equality else _name(cls),
+            "name": state.name,
+            "value": getattr(state, "_value_", 0) if state.name not in cls.__members__ else None,
+        }
+    if state is None or isinstance(state, str):
+        return state and str.__str__(state)
+    if isinstance(state, bool | float) and not by_equality and math.isfinite(state):
+        return state
+    if isinstance(state, float):
+        return to_json(fraction(state), True) if math.isfinite(state) else {"float": repr(float(state))}
+    if isinstance(state, numbers.Rational):
+        if state.denominator == 1 and (by_equality or cls.__module__ in ("builtins", "numpy")):
+            return int(state) if abs(state.numerator) < 2**63 else {"int": hex(state.numerator)}
+        return {
+            "ratio": [hex(state.numerator), hex(state.denominator)],
+            "class": "" if by_equality else cls.__module__,
+        }
+    if isinstance(state, bytes):
+        return {"bytes": state.hex()}
+    if isinstance(state, tuple):
+        return each(state) if by_equality or cls is tuple else {"named": _name(cls), "items": each(state)}
+    if isinstance(state, frozenset):
+        return {"set": sorted(each(state), key=json.dumps)}
+    if (names := field_names(cls, by_equality)) is not None:
+        return {
+            "record": cls.__name__ if by_equality else _name(cls),
+            "items": each(getattr(state, name) for name in names),
+        }
+    raise StoreError(
+        f"{brief(state)} is of type {cls.__name__}, which cannot be saved; states may hold numbers, text, bytes, "
+        "None, tuples, frozensets, NamedTuples, attrs classes, dataclasses and enums"
+    )
+
+
+def dumps(document: Any) -> bytes:
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def digest(state: Any) -> int:
+    """64 bits that equal states share, on every machine."""
+    return int.from_bytes(
+        hashlib.blake2b(dumps(to_json(state, True)), digest_size=8).digest(), "little", signed=True
+    )
+
+
+def number_to_json(number: Any) -> Any:
+    return number if isinstance(number, float) else to_text(number)
+
+
+def number_from_json(text: Any) -> Any:
+    if isinstance(text, float):
+        return text
+    number = fraction(text)
+    return int(number) if number.denominator == 1 else number
+
+
+def shape_to_json(shape: Shape) -> Any:
+    if isinstance(shape, Word):
+        return shape.cls.__name__
+    if isinstance(shape, Varying):
+        return {"each": shape_to_json(shape.item), "capacity": shape.capacity}
+    return {
+        "class": None if shape.cls is tuple else _name(shape.cls),
+        "fields": list(map(shape_to_json, shape.fields)),
+    }
+
+
+class Reader:
+    """Reads states back. Their classes are found among those of the sample states, or else among loaded ones."""
+
+    def __init__(self, samples: Iterable[Any]) -> None:
+        self._classes: dict[str, type] = {}
+        pending = list(samples)
+        for thing in pending:
+            self._classes.setdefault(type(thing).__qualname__, type(thing))
+            pending += (
+                thing
+                if isinstance(thing, tuple | frozenset)
+                else [getattr(thing, n) for n in field_names(type(thing)) or ()]
+            )
+
+    def state(self, document: Any) -> Any:
+        match document:
+            case list():
+                return tuple(map(self.state, document))
+            case {"int": text}:
+                return int(text, 16)
+            case {"float": text}:
+                return float(text)
+            case {"ratio": [top, bottom], "class": module}:
+                number = fraction(int(top, 16), int(bottom, 16))
+                if module == "fractions" and module in sys.modules:
+                    return sys.modules[module].Fraction(int(top, 16), int(bottom, 16))
+                return to_sympy(number) if module.startswith("sympy") else number
+            case {"bytes": text}:
+                return bytes.fromhex(text)
+            case {"set": items}:
+                return frozenset(map(self.state, items))
+            case {"enum": name, "name": member, "value": value}:
+                cls: Any = self._class(name, Enum)
+                return cls[member] if value is None else cls(value)
+            case {"named": name, "items": items}:
+                return tuple.__new__(self._class(name, tuple), map(self.state, items))
+            case {"record": name, "items": items}:
+                record = object.__new__(self._class(name, object))
+                for field, item in zip(field_names(type(record)) or (), items, strict=True):
+                    object.__setattr__(record, field, self.state(item))
+                with suppress(
+                    AttributeError
+                ):  # Only classes that cache their hash need this, or have room for it.
+                    if "_attrs_cached_hash" in getattr(
+                        getattr(type(record).__hash__, "__code__", None), "co_names", ()
+                    ):
+                        object.__setattr__(record, "_attrs_cached_hash", None)
+                return record
+        return document
+
+    def shape(self, document: Any) -> Shape:
+        if isinstance(document, str):
+            return Word(bool if document == "bool" else int)
+        if "each" in document:
+            return Varying(self.shape(document["each"]), document["capacity"])
+        cls = self._class(document["class"], tuple) if document["class"] else tuple
+        return Fixed(cls, tuple(map(self.shape, document["fields"])))
+
+    def _class(self, name: str, base: type) -> Any:
+        module, _, qualname = name.partition(":")
+        if qualname not in self._classes:
+            found: Any = sys.modules.get(module)
+            for part in qualname.split("."):
+                found = getattr(found, "__dict__", {}).get(part)
+            family: list[type] = [] if found else [base]
+            for cls in family:
+                family += type.__subclasses__(cls)
+            namesakes = [cls for cls in family if cls.__qualname__ == qualname]
+            self._classes[qualname] = found or next(
+                reversed([c for c in namesakes if c.__module__ == module] or namesakes), None
+            )
+        cls = self._classes[qualname]
+        if (
+            not isinstance(cls, type)
+            or not issubclass(cls, base)
+            or (base is object and field_names(cls) is None)
+        ):
+            raise StoreError(f"the stored states are of the class {name}, which is not loaded")
+        return cls

@@ -1,0 +1,205 @@
+"""Tells whether a game is the one that a store was made with.
+
+A game is known by its parameters, by how it behaves in a fixed sample of states, and by its code. Where the
+sample was the whole game the code does not count, so a small game may be rewritten and keep its stores.
+"""
+
+import ast
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from perfectplay.compiler import source
+from perfectplay.compiler.kinds import UnsupportedError
+from perfectplay.errors import StoreError
+from perfectplay.explore.interpreted import StateList
+from perfectplay.plugins.parameters import values_of
+from perfectplay.rules.base import AnyRules, State, defines
+from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
+from perfectplay.rules.model import Model, PartsModel
+from perfectplay.store.codec import dumps, to_json
+from perfectplay.text import json_value
+
+_SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
+_FOR_PEOPLE = ("show", "describe")
+
+
+class Identity:
+    def __init__(self, game: AnyRules, starts: list[State]) -> None:
+        self.samples = StateList()
+        behaviour, complete = self._behaviour(game, starts)
+        parameters = values_of(game)
+        self.record: dict[str, Any] = {
+            "game": type(game).__name__,
+            "parameters": {name: json_value(value) for name, value in parameters.items()},
+            "fingerprint": {
+                "parameters": {name: _hashed(_described(value, set())) for name, value in parameters.items()},
+                "behaviour": _hashed(behaviour),
+                "code": None if complete else _hashed(_described(type(game), set())),
+            },
+        }
+
+    def require_same(self, manifest: Mapping[str, Any], place: str) -> None:
+        theirs, ours = manifest["fingerprint"], self.record["fingerprint"]
+        if manifest["game"] != self.record["game"]:
+            raise StoreError(f"{place} holds the game {manifest['game']}, not {self.record['game']}")
+        for name, fingerprint in theirs["parameters"].items():
+            if ours["parameters"].get(name) != fingerprint:
+                stored, given = manifest["parameters"][name], self.record["parameters"].get(name)
+                raise StoreError(
+                    f"{place} was made with other parameters: {name} was {stored!s:.80}, and is now {given!s:.80}"
+                )
+        new_parameters = theirs["code"] and ours["parameters"].keys() != theirs["parameters"].keys()
+        if theirs["behaviour"] != ours["behaviour"] or theirs["code"] != ours["code"] or new_parameters:
+            raise StoreError(f"{place} was made with other rules: {manifest['game']} has changed since then")
+
+    def _behaviour(self, game: AnyRules, starts: list[State]) -> tuple[Any, bool]:
+        model = Model(game)
+        if isinstance(game, HeapGame):
+            options = (
+                []
+                if is_declared(game)
+                else [
+                    model.heap_options(heap)
+                    for heap in range(1, min(_SAMPLE_HEAPS, max(starts[0], default=0)) + 1)
+                ]
+            )  # type: ignore[call-overload]
+            rule = (
+                bool(game.misere),
+                bool(game.take_any),
+                declared_digits(game),
+                tuple(tuple(map(tuple, each)) for each in options),
+            )
+            return to_json((model.start(), rule), True), is_declared(game)
+        first = [model.start()]
+        if model.alternating and defines(game, "parts") and not model.game.misere:
+            model = PartsModel(game)
+            first = model.parts(first[0])
+        for state in first:
+            self.samples.add(model.key(state))
+        facts: list[Any] = [to_json((model.numbers.vectors[model.endless], tuple(self.samples)), True)]
+        work = 0
+        for state in self.samples:
+            mover, options, payoff = model.expand(state)  # type: ignore[assignment]
+            odds, vectors = model.numbers.odds, model.numbers.vectors
+            moves = tuple(
+                (
+                    odds[o.odds],
+                    tuple(self.samples.add(model.key(s)) for s in o.states),
+                    tuple(vectors[r] for r in o.rewards),
+                )  # type: ignore[attr-defined]
+                for o in options
+            )
+            facts.append(to_json((state, mover, vectors[payoff], moves, model.layer(state)), True))
+            if (work := work + 1 + sum(len(move[1]) for move in moves)) > _SAMPLE_WORK:
+                return facts, False
+        return facts, len(starts) == 1
+
+
+def _hashed(document: Any) -> str:
+    return hashlib.sha256(dumps(document)).hexdigest()
+
+
+def _described(thing: Any, seen: set[int]) -> Any:
+    """Data as it is, and the user's own classes and functions by their syntax and by the names that they use."""
+    for wrapped in ("fget", "func", "__func__", "__wrapped__"):
+        if not isinstance(thing, type | ModuleType) and callable(inner := getattr(thing, wrapped, None)):
+            return _described(inner, seen)
+    if isinstance(thing, type | FunctionType):
+        if id(thing) in seen or _is_library(thing):
+            return thing.__name__
+        seen.add(id(thing))
+        return list(_members(thing, seen)) if isinstance(thing, type) else _function(thing, seen)
+    if isinstance(thing, Mapping) or hasattr(thing, "adj"):
+        return [
+            _described(item, seen)
+            for item in (
+                thing.items() if isinstance(thing, Mapping) else ((n, list(a)) for n, a in thing.adj.items())
+            )
+        ]
+    if isinstance(thing, list | tuple | range) or hasattr(thing, "ndim"):
+        return (
+            [_described(item, seen) for item in thing]
+            if getattr(thing, "ndim", 1) and not isinstance(thing, range)
+            else str(thing)
+        )
+    try:
+        return to_json(frozenset(thing) if isinstance(thing, set) else thing, True)
+    except StoreError:
+        return type(thing).__name__
+
+
+def _members(cls: type, seen: set[int]) -> Iterator[Any]:
+    for base in (base for base in cls.__mro__ if not _is_library(base)):
+        cached = getattr(getattr(vars(base).get("__getattr__"), "__defaults__", None), "__iter__", tuple)()
+        members = vars(base) | next(
+            (each for each in cached if isinstance(each, dict)), {}
+        )  # attrs keeps cached properties there.
+        for name, member in sorted(members.items()):
+            if (
+                name not in _FOR_PEOPLE
+                and not inspect.ismemberdescriptor(member)
+                and not (name.startswith("_") and name.endswith("_"))
+            ):
+                if not name.startswith("_") or callable(member) or isinstance(member, property | int | tuple):
+                    yield name, _described(member, seen)
+
+
+def _function(function: FunctionType, seen: set[int]) -> Any:
+    try:
+        syntax = _syntax(source.definition(function).body)
+    except UnsupportedError:
+        syntax = repr(source.outline(function.__code__))
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    names = sorted({name for code in codes for name in code.co_names})
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    used += [
+        vars(each)[name]
+        for each in used
+        if isinstance(each, ModuleType) and not _is_library(each)
+        for name in names
+        if name in vars(each)
+    ]
+    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    return [syntax, _described([*used, function.__defaults__, function.__kwdefaults__], seen)]
+
+
+def _syntax(node: Any) -> Any:
+    """A tree without docstrings, annotations and whatever differs between versions of Python."""
+    if isinstance(node, list):
+        return [
+            _syntax(each)
+            for each in node
+            if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+        ]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    kept = (
+        (name, value) for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "ctx")
+    )
+    return [
+        type(node).__name__,
+        *([name, _syntax(value)] for name, value in kept if value is not None and value != []),
+    ]
+
+
+def _is_library(thing: Any) -> bool:
+    """Whether this comes from Python itself or from a package that games are built on."""
+    name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
+    file = getattr(sys.modules.get(name), "__file__", None) or sysconfig.get_path("stdlib")
+    standard = name.split(".")[0] in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
+    return standard or name.split(".")[0] in (
+        "perfectplay",
+        "attr",
+        "attrs",
+        "sympy",
+        "numpy",
+        "networkx",
+        "gmpy2",
+    )
