@@ -22,6 +22,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[dev]"
+.venv/installed-dev: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[dev]" -e plugins/example -e plugins/openspiel
 	touch $@ .venv/installed

@@ -17,10 +17,8 @@ def whole_field(default: int, least: int, most: int, about: str) -> Any:
 
 
 def heaps_field(*default: int) -> Any:
-    sizes = validators.deep_iterable(validators.ge(0), validators.min_len(1))
-    return field(
-        default=default, converter=numbers, validator=sizes, metadata={"help": "one heap's size, or several"}
-    )
+    sizes: Any = validators.deep_iterable(validators.ge(0), validators.min_len(1))
+    return field(default=default, converter=numbers, validator=sizes, metadata={"help": "one heap's size, or several"})
 
 
 def misere_field() -> Any:

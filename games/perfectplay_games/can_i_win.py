@@ -41,11 +41,7 @@ class CanIWin(pp.Game[int, int]):
         return used != 0 and sum(self.picks(used)) >= self.target
 
     def show(self, used: int, /) -> str:
-        return (
-            f"{' + '.join(map(str, self.picks(used)))} = {sum(self.picks(used))}"
-            if used
-            else "nothing picked"
-        )
+        return f"{' + '.join(map(str, self.picks(used)))} = {sum(self.picks(used))}" if used else "nothing picked"
 
     def describe(self, used: int, picked: int, /) -> str:
         return f"pick {picked}"

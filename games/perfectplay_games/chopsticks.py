@@ -23,9 +23,7 @@ class Chopsticks(pp.Game[Hands, tuple[str, int, int]]):
     A state is `Hands`; a move is ("tap", own fingers, their fingers) or ("split", smaller, larger).
     """
 
-    rollover: bool = field(
-        default=False, metadata={"help": "count modulo 5, where otherwise 5 or more is dead"}
-    )
+    rollover: bool = field(default=False, metadata={"help": "count modulo 5, where otherwise 5 or more is dead"})
 
     def start(self) -> Hands:
         return Hands(0, (1, 1), (1, 1))
@@ -36,9 +34,7 @@ class Chopsticks(pp.Game[Hands, tuple[str, int, int]]):
     def moves(self, hands: Hands, /) -> Iterator[tuple[str, int, int]]:
         total = sum(hands.own)
         yield from (("tap", own, other) for own in hands.own for other in hands.other if own and other)
-        yield from (
-            ("split", k, total - k) for k in range(total // 2 + 1) if k != hands.own[0] and total - k <= 4
-        )
+        yield from (("split", k, total - k) for k in range(total // 2 + 1) if k != hands.own[0] and total - k <= 4)
 
     def play(self, hands: Hands, move: tuple[str, int, int], /) -> Hands:
         kind, a, b = move

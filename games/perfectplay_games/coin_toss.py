@@ -27,9 +27,7 @@ class CoinToss(pp.Game[Tosses, str]):
         validator=validators.deep_iterable([validators.ge(0), validators.le(1)], validators.max_len(10_000)),
         metadata={"help": "each coin's chance of heads"},
     )
-    heads: int = field(
-        default=2, validator=validators.ge(0), metadata={"help": "the number of heads that pays 1"}
-    )
+    heads: int = field(default=2, validator=validators.ge(0), metadata={"help": "the number of heads that pays 1"})
     players = 1
 
     def start(self) -> Tosses:

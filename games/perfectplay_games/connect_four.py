@@ -31,9 +31,7 @@ class ConnectFour(pp.Game[int, int]):
     @cached_property
     def smears(self) -> tuple[tuple[int, int], ...]:
         """Shifts, each with the bits that stay in their own column."""
-        return tuple(
-            (s, self.bottom * ((1 << self.height + 1 - s) - 1)) for s in (1, 2, 4, 8) if s < self.height
-        )
+        return tuple((s, self.bottom * ((1 << self.height + 1 - s) - 1)) for s in (1, 2, 4, 8) if s < self.height)
 
     def start(self) -> int:
         return self.bottom
@@ -88,9 +86,7 @@ class ConnectFour(pp.Game[int, int]):
 
     def show(self, board: int, /) -> str:
         """The rows, from the top down."""
-        columns = [
-            f"{self.column_bits(board, c):b}"[:0:-1].ljust(self.height, ".") for c in range(self.width)
-        ]
+        columns = [f"{self.column_bits(board, c):b}"[:0:-1].ljust(self.height, ".") for c in range(self.width)]
         rows = ("".join(column[row] for column in columns) for row in reversed(range(self.height)))
         return "/".join(rows).replace("1", "X").replace("0", "O")
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import converters, field, frozen, validators
 
@@ -11,6 +11,10 @@ from perfectplay_games._fields import numbers
 
 AIR = -1
 MOST_ARCHERS = 20
+_COUNT: Any = validators.and_(validators.ge(2), validators.le(MOST_ARCHERS))
+_CHANCES: Any = validators.deep_iterable(
+    [validators.ge(0), validators.le(1)], validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS))
+)
 
 
 class Field(NamedTuple):
@@ -27,18 +31,13 @@ class Duel(pp.Game[Field, int]):
 
     n: int | None = field(
         default=None,
-        validator=validators.optional([validators.ge(2), validators.le(MOST_ARCHERS)]),
+        validator=validators.optional(_COUNT),
         metadata={"help": f"2 to {MOST_ARCHERS} archers, with accuracies 1/n to n/n; 3 if neither is given"},
     )
     accuracies: tuple[pp.Rational, ...] | None = field(
         default=None,
         converter=converters.optional(numbers),
-        validator=validators.optional(
-            validators.deep_iterable(
-                [validators.ge(0), validators.le(1)],
-                validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS)),
-            )
-        ),
+        validator=validators.optional(_CHANCES),
         metadata={"help": "each archer's chance of hitting, in shooting order"},
     )
     passing: bool = field(default=True, metadata={"help": "whether an archer may shoot in the air"})
@@ -92,7 +91,9 @@ class Duel(pp.Game[Field, int]):
     def show(self, field: Field, /) -> str:
         if field.alive.bit_count() == 1:
             return f"archer {field.shooter + 1} has won"
-        return f"archers {', '.join(str(archer + 1) for archer in self.living(field))} alive, {field.shooter + 1} to shoot"
+        return (
+            f"archers {', '.join(str(archer + 1) for archer in self.living(field))} alive, {field.shooter + 1} to shoot"
+        )
 
     def describe(self, field: Field, target: int, /) -> str:
         return "shoot in the air" if target == AIR else f"shoot archer {target + 1}"

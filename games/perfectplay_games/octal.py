@@ -19,9 +19,7 @@ class _Rows(pp.HeapGame):
 class Octal(_Rows):
     """Any octal game. Digit k is about taking k tokens: 1 allows leaving nothing, 2 one heap, and 4 two heaps."""
 
-    code: str = field(
-        default="0.77", metadata={"help": "such as 0.137; a 4 before the point allows plain splits"}
-    )
+    code: str = field(default="0.77", metadata={"help": "such as 0.137; a 4 before the point allows plain splits"})
 
     def __attrs_post_init__(self) -> None:
         next(iter(self.options(1)), None)  # Refuses a bad code at once.

@@ -20,9 +20,7 @@ def _require(game: object, cls: Any, strategy: str, games: str) -> None:
 def hold_at(points: str) -> Strategy:
     """pig: hold-at:N rolls until the turn has N points."""
     if not points.isdecimal() or not 1 <= len(points.lstrip("0")) <= 9:
-        raise pp.ParameterError(
-            f"hold-at needs a whole number of points from 1 up, as in hold-at:20, not {points!r}"
-        )
+        raise pp.ParameterError(f"hold-at needs a whole number of points from 1 up, as in hold-at:20, not {points!r}")
 
     def choose(game: Pig, scores: Scores) -> str:
         _require(game, Pig, "hold-at", "pig")
@@ -51,9 +49,7 @@ def _ranked(game: Duel, field: Field, strategy: str) -> list[int]:
 
 def strongest() -> Strategy:
     """duel: aims at the best rival."""
-    return lambda game, field: next(
-        archer for archer in _ranked(game, field, "strongest") if archer != field.shooter
-    )
+    return lambda game, field: next(archer for archer in _ranked(game, field, "strongest") if archer != field.shooter)
 
 
 def weakest() -> Strategy:

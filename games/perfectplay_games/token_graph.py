@@ -19,9 +19,7 @@ class TokenGraph(pp.ImpartialGame[Any, Any]):
     A state is the token's node; a move is the next node.
     """
 
-    file: nx.DiGraph = field(
-        metadata={"help": "a GraphML file or an edge list; in Python, also a networkx digraph"}
-    )
+    file: nx.DiGraph = field(metadata={"help": "a GraphML file or an edge list; in Python, also a networkx digraph"})
     origin: pp.State = field(
         default=None, metadata={"help": "the token's first node; by default the first in the graph"}
     )

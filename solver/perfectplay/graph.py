@@ -12,7 +12,7 @@ from attrs import frozen
 from perfectplay.jit import Array, helper
 from perfectplay.rules.numbers import Numbers
 
-MOST_EDGES = 2**31 - 2
+MOST_EDGES = 2**31 - 2**26  # Indices are int32, and a batch of moves may pass the limit before it is checked.
 
 
 class Edges(NamedTuple):
@@ -33,7 +33,7 @@ class Edges(NamedTuple):
 @helper
 def branch_start(edges: Edges, move: int) -> int:
     """The first branch of a move, which is also the end of the move before it."""
-    return edges.first_branch[move] if len(edges.first_branch) else move  # type: ignore[no-any-return]
+    return edges.first_branch[move] if len(edges.first_branch) else move
 
 
 @frozen(eq=False)
@@ -74,7 +74,8 @@ def simplified(edges: Edges) -> Edges:
 def runs(starts: Array, ends: Array) -> Array:
     """The ranges `starts[i]` up to `ends[i]`, one after another."""
     sizes = ends - starts
-    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    indices: Array = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return indices
 
 
 def offsets(sizes: Array) -> Array:

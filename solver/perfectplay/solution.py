@@ -112,7 +112,7 @@ class Solution:
         return for_users(self._answers.model.oriented(self._state(state), value), self.exact)
 
     def _state(self, state: State) -> State:
-        return self._answers.starts[0] if state is START else self._answers.model.inner(state)
+        return self._answers.starts[0] if state is START else self._answers.own_form(self._answers.model.inner(state))
 
 
 class _States(Sequence[Any]):

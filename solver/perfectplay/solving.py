@@ -1,5 +1,6 @@
 """`solve` and `load`: they check the call, and pick the way to the answers."""
 
+import math
 import numbers
 import os
 import warnings
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from perfectplay.answers.base import Answers
 from perfectplay.answers.whole import Settings, solve_explored
 from perfectplay.engine.sweep import Exactness
-from perfectplay.errors import ParameterError, StoreError, brief
+from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
 from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.rules.base import AnyRules, State, defines
@@ -48,6 +49,8 @@ def solve(
     executor: a Dask client, or a thread pool, on which a game with `layer` is solved.
     """
     model = Model(game, strict=exact is True)
+    if store is not None and not isinstance(store, str | os.PathLike):
+        raise ParameterError(f"store must be a folder's path, not {brief(store)}")
     if executor is not None and not hasattr(executor, "submit"):
         raise ParameterError(f"executor must be a Dask client or a thread pool, not {brief(executor)}")
     with watching(progress) as watch:
@@ -95,16 +98,14 @@ def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
     except TypeError:
         raise ParameterError(f"starts must be a list of hashable states, not {brief(starts)}") from None
     if isinstance(game, HeapGame) and not all(map(is_heaps, listed)):
-        raise ParameterError(
-            f"starts must be a list of tuples of heap sizes, such as [(5,)], not {brief(starts)}"
-        )
+        raise ParameterError(f"starts must be a list of tuples of heap sizes, such as [(5,)], not {brief(starts)}")
     return listed
 
 
 def _finite(answers: Answers) -> Answers:
-    answers.value(
-        answers.starts[0]
-    )  # An infinite total is an error here only if play from the start incurs it.
+    answers.value(answers.starts[0])  # An infinite total is an error here only if play from the start incurs it.
+    if not answers.exact and not math.isfinite(answers.float_error):
+        raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
     return answers
 
 
@@ -166,12 +167,8 @@ def _in_store(model: Model, starts: list[State], settings: Settings, executor: A
             raise StoreError(f"{folder} was made with other starts")
         starts[1:] = origins[1:]
         if manifest["finished"] and settings.exact is True and not manifest["exact"]:
-            raise StoreError(
-                f"{folder} holds floats; open it with exact=False, or solve exactly into another folder"
-            )
-        return manifest, saving.unpacked(model, manifest, shelf, reader, settings) if manifest[
-            "finished"
-        ] else None
+            raise StoreError(f"{folder} holds floats; open it with exact=False, or solve exactly into another folder")
+        return manifest, saving.unpacked(model, manifest, shelf, reader, settings) if manifest["finished"] else None
 
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):

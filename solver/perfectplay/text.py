@@ -74,9 +74,7 @@ def parameter_text(value: Any) -> str:
     """As it would be typed."""
     value = json_value(value)
     if isinstance(value, list):
-        return (";" if any(isinstance(item, list) for item in value) else ",").join(
-            map(parameter_text, value)
-        )
+        return (";" if any(isinstance(item, list) for item in value) else ",").join(map(parameter_text, value))
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
@@ -90,18 +88,13 @@ def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
     first = list(islice(cleaned, _ROWS_MEASURED))
     widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
     for row in chain(first, cleaned):
-        yield "  ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
+        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        (unicodedata.east_asian_width(letter) in "WF") + (not unicodedata.combining(letter))
-        for letter in text
-    )
+    return sum((unicodedata.east_asian_width(letter) in "WF") + (not unicodedata.combining(letter)) for letter in text)
 
 
 def write_csv(rows: Iterable[Sequence[Any]], file: TextIO) -> None:
@@ -110,8 +103,5 @@ def write_csv(rows: Iterable[Sequence[Any]], file: TextIO) -> None:
     for row in rows:
         cells = ("" if cell is None else printable(str(cell), lines=True) for cell in row)
         writer.writerow(
-            [
-                f"'{c}" if c.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(c) else c
-                for c in cells
-            ]
+            [f"'{c}" if c.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(c) else c for c in cells]
         )

@@ -14,9 +14,7 @@ both = pytest.mark.parametrize("exact", [True, False])
 
 
 def close(solution, expected, state=0):
-    return all(
-        abs(R(a) - b) <= solution.error_bound for a, b in zip(solution.value(state), expected, strict=True)
-    )
+    return all(abs(R(a) - b) <= solution.error_bound for a, b in zip(solution.value(state), expected, strict=True))
 
 
 @both
@@ -33,9 +31,7 @@ def test_the_policy_makes_progress(exact, toss):
 @both
 def test_a_slow_leak(exact):
     leave = F(1, 10**7)
-    solution = pp.solve(
-        table(1, [[0, {0: 1 - leave, 1: leave * 3 / 4, 2: leave / 4}], (1,), (0,)]), exact=exact
-    )
+    solution = pp.solve(table(1, [[0, {0: 1 - leave, 1: leave * 3 / 4, 2: leave / 4}], (1,), (0,)]), exact=exact)
     assert close(solution, [R(3, 4)])
     assert solution.error_bound <= 1e-9
 

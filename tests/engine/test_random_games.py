@@ -64,9 +64,7 @@ def test_games_without_cycles_match_backward_induction(seed, players, chance, re
 @settings(max_examples=4 * settings().max_examples)
 @given(seeds, st.booleans(), st.booleans(), st.booleans())
 def test_one_player_and_opposed_pairs_get_the_optimum(seed, opposed, chance, rewards):
-    game = random_game(
-        seed, players=1 + opposed, opposed=opposed, cycles=True, chance=chance, rewards=rewards
-    )
+    game = random_game(seed, players=1 + opposed, opposed=opposed, cycles=True, chance=chance, rewards=rewards)
     exact, rounded = solved(game), solved(game, exact=False)
     assert (exact is None) == (rounded is None)
     if exact is None or len(finite_states(exact)) < len(exact):
@@ -77,10 +75,7 @@ def test_one_player_and_opposed_pairs_get_the_optimum(seed, opposed, chance, rew
     assert_equilibrium(game, exact)
     assert_equilibrium(game, rounded)
     for state in exact.states():
-        assert (
-            abs(naive.exactly(rounded.value(state)[0]) - naive.exactly(exact.value(state)[0]))
-            <= rounded.error_bound
-        )
+        assert abs(naive.exactly(rounded.value(state)[0]) - naive.exactly(exact.value(state)[0])) <= rounded.error_bound
         assert set(exact.policy(state)) <= set(exact.best_moves(state)) <= set(rounded.best_moves(state))
 
 

@@ -12,11 +12,7 @@ NEGLIGIBLE = Fraction(1, 10**20)
 
 
 def exactly(number):
-    return (
-        Fraction(number)
-        if isinstance(number, float)
-        else Fraction(int(number.numerator), int(number.denominator))
-    )
+    return Fraction(number) if isinstance(number, float) else Fraction(int(number.numerator), int(number.denominator))
 
 
 def backward_induction(game):
@@ -26,9 +22,7 @@ def backward_induction(game):
     def value(state):
         mover = max(game.movers[state], 0)
         worths = [
-            tuple(
-                sum(p * (paid[i] + value(after)[i]) for p, after, paid in move) for i in range(game.players)
-            )
+            tuple(sum(p * (paid[i] + value(after)[i]) for p, after, paid in move) for i in range(game.players))
             for move in game.options[state]
         ]
         return max(
@@ -67,9 +61,7 @@ def best_deviation(game, policy, player):
     """By state, the most that the player can get with any pure policy while the others keep to theirs."""
     own = [state for state, mover in enumerate(game.movers) if mover == player and game.options[state]]
     tries = itertools.product(*(range(len(game.options[state])) for state in own))
-    values = [
-        evaluate(game, policy | {s: {m: 1} for s, m in zip(own, moves, strict=True)}) for moves in tries
-    ]
+    values = [evaluate(game, policy | {s: {m: 1} for s, m in zip(own, moves, strict=True)}) for moves in tries]
     return [max(value[state][player] for value in values) for state in range(len(game.options))]
 
 
@@ -104,9 +96,7 @@ def generalised_nim_value(successors, node):
 def mex_values(options, last):
     values = [0]
     for heap in range(1, last + 1):
-        seen = {
-            functools.reduce(lambda total, part: total ^ values[part], option, 0) for option in options(heap)
-        }
+        seen = {functools.reduce(lambda total, part: total ^ values[part], option, 0) for option in options(heap)}
         values.append(next(value for value in itertools.count() if value not in seen))
     return values
 

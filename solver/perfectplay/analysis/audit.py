@@ -64,7 +64,8 @@ class Audit(Report, list[Mistake]):
             ]
             for m in shown
         ]
-        caption = f"{plural(len(self), 'mistake') if self else 'No mistakes'} in {plural(self._checked, 'state')} with a move to make."
+        count = plural(len(self), "mistake") if self else "No mistakes"
+        caption = f"{count} in {plural(self._checked, 'state')} with a move to make."
         return [
             Sheet(
                 caption,
@@ -90,9 +91,7 @@ def audit(
     """
     with watching(progress) as watch:
         study = Study(game, exact, watch, solution)
-        auditor = _Auditor(
-            study, study.chooser(strategy), player if player is None else study.checked_player(player)
-        )
+        auditor = _Auditor(study, study.chooser(strategy), player if player is None else study.checked_player(player))
         return auditor.run()
 
 
@@ -104,6 +103,7 @@ class _Auditor:
         self.parents: list[tuple[int, Any]] = []
         self.found: dict[State, tuple[Any, int, Any, list[Any], Any]] = {}
         self.audited: set[State] = set()
+        self.paying: set[int] = set()  # Where the strategy's move pays a reward.
         # Where play could go round: each state's mover, the successors of its best moves, and the strategy's.
         self.loops: dict[int, tuple[int, list[list[int]], list[int] | None]] = {}
 
@@ -113,8 +113,7 @@ class _Auditor:
         for number, state in enumerate(states):
             mover, options, _ = model.expand(state)
             targets = {
-                option.move: [self._reach(after, number, option.move) for after in option.states]
-                for option in options
+                option.move: [self._reach(after, number, option.move) for after in option.states] for option in options
             }
             self.study.settings.limits.watch.tick("auditing", number, len(states))
             try:
@@ -124,6 +123,8 @@ class _Auditor:
             played = self._judge(number, mover, options, value) if options and mover != CHANCE else None
             if may_stall and options:
                 best = self.optimum.best_moves(model.outer(state)) if mover != CHANCE else [None]
+                if played and any(any(option.rewards) for option in options if option.move in played):
+                    self.paying.add(number)
                 own = played and [target for move in played for target in targets[move]]
                 self.loops[number] = (mover, [targets[move] for move in best], own or None)
         for player in range(model.players) if self.loops else ():
@@ -168,9 +169,7 @@ class _Auditor:
         optimum, state, weights = self.optimum, self.model.outer(self.states[number]), self._choice(number)
         self.audited.add(state)
         me = self.study.model.turn(state)
-        played = (
-            o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights
-        )
+        played = (o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights)
         losses = {option.move: value[me] - optimum.worth(option)[me] for option in played}
         losses = {move: loss for move, loss in losses.items() if not loss <= optimum.tolerance(state)}
         if not losses:
@@ -187,8 +186,7 @@ class _Auditor:
         numbers = [number for number, (mover, _, own) in self.loops.items() if mover != player or own]
         places = {number: place for place, number in enumerate(numbers)}
         moves = [
-            [own] if mover == player and own else best
-            for mover, best, own in map(self.loops.__getitem__, numbers)
+            [own] if mover == player and own else best for mover, best, own in map(self.loops.__getitem__, numbers)
         ]
         if not numbers:
             return
@@ -202,14 +200,15 @@ class _Auditor:
             np.zeros(len(numbers), int), first_move, first_branch, blank[:, 0], after, blank, blank, blank[0]
         )
         base, optimum = self.study.model, self.optimum
-        for place in np.flatnonzero(
-            shape.end_components(np.ones(len(first_branch) - 1, bool))[0] >= 0
-        ).tolist():
+        labels = shape.end_components(np.ones(len(first_branch) - 1, bool))[0]
+        # Rewards that go up and down for ever leave the total undefined, whatever endless play pays.
+        swinging = {labels[places[number]] for number in self.paying if self.loops[number][0] == player}
+        for place in np.flatnonzero(labels >= 0).tolist():
             number = numbers[place]
             if self.loops[number][0] == player:
                 state = self.model.outer(self.states[number])
                 me, progress = base.turn(state), list(optimum.policy(state))
                 loss = optimum.value(state)[me] - base.numbers.vectors[base.endless][me]
                 idle = [move for move in self._choice(number) if move not in progress]
-                if idle and loss > optimum.tolerance(state):
-                    self.found.setdefault(state, (loss, number, idle[0], progress, "stall"))
+                if idle and (loss > optimum.tolerance(state) or labels[place] in swinging):
+                    self.found.setdefault(state, (max(loss, 0), number, idle[0], progress, "stall"))

@@ -62,9 +62,7 @@ def compare(
         raise ParameterError(f"strategies must be {{name: strategy}} or a list, not {brief(strategies)}")
     with watching(progress) as watch:
         study = Study(game, exact, watch)
-        named = (
-            strategies.items() if isinstance(strategies, Mapping) else ((None, each) for each in strategies)
-        )
+        named = strategies.items() if isinstance(strategies, Mapping) else ((None, each) for each in strategies)
         listed = [study.chooser(strategy, name and str(name)) for name, strategy in named]
         choosers = {chooser.name: chooser for chooser in listed}
         if not listed or len(choosers) < len(listed):
@@ -76,9 +74,7 @@ def compare(
             if names not in results:
                 free = all(name is None for name in names)
                 solution = (
-                    Solution(study.optimum)
-                    if free
-                    else solve_fixed(study, [choosers.get(n or "") for n in names])
+                    Solution(study.optimum) if free else solve_fixed(study, [choosers.get(n or "") for n in names])
                 )
                 results[names] = (solution.value(), solution.exact, solution.error_bound)
             return results[names][0]
@@ -102,15 +98,10 @@ def compare(
     )
     if not is_exact:
         values = {names: tuple(map(float, each)) for names, each in values.items()}
-        losses = {
-            name: tuple(float(x) if abs(x) > bound / 2 else 0.0 for x in each)
-            for name, each in losses.items()
-        }
+        losses = {name: tuple(float(x) if abs(x) > bound / 2 else 0.0 for x in each) for name, each in losses.items()}
         bound = 1.5 * bound + 2**-48 * max(abs(x) for each in values.values() for x in each) * len(values)
     scores = {
         a: sum(values[lineup(a, s, b)][s] for s in seats for b in choosers) / (len(seats) * len(choosers))
         for a in choosers
     }
-    return Comparison(
-        values, losses, dict(sorted(scores.items(), key=lambda item: -item[1])), is_exact, bound
-    )
+    return Comparison(values, losses, dict(sorted(scores.items(), key=lambda item: -item[1])), is_exact, bound)

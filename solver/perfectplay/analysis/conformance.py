@@ -1,11 +1,8 @@
 """Checks that a game's rules keep their contract, in the real states nearest its start."""
 
 import copy
-import dataclasses
 from contextlib import suppress
 from typing import Any, NamedTuple
-
-import attrs
 
 from perfectplay.answers.base import effect
 from perfectplay.answers.sums import solve_by_parts
@@ -17,6 +14,7 @@ from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.model import Expansion, Model
 from perfectplay.solving import checked_settings
+from perfectplay.store.codec import field_names
 from perfectplay.watch import Progress, Watch, watching
 
 _BRANCHES_PER_STATE = 20  # A game with very many moves has fewer states checked.
@@ -54,9 +52,7 @@ class _Examiner:
         if model.start() != start:
             culprit = identity_hashed(start)
             fix = (
-                f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
-                if culprit
-                else ""
+                f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class" if culprit else ""
             )
             raise model.breach(
                 "start", (), f"gave unequal states on two calls; {fix or 'chance belongs in transitions()'}"
@@ -81,9 +77,7 @@ class _Examiner:
             and not model.game.misere
         ):
             self._check_parts(max_states)
-        return Findings(
-            len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled()
-        )
+        return Findings(len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled())
 
     def _examined(self, state: State) -> Expansion:
         model = self.model
@@ -93,9 +87,7 @@ class _Examiner:
         before = (hash(state), brief(state, 10**6))
         expansion = model.expand(state)
         if before != (hash(state), brief(state, 10**6)):
-            raise RulesError(
-                f"the rules changed the state {before[1][:120]} in place; make a new state instead"
-            )
+            raise RulesError(f"the rules changed the state {before[1][:120]} in place; make a new state instead")
         check_repeatable(model, state)
         if model.expand(state) != expansion:
             raise RulesError(
@@ -114,7 +106,9 @@ class _Examiner:
     def _check_canonical(self, state: State, expansion: Expansion) -> None:
         model, key = self.model, self.model.key(state)
         if model.key(key) != key:
-            problem = f"gave {brief(key)}, and for that it gives {brief(model.key(key))}; a representative must be its own"
+            problem = (
+                f"gave {brief(key)}, and for that it gives {brief(model.key(key))}; a representative must be its own"
+            )
             raise model.breach("canonical", (state,), problem)
         if key == state:
             return
@@ -127,7 +121,8 @@ class _Examiner:
             difference = "their moves do not match"
         else:
             return
-        problem = f"wrongly merges the states {brief(state)} and {brief(key)}: {difference}; keep in the result all that affects play"
+        fix = "keep in the result all that affects play"
+        problem = f"wrongly merges the states {brief(state)} and {brief(key)}: {difference}; {fix}"
         raise model.breach("canonical", (state,), problem)
 
     def _check_parts(self, max_states: int) -> None:
@@ -145,8 +140,9 @@ class _Examiner:
             mex = next(value for value in range(len(reached) + 1) if value not in reached)
             if answers.grundy(state) != mex:
                 problem = (
-                    f"gave {brief(list(self.model.game.parts(state)))}, whose nim-values add to {answers.grundy(state)}, but "
-                    f"the state's moves give {mex}; each move must change just one part, and no part may be left out"
+                    f"gave {brief(list(self.model.game.parts(state)))}, whose nim-values add to "
+                    f"{answers.grundy(state)}, but the state's moves give {mex}; "
+                    "each move must change just one part, and no part may be left out"
                 )
                 raise self._located(self.model.breach("parts", (state,), problem), number)
 
@@ -162,8 +158,8 @@ class _Examiner:
                 return explorer
 
             explorer = compiled.reshaping(keys, explored)
-        except NotCompilableError as error:
-            return str(error)
+        except NotCompilableError as obstacle:
+            return str(obstacle)
         if (index := explorer.disagreement(range(min(explorer.done, len(self.expansions))))) is not None:
             state = explorer.states[index]
             error = RulesError(
@@ -182,9 +178,7 @@ class _Examiner:
             except RulesError:
                 moves.append(brief(move))
         return RulesError(
-            f"{error}\nMoves from the start: {shortened(moves[::-1])}"
-            if moves
-            else f"{error}\nThis is the start."
+            f"{error}\nMoves from the start: {shortened(moves[::-1])}" if moves else f"{error}\nThis is the start."
         )
 
 
@@ -195,13 +189,8 @@ def _mutable(state: Any) -> str | None:
         return cls.__name__
     if isinstance(state, tuple | frozenset):
         return next(filter(None, map(_mutable, state)), None)
-    if not attrs.has(cls) and not dataclasses.is_dataclass(cls):
+    if (names := field_names(cls, compared=True)) is None:
         return None
-    names = (
-        [f.name for f in attrs.fields(cls) if f.eq]
-        if attrs.has(cls)
-        else [f.name for f in dataclasses.fields(cls) if f.compare]
-    )
     try:
         setattr(copy.copy(state), names[0], getattr(state, names[0]))
     except (AttributeError, IndexError):

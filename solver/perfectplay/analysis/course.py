@@ -50,12 +50,8 @@ def expected_length(
         # The same chain, as a game for one player that pays 1 for each move.
         numbers = Numbers(1, strict=False)
         numbers.odds, numbers.exact = graph.numbers.odds, graph.numbers.exact
-        counted = np.repeat(edges.mover != CHANCE, np.diff(first_edges(edges))) * np.int32(
-            numbers.vector_id((1,))
-        )
-        edges = edges._replace(
-            mover=np.zeros_like(edges.mover), payoff=np.zeros_like(edges.payoff), reward=counted
-        )
+        counted = np.repeat(edges.mover != CHANCE, np.diff(first_edges(edges))) * np.int32(numbers.vector_id((1,)))
+        edges = edges._replace(mover=np.zeros_like(edges.mover), payoff=np.zeros_like(edges.payoff), reward=counted)
         solved, _ = solve_graph(evolve(graph, edges=edges, numbers=numbers, endless=0), exact, watch, str)
     note_bound(float_error_of(solved) if solved.in_floats else 0)
     return for_users(record_of(solved, 0).value, bool(exact) and not solved.in_floats)[0]
@@ -78,17 +74,13 @@ def distribution(
     with watching(progress) as watch:
         study = Study(game, exact, watch)
         model = FixedModel(study.model, study.seats(strategies))
-        limit = {"auto": QUICK, True: math.inf if steps is None else _MOST_EXACT_EFFORT, False: math.inf}[
-            exact
-        ]
+        limit = {"auto": QUICK, True: math.inf if steps is None else _MOST_EXACT_EFFORT, False: math.inf}[exact]
         walk = _Walk(model, study.settings.limits, Effort(watch, limit), bool(exact), StateList())
         try:
             spread = walk.after(steps)
         except NotExactError:
             if exact is True:
-                raise LimitError(
-                    "the exact probabilities have too many digits; use exact=False (--float)"
-                ) from None
+                raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
             walk = _Walk(model, study.settings.limits, Effort(watch), False, StateList())
             spread = walk.after(steps)
     if walk.error > _USELESS_BOUND:
@@ -104,9 +96,7 @@ def distribution(
 class _Walk:
     """Moves probability through the states, meeting each only when some arrives: there may be no last one."""
 
-    def __init__(
-        self, model: FixedModel, limits: Limits, effort: Effort, exact: bool, states: StateList
-    ) -> None:
+    def __init__(self, model: FixedModel, limits: Limits, effort: Effort, exact: bool, states: StateList) -> None:
         self.model, self.effort, self.exact, self.limits = model, effort, exact, limits
         self.states = states
         self.error = 0.0  # In floats, a bound on the sum of the errors.
@@ -125,9 +115,7 @@ class _Walk:
                 if all(after in self._moves for row in self._moves.values() for after in row):
                     return self._powered(spread, steps - done)
             before, spread = spread, self._through(spread, self._move)
-            if spread == before and (
-                self.exact or all(self._move(number) == {number: 1} for number in spread)
-            ):
+            if spread == before and (self.exact or all(self._move(number) == {number: 1} for number in spread)):
                 break
         return spread
 
@@ -137,9 +125,7 @@ class _Walk:
             mover, options, _ = self.model.expand(self.states[number])
             row: Spread = defaultdict(int)
             for option in options:
-                for probability, after in zip(
-                    self.model.numbers.odds[option.odds], option.states, strict=True
-                ):
+                for probability, after in zip(self.model.numbers.odds[option.odds], option.states, strict=True):
                     row[self.states.add(after)] += probability
             self._rows[number] = (
                 mover == CHANCE,
@@ -188,10 +174,8 @@ class _Walk:
         if not entries:
             return spread
         dtype = object if self.exact else float
-        source, after, chance = (
-            np.array(column, kind)
-            for column, kind in zip(zip(*entries, strict=True), (int, int, dtype), strict=True)
-        )
+        table = np.array(entries, object)
+        source, after, chance = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2].astype(dtype)
         sizes = np.bincount(source, minlength=len(order))
         labels = component_labels(offsets(sizes), after)
         leaks = np.isin(labels, labels[source[labels[source] != labels[after]]])
@@ -204,13 +188,9 @@ class _Walk:
             moved = source != after
             flow = (visits[source] * chance)[moved]
             arriving, leaving = (np.bincount(side[moved], flow, len(order)) for side in (after, source))
-            residual = (
-                start[:, 0] + arriving - np.where(np.bincount(source, minlength=len(order)), leaving, visits)
-            )
+            residual = start[:, 0] + arriving - np.where(np.bincount(source, minlength=len(order)), leaving, visits)
             fan = np.bincount(after, minlength=len(order)) + sizes + 4
-            self.error += (
-                abs(residual).sum() + EPSILON * (fan * (abs(arriving) + abs(leaving) + 1 / len(order))).sum()
-            )
+            self.error += abs(residual).sum() + EPSILON * (fan * (abs(arriving) + abs(leaving) + 1 / len(order))).sum()
         return {number: visits[place] for place, number in enumerate(order) if not sizes[place]}
 
     def _powered(self, spread: Spread, steps: int) -> Spread:
@@ -227,7 +207,7 @@ class _Walk:
                 f"so many steps need a matrix of all {len(numbers):,} states, and the limit is {_MOST_DENSE:,}"
             )
         # Each squaring doubles the error, so a small chain is squared in fixed point, with bits to spare.
-        bits = steps.bit_length() + 128 if len(numbers) <= _MOST_IN_FIXED_POINT else 0
+        bits = steps.bit_length() + min(1100, 2**15 // len(numbers)) if len(numbers) <= _MOST_IN_FIXED_POINT else 0
         source = _Walk(self.model, self.limits, self.effort, True, self.states) if bits else self
         if not bits:
             self.error += steps * (len(numbers) + 2) * EPSILON

@@ -58,7 +58,7 @@ class FixedModel(Model):
         return value[::-1] if self.base.alternating and state.seat else value
 
     def turn(self, state: Any) -> int:
-        return state.seat if self.base.alternating else self.base.turn(state)  # type: ignore[no-any-return]
+        return state.seat if self.base.alternating else self.base.turn(state)
 
     def moves(self, state: State) -> tuple[Any, ...]:
         return self.base.moves(self.outer(state))
@@ -75,11 +75,7 @@ class FixedModel(Model):
 
     def option(self, state: Any, move: Any) -> Option:
         option = self.base.option(self.outer(state), move)
-        return (
-            option._replace(states=[Seated(option.states[0], 1 - state.seat)])
-            if self.base.alternating
-            else option
-        )
+        return option._replace(states=[Seated(option.states[0], 1 - state.seat)]) if self.base.alternating else option
 
     def weights(self, state: State) -> dict[Any, Exact] | None:
         """What the mover's strategy plays; None if nobody follows a strategy here."""
@@ -98,13 +94,9 @@ class FixedModel(Model):
         options = [self.option(state, move) for move in weights]
         if len(options) == 1:
             return Expansion(mover, options, 0)
-        odds = tuple(
-            weights[o.move] * probability for o in options for probability in self.numbers.odds[o.odds]
-        )
+        odds = tuple(weights[o.move] * probability for o in options for probability in self.numbers.odds[o.odds])
         states, rewards = [s for o in options for s in o.states], [r for o in options for r in o.rewards]
-        return Expansion(
-            mover, [Option(_Mixture(tuple(weights)), self.numbers.odds_id(odds), states, rewards)], 0
-        )
+        return Expansion(mover, [Option(_Mixture(tuple(weights)), self.numbers.odds_id(odds), states, rewards)], 0)
 
 
 class _Mixture(NamedTuple):
@@ -152,9 +144,7 @@ def evaluate(
     """Each player's expected total, given a strategy for each seat. By default, all play optimally."""
     with watching(progress) as watch:
         study = Study(game, exact, watch)
-        solution = (
-            Solution(study.optimum) if strategies is None else solve_fixed(study, study.seats(strategies))
-        )
+        solution = Solution(study.optimum) if strategies is None else solve_fixed(study, study.seats(strategies))
     note_bound(solution.error_bound)
     return solution.value()
 

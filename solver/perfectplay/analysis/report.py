@@ -61,8 +61,7 @@ def sheets_of(report: Report, most_rows: int) -> list[Sheet]:
 
 def sheets_text(sheets: list[Sheet]) -> str:
     blocks = (
-        [printable(sheet.caption), *(aligned(sheet.cells()) if sheet.rows else ()), sheet.footer()]
-        for sheet in sheets
+        [printable(sheet.caption), *(aligned(sheet.cells()) if sheet.rows else ()), sheet.footer()] for sheet in sheets
     )
     return "\n\n".join("\n".join(filter(None, lines)) for lines in blocks)
 

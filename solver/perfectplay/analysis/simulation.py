@@ -13,7 +13,7 @@ from perfectplay.analysis.fixed import FixedModel
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.strategies import Strategy, Study
 from perfectplay.engine.sweep import Exactness
-from perfectplay.errors import ParameterError, brief
+from perfectplay.errors import ParameterError, UnsolvableError, brief
 from perfectplay.rules.base import CHANCE, AnyRules
 from perfectplay.rules.numbers import to_float
 from perfectplay.watch import Progress, watching
@@ -59,7 +59,7 @@ def simulate(
     for name, number, least in (("games", games, 2), ("seed", seed, 0), ("max_moves", max_moves, 1)):
         if not hasattr(number, "__index__") or number < least:
             raise ParameterError(f"{name} must be a whole number from {least} up, not {brief(number)}")
-    if not 0 < confidence < 1:
+    if not isinstance(confidence, float) or not 0 < confidence < 1:
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with watching(progress) as watch:
         study = Study(game, exact, watch)
@@ -68,6 +68,8 @@ def simulate(
         for done in range(games):
             plays.append(_play(model, source, max_moves))
             watch.tick("simulating", done, games)
+    if not all(math.isfinite(number) for total, _ in plays for number in total):
+        raise UnsolvableError("the game's numbers are too large for floats")
     from scipy.special import stdtrit
 
     totals = list(zip(*(total for total, _ in plays), strict=True))
@@ -98,7 +100,8 @@ def draw(source: random.Random, probabilities: Sequence[Any]) -> int:
 
 def _play(model: FixedModel, source: random.Random, max_moves: int) -> tuple[list[float], bool]:
     """One game's totals, and whether it finished."""
-    state, numbers, paid, last = model.start(), model.numbers, [], None
+    state, numbers, last = model.start(), model.numbers, None
+    paid: list[int] = []
     for turn in range(max_moves + 1):
         weights = {None: 1} if model.turn(state) == CHANCE else model.weights(state)
         if weights is None:

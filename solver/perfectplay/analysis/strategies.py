@@ -25,16 +25,14 @@ Strategy: TypeAlias = str | Callable[[Any, Any], Any] | Solution
 class Study:
     """One game under analysis. It is solved when that is first needed, and only once."""
 
-    def __init__(
-        self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None
-    ) -> None:
+    def __init__(self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None) -> None:
         self.model = Model(game, strict=exact is True)
         self.settings = checked_settings(exact, watch)
         if solution is not None:
             if answers_of(solution).model.game != game:
-                raise ParameterError(
-                    f"the solution is of {brief(answers_of(solution).model.game)}, not of this game"
-                )
+                raise ParameterError(f"the solution is of {brief(answers_of(solution).model.game)}, not of this game")
+            if not answers_of(solution).model.compilable:
+                raise ParameterError("the solution is a best response, and not perfect play")
             self.optimum = answers_of(solution)
 
     @functools.cached_property
@@ -46,33 +44,23 @@ class Study:
         if isinstance(function, Solution):
             return Chooser(self.model, name or "solution", lambda _, state: function.policy(state))
         if not callable(function):
-            raise ParameterError(
-                f"a strategy is a function of (game, state) or a name, not {brief(strategy)}"
-            )
-        name = name or (
-            strategy if isinstance(strategy, str) else getattr(function, "__name__", brief(function))
-        )
+            raise ParameterError(f"a strategy is a function of (game, state) or a name, not {brief(strategy)}")
+        name = name or (strategy if isinstance(strategy, str) else getattr(function, "__name__", brief(function)))
         if isinstance(function, Optimal):
             optimum = self.optimum
-            return Chooser(self.model, name, lambda _, state: optimum.policy(state))
+            return Chooser(self.model, name, lambda _, state: optimum.play(state))
         return Chooser(self.model, name, function)
 
-    def seats(
-        self, strategies: Sequence[Strategy | None] | None, free: int | None = None
-    ) -> list["Chooser | None"]:
+    def seats(self, strategies: Sequence[Strategy | None] | None, free: int | None = None) -> list["Chooser | None"]:
         """A chooser for each player, except the free one."""
         players = self.model.players
         listed = ["optimal"] * players if strategies is None else strategies
         if isinstance(listed, str | Solution) or callable(listed):
             listed = [listed]
         if not isinstance(listed, Iterable) or isinstance(listed, Mapping):
-            raise ParameterError(
-                f"strategies must be a list with one for each player, not {brief(strategies)}"
-            )
+            raise ParameterError(f"strategies must be a list with one for each player, not {brief(strategies)}")
         if len(listed := list(listed)) != players:
-            raise ParameterError(
-                f"the game needs {players} strategies, one for each player, but got {len(listed)}"
-            )
+            raise ParameterError(f"the game needs {players} strategies, one for each player, but got {len(listed)}")
         return [None if seat == free else self.chooser(strategy) for seat, strategy in enumerate(listed)]  # type: ignore[arg-type]
 
     def checked_player(self, player: int) -> int:
@@ -127,9 +115,7 @@ def _named(text: str) -> Any:
     except Error:
         raise
     except Exception as error:
-        raise ParameterError(
-            f"the strategy {brief(text)} cannot be made: {type(error).__name__}: {error}"
-        ) from None
+        raise ParameterError(f"the strategy {brief(text)} cannot be made: {type(error).__name__}: {error}") from None
 
 
 def _accepts(function: Callable[..., Any], *arguments: str) -> bool:

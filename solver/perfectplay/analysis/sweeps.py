@@ -45,9 +45,7 @@ class Sweep(Report, list[Setting]):
     def _sheets(self, most_rows: int) -> list[Sheet]:
         players, shown = max(len(row.value) for row in self), self[:most_rows]
         extras = [
-            name
-            for name in ("outcome", "remoteness", "grundy")
-            if any(getattr(r, name) is not None for r in self)
+            name for name in ("outcome", "remoteness", "grundy") if any(getattr(r, name) is not None for r in self)
         ]
         extras += ["unique"] * any(row.unique is not True for row in self)
         rows = [
@@ -103,25 +101,20 @@ def sweep_over(
     cls = find_game(game) if isinstance(game, str) else game
     if not is_game_class(cls):
         raise ParameterError(f"sweep takes a game's name or its class, not {brief(game)}")
-    swept = {
-        name: values for name, given in parameters.items() if (values := _values(name, given)) is not None
-    }
+    swept = {name: values for name, given in parameters.items() if (values := _values(name, given)) is not None}
     if not swept:
         raise ParameterError("nothing is swept; give a parameter a range, as in n=2..8")
     if math.prod(map(len, swept.values())) > MOST_SETTINGS:
         raise ParameterError(f"a sweep has at most {MOST_SETTINGS:,} settings")
     games = [
-        build(cls, {**parameters, **dict(zip(swept, each, strict=True))})
-        for each in itertools.product(*swept.values())
+        build(cls, {**parameters, **dict(zip(swept, each, strict=True))}) for each in itertools.product(*swept.values())
     ]
     rows = Sweep()
     with watching(progress) as watch:
-        for done, each in enumerate(games):
+        for each in games:
             setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
             try:
-                solution = solve(
-                    each, exact=exact, progress=lambda *_: watch.tick("sweeping", done, len(games))
-                )
+                solution = solve(each, exact=exact, progress=lambda *_: watch.tick("sweeping", len(rows), len(games)))
             except Error as error:
                 where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
                 raise type(error)(f"at {where}: {error}") from error.__cause__
@@ -134,12 +127,8 @@ def sweep_over(
                 best,
                 solution.unique,
             )
-            rows.append(
-                Setting(
-                    setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound
-                )
-            )
-            watch.tick("sweeping", done, len(games))
+            rows.append(Setting(setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound))
+            watch.tick("sweeping", len(rows), len(games))
     return rows
 
 

@@ -93,6 +93,15 @@ class Answers:
         lead = value[mover] - value[1 - mover]
         return DRAW if abs(lead) <= self.tolerance(state) else WIN if lead > 0 else LOSS
 
+    def own_form(self, state: State) -> State:
+        """The solved state that equals this one, such as the NamedTuple for a plain tuple."""
+        index = self.states.find(state) if isinstance(state, tuple) and _is_hashable(state) else None
+        return state if index is None else self.states[index]
+
+    def play(self, state: State) -> dict[Any, Any]:
+        """The policy, even where the total is not finite."""
+        return self.policy(state)
+
     def key(self, state: State) -> State:
         try:
             hash(state)
@@ -157,9 +166,7 @@ class TableAnswers(Answers):
                 total[player] += probability * (reward[player] + after)
                 drift[player] |= record.unbounded.drift[player] if record.unbounded else 0
         limits = {RISES: math.inf, FALLS: -math.inf}
-        return tuple(
-            limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True)
-        )
+        return tuple(limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True))
 
     def tolerance(self, state: State) -> float:
         if not self.in_floats:
@@ -169,11 +176,7 @@ class TableAnswers(Answers):
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         length = self.record(state).length
-        return (
-            length
-            if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats
-            else None
-        )
+        return length if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats else None
 
     def grundy(self, state: State) -> int | None:
         index = self.index(state)
@@ -183,23 +186,23 @@ class TableAnswers(Answers):
         if value is None:  # Nim-values on cycles need the moves of states in other layers.
             with watching(None) as watch:
                 graph = explore(self.model, [state], "auto", Limits(None, watch)).graph
-                value = int(
-                    nim_values(graph.edges, solving_order(graph.edges.first_move, graph.edges.target))[0]
-                )
+                value = int(nim_values(graph.edges, solving_order(graph.edges.first_move, graph.edges.target))[0])
         return None if value == NO_VALUE else value
 
     def policy(self, state: State) -> dict[Any, Any]:
-        model, record, key = self.model, self.record(state), self.key(state)
+        self.record(state)
+        return self.play(state)
+
+    def play(self, state: State) -> dict[Any, Any]:
+        model, record, key = self.model, self.table.record(self.index(state)), self.key(state)
         if model.turn(state) == CHANCE or not (moves := model.moves(state)):
             return {}
         if key == state:
             return {moves[place]: weight for place, weight in record.moves.items()}
         theirs, options = model.moves(key), [model.option(state, move) for move in moves]
         # Off cycles, any move with the same results will do, so ties go to the state's own first move.
-        exact = not (record.marks & CYCLIC or self.in_floats)
-        likeness = (
-            (lambda option: self._results(state, option)) if exact else (lambda option: effect(model, option))
-        )
+        exact = not (record.marks & CYCLIC or self.in_floats or record.unbounded)
+        likeness = (lambda option: self._results(state, option)) if exact else (lambda option: effect(model, option))
         policy = {}
         for place, weight in record.moves.items():
             wanted = likeness(model.option(key, theirs[place]))
@@ -224,6 +227,14 @@ class TableAnswers(Answers):
             f"that pays rewards for ever.\nThe cycle: {shortened([model.show(each) for each in cycle])}"
             f"\nIts moves: {shortened(moves)}"
         )
+
+
+def _is_hashable(state: State) -> bool:
+    try:
+        hash(state)
+    except TypeError:
+        return False
+    return True
 
 
 def effect(model: Model, option: Option) -> frozenset[Any]:

@@ -82,15 +82,11 @@ class HeapAnswers(SumAnswers):
 
     def choices(self, state: State) -> list[Option]:
         if self._wide and max(self._heaps(state), default=0) > LARGEST_LISTED:
-            raise LimitError(
-                f"a heap of more than {LARGEST_LISTED:,} has too many moves to list; ask for best_moves"
-            )
+            raise LimitError(f"a heap of more than {LARGEST_LISTED:,} has too many moves to list; ask for best_moves")
         return super().choices(state)
 
     def move_count(self, state: State) -> int:
-        return sum(
-            heap if self._wide else self.sequence.count_options(heap) for heap in self._heaps(state) if heap
-        )
+        return sum(heap if self._wide else self.sequence.count_options(heap) for heap in self._heaps(state) if heap)
 
     def best_moves(self, state: State) -> list[Any]:
         heaps, winning = self._heaps(state), self.wins(state)
@@ -99,9 +95,7 @@ class HeapAnswers(SumAnswers):
             replaced(heaps, index, option)
             for index, heap in enumerate(heaps)
             for option in self._options(heap, total)
-            if not winning
-            or self.model.game.misere
-            or self._nim_sum(option) == total ^ self.sequence.at(heap)
+            if not winning or self.model.game.misere or self._nim_sum(option) == total ^ self.sequence.at(heap)
         )
         return [move for move in dict.fromkeys(moves) if not winning or not self.wins(move)]
 
@@ -133,13 +127,9 @@ class HeapAnswers(SumAnswers):
     def allowance(self, state: State, most: int | None) -> int | None:
         heaps = [heap for heap in self._heaps(state) if heap]
         largest, game = max(heaps, default=0), self.model.game
-        at_least = (
-            math.prod(heap + 1 for heap in heaps) // math.factorial(len(heaps)) if game.take_any else largest
-        )
+        at_least = math.prod(heap + 1 for heap in heaps) // math.factorial(len(heaps)) if game.take_any else largest
         if at_least > (most if most and self._wide else MOST_HEAPS):
-            raise LimitError(
-                f"that needs every state of the whole sum {brief(state)}, and there are too many"
-            )
+            raise LimitError(f"that needs every state of the whole sum {brief(state)}, and there are too many")
         return most
 
     def _options(self, heap: int, total: int) -> Iterator[Heaps]:
@@ -150,9 +140,7 @@ class HeapAnswers(SumAnswers):
             yield from self.model.heap_options(heap)
         elif self.model.game.take_any:
             yield from (
-                (left,)
-                for left in sorted({heap - 1, heap ^ total, (heap ^ total) ^ 1}, reverse=True)
-                if left < heap
+                (left,) for left in sorted({heap - 1, heap ^ total, (heap ^ total) ^ 1}, reverse=True) if left < heap
             )
         else:
             period = self.sequence.proved
@@ -169,9 +157,7 @@ class HeapAnswers(SumAnswers):
 
     def _heaps(self, state: Any) -> Heaps:
         if not is_heaps(state):
-            raise UnknownStateError(
-                f"{brief(state)} is not a state of a heap game: those are tuples, such as (5,)"
-            )
+            raise UnknownStateError(f"{brief(state)} is not a state of a heap game: those are tuples, such as (5,)")
         if max(state, default=0) > self.largest:
             raise self.unknown(state)
         return tuple(map(int, state))
@@ -182,9 +168,7 @@ def solve_heaps(model: Model, starts: list[State], settings: Settings) -> Answer
     game, largest = model.game, max(max(start, default=0) for start in starts)  # type: ignore[call-overload]
     if game.misere and not game.take_any:
         if largest > MOST_HEAPS and is_declared(game):
-            raise LimitError(
-                f"under misere play every state must be solved, and a heap of {largest:,} has too many"
-            )
+            raise LimitError(f"under misere play every state must be solved, and a heap of {largest:,} has too many")
         return None
     sequence = NimSequence(model, settings.backend, settings.limits.watch)
     try:

@@ -20,9 +20,7 @@ def state_graph(answers: Answers, depth: int | None, most_states: int | None, wa
     reached = 0
     while level:
         options = {state: model.expand(state).options for state in level}
-        targets = (
-            model.key(after) for each in options.values() for option in each for after in option.states
-        )
+        targets = (model.key(after) for each in options.values() for option in each for after in option.states)
         level = [state for state in dict.fromkeys(targets) if _node(state) not in graph]
         crowded = most_states is not None and len(graph) + len(level) > most_states
         if level and (reached == depth or crowded):

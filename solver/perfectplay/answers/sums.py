@@ -1,6 +1,7 @@
 """Sums of impartial games, solved a part at a time by the Sprague-Grundy theorem."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from perfectplay.answers.base import Answers, TableAnswers
 from perfectplay.answers.whole import Settings, solve_whole
 from perfectplay.engine.grundy import nim_values
 from perfectplay.engine.order import solving_order
-from perfectplay.errors import LimitError
+from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States
 from perfectplay.explore.interpreted import StateList
@@ -22,7 +23,8 @@ from perfectplay.rules.numbers import Vector
 from perfectplay.watch import watching
 
 # The most whole states that are explored for a remoteness that nobody asked for, and for a policy.
-GLANCE, POLICY = 4_000, 500_000
+GLANCE, POLICY = 4_000, 2_000_000
+_MOVES_PER_STATE = 20
 
 
 class SumAnswers(Answers):
@@ -41,16 +43,22 @@ class SumAnswers(Answers):
         super().__init__(model, starts, bool(settings.exact))
         self.settings, self.parts, self.nim_value = settings, parts, nim_value
         self._splitter = PartsModel(model.game)
-        self._wholes: list[TableAnswers] = []
+        self._wholes: list[tuple[TableAnswers, float]] = []
         self._too_large: set[tuple[State, int | None]] = set()
 
     @property
     def states(self) -> States:
         return self.parts
 
+    def own_form(self, state: State) -> State:
+        return state
+
     def grundy(self, state: State) -> int | None:
         self.key(state)
-        numbers = [self.parts.find(self.key(part)) for part in self._splitter.parts(state)]
+        try:
+            numbers = [self.parts.find(self.key(part)) for part in self._splitter.parts(state)]
+        except RulesError as error:
+            raise UnknownStateError(f"{brief(state)} is not a state of this game: {error}") from error.__cause__
         if None in numbers:
             raise self.unknown(state)
         return functools.reduce(operator.xor, map(self.nim_value, numbers), 0)  # type: ignore[arg-type]
@@ -66,18 +74,20 @@ class SumAnswers(Answers):
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         whole = self.whole(state, GLANCE if if_quick else None)
-        return whole and whole.remoteness(state)
+        return whole.remoteness(state) if whole else None
 
     def policy(self, state: State) -> dict[Any, Any]:
-        whole = self.whole(state, POLICY)
-        return whole.policy(state) if whole else dict.fromkeys(self.best_moves(state)[:1], 1)
+        best = self.best_moves(state)
+        whole = len(best) > 1 and self.whole(state, POLICY)
+        return whole.policy(state) if whole else dict.fromkeys(best[:1], 1)
 
     def whole(self, state: State, most: int | None) -> TableAnswers | None:
         """A solution by whole states that includes this one; None if that takes more than `most` of them."""
         self.value(state)
         key = self.key(state)
-        for known in self._wholes:
-            if known.states.find(key) is not None:
+        for known, explored_within in self._wholes:
+            # What was explored with a higher limit is not used, so that no answer depends on earlier questions.
+            if explored_within <= (most or math.inf) and known.states.find(key) is not None:
                 return known
         from_start = key != self.key(self.starts[0]) and self.whole(self.starts[0], GLANCE)
         if from_start and from_start.states.find(key) is not None:
@@ -86,14 +96,18 @@ class SumAnswers(Answers):
             return None
         try:
             with watching(None) as watch:
-                limits = Limits(self.allowance(state, most) or self.settings.limits.max_states, watch)
+                limits = Limits(
+                    self.allowance(state, most) or self.settings.limits.max_states,
+                    watch,
+                    most and most * _MOVES_PER_STATE,
+                )
                 found = solve_whole(self.model, [state], evolve(self.settings, limits=limits))
         except LimitError:
             if most is None:
                 raise
             self._too_large.add((key, most))
             return None
-        self._wholes = sorted([found, *self._wholes[:3]], key=lambda answers: -len(answers.states))
+        self._wholes = sorted([(found, most or math.inf), *self._wholes[:3]], key=lambda each: -len(each[0].states))
         return found
 
     def allowance(self, state: State, most: int | None) -> int | None:

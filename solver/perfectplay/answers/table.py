@@ -135,4 +135,4 @@ def uniqueness_of(graph: Graph, order: Order, solved: Solved, opposed: bool) -> 
 def _used(indices: Any) -> list[int]:
     seen = np.zeros(indices.max(initial=0) + 1, bool)
     seen[indices] = True
-    return np.flatnonzero(seen).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(seen).tolist()

@@ -22,12 +22,8 @@ def solve_whole(model: Model, starts: list[State], settings: Settings) -> TableA
     return solve_explored(model, starts, explore(model, starts, settings.backend, settings.limits), settings)
 
 
-def solve_explored(
-    model: Model, starts: list[State], explored: Exploration, settings: Settings
-) -> TableAnswers:
+def solve_explored(model: Model, starts: list[State], explored: Exploration, settings: Settings) -> TableAnswers:
     graph, states = explored.graph, explored.states
-    solved, order = solve_graph(
-        graph, settings.exact, settings.limits.watch, lambda index: model.show(states[index])
-    )
+    solved, order = solve_graph(graph, settings.exact, settings.limits.watch, lambda index: model.show(states[index]))
     table = GraphTable(graph, states, order, solved)
     return TableAnswers(model, starts, bool(settings.exact) and model.numbers.exact, table)

@@ -61,8 +61,6 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def _users_frames(error: BaseException | None) -> str:
     ours = (str(Path(__file__).parents[1]) + os.sep, "<frozen")
     frames = [
-        f
-        for f in traceback.extract_tb(error.__traceback__ if error else None)
-        if not f.filename.startswith(ours)
+        f for f in traceback.extract_tb(error.__traceback__ if error else None) if not f.filename.startswith(ours)
     ]
     return "In the rules:\n" + "".join(traceback.format_list(frames[-10:])) if frames else ""

@@ -115,9 +115,7 @@ def _client(address: str) -> Any:
 def sweep(
     game: flags.Game,
     /,
-    *settings: Annotated[
-        str, Parameter(help="NAME=VALUE. Those like n=2..8, p=0..1..1/4 or 'x=a|b' are swept.")
-    ],
+    *settings: Annotated[str, Parameter(help="NAME=VALUE. Those like n=2..8, p=0..1..1/4 or 'x=a|b' are swept.")],
     exact: flags.Exact = False,
     floats: flags.Float = False,
     csv: flags.Csv = False,
@@ -176,9 +174,7 @@ def grundy(
         values, found = nimbers.survey(sequence, count("--to", to), count("--limit", limit))
     if plot:
         caption = nimbers.period_text(sequence, found)
-        charts.nim_scatter(
-            values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot
-        )
+        charts.nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
     nimbers.print_sequence(game, name, sequence, values, found, form)
 
 
@@ -212,13 +208,9 @@ def compare(
 def audit(
     game: flags.Game,
     /,
-    *words: Annotated[
-        str, Parameter(help="NAME=VALUE parameters, and one strategy: a name or ./file.py:function.")
-    ],
+    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and one strategy: a name or ./file.py:function.")],
     seat: Annotated[str | None, text_flag("Audit only this seat, counted from 1.")] = None,
-    limit: Annotated[
-        str | None, text_flag("Show this many mistakes: by default 10, or all in CSV and JSON.")
-    ] = None,
+    limit: Annotated[str | None, text_flag("Show this many mistakes: by default 10, or all in CSV and JSON.")] = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
     csv: flags.Csv = False,
@@ -234,9 +226,7 @@ def audit(
         count("--limit", limit),
     )
     if len(strategies) != 1:
-        raise pp.ParameterError(
-            f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}"
-        )
+        raise pp.ParameterError(f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}")
     rules, arithmetic = game_from(game, settings), exactness(exact, floats)
     player, solution = (
         flags.player_in(seat, rules),
@@ -296,9 +286,7 @@ def distribution(
 def play(
     game: flags.Game,
     /,
-    *words: Annotated[
-        str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal.")
-    ],
+    *words: Annotated[str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal.")],
     seat: Annotated[str, text_flag("Your seat, counted from 1.")] = "1",
     seed: Annotated[str | None, text_flag("Repeats the same chance.")] = None,
     exact: flags.Exact = False,

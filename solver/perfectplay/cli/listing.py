@@ -20,9 +20,7 @@ def show(name: str | None, as_json: bool) -> None:
         else [(key, cls) for key, claims in sorted(registry.games.claims.items()) for _, cls in claims]
     )
     strategies = (
-        {}
-        if name
-        else {key: _summary(claims[0][1]) for key, claims in sorted(registry.strategies.claims.items())}
+        {} if name else {key: _summary(claims[0][1]) for key, claims in sorted(registry.strategies.claims.items())}
     )
     if as_json:
         entries = [

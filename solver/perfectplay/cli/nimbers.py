@@ -24,9 +24,7 @@ def survey(sequence: NimSequence, last: int | None, limit: int | None) -> tuple[
     if last is None:
         whole = found and found.preperiod + 2 * found.period
         last = (
-            max(whole // found.period * found.period - 1, 39)
-            if found and whole and whole <= _MOST_EXPLAINED
-            else 199
+            max(whole // found.period * found.period - 1, 39) if found and whole and whole <= _MOST_EXPLAINED else 199
         )
         sequence.cover(last)
     return sequence.up_to(last), found
@@ -52,15 +50,11 @@ def print_sequence(
         sys.stdout.writelines(f"{heap} {value}\n" for heap, value in enumerate(values.tolist()))
     elif form == "--json":
         facts: dict[str, Any] = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
-        print_json(
-            heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()}
-        )
+        print_json(heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()})
     else:
         say(f"{typed}: nim-values of heaps 0 to {len(values) - 1:,}")
         say(period_text(sequence, found))
-        width = (
-            found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
-        )
+        width = found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
         marked, digits = set(odd), len(str(max(values.max(), width - 1)))
         say(
             f"\n{'':>{len(str(len(values))) + 2}}"
@@ -89,14 +83,10 @@ def period_text(sequence: NimSequence, found: Period | None) -> str:
 def explain(sequence: NimSequence, heap: int) -> None:
     model = sequence.model
     if heap and sequence.count_options(heap) > _MOST_EXPLAINED:
-        raise LimitError(
-            f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain"
-        )
+        raise LimitError(f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain")
     sequence.cover(heap)
     rows, reached = [["move", "leaves", "nim-value"]], set()
-    for option in dict.fromkeys(
-        tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())
-    ):
+    for option in dict.fromkeys(tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())):
         values, total = [sequence.at(part) for part in option], 0
         for value in values:
             total ^= value
@@ -105,9 +95,7 @@ def explain(sequence: NimSequence, heap: int) -> None:
         rows.append([model.describe((heap,), option), model.show(option), f"{working}{total}"])
     if reached:
         print_table(rows)
-    say(
-        f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has."
-    )
+    say(f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has.")
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -20,9 +20,7 @@ def text_flag(about: str) -> Parameter:
 
 Game = Annotated[str, Parameter(help="A name from `list`, or ./file.py, or ./file.py:Class.")]
 Settings = Annotated[str, Parameter(help="The game's parameters, each as NAME=VALUE.")]
-Lineup = Annotated[
-    str, Parameter(help="NAME=VALUE parameters, and a strategy for each seat: by default optimal.")
-]
+Lineup = Annotated[str, Parameter(help="NAME=VALUE parameters, and a strategy for each seat: by default optimal.")]
 Exact = Annotated[bool, Parameter(help="Use exact fractions. By default they are used where that is quick.")]
 Float = Annotated[bool, Parameter(name="--float", help="Use floats, with a proved error bound.")]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
@@ -31,12 +29,8 @@ Plot = Annotated[Path | None, Parameter(help="Draw a picture in this .png, .svg 
 Backend = Annotated[
     Literal["auto", "python", "compiled"], Parameter(help="How to run the rules. It changes no result.")
 ]
-Store = Annotated[
-    Path | None, Parameter(help="Solve into this folder, resuming it or opening it if it is there.")
-]
-Scheduler = Annotated[
-    str | None, Parameter(help="Run on the Dask cluster at this address. It needs --store.")
-]
+Store = Annotated[Path | None, Parameter(help="Solve into this folder, resuming it or opening it if it is there.")]
+Scheduler = Annotated[str | None, Parameter(help="Run on the Dask cluster at this address. It needs --store.")]
 MaxStates = Annotated[str | None, text_flag("Give up beyond this many states.")]
 
 
@@ -46,11 +40,7 @@ def exactness(exact: bool, floats: bool) -> bool | Literal["auto"]:
 
 def one_of(**flags: Any) -> str:
     """The flag that is set, if any."""
-    given = [
-        f"--{name.replace('_', '-')}"
-        for name, value in flags.items()
-        if value is not None and value is not False
-    ]
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value is not None and value is not False]
     if len(given) > 1:
         raise ParameterError(f"{' and '.join(given)} cannot be used together")
     return given[0] if given else ""

@@ -49,6 +49,13 @@ def play_game(
     _Session(study, choosers, seed).run()
 
 
+def _typed() -> str:
+    try:
+        return " ".join(input("> ").lower().split())
+    except EOFError:
+        return "quit"
+
+
 class _Session:
     def __init__(self, study: Study, choosers: list[Chooser | None], seed: int) -> None:
         self.study, self.model, self.seat = study, FixedModel(study.model, choosers), choosers.index(None)
@@ -59,18 +66,25 @@ class _Session:
         self.history: list[tuple[State, Vector, Any]] = []
 
     def run(self) -> None:
-        model, unasked = self.model, 0
         say(f"You are player {self.seat + 1}. {_HELP}")
+        while self._reaches_end() and self.history and self.totals[self.seat] < max(self.totals):
+            say("Type undo to try another move, or anything else to leave.")
+            if _typed() not in ("undo", "u"):
+                return
+            self._undo()
+
+    def _reaches_end(self) -> bool:
+        model, unasked = self.model, 0
         while model.turn(self.state) == CHANCE or model.moves(self.state):
             mover = model.turn(self.state)
             if mover == self.seat:
                 unasked = 0
                 if not self._ask():
-                    return
+                    return False
                 continue
             if (unasked := unasked + 1) > _MOST_TURNS_UNASKED:
                 say(f"\nStopped after {_MOST_TURNS_UNASKED:,} turns with no move of yours.")
-                return
+                return False
             weights = model.weights(self.state) or {None: 1}
             move = list(weights)[draw(self.source, list(weights.values()))]
             if mover != CHANCE:
@@ -78,6 +92,11 @@ class _Session:
             self._make(move)
         self._collect(model.expand(self.state).payoff)
         say(f"\n{model.show(self.state)}\nGame over. {self._verdict()}")
+        return True
+
+    def _undo(self) -> None:
+        self.state, self.totals, dice = self.history.pop()
+        self.source.setstate(dice)
 
     def _make(self, move: Any) -> None:
         option = self.model.option(self.state, move)
@@ -89,9 +108,7 @@ class _Session:
             say(f"Chance gives: {self.model.show(self.state)}")
 
     def _collect(self, vector: int) -> None:
-        self.totals = tuple(
-            a + b for a, b in zip(self.totals, self.model.numbers.vectors[vector], strict=True)
-        )
+        self.totals = tuple(a + b for a, b in zip(self.totals, self.model.numbers.vectors[vector], strict=True))
 
     def _verdict(self) -> str:
         own, others = (
@@ -119,10 +136,7 @@ class _Session:
         answers = {f"{form}": n for n in range(len(moves)) for form in (n + 1, f"[{n + 1}]")}
         answers |= {text.lower(): n for n, text in enumerate(texts)}
         while True:
-            try:
-                typed = " ".join(input("> ").lower().split())
-            except EOFError:
-                typed = "quit"
+            typed = _typed()
             if typed in answers:
                 self.history.append((self.state, self.totals, self.source.getstate()))
                 say(f"You play: {texts[answers[typed]]}")
@@ -131,17 +145,12 @@ class _Session:
             if typed in ("quit", "q", "exit"):
                 return False
             if typed in ("undo", "u") and self.history:
-                self.state, self.totals, dice = self.history.pop()
-                self.source.setstate(dice)
+                self._undo()
                 return True
             if typed in ("hint", "h"):
                 self._hint()
             else:
-                say(
-                    "There is nothing to undo."
-                    if typed in ("undo", "u")
-                    else f"That is not a move here. {_HELP}"
-                )
+                say("There is nothing to undo." if typed in ("undo", "u") else f"That is not a move here. {_HELP}")
 
     def _hint(self) -> None:
         base, state = self.study.model, self.model.outer(self.state)
@@ -149,11 +158,8 @@ class _Session:
             optimum = self.study.optimum
             moves = " or ".join(base.describe(state, move) for move in optimum.policy(state))
             outcome, length = optimum.outcome(state), optimum.remoteness(state, if_quick=True)
-            prospect = (
-                f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[base.turn(state)])}"
-            )
-            say(
-                f"Hint: {moves}. With perfect play this is {prospect} for you{f', in {length} more moves' if length else ''}."
-            )
+            prospect = f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[base.turn(state)])}"
+            when = f", in {length} more moves" if length else ""
+            say(f"Hint: {moves}. With perfect play this is {prospect} for you{when}.")
         except Error as error:
             say(f"No hint: {error}")

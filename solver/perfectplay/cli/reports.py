@@ -35,9 +35,7 @@ def print_comparison(name: str, game: AnyRules, comparison: Comparison, form: st
         say(f"{title(name, game)}: {arithmetic(comparison.exact, comparison.error_bound)}\n\n{comparison}")
 
 
-def print_audit(
-    name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str
-) -> None:
+def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str) -> None:
     model, exact = Model(game), not any(isinstance(mistake.loss, float) for mistake in mistakes)
     if form == "--json":
         entries = [
@@ -101,14 +99,10 @@ def print_length(name: str, game: AnyRules, length: Any, as_json: bool) -> None:
         )
     else:
         answer = "infinite, for play may never end" if endless else number_text(length, _ALL)
-        say(
-            f"{title(name, game)}: {'exact' if exact else 'in floats'}\nThe expected number of moves is {answer}."
-        )
+        say(f"{title(name, game)}: {'exact' if exact else 'in floats'}\nThe expected number of moves is {answer}.")
 
 
-def print_distribution(
-    name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str
-) -> None:
+def print_distribution(name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str) -> None:
     model, exact = Model(game), not any(isinstance(probability, float) for probability in spread.values())
     sheet = Sheet(
         "",
@@ -116,17 +110,13 @@ def print_distribution(
         [[model.show(state), probability] for state, probability in spread.items()],
     )
     if form == "--json":
-        rows = [
-            {"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows
-        ]
+        rows = [{"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows]
         print_json(heading(name, game) | {"steps": steps, "exact": exact, "rows": rows})
     elif form == "--csv":
         write_csv(sheet.cells(in_full=True), sys.stdout)
     else:
         when = "at the end" if steps is None else f"after {steps:,} moves"
-        say(
-            f"{title(name, game)}: {when}, {'exact' if exact else 'in floats'}\n{sheets_text([sheet])}".rstrip()
-        )
+        say(f"{title(name, game)}: {when}, {'exact' if exact else 'in floats'}\n{sheets_text([sheet])}".rstrip())
         if (rest := 1 - sum(spread.values())) > (0 if exact else 1e-9):
             say(f"Play never ends, with probability {number_text(rest)}. Try --steps.")
 

@@ -12,9 +12,7 @@ from perfectplay.plugins.registry import installed
 
 def create(folder: Path) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", folder.name):
-        raise ParameterError(
-            f"{brief(folder.name)} cannot name a game: use letters, digits and hyphens, as in my-game"
-        )
+        raise ParameterError(f"{brief(folder.name)} cannot name a game: use letters, digits and hyphens, as in my-game")
     words = re.split("[-_]", folder.name.lower())
     name, module, cls = (
         "-".join(words),
@@ -38,5 +36,6 @@ def create(folder: Path) -> None:
     place = folder if folder.is_absolute() else f"./{folder}"
     say(f"Wrote {folder}. The rules are in {module}.py. Next:\n")
     say(
-        f"  perfectplay solve {place}/{module}.py\n  pip install -e {place}\n  perfectplay solve {name}\n  pytest {place}"
+        f"  perfectplay solve {place}/{module}.py\n  pip install -e {place}\n"
+        f"  perfectplay solve {name}\n  pytest {place}"
     )

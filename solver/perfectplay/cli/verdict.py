@@ -37,24 +37,18 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
             | {
                 "moves": None
                 if moves is None
-                else [
-                    {"move": model.describe(start, m), **numbers_json(_shown(answers, v))}
-                    for m, v in moves.items()
-                ]
+                else [{"move": model.describe(start, m), **numbers_json(_shown(answers, v))} for m, v in moves.items()]
             }
         )
         return
-    say(
-        f"{title(name, model.game)}: {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}"
-    )
+    size = plural(len(solution), answers.unit)
+    say(f"{title(name, model.game)}: {size}, {arithmetic(solution.exact, solution.error_bound)}")
     say(f"Start: {model.show(start)}\n")
     mover = model.turn(start)
     if outcome:
         who = "The first player" if model.alternating or mover == 0 else "The second player"
         moves_left = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
-        verdict = (
-            "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
-        )
+        verdict = "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
         say(verdict + ("" if grundy is None else f" The nim-value is {grundy}."))
     if not model.alternating:
         labels = _players(answers)
@@ -72,23 +66,13 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
 
 def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
     model, chosen = answers.model, set(best)
-    listed = (
-        list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
-    )
+    listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
     weights = answers.policy(start) if answers.has_chance else {}
     rows = [["", "move", *(["result"] if model.alternating else _players(answers))]]
     for move in listed:
         value = _shown(answers, answers.value(start) if moves is None else moves[move])
-        cells = (
-            [("loss", "draw", "win")[int(value[0]) + 1]]
-            if model.alternating
-            else list(map(number_text, value))
-        )
-        share = (
-            f" (with probability {number_text(weights[move])})"
-            if len(weights) > 1 and move in weights
-            else ""
-        )
+        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if model.alternating else list(map(number_text, value))
+        share = f" (with probability {number_text(weights[move])})" if len(weights) > 1 and move in weights else ""
         rows.append(["*" if move in chosen else "", model.describe(start, move) + share, *cells])
     say()
     print_table(rows)
@@ -108,7 +92,9 @@ def uniqueness_note(answers: Answers) -> str:
         return ""
     model, state = answers.model, answers.states[index]
     if not tie:
-        return f"Not unique: there is a second equilibrium, with other values, in the cycle through: {model.show(state)}."
+        return (
+            f"Not unique: there is a second equilibrium, with other values, in the cycle through: {model.show(state)}."
+        )
     try:
         moves = " and ".join(f'"{model.describe(state, move)}"' for move in answers.best_moves(state)[:4])
     except UnsolvableError:
@@ -125,8 +111,7 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
     if as_json:
         rows = [entry | numbers_json(entry["value"]) for entry in entries]
         print_json(
-            heading(name, model.game)
-            | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
+            heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
         )
         return
     decided = model.players == 2 and not answers.has_chance
@@ -146,9 +131,7 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
         return
     print_table(table())
     shown = min(len(solution), len(solution) if limit is None else limit)
-    say(
-        f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}"
-    )
+    say(f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
 
 
 def _entries(answers: Answers) -> Iterator[dict[str, Any]]:

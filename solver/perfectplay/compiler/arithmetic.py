@@ -28,11 +28,7 @@ def on_integers(code: Code, name: str, a: Any, b: Any) -> Any:
     code.require(code.test(b, "!=", 0), "a division by zero")
     code.require(code.op("or_", code.test(a, "!=", -(2**63)), code.test(b, "!=", -1)), OVERFLOW)
     if isinstance(b, ir.Constant) and b.constant > 0 and b.constant.bit_count() == 1:
-        return (
-            code.op("and_", a, b.constant - 1)
-            if name == "mod"
-            else code.op("ashr", a, b.constant.bit_length() - 1)
-        )
+        return code.op("and_", a, b.constant - 1) if name == "mod" else code.op("ashr", a, b.constant.bit_length() - 1)
     quotient, rest = code.op("sdiv", a, b), code.op("srem", a, b)
     # The machine rounds towards zero, and Python downwards.
     adjust = code.op("and_", code.test(rest, "!=", 0), code.test(code.op("xor", rest, b), "<", 0))
@@ -54,6 +50,7 @@ def on_floats(code: Code, name: str, *words: Any) -> Any:
     builder = code.builder
     floats = [builder.bitcast(bits, _DOUBLE) for bits in words]
     if name == "order":
+        code.require(builder.fcmp_ordered("ord", *floats), "a float that is not a number")
         above, below = (builder.zext(builder.fcmp_ordered(relation, *floats), WORD) for relation in "><")
         return builder.sub(above, below)
     if name == "fptosi":

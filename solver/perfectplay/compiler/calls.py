@@ -84,9 +84,7 @@ def unbound(callee: Value) -> tuple[Any, list[Value]]:
     if not isinstance(callee.kind, Constant):
         raise UnsupportedError(f"a call of {describe(callee.kind)}")
     function = callee.kind.value
-    return (
-        (function.__func__, [constant(function.__self__)]) if inspect.ismethod(function) else (function, [])
-    )
+    return (function.__func__, [constant(function.__self__)]) if inspect.ismethod(function) else (function, [])
 
 
 def is_pure(function: Any) -> bool:
@@ -112,9 +110,7 @@ def call_built_in(caller: Caller, function: Any, arguments: list[Value], named: 
     machine = caller.machine
     if function is _REPLACE:
         cls: Any = python_class(arguments[0].kind)
-        return _named_tuple(
-            machine, cls, [], dict(zip(cls._fields, fields(arguments[0]) or [], strict=True)) | named
-        )
+        return _named_tuple(machine, cls, [], dict(zip(cls._fields, fields(arguments[0]) or [], strict=True)) | named)
     if isinstance(function, prelude.Primitive):
         return _primitive(machine, function.name, *arguments)
     if isinstance(function, type) and issubclass(function, tuple) and "_fields" in vars(function):
@@ -129,6 +125,8 @@ def call_built_in(caller: Caller, function: Any, arguments: list[Value], named: 
         if function is len:
             return machine.length(argument)
         return (sequences.as_tuple if function is tuple else sequences.collect)(machine, argument)
+    if inspect.isbuiltin(function) and type(table := function.__self__) is dict and function.__name__ == "get":
+        return caller.apply(prelude.look_up_or, constant(list(table)), constant(list(table.values())), *arguments)
     if inspect.isbuiltin(function) and function in _OPERATORS and len(arguments) == 2:
         return operators.binary(caller, _OPERATORS[function], *arguments)
     raise UnsupportedError(f"a call of {getattr(function, '__name__', type(function).__name__)}()")
@@ -168,6 +166,8 @@ def _primitive(machine: Machine, name: str, first: Value, *rest: Value) -> Value
         return Value(INT, (arithmetic.on_floats(machine, first.kind.value, *map(machine.integer, rest)),))
     if name == "present":
         return machine.present(first)
+    if name == "indexable":
+        return first if python_class(machine.present(first).kind) is list else sequences.as_tuple(machine, first)
     if name == "has_int_kind":
         return constant(operators.is_whole(machine.present(first)))
     if name in ("count_bits", "highest_bit"):

@@ -54,12 +54,7 @@ class Closure:
         extra = arguments[len(positional) :]
         values = self.defaults | bound | named
         wanted = {*positional, *(parameter.arg for parameter in signature.kwonlyargs)}
-        if (
-            signature.kwarg
-            or set(values) != wanted
-            or bound.keys() & named
-            or (extra and not signature.vararg)
-        ):
+        if signature.kwarg or set(values) != wanted or bound.keys() & named or (extra and not signature.vararg):
             raise UnsupportedError(f"a call of {self.home.__name__.lstrip('_')}() with these arguments")
         return values | ({signature.vararg.arg: record(extra)} if signature.vararg else {})
 
@@ -67,9 +62,7 @@ class Closure:
 class Frame:
     """`home` is the Python function whose globals and cells are in sight. Statements are in a subclass."""
 
-    def __init__(
-        self, machine: Machine, home: Any = None, outer: "Frame | None" = None, active: Any = ()
-    ) -> None:
+    def __init__(self, machine: Machine, home: Any = None, outer: "Frame | None" = None, active: Any = ()) -> None:
         self.machine, self.home, self.outer = machine, home, outer
         self.active = active  # The definitions being inlined, outermost first.
         self.names: dict[str, Value | Variable] = {}
@@ -82,9 +75,7 @@ class Frame:
         with self.machine.inside(id(function)):
             return self.call(constant(function), list(arguments), {})
 
-    def call(
-        self, callee: Value, arguments: list[Value], named: dict[str, Value], body: Body | None = None
-    ) -> Value:
+    def call(self, callee: Value, arguments: list[Value], named: dict[str, Value], body: Body | None = None) -> Value:
         function, bound = calls.unbound(callee)
         arguments = bound + arguments
         if calls.is_pure(function) and operators.is_fixed(*arguments, *named.values()):
@@ -127,34 +118,39 @@ class Frame:
                 variable.store(value)
             else:
                 self.names[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List) and any(isinstance(part, ast.Starred) for part in target.elts):
+            self._assign_starred(target.elts, sequences.collect(self.machine, value))
         elif isinstance(target, ast.Tuple | ast.List):
-            for part, item in zip(
-                target.elts, sequences.unpack(self.machine, value, len(target.elts)), strict=True
-            ):
+            for part, item in zip(target.elts, sequences.unpack(self.machine, value, len(target.elts)), strict=True):
                 self.assign(part, item)
         elif isinstance(target, ast.Subscript):
             sequences.set_item(self.machine, self.value(target.value), self.value(target.slice), value)
         else:
             raise UnsupportedError(f"an assignment to `{ast.unparse(target)}`")
 
+    def _assign_starred(self, parts: list[ast.expr], items: Value) -> None:
+        machine, star = self.machine, next(index for index, part in enumerate(parts) if isinstance(part, ast.Starred))
+        enough = machine.test(machine.integer(machine.length(items)), ">=", len(parts) - 1)
+        machine.require(enough, "too few items to unpack")
+        for index, part in enumerate(parts):
+            if isinstance(part, ast.Starred):
+                end = constant(star + 1 - len(parts) or None)
+                self.assign(part.value, sequences.sliced(machine, items, constant(star), end))
+            else:
+                self.assign(part, sequences.item_at(machine, items, constant(index - len(parts) * (index > star))))
+
     def closure(self, node: source.Definition) -> Value:
         signature = node.args
         names = [parameter.arg for parameter in signature.posonlyargs + signature.args][::-1]
         pairs = [*zip(names, signature.defaults[::-1], strict=False)]
         pairs += [
-            (p.arg, default)
-            for p, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
-            if default
+            (p.arg, default) for p, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if default
         ]
-        return constant(
-            Closure(node, self.home, self, {name: self.value(default) for name, default in pairs})
-        )
+        return constant(Closure(node, self.home, self, {name: self.value(default) for name, default in pairs}))
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
-            return self.machine.truth(
-                self._short_circuit(node, lambda part: self.machine.flag(self.condition(part)))
-            )
+            return self.machine.truth(self._short_circuit(node, lambda part: self.machine.flag(self.condition(part))))
         return self.machine.truth(self.value(node))
 
     def value(self, node: ast.expr) -> Value:
@@ -169,7 +165,16 @@ class Frame:
                 return constant(value)
             case ast.Name(name):
                 return self._look_up(name)
+            case ast.Attribute(ast.Call(ast.Name("super"), []), name):
+                owner_class, this = self._look_up("__class__"), self._look_up(self.home.__code__.co_varnames[0])
+                if not operators.is_fixed(this):
+                    raise UnsupportedError("super() outside the game's own class")
+                return calls.attribute(self, operators.folded(machine, super, owner_class, this), name)
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("bin"), [number]), "count"), [ast.Constant("1")]):
+                return self.apply(prelude.METHODS["bit_count"], self.value(number))
             case ast.Attribute(owner, name):
+                if name.startswith("__") and not name.endswith("__") and "." in self.home.__qualname__:
+                    name = f"_{self.home.__qualname__.split('.')[-2].lstrip('_')}{name}"
                 return calls.attribute(self, self.value(owner), name)
             case ast.Subscript(owner, ast.Slice() as part):
                 return self._slice(self.value(owner), part)
@@ -180,18 +185,14 @@ class Frame:
             case ast.UnaryOp(ast.Not(), operand):
                 return operators.negation(machine, machine.flag(self.condition(operand)))
             case ast.UnaryOp(operator, operand):
-                name, sign = {ast.USub: ("mul", -1), ast.UAdd: ("mul", 1), ast.Invert: ("xor", -1)}[
-                    type(operator)
-                ]
-                return operators.binary(self, name, self.value(operand), constant(sign))
+                name, sign = {ast.USub: ("mul", -1), ast.UAdd: ("mul", 1), ast.Invert: ("xor", -1)}[type(operator)]
+                return operators.unary(self, name, sign, self.value(operand))
             case ast.BoolOp():
                 return self._short_circuit(node, self.value)
             case ast.Compare(left, relations, operands):
                 return self._compare(self.value(left), relations, operands)
             case ast.IfExp(test, then, otherwise):
-                return machine.choose(
-                    self.condition(test), lambda: self.value(then), lambda: self.value(otherwise)
-                )
+                return machine.choose(self.condition(test), lambda: self.value(then), lambda: self.value(otherwise))
             case ast.Tuple():
                 return self._tuple(node)
             case ast.List():
@@ -255,15 +256,9 @@ class Frame:
         if step.kind == NONE:
             return sequences.sliced(self.machine, owner, low, high)
         if part.lower or part.upper:
-            self.machine.require(
-                self.machine.test(self.machine.integer(step), ">", 0), "a backward slice with bounds"
-            )
+            self.machine.require(self.machine.test(self.machine.integer(step), ">", 0), "a backward slice with bounds")
             owner = sequences.sliced(self.machine, owner, low, high)
-        build = (
-            sequences.collect
-            if python_class(self.machine.present(owner).kind) is list
-            else sequences.as_tuple
-        )
+        build = sequences.collect if python_class(self.machine.present(owner).kind) is list else sequences.as_tuple
         return build(self.machine, self.apply(prelude.stepped, owner, step))
 
     def _short_circuit(self, node: ast.BoolOp, evaluate: Callable[[ast.expr], Value]) -> Value:

@@ -1,7 +1,8 @@
 """What the compiler knows about a value. Every value is a row of 64-bit words, whose layout its kind gives."""
 
+import functools
 import numbers
-from enum import Enum
+from enum import Enum, Flag
 from typing import Any, NamedTuple
 
 from attrs import frozen
@@ -83,6 +84,7 @@ class Maybe(Kind):
 
 
 NONE = Constant(None)
+_HARMLESS = {"__repr__", "__str__", "__format__", "__getnewargs__", "__replace__", "__class_getitem__", "__annotate__"}
 
 
 class Value(NamedTuple):
@@ -95,14 +97,13 @@ def constant(value: Any) -> Value:
 
 
 def record(items: list[Value], cls: type = tuple) -> Value:
-    return Value(
-        Record(cls, tuple(item.kind for item in items)), tuple(w for item in items for w in item.words)
-    )
+    return Value(Record(cls, tuple(item.kind for item in items)), tuple(w for item in items for w in item.words))
 
 
 def fields(value: Value) -> list[Value] | None:
     """The items of a tuple or list whose length is known; None for anything else."""
     kind = value.kind
+    require_plain(python_class(kind))
     if isinstance(kind, Constant):
         return list(map(constant, kind.value)) if isinstance(kind.value, tuple | list) else None
     if not isinstance(kind, Record) or kind.cls is range:
@@ -112,6 +113,16 @@ def fields(value: Value) -> list[Value] | None:
         items.append(Value(field, value.words[at : at + field.width]))
         at += field.width
     return items
+
+
+@functools.cache
+def require_plain(cls: type | None) -> None:
+    """A tuple or a list is taken apart as such, so its class may add methods but not change how it behaves."""
+    for base in cls.__mro__ if cls and issubclass(cls, tuple | list) else ():
+        special = (name for name, member in vars(base).items() if name.startswith("__") and callable(member))
+        changed = set(special) - _HARMLESS - ({"__new__"} if "_fields" in vars(base) else set())
+        if changed and base.__module__ not in ("builtins", "typing"):
+            raise UnsupportedError(f"the special method {min(changed)} of {base.__name__}")
 
 
 def is_known(kind: Kind) -> bool:
@@ -151,11 +162,12 @@ def general(kind: Kind) -> Kind:
         return BOOL if isinstance(value, bool) else INT
     if type(value) is float or is_fraction(value):
         return NUMBER
-    if type(value) is str or isinstance(value, Enum):
+    if type(value) is str or (isinstance(value, Enum) and value and not isinstance(value, Flag)):
         return SYMBOL
     if isinstance(value, range):
         return Record(range, (INT, INT, INT))
     if isinstance(value, tuple | list):
+        require_plain(type(value))
         items = tuple(general(Constant(item)) for item in value)
         if hasattr(value, "_fields") or (type(value) is tuple and (len(items) <= 4 or not alike(items))):
             return Record(type(value), items)

@@ -24,6 +24,7 @@ from perfectplay.compiler.kinds import (
     known,
     python_class,
     record,
+    require_plain,
 )
 from perfectplay.compiler.values import Machine
 
@@ -42,21 +43,17 @@ class Caller(Protocol):
 def folded(machine: Machine, function: Callable[..., Any], *arguments: Value, **named: Value) -> Value:
     """Calls a pure function now, on constants."""
     try:
-        return constant(
-            function(*(known(a.kind) for a in arguments), **{k: known(v.kind) for k, v in named.items()})
-        )
+        return constant(function(*(known(a.kind) for a in arguments), **{k: known(v.kind) for k, v in named.items()}))
     except Exception as error:
         raise machine.bail(f"{type(error).__name__}: {error}") from None
 
 
 def is_fixed(*values: Value) -> bool:
     """Whether these are all plain constants, so that Python itself can work on them."""
-    return all(
-        is_known(v.kind) and getattr(python_class(v.kind), "__module__", "") not in _INTERNAL for v in values
-    )
+    return all(is_known(v.kind) and getattr(python_class(v.kind), "__module__", "") not in _INTERNAL for v in values)
 
 
-_INTERNAL = (sequences.__name__, f"{__package__}.frames")
+_INTERNAL = (sequences.__name__, f"{__package__}.frames", f"{__package__}.calls")
 
 
 def is_whole(value: Value) -> bool:
@@ -84,12 +81,7 @@ def _on_sequences(caller: Caller, name: str, a: Value, b: Value) -> Value:
         a, b = b, a
     if name == "add" and _family(a) is _family(b):
         left, right = fields(a), fields(b)
-        if (
-            _family(a) is tuple
-            and left is not None
-            and right is not None
-            and len(left + right) <= _LONGEST_RECORD
-        ):
+        if _family(a) is tuple and left is not None and right is not None and len(left + right) <= _LONGEST_RECORD:
             return record(left + right)
         items = caller.apply(prelude.joined, a, b)
     elif name == "mul":
@@ -97,6 +89,13 @@ def _on_sequences(caller: Caller, name: str, a: Value, b: Value) -> Value:
     else:
         raise UnsupportedError(f"the operator {name} on {describe(a.kind)} and {describe(b.kind)}")
     return (sequences.as_tuple if _family(a) is tuple else sequences.collect)(caller.machine, items)
+
+
+def unary(caller: Caller, name: str, operand: int, value: Value) -> Value:
+    """-x, +x and ~x, as a product or an exclusive or with a constant."""
+    if _family(caller.machine.present(value)) is not int:
+        raise UnsupportedError(f"a sign or ~ on {describe(value.kind)}")
+    return binary(caller, name, value, constant(operand))
 
 
 def negation(machine: Machine, value: Value) -> Value:
@@ -107,9 +106,7 @@ def negation(machine: Machine, value: Value) -> Value:
 def compare(caller: Caller, relation: str, a: Value, b: Value) -> Value:
     machine = caller.machine
     if relation in ("!=", "is not", "not in"):
-        return negation(
-            machine, compare(caller, {"!=": "==", "is not": "is", "not in": "in"}[relation], a, b)
-        )
+        return negation(machine, compare(caller, {"!=": "==", "is not": "is", "not in": "in"}[relation], a, b))
     if relation == "is":
         return _identical(caller, a, b)
     if relation == "==":
@@ -186,12 +183,7 @@ def _family(value: Value) -> type | None:
     """What a value can be equal to: int stands for all numbers, and str for all symbols."""
     cls = python_class(value.kind)
     if cls is not None and issubclass(cls, tuple | list):
-        plain = list if issubclass(cls, list) else tuple
-        if any(
-            getattr(cls, name) is not getattr(plain, name)
-            for name in ("__eq__", "__lt__", "__add__", "__mul__")
-        ):
-            raise UnsupportedError(f"the operators that {cls.__name__} defines")
-        return plain
+        require_plain(cls)
+        return list if issubclass(cls, list) else tuple
     kind = general(value.kind)
     return int if kind in (INT, BOOL, NUMBER) else str if kind is SYMBOL else None

@@ -33,6 +33,7 @@ split = Primitive("split")  # A number's (top, bottom).
 number = Primitive("number")  # The reverse.
 floating = Primitive("floating")  # `arithmetic.on_floats`.
 present = Primitive("present")  # Its argument, which is not None.
+indexable = Primitive("indexable")  # A list itself, since Python reads it live; anything else as a tuple.
 has_int_kind = Primitive("has_int_kind")
 count_bits = Primitive("count_bits")
 highest_bit = Primitive("highest_bit")
@@ -42,9 +43,7 @@ drop_last = Primitive("drop_last")
 
 def stands_for(original: Any) -> Callable[[Stand], Stand]:
     """Registers a function in place of a built-in, or of the method that has this name."""
-    return lambda function: (METHODS if isinstance(original, str) else FUNCTIONS).setdefault(
-        original, function
-    )
+    return lambda function: (METHODS if isinstance(original, str) else FUNCTIONS).setdefault(original, function)
 
 
 # Fractions and floats.
@@ -293,18 +292,20 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 
 @stands_for(zip)
 def _zip(first: Any, second: Any, third: Any = None, *, strict: Any = False) -> Any:
-    a, b = tuple(first), tuple(second)
-    c = a if third is None else tuple(third)
+    a, b = indexable(first), indexable(second)
+    c = a if third is None else indexable(third)
+    i = 0
+    while i < len(a) and i < len(b) and i < len(c):
+        yield (a[i], b[i]) if third is None else (a[i], b[i], c[i])
+        i += 1
     if strict and not len(a) == len(b) == len(c):
         raise ValueError("zip() of unequal lengths")
-    for i in range(min(len(a), min(len(b), len(c)))):  # noqa: PLW3301, RUF100
-        yield (a[i], b[i]) if third is None else (a[i], b[i], c[i])
 
 
 @stands_for(reversed)
 def _reversed(items: Any) -> Any:
-    copy = tuple(items)
-    return (copy[i] for i in range(len(copy) - 1, -1, -1))
+    row = indexable(items)
+    return (row[i] for i in range(len(row) - 1, -1, -1))
 
 
 @stands_for(map)
@@ -325,8 +326,32 @@ def _product(first: Any, second: Any) -> Any:
 
 @stands_for(itertools.pairwise)
 def _pairwise(items: Any) -> Any:
-    copy = tuple(items)
-    return ((copy[i - 1], copy[i]) for i in range(1, len(copy)))
+    before = None
+    for item in items:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
+
+
+@stands_for(itertools.combinations)
+def _combinations(items: Any, size: Any) -> Any:
+    pool, picks = tuple(items), list(range(size))
+    place = size - 1 if size <= len(pool) else -1
+    if size < 1:
+        raise ValueError("combinations of less than one item")
+    while place >= 0:
+        yield tuple(pool[pick] for pick in picks)
+        place = size - 1
+        while place >= 0 and picks[place] == place + len(pool) - size:
+            place -= 1
+        for later in range(size - 1, place - 1, -1) if place >= 0 else ():
+            picks[later] = picks[place] + 1 + later - place
+
+
+@stands_for(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    for items in iterables:
+        yield from items
 
 
 # Sequences.
@@ -349,6 +374,10 @@ def contains(items: Any, wanted: Any) -> Any:
 
 def look_up(keys: Any, values: Any, key: Any) -> Any:
     return values[_index(keys, key)]
+
+
+def look_up_or(keys: Any, values: Any, key: Any, default: Any = None) -> Any:
+    return look_up(keys, values, key) if contains(keys, key) else default
 
 
 def joined(a: Any, b: Any) -> Any:
@@ -392,6 +421,14 @@ def _pop(items: Any, index: Any = -1) -> Any:
         items[i] = items[i + 1]
     drop_last(items)
     return item
+
+
+@stands_for("insert")
+def _insert(items: Any, index: Any, item: Any) -> Any:
+    place = min(index, len(items)) if index >= 0 else max(index + len(items), 0)
+    append(items, item)
+    for i in range(len(items) - 1, place, -1):
+        items[i], items[i - 1] = items[i - 1], items[i]
 
 
 @stands_for("remove")

@@ -36,9 +36,7 @@ class Program:
             try:
                 self._library.add_ir_module(module)
             except RuntimeError:  # LLVM's verifier found a value in use where it is not defined.
-                raise NotCompilableError(
-                    "it uses a function or generator after the block that made it"
-                ) from None
+                raise NotCompilableError("it uses a function or generator after the block that made it") from None
             self.address: int = self._library.get_pointer_to_function(name)
 
     def reason(self, status: int) -> str:

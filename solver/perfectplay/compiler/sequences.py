@@ -54,9 +54,7 @@ def each(machine: Machine, value: Value, body: Body) -> None:
     if isinstance(source, Collection) and not isinstance(source, tuple | list | range):
         value = constant(tuple(source))
     items = fields(value)
-    if items is not None and (
-        len(items) <= _MOST_UNROLLED or not alike(general(item.kind) for item in items)
-    ):
+    if items is not None and (len(items) <= _MOST_UNROLLED or not alike(general(item.kind) for item in items)):
         for index, item in enumerate(items):
             with machine.inside(index):
                 body(item)
@@ -71,9 +69,7 @@ def each(machine: Machine, value: Value, body: Body) -> None:
     else:
         # A list may grow while it is read.
         run = value if isinstance(value.kind, List) else machine.as_run(value)
-        machine.count(
-            lambda: machine.as_run(run).words[1], lambda i: body(machine.read(machine.as_run(run), i))
-        )
+        machine.count(lambda: machine.as_run(run).words[1], lambda i: body(machine.read(machine.as_run(run), i)))
 
 
 def unpack(machine: Machine, value: Value, count: int) -> list[Value]:
@@ -105,12 +101,7 @@ def sliced(machine: Machine, value: Value, low: Value, high: Value) -> Value:
     """`value[low:high]`."""
     value = machine.present(value)
     items = fields(value)
-    if (
-        items is not None
-        and is_known(low.kind)
-        and is_known(high.kind)
-        and python_class(value.kind) is not list
-    ):
+    if items is not None and is_known(low.kind) and is_known(high.kind) and python_class(value.kind) is not list:
         return record(items[known(low.kind) : known(high.kind)])
     run = machine.as_run(value)
     address, length = run.words
@@ -119,9 +110,7 @@ def sliced(machine: Machine, value: Value, low: Value, high: Value) -> Value:
         if bound.kind == NONE:
             return default
         at = _from_the_front(machine, machine.integer(bound), length)
-        return machine.select(
-            machine.test(at, "<", 0), 0, machine.select(machine.test(at, ">", length), length, at)
-        )
+        return machine.select(machine.test(at, "<", 0), 0, machine.select(machine.test(at, ">", length), length, at))
 
     first, last = clamped(low, 0), clamped(high, length)
     size = machine.select(machine.test(last, ">", first), machine.op("sub", last, first), 0)
@@ -167,9 +156,7 @@ def append(machine: Machine, target: Value, item: Value) -> None:
     def grow() -> None:
         capacity = machine.op("add", machine.op("shl", length, 1), 16)
         old, new = machine.load(header, 0), machine.allocate(machine.op("mul", capacity, width))
-        machine.count(
-            lambda: machine.op("mul", length, width), lambda i: machine.store(new, i, machine.load(old, i))
-        )
+        machine.count(lambda: machine.op("mul", length, width), lambda i: machine.store(new, i, machine.load(old, i)))
         machine.store(header, 0, new)
         machine.store(header, 2, capacity)
 
@@ -192,9 +179,7 @@ def drop_last(machine: Machine, target: Value) -> None:
 
 def _changeable(target: Value) -> Value:
     if not isinstance(target.kind, List):
-        raise UnsupportedError(
-            f"a change to {describe(target.kind)}; only a list made in the method can change"
-        )
+        raise UnsupportedError(f"a change to {describe(target.kind)}; only a list made in the method can change")
     return target
 
 

@@ -14,6 +14,9 @@ from perfectplay.compiler.kinds import UnsupportedError
 Definition = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 
+known_texts: set[str] = set()
+"""The modules in which definitions were found. Another process needs them for functions that it gets by value."""
+
 
 @functools.lru_cache(maxsize=1024)
 def definition(function: FunctionType) -> Definition:
@@ -21,13 +24,15 @@ def definition(function: FunctionType) -> Definition:
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not text and code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
         text = sys.orig_argv[sys.orig_argv.index("-c") + 1]
-    nodes, codes = _parsed(text)
-    place = (code.co_name, code.co_firstlineno)
-    if len(nodes.get(place, [])) != 1:
-        raise UnsupportedError(f"{function.__qualname__}, whose source cannot be found")
-    if outline(code) not in map(outline, codes.get(place, [])):
-        raise UnsupportedError(f"{function.__qualname__}, whose source differs from the code that was loaded")
-    return nodes[place][0]
+    place, problem = (code.co_name, code.co_firstlineno), "cannot be found"
+    for candidate in [text] if text else sorted(known_texts):
+        nodes, codes = _parsed(candidate)
+        if len(nodes.get(place, [])) == 1:
+            if outline(code) in map(outline, codes.get(place, [])):
+                known_texts.add(candidate)
+                return nodes[place][0]
+            problem = "differs from the code that was loaded" if text else problem
+    raise UnsupportedError(f"{function.__qualname__}, whose source {problem}")
 
 
 def outline(code: CodeType) -> list[Any]:
@@ -59,7 +64,7 @@ def _parsed(text: str) -> tuple[dict[Any, list[Definition]], dict[Any, list[Code
         return nodes, codes
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            line = min(part.lineno for part in (node, *node.decorator_list))
+            line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             nodes.setdefault((node.name, line), []).append(node)
         elif isinstance(node, ast.Lambda):
             nodes.setdefault(("<lambda>", node.lineno), []).append(node)
@@ -87,12 +92,8 @@ def is_generator(function: Definition) -> bool:
 def variables(function: Definition) -> list[str]:
     """The local names that need storage. The others have one value wherever they are read."""
     nodes = own_nodes(function)
-    stores = Counter(
-        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    )
-    stores.update(
-        node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg in stores
-    )
+    stores = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    stores.update(node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg in stores)
     everywhere = _uses(function)
     direct: set[str] = set()
     for node in (function, *nodes):

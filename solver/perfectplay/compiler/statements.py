@@ -28,9 +28,7 @@ class Function(Frame):
         frame = Function(machine, closure.home, closure.outer, (*self.active, node))
         frame._result, frame._reader, frame._loops = Merge(machine), body, []
         frame._yields = source.is_generator(node)
-        frame.names = {
-            name: Variable(machine, (machine.path, id(node), name)) for name in source.variables(node)
-        }
+        frame.names = {name: Variable(machine, (machine.path, id(node), name)) for name in source.variables(node)}
         place = machine.place
         with suppress(Unreachable):
             for name, value in arguments.items():
@@ -67,12 +65,8 @@ class Function(Frame):
                     self.assign(target, result)
             case ast.AnnAssign(target, _, value) if value:
                 self.assign(target, self.value(value))
-            case ast.AugAssign(target, operator, value) if type(operator) in OPERATORS and _repeatable(
-                target
-            ):
-                self.assign(
-                    target, self.augmented(OPERATORS[type(operator)], self.value(target), self.value(value))
-                )
+            case ast.AugAssign(target, operator, value) if type(operator) in OPERATORS and _repeatable(target):
+                self.assign(target, self.augmented(OPERATORS[type(operator)], self.value(target), self.value(value)))
             case ast.If(test, then, otherwise):
                 machine.fork(self.condition(test), lambda: self._block(then), lambda: self._block(otherwise))
             case ast.For() | ast.While():
@@ -88,9 +82,7 @@ class Function(Frame):
             case ast.Assert(test):
                 if __debug__:
                     machine.fork(self.condition(test), lambda: None, self._failure("a failed assertion"))
-            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if (
-                self.home.__module__ == prelude.__name__
-            ):
+            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if self.home.__module__ == prelude.__name__:
                 raise machine.bail(reason)
             case ast.Raise():
                 raise machine.bail("an exception")
@@ -144,6 +136,4 @@ class Function(Frame):
 
 def _repeatable(target: ast.expr) -> bool:
     """Whether evaluating the target of `+=` twice is the same as doing it once."""
-    return not any(
-        isinstance(node, ast.NamedExpr) or getattr(node, "attr", "") == "pop" for node in ast.walk(target)
-    )
+    return not any(isinstance(node, ast.NamedExpr) or getattr(node, "attr", "") == "pop" for node in ast.walk(target))

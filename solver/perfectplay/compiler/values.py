@@ -52,9 +52,7 @@ class Constants:
             return [0] * kind.width if value is None else [1, *self.words(value, kind.inner)]
         if isinstance(kind, Record):
             items = (value.start, value.stop, value.step) if isinstance(value, range) else value
-            return [
-                w for item, field in zip(items, kind.fields, strict=True) for w in self.words(item, field)
-            ]
+            return [w for item, field in zip(items, kind.fields, strict=True) for w in self.words(item, field)]
         if isinstance(kind, Run):
             data = tuple(w for item in value for w in self.words(item, kind.item))
             return [self._tables.setdefault(data, np.array(data, np.int64)).ctypes.data, len(value)]
@@ -100,15 +98,9 @@ class Machine(Code):
         if isinstance(kind, Maybe):
             absent = Value(kind, (WORD(0),) * kind.width)
             if not isinstance(source, Maybe):
-                return (
-                    absent
-                    if source == NONE
-                    else Value(kind, (WORD(1), *self.convert(value, kind.inner).words))
-                )
+                return absent if source == NONE else Value(kind, (WORD(1), *self.convert(value, kind.inner).words))
             inner = Value(source.inner, value.words[1:])
-            return self.choose(
-                self.test(value.words[0], "!=", 0), lambda: self.convert(inner, kind), lambda: absent
-            )
+            return self.choose(self.test(value.words[0], "!=", 0), lambda: self.convert(inner, kind), lambda: absent)
         if isinstance(kind, Record):
             plain = Value(Record(tuple, source.fields), value.words) if isinstance(source, Record) else value
             items = fields(plain) or []
@@ -167,14 +159,10 @@ class Machine(Code):
         if isinstance(kind, Maybe):
             inner = Value(kind.inner, value.words[1:])
             there = self.test(value.words[0], "!=", 0)
-            return self.truth(
-                self.choose(there, lambda: self.flag(self.truth(inner)), lambda: constant(False))
-            )
+            return self.truth(self.choose(there, lambda: self.flag(self.truth(inner)), lambda: constant(False)))
         if kind is NUMBER:
             top, bottom = value.words
-            return self.test(
-                self.select(self.test(bottom, "==", IS_FLOAT), self.op("shl", top, 1), top), "!=", 0
-            )
+            return self.test(self.select(self.test(bottom, "==", IS_FLOAT), self.op("shl", top, 1), top), "!=", 0)
         if kind is SYMBOL:
             return self.test(value.words[0], "!=", self.constants.words("", SYMBOL)[0])
         return self.test(value.words[0] if kind in (INT, BOOL) else self.integer(self.length(value)), "!=", 0)
@@ -198,9 +186,7 @@ class Machine(Code):
             return value
         if isinstance(value.kind, List):
             header = value.words[0]
-            return Value(
-                Run(list, self.kinds.get(value.kind.site)), (self.load(header, 0), self.load(header, 1))
-            )
+            return Value(Run(list, self.kinds.get(value.kind.site)), (self.load(header, 0), self.load(header, 1)))
         items = fields(value)
         if items is None:
             raise UnsupportedError(f"{describe(value.kind)} in place of a tuple or list")
@@ -212,9 +198,7 @@ class Machine(Code):
         if kind is NOTHING:
             raise self.bail("an item of an empty sequence")
         first = self.op("mul", index, kind.width)
-        return Value(
-            kind, tuple(self.load(run.words[0], self.op("add", first, i)) for i in range(kind.width))
-        )
+        return Value(kind, tuple(self.load(run.words[0], self.op("add", first, i)) for i in range(kind.width)))
 
     def write(self, address: Word, index: Word, value: Value) -> None:
         first = self.op("mul", index, len(value.words))

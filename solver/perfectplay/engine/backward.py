@@ -32,7 +32,7 @@ def worth(edges: Edges, terms: Terms, results: Results, move: int, player: int) 
 @helper
 def length_after(edges: Edges, results: Results, move: int) -> int:
     """The length of play that begins with this move. It means nothing in a game with chance."""
-    return min(results.length[edges.target[branch_start(edges, move)]], ENDLESS - 1) + 1  # type: ignore[no-any-return]
+    return min(results.length[edges.target[branch_start(edges, move)]], ENDLESS - 1) + 1
 
 
 @helper
@@ -72,9 +72,7 @@ def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: boo
                     best = move
         elif own == most:
             for player in range(players):
-                tied = tied or worth(edges, terms, results, move, player) != worth(
-                    edges, terms, results, best, player
-                )
+                tied = tied or worth(edges, terms, results, move, player) != worth(edges, terms, results, best, player)
     for player in range(players):
         results.value[state, player] = most if player == mover else worth(edges, terms, results, best, player)
     results.length[state] = length_after(edges, results, best)

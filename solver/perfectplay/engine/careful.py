@@ -118,9 +118,7 @@ class Careful:
         moves = component.switched(component.first_move[:-1], policy.moves)
         results.choice[states] = moves - component.first_move[:-1]
         if not self.graph.has_chance and policy.weights is None:
-            results.length[states] = play_lengths(component, moves, results.length[self._targets(states)])[
-                moves
-            ]
+            results.length[states] = play_lengths(component, moves, results.length[self._targets(states)])[moves]
         else:
             results.length[states] = ENDLESS
         results.marks[states] = CYCLIC * cyclic
@@ -130,9 +128,7 @@ class Careful:
             for move, weight in zip(policy.moves.tolist(), policy.weights.tolist(), strict=True):
                 state = component.owner[move]
                 if weight != 1:
-                    solved.mixed.setdefault(int(states[state]), {})[
-                        move - int(component.first_move[state])
-                    ] = weight
+                    solved.mixed.setdefault(int(states[state]), {})[move - int(component.first_move[state])] = weight
 
     def _write_unbounded(self, states: Array, chain: Chain, strays: Array) -> None:
         component, targets, value = chain.component, self._targets(states), chain.value
@@ -160,15 +156,13 @@ class Careful:
                     path[state] = len(path)
             cycles.update(dict.fromkeys(path, cycles[state]))
             gain = (0,) * component.players if chain.gain is None else tuple(chain.gain[origin])
-            record = Unbounded(
-                gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin]
-            )
+            record = Unbounded(gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin])
             self.solved.unbounded[int(states[origin])] = record
 
     def _targets(self, states: Array) -> Array:
         edges = self.graph.edges
         first, end = (branch_start(edges, edges.first_move[each]) for each in (states, states + 1))  # type: ignore[arg-type]
-        return edges.target[runs(first, end)]  # type: ignore[arg-type, no-any-return]
+        return edges.target[runs(first, end)]  # type: ignore[arg-type]
 
     def _listed(self, states: Array) -> str:
         return "; ".join(map(self.show, states[:3].tolist())) + ("; ..." if len(states) > 3 else "")
@@ -182,9 +176,7 @@ class Careful:
 
 def _pure(component: Component, choice: Array, exit_length: Array | None, effort: Effort) -> Chain | None:
     chain, settled = stabilise(Chain(component, Policy(component.first_move[:-1] + choice), effort), effort)
-    found = (
-        chain if settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
-    )
+    found = chain if settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
     return found and settle_ties(found, exit_length, effort)
 
 

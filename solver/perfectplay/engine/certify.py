@@ -35,10 +35,7 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     for player in np.flatnonzero((shortfall[labels >= 0] + shortfall_bound[labels >= 0] > 0).any(axis=0)):
         escapes = np.zeros(component.size, bool)
         escapes[component.owner[played & ~inner & (movers != player)]] = True
-        stays = (
-            component.end_components(inner & (played | (movers == player)) & ~escapes[component.owner])[0]
-            >= 0
-        )
+        stays = component.end_components(inner & (played | (movers == player)) & ~escapes[component.owner])[0] >= 0
         stop[stays] = np.maximum(stop, (shortfall + shortfall_bound)[:, player])[stays]
     stops = np.zeros(len(leaders))
     np.maximum.at(stops, group, stop)
@@ -90,9 +87,7 @@ def _finite_moves(component: Component) -> Array | None:
         return np.ones(len(component.owner), bool)
     starts, movers = component.first_branch[:-1], component.mover[component.owner]
     strays = np.logical_or.reduceat(component.drift_beyond.any(axis=1), starts)
-    gains = component.gain_beyond[
-        np.arange(len(component.after)), np.repeat(movers, np.diff(component.first_branch))
-    ]
+    gains = component.gain_beyond[np.arange(len(component.after)), np.repeat(movers, np.diff(component.first_branch))]
     ruinous = (np.minimum.reduceat(gains, starts) < 0) & (np.maximum.reduceat(gains, starts) <= 0)
     return ~strays if ruinous[strays].all() else None
 

@@ -34,9 +34,7 @@ class Chain:
         labels, pins = np.unique(self.closed, return_index=True)
         self._pins = pins[labels >= 0]
         free = ~np.isin(self._source, self._pins) if len(self._pins) else slice(None)
-        self._solver = factor(
-            component.size, self._source[free], self._after[free], self._probability[free], effort
-        )
+        self._solver = factor(component.size, self._source[free], self._after[free], self._probability[free], effort)
         paid = self._mean(component.paid[self._branches])
         self.gain: Array | None = None
         if component.gain_beyond is not None:
@@ -66,16 +64,32 @@ class Chain:
         if component.drift_beyond is not None:
             drift |= np.bitwise_or.reduceat(component.drift_beyond[self._branches], self._first[:-1])
         if drift.any():
-            sources: list[list[int]] = [[] for _ in range(component.size + 1)]
-            for source, after in zip(self._source.tolist(), self._after.tolist(), strict=True):
-                sources[after].append(source)
             pending = np.flatnonzero(drift.any(axis=1)).tolist()
             for state in pending:
-                for source in sources[state]:
+                for source in self._sources[state]:
                     if (drift[state] & ~drift[source]).any():
                         drift[source] |= drift[state]
                         pending.append(source)
         return drift
+
+    @functools.cached_property
+    def distance(self) -> Array:
+        """By state: the fewest moves in which play may leave, or reach a closed class."""
+        steps = dict.fromkeys([-1, *np.flatnonzero(self.closed >= 0).tolist()], 0)
+        for state in (pending := list(steps)):
+            for source in self._sources[state]:
+                if source not in steps:
+                    steps[source] = steps[state] + 1
+                    pending.append(source)
+        return np.array([steps[state] for state in range(self.component.size)])
+
+    @functools.cached_property
+    def _sources(self) -> list[list[int]]:
+        """The states that lead to each state and, last, those that leave."""
+        sources: list[list[int]] = [[] for _ in range(self.component.size + 1)]
+        for source, after in zip(self._source.tolist(), self._after.tolist(), strict=True):
+            sources[after].append(source)
+        return sources
 
     def branches_from(self, state: int) -> Array:
         return self._branches[self._first[state] : self._first[state + 1]]

@@ -95,9 +95,7 @@ class Component:
             return np.add.reduceat(probability * (extra + there), starts) - here - cost, 0
         here, moved = np.repeat(here, counts), after != np.repeat(owner, counts)
         size = np.add.reduceat(probability * (abs(extra) + moved * (abs(there) + abs(here))), starts)
-        return np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (
-            size + abs(cost)
-        )
+        return np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (size + abs(cost))
 
     def best_of(self, moves: Array, score: Array, tie: Any = 0) -> Array:
         """Those of these moves, in order, that are tied for the highest score in their state."""
@@ -123,9 +121,7 @@ class Component:
         while True:
             staying = without_dead_ends(self.size, self.owner, self.first_branch, self.after, staying)
             kept = np.repeat(staying, sizes)
-            labels = component_labels(
-                offsets(np.bincount(source[kept], minlength=self.size)), self.after[kept]
-            )
+            labels = component_labels(offsets(np.bincount(source[kept], minlength=self.size)), self.after[kept])
             within = (labels[source] >= 0) & (labels[self.after] == labels[source])
             before, staying = staying, staying & np.logical_and.reduceat(within, starts)
             if (staying == before).all():

@@ -46,9 +46,7 @@ def copy_out(
     moves = branches = 0
     for state in states:
         moves += edges.first_move[state + 1] - edges.first_move[state]
-        branches += branch_start(edges, edges.first_move[state + 1]) - branch_start(
-            edges, edges.first_move[state]
-        )
+        branches += branch_start(edges, edges.first_move[state + 1]) - branch_start(edges, edges.first_move[state])
     local = Local(
         size, np.empty(size, np.int32), np.zeros(size + 1, np.int32), np.zeros(moves + 1, np.int32),
         np.empty(branches), np.empty(branches, np.int32), np.zeros(branches, np.int32), terms.vectors,
@@ -58,9 +56,7 @@ def copy_out(
     for index in range(size):
         state = states[index]
         for move in range(edges.first_move[state], edges.first_move[state + 1]):
-            odds = terms.first_probability[edges.odds[move] if len(edges.odds) else 0] - branch_start(
-                edges, move
-            )
+            odds = terms.first_probability[edges.odds[move] if len(edges.odds) else 0] - branch_start(edges, move)
             for branch in range(branch_start(edges, move), branch_start(edges, move + 1)):
                 after = inside(order, first, size, edges.target[branch])
                 if after < 0:

@@ -30,9 +30,7 @@ def pure_equilibria(component: Component, effort: Effort) -> Iterator[Chain]:
     ):
         tests = 0
         for picks, ends, gains in profiles.each():
-            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][
-                : max(0, _MOST_CAREFUL_TESTS - tests)
-            ]:
+            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_CAREFUL_TESTS - tests)]:
                 tests += 1
                 chain = Chain(component, Policy(profiles.moves[pick]), effort)
                 if is_equilibrium(chain, effort):
@@ -47,9 +45,7 @@ def pure_equilibria(component: Component, effort: Effort) -> Iterator[Chain]:
         if not len(better):
             yield chain
             return
-        choice = component.switched(
-            choice, np.sort(random.choice(better, 1 + len(better) // 3, replace=False))
-        )
+        choice = component.switched(choice, np.sort(random.choice(better, 1 + len(better) // 3, replace=False)))
 
 
 def mixed_candidates(component: Component, effort: Effort, restarts: int = _RESTARTS) -> Iterator[Policy]:
@@ -61,9 +57,7 @@ def mixed_candidates(component: Component, effort: Effort, restarts: int = _REST
         return
     for attempt in range(restarts):
         effort.spend(0)
-        start = (
-            random.gamma(0.5, size=len(profiles.moves)) + 0.01 if attempt else np.ones(len(profiles.moves))
-        )
+        start = random.gamma(0.5, size=len(profiles.moves)) + 0.01 if attempt else np.ones(len(profiles.moves))
         try:
             weights = _newton(profiles, start)
         except np.linalg.LinAlgError:
@@ -80,9 +74,7 @@ def _gains(profiles: Profiles, weights: Array) -> tuple[Array, Array]:
     """What each move would add for its mover, and the derivatives of that by each weight."""
     steps = profiles.onward - np.eye(profiles.size)[profiles.owner]
     inverse = np.linalg.inv(-np.add.reduceat(weights[:, None] * steps, profiles.first))
-    gains = profiles.paid + steps @ inverse @ np.add.reduceat(
-        weights[:, None] * profiles.paid, profiles.first
-    )
+    gains = profiles.paid + steps @ inverse @ np.add.reduceat(weights[:, None] * profiles.paid, profiles.first)
     slopes = (steps @ inverse)[:, profiles.owner] * gains[:, profiles.mover].T
     return gains[np.arange(len(weights)), profiles.mover], slopes
 
@@ -107,9 +99,7 @@ def _newton(profiles: Profiles, start: Array) -> Array | None:
 
     with np.errstate(all="ignore"):
         try:
-            fit = least_squares(
-                residuals, _normalised(profiles, start), jacobian, method="lm", max_nfev=_NEWTON_STEPS
-            )
+            fit = least_squares(residuals, _normalised(profiles, start), jacobian, method="lm", max_nfev=_NEWTON_STEPS)
         except ValueError:  # The start is not finite.
             return None
         if not fit.cost < 1e-12:
@@ -119,9 +109,7 @@ def _newton(profiles: Profiles, start: Array) -> Array | None:
         for _ in range(4):
             gains, slopes = _gains(profiles, weights)
             system = np.vstack([slopes[used][:, used], sums[:, used]])
-            weights[used] -= np.linalg.lstsq(
-                system, np.concatenate([gains[used], sums @ weights - 1]), rcond=1e-10
-            )[0]
+            weights[used] -= np.linalg.lstsq(system, np.concatenate([gains[used], sums @ weights - 1]), rcond=1e-10)[0]
         weights = _normalised(profiles, weights)
         gains = _gains(profiles, weights)[0]
     sound = (weights[used] > _LEAST_WEIGHT).all() and gains.max() < _SOLVED and gains[used].min() > -_SOLVED

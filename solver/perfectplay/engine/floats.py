@@ -17,9 +17,7 @@ from perfectplay.jit import Kernel, helper
 
 
 @Kernel
-def float_run(
-    edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool
-) -> int:
+def float_run(edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool) -> int:
     """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
     place = first
     while place < end:
@@ -56,9 +54,7 @@ def _measures(edges: Edges, terms: Terms, results: Results, move: int, player: i
 def _gap(edges: Edges, terms: Terms, results: Results, move: int, other: int, player: int) -> float:
     """How much more one move is worth than another; 0 if they are tied."""
     gap: float = worth(edges, terms, results, move, player) - worth(edges, terms, results, other, player)
-    size = (
-        _measures(edges, terms, results, move, player)[0] + _measures(edges, terms, results, other, player)[0]
-    )
+    size = _measures(edges, terms, results, move, player)[0] + _measures(edges, terms, results, other, player)[0]
     return 0.0 if abs(gap) <= TIE * size else gap
 
 
@@ -88,9 +84,7 @@ def _back_up(edges: Edges, terms: Terms, results: Results, state: int) -> None:
     for move in range(first, end):
         if move != best:
             excess = worth(edges, terms, results, move, mover) - results.value[state, mover]
-            error = max(
-                error, excess + EPSILON * abs(excess) + _measures(edges, terms, results, move, mover)[1]
-            )
+            error = max(error, excess + EPSILON * abs(excess) + _measures(edges, terms, results, move, mover)[1])
     results.error[state] = error * (1 + 2 * EPSILON)
     results.choice[state] = best - first
     results.marks[state] = TIED if tied else 0

@@ -73,11 +73,7 @@ def _with_cycles(
             state = queue[index]
             values[state] = value
             for answerer in sources[first_source[state] : first_source[state + 1]]:
-                if (
-                    values[answerer] != NO_VALUE
-                    or reached[answerer] == value + 1
-                    or reached[answerer] == -value - 1
-                ):
+                if values[answerer] != NO_VALUE or reached[answerer] == value + 1 or reached[answerer] == -value - 1:
                     continue
                 # A state that has missed a value is out of the running, and only notes that it has answered.
                 reached[answerer] = value + 1 if reached[answerer] == value else -value - 1

@@ -178,11 +178,7 @@ def _bound(local: Local, scratch: Scratch, choice: Array) -> bool:
                     step = local.probability[branch] * (error[local.after[branch], 0] - error[state, 0])
                     total += step
                     spread += abs(step)
-                if (
-                    not total
-                    + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread
-                    < 0
-                ):
+                if not total + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread < 0:
                     holds, worst[state] = False, move
         if holds:
             return size > SMALL or bool(error.max() - inherited <= NOTICEABLE * scale)

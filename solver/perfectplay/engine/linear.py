@@ -47,9 +47,7 @@ def factor(
         return _Elimination(size, source, after, probability, effort).solve
     effort.spend(0)
     moved, within = source != after, (source != after) & (after >= 0)
-    pivots = np.where(
-        np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0
-    )
+    pivots = np.where(np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0)
     source, after = (after, source) if transposed else (source, after)
     if size <= _LARGEST_DENSE:
         dense = np.diag(pivots)
@@ -171,14 +169,11 @@ class _Elimination:
 
         def whole(table: list[list[Any]], times: int) -> Any:
             entries = [
-                [ZZ(int(entry * scale * times)) for entry in row]
-                for row, scale in zip(table, scales, strict=True)
+                [ZZ(int(entry * scale * times)) for entry in row] for row, scale in zip(table, scales, strict=True)
             ]
             return DomainMatrix(entries, (size, len(table[0])), ZZ)
 
-        tops, bottom = whole(rows, 1).solve_den(
-            whole([[x[state] for x in columns] for state in core], common)
-        )
+        tops, bottom = whole(rows, 1).solve_den(whole([[x[state] for x in columns] for state in core], common))
         for state, row in zip(core, tops.to_list(), strict=True):
             for x, top in zip(columns, row, strict=True):
                 x[state] = fraction(int(top), int(bottom) * common)

@@ -9,9 +9,7 @@ from perfectplay.jit import Array, Kernel
 
 class Order(NamedTuple):
     states: Array  # Each component is a run of these.
-    size: (
-        Array  # At the first place of a component with a cycle, its size; else 0. Empty if there is no cycle.
-    )
+    size: Array  # At the first place of a component with a cycle, its size; else 0. Empty if there is no cycle.
     place: Array  # The inverse of `states`, where there are cycles.
 
 

@@ -72,7 +72,7 @@ class Solved:
 def blank_results(states: int, players: int, dtype: Any) -> Results:
     error = np.zeros(states if dtype == np.float64 else 0)
     columns = (np.zeros(states, kind) for kind in (np.int32, np.int32, np.uint8))
-    return Results(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg, arg-type]
+    return Results(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg]
 
 
 def whole_type(scale: int, largest: int) -> tuple[Any, int]:
@@ -91,9 +91,7 @@ def terms_of(graph: Graph, dtype: Any, scale: int = 1) -> Terms:
 
 
 def _array(numbers: Sequence[Exact], dtype: Any) -> Array:
-    convert: Any = (
-        to_float if dtype == np.float64 else (lambda number: number) if np.dtype(dtype) == object else int
-    )
+    convert: Any = to_float if dtype == np.float64 else (lambda number: number) if np.dtype(dtype) == object else int
     return np.array([convert(number) for number in numbers], dtype)
 
 

@@ -18,9 +18,7 @@ from perfectplay.jit import Array, Kernel, allocating_helper, helper
 
 
 @Kernel
-def retrograde_run(
-    edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool
-) -> int:
+def retrograde_run(edges: Edges, terms: Terms, results: Results, order: Order, first: int, end: int, wary: bool) -> int:
     """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
     place = first
     while place < end:
@@ -141,9 +139,7 @@ def _solve(edges: Edges, terms: Terms, results: Results, order: Order, first: in
 
 
 @helper
-def _choose(
-    edges: Edges, terms: Terms, results: Results, states: Array, undecided: Array, choice: Array
-) -> bool:
+def _choose(edges: Edges, terms: Terms, results: Results, states: Array, undecided: Array, choice: Array) -> bool:
     """Finds each state's first move that gives its value and its remoteness. False if any move gives more."""
     for index in range(len(states)):
         state = states[index]
@@ -185,9 +181,14 @@ def _follow(
         if inside(order, first, size, edges.target[choice[index]]) < 0:
             ends[index], queue[count] = True, index
             count += 1
-    head = 0
+    head, lengths = 0, np.empty(len(decided), np.int32)
+    for turn in range(len(decided)):
+        lengths[turn] = results.length[states[decided[turn]]]
     for turn in range(len(decided) + 1):
-        while head < count:
+        # States that were decided alike go back together, so that their numbering does not matter.
+        alike = 0 < turn < len(decided) and lengths[turn] == lengths[turn - 1]
+        alike = alike and results.value[states[decided[turn]], 0] == results.value[states[decided[turn - 1]], 0]
+        while head < count and not alike:
             index = queue[head]
             head += 1
             results.length[states[index]] = length_after(edges, results, choice[index])

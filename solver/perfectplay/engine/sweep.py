@@ -67,9 +67,7 @@ def sweep(graph: Graph, order: Order, solved: Solved, effort: Effort, show: Show
         effort.done = place
         sample = max(solved.results.value[order.states[place - 1]], key=_bits) if interpreted else 0
         effort.spend((place - began) * graph.work / len(graph) * graph.players * interpreted, sample)
-    if solved.in_floats and not (
-        np.isfinite(solved.results.error).all() and np.isfinite(solved.results.value).all()
-    ):
+    if solved.in_floats and not (np.isfinite(solved.results.error).all() and np.isfinite(solved.results.value).all()):
         raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
 
 
@@ -90,11 +88,7 @@ class _Run:
         if self._terms is None or self._terms.vectors.dtype != dtype:
             self._terms = terms_of(graph, object if dtype == object else dtype, self.solved.scale)
         arguments = (graph.edges, self._terms, results, order, first, end)
-        work = (
-            0
-            if dtype == object
-            else graph.work * (_CYCLE_WEIGHT if len(order.size) and graph.has_chance else 1)
-        )
+        work = 0 if dtype == object else graph.work * (_CYCLE_WEIGHT if len(order.size) and graph.has_chance else 1)
         if self.solved.in_floats:
             from perfectplay.engine.floats import float_run
 
@@ -118,7 +112,7 @@ class _Guess:
     def __call__(self, place: int, states: Array) -> Array:
         graph, solved, first_move = self.graph, self.solved, self.graph.edges.first_move
         if solved.in_floats:
-            return solved.results.choice[states]  # type: ignore[no-any-return]
+            return solved.results.choice[states]
         if not len(self.order.size) or (first_move[states + 1] - first_move[states]).max() == 1:
             return np.zeros(len(states), int)
         known = self.order.states[self._copied : place]
@@ -131,4 +125,4 @@ class _Guess:
         results, self._copied = self._shadow.solved.results, place
         results.value[known] = as_floats(solved.results.value[known])
         self._shadow(place, place + 1)
-        return results.choice[states]  # type: ignore[no-any-return]
+        return results.choice[states]

@@ -53,7 +53,7 @@ def ties_that_matter(chain: Chain) -> Array:
     for player in range(component.players if len(moves) and chain.gain is None else 0):
         gain, tie = component.advantage(moves, player, chain.total, component.paid)
         matters |= (abs(gain) > 4 * tie) & (component.mover[component.owner[moves]] != player)
-    return component.owner[moves[matters]]  # type: ignore[no-any-return]
+    return component.owner[moves[matters]]
 
 
 def play_lengths(component: Component, moves: Array, exit_length: Array, waits: Array | None = None) -> Array:
@@ -97,20 +97,17 @@ def _made_safe(chain: Chain, choice: Array, tied: Array) -> Array:
             risky = (chain.total != 0).any(axis=1) if deviator < 0 else chain.total[:, deviator] < 0
             risky[component.owner[staying & ~component.quiet]] = True
             blamed = changed[
-                np.isin(labels[changed], labels[risky & (labels >= 0)])
-                & (component.mover[changed] != deviator)
+                np.isin(labels[changed], labels[risky & (labels >= 0)]) & (component.mover[changed] != deviator)
             ]
             if len(blamed):
                 break
         else:
             return choice
-        # One in each set at a time keeps the most preferred moves; that is too slow to go on with for long.
+        # Those nearest the way out go first, which keeps the most preferred moves, but is too slow to go on with.
         repairs += 1
         if repairs * len(tied) < _SINGLE_REPAIRS**3 and repairs < _SINGLE_REPAIRS:
-            leads_out = ~np.logical_and.reduceat(component.after >= 0, component.first_branch[:-1])[
-                proven[blamed]
-            ]
-            blamed = blamed[np.argsort(~leads_out, kind="stable")]
-            blamed = blamed[np.unique(labels[blamed], return_index=True)[1]]
+            nearest = np.full(component.size, ENDLESS)
+            np.minimum.at(nearest, labels[blamed], chain.distance[blamed])
+            blamed = blamed[chain.distance[blamed] == nearest[labels[blamed]]]
         choice[blamed] = proven[blamed]
     return choice

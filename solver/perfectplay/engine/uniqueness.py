@@ -58,9 +58,7 @@ def search_cycles(careful: Careful, order: Order) -> Verdict:
         if len(states) > LARGEST or search.profiles_left < 0:
             return Verdict(None)
         component = careful.component(states, np.float64 if careful.solved.in_floats else object)
-        if search.finds_another(
-            component, careful.solved.results.value[states].astype(component.reward.dtype)
-        ):
+        if search.finds_another(component, careful.solved.results.value[states].astype(component.reward.dtype)):
             return Verdict(False, int(states[0]))
     return Verdict(True if search.proved else None)
 
@@ -123,14 +121,10 @@ class _Search:
             ]
             corners = list(itertools.product(*members))
             for corner in corners:
-                chain = self._chain(
-                    component, profiles, picks[np.ravel_multi_index(corner, counts) if counts else 0]
-                )
+                chain = self._chain(component, profiles, picks[np.ravel_multi_index(corner, counts) if counts else 0])
                 if chain is None:
                     return False
-                if differ(component, chain.value, value) and (
-                    len(corners) > 1 or is_equilibrium(chain, self.effort)
-                ):
+                if differ(component, chain.value, value) and (len(corners) > 1 or is_equilibrium(chain, self.effort)):
                     return False
         return True
 

@@ -52,9 +52,7 @@ def explore_then(
         shapes.infer(samples)  # Before Numba is loaded for nothing.
         from perfectplay.explore import compiled
 
-        return compiled.reshaping(
-            samples, lambda shape: compiled_work(compiled.Explorer(model, starts, limits, shape))
-        )
+        return compiled.reshaping(samples, lambda shape: compiled_work(compiled.Explorer(model, starts, limits, shape)))
     except NotCompilableError as error:
         if backend == "compiled" or not explorer.run(LARGE):
             fall_back(model, backend, error)

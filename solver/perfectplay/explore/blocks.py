@@ -62,9 +62,7 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
             return state, FULL
         payoff = 0
         if tape[1] == 0:
-            payoff = (
-                ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
-            )
+            payoff = ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
         for record in range(tape[1]):
             at = HEAD + record * ex.stride
             mark = tape[at]

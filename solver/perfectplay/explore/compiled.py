@@ -63,9 +63,7 @@ class StateRows:
 
     def __getitem__(self, index: int, /) -> State:
         width = self.table.width
-        state: State = shapes.decode(
-            self.shape, iter(self.table.words[index * width : (index + 1) * width].tolist())
-        )
+        state: State = shapes.decode(self.shape, iter(self.table.words[index * width : (index + 1) * width].tolist()))
         return state
 
     def find(self, key: State, /) -> int | None:
@@ -98,7 +96,8 @@ class Runner:
             self.program.address, self._workspace.context, self._workspace.tape, width,
             record_width(model, self.shape), model.final if model.alternating else -1,
             model.plain, model.layered, model.branching, model.rewarding, self.vectors, self.odds,
-            self._buffer("successors", self.room * width, np.int64), self._buffer("layers", self.room, np.int64), self.filled,
+            self._buffer("successors", self.room * width, np.int64),
+            self._buffer("layers", self.room, np.int64), self.filled,
         )  # fmt: skip
 
     def scratch_edges(self) -> Edges:
@@ -184,18 +183,15 @@ class Runner:
 
     def trimmed(self, edges: Edges, states: int) -> Edges:
         return Edges(
-            *(
-                array[:length]
-                for array, length in zip(edges, self.lengths(states, *self.filled[:2]), strict=True)
-            )
+            *(array[:length] for array, length in zip(edges, self.lengths(states, *self.filled[:2]), strict=True))
         )
 
 
 def first_faulty(edges: Edges) -> int | None:
     """The first state that `Runner.numbered` found a bad number in."""
     found = [*np.flatnonzero(edges.payoff < 0)[:1]]
-    for array, starts in ((edges.odds, lambda: edges.first_move), (edges.reward, lambda: first_edges(edges))):
-        found += [starts().searchsorted(index, "right") - 1 for index in np.flatnonzero(array < 0)[:1]]
+    for array, starts in ((edges.odds, edges.first_move), (edges.reward, first_edges(edges))):
+        found += [starts.searchsorted(index, "right") - 1 for index in np.flatnonzero(array < 0)[:1]]
     return int(min(found)) if found else None
 
 
@@ -271,16 +267,14 @@ class Explorer:
         return None
 
     def verify(self, edges: Edges | None = None) -> None:
-        """Checks the numbers, and has the interpreter repeat a few states: the rules may read something that changes."""
+        """Checks the numbers, and has the interpreter repeat a few states, in case the rules are not pure."""
         edges = edges or self._numbered_copy()
         if (faulty := first_faulty(edges)) is not None:
             self._blame(faulty, lambda: self.model.expand(self.states[faulty]))
             raise NotCompilableError("its numbers come out differently when compiled")
         index = self.disagreement(range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)), edges)
         if index is not None:
-            raise NotCompilableError(
-                f"it treats the state {brief(self.states[index], 60)} otherwise when compiled"
-            )
+            raise NotCompilableError(f"it treats the state {brief(self.states[index], 60)} otherwise when compiled")
 
     def _numbered_copy(self) -> Edges:
         return self.runner.numbered(Edges(*(array.copy() for array in self.edges())))
@@ -292,22 +286,16 @@ class Explorer:
         more_states = min(more_edges // 4, count + 16 * room)
         used = runner.lengths(self.done, *runner.filled[:2])
         wanted = runner.lengths(count + more_states + room, *[filled + more_edges + room] * 2)
-        copied = [
-            4 * size for array, size, want in zip(self._edges, used, wanted, strict=True) if want > len(array)
-        ]
-        need = (
-            table.growth(more_states + room) + sum(copied) + 16 * more_edges + 8 * table.width * more_states
-        )
-        self.limits.check(self.model, self.states, filled + more_edges + room, need)
+        copied = [4 * size for array, size, want in zip(self._edges, used, wanted, strict=True) if want > len(array)]
+        need = table.growth(more_states + room) + sum(copied) + 16 * more_edges + 8 * table.width * more_states
+        self.limits.check(self.model, self.states, filled, need)
         self.states.table = table = table.with_room(more_states + room)
         for name, size, want in zip(Edges._fields, used, wanted, strict=True):  # One copy at a time.
             self._edges = self._edges._replace(**{name: enlarged(getattr(self._edges, name), size, want)})
         ex = runner.expander()
         spare = [known.used[0] + room - blocks.BLOCK for known in (ex.vectors, ex.odds)]
         most = np.array([min(count + more_states, most_states), filled + more_edges, *spare], np.int64)
-        self.done, status = runner.run(
-            lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most)
-        )
+        self.done, status = runner.run(lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most))
         if status != blocks.DONE:
             self._blame(self.done, lambda: runner.recover(status, self.states[self.done]))
 

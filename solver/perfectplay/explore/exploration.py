@@ -34,13 +34,14 @@ class Exploration:
 class Limits:
     max_states: int | None
     watch: Watch
+    max_edges: int | None = None
 
     def check(self, model: Model, states: States, edges: int, need: int = 0) -> None:
         """Raises LimitError if the game is too large. `need` is what exploring is about to allocate."""
         if self.max_states is not None and len(states) > self.max_states:
             raise too_large(f"the game has more than max_states={self.max_states:,} states", states)
-        if edges > MOST_EDGES:
-            raise too_large(f"the game has more than {MOST_EDGES:,} moves; give it a layer(state)", states)
+        if edges > (most_edges := self.max_edges or MOST_EDGES):
+            raise too_large(f"the game has more than {most_edges:,} moves; give it a layer(state)", states)
         # Solving will take a value per player and some bookkeeping for each state.
         self.watch.tick("exploring", len(states), need=need + len(states) * (8 * model.players + 32))
 
@@ -49,9 +50,7 @@ def too_large(cause: str, states: States) -> LimitError:
     count = len(states)
     picks = dict.fromkeys(min(count - 1, count * step // 4) for step in range(5))
     samples = "".join(f"\n  {brief(states[index])}" for index in picks)
-    return LimitError(
-        f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}"
-    )
+    return LimitError(f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}")
 
 
 def out_of_memory(states: States) -> LimitError:
@@ -60,9 +59,7 @@ def out_of_memory(states: States) -> LimitError:
 
 def assemble(model: Model, edges: Edges, has_chance: bool = False) -> Graph:
     edges = simplified(edges)
-    has_chance = (
-        has_chance or len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
-    )
+    has_chance = has_chance or len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
     return Graph(edges, model.numbers, model.endless, model.alternating, has_chance)
 
 
@@ -107,9 +104,7 @@ def describe_path(model: Model, state: State, keys: Sequence[State]) -> list[str
     for key in keys:
         options = model.expand(state).options
         option, after = next((o, after) for o in options for after in o.states if model.key(after) == key)
-        moves.append(
-            model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else "")
-        )
+        moves.append(model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else ""))
         state = after
     return moves
 

@@ -26,9 +26,7 @@ class Rows(NamedTuple):
     def growth(self, room: int) -> int:
         """The most bytes that `with_room` takes."""
         rows = int(self.used[0]) + room
-        return 16 * rows * (2 * rows > len(self.slots)) + 8 * rows * self.width * (
-            rows * self.width > len(self.words)
-        )
+        return 16 * rows * (2 * rows > len(self.slots)) + 8 * rows * self.width * (rows * self.width > len(self.words))
 
     def with_room(self, room: int) -> "Rows":
         count = int(self.used[0])
@@ -132,6 +130,4 @@ def _rehash(table: Rows) -> None:
 
 def table_of(matrix: Array) -> Rows:
     """A table of rows that are all different."""
-    return Rows(
-        matrix.ravel(), np.zeros(2, np.int32), np.array([len(matrix)], np.int64), matrix.shape[1]
-    ).with_room(1)
+    return Rows(matrix.ravel(), np.zeros(2, np.int32), np.array([len(matrix)], np.int64), matrix.shape[1]).with_room(1)

@@ -69,9 +69,7 @@ def _infer(samples: Sequence[Any]) -> Shape:
             if type(odd) in classes
             else "values of several types in one place"
         )
-        raise NotCompilableError(
-            f"its states hold {what}; compiled states are ints, or tuples or NamedTuples of them"
-        )
+        raise NotCompilableError(f"its states hold {what}; compiled states are ints, or tuples or NamedTuples of them")
     lengths = set(map(len, samples))
     if len(lengths) == 1:
         return Fixed(cls, tuple(map(_infer, zip(*samples, strict=True))))
@@ -103,9 +101,7 @@ def _encode(shape: Shape, state: Any) -> list[int]:
             pass
     elif isinstance(state, tuple):
         if isinstance(shape, Fixed) and len(state) == len(shape.fields):
-            return [
-                word for field, item in zip(shape.fields, state, strict=True) for word in _encode(field, item)
-            ]
+            return [word for field, item in zip(shape.fields, state, strict=True) for word in _encode(field, item)]
         if isinstance(shape, Varying) and len(state) <= shape.capacity:
             words = [len(state), *(word for item in state for word in _encode(shape.item, item))]
             return words + [0] * (shape.width - len(words))

@@ -65,9 +65,7 @@ class _Writer:
                 self.vector(machine.offset(self.tape, HEAD), "payoffs", self.state)
 
             allowed = machine.op("or_", valid, chance) if model.branching else valid
-            machine.fork(
-                machine.test(records, "==", 0), over, lambda: machine.require(allowed, "a wrong turn")
-            )
+            machine.fork(machine.test(records, "==", 0), over, lambda: machine.require(allowed, "a wrong turn"))
         return 0
 
     def ask(self, method: str, *arguments: Value, body: sequences.Body | None = None) -> Value:
@@ -93,9 +91,7 @@ class _Writer:
             self.branch(first, move, after)
             return
         self.ask("parts", after, body=lambda part: self.branch(first, move, part))
-        machine.when(
-            machine.test(machine.get(self.records), "==", first), lambda: self.new_record(EMPTY_MOVE)
-        )
+        machine.when(machine.test(machine.get(self.records), "==", first), lambda: self.new_record(EMPTY_MOVE))
 
     def branch(self, first: Any, move: Value, after: Value, probability: Value | None = None) -> None:
         machine, model = self.machine, self.model
@@ -116,9 +112,7 @@ class _Writer:
         machine, width = self.machine, record_width(self.model, self.shape)
         count = machine.get(self.records)
         address = machine.offset(self.tape, machine.op("add", machine.op("mul", count, width), HEAD))
-        machine.leave_unless(
-            machine.test(machine.offset(address, width), "<=", self.tape_end), code.OUT_OF_SPACE
-        )
+        machine.leave_unless(machine.test(machine.offset(address, width), "<=", self.tape_end), code.OUT_OF_SPACE)
         machine.set(self.records, machine.op("add", count, 1))
         machine.store(address, 0, mark)
         return address
@@ -176,9 +170,7 @@ def _write(frame: Function, shape: Shape, address: Any, value: Value) -> None:
     elif kinds.python_class(value.kind) is not (shape.cls if isinstance(shape, Fixed) else tuple):
         raise machine.bail(_MISFIT)
     elif isinstance(shape, Fixed):
-        for field, item in zip(
-            shape.fields, sequences.unpack(machine, value, len(shape.fields)), strict=True
-        ):
+        for field, item in zip(shape.fields, sequences.unpack(machine, value, len(shape.fields)), strict=True):
             _write(frame, field, address, item)
             address = machine.offset(address, field.width)
     else:

@@ -14,9 +14,7 @@ from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, Digits
 
 
 class Space(NamedTuple):
-    common: (
-        Array  # By the parity of the heap, and by nim-value. Its width is a power of two above every value.
-    )
+    common: Array  # By the parity of the heap, and by nim-value. Its width is a power of two above every value.
     rare: Array  # The heaps whose values are rare, in rising order, with room for more.
     counts: Array  # The rare heaps, and the steps taken.
     sparse: bool

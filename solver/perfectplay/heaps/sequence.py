@@ -73,9 +73,7 @@ class NimSequence:
                 cause = f"no period was proved by heap {len(self.values) - 1:,}"
             else:
                 cause = "no period can be proved, since the game declares no octal_code or subtraction_set"
-            raise LimitError(
-                f"a heap of {brief(heap)} needs the nim-value of every smaller heap, as {cause}; {why}"
-            )
+            raise LimitError(f"a heap of {brief(heap)} needs the nim-value of every smaller heap, as {cause}; {why}")
 
     def search(self, last: int, most_steps: float) -> None:
         """Extends the table to the last heap, unless a period is proved or the steps run out first."""
@@ -96,9 +94,7 @@ class NimSequence:
 
     def count_options(self, heap: int) -> int:
         """How many options a heap has, up to a million."""
-        return int(
-            self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6)))
-        )
+        return int(self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6))))
 
     def _steps_to(self, heap: int) -> float:
         """A forecast of the work in a table."""
@@ -160,9 +156,7 @@ class NimSequence:
         return heap + 1
 
 
-def nim_values(
-    game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None
-) -> Array:
+def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
     """The nim-values of heaps 0 to n, under normal play."""
     with watching(progress) as watch:
         sequence = sequence_of(game, backend, watch)
@@ -170,9 +164,7 @@ def nim_values(
         return sequence.up_to(n)
 
 
-def period(
-    game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None
-) -> Period | None:
+def period(game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None) -> Period | None:
     """The period of the nim-values, or None if none shows in the heaps up to `limit`.
 
     By default a declared rule is searched for up to about half a minute, and any other to heap 10,000.
@@ -184,9 +176,7 @@ def period(
 def sequence_of(game: HeapGame, backend: Backend, watch: Watch) -> NimSequence:
     model = Model(game)
     if not isinstance(game, HeapGame):
-        raise ParameterError(
-            f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values"
-        )
+        raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
     if game.misere:
         raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
     if backend not in ("auto", "python", "compiled"):
@@ -198,7 +188,5 @@ def checked_heap(name: str, heap: int) -> int:
     if not isinstance(heap, numbers.Integral) or heap < 0:
         raise ParameterError(f"{name} must be a whole number from 0 up, not {brief(heap)}")
     if heap > MOST_HEAPS:
-        raise LimitError(
-            f"{name} is {brief(heap)}, but a table of nim-values holds at most {MOST_HEAPS:,} heaps"
-        )
+        raise LimitError(f"{name} is {brief(heap)}, but a table of nim-values holds at most {MOST_HEAPS:,} heaps")
     return int(heap)

@@ -23,9 +23,7 @@ class CompiledOptions:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._program = Program(lambda frame: _write(frame, model))
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)(
-            self._program.address
-        )
+        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)(self._program.address)
         self._workspace = Workspace()
 
     def fill(self, values: Array, first: int, end: int, width: int) -> int:
@@ -33,9 +31,7 @@ class CompiledOptions:
         seen = np.zeros(width, np.int32)
         words = np.array([values.ctypes.data, seen.ctypes.data, first, end, width], np.int64)
         try:
-            status = interruptibly(
-                lambda: self._function(self._workspace.context.ctypes.data, words.ctypes.data)
-            )
+            status = interruptibly(lambda: self._function(self._workspace.context.ctypes.data, words.ctypes.data))
         except KeyboardInterrupt:
             self._workspace.stop()
             raise
@@ -51,9 +47,7 @@ class CompiledOptions:
 def _write(frame: Function, model: Model) -> int:
     machine, argument = frame.machine, frame.machine.argument
     builder, half = machine.builder, ir.IntType(32)
-    values, seen = (
-        builder.inttoptr(machine.load(argument, word), half.as_pointer()) for word in (_VALUES, _SEEN)
-    )
+    values, seen = (builder.inttoptr(machine.load(argument, word), half.as_pointer()) for word in (_VALUES, _SEEN))
     total, least = machine.variable(), machine.variable()
 
     def read(array: Any, index: Any) -> Any:

@@ -36,10 +36,7 @@ def solve(
         pieces = iter(
             [
                 _joined(
-                    [
-                        Block(Edges(*(a.copy() for a in b.edges)), b.successors.copy(), b.layers.copy())
-                        for b in pieces
-                    ]
+                    [Block(Edges(*(a.copy() for a in b.edges)), b.successors.copy(), b.layers.copy()) for b in pieces]
                 )
             ]
         )
@@ -117,14 +114,10 @@ class _Solver:
         self.float_error = max(self.float_error, float_error_of(solved))
         lasts = len(ordering.size) > 0 and can_last(graph)
         self.lasts |= lasts
-        if self.uniqueness.unique is not False and (
-            plan["general"] or (lasts and plan["general_if_endless"])
-        ):
+        if self.uniqueness.unique is not False and (plan["general"] or (lasts and plan["general_if_endless"])):
             unique, state, tie = uniqueness_of(graph, ordering, solved, opposed=False)
             self.uniqueness = (
-                Uniqueness(unique, state if state is None else number + state, tie)
-                if not unique
-                else self.uniqueness
+                Uniqueness(unique, state if state is None else number + state, tie) if not unique else self.uniqueness
             )
         values = grundy.nim_values(graph.edges, ordering, nim[count:]) if plan["nim"] else None
         record = shards.record_type(
@@ -153,9 +146,7 @@ class _Solver:
                 unbounded = shards.extras_of(results)[1]
                 for index in np.flatnonzero(solved.results.marks[at + first : at + end] & UNBOUNDED).tolist():
                     each = unbounded[int(places[index])]
-                    solved.unbounded[at + first + index] = each._replace(
-                        cycle=tuple(~state for state in each.cycle)
-                    )
+                    solved.unbounded[at + first + index] = each._replace(cycle=tuple(~state for state in each.cycle))
 
     def _get(self, receipt: list[Any]) -> Bundle:
         if receipt[0] not in self._bundles:

@@ -59,9 +59,7 @@ def expanded(job: Job, states: Array) -> Iterator[Block]:
                 runner.model.expand(shapes.decode(job.shape, iter(states[done + faulty].tolist())))
                 raise NotCompilableError("its numbers come out differently when compiled")
             branches = len(edges.target)
-            yield Block(
-                edges, ex.successors[: branches * ex.width].reshape(-1, ex.width), ex.layers[:branches]
-            )
+            yield Block(edges, ex.successors[: branches * ex.width].reshape(-1, ex.width), ex.layers[:branches])
         done += stop
 
 
@@ -96,11 +94,11 @@ class _Harvest:
                 self.found[layer].append(sorting.distinct(block.successors[branches]))
             graph = assemble(self.job.runner.model, block.edges)
             sums = constant_sums(graph)
-            facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
+            facts: Facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
             facts |= {
                 "most_moves": int(np.diff(block.edges.first_move).max()),
                 "sums": ["any", "other"] if sums is None else list(map(to_text, sums)),
-            }  # type: ignore[dict-item]
+            }
             self.facts = merged_facts(self.facts, NO_FACTS | facts)
 
     def finish(self, name: str) -> tuple[list[dict[str, Any]], Facts]:
@@ -145,9 +143,7 @@ def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high:
     pieces = []
     for run in runs:
         keys = job.shelf.get(run)["rows"]
-        first, end = (
-            None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high)
-        )
+        first, end = (None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high))
         pieces.append(keys[first:end])
     keys = sorting.distinct(np.concatenate(pieces))
     return put_shard(job, name, keys) if len(keys) else None

@@ -55,8 +55,7 @@ def solve_in_layers(
             raise
         except MemoryError:
             raise too_large(
-                "the game does not fit in memory"
-                + ", but store= (--store) would keep it on disk" * (not folder),
+                "the game does not fit in memory" + ", but store= (--store) would keep it on disk" * (not folder),
                 schedule.states(),
             ) from None
         schedule.solve()
@@ -105,9 +104,7 @@ class _Schedule:
             manifest["facts"] = functools.reduce(forward.merged_facts, facts, manifest["facts"])
             self._commit(always=not manifest["runs"])
             if limits.max_states is not None and self.count > limits.max_states:
-                raise too_large(
-                    f"the game has more than max_states={limits.max_states:,} states", self.states()
-                )
+                raise too_large(f"the game has more than max_states={limits.max_states:,} states", self.states())
 
     def _begin(self) -> None:
         model, job = self.model, self.job
@@ -139,9 +136,7 @@ class _Schedule:
         found, facts = [run for each, _ in results for run in each], [each for _, each in results]
         leads_to = {run["layer"] for run in found}
         if layer in leads_to:
-            ((shard, others, fact),) = self.gather(
-                forward.close, [(layer, [shard["keys"] for shard in shards])], tick
-            )
+            ((shard, others, fact),) = self.gather(forward.close, [(layer, [shard["keys"] for shard in shards])], tick)
             self._drop([each["keys"] for each in (*shards, *found)])
             shards, found, facts = [shard], others, [fact]
         return (
@@ -155,9 +150,7 @@ class _Schedule:
         )
 
     def _drop(self, receipts: list[Any]) -> None:
-        for receipt in (
-            () if self.folder else receipts
-        ):  # A folder loses them at the next commit, and not before.
+        for receipt in () if self.folder else receipts:  # A folder loses them at the next commit, and not before.
             self.job.shelf.drop(receipt)
 
     def solve(self) -> None:
@@ -171,9 +164,7 @@ class _Schedule:
             longest = (self.count if joined else len(self.manifest["layers"])) + 1 if facts["rewards"] else 1
             ladder = [whole_type(facts["scale"], facts["largest"] * longest), (object, 1)]
         else:
-            quick = exact is True or (
-                exact and self.count * facts["most_moves"] * self.model.players * 16 < QUICK
-            )
+            quick = exact is True or (exact and self.count * facts["most_moves"] * self.model.players * 16 < QUICK)
             ladder = [(object, 1)] if quick and not facts["rounded"] else []
         ladder = list(dict.fromkeys(ladder + [(np.float64, 1)] * (exact is not True)))
         begun = self.manifest.get("summary", {}).get("arithmetic")

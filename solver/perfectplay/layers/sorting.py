@@ -10,8 +10,7 @@ class _Packing:
         columns = [rows[:, index] for index in range(rows.shape[1])]
         self.least = [int(column.min()) for column in columns]
         self.bits = [
-            (int(column.max()) - least).bit_length()
-            for column, least in zip(columns, self.least, strict=True)
+            (int(column.max()) - least).bit_length() for column, least in zip(columns, self.least, strict=True)
         ]
 
     def pack(self, rows: Array) -> Array:
@@ -19,7 +18,7 @@ class _Packing:
         for index in range(1, rows.shape[1]):
             words <<= self.bits[index]
             words += rows[:, index] - self.least[index]
-        return words  # type: ignore[no-any-return]
+        return words
 
     def unpack(self, words: Array) -> Array:
         """Uses the words up."""
@@ -38,7 +37,7 @@ def distinct(rows: Array) -> Array:
     if len(rows) and sum((packing := _Packing(rows)).bits) < 64:
         return packing.unpack(_distinct_words(packing.pack(rows)))
     rows = rows[np.lexsort(rows.T[::-1])]
-    return rows[np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])[: len(rows)]]
+    return np.delete(rows, np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1)), axis=0)
 
 
 def _distinct_words(words: Array) -> Array:
@@ -95,13 +94,9 @@ def _before(rows: Array, row: int, wanted: Array, other: int, width: int) -> boo
 def _gallop(rows: Array, wanted: Array, width: int, found: Array) -> None:
     count, low = len(rows) // width, 0
     for other in range(len(found)):
-        if (
-            width == 1 and low + 4 <= count
-        ):  # Most are a step or two on, and this finds them without a branch.
+        if width == 1 and low + 4 <= count:  # Most are a step or two on, and this finds them without a branch.
             word = wanted[other]
-            ahead = (
-                (rows[low] < word) + (rows[low + 1] < word) + (rows[low + 2] < word) + (rows[low + 3] < word)
-            )
+            ahead = (rows[low] < word) + (rows[low + 1] < word) + (rows[low + 2] < word) + (rows[low + 3] < word)
             low += ahead
             if ahead < 4:
                 found[other] = low

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from perfectplay.compiler import source
 from perfectplay.compiler.program import Program
 from perfectplay.errors import ParameterError, StoreError
 from perfectplay.explore.compiled import Runner
@@ -71,9 +72,7 @@ def workers(job: Job, executor: Any) -> Iterator[Gather]:
     # Dask does the scheduling. Tasks write files, so it must not take two equal ones for the same.
     options = {"pure": False, "retries": _RETRIES} if hasattr(pool, "scheduler_info") else {}
 
-    def gather(
-        task: Callable[..., Any], calls: Sequence[tuple[Any, ...]], tick: Callable[[], None]
-    ) -> list[Any]:
+    def gather(task: Callable[..., Any], calls: Sequence[tuple[Any, ...]], tick: Callable[[], None]) -> list[Any]:
         futures, results = [pool.submit(*first, task, *arguments, **options) for arguments in calls], []
         try:
             for future in futures:
@@ -109,9 +108,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     import cloudpickle
 
     if not isinstance(job.shelf, FileShelf):
-        raise ParameterError(
-            "an executor's workers share their results through files, so give store= (--store) too"
-        )
+        raise ParameterError("an executor's workers share their results through files, so give store= (--store) too")
     module = sys.modules.get(type(job.game).__module__)
     loose = (
         module
@@ -121,9 +118,8 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     if loose:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return uuid.uuid4().hex, cloudpickle.dumps(
-            (job.game, job.strict, job.shape, job.shelf.path.resolve())
-        )
+        contents = (job.game, job.strict, job.shape, job.shelf.path.resolve(), source.known_texts)
+        return uuid.uuid4().hex, cloudpickle.dumps(contents)
     finally:
         if loose:
             cloudpickle.unregister_pickle_by_value(module)
@@ -135,7 +131,8 @@ def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: A
     name, message = parcel
     with _lock:
         if name not in _latest:
-            game, strict, shape, folder = cloudpickle.loads(message)
+            game, strict, shape, folder, texts = cloudpickle.loads(message)
+            source.known_texts.update(texts)
             if not Path(folder).is_dir():
                 raise StoreError(
                     f"a worker cannot see {folder}; the store must be on a file system that all workers share"

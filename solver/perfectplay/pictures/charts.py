@@ -36,10 +36,7 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
     grids = np.array(
         [
             [
-                [
-                    float(comparison.values[tuple(a if s == seat else b for s in range(seats))][seat])
-                    for b in fields
-                ]
+                [float(comparison.values[tuple(a if s == seat else b for s in range(seats))][seat]) for b in fields]
                 for a in names
             ]
             for seat in range(seats)
@@ -50,20 +47,14 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
     low, high = (-max(-low, high), max(-low, high)) if signed else (low, high + (low == high))
     columns, labels = min(seats, 3) if seats != 4 else 2, list(map(printable, names))
     rows = math.ceil(seats / columns)
-    with figure(
-        path, columns * (0.8 * len(fields) + 1.4) + 1.2, rows * (0.6 * len(names) + 1.4) + 0.4
-    ) as drawing:
+    with figure(path, columns * (0.8 * len(fields) + 1.4) + 1.2, rows * (0.6 * len(names) + 1.4) + 0.4) as drawing:
         panels = drawing.subplots(rows, columns, squeeze=False).ravel()
         for seat, (axes, grid) in enumerate(zip(panels, grids, strict=False)):
             image = axes.imshow(grid, cmap="RdBu" if signed else "Blues", vmin=low, vmax=high, aspect="auto")
             for (row, column), value in np.ndenumerate(grid):
                 dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) < 0.5
-                axes.text(
-                    column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black"
-                )
-            axes.set_xticks(
-                range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right"
-            )
+                axes.text(column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black")
+            axes.set_xticks(range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right")
             axes.set_yticks(range(len(names)), labels)
             axes.set(
                 title=f"Playing in seat {seat + 1}",
@@ -85,11 +76,7 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
     for row in sweep:
         x = row.parameters[across]
         x = x[0] if isinstance(x, tuple) and len(x) == 1 else x
-        x = (
-            float(x)
-            if isinstance(x, numbers.Real) and not isinstance(x, bool)
-            else printable(parameter_text(x))
-        )
+        x = float(x) if isinstance(x, numbers.Real) and not isinstance(x, bool) else printable(parameter_text(x))
         setting = printable(" ".join(f"{name}={parameter_text(row.parameters[name])}" for name in others))
         for player, value in enumerate(row.value[: 1 if others or mirrored else None], 1):
             lines.setdefault(setting or f"player {player}", []).append((x, float(value)))

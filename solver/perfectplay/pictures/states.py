@@ -24,9 +24,7 @@ _STATES_DRAWN, _STATES_WRITTEN = (60, 400), (10_000, None)
 
 def require_writable(path: Path | None) -> None:
     if path and path.suffix.lower() not in (*_WRITERS, *FORMATS):
-        raise ParameterError(
-            f"the file's name must end in {', '.join([*_WRITERS, *FORMATS])}, and {path} does not"
-        )
+        raise ParameterError(f"the file's name must end in {', '.join([*_WRITERS, *FORMATS])}, and {path} does not")
     require_drawable(path if path and path.suffix.lower() in FORMATS else None)
 
 
@@ -56,9 +54,7 @@ def _plain(graph: Any) -> Any:
     plain = nx.DiGraph(**({"note": cut_note(graph)} if cut_note(graph) else {}))
     for state, facts in graph.nodes.items():
         kept = {
-            key: facts[key]
-            for key in ("outcome", "remoteness", "grundy", "depth", "cut")
-            if facts[key] is not None
+            key: facts[key] for key in ("outcome", "remoteness", "grundy", "depth", "cut") if facts[key] is not None
         }
         value, mover = ", ".join(map(exact_text, facts["value"] or ())), facts["mover"]
         plain.add_node(
@@ -70,9 +66,7 @@ def _plain(graph: Any) -> Any:
         )
     for (state, after), facts in graph.edges.items():
         pairs = zip(facts["labels"], facts["moves"].values(), strict=True)
-        label = "; ".join(
-            text if chance == 1 else f"{text}: {number_text(chance, 5)}" for text, chance in pairs
-        )
+        label = "; ".join(text if chance == 1 else f"{text}: {number_text(chance, 5)}" for text, chance in pairs)
         plain.add_edge(names[state], names[after], label=printable(label), best=facts["best"])
     return plain
 
@@ -104,9 +98,7 @@ def dot(graph: Any) -> str:
 
 def _quoted(text: str) -> str:
     """Graphviz reads backslashes and HTML entities even in a quoted string."""
-    return (
-        '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
-    )
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
 
 
 def _layers(graph: Any) -> list[list[str]]:
@@ -115,14 +107,11 @@ def _layers(graph: Any) -> list[list[str]]:
         layers = [list(layer) for layer in nx.topological_generations(graph)]
     else:
         depths = nx.get_node_attributes(graph, "depth")
-        layers = [
-            [name for name in graph if depths[name] == depth] for depth in range(max(depths.values()) + 1)
-        ]
+        layers = [[name for name in graph if depths[name] == depth] for depth in range(max(depths.values()) + 1)]
     heights: dict[str, float] = {}
     for layer in layers:
         parents = {
-            name: [heights[parent] for parent in graph.pred[name] if parent in heights] or [0.0]
-            for name in layer
+            name: [heights[parent] for parent in graph.pred[name] if parent in heights] or [0.0] for name in layer
         }
         layer.sort(key=lambda name: sum(parents[name]) / len(parents[name]))
         heights |= {name: index - (len(layer) - 1) / 2 for index, name in enumerate(layer)}
@@ -134,17 +123,15 @@ def draw(graph: Any, title: str, path: Path) -> None:
     layers, labelled = _layers(plain), len(plain.edges) <= _MOST_LABELLED_EDGES
     texts = {}
     for name, facts in zip(plain, graph.nodes.values(), strict=True):
-        lines = [
-            part
-            for line in plain.nodes[name]["label"].split("\n")
-            for part in textwrap.wrap(line, 24) or [""]
-        ][:8]
+        lines = [part for line in plain.nodes[name]["label"].split("\n") for part in textwrap.wrap(line, 24) or [""]][
+            :8
+        ]
         value = ", ".join(f"{float(number):.3g}" for number in (facts["value"] or ())[:4])
         texts[name] = "\n".join(lines + [f"({value})"] * (facts["outcome"] is None))
     widest = max(len(line) for text in texts.values() for line in text.split("\n"))
     longest = max((len(label) for *_, label in plain.edges(data="label")), default=0) if labelled else 8
     # In inches.
-    step_x = 0.085 * widest + 0.06 * min(longest, 24) + 0.75
+    step_x = 0.085 * widest + 0.06 * min(longest, 24) + 0.8
     step_y = 0.19 * max(text.count("\n") + 1 for text in texts.values()) + (0.6 if labelled else 0.25)
     place = {
         name: (x * step_x, ((len(layer) - 1) / 2 - y) * step_y)
@@ -152,8 +139,9 @@ def draw(graph: Any, title: str, path: Path) -> None:
         for y, name in enumerate(layer)
     }
     spans = {(a, b): round((place[b][0] - place[a][0]) / step_x) for a, b in plain.edges}
-    # A move that skips layers arches over them; neighbouring sources take opposite sides.
-    sides = {name: 1 if x % 2 else -1 for x, layer in enumerate(layers) for name in layer}
+    # A move that skips layers arches over them; sources take each side in turn.
+    arching = [name for layer in layers for name in layer if any(spans[name, after] > 1 for after in plain.succ[name])]
+    sides = {name: 1 if index % 2 else -1 for index, name in enumerate(arching)}
     bends = {
         edge: 0.15 * plain.has_edge(*edge[::-1]) if span == 1 else 0.42 * (sides[edge[0]] if span > 1 else 1)
         for edge, span in spans.items()
@@ -191,7 +179,7 @@ def draw(graph: Any, title: str, path: Path) -> None:
                 zorder=4,
                 size=12 if widest <= 3 else 9,
             )
-        drawing.draw_without_rendering()
+        # Arrows are drawn after the boxes, for they stop at the outlines that drawing a box works out.
         for (a, b), facts in plain.edges.items():
             colour, (x, y) = INK if facts["best"] else GREY, place[a]
             arrow = {
@@ -204,7 +192,7 @@ def draw(graph: Any, title: str, path: Path) -> None:
             arrow |= {"patchA": boxes[a].get_bbox_patch(), "patchB": boxes[b].get_bbox_patch()}
             arrow["connectionstyle"] = f"arc3,rad={bends[a, b] if a != b else -step_y * 5}"
             ends = ((x + 0.1, y), (x - 0.1, y)) if a == b else (place[b], place[a])
-            axes.annotate("", *ends, arrowprops=arrow, zorder=1 + facts["best"])
+            axes.annotate("", *ends, arrowprops=arrow, zorder=5 + facts["best"])
             if labelled:
                 paper = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
                 label = textwrap.fill(facts["label"], 24, max_lines=3, placeholder=" ...")
@@ -216,14 +204,12 @@ def draw(graph: Any, title: str, path: Path) -> None:
                     size=8,
                     color=INK if facts["best"] else "#5F6368",
                     bbox=paper,
-                    zorder=3,
+                    zorder=7,
                 )
         words = {"win": "the player to move wins", "loss": "the player to move loses", "draw": "a draw"}
         outcomes = set(nx.get_node_attributes(plain, "outcome").values())
         keys: list[Any] = [
-            Patch(fc=_FILLS[outcome], ec=INK, label=text)
-            for outcome, text in words.items()
-            if outcome in outcomes
+            Patch(fc=_FILLS[outcome], ec=INK, label=text) for outcome, text in words.items() if outcome in outcomes
         ]
         keys += [
             Line2D([], [], color=INK, lw=1.9, label="a best move"),

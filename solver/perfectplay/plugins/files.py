@@ -30,25 +30,17 @@ def find_game(text: str) -> type[AnyRules]:
         raise unknown_name("game class", name, own)
     if not name and len(set(own.values())) != 1:
         if not own:
-            raise ParameterError(
-                f"{text} defines no class derived from pp.Game, pp.ImpartialGame or pp.HeapGame"
-            )
-        raise ParameterError(
-            f"{text} defines several games; name one: {', '.join(f'{text}:{key}' for key in own)}"
-        )
+            raise ParameterError(f"{text} defines no class derived from pp.Game, pp.ImpartialGame or pp.HeapGame")
+        raise ParameterError(f"{text} defines several games; name one: {', '.join(f'{text}:{key}' for key in own)}")
     cls: type[AnyRules] = games[name] if name else next(iter(own.values()))
     return cls
 
 
 def find_function(text: str) -> Any:
     module, name = _opened(text)
-    functions = {
-        k: v for k, v in vars(module).items() if callable(v) and not isinstance(v, type) and k[0] != "_"
-    }
+    functions = {k: v for k, v in vars(module).items() if callable(v) and not isinstance(v, type) and k[0] != "_"}
     if not name:
-        raise ParameterError(
-            f"name a function in the file, as in {text}:{next(reversed(functions), 'my_strategy')}"
-        )
+        raise ParameterError(f"name a function in the file, as in {text}:{next(reversed(functions), 'my_strategy')}")
     if name not in functions:
         raise unknown_name("function", name, functions)
     return functions[name]

@@ -22,11 +22,7 @@ _HEADINGS = {
 def read_graph(path: Any) -> Any:
     """Nodes are ints if all of them are written as ints, and else text. An undirected edge goes both ways."""
     text = read_file(path)
-    graph = (
-        _from_graphml(text)
-        if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text)
-        else nx.DiGraph(_edges(text))
-    )
+    graph = _from_graphml(text) if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text) else nx.DiGraph(_edges(text))
     if all(_WHOLE.fullmatch(node) for node in graph):
         graph = nx.relabel_nodes(graph, int)
     graph.name = str(path)

@@ -63,21 +63,12 @@ def parameters_of(cls: type) -> list[Parameter]:
             for f in attrs.fields(cls)
             if f.init
         ]
-    named = (
-        p
-        for p in inspect.signature(cls).parameters.values()
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    )
-    return [
-        Parameter(p.name, p.name, None if p.annotation is p.empty else p.annotation, p.default, "")
-        for p in named
-    ]
+    named = (p for p in inspect.signature(cls).parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [Parameter(p.name, p.name, None if p.annotation is p.empty else p.annotation, p.default, "") for p in named]
 
 
 def values_of(game: AnyRules) -> dict[str, Any]:
-    return {
-        parameter.name: getattr(game, parameter.attribute, None) for parameter in parameters_of(type(game))
-    }
+    return {parameter.name: getattr(game, parameter.attribute, None) for parameter in parameters_of(type(game))}
 
 
 def build(cls: type[AnyRules], given: Mapping[str, Any]) -> AnyRules:
@@ -94,9 +85,7 @@ def build(cls: type[AnyRules], given: Mapping[str, Any]) -> AnyRules:
     if missing := [
         name for name, parameter in known.items() if parameter.default is REQUIRED and name not in arguments
     ]:
-        raise ParameterError(
-            f"{cls.__name__} needs a value for {' and '.join(missing)}, as in {missing[0]}=..."
-        )
+        raise ParameterError(f"{cls.__name__} needs a value for {' and '.join(missing)}, as in {missing[0]}=...")
     try:
         return cls(**arguments)
     except Error:
@@ -112,9 +101,7 @@ def kind_of(cls: type, parameter: Parameter) -> Any:
     """The parameter's type: its annotation, or else that of its default."""
     kind = parameter.annotation
     if isinstance(kind, str):
-        owner = next(
-            (base for base in cls.__mro__ if parameter.attribute in inspect.get_annotations(base)), cls
-        )
+        owner = next((base for base in cls.__mro__ if parameter.attribute in inspect.get_annotations(base)), cls)
         holder = types.SimpleNamespace(__annotations__={"it": kind})
         names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
         if "DiGraph" in kind:  # A plugin may spare its users this import until the game is used.
@@ -146,13 +133,7 @@ def convert(value: Any, kind: Any, depth: int = 0) -> Any:
     if origin in _SEQUENCES:
         return _sequence(value, origin, arguments, depth)
     if not isinstance(origin, type) or origin in (Any, object, collections.abc.Hashable):
-        return (
-            _guess(value, depth)
-            if isinstance(value, str)
-            else tuple(value)
-            if isinstance(value, list)
-            else value
-        )
+        return _guess(value, depth) if isinstance(value, str) else tuple(value) if isinstance(value, list) else value
     if origin is bool:
         return _choice(value.strip().lower() if isinstance(value, str) else value, _TRUTH, "true or false")
     if issubclass(origin, Enum):
@@ -171,9 +152,7 @@ def convert(value: Any, kind: Any, depth: int = 0) -> Any:
 
 
 def _one_of(value: Any, kinds: tuple[Any, ...], depth: int) -> Any:
-    if type(None) in kinds and (
-        value is None or (isinstance(value, str) and value.strip().lower() == "none")
-    ):
+    if type(None) in kinds and (value is None or (isinstance(value, str) and value.strip().lower() == "none")):
         return None
     problem = None
     # An exact type goes before float, which would round.
@@ -206,9 +185,7 @@ def _number(value: Any, kind: type) -> Any:
     else:
         number = None
     if number is None or (issubclass(kind, numbers.Integral) and number.denominator != 1):
-        raise ParameterError(
-            f"it must be a {'whole ' * issubclass(kind, numbers.Integral)}number, not {brief(value)}"
-        )
+        raise ParameterError(f"it must be a {'whole ' * issubclass(kind, numbers.Integral)}number, not {brief(value)}")
     if kind is float:
         if abs(to_float(number)) == float("inf"):
             raise ParameterError(f"{brief(value)} is too large for a float")
@@ -222,9 +199,7 @@ def _sequence(value: Any, origin: Any, arguments: tuple[Any, ...], depth: int) -
     item = arguments[0] if arguments else Any
     if isinstance(value, str):
         nested = (typing.get_origin(item) or item) in _SEQUENCES
-        numeric = any(
-            isinstance(k, type) and issubclass(k, numbers.Number) for k in (item, *typing.get_args(item))
-        )
+        numeric = any(isinstance(k, type) and issubclass(k, numbers.Number) for k in (item, *typing.get_args(item)))
         if value.startswith("@") and not depth:
             content = reading.read_file(value[1:])
             items = reading.split_nested(content) if nested else reading.list_in_file(content, numeric)
@@ -249,6 +224,4 @@ def _guess(text: str, depth: int) -> Any:
     if text[:1] in ("[", "(") or (text.startswith("@") and not depth):
         return _sequence(text, tuple, (), depth)
     items = text.replace(",", " ").split()
-    return (
-        _sequence(text, tuple, (), depth) if len(items) > 1 and all(map(reading.is_number, items)) else text
-    )
+    return _sequence(text, tuple, (), depth) if len(items) > 1 and all(map(reading.is_number, items)) else text

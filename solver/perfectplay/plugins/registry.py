@@ -39,9 +39,7 @@ class Catalogue:
             raise unknown_name(self.kind, name, [*self.claims, *others])
         if len(self.claims[name]) > 1:
             plugins = " and ".join(plugin for plugin, _ in self.claims[name])
-            raise ParameterError(
-                f"the {self.kind} {name!r} is claimed by the plugins {plugins}; uninstall one"
-            )
+            raise ParameterError(f"the {self.kind} {name!r} is claimed by the plugins {plugins}; uninstall one")
         return self.claims[name][0][1]
 
 
@@ -72,13 +70,12 @@ def _offers(plugin: object) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise TypeError("it implements no hook; mark perfectplay_games() with @pp.hookimpl")
+    games: Any
+    strategies: Any
     games, strategies = (
-        next(iter(hook()), {})
-        for hook in (manager.hook.perfectplay_games, manager.hook.perfectplay_strategies)
+        next(iter(hook()), {}) for hook in (manager.hook.perfectplay_games, manager.hook.perfectplay_strategies)
     )
-    if not isinstance(games, Mapping) or not all(
-        isinstance(n, str) and is_game_class(c) for n, c in games.items()
-    ):
+    if not isinstance(games, Mapping) or not all(isinstance(n, str) and is_game_class(c) for n, c in games.items()):
         raise TypeError(f"perfectplay_games() must give {{name: game class}}, not {brief(games)}")
     if not isinstance(strategies, Mapping) or not all(
         isinstance(n, str) and callable(f) for n, f in strategies.items()
@@ -99,9 +96,7 @@ def is_game_class(thing: object) -> bool:
 def register(cls: G, name: str | None = None) -> G:
     """Names a game class in this process, in place of any game of that name. `MyGame` is "my-game" by default."""
     if not is_game_class(cls):
-        raise ParameterError(
-            f"register takes a class derived from pp.Game or pp.ImpartialGame, not {brief(cls)}"
-        )
+        raise ParameterError(f"register takes a class derived from pp.Game or pp.ImpartialGame, not {brief(cls)}")
     name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
     installed().games.claims[name] = [("pp.register", cls)]
     return cls

@@ -121,12 +121,7 @@ def list_in_file(text: str, numeric: bool) -> list[str]:
     if text.lstrip()[:1] in _BRACKETS and unbracketed(text) != text.strip():
         return split_list(text, numeric)
     rows = rows_of(text, numeric, headed=True)
-    if (
-        numeric
-        and len(rows) > 1
-        and {len(cells) for _, cells in rows} <= {1, 2}
-        and any(len(c) == 2 for _, c in rows)
-    ):
+    if numeric and len(rows) > 1 and {len(cells) for _, cells in rows} <= {1, 2} and any(len(c) == 2 for _, c in rows):
         line, cells = next(row for row in rows if len(row[1]) == 2)
         raise ParameterError(
             f"line {line} has the two numbers {cells[0]} and {cells[1]}, which may be a decimal comma, thousands or a "
@@ -156,11 +151,8 @@ def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, l
             del cells[0]
         if "" in cells:
             raise ParameterError(f"{f'line {number}' if headed else brief(line)} has an empty item")
-        if (
-            (numeric
-            and separator == " "
-            and re.search(r"[0-9] 0[0-9]{2}\b", line))
-            or (numeric and separator == "," and re.search(r"[0-9],0[0-9]", line))
+        if (numeric and separator == " " and re.search(r"[0-9] 0[0-9]{2}\b", line)) or (
+            numeric and separator == "," and re.search(r"[0-9],0[0-9]", line)
         ):
             raise ParameterError(f"{brief(line)} may hold thousands or decimal commas; write 1_000 or 0.05")
         rows.append((number, cells))
@@ -170,12 +162,8 @@ def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, l
 def _is_heading(line: str) -> bool:
     """A line that starts with a word. One that goes on with numbers alone is a row with a label, or a slip."""
     cells = [cell for cell in re.split(r"[,;\t]", line) if cell.strip(" \"'")]
-    starts_with_word = re.match(r"\W*[^\W\d]", line) and not re.fullmatch(
-        r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE
-    )
-    return bool(starts_with_word) and not (
-        len(cells) > 1 and all(is_number(cell.strip(" \"'")) for cell in cells[1:])
-    )
+    starts_with_word = re.match(r"\W*[^\W\d]", line) and not re.fullmatch(r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE)
+    return bool(starts_with_word) and not (len(cells) > 1 and all(is_number(cell.strip(" \"'")) for cell in cells[1:]))
 
 
 def read_file(path: Any) -> str:
@@ -188,9 +176,7 @@ def read_file(path: Any) -> str:
             f"the file {brief(str(path))} cannot be read: {getattr(error, 'strerror', error)}"
         ) from None
     if len(data) > LARGEST_FILE:
-        raise ParameterError(
-            f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB"
-        )
+        raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
     encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
     if not encodings and b"\0" in data[:2]:
         encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]

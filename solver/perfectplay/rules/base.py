@@ -120,6 +120,4 @@ AnyRules: TypeAlias = Rules[Any, Any]
 def defines(game: AnyRules, name: str) -> bool:
     """Whether the game has its own version of a method, in place of the default."""
     method = getattr(type(game), name, None)
-    return method is not None and all(
-        method is not vars(base).get(name) for base in (Rules, Game, ImpartialGame)
-    )
+    return method is not None and all(method is not vars(base).get(name) for base in (Rules, Game, ImpartialGame))

@@ -24,9 +24,7 @@ def check_class(game: AnyRules) -> None:
     if isinstance(game, str):
         raise ParameterError(f"{brief(game)} is text; give a game, such as pp.make({brief(game)})")
     if not isinstance(game, Game | ImpartialGame):
-        raise ParameterError(
-            f"{brief(game)} is not a game: derive it from pp.Game, pp.ImpartialGame or pp.HeapGame"
-        )
+        raise ParameterError(f"{brief(game)} is not a game: derive it from pp.Game, pp.ImpartialGame or pp.HeapGame")
     _check_members(game)
     if isinstance(game, HeapGame):
         _check_heap_game(game)
@@ -42,9 +40,7 @@ def _check_members(game: AnyRules) -> None:
     fields = attrs.fields_dict(cls) if attrs.has(cls) else getattr(game, "__dict__", {})
     for name, _ in inspect.getmembers(base, inspect.isfunction):
         if not name.startswith("_") and (name in fields or not callable(getattr(game, name))):
-            raise RulesError(
-                f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); rename it"
-            )
+            raise RulesError(f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); rename it")
     for owner, names in _MEMBERS.items():
         # `options` is too ordinary a name to keep from the helpers of games that write their own moves.
         if isinstance(game, owner) or (owner is HeapGame and defines(game, "moves")):
@@ -57,17 +53,13 @@ def _check_members(game: AnyRules) -> None:
                 )
     for name in ("players", "misere", "octal_code", "subtraction_set", "take_any"):
         if callable(getattr(game, name, None)) and hasattr(base, name):
-            raise RulesError(
-                f"{cls.__name__}.{name} must be a class attribute, a field or a property, not a method"
-            )
+            raise RulesError(f"{cls.__name__}.{name} must be a class attribute, a field or a property, not a method")
 
 
 def _check_players(game: Game) -> None:  # type: ignore[type-arg]
     name, players = type(game).__name__, game.players
     if not isinstance(players, numbers.Integral) or not 1 <= players <= MOST_PLAYERS:
-        raise RulesError(
-            f"{name}.players must be a whole number from 1 to {MOST_PLAYERS}, not {brief(players)}"
-        )
+        raise RulesError(f"{name}.players must be a whole number from 1 to {MOST_PLAYERS}, not {brief(players)}")
     if players > 1 and not defines(game, "turn"):
         raise RulesError(f"{name} has {players} players, so it must define turn(state); or set players = 1")
 

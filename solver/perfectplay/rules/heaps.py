@@ -79,9 +79,7 @@ class HeapGame(ImpartialGame[Heaps, Heaps]):
 
     def describe(self, heaps: Heaps, move: Heaps, /) -> str:
         before = [heap for heap in heaps if heap]
-        index = next(
-            (i for i, pair in enumerate(zip(before, move, strict=False)) if pair[0] != pair[1]), len(move)
-        )
+        index = next((i for i, pair in enumerate(zip(before, move, strict=False)) if pair[0] != pair[1]), len(move))
         left = move[index : index + len(move) - len(before) + 1]
         heap, pieces = before[index], " + ".join(map(str, left))
         if sum(left) >= heap:
@@ -122,9 +120,7 @@ def declared_digits(game: HeapGame) -> Digits:
     try:
         return _subtraction_digits(tuple(map(operator.index, game.subtraction_set)))
     except TypeError:
-        raise ParameterError(
-            f"a subtraction set holds whole numbers, not {brief(game.subtraction_set)}"
-        ) from None
+        raise ParameterError(f"a subtraction set holds whole numbers, not {brief(game.subtraction_set)}") from None
 
 
 def is_declared(game: HeapGame) -> bool:
@@ -137,9 +133,7 @@ def _octal_digits(code: str) -> Digits:
     if not match or not match[1] + match[2]:
         raise ParameterError(f"the octal code {brief(code)} must be a point and digits, such as 0.77 or .6")
     if wrong := re.search("[89]", code):
-        raise ParameterError(
-            f"the octal code {brief(code)} has the digit {wrong[0]}, but digits go from 0 to 7"
-        )
+        raise ParameterError(f"the octal code {brief(code)} has the digit {wrong[0]}, but digits go from 0 to 7")
     if match[1] not in ("", "0", "4"):
         raise ParameterError(f"the octal code {brief(code)} must have 0 or 4 before the point")
     digits = map(int, (match[1] or "0") + match[2])

@@ -53,17 +53,16 @@ class Model:
         self.plain = not self.branching and not self.rewarding
         if self.alternating:
             self.endless = 0
-            self.final = self.numbers.vector_id((1, -1) if self.game.misere else (-1, 1))
+            self.final = self.numbers.vector_id((1, -1) if getattr(game, "misere", False) else (-1, 1))
         else:
             self.endless = self._vector("endless_payoffs")
 
     def start(self) -> State:
-        state = self.call("start")
+        state: State = self.call("start")
         if isinstance(self.game, HeapGame) and not is_heaps(state):
-            raise self.breach(
-                "start", (), f"gave {brief(state)}, but must give a tuple of heap sizes, such as (5,)"
-            )
-        return self._hashable(state, "start", ())
+            raise self.breach("start", (), f"gave {brief(state)}, but must give a tuple of heap sizes, such as (5,)")
+        self._hashable(state, "start", ())
+        return state
 
     def key(self, state: State) -> State:
         """What the state is filed under."""
@@ -98,7 +97,7 @@ class Model:
         if self.alternating:
             return 0
         mover = self.call("turn", state)
-        if isinstance(mover, int | numbers.Integral):
+        if hasattr(mover, "__index__"):
             if 0 <= mover < self.players or (mover == CHANCE and self.branching):
                 return int(mover)
             if mover == CHANCE:
@@ -113,7 +112,7 @@ class Model:
             moves = self.listed("moves", state)
         except BreachError:
             if isinstance(self.game, HeapGame):  # The author wrote `options`, so look for the fault there.
-                for heap in filter(None, state):  # type: ignore[var-annotated, call-overload]
+                for heap in filter(None, state):  # type: ignore[call-overload]
                     self.heap_options(heap)
             raise
         try:
@@ -126,10 +125,7 @@ class Model:
     def heap_options(self, heap: int) -> tuple[tuple[int, ...], ...]:
         options = self.listed("options", heap)
         for option in options:
-            if (
-                not is_heaps(tuple(option) if isinstance(option, list) else option)
-                or max(option, default=0) >= heap
-            ):
+            if not is_heaps(tuple(option) if isinstance(option, list) else option) or max(option, default=0) >= heap:
                 raise BreachError(f"{type(self.game).__name__}.{bad_option(heap, option)}")
         return options
 

@@ -138,7 +138,7 @@ class Numbers:
 
     def ceiling(self) -> int:
         """No number in a vector is further from 0."""
-        return int(math.ceil(max(abs(number) for vector in self.vectors for number in vector)))
+        return int(-min(-abs(number) // 1 for vector in self.vectors for number in vector))
 
     def read(self, given: Any) -> Exact:
         if isinstance(given, numbers.Integral):

@@ -52,7 +52,7 @@ def to_json(state: Any, by_equality: bool = False) -> Any:
         return to_json(fraction(state), True) if math.isfinite(state) else {"float": repr(float(state))}
     if isinstance(state, numbers.Rational):
         if state.denominator == 1 and (by_equality or cls.__module__ in ("builtins", "numpy")):
-            return int(state) if abs(state.numerator) < 2**63 else {"int": hex(state.numerator)}
+            return int(state.numerator) if abs(int(state.numerator)) < 2**63 else {"int": hex(state.numerator)}
         return {
             "ratio": [hex(state.numerator), hex(state.denominator)],
             "class": "" if by_equality else cls.__module__,
@@ -80,9 +80,7 @@ def dumps(document: Any) -> bytes:
 
 def digest(state: Any) -> int:
     """64 bits that equal states share, on every machine."""
-    return int.from_bytes(
-        hashlib.blake2b(dumps(to_json(state, True)), digest_size=8).digest(), "little", signed=True
-    )
+    return int.from_bytes(hashlib.blake2b(dumps(to_json(state, True)), digest_size=8).digest(), "little", signed=True)
 
 
 def number_to_json(number: Any) -> Any:
@@ -111,7 +109,7 @@ class Reader:
     """Reads states back. Their classes are found among those of the sample states, or else among loaded ones."""
 
     def __init__(self, samples: Iterable[Any]) -> None:
-        self._classes: dict[str, type] = {}
+        self._classes: dict[str, Any] = {}
         pending = list(samples)
         for thing in pending:
             self._classes.setdefault(type(thing).__qualname__, type(thing))
@@ -147,9 +145,7 @@ class Reader:
                 record = object.__new__(self._class(name, object))
                 for field, item in zip(field_names(type(record)) or (), items, strict=True):
                     object.__setattr__(record, field, self.state(item))
-                with suppress(
-                    AttributeError
-                ):  # Only classes that cache their hash need this, or have room for it.
+                with suppress(AttributeError):  # Only classes that cache their hash need this, or have room for it.
                     if "_attrs_cached_hash" in getattr(
                         getattr(type(record).__hash__, "__code__", None), "co_names", ()
                     ):
@@ -179,10 +175,6 @@ class Reader:
                 reversed([c for c in namesakes if c.__module__ == module] or namesakes), None
             )
         cls = self._classes[qualname]
-        if (
-            not isinstance(cls, type)
-            or not issubclass(cls, base)
-            or (base is object and field_names(cls) is None)
-        ):
+        if not isinstance(cls, type) or not issubclass(cls, base) or (base is object and field_names(cls) is None):
             raise StoreError(f"the stored states are of the class {name}, which is not loaded")
         return cls

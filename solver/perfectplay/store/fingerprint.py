@@ -5,12 +5,15 @@ sample was the whole game the code does not count, so a small game may be rewrit
 """
 
 import ast
+import functools
 import hashlib
 import inspect
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, ModuleType
+from decimal import Decimal
+from pathlib import PurePath
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from perfectplay.compiler import source
@@ -21,11 +24,11 @@ from perfectplay.plugins.parameters import values_of
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
 from perfectplay.rules.model import Model, PartsModel
-from perfectplay.store.codec import dumps, to_json
+from perfectplay.store.codec import dumps, field_names, to_json
 from perfectplay.text import json_value
 
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
-_FOR_PEOPLE = ("show", "describe")
+_NOT_RULES = ("show", "describe", "_abc_impl", "_is_protocol")
 
 
 class Identity:
@@ -39,7 +42,7 @@ class Identity:
             "fingerprint": {
                 "parameters": {name: _hashed(_described(value, set())) for name, value in parameters.items()},
                 "behaviour": _hashed(behaviour),
-                "code": None if complete else _hashed(_described(type(game), set())),
+                "code": None if complete else _hashed(_instance(game, set())),
             },
         }
 
@@ -57,22 +60,19 @@ class Identity:
         if theirs["behaviour"] != ours["behaviour"] or theirs["code"] != ours["code"] or new_parameters:
             raise StoreError(f"{place} was made with other rules: {manifest['game']} has changed since then")
 
-    def _behaviour(self, game: AnyRules, starts: list[State]) -> tuple[Any, bool]:
+    def _behaviour(self, game: AnyRules, starts: list[Any]) -> tuple[Any, bool]:
         model = Model(game)
         if isinstance(game, HeapGame):
-            options = (
+            written = (
                 []
                 if is_declared(game)
-                else [
-                    model.heap_options(heap)
-                    for heap in range(1, min(_SAMPLE_HEAPS, max(starts[0], default=0)) + 1)
-                ]
-            )  # type: ignore[call-overload]
+                else [model.heap_options(heap) for heap in range(1, min(_SAMPLE_HEAPS, max(starts[0], default=0)) + 1)]
+            )
             rule = (
                 bool(game.misere),
                 bool(game.take_any),
                 declared_digits(game),
-                tuple(tuple(map(tuple, each)) for each in options),
+                tuple(tuple(map(tuple, each)) for each in written),
             )
             return to_json((model.start(), rule), True), is_declared(game)
         first = [model.start()]
@@ -84,14 +84,14 @@ class Identity:
         facts: list[Any] = [to_json((model.numbers.vectors[model.endless], tuple(self.samples)), True)]
         work = 0
         for state in self.samples:
-            mover, options, payoff = model.expand(state)  # type: ignore[assignment]
+            mover, options, payoff = model.expand(state)
             odds, vectors = model.numbers.odds, model.numbers.vectors
             moves = tuple(
                 (
                     odds[o.odds],
                     tuple(self.samples.add(model.key(s)) for s in o.states),
                     tuple(vectors[r] for r in o.rewards),
-                )  # type: ignore[attr-defined]
+                )
                 for o in options
             )
             facts.append(to_json((state, mover, vectors[payoff], moves, model.layer(state)), True))
@@ -117,9 +117,7 @@ def _described(thing: Any, seen: set[int]) -> Any:
     if isinstance(thing, Mapping) or hasattr(thing, "adj"):
         return [
             _described(item, seen)
-            for item in (
-                thing.items() if isinstance(thing, Mapping) else ((n, list(a)) for n, a in thing.adj.items())
-            )
+            for item in (thing.items() if isinstance(thing, Mapping) else ((n, list(a)) for n, a in thing.adj.items()))
         ]
     if isinstance(thing, list | tuple | range) or hasattr(thing, "ndim"):
         return (
@@ -130,23 +128,29 @@ def _described(thing: Any, seen: set[int]) -> Any:
     try:
         return to_json(frozenset(thing) if isinstance(thing, set) else thing, True)
     except StoreError:
-        return type(thing).__name__
+        return _instance(thing, seen)
+
+
+def _instance(thing: Any, seen: set[int]) -> Any:
+    """An object by its class and its attributes, without those that it works out later and keeps."""
+    cls = type(thing)
+    if id(thing) in seen or isinstance(thing, ModuleType) or (_is_library(cls) and cls is not SimpleNamespace):
+        return str(thing) if isinstance(thing, PurePath | Decimal | complex) else cls.__name__
+    seen.add(id(thing))
+    slots = (name for base in cls.__mro__ for name in getattr(base, "__slots__", ()))
+    names = field_names(cls) or sorted({*getattr(thing, "__dict__", ()), *slots} - {"__dict__", "__weakref__"})
+    kept = (name for name in names if not isinstance(getattr(cls, name, None), functools.cached_property))
+    return _described([cls, {name: getattr(thing, name, None) for name in kept}], seen)
 
 
 def _members(cls: type, seen: set[int]) -> Iterator[Any]:
     for base in (base for base in cls.__mro__ if not _is_library(base)):
-        cached = getattr(getattr(vars(base).get("__getattr__"), "__defaults__", None), "__iter__", tuple)()
-        members = vars(base) | next(
-            (each for each in cached if isinstance(each, dict)), {}
-        )  # attrs keeps cached properties there.
+        # attrs moves a slotted class's cached properties into a default argument of its __getattr__.
+        defaults = getattr(vars(base).get("__getattr__"), "__defaults__", None) or ()
+        members = vars(base) | next((each for each in defaults if isinstance(each, dict)), {})
         for name, member in sorted(members.items()):
-            if (
-                name not in _FOR_PEOPLE
-                and not inspect.ismemberdescriptor(member)
-                and not (name.startswith("_") and name.endswith("_"))
-            ):
-                if not name.startswith("_") or callable(member) or isinstance(member, property | int | tuple):
-                    yield name, _described(member, seen)
+            if name not in _NOT_RULES and not name.endswith("__") and not inspect.ismemberdescriptor(member):
+                yield name, _described(member, seen)
 
 
 def _function(function: FunctionType, seen: set[int]) -> Any:
@@ -174,15 +178,11 @@ def _syntax(node: Any) -> Any:
     """A tree without docstrings, annotations and whatever differs between versions of Python."""
     if isinstance(node, list):
         return [
-            _syntax(each)
-            for each in node
-            if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+            _syntax(each) for each in node if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
         ]
     if not isinstance(node, ast.AST):
         return repr(node)
-    kept = (
-        (name, value) for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "ctx")
-    )
+    kept = ((name, value) for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "ctx"))
     return [
         type(node).__name__,
         *([name, _syntax(value)] for name, value in kept if value is not None and value != []),

@@ -19,9 +19,7 @@ Manifest: TypeAlias = dict[str, Any]
 FORMAT = 1
 MANIFEST, _LOCK = "perfectplay.json", "perfectplay.lock"
 
-_OWN_FILE = re.compile(
-    r"(perfectplay\.(json|lock)|(keys|results|run)_[-0-9a-z_]+\.bin)(\.[0-9a-f]{8}\.draft)?"
-)
+_OWN_FILE = re.compile(r"(perfectplay\.(json|lock)|(keys|results|run)_[-0-9a-z_]+\.bin)(\.[0-9a-f]{8}\.draft)?")
 _CHECKED_AT_ONCE = 256 << 20
 
 
@@ -40,7 +38,7 @@ def open_store(path: Path) -> tuple[Manifest, FileShelf]:
                 document = json.loads(archive.read(MANIFEST))
         if document["format"] > FORMAT:
             raise StoreError(
-                f"{path} has format {document['format']}, which is newer than this perfectplay's {FORMAT}; upgrade to open it"
+                f"{path} has format {document['format']}, which is newer than {FORMAT}; upgrade perfectplay to open it"
             )
         manifest: Manifest = document["content"]
         if document["format"] != FORMAT or zlib.crc32(dumps(manifest)) != document["crc"]:
@@ -78,9 +76,7 @@ def is_finished(folder: Path) -> bool:
 
 def receipts(manifest: Manifest) -> Iterator[Receipt]:
     for layer in manifest["layers"]:
-        yield from (
-            shard[part] for shard in layer["shards"] for part in ("keys", "results") if shard.get(part)
-        )
+        yield from (shard[part] for shard in layer["shards"] for part in ("keys", "results") if shard.get(part))
     yield from (run["keys"] for run in manifest.get("runs", ()))
 
 
@@ -92,9 +88,7 @@ def writing(folder: Path) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"{folder} is a file, but a solve needs a folder; pp.load opens a saved file")
     names = sorted(name for name in os.listdir(folder) if name != ".DS_Store") if folder.exists() else []
-    if foreign := [
-        n for n in names if not _OWN_FILE.fullmatch(n) or (n.endswith(".bin") and MANIFEST not in names)
-    ]:
+    if foreign := [n for n in names if not _OWN_FILE.fullmatch(n) or (n.endswith(".bin") and MANIFEST not in names)]:
         raise StoreError(f"{folder} holds other files ({', '.join(foreign[:3])}); give a new or empty folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -46,9 +46,7 @@ def save(answers: Answers, path: Path) -> None:
     if path.is_dir():
         with writing(path):
             if (path / MANIFEST).exists():
-                raise StoreError(
-                    f"{path} holds a store already; give a new or empty folder, or a file's name"
-                )
+                raise StoreError(f"{path} holds a store already; give a new or empty folder, or a file's name")
             save_in_folder(answers, identity, path)
         return
     if path.exists() and path.stat().st_size:
@@ -78,21 +76,14 @@ def _packed(answers: Answers, identity: Identity, put: Put) -> Manifest:
             layer
             | {
                 "shards": [
-                    shard
-                    | {
-                        part: put(shard[part][0], states.shelf.get(shard[part]))
-                        for part in ("keys", "results")
-                    }
+                    shard | {part: put(shard[part][0], states.shelf.get(shard[part])) for part in ("keys", "results")}
                     for shard in layer["shards"]
                 ]
             }
             for layer in states.manifest["layers"]
         ]
         return (
-            states.manifest
-            | manifest
-            | {key: states.manifest[key] for key in ("kind", "shape")}
-            | {"layers": copied}
+            states.manifest | manifest | {key: states.manifest[key] for key in ("kind", "shape")} | {"layers": copied}
         )
     if isinstance(answers, HeapAnswers):
         proved, keys, results = answers.sequence.proved, None, {"nim": answers.sequence.values}
@@ -146,11 +137,9 @@ def opened(model: Model, path: Path) -> tuple[Manifest, FileShelf, codec.Reader]
     return manifest, shelf, codec.Reader([model.start(), *identity.samples[:2000]])
 
 
-def unpacked(
-    model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader, settings: Settings
-) -> Answers:
+def unpacked(model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader, settings: Settings) -> Answers:
     """The answers of a finished store: exact if it is, unless the settings ask for floats."""
-    starts = [model.start(), *map(reader.state, manifest["starts"][1:])]
+    starts: list[Any] = [model.start(), *map(reader.state, manifest["starts"][1:])]
     states = ShardedStates(model, manifest, shelf, reader)
     if manifest["kind"] == "states":
         return TableAnswers(model, starts, bool(settings.exact) and manifest["exact"], ShardedTable(states))
@@ -159,4 +148,4 @@ def unpacked(
         return SumAnswers(model, starts, settings, states, nim.item)
     sequence = NimSequence(model, settings.backend, settings.limits.watch)
     sequence.values, sequence.proved = nim, manifest["period"] and Period(*manifest["period"], proved=True)  # type: ignore[misc]
-    return HeapAnswers(model, starts, settings, sequence, max(max(start, default=0) for start in starts))  # type: ignore[call-overload]
+    return HeapAnswers(model, starts, settings, sequence, max(max(start, default=0) for start in starts))

@@ -23,21 +23,17 @@ def record_type(players: int, value: Any, longest: int, most_moves: int, marks: 
     return np.dtype(fields + [("nim", "i1" if most_moves < 127 else "<i4")] * nim)
 
 
-def pack_results(
-    solved: Solved, count: int, dtype: Any, nim: Array | None, number: Callable[[int], int]
-) -> Bundle:
+def pack_results(solved: Solved, count: int, dtype: Any, nim: Array | None, number: Callable[[int], int]) -> Bundle:
     """The first `count` states' results. `number` gives a state's number in the whole store."""
-    records, columns = np.empty(count, dtype), solved.results._asdict() | {"nim": nim}
+    records = np.empty(count, dtype)
+    columns: dict[str, Any] = solved.results._asdict() | {"nim": nim}
     for name in dtype.names:
         records[name] = columns[name][:count]
     bundle = {"records": records}
     if "value" not in dtype.names:
-        bundle |= _texts(
-            " ".join(map(to_text, row)).encode() for row in solved.results.value[:count].tolist()
-        )
+        bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.results.value[:count].tolist())
     mixed = [
-        [state, [[move, codec.number_to_json(w)] for move, w in moves.items()]]
-        for state, moves in solved.mixed.items()
+        [state, [[move, codec.number_to_json(w)] for move, w in moves.items()]] for state, moves in solved.mixed.items()
     ]
     unbounded = [
         [
@@ -64,9 +60,7 @@ def joined_results(bundles: list[Bundle]) -> Bundle:
         )
     }
     if "text" in bundles[0]:
-        joined |= _texts(
-            text_at(bundle, place) for bundle in bundles for place in range(len(bundle["records"]))
-        )
+        joined |= _texts(text_at(bundle, place) for bundle in bundles for place in range(len(bundle["records"])))
     extras: dict[str, list[Any]] = {"mixed": [], "unbounded": []}
     for bundle, first in zip(
         bundles, np.cumsum([0, *(len(each["records"]) for each in bundles)]).tolist(), strict=False
@@ -79,7 +73,7 @@ def joined_results(bundles: list[Bundle]) -> Bundle:
 def unpack_results(bundle: Bundle, places: Array, into: Results, at: int) -> None:
     """Copies the results at these places to consecutive states, from `at` on."""
     records, span = bundle["records"].take(places), slice(at, at + len(places))
-    for name in records.dtype.names:
+    for name in records.dtype.names or ():
         if name != "nim":
             getattr(into, name)[span] = records[name]
     if "text" in bundle:
@@ -123,7 +117,7 @@ def find_row(bundle: Bundle, row: list[int]) -> int | None:
     if len(row) == 1 and "by_key" not in bundle and rows.flags.aligned:
         rank = int(rows[:, 0].searchsorted(row[0]))
     else:
-        rank = bisect.bisect_left(by_key, row, key=lambda place: rows[place].tolist())  # type: ignore[arg-type]
+        rank = bisect.bisect_left(by_key, row, key=lambda place: rows[place].tolist())
     return int(by_key[rank]) if rank < len(rows) and rows[by_key[rank]].tolist() == row else None
 
 

@@ -88,9 +88,7 @@ class FileShelf(Shelf):
         except (FileNotFoundError, KeyError):
             raise StoreError(f"{self.path} is damaged: {name} is missing") from None
         if found != size:
-            raise StoreError(
-                f"{self.path} is damaged: {name} is truncated or altered ({found:,} bytes, not {size:,})"
-            )
+            raise StoreError(f"{self.path} is damaged: {name} is truncated or altered ({found:,} bytes, not {size:,})")
         if thoroughly and tuple(receipt) not in self._checked:
             with path.open("rb") as file:
                 file.seek(offset)
@@ -120,11 +118,10 @@ class ZipShelf(FileShelf):
 
 
 def write_bundle(file: Any, name: str, bundle: Bundle) -> Receipt:
-    arrays = {
-        key: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for key, array in bundle.items()
-    }
+    arrays = {key: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for key, array in bundle.items()}
     header = dumps([[key, _kind(array.dtype), array.shape] for key, array in arrays.items()])
     size = crc = 0
+    piece: Any
     for piece in (
         struct.pack("<Q", len(header)) + header,
         *(array.reshape(-1).view(np.uint8).data for array in arrays.values()),
@@ -136,11 +133,7 @@ def write_bundle(file: Any, name: str, bundle: Bundle) -> Receipt:
 
 
 def _kind(dtype: Any) -> Any:
-    return (
-        [[name, dtype[name].base.str, dtype[name].shape] for name in dtype.names]
-        if dtype.names
-        else dtype.str
-    )
+    return [[name, dtype[name].base.str, dtype[name].shape] for name in dtype.names] if dtype.names else dtype.str
 
 
 @contextmanager

@@ -62,9 +62,7 @@ class ShardedStates:
             return self._find_by_digest(key)
         try:
             row = shapes.encode(self.shape, key)
-            first, end = (
-                self._layers.get(None) or self._layers[self.model.layer(shapes.decode(self.shape, iter(row)))]
-            )
+            first, end = self._layers.get(None) or self._layers[self.model.layer(shapes.decode(self.shape, iter(row)))]
         except (shapes.MisfitError, KeyError, Error):
             return None
         shard = bisect.bisect_right(self.shards, row, first + 1, end, key=lambda shard: shard["first"]) - 1
@@ -77,9 +75,7 @@ class ShardedStates:
         except StoreError:
             return None
         keys = self.bundle(0, "keys")
-        ranks = range(
-            bisect.bisect_left(keys["digests"], digest), bisect.bisect_right(keys["digests"], digest)
-        )
+        ranks = range(bisect.bisect_left(keys["digests"], digest), bisect.bisect_right(keys["digests"], digest))
         return next((place for place in keys["by_key"][ranks].tolist() if self[place] == key), None)
 
 

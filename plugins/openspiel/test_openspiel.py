@@ -1,0 +1,48 @@
+import pytest
+
+import perfectplay as pp
+
+
+def solved(name, **more):
+    return pp.solve(pp.make("openspiel", name=name, **more))
+
+
+def test_tic_tac_toe():
+    theirs, ours = solved("tic_tac_toe"), pp.solve(pp.make("tic-tac-toe"))
+    assert (len(theirs), theirs.value(), theirs.best_moves()) == (len(ours), ours.value(), ours.best_moves())
+
+
+@pytest.mark.parametrize("heaps", [(1, 3, 5, 7), (1, 1), (2, 3, 4)])
+@pytest.mark.parametrize("misere", [False, True])
+def test_nim(heaps, misere):
+    theirs = solved(f"nim(pile_sizes={';'.join(map(str, heaps))},is_misere={misere})")
+    ours = pp.solve(pp.make("nim", heaps=heaps, misere=misere))
+    assert (theirs.value(), theirs.remoteness()) == (ours.value(), ours.remoteness())
+
+
+def test_pig():
+    first, second = pp.solve(pp.make("pig", goal=20)).value()
+    assert solved("pig(winscore=20)").value() == (first - second, second - first)
+
+
+def test_keys_from_history_give_the_same_value():
+    name = "nim(pile_sizes=1;2;3)"
+    assert solved(name, keys="history").value() == solved(name).value()
+
+
+def test_a_limit_on_moves_that_the_text_hides_is_noticed():
+    with pytest.raises(pp.RulesError, match="keys=history"):
+        solved("pig(winscore=6,horizon=3)")
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("kuhn_poker", "imperfect information"), ("matrix_rps", "simultaneous"), ("tic_tac_to", "tic_tac_toe")],
+)
+def test_other_games_are_refused(name, reason):
+    with pytest.raises(pp.ParameterError, match=reason):
+        pp.make("openspiel", name=name)
+
+
+def test_the_bridge_keeps_the_contract():
+    pp.check(pp.make("openspiel"), max_states=300)
