@@ -6,6 +6,19 @@ import perfectplay as pp
 from perfectplay_games._fields import whole_field
 
 
+def divisors(number: int) -> list[int]:
+    """In rising order. Building them from prime factors takes far fewer divisions than trying each."""
+    found, prime = [1], 2
+    while number > 1:
+        prime = next((k for k in range(prime, isqrt(number) + 1) if number % k == 0), number)
+        multiples = found
+        while number % prime == 0:
+            number //= prime
+            multiples = [prime * divisor for divisor in multiples]
+            found = found + multiples
+    return sorted(found)
+
+
 @frozen
 class Divisor(pp.ImpartialGame[int, int]):
     """From a heap of k, take a divisor of k that is smaller than k. Whoever cannot move loses.
@@ -19,9 +32,7 @@ class Divisor(pp.ImpartialGame[int, int]):
         return self.n
 
     def moves(self, heap: int, /) -> list[int]:
-        small = [k for k in range(1, isqrt(heap) + 1) if heap % k == 0]
-        large = [heap // k for k in reversed(small) if k * k != heap]
-        return (small + large)[:-1]
+        return divisors(heap)[:-1]
 
     def play(self, heap: int, taken: int, /) -> int:
         return heap - taken

@@ -10,10 +10,13 @@ import threading
 import types
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from perfectplay.watch import announce
 
 Array = NDArray[Any]
 P = ParamSpec("P")
@@ -110,7 +113,28 @@ def _compile(function: Any) -> Any:
         stamps = sorted((file.name, file.stat().st_mtime_ns) for file in folder if file.name.endswith(".py"))
     copy = types.FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(stamps).encode()):x}"
-    try:
-        return numba.njit(copy, cache=True, nogil=True, error_model="numpy")
-    except RuntimeError:  # No folder can be written for the cache.
-        return numba.njit(copy, nogil=True, error_model="numpy")
+    dispatcher = numba.njit(copy, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # No folder can be written for the cache.
+        dispatcher.enable_caching()
+        _load_lightly(dispatcher._cache)
+    return dispatcher
+
+
+def _load_lightly(cache: Any) -> None:
+    """Numba loads its whole compiler, SciPy included, before it reads its cache. Finished code needs just the runtime.
+
+    This leans on Numba's internals, so whatever goes wrong leaves the work to Numba's own way.
+    """
+    load_in_full = cache.load_overload
+
+    def load(signature: Any, context: Any) -> Any:
+        with suppress(Exception):
+            from numba.core.runtime import rtsys
+
+            rtsys.initialize(context)
+            if (found := cache._load_overload(signature, context)) is None:
+                announce("compiling the engine, for the first time only")
+            return found
+        return load_in_full(signature, context)
+
+    cache.load_overload = load

@@ -15,6 +15,8 @@ Progress = Callable[[str, int, int | None], None]
 INTERVAL = 0.1
 _RESERVE = 200 << 20
 
+_displays: list["_Display"] = []
+
 
 class Watch:
     def __init__(self, progress: Progress | None = None) -> None:
@@ -75,13 +77,21 @@ def _free_in_container() -> Iterator[int]:
 def watching(progress: Progress | bool | None) -> Iterator[Watch]:
     """A watch for one job. With `progress=True` it draws on stderr, if that is a terminal."""
     display = _Display() if progress is True and sys.stderr.isatty() else None
+    _displays.extend([display] if display else [])
     try:
         yield Watch(progress if callable(progress) else display)
     except MemoryError:
         raise LimitError("the work does not fit in this machine's memory") from None
     finally:
         if display:
+            _displays.remove(display)
             display.close()
+
+
+def announce(stage: str) -> None:
+    """Shows at once that long work has begun which cannot report on its way."""
+    for display in _displays:
+        display.announce(stage)
 
 
 class _Display:
@@ -91,6 +101,10 @@ class _Display:
         self._visible_from = time.monotonic() + 1
         self._bar: Any = None
         self._stage = ""
+
+    def announce(self, stage: str) -> None:
+        self._visible_from = 0
+        self(stage, 0, None)
 
     def __call__(self, stage: str, done: int, total: int | None) -> None:
         if time.monotonic() < self._visible_from:

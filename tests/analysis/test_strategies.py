@@ -77,6 +77,23 @@ def test_an_audit_is_empty_exactly_when_the_strategy_cannot_be_exploited(seed, o
     assert bool(pp.audit(game, "first", player=0)) == short
 
 
+def test_a_process_of_pure_chance_may_have_endless_states():
+    class Climb(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, height):
+            assert height < 100
+            return ["step"]
+
+        def transitions(self, height, move):
+            return [(0.5, height), (0.5, height + 1)]
+
+    assert pp.distribution(Climb(), steps=3)[3] == pp.Rational(1, 8)
+
+
 def test_waiting_where_one_could_win():
     (mistake,) = pp.audit(WAIT_OR_WIN, "first")
     assert (mistake.state, mistake.move, mistake.best_moves, mistake.loss, mistake.kind) == (0, 0, [1], 1, "stall")

@@ -181,3 +181,25 @@ def test_a_maze_that_costs_one_a_move():
 def test_auto_is_exact_only_where_that_is_quick():
     assert pp.solve(pp.make("duel", n=4), exact="auto").exact
     assert not pp.solve(pp.make("pig", goal=70), exact="auto").exact
+
+
+@pytest.mark.parametrize("unit", [1, F(1, 10**400), 10**400])
+def test_a_gain_too_small_for_floats_on_a_cycle(unit):
+    """Floats sort out the clearly worse moves first, and must not take this one for such."""
+
+    class Close(pp.Game):
+        players = 1
+
+        def start(self):
+            return None
+
+        def moves(self, prize):
+            return [unit, unit * (1 + F(1, 10**40)), F(unit, 2)] if prize is None else []
+
+        def transitions(self, _, prize):
+            return [(F(1, 3), None), (F(2, 3), prize)]
+
+        def payoffs(self, prize):
+            return (prize,)
+
+    assert pp.solve(Close()).value() == (unit * (1 + F(1, 10**40)),)

@@ -6,6 +6,7 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
+from perfectplay.store.fingerprint import Identity
 from perfectplay.store.manifest import writing
 from support.stored import Motley
 from support.tables import table
@@ -92,6 +93,17 @@ def test_format_1_opens(name, game):
         set(solved.states()),
     )
     assert all(stored.value(state) == solved.value(state) for state in solved.states())
+
+
+FINGERPRINTS = json.loads((Path(__file__).parent / "format-1" / "fingerprints.json").read_text())
+
+
+@pytest.mark.parametrize("typed", FINGERPRINTS)
+def test_large_stores_of_bundled_games_still_match(typed):
+    """A store that is too large to keep here opens only while its game's fingerprint does."""
+    name, *settings = typed.split()
+    game = pp.make(name, **dict(setting.split("=") for setting in settings))
+    Identity(game, [game.start()]).require_same(FINGERPRINTS[typed], typed)
 
 
 def contents(folder):

@@ -1,6 +1,7 @@
 """Finds the states in which a strategy falls short of perfect play."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from perfectplay.engine.component import Component
 from perfectplay.engine.sweep import Exactness
 from perfectplay.errors import RulesError, UnsolvableError
 from perfectplay.explore.exploration import shortened
-from perfectplay.explore.interpreted import StateList
+from perfectplay.explore.state_list import StateList
 from perfectplay.graph import offsets
 from perfectplay.rules.base import CHANCE, AnyRules, State
 from perfectplay.rules.model import Model, Option
@@ -51,6 +52,13 @@ class Audit(Report, list[Mistake]):
         list.__init__(self, mistakes)
         self._model, self._checked = model, checked
 
+    def _steps(self, mistake: Mistake) -> Iterator[str]:
+        """The way to a mistake, with what came of each move that chance has a part in."""
+        model, path = self._model, mistake.path
+        for (state, move), (after, _) in itertools.pairwise([*path, (mistake.state, None)]):
+            chancy = model.option(state, move).odds
+            yield model.describe(state, move) + (f" (to {model.show(after)})" if chancy else "")
+
     def _sheets(self, most_rows: int) -> list[Sheet]:
         model, shown = self._model, self[:most_rows]
         rows = [
@@ -60,7 +68,7 @@ class Audit(Report, list[Mistake]):
                 "; ".join(model.describe(m.state, move) for move in m.best_moves),
                 m.loss,
                 m.kind,
-                shortened([model.describe(*step) for step in m.path]) or "(the start)",
+                shortened(list(self._steps(m))) or "(the start)",
             ]
             for m in shown
         ]

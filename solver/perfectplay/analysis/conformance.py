@@ -9,7 +9,8 @@ from perfectplay.answers.sums import solve_by_parts
 from perfectplay.errors import LimitError, NotCompilableError, RulesError, brief
 from perfectplay.explore import shapes
 from perfectplay.explore.exploration import Limits, layer_fault, shortened
-from perfectplay.explore.interpreted import StateList, check_repeatable, identity_hashed
+from perfectplay.explore.interpreted import check_repeatable, identity_hashed
+from perfectplay.explore.state_list import StateList
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.model import Expansion, Model

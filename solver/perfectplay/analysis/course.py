@@ -19,7 +19,7 @@ from perfectplay.engine.uniqueness import can_last
 from perfectplay.errors import LimitError, NotExactError, ParameterError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits
-from perfectplay.explore.interpreted import StateList
+from perfectplay.explore.state_list import StateList
 from perfectplay.graph import first_edges, offsets
 from perfectplay.rules.base import CHANCE, AnyRules
 from perfectplay.rules.numbers import Numbers, for_users, fraction, to_float

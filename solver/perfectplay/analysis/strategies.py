@@ -47,8 +47,7 @@ class Study:
             raise ParameterError(f"a strategy is a function of (game, state) or a name, not {brief(strategy)}")
         name = name or (strategy if isinstance(strategy, str) else getattr(function, "__name__", brief(function)))
         if isinstance(function, Optimal):
-            optimum = self.optimum
-            return Chooser(self.model, name, lambda _, state: optimum.play(state))
+            return _Perfect(self, name)
         return Chooser(self.model, name, function)
 
     def seats(self, strategies: Sequence[Strategy | None] | None, free: int | None = None) -> list["Chooser | None"]:
@@ -99,6 +98,20 @@ class Chooser:
 
     def _fault(self, state: State, problem: str) -> RulesError:
         return RulesError(f"the strategy {self.name!r}, in the state {brief(state)}, {problem}")
+
+
+class _Perfect(Chooser):
+    """It solves the game only once it meets a choice, so a process of pure chance may have endless states."""
+
+    def __init__(self, study: Study, name: str) -> None:
+        super().__init__(study.model, name, lambda _, state: study.optimum.play(state))
+        self._study = study
+
+    def __call__(self, state: State, moves: Sequence[Any]) -> dict[Any, Exact]:
+        if len(moves) == 1:
+            return {moves[0]: 1}
+        _ = self._study.optimum  # An error in solving is not the strategy's fault.
+        return super().__call__(state, moves)
 
 
 def _named(text: str) -> Any:

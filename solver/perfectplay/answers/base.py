@@ -222,8 +222,9 @@ class TableAnswers(Answers):
         player, drift = next((player, drift) for player, drift in enumerate(unbounded.drift) if drift)
         what = {RISES: "infinite", FALLS: "minus infinity"}.get(drift, "undefined")
         moves = describe_path(model, cycle[0], [*cycle[1:], cycle[0]])
+        whose = f" of player {player} (counting from 0)" * (model.players > 1)
         return UnsolvableError(
-            f"from the state {model.show(state)}, the total of player {player} is {what}: play goes round a cycle "
+            f"from the state {model.show(state)}, the total{whose} is {what}: play goes round a cycle "
             f"that pays rewards for ever.\nThe cycle: {shortened([model.show(each) for each in cycle])}"
             f"\nIts moves: {shortened(moves)}"
         )

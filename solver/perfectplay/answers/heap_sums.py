@@ -65,7 +65,8 @@ class HeapAnswers(SumAnswers):
     def __init__(
         self, model: Model, starts: list[State], settings: Settings, sequence: NimSequence, largest: int
     ) -> None:
-        listed = min(largest, LARGEST_LISTED if model.game.take_any else len(sequence.values) - 1)
+        first_few = LARGEST_LISTED if model.game.take_any else len(sequence.values) - 1
+        listed = largest if largest <= MOST_HEAPS else first_few
         super().__init__(model, starts, settings, _SingleHeaps(listed), int)
         self.sequence, self.largest = sequence, largest
         self._lone: TableAnswers | None = None

@@ -15,7 +15,7 @@ from perfectplay.engine.order import solving_order
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States
-from perfectplay.explore.interpreted import StateList
+from perfectplay.explore.state_list import StateList
 from perfectplay.graph import first_edges
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model, Option, PartsModel

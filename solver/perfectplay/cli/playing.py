@@ -41,6 +41,8 @@ def play_game(
             )
         lineup: list[Any] = (strategies or ["optimal"]) * (1 if len(strategies) > 1 else others)
         choosers = study.seats([*lineup[:seat], None, *lineup[seat:]], free=seat)
+        if "optimal" in lineup:
+            _ = study.optimum  # While progress can be shown.
     study.settings = evolve(study.settings, limits=Limits(None, Watch()))
     if seed is None:
         seed = random.randrange(10**6)

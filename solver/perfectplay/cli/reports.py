@@ -1,6 +1,7 @@
 """What `compare`, `audit`, `sweep`, `length` and `distribution` print."""
 
 import sys
+import textwrap
 from typing import Any
 
 from perfectplay.analysis.audit import Audit
@@ -61,7 +62,7 @@ def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit
                 f"{rank}. {state}",
                 f"   plays:      {move} ({harm} {loss})",
                 f"   better:     {better}",
-                f"   reached by: {path}",
+                *textwrap.wrap(path, 120, initial_indent="   reached by: ", subsequent_indent=" " * 15),
             ):
                 say(line, lines=False)
         if sheet.omitted:

@@ -14,7 +14,7 @@ from perfectplay.rules.numbers import Vector, to_float
 from perfectplay.solution import Solution, answers_of
 from perfectplay.text import exact_text, number_text, plural, write_csv
 
-_MOST_MOVES_SHOWN, _MOST_MOVES_VALUED = 40, 1000
+_MOST_MOVES_SHOWN, _MOST_BEST_SHOWN, _MOST_MOVES_VALUED = 40, 10, 1000
 
 
 def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
@@ -66,7 +66,7 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
 
 def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
     model, chosen = answers.model, set(best)
-    listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_MOVES_SHOWN]
+    listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_BEST_SHOWN]
     weights = answers.policy(start) if answers.has_chance else {}
     rows = [["", "move", *(["result"] if model.alternating else _players(answers))]]
     for move in listed:

@@ -45,6 +45,30 @@ def meets_unbounded(edges: Edges, results: Results, state: int) -> bool:
 
 
 @helper
+def _back_up_timed(edges: Edges, terms: Terms, results: Results, state: int, mover: int) -> None:
+    """Two players and no chance. Which move is best cannot be foreseen, so it is chosen without branching."""
+    first, end = edges.first_move[state] + 0, edges.first_move[state + 1]
+    best, pace, tied = first, ENDLESS + 1, False
+    most, least = (
+        branch_worth(edges, terms, results, first, mover),
+        branch_worth(edges, terms, results, first, 1 - mover),
+    )
+    for move in range(first, end):
+        own, rival = (
+            branch_worth(edges, terms, results, move, mover),
+            branch_worth(edges, terms, results, move, 1 - mover),
+        )
+        delay = results.length[edges.target[move]] * (int(own > rival) - int(own < rival))
+        better = (own > most) | (own == most) & ((rival < least) | (rival == least) & (delay < pace))
+        tied = (own <= most) & (tied | (own == most) & (rival != least))
+        best, most, least, pace = (move, own, rival, delay) if better else (best, most, least, pace)
+    results.value[state, mover], results.value[state, 1 - mover] = most, least
+    results.length[state] = length_after(edges, results, best)
+    results.choice[state] = best - first
+    results.marks[state] = TIED * tied
+
+
+@helper
 def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: bool) -> None:
     """Ties go against the opponent; then, if `timed`, the winner hurries and the loser delays; then to the first."""
     first, end, players = edges.first_move[state], edges.first_move[state + 1], terms.players
@@ -53,26 +77,20 @@ def back_up(edges: Edges, terms: Terms, results: Results, state: int, timed: boo
             results.value[state, player] = terms.vectors[edges.payoff[state], player]
         return
     mover = max(edges.mover[state], 0)
-    best, most, tied = first, worth(edges, terms, results, first, mover), False
+    if timed and players == 2:
+        _back_up_timed(edges, terms, results, state, mover)
+        return
+    best, most, tied = first + 0, worth(edges, terms, results, first + 0, mover), False
     for move in range(first + 1, end):
         own = worth(edges, terms, results, move, mover)
         if own > most:
             best, most, tied = move, own, False
-        elif own == most and players == 2:
-            rival, least = (
-                worth(edges, terms, results, move, 1 - mover),
-                worth(edges, terms, results, best, 1 - mover),
-            )
-            tied = tied or rival != least
-            if rival < least:
-                best = move
-            elif timed and rival == least and own != rival:
-                delay = length_after(edges, results, move) - length_after(edges, results, best)
-                if delay < 0 if own > rival else delay > 0:
-                    best = move
-        elif own == most:
-            for player in range(players):
-                tied = tied or worth(edges, terms, results, move, player) != worth(edges, terms, results, best, player)
+            continue
+        for player in range(players if own == most else 0):
+            if player != mover:
+                this, that = worth(edges, terms, results, move, player), worth(edges, terms, results, best, player)
+                tied = tied or this != that
+                best = move if players == 2 and this < that else best
     for player in range(players):
         results.value[state, player] = most if player == mover else worth(edges, terms, results, best, player)
     results.length[state] = length_after(edges, results, best)

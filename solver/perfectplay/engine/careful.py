@@ -63,7 +63,7 @@ class Careful:
         exit_length = self.solved.results.length[self._targets(states)] if timed else None
         if chain := _pure(component, choice, exit_length, effort):
             return chain
-        floats, irrational = component.in_floats(), False
+        floats, irrational = component.floats, False
         for policy in mixed_candidates(floats, effort):
             if chain := _rational(component, policy, effort):
                 return chain

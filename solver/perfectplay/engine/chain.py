@@ -12,9 +12,11 @@ import numpy as np
 from perfectplay.engine.component import Component, Policy
 from perfectplay.engine.linear import Effort, factor
 from perfectplay.engine.order import component_labels
-from perfectplay.engine.results import FALLS, RISES, SWINGS, as_fractions
+from perfectplay.engine.results import FALLS, RISES, SWINGS, TINY, as_floats, as_fractions
 from perfectplay.graph import offsets
 from perfectplay.jit import Array
+
+_ROUNDING_TIES = 2**17  # This many times the gap that is a tie covers the rounding in a sum of 2**24 branches.
 
 
 class Chain:
@@ -50,6 +52,18 @@ class Chain:
     @property
     def value(self) -> Array:
         return self.total + self.component.endless if self.component.endless.any() else self.total
+
+    @functools.cached_property
+    def contenders(self) -> Array:
+        """The unplayed moves, except those that floats prove worse for their mover: fractions are slow to add."""
+        component = self.component
+        moves = np.setdiff1d(np.arange(len(component.owner)), self.policy.moves, assume_unique=True)
+        if not component.exact or self.gain is not None or not len(moves):
+            return moves
+        total, paid = as_floats(self.total), as_floats(component.paid)
+        with np.errstate(all="ignore"):  # An overflow proves nothing, and keeps the move.
+            gain, tie = component.floats.advantage(moves, component.mover[component.owner[moves]], total, paid)
+            return moves[~(gain < -_ROUNDING_TIES * tie - TINY * (1 + abs(total).max() + abs(paid).max()))]  # type: ignore[no-any-return]
 
     @functools.cached_property
     def drift(self) -> Array:

@@ -66,7 +66,8 @@ class Component:
         """Whether each move could be played again and again without leaving."""
         return self.end_components(np.ones(len(self.owner), bool))[1]
 
-    def in_floats(self) -> "Component":
+    @functools.cached_property
+    def floats(self) -> "Component":
         tables = map(as_floats, (self.reward, self.beyond, self.endless))
         gain = None if self.gain_beyond is None else as_floats(self.gain_beyond)
         shape = (self.mover, self.first_move, self.first_branch, as_floats(self.probability), self.after)

@@ -51,7 +51,7 @@ def unplayed(chain: Chain) -> Array:
 def better_moves(chain: Chain, player: int, patient: bool = True) -> Array:
     """The player's best improvements in each state. If `patient`, steps towards a profitable stall count too."""
     component = chain.component
-    moves = np.flatnonzero(unplayed(chain) & (component.mover[component.owner] == player))
+    moves: Array = chain.contenders[component.mover[component.owner[chain.contenders]] == player]
 
     def all_levels() -> Iterator[tuple[Array, Array | None, list[Array]]]:
         nonlocal moves
@@ -73,8 +73,7 @@ def better_moves(chain: Chain, player: int, patient: bool = True) -> Array:
 
 def tied_moves(chain: Chain) -> Array:
     """Whether each move is as good for its mover as the policy, at an equilibrium."""
-    component = chain.component
-    moves = np.flatnonzero(unplayed(chain))
+    component, moves = chain.component, chain.contenders
     for level in levels(chain):
         if len(moves):
             gain, tie = component.advantage(moves, component.mover[component.owner[moves]], *level)

@@ -19,7 +19,7 @@ class Profiles:
     """Keeps only the moves that an equilibrium can use: of those that go on alike, the mover's best."""
 
     def __init__(self, component: Component) -> None:
-        floats = component.in_floats() if component.exact else component
+        floats = component.floats if component.exact else component
         size, count = component.size, len(component.owner)
         move_of = np.repeat(np.arange(count), np.diff(component.first_branch))
         onward = np.zeros((count, size + 1))

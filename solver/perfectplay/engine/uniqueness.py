@@ -69,7 +69,7 @@ class _Search:
         self.profiles_left, self.doubts_left = _MOST_PROFILES_IN_ALL, _MOST_DOUBTS
 
     def finds_another(self, component: Component, value: Array) -> bool:
-        floats, float_value = component.in_floats(), as_floats(value)
+        floats, float_value = component.floats, as_floats(value)
         profiles = Profiles(floats)
         if len(profiles) > MOST_PROFILES or component.gain_beyond is not None:
             self.proved = False

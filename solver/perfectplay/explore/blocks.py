@@ -5,6 +5,7 @@ These kernels are the same for every game, so Numba compiles them once and cache
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
@@ -50,6 +51,22 @@ def _call(_: Any, address: Any, context: Any, argument: Any) -> Any:
 
 
 @helper
+def _copy_plain(ex: Expander, branch: Any) -> bool:
+    """Copies records that are a whole move each. False if one lowers the layer. Unsigned indices are the quickest."""
+    tape, one, width, stride = ex.tape, np.uint64(1), np.uint64(ex.width), np.uint64(ex.stride)
+    at, floor, kept = np.uint64(HEAD + 1), tape[2], True
+    for _ in range(tape[1]):
+        ex.successors[branch * width] = tape[at]
+        for index in range(one, width):
+            ex.successors[branch * width + index] = tape[at + index]
+        if ex.layered:
+            ex.layers[branch] = tape[at + width]
+            kept &= tape[at + width] >= floor
+        at, branch = at + stride, branch + one
+    return kept
+
+
+@helper
 def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> tuple[int, int]:
     """Expands states until `end`, filling in all but the targets. Gives the next state, and why it stopped."""
     tape, move, branch = ex.tape, ex.filled[0], ex.filled[1]
@@ -63,7 +80,11 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
         payoff = 0
         if tape[1] == 0:
             payoff = ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
-        for record in range(tape[1]):
+        if ex.plain:
+            if not _copy_plain(ex, np.uint64(branch - base)):
+                return state, LOWERED
+            move, branch = move + tape[1], branch + tape[1]
+        for record in range(0 if ex.plain else tape[1]):
             at = HEAD + record * ex.stride
             mark = tape[at]
             move += mark != SAME_MOVE
@@ -83,8 +104,7 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
                 if ex.rewarding:
                     edges.reward[branch] = add(ex.vectors, tape, at, home_slot(ex.vectors, tape, at))
                 branch += 1
-            if not ex.plain:
-                edges.first_branch[move] = branch
+            edges.first_branch[move] = branch
         edges.mover[state], edges.payoff[state], edges.first_move[state + 1] = tape[0], payoff, move
         ex.filled[2], ex.filled[3] = move, branch
     return end, DONE

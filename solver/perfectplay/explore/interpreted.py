@@ -17,26 +17,14 @@ from perfectplay.explore.exploration import (
     out_of_memory,
     with_path,
 )
+from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
 from perfectplay.rules.base import State, defines
 from perfectplay.rules.model import MOST_MOVES, Model, in_order
 
 _CAREFUL_STATES = 32
-
-
-class StateList(list[State]):
-    def __init__(self) -> None:
-        self.numbers: dict[State, int] = {}
-
-    def find(self, key: State, /) -> int | None:
-        return self.numbers.get(key)
-
-    def add(self, key: State) -> int:
-        number = self.numbers.setdefault(key, len(self))
-        if number == len(self):
-            self.append(key)
-        return number
+_MOST_FORECAST = 4
 
 
 class Explorer:
@@ -53,11 +41,14 @@ class Explorer:
         self._payoff, self._odds, self._target, self._reward = (array("i") for _ in range(4))
 
     def run(self, most_work: int | None = None) -> bool:
-        """Explores until the end, or until about this many states and edges are done. True at the end."""
+        """Explores until the end, or until the known states promise about this many states and edges.
+
+        True at the end.
+        """
         states, limits = self.states, self.limits
         try:
             while (done := len(self._mover)) < len(states):
-                if most_work is not None and done + len(self._target) >= most_work:
+                if most_work is not None and self._promised_work() >= most_work:
                     return False
                 try:
                     check_repeatable(self.model, states[done])
@@ -71,8 +62,14 @@ class Explorer:
             raise out_of_memory(states) from None
         return True
 
+    def _promised_work(self) -> float:
+        """The states that wait are taken to have as many edges as those that are done."""
+        done, work = len(self._mover), len(self._mover) + len(self._target)
+        return work * min(len(self.states) / max(done, 1), _MOST_FORECAST)
+
     def finish(self) -> Exploration:
         self.run()
+        self.states.seal()
         columns = (
             self._mover,
             self._payoff,
@@ -91,11 +88,13 @@ class Explorer:
         """Goes on until a limit is due to be checked. Whatever is unusual is left to `_visit`."""
         model, states, target, movers = self.model, self.states, self._target, self._mover
         most_states = min(self.limits.max_states or 2**62, 2 * len(states))
-        most_edges, due, clock = most_work or 2**31 - 2 * MOST_MOVES, self.limits.watch.due, time.monotonic
+        most_edges = len(target) + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
+        due, clock = self.limits.watch.due, time.monotonic
         game, numbers, add_edge, add_state = model.game, states.numbers, target.append, states.append
         moves_of, canonical = game.moves, game.canonical if model.merges else None
         play = game.play if defines(game, "play") else None
         turn = None if model.alternating else game.turn
+        number_of, shared, nested = numbers.get, states.shared, is_nested(states[-1])
         players, count = range(model.players), len(states)
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
@@ -110,9 +109,10 @@ class Explorer:
                     after = play(state, move) if play else move
                     if canonical:
                         after = canonical(after)
-                    number = numbers.setdefault(after, count)
-                    if number == count:
-                        add_state(after)
+                    number = number_of(after)
+                    if number is None:
+                        add_state(after := shared(after) if nested else after)
+                        number = numbers[after] = count
                         count += 1
                     add_edge(number)
                 size = len(target) - self._first_move[-1]

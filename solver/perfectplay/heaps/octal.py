@@ -12,6 +12,8 @@ import numpy as np
 from perfectplay.jit import Array, Kernel, helper
 from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, Digits
 
+_STRETCH = 16  # The fewest splits that are scanned before the mex is looked at again.
+
 
 class Space(NamedTuple):
     common: Array  # By the parity of the heap, and by nim-value. Its width is a power of two above every value.
@@ -49,8 +51,8 @@ def choose_space(values: Array, digits: Digits, room: int) -> Space:
 
 
 @helper
-def _mark_splits(values: Array, seen: Array, left: int, heap: int) -> None:
-    for smaller in range(1, left // 2 + 1):
+def _mark_splits(values: Array, seen: Array, left: int, heap: int, after: int, last: int) -> None:
+    for smaller in range(after + 1, min(last, left // 2) + 1):
         seen[np.uint32(values[np.uint32(smaller)] ^ values[np.uint32(left - smaller)])] = heap
 
 
@@ -68,7 +70,7 @@ def fill(
             if (left == 0 and digit & LEAVES_NONE) or (left > 0 and digit & LEAVES_ONE):
                 seen[values[left]] = heap
             if digit & LEAVES_TWO and not space.sparse:
-                _mark_splits(values, seen, left, heap)
+                _mark_splits(values, seen, left, heap, 0, left)
                 counts[1] += left // 2
             elif digit & LEAVES_TWO:
                 usable = counts[0]
@@ -77,21 +79,18 @@ def fill(
                 for part in rare[:usable]:
                     seen[np.uint32(values[np.uint32(part)] ^ values[np.uint32(left - part)])] = heap
                 counts[1] += usable
-        bound = missing = 0
-        while space.sparse and bound < width and (seen[bound] == heap or not space.common[heap % 2, bound]):
-            missing += seen[bound] != heap
-            bound += 1
-        for index in range(len(takes) if missing else 0):
-            left, smaller = heap - takes[index], 1
-            while missing and digits[index] & LEAVES_TWO and smaller <= left // 2:
-                value = np.uint32(values[np.uint32(smaller)] ^ values[np.uint32(left - smaller)])
-                missing -= (value < bound) & (seen[value] != heap)
-                seen[value] = heap
-                smaller += 1
-            counts[1] += smaller
-        least = 0
-        while seen[least] == heap:
-            least += 1
+        least = scanned = 0
+        while True:
+            while seen[least] == heap:
+                least += 1
+            if not space.sparse or space.common[heap % 2, least] or scanned >= heap // 2:
+                break
+            stretch = _STRETCH + scanned // 4
+            for index in range(len(takes)):  # The digits take turns, for a value may turn up under just one.
+                if digits[index] & LEAVES_TWO:
+                    _mark_splits(values, seen, heap - takes[index], heap, scanned, scanned + stretch)
+                    counts[1] += stretch
+            scanned += stretch
         values[heap] = least
         counts[1] += len(takes) + least
         if space.sparse and not space.common[heap % 2, least]:

@@ -28,6 +28,7 @@ OBSERVED_LIMIT = 10_000
 # search that `period` makes by default, the largest table, and the work between two looks at the watch.
 _PROMPT, _THOROUGH, _MOST_STEPS, _BATCH = 10**9, 3 * 10**10, 2 * 10**12, 10**8
 _MOST_SEARCHED = 1 << 23
+_CHEAP_HEAP = 300  # Steps.
 
 
 class NimSequence:
@@ -78,7 +79,10 @@ class NimSequence:
     def search(self, last: int, most_steps: float) -> None:
         """Extends the table to the last heap, unless a period is proved or the steps run out first."""
         while len(self.values) <= last and not self.proved and self._steps < most_steps:
-            self._extend(min(last + 1, max(32, len(self.values) * 5 // 4)), last)
+            count = len(self.values)
+            # Looking for a period takes a pass over the table, so it is done less often while heaps are cheap.
+            more = count if self.declared and self._steps < _CHEAP_HEAP * count else count // 4
+            self._extend(min(last + 1, max(32, count + more)), last)
             if self.declared and (found := find_period(self.values, self.digits)) and found.proved:
                 self.proved = found
 

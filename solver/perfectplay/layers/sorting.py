@@ -32,15 +32,22 @@ class _Packing:
 
 def distinct(rows: Array) -> Array:
     """The different rows, in order. The given ones may be overwritten."""
+    if not len(rows):
+        return rows
     if rows.shape[1] == 1:
         return _distinct_words(rows[:, 0])[:, None]
-    if len(rows) and sum((packing := _Packing(rows)).bits) < 64:
+    if sum((packing := _Packing(rows)).bits) < 64:
         return packing.unpack(_distinct_words(packing.pack(rows)))
     rows = rows[np.lexsort(rows.T[::-1])]
     return np.delete(rows, np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1)), axis=0)
 
 
 def _distinct_words(words: Array) -> Array:
+    least = words.min()
+    if int(words.max()) - int(least) < 2**32:  # Half the bytes sort in half the time.
+        halves = np.subtract(words, least, out=np.empty(len(words), np.uint32), casting="unsafe")
+        halves.sort()
+        return np.add(halves[: _squeeze.compiled(halves)], least)  # type: ignore[no-any-return]
     words = np.ascontiguousarray(words)
     words.sort()
     return words[: _squeeze.compiled(words)].copy()
@@ -74,12 +81,13 @@ def ranks(rows: Array, wanted: Array) -> Array:
 
 @Kernel
 def _squeeze(words: Array) -> int:
-    count = min(len(words), 1)
-    for index in range(1, len(words)):
-        word = words[index]
+    """Moves the different words of a sorted array, which is not empty, to its front."""
+    count, last = np.uint64(1), words[0]
+    for word in words[1:]:
         words[count] = word
-        count += word != words[count - 1]
-    return count
+        count += np.uint64(word != last)
+        last = word
+    return int(count)
 
 
 @helper
@@ -95,8 +103,9 @@ def _gallop(rows: Array, wanted: Array, width: int, found: Array) -> None:
     count, low = len(rows) // width, 0
     for other in range(len(found)):
         if width == 1 and low + 4 <= count:  # Most are a step or two on, and this finds them without a branch.
-            word = wanted[other]
-            ahead = (rows[low] < word) + (rows[low + 1] < word) + (rows[low + 2] < word) + (rows[low + 3] < word)
+            ahead = 0
+            for step in range(4):
+                ahead += rows[np.uint64(low + step)] < wanted[other]
             low += ahead
             if ahead < 4:
                 found[other] = low

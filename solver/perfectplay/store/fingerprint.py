@@ -19,7 +19,7 @@ from typing import Any
 from perfectplay.compiler import source
 from perfectplay.compiler.kinds import UnsupportedError
 from perfectplay.errors import StoreError
-from perfectplay.explore.interpreted import StateList
+from perfectplay.explore.state_list import StateList
 from perfectplay.plugins.parameters import values_of
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared

@@ -28,7 +28,7 @@ def pack_results(solved: Solved, count: int, dtype: Any, nim: Array | None, numb
     records = np.empty(count, dtype)
     columns: dict[str, Any] = solved.results._asdict() | {"nim": nim}
     for name in dtype.names:
-        records[name] = columns[name][:count]
+        _copy(records[name], columns[name][:count])
     bundle = {"records": records}
     if "value" not in dtype.names:
         bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.results.value[:count].tolist())
@@ -75,7 +75,7 @@ def unpack_results(bundle: Bundle, places: Array, into: Results, at: int) -> Non
     records, span = bundle["records"].take(places), slice(at, at + len(places))
     for name in records.dtype.names or ():
         if name != "nim":
-            getattr(into, name)[span] = records[name]
+            _copy(getattr(into, name)[span], records[name])
     if "text" in bundle:
         wanted, again = np.unique(places, return_inverse=True)
         rows = [
@@ -83,6 +83,12 @@ def unpack_results(bundle: Bundle, places: Array, into: Results, at: int) -> Non
             for place in wanted.tolist()
         ]
         into.value[span] = np.array(rows, object)[again]
+
+
+def _copy(into: Array, source: Array) -> None:
+    """A column at a time: NumPy is many times slower across short, strided rows."""
+    for column, values in zip(np.atleast_2d(into.T), np.atleast_2d(source.T), strict=True):
+        column[:] = values
 
 
 def extras_of(bundle: Bundle) -> tuple[dict[int, dict[int, Any]], dict[int, Unbounded]]:
