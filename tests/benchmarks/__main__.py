@@ -1,0 +1,22 @@
+"""The benchmarks, which print Markdown tables. A wrong answer fails them; a missed target does not."""
+
+import argparse
+
+from benchmarks import heaps, large, peers, scaling
+
+SUITES = {
+    "peers": peers.run,
+    "scaling": scaling.run,
+    "heaps": heaps.run,
+    "large": large.run,
+    "published": heaps.run_published,
+}
+
+parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
+parser.add_argument("suites", nargs="*", default=["peers", "scaling"], help=f"any of {', '.join(SUITES)}")
+parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken over")
+options = parser.parse_args()
+if unknown := set(options.suites) - set(SUITES):
+    parser.error(f"unknown suite {min(unknown)}")
+for suite in options.suites:
+    SUITES[suite](options.runs)

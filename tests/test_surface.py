@@ -1,0 +1,95 @@
+"""Pins the public surface. Programs depend on every line of surface.txt: add lines, but never change or remove one."""
+
+import inspect
+import re
+from pathlib import Path
+
+import attrs
+
+import perfectplay as pp
+import perfectplay_games
+from perfectplay.cli.commands import app
+
+JSON_CALLS = [
+    "list",
+    "solve duel",
+    "table divisor",
+    "sweep divisor n=2..3",
+    "grundy kayles",
+    "compare divisor",
+    "audit divisor random",
+    "length duel",
+    "distribution duel",
+]
+
+
+def signature(function):
+    plain = inspect.signature(function)
+    parameters = [each.replace(annotation=each.empty) for each in plain.parameters.values()]
+    return str(plain.replace(parameters=parameters, return_annotation=plain.empty))
+
+
+def members(name, cls):
+    for member in dir(cls):
+        inherited = any(hasattr(base, member) for base in (list, Exception))
+        if not member.startswith("_") and not inherited:
+            thing = getattr(cls, member)
+            yield f"{name}.{member}{signature(thing) if inspect.isfunction(thing) else ''}"
+
+
+def python_surface():
+    for name in pp.__all__:
+        thing = getattr(pp, name)
+        if isinstance(thing, type) and thing.__module__.startswith("perfectplay"):
+            yield f"class {name}({', '.join(base.__name__ for base in thing.__bases__)})"
+            yield from members(name, thing)
+        else:
+            yield name + (signature(thing) if inspect.isfunction(thing) else "")
+    game = pp.make("divisor")
+    results = {
+        "audit()[0]": pp.audit(game, "random")[0],
+        "compare()": pp.compare(game, ["first"]),
+        "simulate()": pp.simulate(game, games=2),
+        "sweep()[0]": pp.sweep("divisor", n=[2])[0],
+        "period()": pp.period(pp.make("subtraction")),
+    }
+    for name, result in results.items():
+        yield from members(name, type(result))
+    graph = pp.solve(game).graph()
+    yield from (f"graph() node {key}" for key in graph.nodes[9])
+    yield from (f"graph() edge {key}" for key in graph.edges[9, 8])
+
+
+def keys(document, path):
+    for each in document if isinstance(document, list) else [document]:
+        for key, value in each.items() if isinstance(each, dict) else ():
+            yield f"{path}.{key}"
+            yield from keys(value if key != "parameters" or isinstance(value, list) else None, f"{path}.{key}")
+
+
+def command_surface(cli):
+    for command in (name for name in app if not name.startswith("-")):
+        yield f"perfectplay {command}"
+        for argument in app[command].assemble_argument_collection(default_parameter=app.default_parameter):
+            yield from (f"perfectplay {command} {flag}" for flag in argument.names if re.match("--?[a-z]", flag))
+    for call in JSON_CALLS:
+        yield from keys(cli(f"{call} --json").json, f"json {call.split()[0]}")
+
+
+def games_surface():
+    for name, cls in perfectplay_games.perfectplay_games().items():
+        yield f"game {name}: {cls.__module__}.{cls.__name__}"
+        for field in attrs.fields(cls):
+            yield f"game {name} {field.name}={field.default!r}"
+        if name != "graph":
+            game = cls()
+            yield f"game {name} starts at {game.start()!r}, first with {next(iter(game.moves(game.start())))!r}"
+    yield from (f"strategy {name}" for name in perfectplay_games.perfectplay_strategies())
+
+
+def surface(cli):
+    return list(dict.fromkeys([*python_surface(), *command_surface(cli), *games_surface()]))
+
+
+def test_the_public_surface(cli):
+    assert surface(cli) == Path(__file__).with_name("surface.txt").read_text().splitlines()
