@@ -59,6 +59,7 @@ def test_files(saved, text, encoding):
         ("1,000", "thousands"),
         ("1\nx\n3", "'x'"),
         ("1,,3", "empty"),
+        ("value\n#DIV/0!\n3", "DIV"),
         ("", "values"),
     ],
 )
@@ -100,12 +101,20 @@ def test_a_file_past_the_limit(saved):
         "My graph\n\n1\t2\n2\t3",
         "# edges\n1 2 {}\n2 3 {}\n",
         "1 -> 2\n2 -> 3",
+        "target,source\n2,1\n3,2",
         "\n".join(nx.generate_graphml(nx.DiGraph([(1, 2), (2, 3)]))),
     ],
 )
 def test_graph_files(saved, text):
     game = pp.make("graph", file=saved(text, "utf-16"), origin="2")
     assert (list(game.file.edges), game.start()) == ([(1, 2), (2, 3)], 2)
+
+
+def test_what_may_be_a_slip_is_not_passed_over(saved):
+    with pytest.warns(UserWarning, match="'about 4', was skipped"):
+        assert row("@" + saved("value\nabout 4\n5")) == (5,)
+    with pytest.raises(pp.ParameterError, match=r"2 and 2\.0"):
+        pp.make("graph", file=saved("source,target\n1,2\n2.0,3"))
 
 
 typed = st.text(st.sampled_from("0123456789 ,;.-+/%e^_*[]()\"'\t\n\r#xé\0\u2028"), max_size=30) | st.text(max_size=10)

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.plugins.text import read_file, rows_of
+from perfectplay.plugins.text import is_number, read_file, read_number, rows_of
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _HEADINGS = {
@@ -40,10 +40,11 @@ def _from_graphml(text: str) -> Any:
 
 def _edges(text: str) -> list[tuple[str, str]]:
     text = re.sub(r"[ \t]+\{.*\}[ \t]*(?=\r|$)", "", text, flags=re.MULTILINE).replace("->", " ")
-    rows, width = rows_of(text, numeric=False, headed=True), 2
+    rows, width, step = rows_of(text, numeric=False, headed=True), 2, 1
     for index, (_, cells) in enumerate(rows[:10]):
-        if tuple(cell.lower() for cell in cells[:2]) in _HEADINGS:
-            rows, width = rows[index + 1 :], len(cells)
+        names = tuple(cell.lower() for cell in cells[:2])
+        if names in _HEADINGS or names[::-1] in _HEADINGS:
+            rows, width, step = rows[index + 1 :], len(cells), 1 if names in _HEADINGS else -1
             break
     else:
         # Above nodes that are numbers, lines without any are titles. Above names, only a lone cell can be one.
@@ -63,4 +64,10 @@ def _edges(text: str) -> list[tuple[str, str]]:
             )
     if not rows:
         raise ParameterError("the file has no edges")
-    return [(cells[0], cells[1]) for _, cells in rows]
+    edges = [cells[:2][::step] for _, cells in rows]
+    spellings: dict[Any, str] = {}
+    for node in dict.fromkeys(node for edge in edges for node in edge):
+        whole = is_number(node) and isinstance(number := read_number(node), int) and not re.fullmatch(r"0\d+", node)
+        if whole and (other := spellings.setdefault(number, node)) != node:
+            raise ParameterError(f"the nodes {other} and {node} may be one or two; write each node in one way")
+    return [(source, target) for source, target in edges]

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ MOST_DIGITS = 1000
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _DECIMAL = re.compile(rf"(?P<whole>{_DIGITS})?(?:\.(?P<part>{_DIGITS})?)?(?:[eE](?P<exponent>[-+]?[0-9]+))?")
 _POWER = re.compile(r"\^|\*\*")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's error, such as #DIV/0!.
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 
@@ -124,7 +126,7 @@ def list_in_file(text: str, numeric: bool) -> list[str]:
     if numeric and len(rows) > 1 and {len(cells) for _, cells in rows} <= {1, 2} and any(len(c) == 2 for _, c in rows):
         line, cells = next(row for row in rows if len(row[1]) == 2)
         raise ParameterError(
-            f"line {line} has the two numbers {cells[0]} and {cells[1]}, which may be a decimal comma, thousands or a "
+            f"line {line} has the two items {cells[0]} and {cells[1]}, which may be a decimal comma, thousands or a "
             "second column; put one number on each line, or all on one line, with points for decimals"
         )
     return [cell for _, cells in rows for cell in cells]
@@ -133,10 +135,13 @@ def list_in_file(text: str, numeric: bool) -> list[str]:
 def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, list[str]]]:
     """Each line's number and cells, without blank lines and # comments, nor headings above numbers if `headed`."""
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [(number, line) for number, line in lines if line.strip(",;\t \"'") and not line.startswith("#")]
+    lines = [(number, line) for number, line in lines if line.strip(",;\t \"'") and not _COMMENT.match(line)]
     if numeric and headed:
+        heading = None
         while len(lines) > 1 and _is_heading(lines[0][1]):
-            del lines[0]
+            heading = lines.pop(0)
+        if heading and any(map(is_number, heading[1].split())):
+            warnings.warn(f"line {heading[0]}, {brief(heading[1])}, was skipped as a title", stacklevel=2)
     separator = next((mark for mark in "\t;," if any(mark in line for _, line in lines)), " ")
     rows = []
     for number, line in lines:
@@ -162,7 +167,7 @@ def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, l
 def _is_heading(line: str) -> bool:
     """A line that starts with a word. One that goes on with numbers alone is a row with a label, or a slip."""
     cells = [cell for cell in re.split(r"[,;\t]", line) if cell.strip(" \"'")]
-    starts_with_word = re.match(r"\W*[^\W\d]", line) and not re.fullmatch(r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE)
+    starts_with_word = re.match(r"(?!#)\W*[^\W\d]", line) and not re.fullmatch(r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE)
     return bool(starts_with_word) and not (len(cells) > 1 and all(is_number(cell.strip(" \"'")) for cell in cells[1:]))
 
 
