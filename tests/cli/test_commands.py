@@ -205,3 +205,19 @@ class Stuck(pp.ImpartialGame):
             assert child.wait(120) == 130
         finally:
             child.kill()
+
+
+def test_python_goes_on_after_ctrl_c_in_a_compiled_mex_loop():
+    script = """
+import signal, time, perfectplay as pp
+def arm(stage, done, total):
+    if done > 100_000 and not signal.getitimer(signal.ITIMER_REAL)[0]:
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    pp.nim_values(pp.make("grundys-game"), 10**6, progress=arm)
+except KeyboardInterrupt:
+    pass
+time.sleep(0.3)
+print(pp.nim_values(pp.make("grundys-game"), 3)[3])"""
+    assert process("-c", script).strip() == "1"

@@ -5,11 +5,14 @@ import os
 import sys
 import traceback
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from perfectplay.errors import Error, ParameterError
 from perfectplay.text import printable
+
+_INTERRUPTED = 130
 
 
 def run() -> None:
@@ -18,6 +21,10 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
     status = main(sys.argv[1:])
+    if status == _INTERRUPTED:  # Machine code may still be running, and would crash if Python freed its memory.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
     gc.freeze()
     sys.exit(status)
 
@@ -30,7 +37,7 @@ def main(arguments: list[str]) -> int:
             _dispatch(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

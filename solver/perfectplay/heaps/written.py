@@ -30,8 +30,12 @@ class CompiledOptions:
         """Goes on until `end`, or a value of half the `width` or more. Gives the next heap."""
         seen = np.zeros(width, np.int32)
         words = np.array([values.ctypes.data, seen.ctypes.data, first, end, width], np.int64)
+
+        def run(_kept: Any = (values, seen)) -> int:  # After Ctrl-C, this thread still needs their memory.
+            return int(self._function(self._workspace.context.ctypes.data, words.ctypes.data))
+
         try:
-            status = interruptibly(lambda: self._function(self._workspace.context.ctypes.data, words.ctypes.data))
+            status = interruptibly(run)
         except KeyboardInterrupt:
             self._workspace.stop()
             raise
