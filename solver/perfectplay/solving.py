@@ -68,6 +68,8 @@ def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
     """Opens what `Solution.save` or `solve(store=...)` wrote for this game. States are read as they are asked for."""
     from perfectplay.store.saving import opened, unpacked
 
+    if not isinstance(path, str | os.PathLike):
+        raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
     model = Model(game)
     manifest, shelf, reader = opened(model, Path(path))
     if not manifest["finished"]:

@@ -92,6 +92,9 @@ def with_live_lists(a, b):
 
 FUNCTIONS = [
     with_live_lists,
+    lambda a, b: [x for column in zip(*[(a, b, 1), (b, 2), (3, a, a)][: a % 4], strict=False) for x in column],
+    lambda a, b: max(tuple(zip(*((a, b), (b, 1))[::-1], strict=True)), ((a, 0), (b, 0)))[1],
+    lambda a, b: [x * 3 + y for x, y in itertools.product(range(a % 3), repeat=2)],
     lambda a, b: [x - y for x, y in itertools.combinations(itertools.chain((a, b), range(a % 4)), 2)],
     lambda a, b: (NAMES.get(a, b), bin(a).count("1"), max((a, b, b), key=(1, 1, 3).count)),  # noqa: FURB161, RUF100
     with_lists,

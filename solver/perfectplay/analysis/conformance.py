@@ -1,6 +1,7 @@
 """Checks that a game's rules keep their contract, in the real states nearest its start."""
 
 import copy
+import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from perfectplay.explore.state_list import StateList
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.model import Expansion, Model
+from perfectplay.rules.slips import SlipWarning
 from perfectplay.solving import checked_settings
 from perfectplay.store.codec import field_names
 from perfectplay.watch import Progress, Watch, watching
@@ -47,6 +49,7 @@ class _Examiner:
         self.states = StateList()
         self.parents: dict[int, tuple[int, Any]] = {}
         self.expansions: list[Expansion] = []
+        self.slips: set[str] = set()
 
     def run(self, max_states: int) -> Findings:
         model, start, branches = self.model, self.model.start(), 0
@@ -95,6 +98,7 @@ class _Examiner:
                 f"in the state {brief(state)}, the turn, moves, probabilities or payoffs differ from one call to the "
                 "next; rules must give the same result every time, and chance belongs in transitions()"
             )
+        self._warn_of_slips(state, expansion)
         model.show(state)
         for option in expansion.options[:_BRANCHES_PER_STATE]:
             model.describe(state, option.move)
@@ -103,6 +107,18 @@ class _Examiner:
         if model.layered and (fault := layer_fault(model, model.key(state))):
             raise fault
         return expansion
+
+    def _warn_of_slips(self, state: State, expansion: Expansion) -> None:
+        model, moves = self.model, [option.move for option in expansion.options]
+        if model.plain and not defines(model.game, "play") and state in moves:
+            slip = "has no play(), so each move is the next state, and one leads back to its own state"
+        elif len(moves) > 1 and isinstance(model.call("moves", state), str):
+            slip = "gives text from moves(), so each letter is a move"
+        else:
+            return
+        if slip not in self.slips:
+            self.slips.add(slip)
+            warnings.warn(f"{type(model.game).__name__} {slip}: see {brief(state)}", SlipWarning, stacklevel=2)
 
     def _check_canonical(self, state: State, expansion: Expansion) -> None:
         model, key = self.model, self.model.key(state)

@@ -63,6 +63,7 @@ def simulate(
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with watching(progress) as watch:
         study = Study(game, exact, watch)
+        study.sampling = True
         model, source = FixedModel(study.model, study.seats(strategies)), random.Random(int(seed))
         plays = []
         for done in range(games):

@@ -21,9 +21,13 @@ from perfectplay.watch import Watch
 Strategy: TypeAlias = str | Callable[[Any, Any], Any] | Solution
 """A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy."""
 
+_FIRST_CHECKED = 200  # The choices that are all asked for again, in case the strategy draws random numbers.
+
 
 class Study:
     """One game under analysis. It is solved when that is first needed, and only once."""
+
+    sampling = False  # Whether games are played out, so that a strategy may draw its own random numbers.
 
     def __init__(self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None) -> None:
         self.model = Model(game, strict=exact is True)
@@ -48,7 +52,7 @@ class Study:
         name = name or (strategy if isinstance(strategy, str) else getattr(function, "__name__", brief(function)))
         if isinstance(function, Optimal):
             return _Perfect(self, name)
-        return Chooser(self.model, name, function)
+        return Chooser(self.model, name, function, must_repeat=not self.sampling)
 
     def seats(self, strategies: Sequence[Strategy | None] | None, free: int | None = None) -> list["Chooser | None"]:
         """A chooser for each player, except the free one."""
@@ -69,11 +73,25 @@ class Study:
 
 
 class Chooser:
-    def __init__(self, model: Model, name: str, function: Callable[[Any, Any], Any]) -> None:
+    def __init__(self, model: Model, name: str, function: Callable[[Any, Any], Any], must_repeat: bool = False) -> None:
         self.model, self.name, self._function = model, name, function
+        self.must_repeat, self._calls = must_repeat, 0
 
     def __call__(self, state: State, moves: Sequence[Any]) -> dict[Any, Exact]:
         """The moves that are played, in listed order, with their probabilities."""
+        weights = self._weights(state, moves)
+        self._calls += len(moves) > 1
+        checked = self.must_repeat and len(moves) > 1 and (self._calls < _FIRST_CHECKED or self._calls % 32 == 0)
+        for _ in range((20 if self._calls < 10 else 1) * checked):
+            if (again := self._weights(state, moves)) != weights:
+                raise self._fault(
+                    state,
+                    f"gave {brief(list(weights))} and then {brief(list(again))}; it must depend on the state alone, "
+                    "so to mix moves, return {move: probability}",
+                )
+        return weights
+
+    def _weights(self, state: State, moves: Sequence[Any]) -> dict[Any, Exact]:
         try:
             given = self._function(self.model.game, state)
         except (ParameterError, MemoryError):
@@ -122,6 +140,8 @@ def _named(text: str) -> Any:
     try:
         if not colon and _accepts(factory):
             return factory()
+        if not _accepts(factory) and not _accepts(factory, argument):
+            raise ParameterError(f"the plugin's entry for {name!r} must make a strategy, as `lambda: my_function` does")
         if not _accepts(factory, argument):
             raise ParameterError(f"the strategy {name!r} takes nothing after a colon")
         return factory(argument)

@@ -50,14 +50,15 @@ def main(arguments: list[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    from cyclopts import CycloptsError
+    from cyclopts import CycloptsError, UnknownOptionError
 
     from perfectplay.cli.commands import app
 
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        raise ParameterError(str(error)) from None
+        hint = " (A game's own parameters are written as NAME=VALUE.)" * isinstance(error, UnknownOptionError)
+        raise ParameterError(f"{error}{hint}") from None
     command(*bound.args, **bound.kwargs)
 
 

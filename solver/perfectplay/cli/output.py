@@ -16,6 +16,11 @@ def say(text: str = "", lines: bool = True) -> None:
     print(printable(text, lines))
 
 
+def say_labelled(label: str, text: str) -> None:
+    """Text of several lines, such as a board, keeps its columns."""
+    say(label + text.strip("\n").replace("\n", "\n" + " " * len(label)))
+
+
 def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     for line in aligned(rows):
         print(indent + line)

@@ -8,7 +8,7 @@ from perfectplay.analysis.audit import Audit
 from perfectplay.analysis.comparison import Comparison
 from perfectplay.analysis.report import Report, Sheet, sheets_of, sheets_text
 from perfectplay.analysis.sweeps import Sweep
-from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, say, title
+from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, say, say_labelled, title
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
 from perfectplay.text import exact_text, json_float, json_value, number_text, write_csv
@@ -58,8 +58,8 @@ def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit
         for rank, (state, move, better, loss, kind, path) in enumerate(sheet.cells()[1:], 1):
             harm = "may never finish, which loses" if kind == "stall" else "loses"
             say()
+            say_labelled(f"{rank}. ", state)
             for line in (
-                f"{rank}. {state}",
                 f"   plays:      {move} ({harm} {loss})",
                 f"   better:     {better}",
                 *textwrap.wrap(path, 120, initial_indent="   reached by: ", subsequent_indent=" " * 15),

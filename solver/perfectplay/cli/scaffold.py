@@ -37,5 +37,5 @@ def create(folder: Path) -> None:
     say(f"Wrote {folder}. The rules are in {module}.py. Next:\n")
     say(
         f"  perfectplay solve {place}/{module}.py\n  pip install -e {place}\n"
-        f"  perfectplay solve {name}\n  pytest {place}"
+        f"  perfectplay solve {name}\n  pip install pytest && pytest {place}"
     )

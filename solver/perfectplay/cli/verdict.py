@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from perfectplay.answers.base import DRAW, Answers
-from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, print_table, say, title
+from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, print_table, say, say_labelled, title
 from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Vector, to_float
@@ -43,7 +43,8 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
         return
     size = plural(len(solution), answers.unit)
     say(f"{title(name, model.game)}: {size}, {arithmetic(solution.exact, solution.error_bound)}")
-    say(f"Start: {model.show(start)}\n")
+    say_labelled("Start: ", model.show(start))
+    say()
     mover = model.turn(start)
     if outcome:
         who = "The first player" if model.alternating or mover == 0 else "The second player"

@@ -99,7 +99,7 @@ class Frame:
                 arms = (lambda: self.each(node.body, body), lambda: self.each(node.orelse, body))
                 self.machine.fork(self.condition(node.test), *arms)
             elif isinstance(node, ast.Call):
-                self.call(self.value(node.func), *self._arguments(node), body)
+                self.call(*self._call_parts(node), body)
             else:
                 sequences.each(
                     self.machine, self._tuple(node) if isinstance(node, ast.List) else self.value(node), body
@@ -107,7 +107,7 @@ class Frame:
 
     def locate(self, node: ast.stmt | ast.expr) -> None:
         """Notes which line of the game is being translated, for messages."""
-        if self.home.__module__ != prelude.__name__:
+        if not prelude.owns(self.home):
             file = os.path.basename(self.home.__code__.co_filename)
             self.machine.place = f"in {self.home.__qualname__.rpartition('>.')[2]}, {file} line {node.lineno}"
 
@@ -201,8 +201,8 @@ class Frame:
                 return self._generator(node)
             case ast.ListComp():
                 return sequences.collect(machine, self._generator(node))
-            case ast.Call(function):
-                return self.call(self.value(function), *self._arguments(node))
+            case ast.Call():
+                return self.call(*self._call_parts(node))
             case ast.Lambda():
                 return self.closure(node)
             case ast.NamedExpr(target, inner) if isinstance(self.names.get(target.id), Variable):
@@ -225,18 +225,22 @@ class Frame:
                 return constant(scope[name])
         raise self.machine.bail(f"the undefined name {name}")
 
-    def _arguments(self, node: ast.Call) -> tuple[list[Value], dict[str, Value]]:
-        arguments: list[Value] = []
+    def _call_parts(self, node: ast.Call) -> tuple[Value, list[Value], dict[str, Value]]:
+        callee, arguments = self.value(node.func), []
+        transposes = getattr(callee.kind, "value", None) is zip and len(node.args) == 1
         for argument in node.args:
             if not isinstance(argument, ast.Starred):
                 arguments.append(self.value(argument))
+            elif transposes:
+                callee = constant(prelude.transposed)
+                arguments.append(sequences.as_tuple(self.machine, self.value(argument.value)))
             elif (items := fields(self.value(argument.value))) is not None:
                 arguments += items
             else:
                 raise UnsupportedError("a call with * of a sequence whose length may change")
         if any(keyword.arg is None for keyword in node.keywords):
             raise UnsupportedError("a call with **")
-        return arguments, {keyword.arg or "": self.value(keyword.value) for keyword in node.keywords}
+        return callee, arguments, {keyword.arg or "": self.value(keyword.value) for keyword in node.keywords}
 
     def _tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
         if not any(isinstance(part, ast.Starred) for part in node.elts):

@@ -22,7 +22,7 @@ class Function(Frame):
 
     def run(self, closure: Closure, arguments: dict[str, Value], body: Body | None) -> Value:
         machine, node = self.machine, closure.node
-        recursive = node in self.active and closure.home.__module__ != prelude.__name__
+        recursive = node in self.active and not prelude.owns(closure.home)
         if recursive or len(machine.path) > _DEEPEST_PATH:
             raise UnsupportedError(f"recursion in {closure.home.__name__}()")
         frame = Function(machine, closure.home, closure.outer, (*self.active, node))
@@ -82,7 +82,7 @@ class Function(Frame):
             case ast.Assert(test):
                 if __debug__:
                     machine.fork(self.condition(test), lambda: None, self._failure("a failed assertion"))
-            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if self.home.__module__ == prelude.__name__:
+            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if prelude.owns(self.home):
                 raise machine.bail(reason)
             case ast.Raise():
                 raise machine.bail("an exception")

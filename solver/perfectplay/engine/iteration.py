@@ -146,12 +146,21 @@ def _preferred(local: Local, state: int, chosen: int) -> tuple[int, bool, int]:
     return best, most > slack, mark
 
 
+@helper
+def _largest(error: Array) -> float:
+    """NumPy's `max` would have Numba load SciPy."""
+    largest = 0.0
+    for row in range(len(error)):
+        largest = max(largest, error[row, 0])
+    return largest
+
+
 @allocating_helper
 def _bound(local: Local, scratch: Scratch, choice: Array) -> bool:
     """Finds errors that satisfy the inequalities in `floats.py` strictly, which also rules out endless play."""
     size, error = local.size, local.error
     need, leaving = np.empty(len(local.first_branch) - 1), np.zeros(len(local.first_branch) - 1)
-    inherited, slack, scale = error.max(), 0.0, 1.0
+    inherited, slack, scale = _largest(error), 0.0, 1.0
     for state in range(size):
         for move in range(local.first_move[state], local.first_move[state + 1]):
             for branch in range(local.first_branch[move], local.first_branch[move + 1]):
@@ -181,5 +190,5 @@ def _bound(local: Local, scratch: Scratch, choice: Array) -> bool:
                 if not total + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread < 0:
                     holds, worst[state] = False, move
         if holds:
-            return size > SMALL or bool(error.max() - inherited <= NOTICEABLE * scale)
+            return size > SMALL or bool(_largest(error) - inherited <= NOTICEABLE * scale)
     return False

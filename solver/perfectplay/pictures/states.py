@@ -178,6 +178,7 @@ def draw(graph: Any, title: str, path: Path) -> None:
                 bbox=box,
                 zorder=4,
                 size=12 if widest <= 3 else 9,
+                **({"family": "monospace", "ma": "left"} if "\n" in facts["label"] else {}),
             )
         # Arrows are drawn after the boxes, for they stop at the outlines that drawing a box works out.
         for (a, b), facts in plain.edges.items():

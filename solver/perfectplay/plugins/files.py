@@ -42,7 +42,8 @@ def find_function(text: str) -> Any:
     if not name:
         raise ParameterError(f"name a function in the file, as in {text}:{next(reversed(functions), 'my_strategy')}")
     if name not in functions:
-        raise unknown_name("function", name, functions)
+        own = [key for key, each in functions.items() if getattr(each, "__module__", None) == module.__name__]
+        raise unknown_name("function", name, own)
     return functions[name]
 
 

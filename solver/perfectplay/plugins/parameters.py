@@ -76,6 +76,11 @@ def build(cls: type[AnyRules], given: Mapping[str, Any]) -> AnyRules:
     arguments = {}
     for name, value in given.items():
         parameter = known.get(name.replace("-", "_"))
+        if parameter is None and (hasattr(cls, name) or name in getattr(cls, "__annotations__", ())):
+            raise ParameterError(
+                f"{cls.__name__}.{name} is not a parameter; a parameter is an annotated field, "
+                f"such as `{name}: int = 5`, of a class marked @attrs.frozen"
+            )
         if parameter is None:
             raise unknown_name("parameter", name, known)
         try:

@@ -167,7 +167,9 @@ def rows_of(text: str, numeric: bool, headed: bool = False) -> list[tuple[int, l
 def _is_heading(line: str) -> bool:
     """A line that starts with a word. One that goes on with numbers alone is a row with a label, or a slip."""
     cells = [cell for cell in re.split(r"[,;\t]", line) if cell.strip(" \"'")]
-    starts_with_word = re.match(r"(?!#)\W*[^\W\d]", line) and not re.fullmatch(r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE)
+    starts_with_word = re.match(r"(?!#)\W*[^\W\d]", line) and not re.fullmatch(
+        r"\W*(nan|inf|n/a)\W*", line, re.IGNORECASE
+    )
     return bool(starts_with_word) and not (len(cells) > 1 and all(is_number(cell.strip(" \"'")) for cell in cells[1:]))
 
 

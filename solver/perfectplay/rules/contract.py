@@ -8,6 +8,7 @@ import attrs
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
+from perfectplay.rules.slips import warn_of_unused_methods
 
 MOST_PLAYERS = 1000
 
@@ -26,6 +27,7 @@ def check_class(game: AnyRules) -> None:
     if not isinstance(game, Game | ImpartialGame):
         raise ParameterError(f"{brief(game)} is not a game: derive it from pp.Game, pp.ImpartialGame or pp.HeapGame")
     _check_members(game)
+    warn_of_unused_methods(game)
     if isinstance(game, HeapGame):
         _check_heap_game(game)
     elif not defines(game, "moves") and not defines(game, "transitions"):
@@ -40,7 +42,10 @@ def _check_members(game: AnyRules) -> None:
     fields = attrs.fields_dict(cls) if attrs.has(cls) else getattr(game, "__dict__", {})
     for name, _ in inspect.getmembers(base, inspect.isfunction):
         if not name.startswith("_") and (name in fields or not callable(getattr(game, name))):
-            raise RulesError(f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); rename it")
+            raise RulesError(
+                f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); "
+                "make it a method if it is meant as that one, and otherwise rename it"
+            )
     for owner, names in _MEMBERS.items():
         # `options` is too ordinary a name to keep from the helpers of games that write their own moves.
         if isinstance(game, owner) or (owner is HeapGame and defines(game, "moves")):

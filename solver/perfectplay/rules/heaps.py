@@ -82,11 +82,12 @@ class HeapGame(ImpartialGame[Heaps, Heaps]):
         index = next((i for i, pair in enumerate(zip(before, move, strict=False)) if pair[0] != pair[1]), len(move))
         left = move[index : index + len(move) - len(before) + 1]
         heap, pieces = before[index], " + ".join(map(str, left))
+        which = f" (heap {index + 1})" if before.count(heap) > 1 else ""
         if sum(left) >= heap:
-            return f"split {heap} into {pieces}"
+            return f"split {heap}{which} into {pieces}"
         text = f"take {heap - sum(left)}"
         if len(before) > 1:
-            text += f" from {heap}" + (f" (heap {index + 1})" if before.count(heap) > 1 else "")
+            text += f" from {heap}{which}"
         return text + (f", leaving {pieces}" if len(left) > 1 else "")
 
 

@@ -156,7 +156,10 @@ class Model:
         except Exception as error:
             if isinstance(error, Error) and not defines(self.game, method):
                 raise
-            raise self.breach(method, arguments, f"raised {type(error).__name__}: {error}") from error
+            hint = "; if no state is meant to be None, a return is missing" * any(
+                each is None for each in arguments[:1]
+            )
+            raise self.breach(method, arguments, f"raised {type(error).__name__}: {error}{hint}") from error
 
     def listed(self, method: str, *arguments: Any) -> tuple[Any, ...]:
         items: tuple[Any, ...] = self.call(method, *arguments, then=_bounded)
@@ -184,7 +187,8 @@ class Model:
         try:
             odds = self.numbers.odds_id(probabilities)
         except NumberError as error:
-            raise self.breach("transitions", (state, move), f"gave {error}") from None
+            problem = f"gave {error}; each pair is (probability, next state)"
+            raise self.breach("transitions", (state, move), problem) from None
         for after in states:
             self._hashable(after, "transitions", (state, move))
         return odds, states

@@ -11,6 +11,7 @@ import inspect
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -30,6 +31,8 @@ from perfectplay.text import json_value
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
 _NOT_RULES = ("show", "describe", "_abc_impl", "_is_protocol")
 
+Seen = dict[int, Any]  # Objects by their ids. Holding them keeps an id from being used again.
+
 
 class Identity:
     def __init__(self, game: AnyRules, starts: list[State]) -> None:
@@ -40,9 +43,9 @@ class Identity:
             "game": type(game).__name__,
             "parameters": {name: json_value(value) for name, value in parameters.items()},
             "fingerprint": {
-                "parameters": {name: _hashed(_described(value, set())) for name, value in parameters.items()},
+                "parameters": {name: _hashed(_described(value, {})) for name, value in parameters.items()},
                 "behaviour": _hashed(behaviour),
-                "code": None if complete else _hashed(_instance(game, set())),
+                "code": None if complete else _hashed(_instance(game, {})),
             },
         }
 
@@ -104,7 +107,7 @@ def _hashed(document: Any) -> str:
     return hashlib.sha256(dumps(document)).hexdigest()
 
 
-def _described(thing: Any, seen: set[int]) -> Any:
+def _described(thing: Any, seen: Seen) -> Any:
     """Data as it is, and the user's own classes and functions by their syntax and by the names that they use."""
     for wrapped in ("fget", "func", "__func__", "__wrapped__"):
         if not isinstance(thing, type | ModuleType) and callable(inner := getattr(thing, wrapped, None)):
@@ -112,7 +115,7 @@ def _described(thing: Any, seen: set[int]) -> Any:
     if isinstance(thing, type | FunctionType):
         if id(thing) in seen or _is_library(thing):
             return thing.__name__
-        seen.add(id(thing))
+        seen[id(thing)] = thing
         return list(_members(thing, seen)) if isinstance(thing, type) else _function(thing, seen)
     if isinstance(thing, Mapping) or hasattr(thing, "adj"):
         return [
@@ -131,29 +134,39 @@ def _described(thing: Any, seen: set[int]) -> Any:
         return _instance(thing, seen)
 
 
-def _instance(thing: Any, seen: set[int]) -> Any:
-    """An object by its class and its attributes, without those that it works out later and keeps."""
+def _instance(thing: Any, seen: Seen) -> Any:
+    """An object by its class and its attributes. Cached properties are worked out afresh: a kept one may be a memo."""
     cls = type(thing)
     if id(thing) in seen or isinstance(thing, ModuleType) or (_is_library(cls) and cls is not SimpleNamespace):
         return str(thing) if isinstance(thing, PurePath | Decimal | complex) else cls.__name__
-    seen.add(id(thing))
+    seen[id(thing)] = thing
     slots = (name for base in cls.__mro__ for name in getattr(base, "__slots__", ()))
     names = field_names(cls) or sorted({*getattr(thing, "__dict__", ()), *slots} - {"__dict__", "__weakref__"})
-    kept = (name for name in names if not isinstance(getattr(cls, name, None), functools.cached_property))
-    return _described([cls, {name: getattr(thing, name, None) for name in kept}], seen)
+    cached: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        cached |= {name: each.func for name, each in vars(base).items() if isinstance(each, functools.cached_property)}
+        cached |= _slotted_properties(base)
+    attributes = {name: getattr(thing, name, None) for name in names if name not in cached}
+    for name in sorted(cached):
+        with suppress(Exception):  # It may not apply to these parameters.
+            attributes[name] = cached[name](thing)
+    return _described([cls, attributes], seen)
 
 
-def _members(cls: type, seen: set[int]) -> Iterator[Any]:
+def _slotted_properties(cls: type) -> dict[str, Any]:
+    """attrs moves a slotted class's cached properties into a default argument of its __getattr__."""
+    defaults = getattr(vars(cls).get("__getattr__"), "__defaults__", None) or ()
+    return next((each for each in defaults if isinstance(each, dict)), {})
+
+
+def _members(cls: type, seen: Seen) -> Iterator[Any]:
     for base in (base for base in cls.__mro__ if not _is_library(base)):
-        # attrs moves a slotted class's cached properties into a default argument of its __getattr__.
-        defaults = getattr(vars(base).get("__getattr__"), "__defaults__", None) or ()
-        members = vars(base) | next((each for each in defaults if isinstance(each, dict)), {})
-        for name, member in sorted(members.items()):
+        for name, member in sorted((vars(base) | _slotted_properties(base)).items()):
             if name not in _NOT_RULES and not name.endswith("__") and not inspect.ismemberdescriptor(member):
                 yield name, _described(member, seen)
 
 
-def _function(function: FunctionType, seen: set[int]) -> Any:
+def _function(function: FunctionType, seen: Seen) -> Any:
     try:
         syntax = _syntax(source.definition(function).body)
     except UnsupportedError:
