@@ -42,10 +42,7 @@ class Pig(pp.Game[Scores, str]):
         yield 1 / 6, Scores(1 - player, other, own, 0)
         for face in range(2, 7):
             won = own + points + face >= self.goal
-            yield (
-                1 / 6,
-                Scores(player, self.goal, other, 0) if won else Scores(player, own, other, points + face),
-            )
+            yield (1 / 6, Scores(player, self.goal, other, 0) if won else Scores(player, own, other, points + face))
 
     def payoffs(self, scores: Scores, /) -> tuple[int, int]:
         return (0, 1) if scores.player else (1, 0)

@@ -3,14 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from perfectplay.errors import (
-    Error,
-    LimitError,
-    ParameterError,
-    RulesError,
-    UnknownStateError,
-    UnsolvableError,
-)
+from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnknownStateError, UnsolvableError
 from perfectplay.plugins.hooks import hookimpl
 from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, State
 from perfectplay.rules.heaps import HeapGame

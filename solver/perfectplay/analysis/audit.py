@@ -75,12 +75,7 @@ class Audit(Report, list[Mistake]):
         count = plural(len(self), "mistake") if self else "No mistakes"
         caption = f"{count} in {plural(self._checked, 'state')} with a move to make."
         return [
-            Sheet(
-                caption,
-                ["state", "plays", "better", "loss", "kind", "reached by"],
-                rows,
-                len(self) - len(shown),
-            )
+            Sheet(caption, ["state", "plays", "better", "loss", "kind", "reached by"], rows, len(self) - len(shown))
         ]
 
 

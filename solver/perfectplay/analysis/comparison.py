@@ -92,10 +92,7 @@ def compare(
             for names in (lineup(a, s, b) for s, a, b in itertools.product(seats, choosers, choosers))
         }
         losses = {name: tuple(loss(name, seat) for seat in seats) for name in choosers}
-    is_exact, bound = (
-        all(result[1] for result in results.values()),
-        2 * max(result[2] for result in results.values()),
-    )
+    is_exact, bound = (all(result[1] for result in results.values()), 2 * max(result[2] for result in results.values()))
     if not is_exact:
         values = {names: tuple(map(float, each)) for names, each in values.items()}
         losses = {name: tuple(float(x) if abs(x) > bound / 2 else 0.0 for x in each) for name, each in losses.items()}

@@ -150,10 +150,7 @@ class _Examiner:
             answers = solve_by_parts(self.model, list(self.states), settings)
         for number, expansion in enumerate(self.expansions if answers else ()):
             assert answers
-            state, reached = (
-                self.states[number],
-                {answers.grundy(option.states[0]) for option in expansion.options},
-            )
+            state, reached = (self.states[number], {answers.grundy(option.states[0]) for option in expansion.options})
             mex = next(value for value in range(len(reached) + 1) if value not in reached)
             if answers.grundy(state) != mex:
                 problem = (

@@ -127,10 +127,7 @@ class _Walk:
             for option in options:
                 for probability, after in zip(self.model.numbers.odds[option.odds], option.states, strict=True):
                     row[self.states.add(after)] += probability
-            self._rows[number] = (
-                mover == CHANCE,
-                {k: p if self.exact else to_float(p) for k, p in row.items()},
-            )
+            self._rows[number] = (mover == CHANCE, {k: p if self.exact else to_float(p) for k, p in row.items()})
             self.limits.check(self.model, self.states, 0)
         return self._rows[number]
 

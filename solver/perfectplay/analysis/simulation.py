@@ -81,9 +81,7 @@ def simulate(
     margins = [reach * statistics.stdev(each) for each in totals]
     if capped := sum(not finished for _, finished in plays):
         warnings.warn(
-            f"{capped:,} of {games:,} games were stopped at max_moves={max_moves:,}",
-            CappedWarning,
-            stacklevel=2,
+            f"{capped:,} of {games:,} games were stopped at max_moves={max_moves:,}", CappedWarning, stacklevel=2
         )
     intervals = tuple((mean - margin, mean + margin) for mean, margin in zip(means, margins, strict=True))
     return Simulation(means, intervals, confidence, games, capped, max_moves)

@@ -67,14 +67,7 @@ class Sweep(Report, list[Setting]):
             *extras,
             "best moves",
         ]
-        return [
-            Sheet(
-                "",
-                columns + ["error bound"] * any(not row.exact for row in self),
-                rows,
-                len(self) - len(shown),
-            )
-        ]
+        return [Sheet("", columns + ["error bound"] * any(not row.exact for row in self), rows, len(self) - len(shown))]
 
 
 def sweep(
@@ -93,10 +86,7 @@ def sweep(
 
 
 def sweep_over(
-    game: str | type[AnyRules],
-    parameters: Mapping[str, Any],
-    exact: Exactness,
-    progress: Progress | bool | None,
+    game: str | type[AnyRules], parameters: Mapping[str, Any], exact: Exactness, progress: Progress | bool | None
 ) -> Sweep:
     cls = find_game(game) if isinstance(game, str) else game
     if not is_game_class(cls):

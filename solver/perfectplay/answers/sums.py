@@ -33,12 +33,7 @@ class SumAnswers(Answers):
     unit = "part"
 
     def __init__(
-        self,
-        model: Model,
-        starts: list[State],
-        settings: Settings,
-        parts: States,
-        nim_value: Callable[[int], int],
+        self, model: Model, starts: list[State], settings: Settings, parts: States, nim_value: Callable[[int], int]
     ) -> None:
         super().__init__(model, starts, bool(settings.exact))
         self.settings, self.parts, self.nim_value = settings, parts, nim_value

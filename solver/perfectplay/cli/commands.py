@@ -21,10 +21,7 @@ app = App(
 
 @app.command(name="list")
 def list_(
-    game: Annotated[str | None, Parameter(help="Describe just this game.")] = None,
-    /,
-    *,
-    json: flags.Json = False,
+    game: Annotated[str | None, Parameter(help="Describe just this game.")] = None, /, *, json: flags.Json = False
 ) -> None:
     """List the games, with their parameters and defaults, and the strategies."""
     from perfectplay.cli import listing
@@ -49,9 +46,7 @@ def solve(
     from perfectplay.cli.verdict import print_verdict
 
     print_verdict(
-        game,
-        _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store, scheduler),
-        json,
+        game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store, scheduler), json
     )
 
 
@@ -75,11 +70,7 @@ def table(
     one_of(csv=csv, json=json)
     rows = count("--limit", limit)
     print_states(
-        game,
-        _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store),
-        rows,
-        csv,
-        json,
+        game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store), rows, csv, json
     )
 
 
@@ -220,18 +211,11 @@ def audit(
     """Show a strategy's worst mistakes."""
     from perfectplay.cli.reports import print_audit
 
-    form, (settings, strategies), shown = (
-        one_of(csv=csv, json=json),
-        split_words(words),
-        count("--limit", limit),
-    )
+    form, (settings, strategies), shown = (one_of(csv=csv, json=json), split_words(words), count("--limit", limit))
     if len(strategies) != 1:
         raise pp.ParameterError(f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}")
     rules, arithmetic = game_from(game, settings), exactness(exact, floats)
-    player, solution = (
-        flags.player_in(seat, rules),
-        _solved(rules, arithmetic, store=store) if store else None,
-    )
+    player, solution = (flags.player_in(seat, rules), _solved(rules, arithmetic, store=store) if store else None)
     mistakes = pp.audit(rules, strategies[0], player, exact=arithmetic, solution=solution, progress=True)
     print_audit(game, rules, strategies[0], mistakes, shown, form)
 
@@ -251,10 +235,7 @@ def length(
     settings, strategies = split_words(words)
     rules = game_from(game, settings)
     print_length(
-        game,
-        rules,
-        pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True),
-        json,
+        game, rules, pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True), json
     )
 
 
@@ -272,11 +253,7 @@ def distribution(
     """Print the probability of each state at the end, or after some moves."""
     from perfectplay.cli.reports import print_distribution
 
-    form, (settings, strategies), moves = (
-        one_of(csv=csv, json=json),
-        split_words(words),
-        count("--steps", steps),
-    )
+    form, (settings, strategies), moves = (one_of(csv=csv, json=json), split_words(words), count("--steps", steps))
     rules = game_from(game, settings)
     spread = pp.distribution(rules, strategies or None, moves, exact=exactness(exact, floats), progress=True)
     print_distribution(game, rules, spread, moves, form)
@@ -299,14 +276,7 @@ def play(
     settings, strategies = split_words(words)
     rules, arithmetic = game_from(game, settings), exactness(exact, floats)
     player, dice = flags.player_in(seat, rules) or 0, count("--seed", seed)
-    play_game(
-        rules,
-        strategies,
-        player,
-        dice,
-        arithmetic,
-        _solved(rules, arithmetic, store=store) if store else None,
-    )
+    play_game(rules, strategies, player, dice, arithmetic, _solved(rules, arithmetic, store=store) if store else None)
 
 
 @app.command
@@ -315,8 +285,7 @@ def graph(
     /,
     *settings: flags.Settings,
     output: Annotated[
-        Path | None,
-        Parameter(alias="-o", help="A .graphml, .dot, .png, .svg or .pdf file. Else DOT is printed."),
+        Path | None, Parameter(alias="-o", help="A .graphml, .dot, .png, .svg or .pdf file. Else DOT is printed.")
     ] = None,
     depth: Annotated[
         str | None, text_flag("Keep the states within this many moves. By default, as many as stay legible.")

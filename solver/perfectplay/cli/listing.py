@@ -28,10 +28,7 @@ def show(name: str | None, as_json: bool) -> None:
             for key, cls in games
         ]
         print_json(
-            {
-                "games": entries,
-                "strategies": [{"name": key, "about": about} for key, about in strategies.items()],
-            }
+            {"games": entries, "strategies": [{"name": key, "about": about} for key, about in strategies.items()]}
         )
         return
     for key, cls in games:

@@ -24,12 +24,7 @@ _HELP = "Type a move or its number, or hint, undo or quit."
 
 
 def play_game(
-    game: AnyRules,
-    strategies: list[str],
-    seat: int,
-    seed: int | None,
-    exact: Exactness,
-    solution: Solution | None,
+    game: AnyRules, strategies: list[str], seat: int, seed: int | None, exact: Exactness, solution: Solution | None
 ) -> None:
     """`strategies` is one for all the other seats, or one for each of them."""
     with watching(True) as watch:
@@ -49,7 +44,7 @@ def play_game(
         seed = random.randrange(10**6)
         if study.model.branching or "random" in strategies:
             say(f"(--seed {seed} repeats this game's chance.)")
-    _Session(study, choosers, seed).run()
+    _Match(study, choosers, seed).run()
 
 
 def _typed() -> str:
@@ -59,7 +54,7 @@ def _typed() -> str:
         return "quit"
 
 
-class _Session:
+class _Match:
     def __init__(self, study: Study, choosers: list[Chooser | None], seed: int) -> None:
         self.study, self.model, self.seat = study, FixedModel(study.model, choosers), choosers.index(None)
         self.source = random.Random(seed)
@@ -114,10 +109,7 @@ class _Session:
         self.totals = tuple(a + b for a, b in zip(self.totals, self.model.numbers.vectors[vector], strict=True))
 
     def _verdict(self) -> str:
-        own, others = (
-            self.totals[self.seat],
-            [total for seat, total in enumerate(self.totals) if seat != self.seat],
-        )
+        own, others = (self.totals[self.seat], [total for seat, total in enumerate(self.totals) if seat != self.seat])
         if not others:
             return f"Your total is {number_text(own)}."
         verdict = "You win." if own > max(others) else "A draw." if own == max(others) else "You lose."

@@ -73,10 +73,7 @@ def print_sweep(name: str, sweep: Sweep, form: str) -> None:
     if form == "--json":
         keys = ("states", "exact", "error_bound", "unique", "outcome", "remoteness", "grundy", "best_moves")
         rows = [
-            {
-                "parameters": {key: json_value(value) for key, value in row.parameters.items()},
-                **numbers_json(row.value),
-            }
+            {"parameters": {key: json_value(value) for key, value in row.parameters.items()}, **numbers_json(row.value)}
             | {key: getattr(row, key) for key in keys}
             for row in sweep
         ]
@@ -92,11 +89,7 @@ def print_length(name: str, game: AnyRules, length: Any, as_json: bool) -> None:
     if as_json:
         print_json(
             heading(name, game)
-            | {
-                "exact": exact,
-                "length": "inf" if endless else exact_text(length),
-                "approx": json_float(length),
-            }
+            | {"exact": exact, "length": "inf" if endless else exact_text(length), "approx": json_float(length)}
         )
     else:
         answer = "infinite, for play may never end" if endless else number_text(length, _ALL)
@@ -106,9 +99,7 @@ def print_length(name: str, game: AnyRules, length: Any, as_json: bool) -> None:
 def print_distribution(name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str) -> None:
     model, exact = Model(game), not any(isinstance(probability, float) for probability in spread.values())
     sheet = Sheet(
-        "",
-        ["state", "probability"],
-        [[model.show(state), probability] for state, probability in spread.items()],
+        "", ["state", "probability"], [[model.show(state), probability] for state, probability in spread.items()]
     )
     if form == "--json":
         rows = [{"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows]

@@ -14,11 +14,7 @@ def create(folder: Path) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", folder.name):
         raise ParameterError(f"{brief(folder.name)} cannot name a game: use letters, digits and hyphens, as in my-game")
     words = re.split("[-_]", folder.name.lower())
-    name, module, cls = (
-        "-".join(words),
-        "_".join(["perfectplay", *words]),
-        "".join(map(str.capitalize, words)),
-    )
+    name, module, cls = ("-".join(words), "_".join(["perfectplay", *words]), "".join(map(str.capitalize, words)))
     if name in installed().games.claims:
         raise ParameterError(f"a game called {name} is installed already; choose another name")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

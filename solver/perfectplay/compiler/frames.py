@@ -11,16 +11,7 @@ from typing import Any
 
 from perfectplay.compiler import calls, operators, prelude, sequences, source
 from perfectplay.compiler.code import Label, Unreachable
-from perfectplay.compiler.kinds import (
-    NONE,
-    List,
-    UnsupportedError,
-    Value,
-    constant,
-    fields,
-    python_class,
-    record,
-)
+from perfectplay.compiler.kinds import NONE, List, UnsupportedError, Value, constant, fields, python_class, record
 from perfectplay.compiler.sequences import Body, Stream
 from perfectplay.compiler.values import Machine, Merge, Variable
 

@@ -145,10 +145,7 @@ def python_class(kind: Kind) -> type | None:
 
 
 def is_fraction(value: object) -> bool:
-    return isinstance(value, numbers.Rational) and type(value).__module__.split(".")[0] in (
-        "sympy",
-        "fractions",
-    )
+    return isinstance(value, numbers.Rational) and type(value).__module__.split(".")[0] in ("sympy", "fractions")
 
 
 def general(kind: Kind) -> Kind:

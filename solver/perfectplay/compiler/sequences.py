@@ -63,8 +63,7 @@ def each(machine: Machine, value: Value, body: Body) -> None:
         (start, _, step), length = value.words, machine.integer(machine.length(value))
         machine.require(machine.below(length, _LONGEST_RANGE), "a range of more than 2**32 numbers")
         machine.count(
-            lambda: length,
-            lambda i: body(Value(INT, (machine.op("add", start, machine.op("mul", i, step)),))),
+            lambda: length, lambda i: body(Value(INT, (machine.op("add", start, machine.op("mul", i, step)),)))
         )
     else:
         # A list may grow while it is read.

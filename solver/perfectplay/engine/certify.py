@@ -49,10 +49,7 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     branches, counts = component.branches(moves)
     row_of_move = np.concatenate([component.owner[policy.moves], component.size + np.arange(len(others))])
     first = offsets(np.bincount(row_of_move, counts).astype(int))
-    probability, after = (
-        component.probability[branches] * np.repeat(weights, counts),
-        component.after[branches],
-    )
+    probability, after = (component.probability[branches] * np.repeat(weights, counts), component.after[branches])
     source = np.repeat(component.owner[moves], counts)
     step = np.where(after[:, None] >= 0, value[after], component.beyond[branches]) - value[source]
     gain = np.add.reduceat(probability[:, None] * (component.reward[branches] + step), first[:-1])
@@ -61,10 +58,7 @@ def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Arr
     mine = (component.size + np.arange(len(others)), movers[others])
     need = np.concatenate([(abs(gain) + rounding)[: component.size].max(axis=1), (gain + rounding)[mine]])
     outer = np.concatenate(
-        [
-            np.bincount(component.owner[played & ~inner], minlength=component.size) > 0,
-            np.ones(len(others), bool),
-        ]
+        [np.bincount(component.owner[played & ~inner], minlength=component.size) > 0, np.ones(len(others), bool)]
     )
     rows = np.flatnonzero(outer)
     kept = runs(first[rows], first[rows + 1])
@@ -106,14 +100,7 @@ def _least_errors(
     slack = (need[opening] / np.maximum(leaving[opening], TINY)).max() / 4 + 2.0**-36 * beyond.max()
     reward = np.repeat(need + slack * leaving, sizes)[:, None]
     game = Component(
-        np.zeros(len(opening), int),
-        first_row,
-        first,
-        probability,
-        after,
-        reward,
-        beyond[:, None],
-        np.zeros(1),
+        np.zeros(len(opening), int), first_row, first, probability, after, reward, beyond[:, None], np.zeros(1)
     )
     error = stabilise(Chain(game, Policy(opening), effort), effort)[0].total[:, 0]
     steps = probability * (np.where(after >= 0, error[after], beyond) - error[source])

@@ -46,13 +46,7 @@ def _mex(edges: Edges, states: Array, values: Array, seen: Array) -> None:
 
 @Kernel
 def _with_cycles(
-    edges: Edges,
-    first_source: Array,
-    sources: Array,
-    values: Array,
-    reached: Array,
-    unanswered: Array,
-    queue: Array,
+    edges: Edges, first_source: Array, sources: Array, values: Array, reached: Array, unanswered: Array, queue: Array
 ) -> None:
     """Smith's rule: a state has value m if its moves reach 0 to m - 1 but not m, and each move to a state
     without a value can be answered by one to m. `reached` counts how many of 0, 1, ... a state's moves reach."""

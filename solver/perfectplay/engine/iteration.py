@@ -46,11 +46,7 @@ def _advantage(local: Local, state: int, move: int, player: int) -> tuple[float,
         total += probability * (paid + (after - here))
         spread += probability * (abs(paid) + abs(after - here))
         size += probability * (abs(paid) + (abs(after) + abs(here) if local.after[branch] != state else 0.0))
-    return (
-        total,
-        TIE * size,
-        (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY,
-    )
+    return (total, TIE * size, (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY)
 
 
 @allocating_helper
@@ -65,11 +61,7 @@ def _towards_exits(local: Local) -> Array:
         for branch in range(
             local.first_branch[local.first_move[state]], local.first_branch[local.first_move[state + 1]]
         ):
-            source[branch], older[branch], newest[local.after[branch]] = (
-                state,
-                newest[local.after[branch]],
-                branch,
-            )
+            source[branch], older[branch], newest[local.after[branch]] = (state, newest[local.after[branch]], branch)
             if local.after[branch] >= size and distance[state] > 1:
                 distance[state], queue[count] = 1, state
                 count += 1

@@ -171,15 +171,7 @@ class Runner:
         """The length of each of a graph's arrays."""
         model = self.model
         first_branch = 0 if model.plain else moves + 1
-        return (
-            states,
-            states,
-            states + 1,
-            first_branch,
-            moves * model.branching,
-            branches,
-            branches * model.rewarding,
-        )
+        return (states, states, states + 1, first_branch, moves * model.branching, branches, branches * model.rewarding)
 
     def trimmed(self, edges: Edges, states: int) -> Edges:
         return Edges(
@@ -256,10 +248,7 @@ class Explorer:
                     [model.key(s) for o in options for s in o.states],
                     [states[s] for s in edges.target[branches].tolist()],
                 ),
-                (
-                    [vectors[r] for o in options for r in o.rewards],
-                    [vectors[r] for r in edges.reward[branches]],
-                ),
+                ([vectors[r] for o in options for r in o.rewards], [vectors[r] for r in edges.reward[branches]]),
                 ([odds[o.odds] for o in options if model.branching], [odds[o] for o in edges.odds[moves]]),
             ]
             if any(interpreted != compiled for interpreted, compiled in pairs):

@@ -43,10 +43,7 @@ def choose_space(values: Array, digits: Digits, room: int) -> Space:
     rare = np.flatnonzero(~common[odd, values][1:]) + 1
     counts[0] = len(rare)
     return Space(
-        common,
-        np.concatenate([rare, np.empty(room, int)]).astype(np.int32),
-        counts,
-        4 * len(rare) < len(values),
+        common, np.concatenate([rare, np.empty(room, int)]).astype(np.int32), counts, 4 * len(rare) < len(values)
     )
 
 

@@ -130,14 +130,7 @@ class NimSequence:
         work = 3 * self._steps + (len(values) - first) * len(takes)
         fill = octal.fill.sized({"python": 0, "auto": work, "compiled": WORTH_LOADING}[self.backend])
         heap = fill(
-            values,
-            first,
-            len(values),
-            takes,
-            kinds,
-            space,
-            seen,
-            _BATCH // (300 if self.backend == "python" else 1),
+            values, first, len(values), takes, kinds, space, seen, _BATCH // (300 if self.backend == "python" else 1)
         )
         self._steps += int(space.counts[1])
         return int(heap)

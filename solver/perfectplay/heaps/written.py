@@ -87,8 +87,7 @@ def _write(frame: Function, model: Model) -> int:
         write(values, heap, machine.get(least))
         machine.store(argument, _HEAP, machine.op("add", heap, 1))
         machine.when(
-            machine.test(machine.op("shl", machine.get(least), 1), ">=", machine.load(argument, _WIDTH)),
-            done.jump,
+            machine.test(machine.op("shl", machine.get(least), 1), ">=", machine.load(argument, _WIDTH)), done.jump
         )
 
     machine.loop(one_heap)

@@ -45,12 +45,7 @@ def solve(
         bundles.append(solver.solve(block, keys[done:], shard["number"] + done))
         done += len(block.edges.mover)
     results = job.shelf.put(f"results_{name}.bin", shards.joined_results(bundles))
-    return {
-        "results": results,
-        "float_error": solver.float_error,
-        "unique": solver.uniqueness,
-        "lasts": solver.lasts,
-    }
+    return {"results": results, "float_error": solver.float_error, "unique": solver.uniqueness, "lasts": solver.lasts}
 
 
 def _joined(blocks: list[Block]) -> Block:
@@ -63,9 +58,7 @@ def _joined(blocks: list[Block]) -> Block:
             else np.concatenate(arrays)
         )
     return Block(
-        Edges(*columns),
-        np.concatenate([b.successors for b in blocks]),
-        np.concatenate([b.layers for b in blocks]),
+        Edges(*columns), np.concatenate([b.successors for b in blocks]), np.concatenate([b.layers for b in blocks])
     )
 
 

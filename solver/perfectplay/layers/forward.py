@@ -75,10 +75,7 @@ def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
 
 def merged_facts(a: Facts, b: Facts) -> Facts:
     facts = {key: max(a[key], b[key]) for key in a}
-    return facts | {
-        "scale": min(math.lcm(a["scale"], b["scale"]), 2**62),
-        "sums": sorted({*a["sums"], *b["sums"]})[:3],
-    }
+    return facts | {"scale": min(math.lcm(a["scale"], b["scale"]), 2**62), "sums": sorted({*a["sums"], *b["sums"]})[:3]}
 
 
 class _Harvest:
@@ -121,11 +118,7 @@ def put_run(job: Job, name: str, layer: int, run: Array) -> dict[str, Any]:
 
 
 def put_shard(job: Job, name: str, keys: Array) -> dict[str, Any]:
-    return {
-        "count": len(keys),
-        "first": keys[0].tolist(),
-        "keys": job.shelf.put(f"keys_{name}.bin", {"rows": keys}),
-    }
+    return {"count": len(keys), "first": keys[0].tolist(), "keys": job.shelf.put(f"keys_{name}.bin", {"rows": keys})}
 
 
 def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Any]:

@@ -60,10 +60,7 @@ def solve_in_layers(
             ) from None
         schedule.solve()
     return TableAnswers(
-        model,
-        list(explorer.starts),
-        bool(settings.exact) and manifest["exact"],
-        ShardedTable(schedule.states()),
+        model, list(explorer.starts), bool(settings.exact) and manifest["exact"], ShardedTable(schedule.states())
     )
 
 
@@ -140,11 +137,7 @@ class _Schedule:
             self._drop([each["keys"] for each in (*shards, *found)])
             shards, found, facts = [shard], others, [fact]
         return (
-            {
-                "layer": layer,
-                "shards": shards,
-                "leads_to": sorted(leads_to | {run["layer"] for run in found}),
-            },
+            {"layer": layer, "shards": shards, "leads_to": sorted(leads_to | {run["layer"] for run in found})},
             found,
             facts,
         )
@@ -181,16 +174,8 @@ class _Schedule:
         manifest, model, facts = self.manifest, self.model, self.manifest["facts"]
         layers = {layer["layer"]: layer["shards"] for layer in manifest["layers"]}
         if manifest.get("summary", {}).get("arithmetic") != arithmetic:
-            manifest["summary"] = {
-                "arithmetic": arithmetic,
-                "scale": scale,
-                "has_chance": facts["has_chance"],
-            }
-            manifest["summary"] |= {
-                "float_error": 0.0,
-                "unique": [True, None, False],
-                "may_be_endless": False,
-            }
+            manifest["summary"] = {"arithmetic": arithmetic, "scale": scale, "has_chance": facts["has_chance"]}
+            manifest["summary"] |= {"float_error": 0.0, "unique": [True, None, False], "may_be_endless": False}
             for shard in (shard for shards in layers.values() for shard in shards):
                 shard.pop("results", None)
             self._commit(always=True)
@@ -224,11 +209,7 @@ class _Schedule:
                 summary["float_error"] = max(summary["float_error"], result["float_error"])
                 summary["may_be_endless"] |= result["lasts"]
                 summary["unique"] = list(
-                    min(
-                        result["unique"],
-                        summary["unique"],
-                        key=lambda each: (False, None, True).index(each[0]),
-                    )
+                    min(result["unique"], summary["unique"], key=lambda each: (False, None, True).index(each[0]))
                 )
             plan["general"] &= summary["unique"][0] is not False
             self._commit()

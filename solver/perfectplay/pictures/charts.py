@@ -56,10 +56,7 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
                 axes.text(column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black")
             axes.set_xticks(range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right")
             axes.set_yticks(range(len(names)), labels)
-            axes.set(
-                title=f"Playing in seat {seat + 1}",
-                xlabel={1: "", 2: "opponent"}.get(seats, "all the others"),
-            )
+            axes.set(title=f"Playing in seat {seat + 1}", xlabel={1: "", 2: "opponent"}.get(seats, "all the others"))
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
         for axes in panels[seats:]:
@@ -85,11 +82,7 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
         for index, (label, points) in enumerate(lines.items()):
             marker = _MARKERS[index % len(_MARKERS)] if len(points) <= 60 else None
             axes.plot(*zip(*points, strict=True), marker=marker, markersize=5, linewidth=1.4, label=label)
-        axes.set(
-            xlabel=across,
-            ylabel="value to player 1" if others or mirrored else "value",
-            title=printable(title),
-        )
+        axes.set(xlabel=across, ylabel="value to player 1" if others or mirrored else "value", title=printable(title))
         axes.grid(axis="y", alpha=0.3)
         if all(isinstance(x, float) and x.is_integer() for points in lines.values() for x, _ in points):
             axes.locator_params("x", integer=True)

@@ -20,25 +20,8 @@ from perfectplay.rules.numbers import meant_by, to_float, to_sympy
 
 REQUIRED = inspect.Parameter.empty
 
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
-_SEQUENCES = (
-    tuple,
-    list,
-    set,
-    frozenset,
-    collections.abc.Sequence,
-    collections.abc.Iterable,
-    collections.abc.Set,
-)
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_SEQUENCES = (tuple, list, set, frozenset, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Set)
 _DEEPEST = 8
 
 

@@ -52,9 +52,7 @@ class Registry:
                 games, strategies = _offers(entry.load())
             except (Exception, SystemExit) as error:
                 warnings.warn(
-                    f"the plugin {label} was skipped: {type(error).__name__}: {error}",
-                    PluginWarning,
-                    stacklevel=2,
+                    f"the plugin {label} was skipped: {type(error).__name__}: {error}", PluginWarning, stacklevel=2
                 )
                 continue
             for catalogue, offers in ((self.games, games), (self.strategies, strategies)):

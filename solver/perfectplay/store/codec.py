@@ -53,10 +53,7 @@ def to_json(state: Any, by_equality: bool = False) -> Any:
     if isinstance(state, numbers.Rational):
         if state.denominator == 1 and (by_equality or cls.__module__ in ("builtins", "numpy")):
             return int(state.numerator) if abs(int(state.numerator)) < 2**63 else {"int": hex(state.numerator)}
-        return {
-            "ratio": [hex(state.numerator), hex(state.denominator)],
-            "class": "" if by_equality else cls.__module__,
-        }
+        return {"ratio": [hex(state.numerator), hex(state.denominator)], "class": "" if by_equality else cls.__module__}
     if isinstance(state, bytes):
         return {"bytes": state.hex()}
     if isinstance(state, tuple):
@@ -99,10 +96,7 @@ def shape_to_json(shape: Shape) -> Any:
         return shape.cls.__name__
     if isinstance(shape, Varying):
         return {"each": shape_to_json(shape.item), "capacity": shape.capacity}
-    return {
-        "class": None if shape.cls is tuple else _name(shape.cls),
-        "fields": list(map(shape_to_json, shape.fields)),
-    }
+    return {"class": None if shape.cls is tuple else _name(shape.cls), "fields": list(map(shape_to_json, shape.fields))}
 
 
 class Reader:

@@ -196,10 +196,7 @@ def _syntax(node: Any) -> Any:
     if not isinstance(node, ast.AST):
         return repr(node)
     kept = ((name, value) for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "ctx"))
-    return [
-        type(node).__name__,
-        *([name, _syntax(value)] for name, value in kept if value is not None and value != []),
-    ]
+    return [type(node).__name__, *([name, _syntax(value)] for name, value in kept if value is not None and value != [])]
 
 
 def _is_library(thing: Any) -> bool:
@@ -207,12 +204,4 @@ def _is_library(thing: Any) -> bool:
     name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
     file = getattr(sys.modules.get(name), "__file__", None) or sysconfig.get_path("stdlib")
     standard = name.split(".")[0] in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
-    return standard or name.split(".")[0] in (
-        "perfectplay",
-        "attr",
-        "attrs",
-        "sympy",
-        "numpy",
-        "networkx",
-        "gmpy2",
-    )
+    return standard or name.split(".")[0] in ("perfectplay", "attr", "attrs", "sympy", "numpy", "networkx", "gmpy2")

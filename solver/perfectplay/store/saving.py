@@ -98,10 +98,7 @@ def _packed(answers: Answers, identity: Identity, put: Put) -> Manifest:
         assert isinstance(table, GraphTable)
         solved, model = table.solved, answers.model
         nim = table.nim_values if model.alternating and not model.game.misere else None
-        longest, most_moves = (
-            int(solved.results.length.max()),
-            int(np.diff(table.graph.edges.first_move).max()),
-        )
+        longest, most_moves = (int(solved.results.length.max()), int(np.diff(table.graph.edges.first_move).max()))
         dtype = shards.record_type(
             model.players, solved.results.value.dtype, longest, most_moves, True, nim is not None
         )
