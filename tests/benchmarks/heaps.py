@@ -1,5 +1,7 @@
 """Nim-values beside plain mex loops, and the published figures that are too slow for the tests."""
 
+import statistics
+
 from benchmarks.measure import (
     Side,
     against,
@@ -21,16 +23,17 @@ def octal(code):
 
 def run(runs):
     print_heading("workload", "perfectplay", "beside", "its time", "its time / ours")
-    sparse = [in_python(f"print(pp.nim_values({octal('0.16')}, {n})[:200_001].sum())") for n in (500_000, 5000)]
+    sparse = in_python(f"print(pp.nim_values({octal('0.16')}, 500_000)[:200_001].sum())")
     loops = [Side("loop", ["mex_loops.py", "0.16", str(last)]) for last in (200_000, 5000)]
-    our, our_idle, loop, idle = side_by_side([*sparse, *loops], 3 * runs)
+    our, loop, idle = side_by_side([sparse, *loops], runs)
     require(our.answer == loop.answer, "the nim-values of 0.16 differ")
     scaled = (loop.seconds - idle.seconds) * (500_000 / 200_000) ** 2
-    print_row(
-        "0.16 to 500,000", cost(our), "compiled mex loop, scaled", f"{scaled:.1f} s", against(scaled / our.seconds)
-    )
-    work = our.seconds - our_idle.seconds
-    print_row("the same, less starting up", f"{work:.2f} s", "", "", against(scaled / work, least=100))
+    ratio = against(scaled / our.seconds)
+    print_row("0.16 to 500,000", cost(our), "compiled mex loop, scaled from 200,000", f"{scaled:.1f} s", ratio)
+    warm = f"import timeit; g = {octal('0.16')}; pp.nim_values(g, 20_000); "
+    timed = in_python(warm + "print(timeit.timeit(lambda: pp.nim_values(g, 500_000), number=1))", float)
+    work = statistics.median(run_once(timed).answer for _ in range(runs))
+    print_row("the same, without starting up", f"{work:.2f} s", "", "", against(scaled / work, least=100))
 
     written = in_python("import user_games; print(pp.nim_values(user_games.Kayles(), 30_000).sum())")
     our, loop = side_by_side([written, Side("loop", ["mex_loops.py", "kayles", "30000"])], 1)

@@ -121,7 +121,7 @@ def run(runs):
 
 def five_by_five(runs):
     both = ours("connect-four width=5 height=5", value_and_states)
-    two, one, plain = side_by_side([both, both._replace(one_core=True), FOUR_SCRIPT], runs)
+    two, one, plain = side_by_side([both, both._replace(one_core=True), FOUR_SCRIPT], 2 * runs + 1)
     require(two.answer == one.answer == (0, 69_763_700), f"Connect Four 5x5 gives {two.answer} and {one.answer}")
     rate = two.answer[1] / two.seconds
     print_heading(

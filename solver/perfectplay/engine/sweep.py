@@ -71,6 +71,10 @@ def sweep(graph: Graph, order: Order, solved: Solved, effort: Effort, show: Show
         raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
 
 
+def _unsigned(indices: Array) -> Array:
+    return indices.view(np.uint32)
+
+
 def _bits(number: Any) -> int:
     return int(number.denominator.bit_length())
 
@@ -98,6 +102,9 @@ class _Run:
             from perfectplay.engine.retrograde import retrograde_run
 
             return int(retrograde_run.sized(work)(*arguments, wary))
+        # Unsigned indices spare machine code the test for negative ones.
+        edges = graph.edges._replace(target=_unsigned(graph.edges.target), first_move=_unsigned(graph.edges.first_move))
+        arguments = (edges, self._terms, results, order._replace(states=_unsigned(order.states)), first, end)
         return int(back_up_run.sized(work)(*arguments, not graph.has_chance, wary))
 
 

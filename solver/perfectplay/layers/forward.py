@@ -34,6 +34,7 @@ NO_FACTS: Facts = {
     "sums": [],
 }
 _SAMPLES_PER_RUN = 256
+_MOST_UNSORTED = 3 << 20  # In words. One large sort is quicker than several small ones and a merge.
 
 
 class Block(NamedTuple):
@@ -83,12 +84,24 @@ class _Harvest:
 
     def __init__(self, job: Job) -> None:
         self.job, self.facts = job, NO_FACTS
-        self.found: dict[int, list[Array]] = defaultdict(list)
+        self._sorted: dict[int, list[Array]] = defaultdict(list)
+        self._unsorted: dict[int, list[Array]] = defaultdict(list)
+        self._waiting = 0
+
+    def take(self, layer: int) -> list[Array]:
+        """The successors in a layer, in sorted pieces."""
+        if unsorted := self._unsorted.pop(layer, None):
+            self._sorted[layer].append(sorting.distinct(np.concatenate(unsorted)))
+        return self._sorted.pop(layer, [])
 
     def expand(self, states: Array) -> None:
         for block in expanded(self.job, states):
             for layer, branches in by_layer(block):
-                self.found[layer].append(sorting.distinct(block.successors[branches]))
+                self._unsorted[layer].append(np.array(block.successors[branches]))
+            self._waiting += block.successors.size
+            if self._waiting > _MOST_UNSORTED:
+                self._sorted |= {layer: self.take(layer) for layer in list(self._unsorted)}
+                self._waiting = 0
             graph = assemble(self.job.runner.model, block.edges)
             sums = constant_sums(graph)
             facts: Facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
@@ -106,8 +119,8 @@ class _Harvest:
             "largest": min(numbers.ceiling(), 2**62),
         }
         runs = []
-        for layer in list(self.found):
-            pieces = self.found.pop(layer)
+        for layer in sorted({*self._sorted, *self._unsorted}):
+            pieces = self.take(layer)
             run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
             runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
         return runs, merged_facts(self.facts, NO_FACTS | facts)
@@ -159,7 +172,7 @@ def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[dict[str, Any], 
     while done < table.used[0]:
         fresh, done = table.matrix()[done:], int(table.used[0])
         harvest.expand(fresh)
-        for found in harvest.found.pop(layer, ()):
+        for found in harvest.take(layer):
             watch.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
             table = table.with_room(len(found))
             rows.add_all.compiled(table, found.reshape(-1))

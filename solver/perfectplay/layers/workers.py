@@ -14,14 +14,14 @@ from perfectplay.compiler import source
 from perfectplay.compiler.program import Program
 from perfectplay.errors import ParameterError, StoreError
 from perfectplay.explore.compiled import Runner
-from perfectplay.explore.shapes import Shape
+from perfectplay.explore.shapes import Shape, row_width
 from perfectplay.explore.tape import compile_expansion
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
 from perfectplay.store.shelves import FileShelf, Shelf
 from perfectplay.watch import Watch
 
-_ROOM = 1 << 18  # The branches that a thread expands at a time.
+_ROOM = 3 << 17  # The words of successors that a thread expands at a time.
 _RETRIES = 2
 
 _latest: dict[str, "Job"] = {}  # On a remote worker: the job that it has compiled.
@@ -46,7 +46,8 @@ class Job:
             raise KeyboardInterrupt
         thread = threading.get_ident()
         if thread not in self._runners:
-            self._runners[thread] = Runner(Model(self.game, self.strict), self.shape, self._program, _ROOM)
+            room = max(_ROOM // row_width(self.shape), _ROOM // 16)
+            self._runners[thread] = Runner(Model(self.game, self.strict), self.shape, self._program, room)
         return self._runners[thread]
 
     def watch(self) -> Watch:
