@@ -163,3 +163,13 @@ def test_the_policy_of_a_sum_follows_remoteness_whatever_was_asked_before():
     assert solution.remoteness(move) == solution.remoteness() - 1
     assert solution.policy() == before
     assert pp.solve(pp.make("nim", heaps=100_000)).policy() == {(): 1}
+
+
+def test_a_table_of_some_minutes_is_begun_and_one_of_hours_is_refused():
+    def stop(*_):
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        pp.nim_values(pp.make("grundys-game"), 2**21, progress=stop)
+    with pytest.raises(pp.LimitError, match="too long"):
+        pp.nim_values(pp.make("grundys-game"), 10**7)

@@ -68,7 +68,7 @@ class NimSequence:
             self.search(min(heap, _MOST_SEARCHED if self.declared else 0), _PROMPT)
             if heap <= MOST_HEAPS and self._steps_to(heap) <= _MOST_STEPS:
                 self.search(heap, math.inf)
-            why = "that would take too long (max_states sets how far to go)"
+            why = "that would take too long (in solve, max_states sets how far to go)"
         if not self.proved and heap >= len(self.values):
             if self.declared:
                 cause = f"no period was proved by heap {len(self.values) - 1:,}"
@@ -106,7 +106,9 @@ class NimSequence:
             return 0
         if not self.declared:
             options = self.count_options(heap)
-            return heap * (heap if options == 10**6 else options) / 2
+            if options == 10**6:  # Too many to count, so they are taken to grow in step with the heap.
+                options = max(options, self.count_options(min(heap, 1000)) * heap // min(heap, 1000))
+            return heap * options / 2
         before, count = self._steps, len(self.values)
         self.search(count + 15, math.inf)
         rate = (self._steps - before) / 16
