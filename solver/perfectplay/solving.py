@@ -6,13 +6,13 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from perfectplay.answers.base import Answers
 from perfectplay.answers.whole import Settings, solve_explored
 from perfectplay.engine.sweep import Exactness
 from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
-from perfectplay.explore.backends import Backend, explore_then
+from perfectplay.explore.backends import Backend, check_backend, explore_then
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
@@ -86,8 +86,7 @@ def checked_settings(
 ) -> Settings:
     if exact is not True and exact is not False and exact != "auto":
         raise ParameterError(f'exact must be True, False or "auto", not {brief(exact)}')
-    if backend not in get_args(Backend):
-        raise ParameterError(f'backend must be "auto", "python" or "compiled", not {brief(backend)}')
+    check_backend(backend)
     if max_states is not None and not (isinstance(max_states, numbers.Real) and 1 <= max_states < 2**62):
         raise ParameterError(f"max_states must be a number from 1 up, not {brief(max_states)}")
     return Settings(exact, backend, Limits(max_states and int(max_states), watch))

@@ -13,7 +13,7 @@ from perfectplay.analysis.strategies import Chooser, Strategy, Study
 from perfectplay.engine.component import Component
 from perfectplay.engine.sweep import Exactness
 from perfectplay.errors import RulesError, UnsolvableError
-from perfectplay.explore.exploration import shortened
+from perfectplay.explore.exploration import describe_step, shortened
 from perfectplay.explore.state_list import StateList
 from perfectplay.graph import offsets
 from perfectplay.rules.base import CHANCE, AnyRules, State
@@ -53,11 +53,9 @@ class Audit(Report, list[Mistake]):
         self._model, self._checked = model, checked
 
     def _steps(self, mistake: Mistake) -> Iterator[str]:
-        """The way to a mistake, with what came of each move that chance has a part in."""
         model, path = self._model, mistake.path
         for (state, move), (after, _) in itertools.pairwise([*path, (mistake.state, None)]):
-            chancy = model.option(state, move).odds
-            yield model.describe(state, move) + (f" (to {model.show(after)})" if chancy else "")
+            yield describe_step(model, state, model.option(state, move), after)
 
     def _sheets(self, most_rows: int) -> list[Sheet]:
         model, shown = self._model, self[:most_rows]

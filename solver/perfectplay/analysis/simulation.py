@@ -62,8 +62,7 @@ def simulate(
     if not isinstance(confidence, float) or not 0 < confidence < 1:
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with watching(progress) as watch:
-        study = Study(game, exact, watch)
-        study.sampling = True
+        study = Study(game, exact, watch, sampling=True)
         model, source = FixedModel(study.model, study.seats(strategies)), random.Random(int(seed))
         plays = []
         for done in range(games):

@@ -25,11 +25,15 @@ _FIRST_CHECKED = 200  # The choices that are all asked for again, in case the st
 
 
 class Study:
-    """One game under analysis. It is solved when that is first needed, and only once."""
+    """One game under analysis. It is solved when that is first needed, and only once.
 
-    sampling = False  # Whether games are played out, so that a strategy may draw its own random numbers.
+    If `sampling`, games are played out, so a strategy may draw its own random numbers.
+    """
 
-    def __init__(self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None) -> None:
+    def __init__(
+        self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None, sampling: bool = False
+    ) -> None:
+        self.sampling = sampling
         self.model = Model(game, strict=exact is True)
         self.settings = checked_settings(exact, watch)
         if solution is not None:

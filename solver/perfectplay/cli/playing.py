@@ -28,8 +28,7 @@ def play_game(
 ) -> None:
     """`strategies` is one for all the other seats, or one for each of them."""
     with watching(True) as watch:
-        study = Study(game, exact, watch, solution)
-        study.sampling = True
+        study = Study(game, exact, watch, solution, sampling=True)
         others = study.model.players - 1
         if len(strategies) > 1 and len(strategies) != others:
             raise ParameterError(

@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 
-from perfectplay.errors import NotCompilableError
+from perfectplay.errors import NotCompilableError, ParameterError, brief
 from perfectplay.explore import interpreted, shapes
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.jit import WORTH_LOADING
@@ -23,6 +23,11 @@ SAMPLE, LARGE = 2_000, WORTH_LOADING
 
 class InterpretedWarning(UserWarning):
     """A large game could not be compiled."""
+
+
+def check_backend(backend: Backend) -> None:
+    if backend not in get_args(Backend):
+        raise ParameterError(f'backend must be "auto", "python" or "compiled", not {brief(backend)}')
 
 
 def explore(model: Model, starts: Sequence[State], backend: Backend, limits: Limits) -> Exploration:

@@ -10,7 +10,7 @@ from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.graph import MOST_EDGES, Edges, Graph, simplified
 from perfectplay.jit import Array
 from perfectplay.rules.base import CHANCE, State
-from perfectplay.rules.model import Model
+from perfectplay.rules.model import Model, Option
 from perfectplay.watch import Watch
 
 _LONGEST_PATH_SHOWN = 30
@@ -98,13 +98,18 @@ def shortened(moves: list[str]) -> str:
     return ", ".join(moves)
 
 
+def describe_step(model: Model, state: State, option: Option, after: State) -> str:
+    """A move in the game's words, with what came of it if chance has a part in it."""
+    return model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else "")
+
+
 def describe_path(model: Model, state: State, keys: Sequence[State]) -> list[str]:
     """The moves, in the game's words, that take a real state through these canonical ones."""
     moves = []
     for key in keys:
         options = model.expand(state).options
         option, after = next((o, after) for o in options for after in o.states if model.key(after) == key)
-        moves.append(model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else ""))
+        moves.append(describe_step(model, state, option, after))
         state = after
     return moves
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perfectplay.errors import LimitError, NotCompilableError, ParameterError, brief
-from perfectplay.explore.backends import Backend, fall_back
+from perfectplay.explore.backends import Backend, check_backend, fall_back
 from perfectplay.heaps import octal
 from perfectplay.heaps.periods import Period, find_period
 from perfectplay.jit import WORTH_LOADING, Array
@@ -178,8 +178,7 @@ def sequence_of(game: HeapGame, backend: Backend, watch: Watch) -> NimSequence:
         raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
     if game.misere:
         raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
-    if backend not in ("auto", "python", "compiled"):
-        raise ParameterError(f'backend must be "auto", "python" or "compiled", not {brief(backend)}')
+    check_backend(backend)
     return NimSequence(model, backend, watch)
 
 

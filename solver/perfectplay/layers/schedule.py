@@ -153,8 +153,9 @@ class _Schedule:
                 "the store was begun in floats, and its numbers have no exact meaning; solve with exact=False"
             )
         if not facts["has_chance"]:
-            joined = any(layer["layer"] in layer["leads_to"] for layer in self.manifest["layers"])
-            longest = (self.count if joined else len(self.manifest["layers"])) + 1 if facts["rewards"] else 1
+            longest = (
+                (self.count if self._has_inner_moves() else len(self.manifest["layers"])) + 1 if facts["rewards"] else 1
+            )
             ladder = [whole_type(facts["scale"], facts["largest"] * longest), (object, 1)]
         else:
             quick = exact is True or (exact and self.count * facts["most_moves"] * self.model.players * 16 < QUICK)
@@ -170,6 +171,9 @@ class _Schedule:
                 if rung + 1 == len(ladder):
                     raise
 
+    def _has_inner_moves(self) -> bool:
+        return any(layer["layer"] in layer["leads_to"] for layer in self.manifest["layers"])
+
     def _solve_with(self, arithmetic: str, scale: int) -> None:
         manifest, model, facts = self.manifest, self.model, self.manifest["facts"]
         layers = {layer["layer"]: layer["shards"] for layer in manifest["layers"]}
@@ -179,10 +183,7 @@ class _Schedule:
             for shard in (shard for shards in layers.values() for shard in shards):
                 shard.pop("results", None)
             self._commit(always=True)
-        summary, joined = (
-            manifest["summary"],
-            any(layer["layer"] in layer["leads_to"] for layer in manifest["layers"]),
-        )
+        summary, joined = manifest["summary"], self._has_inner_moves()
         sums, endless = set(facts["sums"]), to_text(sum(model.numbers.vectors[model.endless]))
         plan = summary | {
             "longest": 2**31 if joined or arithmetic == "float64" else len(layers),
