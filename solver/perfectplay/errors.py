@@ -35,6 +35,14 @@ class NotCompilableError(RulesError):
     """The rules leave the compiled subset. The interpreter can still run them."""
 
 
+class DisagreementError(NotCompilableError):
+    """Compiled code and the interpreter gave different results in this state."""
+
+    def __init__(self, message: str, state: object = None) -> None:
+        super().__init__(message)
+        self.state = state
+
+
 class NotExactError(UnsolvableError):
     """Exact arithmetic cannot give the answer, or not quickly. Floats may."""
 

@@ -9,8 +9,8 @@ import os
 import threading
 import types
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -113,11 +113,36 @@ def _compile(function: Any) -> Any:
         stamps = sorted((file.name, file.stat().st_mtime_ns) for file in folder if file.name.endswith(".py"))
     copy = types.FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(stamps).encode()):x}"
-    dispatcher = numba.njit(copy, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    with suppress(RuntimeError):  # No folder can be written for the cache.
+    with _numba_enabled():
+        dispatcher = numba.njit(copy, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher.compile = _numba_enabled()(dispatcher.compile)
+    with suppress(RuntimeError, OSError):  # No folder can be written for the cache.
         dispatcher.enable_caching()
         _load_lightly(dispatcher._cache)
+        # A full disk only means that the next run compiles it again.
+        dispatcher._cache.save_overload = _ignoring_errors(dispatcher._cache.save_overload)
     return dispatcher
+
+
+@contextmanager
+def _numba_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging the user's own code. Some kernels cannot run without Numba."""
+    from numba.core import compiler_lock, config
+
+    with compiler_lock.global_compiler_lock:
+        setting, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = setting
+
+
+def _ignoring_errors(function: Callable[..., None]) -> Callable[..., None]:
+    def attempt(*arguments: Any) -> None:
+        with suppress(Exception):
+            function(*arguments)
+
+    return attempt
 
 
 def _load_lightly(cache: Any) -> None:
@@ -135,6 +160,10 @@ def _load_lightly(cache: Any) -> None:
             if (found := cache._load_overload(signature, context)) is None:
                 announce("compiling the engine, for the first time only")
             return found
-        return load_in_full(signature, context)
+        try:
+            return load_in_full(signature, context)
+        except Exception:  # A file of the cache is damaged, so it is begun anew.
+            _ignoring_errors(cache.flush)()
+            return None
 
     cache.load_overload = load

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from perfectplay.answers.base import Answers
+from perfectplay.answers.policy import with_sets_rebuilt
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Vector, for_users
 from perfectplay.watch import watching
@@ -112,7 +113,8 @@ class Solution:
         return for_users(self._answers.model.oriented(self._state(state), value), self.exact)
 
     def _state(self, state: State) -> State:
-        return self._answers.starts[0] if state is START else self._answers.own_form(self._answers.model.inner(state))
+        answers = self._answers
+        return with_sets_rebuilt(answers.starts[0] if state is START else answers.own_form(answers.model.inner(state)))
 
 
 class _States(Sequence[Any]):

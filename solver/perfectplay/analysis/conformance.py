@@ -3,22 +3,26 @@
 import copy
 import warnings
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from perfectplay.answers.base import effect
+from perfectplay.answers.policy import effect
 from perfectplay.answers.sums import solve_by_parts
-from perfectplay.errors import LimitError, NotCompilableError, RulesError, brief
-from perfectplay.explore import shapes
-from perfectplay.explore.exploration import Limits, layer_fault, shortened
+from perfectplay.compiler.obstacles import Budget
+from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
+from perfectplay.explore.exploration import layer_fault, shortened
 from perfectplay.explore.interpreted import check_repeatable, identity_hashed
 from perfectplay.explore.state_list import StateList
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.model import Expansion, Model
+from perfectplay.rules.records import field_names
 from perfectplay.rules.slips import SlipWarning
 from perfectplay.solving import checked_settings
-from perfectplay.store.codec import field_names
 from perfectplay.watch import Progress, Watch, watching
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.kinds.layout import Layout
+    from perfectplay.compiler.program import Program
 
 _BRANCHES_PER_STATE = 20  # A game with very many moves has fewer states checked.
 
@@ -161,26 +165,27 @@ class _Examiner:
                 raise self._located(self.model.breach("parts", (state,), problem), number)
 
     def _check_compiled(self) -> str | None:
+        from perfectplay.explore.compiled import with_program
+        from perfectplay.explore.runner import Runner
+
         keys = [self.model.key(state) for state in self.states]
+
+        def compare(layout: "Layout", program: "Program") -> None:
+            runner = Runner(self.model, layout, program, 0)
+            for number, key in enumerate(dict.fromkeys(keys[: len(self.expansions)])):
+                runner.check(key)
+                self.watch.tick("checking the compiled rules", number)
+
         try:
-            shapes.infer(keys)
-            from perfectplay.explore import compiled
-
-            def explored(shape: shapes.Shape) -> compiled.Explorer:
-                explorer = compiled.Explorer(self.model, keys[:1], Limits(None, self.watch), shape)
-                explorer.run(len(self.expansions))
-                return explorer
-
-            explorer = compiled.reshaping(keys, explored)
+            with_program(self.model, keys, Budget(), compare)
+        except DisagreementError as disagreement:
+            error = RulesError(
+                f"the back ends disagree about the state {brief(disagreement.state)}; the rules may depend only on the "
+                "state and on the game's parameters, and not on anything that changes while they run"
+            )
+            raise self._located(error, keys.index(disagreement.state)) from None
         except NotCompilableError as obstacle:
             return str(obstacle)
-        if (index := explorer.disagreement(range(min(explorer.done, len(self.expansions))))) is not None:
-            state = explorer.states[index]
-            error = RulesError(
-                f"the back ends disagree about the state {brief(state)}; the rules may depend only on the state "
-                "and on the game's parameters, and not on anything that changes while they run"
-            )
-            raise self._located(error, keys.index(state)) if state in keys else error
         return None
 
     def _located(self, error: RulesError, number: int) -> RulesError:

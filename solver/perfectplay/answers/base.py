@@ -1,14 +1,14 @@
 """Answers questions about a solved game, in the engine's own numbers. Moves come from the rules, not the graph."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from perfectplay.answers.policy import policy_in
 from perfectplay.answers.table import Record, Table, Uniqueness
 from perfectplay.engine.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
-from perfectplay.engine.results import CYCLIC, ENDLESS, FALLS, RISES, TIE, Unbounded
+from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, Unbounded
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States, describe_path, shortened
@@ -194,28 +194,7 @@ class TableAnswers(Answers):
         return self.play(state)
 
     def play(self, state: State) -> dict[Any, Any]:
-        model, record, key = self.model, self.table.record(self.index(state)), self.key(state)
-        if model.turn(state) == CHANCE or not (moves := model.moves(state)):
-            return {}
-        if key == state:
-            return {moves[place]: weight for place, weight in record.moves.items()}
-        theirs, options = model.moves(key), [model.option(state, move) for move in moves]
-        # Off cycles, any move with the same results will do, so ties go to the state's own first move.
-        exact = not (record.marks & CYCLIC or self.in_floats or record.unbounded)
-        likeness = (lambda option: self._results(state, option)) if exact else (lambda option: effect(model, option))
-        policy = {}
-        for place, weight in record.moves.items():
-            wanted = likeness(model.option(key, theirs[place]))
-            match = next((option for option in options if likeness(option) == wanted), None)
-            if match is None:
-                problem = f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"
-                raise model.breach("canonical", (state,), problem)
-            policy[match.move] = weight
-        return policy
-
-    def _results(self, state: State, option: Option) -> Any:
-        timed = self.outcome(state) in (WIN, LOSS)
-        return self.worth(option), timed and self.table.record(self.index(option.states[0])).length
+        return policy_in(self, state)
 
     def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
         model, cycle = self.model, [self.states[index] for index in unbounded.cycle]
@@ -236,12 +215,3 @@ def _is_hashable(state: State) -> bool:
     except TypeError:
         return False
     return True
-
-
-def effect(model: Model, option: Option) -> frozenset[Any]:
-    """What a move does, up to symmetry: two moves match if their effects are equal."""
-    chances: Counter[Any] = Counter()
-    for branch, probability in enumerate(model.numbers.odds[option.odds]):
-        reward = model.numbers.vectors[option.rewards[branch] if option.rewards else 0]
-        chances[model.key(option.states[branch]), reward] += probability
-    return frozenset(chances.items())

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from perfectplay.answers.signatures import signature_in
 from perfectplay.engine import grundy
 from perfectplay.engine.linear import Effort
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import EPSILON, TIED, UNBOUNDED, Solved, Unbounded
+from perfectplay.errors import NotCompilableError
 from perfectplay.explore.exploration import States
 from perfectplay.graph import Graph
 from perfectplay.rules.numbers import Vector, fraction, to_float
@@ -45,6 +47,17 @@ class Table(Protocol):
 
     @property
     def uniqueness(self) -> Uniqueness: ...
+    @property
+    def keeps_order(self) -> bool:
+        """Whether a move's place is the one that the rules would give it now, but for the order of a state's sets."""
+
+    @property
+    def has_only_costs(self) -> bool:
+        """True only if no reward is positive."""
+
+    def signatures(self, index: int) -> list[int] | None:
+        """Of the policy's moves; None if the table knows only their places."""
+
     def may_be_endless(self) -> bool: ...
     def record(self, index: int) -> Record: ...
     def nim_value(self, index: int) -> int | None:
@@ -54,12 +67,21 @@ class Table(Protocol):
 class GraphTable:
     """A graph in memory, and its results."""
 
-    def __init__(self, graph: Graph, states: States, order: Order, solved: Solved) -> None:
+    def __init__(self, graph: Graph, states: States, order: Order, solved: Solved, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.solved = graph, states, order, solved
+        self.keeps_order = keeps_order
         self.has_chance, self.in_floats = graph.has_chance, solved.in_floats
 
     def record(self, index: int) -> Record:
         return record_of(self.solved, index)
+
+    def signatures(self, index: int) -> list[int]:
+        first = int(self.graph.edges.first_move[index])
+        return [signature_in(self.graph, first + place) for place in self.record(index).moves]
+
+    @functools.cached_property
+    def has_only_costs(self) -> bool:
+        return all(max(self.graph.numbers.vectors[index]) <= 0 for index in _used(self.graph.edges.reward))
 
     def may_be_endless(self) -> bool:
         from perfectplay.engine.uniqueness import can_last
@@ -130,6 +152,15 @@ def uniqueness_of(graph: Graph, order: Order, solved: Solved, opposed: bool) -> 
     from perfectplay.engine.uniqueness import search_cycles
 
     return Uniqueness(*search_cycles(Careful(graph, solved, Effort(Watch()), str), order))
+
+
+def require_any_order(unique: bool | None, players: int, has_cycles: bool) -> None:
+    """For moves that were listed in an order of the compiler's own: no value may depend on which of them came first."""
+    if unique is not True and (players > 2 or has_cycles):
+        raise NotCompilableError(
+            "its moves come in the order of a set, and which of the tied ones comes first may change a value; "
+            "loop over sorted(...) of the set instead"
+        )
 
 
 def _used(indices: Any) -> list[int]:

@@ -1,11 +1,12 @@
 """Solves a game state by state, in memory."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perfectplay.answers.base import TableAnswers
-from perfectplay.answers.table import GraphTable
+from perfectplay.answers.table import GraphTable, require_any_order
 from perfectplay.engine.sweep import Exactness, solve_graph
-from perfectplay.explore.backends import Backend, explore
+from perfectplay.errors import NotCompilableError
+from perfectplay.explore.backends import Backend, explore, fall_back
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
@@ -25,5 +26,11 @@ def solve_whole(model: Model, starts: list[State], settings: Settings) -> TableA
 def solve_explored(model: Model, starts: list[State], explored: Exploration, settings: Settings) -> TableAnswers:
     graph, states = explored.graph, explored.states
     solved, order = solve_graph(graph, settings.exact, settings.limits.watch, lambda index: model.show(states[index]))
-    table = GraphTable(graph, states, order, solved)
+    table = GraphTable(graph, states, order, solved, keeps_order=not explored.has_unordered_moves)
+    if explored.has_unordered_moves:
+        try:
+            require_any_order(table.uniqueness.unique, model.players, len(order.size) > 0)
+        except NotCompilableError as error:
+            fall_back(model, settings.backend, error)
+            return solve_whole(model, starts, evolve(settings, backend="python"))
     return TableAnswers(model, starts, bool(settings.exact) and model.numbers.exact, table)

@@ -1,176 +1,264 @@
-"""Attributes, and calls of what has no source: built-ins, classes and the prelude's primitives."""
+"""Decides how each call is made. It is folded, or goes to a stand-in, or is compiled, or is asked of the interpreter."""
 
+from __future__ import annotations
+
+import functools
 import inspect
-import math
-import numbers
-import operator
-from types import FunctionType
-from typing import Any
+import sys
+import sysconfig
+from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
 
-from perfectplay.compiler import arithmetic, operators, prelude, sequences
-from perfectplay.compiler.kinds import (
-    INT,
-    NUMBER,
-    Constant,
-    Record,
-    UnsupportedError,
-    Value,
-    constant,
-    describe,
-    fields,
-    python_class,
-    record,
-)
-from perfectplay.compiler.operators import Caller, folded, is_fixed
-from perfectplay.compiler.values import Machine
+from perfectplay.compiler import asking, functions, source
+from perfectplay.compiler.folding import fold
+from perfectplay.compiler.kinds.base import Named, Value
+from perfectplay.compiler.kinds.constants import NONE, NOT_IMPLEMENTED, Constant, constant, origins
+from perfectplay.compiler.kinds.functions import Bound, Closure
+from perfectplay.compiler.kinds.symbols import OneOf
+from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
+from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stand_in_for
 
-_PURE = {
-    abs,
-    all,
-    any,
-    bool,
-    dict,
-    divmod,
-    float,
-    frozenset,
-    int,
-    isinstance,
-    len,
-    max,
-    min,
-    pow,
-    range,
-    round,
-    sum,
-    tuple,
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+Consumer = Callable[[Value], object]
+"""Writes the code that uses a call's result. It may be written once for each `return`."""
+
+_PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
+_PURE_MODULES = _PACKAGES | {
+    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
+    *(
+        "statistics",
+        "fractions",
+        "decimal",
+        "numbers",
+        "enum",
+        "dataclasses",
+        "re",
+        "string",
+        "textwrap",
+        "unicodedata",
+    ),
 }
-_PURE_METHODS = {"bit_count", "bit_length", "count", "get", "index", "items", "keys", "values"}
-_OPERATORS = {getattr(operator, name): name for name in ("add", "sub", "mul", "and_", "or_", "xor")}
-_METHOD = type("Method", (tuple,), {})
-_REPLACE = prelude.Primitive("replace")
+_IMPURE_NAMES = {
+    *("print", "input", "open", "id", "next", "setattr", "delattr", "__setattr__", "__delattr__", "__next__"),
+    *("exec", "eval", "globals", "locals", "vars", "dir", "breakpoint", "super", "__import__"),
+}
 
 
-def attribute(caller: Caller, owner: Value, name: str) -> Value:
-    machine = caller.machine
-    owner = machine.present(owner)
-    cls = python_class(owner.kind)
-    if name == "_replace" and hasattr(cls, "_fields"):
-        return _method(_REPLACE, owner)
-    if isinstance(owner.kind, Constant) and not (
-        isinstance(owner.kind.value, tuple | list) and name in prelude.METHODS
+def _module_of(function: Any) -> str:
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, ModuleType):
+        return (owner if isinstance(owner, type) else type(owner)).__module__
+    return getattr(function, "__module__", None) or type(function).__module__
+
+
+def is_users(function: Any) -> bool:
+    """Whether it is neither Python's own, nor from one of the libraries that games are built on."""
+    module = _module_of(function)
+    package = module.partition(".")[0]
+    file = getattr(sys.modules.get(module), "__file__", None) or sysconfig.get_path("stdlib")
+    is_standard = package in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
+    return not is_standard and package not in _PACKAGES
+
+
+def _is_pure(function: Any) -> bool:
+    """The user's own functions are taken to be, as the rules' contract says."""
+    module, name = _module_of(function), getattr(function, "__name__", "")
+    is_known = module.partition(".")[0].lstrip("_") in _PURE_MODULES and "random" not in module + name
+    return (is_known and name not in _IMPURE_NAMES) or is_users(function)
+
+
+def _unwrapped(function: Any, arguments: list[Value], named: Named) -> tuple[Any, list[Value], Named]:
+    """A plain function in place of one that comes with some of its arguments."""
+    while not isinstance(function, Intrinsic) and stand_in_for(function) is None:
+        if isinstance(function, MethodType):
+            function, arguments = function.__func__, [constant(function.__self__), *arguments]
+        elif type(function) is functools.partial:
+            named = {name: constant(each) for name, each in function.keywords.items()} | named
+            function, arguments = function.func, [*map(constant, function.args), *arguments]
+        elif _is_bound_built_in(function):
+            function, arguments = (
+                getattr(type(function.__self__), function.__name__),
+                [constant(function.__self__), *arguments],
+            )
+        elif isinstance(getattr(type(function), "__call__", None), FunctionType) and is_users(type(function).__call__):  # noqa: B004
+            function, arguments = type(function).__call__, [constant(function), *arguments]
+        else:
+            break
+    return function, arguments, named
+
+
+def _is_bound_built_in(function: Any) -> bool:
+    is_built_in = isinstance(function, BuiltinFunctionType | type(().__len__))
+    return is_built_in and function.__self__ is not None and not isinstance(function.__self__, ModuleType | type)
+
+
+def call(
+    machine: Machine, callee: Value, arguments: list[Value], named: Named, consumer: Consumer | None = None
+) -> Value:
+    """With a `consumer`, the result goes to that. A function may then return a generator on one way and a list on another."""
+    kind = machine.usable(callee).kind
+    if isinstance(kind, Bound):
+        function, *first = kind.items(callee)
+        return call(machine, function, first + arguments, named, consumer)
+    if isinstance(kind, Closure):
+        return functions.call(machine, functions.Function.of_closure(callee), arguments, named, consumer)
+    if isinstance(kind, Constant):
+        return _call_object(machine, *_unwrapped(kind.value, arguments, named), consumer)
+    if isinstance(kind, OneOf):
+        arms = [lambda each=each: call(machine, constant(each), arguments, named) for each in kind.symbols]
+        result = machine.switch(callee.words[0], arms)
+    elif len(kind.members()) > 1:
+        result = machine.dispatch(callee, lambda each: call(machine, each, arguments, named))
+    else:
+        result = machine.call_method(callee, "__call__", *arguments, **named)
+    return _consumed(machine, result, consumer)
+
+
+def _consumed(machine: Machine, result: Value, consumer: Consumer | None) -> Value:
+    if consumer is None:
+        return machine.usable(result)
+    with machine.for_effect(False):
+        consumer(machine.usable(result))
+    return NONE
+
+
+def _call_object(
+    machine: Machine, function: Any, arguments: list[Value], named: Named, consumer: Consumer | None
+) -> Value:
+    machine.require(callable(function), f"a call of a {type(function).__name__}")
+    if isinstance(function, Intrinsic) or (isinstance(function, FunctionType) and is_stand_in(function)):
+        result = _call_stand_in(machine, function, arguments, named)
+        return _consumed(machine, result or NOT_IMPLEMENTED, consumer)
+    stand_in = stand_in_for(function)
+    if _may_fold(machine, function, stand_in, [*arguments, *named.values()]) and (
+        result := fold(machine, function, arguments, named)
     ):
-        return folded(machine, getattr, owner, constant(name))
-    if name in getattr(cls, "_fields", ()):
-        return sequences.item_at(machine, owner, constant(cls._fields.index(name)))  # type: ignore[union-attr]
-    member = inspect.getattr_static(cls, name, None) if hasattr(cls, "_fields") else None
-    if isinstance(member, property) and member.fget:
-        return caller.apply(member.fget, owner)
-    if isinstance(member, FunctionType):
-        return _method(member, owner)
-    if name in prelude.METHODS:
-        return _method(prelude.METHODS[name], owner)
-    raise UnsupportedError(f"the attribute .{name} of {describe(owner.kind)}")
+        return _consumed(machine, result, consumer)
+    if stand_in:
+        return _consumed(machine, _call_built_in(machine, function, stand_in, arguments, named), consumer)
+    if isinstance(function, FunctionType) and is_users(function):
+        return _call_helper(machine, function, arguments, named, consumer)
+    return _consumed(machine, ask_interpreter(machine, function, arguments, named), consumer)
 
 
-def _method(function: Any, owner: Value) -> Value:
-    return record([constant(function), owner], _METHOD)
-
-
-def unbound(callee: Value) -> tuple[Any, list[Value]]:
-    """What is called, and the arguments that come bound to it."""
-    if isinstance(callee.kind, Record) and callee.kind.cls is _METHOD:
-        function, owner = fields(callee) or []
-        return function.kind.value, [owner]
-    if not isinstance(callee.kind, Constant):
-        raise UnsupportedError(f"a call of {describe(callee.kind)}")
-    function = callee.kind.value
-    return (function.__func__, [constant(function.__self__)]) if inspect.ismethod(function) else (function, [])
-
-
-def is_pure(function: Any) -> bool:
-    """Whether Python may make this call once, while compiling, if its arguments are constants."""
-    if hasattr(function, "cache_info") or _is_fraction_class(function):
-        return True
-    owner = getattr(function, "__self__", None)
-    if inspect.isbuiltin(function) and isinstance(owner, int | dict | frozenset):
-        return function.__name__ in _PURE_METHODS
-    return owner is math or ((isinstance(function, type) or inspect.isbuiltin(function)) and function in _PURE)
-
-
-def stand_in(function: Any) -> Any:
-    """The function whose source does this one's work, or the function itself."""
-    if _is_fraction_class(function):
-        return prelude.ratio
-    if hasattr(function, "cache_info"):
-        return function.__wrapped__
-    return prelude.FUNCTIONS.get(function, function) if function.__hash__ else function
-
-
-def call_built_in(caller: Caller, function: Any, arguments: list[Value], named: dict[str, Value]) -> Value:
-    machine = caller.machine
-    if function is _REPLACE:
-        cls: Any = python_class(arguments[0].kind)
-        return _named_tuple(machine, cls, [], dict(zip(cls._fields, fields(arguments[0]) or [], strict=True)) | named)
-    if isinstance(function, prelude.Primitive):
-        return _primitive(machine, function.name, *arguments)
-    if isinstance(function, type) and issubclass(function, tuple) and "_fields" in vars(function):
-        return _named_tuple(machine, function, arguments, named)
-    if function is range and not named and 1 <= len(arguments) <= 3:
-        bounds = [constant(0), *arguments] if len(arguments) == 1 else arguments
-        start, stop, step = (Value(INT, (machine.integer(bound),)) for bound in [*bounds, constant(1)][:3])
-        machine.require(machine.test(step.words[0], "!=", 0), "a range with a step of 0")
-        return record([start, stop, step], range)
-    if function in (len, tuple, list) and not named and len(arguments) <= 1:
-        argument = arguments[0] if arguments else constant(())
-        if function is len:
-            return machine.length(argument)
-        return (sequences.as_tuple if function is tuple else sequences.collect)(machine, argument)
-    if inspect.isbuiltin(function) and type(table := function.__self__) is dict and function.__name__ == "get":
-        return caller.apply(prelude.look_up_or, constant(list(table)), constant(list(table.values())), *arguments)
-    if inspect.isbuiltin(function) and function in _OPERATORS and len(arguments) == 2:
-        return operators.binary(caller, _OPERATORS[function], *arguments)
-    raise UnsupportedError(f"a call of {getattr(function, '__name__', type(function).__name__)}()")
-
-
-def subscript(caller: Caller, owner: Value, index: Value) -> Value:
-    if python_class(owner.kind) in (dict, str, bytes, range) and is_fixed(owner, index):
-        return folded(caller.machine, operator.getitem, owner, index)
-    if isinstance(owner.kind, Constant) and type(owner.kind.value) is dict:
-        table = owner.kind.value
-        return caller.apply(prelude.look_up, constant(list(table)), constant(list(table.values())), index)
-    return sequences.item_at(caller.machine, owner, index)
-
-
-def _is_fraction_class(function: Any) -> bool:
+def _may_fold(machine: Machine, function: Any, stand_in: Any, arguments: list[Value]) -> bool:
+    if not all(each.kind.options() for each in arguments) or machine.is_for_effect or not _is_pure(function):
+        return False
     return (
-        isinstance(function, type)
-        and issubclass(function, numbers.Rational)
-        and function.__name__ in ("Rational", "Fraction")
+        function not in changing
+        if stand_in and not isinstance(function, type)
+        else not origins(machine.facts, arguments) or not is_users(function) and bool(stand_in)
     )
 
 
-def _named_tuple(machine: Machine, cls: Any, arguments: list[Value], named: dict[str, Value]) -> Value:
+def _call_stand_in(machine: Machine, stand_in: Any, arguments: list[Value], named: Named) -> Value | None:
+    """None if it does not take these arguments."""
+    if not isinstance(stand_in, Intrinsic):
+        function = functions.Function.of(stand_in, source.definition(stand_in))
+        return (
+            functions.call(machine, function, arguments, named) if function.bind(arguments, named) is not None else None
+        )
     try:
-        items = cls(*arguments, **named)
+        return stand_in.write(machine, *arguments, **named)
     except TypeError as error:
-        raise machine.bail(f"TypeError: {error}") from None
-    return record([item if isinstance(item, Value) else constant(item) for item in items], cls)
+        if error.__traceback__ and error.__traceback__.tb_next:  # It was raised inside, and not by the call itself.
+            raise
+        return None
 
 
-def _primitive(machine: Machine, name: str, first: Value, *rest: Value) -> Value:
-    if name == "split":
-        return record([Value(INT, (item,)) for item in machine.number(first).words])
-    if name == "number":
-        return Value(NUMBER, (machine.integer(first), machine.integer(*rest)))
-    if name == "floating":
-        return Value(INT, (arithmetic.on_floats(machine, first.kind.value, *map(machine.integer, rest)),))
-    if name == "present":
-        return machine.present(first)
-    if name == "indexable":
-        return first if python_class(machine.present(first).kind) is list else sequences.as_tuple(machine, first)
-    if name == "has_int_kind":
-        return constant(operators.is_whole(machine.present(first)))
-    if name in ("count_bits", "highest_bit"):
-        return Value(INT, (getattr(arithmetic, name)(machine, machine.integer(first)),))
-    getattr(sequences, name)(machine, machine.present(first), *rest)
-    return constant(None)
+def _call_built_in(machine: Machine, function: Any, stand_in: Any, arguments: list[Value], named: Named) -> Value:
+    def on(given: list[Value]) -> Value:
+        result = _call_stand_in(machine, stand_in, given, named)
+        if result is None or result == NOT_IMPLEMENTED:
+            return ask_interpreter(machine, function, given, named)
+        if NOT_IMPLEMENTED.kind.cls in result.kind.classes:
+            raise UnsupportedError(f"a call of {function.__name__}() with arguments of several types")
+        return result
+
+    def on_owner(owner: Value) -> Value:
+        is_method = issubclass(owner.kind.cls, function.__objclass__)
+        machine.require(is_method, f"{function.__qualname__}() of a {owner.kind}")
+        return on([owner, *arguments[1:]])
+
+    return (
+        machine.dispatch(arguments[0], on_owner) if hasattr(function, "__objclass__") and arguments else on(arguments)
+    )
+
+
+def _call_helper(
+    machine: Machine, function: FunctionType, arguments: list[Value], named: Named, consumer: Consumer | None
+) -> Value:
+    translation, code = machine.translation, function.__code__
+    obstacles = translation.lessons.delegated.get(code)
+    if obstacles is None or code in translation.rules:
+        try:
+            definition = translation.remember(("definition", function), lambda: source.definition(function))
+        except UnsupportedError as error:
+            if code in translation.rules:
+                raise
+            obstacles = [Obstacle(error.what, error.advice, machine.place)]
+        else:
+            return functions.call(machine, functions.Function.of(function, definition), arguments, named, consumer)
+    try:
+        result = ask_interpreter(machine, function, arguments, named)
+    except UnsupportedError:
+        # What its author has to mend is what kept it from compiling.
+        for obstacle in obstacles:
+            translation.obstacles.setdefault(obstacle, machine.place and machine.place.function)
+        raise AlreadyReportedError from None
+    return _consumed(machine, result, consumer)
+
+
+def ask_interpreter(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
+    name = getattr(function, "__qualname__", None) or type(function).__name__
+    if not _is_pure(function):
+        raise UnsupportedError(f"a call of {name}()", "rules must depend on their arguments alone, and change nothing")
+    if machine.is_for_effect:
+        raise UnsupportedError(f"a call of {name}() for what it changes", "have a helper give a new value instead")
+    return asking.ask(machine, function, list(map(machine.usable, arguments)), named)
+
+
+def call_with_rest(machine: Machine, callee: Value, arguments: list[Value], rest: Value, named: Named) -> Value:
+    """`callee(*arguments, *rest)`, where the length of the rest is not known."""
+    from perfectplay.compiler.library.iterators import WITH_REST
+
+    if isinstance(callee.kind, Bound):
+        function, *first = callee.kind.items(callee)
+        return call_with_rest(machine, function, first + arguments, rest, named)
+    if isinstance(callee.kind, Closure):
+        return functions.call_with_rest(machine, functions.Function.of_closure(callee), arguments, rest, named)
+    if isinstance(callee.kind, Constant):
+        function, arguments, named = _unwrapped(callee.kind.value, arguments, named)
+        if not arguments and (variant := next((WITH_REST[each] for each in WITH_REST if each is function), None)):
+            return _call_built_in(machine, function, variant, [rest], named)
+        written = stand_in_for(function) or function
+        if isinstance(written, FunctionType) and is_users(written):
+            known = functions.Function.of(written, source.definition(written))
+            if known.definition.args.vararg:
+                return functions.call_with_rest(machine, known, arguments, rest, named)
+        if (count := _required(function, named)) is not None and count >= len(arguments):
+            return call(machine, constant(function), arguments + machine.unpack(rest, count - len(arguments)), named)
+        return (
+            machine.ask(_spread, [constant(function), rest, *arguments], named)
+            if _is_pure(function)
+            else machine.ask(function, [], {})
+        )
+    raise UnsupportedError("a call with * of a sequence whose length may change", "unpack it into names first")
+
+
+def _spread(function: Any, rest: Any, /, *arguments: Any, **named: Any) -> Any:
+    return function(*arguments, *rest, **named)
+
+
+def _required(function: Any, named: Named) -> int | None:
+    """How many positional arguments it takes, if that is fixed."""
+    try:
+        parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    except Exception:  # It has no signature, or an annotation that cannot be evaluated.
+        return None
+    positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL and each.name not in named]
+    is_fixed = all(each.kind != each.VAR_POSITIONAL and each.default is each.empty for each in positional)
+    return len(positional) if is_fixed else None

@@ -1,197 +1,305 @@
-"""Writes the LLVM IR of one function: control flow, memory and checked arithmetic on 64-bit words."""
+"""Writes the LLVM IR of one function, as text: blocks, memory and checked arithmetic on 64-bit words."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+import operator
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 
-from llvmlite import ir
+Word = int | str
+"""A number that is known already, or the name of an LLVM value."""
 
-WORD = ir.IntType(64)
-Word = Any  # An LLVM value, or a Python int.
+Condition = bool | str
 
-# The words of the context that a compiled function gets as its first argument.
-ARENA, ARENA_END, TAPE, TAPE_END, STOP = range(5)
-# What it returns when it does not finish. Reason `i` for bailing out is `BAILED - i`.
-OUT_OF_SPACE, BAILED = -1, -2
+
+class Context(IntEnum):
+    """The words that one thread's run of a program shares with Python."""
+
+    ARENA = 0  # Scratch memory, which is handed out from its start and reused for each state.
+    ARENA_NEXT = 1
+    ARENA_END = 2
+    TAPE = 3  # The program's output.
+    TAPE_END = 4
+    STOP = 5  # Set by another thread.
+    DEPTH = 6  # Of recursive calls.
+    NEW_BRANCH = 7  # Set when a branch is taken for the first time.
+    ANSWERS = 8  # The hash table of what the interpreter has answered, and its size less 1.
+    ANSWERS_MASK = 9
+    ASK = 10  # The function that asks it.
+
+
+class Space(IntEnum):
+    """No word is in two of these, which lets LLVM keep one in a register while another is written."""
+
+    DATA = 3
+    HEADER = 4
+    CONTEXT = 5
+    TAPE = 6
+
+
+# What a program returns when it does not just finish. Reasons for bailing out count down from BAILED.
+OUT_OF_SPACE, NEW_BRANCH, PAUSED, BAILED = -1, -2, -3, -4
 
 OVERFLOW = "an integer that needs more than 64 bits"
+LEAST, GREATEST = -(2**63), 2**63 - 1
+
+PREAMBLE = """
+declare {i64, i1} @llvm.sadd.with.overflow.i64(i64, i64)
+declare {i64, i1} @llvm.ssub.with.overflow.i64(i64, i64)
+declare {i64, i1} @llvm.smul.with.overflow.i64(i64, i64)
+declare i64 @llvm.ctpop.i64(i64)
+declare i64 @llvm.ctlz.i64(i64, i1)
+declare i64 @llvm.cttz.i64(i64, i1)
+declare i64 @llvm.fptosi.sat.i64.f64(double)
+declare double @llvm.sqrt.f64(double)
+declare double @pow(double, double) nobuiltin nounwind
+declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
+!0 = !{!"branch_weights", i32 2000, i32 1}
+!1 = !{!"spaces"}
+""" + "".join(f'!1{s:d} = !{{!"{s.name}", !1, i64 0}}\n!{s:d} = !{{!1{s:d}, !1{s:d}, i64 0}}\n' for s in Space)
+
+_FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "and": operator.and_, "or": operator.or_}
+_NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "ashr": 0}
+_PREDICATES = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
+RELATIONS: dict[str, Callable[[object, object], object]] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,  # type: ignore[dict-item]
+}  # fmt: skip
 
 
 class Unreachable(Exception):
     """Control never gets past this point, so nothing more is to be written here."""
 
 
-def word(value: Word) -> Any:
-    return WORD(value) if isinstance(value, int) else value
+def signed(number: int) -> int:
+    """The word with this number's low 64 bits."""
+    return (number - LEAST) % 2**64 + LEAST
+
+
+def result_type(width: int) -> str:
+    return "{" + ", ".join(["i64"] * (1 + width)) + "}"
+
+
+class Block:
+    __slots__ = ("lines", "live", "name")
+
+    def __init__(self, name: str) -> None:
+        self.name, self.live = name, True
+        self.lines: list[str] = []
 
 
 class Code:
-    """The function `int64 name(int64 context, int64 argument)`. Addresses are plain words."""
+    """A function of the context and some words, which gives a status and some words. Addresses are plain words.
 
-    def __init__(self, name: str) -> None:
-        self.module = ir.Module(name)
-        self._function = ir.Function(self.module, ir.FunctionType(WORD, [WORD, WORD]), name)
-        self.context, self.argument = self._function.args
-        self._entry = ir.IRBuilder(self.block())
-        self._first = self.block()
-        self.builder = ir.IRBuilder(self._first)
-        self.place = ""
-        self.loop_depth = 0
-        self.reasons: list[str] = []
-        self._exits: dict[int, Any] = {}
-        self._arena = self.variable()
-        self.reset_arena()
+    `status_of` files a reason for bailing out.
+    """
 
-    def finish(self) -> Any:
-        self._entry.branch(self._first)
-        return self.module
+    def __init__(self, status_of: Callable[[str], int]) -> None:
+        self._status_of = status_of
+        self._serial = 0
+        self._blocks: list[Block] = []
+        self._cells: list[str] = []
+        self._failures: list[tuple[Block, Word]] = []
+        self._branches = 0
+        self._taken: list[str] = []  # Cells with a bit for each branch.
+        self.block = self.new_block()
 
-    def block(self) -> Any:
-        return self._function.append_basic_block()
+    def name(self) -> str:
+        self._serial += 1
+        return f"%v{self._serial}"
 
-    def variable(self) -> Any:
-        pointer = self._entry.alloca(WORD)
-        self._entry.store(WORD(0), pointer)
-        return pointer
+    def emit(self, instruction: str) -> str:
+        name = self.name()
+        self.block.lines.append(f"{name} = {instruction}")
+        return name
 
-    def get(self, variable: Any) -> Any:
-        return self.builder.load(variable)
+    def new_block(self) -> Block:
+        self._blocks.append(Block(self.name()))
+        return self._blocks[-1]
 
-    def set(self, variable: Any, value: Word) -> None:
-        self.builder.store(word(value), variable)
+    def go_to(self, block: Block) -> None:
+        self.block.lines.append(f"br label {block.name}")
 
-    def op(self, name: str, a: Word, b: Word) -> Any:
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back all that is written from now on."""
+        block, lines, blocks, branches = self.block, len(self.block.lines), len(self._blocks), self._branches
+
+        def roll_back() -> None:
+            for later in self._blocks[blocks:]:
+                later.live = False
+            del self._blocks[blocks:], block.lines[lines:]
+            self.block, self._branches = block, branches
+
+        return roll_back
+
+    # Arithmetic.
+
+    def op(self, name: str, a: Word, b: Word) -> Word:
         """An unchecked LLVM instruction."""
-        return getattr(self.builder, name)(word(a), word(b))
+        if isinstance(a, int) and isinstance(b, int) and name in _FOLDED:
+            return signed(_FOLDED[name](a, b))
+        return a if b == _NEUTRAL.get(name) else self.emit(f"{name} i64 {a}, {b}")
 
-    def test(self, a: Word, relation: str, b: Word) -> Any:
-        return self.builder.icmp_signed(relation, word(a), word(b))
-
-    def below(self, a: Word, b: Word) -> Any:
-        """Whether 0 <= a < b, given that b is not negative."""
-        return self.builder.icmp_unsigned("<", word(a), word(b))
-
-    def select(self, condition: Any, a: Word, b: Word) -> Any:
-        return self.builder.select(condition, word(a), word(b))
-
-    def checked(self, name: str, a: Word, b: Word) -> Any:
+    def checked(self, name: str, a: Word, b: Word) -> Word:
         """Signed "add", "sub" or "mul"."""
-        both = getattr(self.builder, f"s{name}_with_overflow")(word(a), word(b))
-        self.require(self.builder.not_(self.builder.extract_value(both, 1)), OVERFLOW)
-        return self.builder.extract_value(both, 0)
+        both = self.emit(f"call {{i64, i1}} @llvm.s{name}.with.overflow.i64(i64 {a}, i64 {b})")
+        self.require(self.negated(self.emit(f"extractvalue {{i64, i1}} {both}, 1")), OVERFLOW)
+        return self.emit(f"extractvalue {{i64, i1}} {both}, 0")
 
-    def offset(self, address: Word, words: Word) -> Any:
-        return self.op("add", address, self.op("shl", words, 3))
+    def test(self, a: Word, relation: str, b: Word) -> Condition:
+        if isinstance(a, int) and isinstance(b, int):
+            return bool(RELATIONS[relation](a, b))
+        return self.emit(f"icmp {_PREDICATES[relation]} i64 {a}, {b}")
 
-    def load(self, address: Word, index: Word = 0) -> Any:
-        return self.builder.load(self._pointer(address, index))
+    def below(self, a: Word, b: Word) -> Condition:
+        """Whether 0 <= a < b, given that b is not negative."""
+        return 0 <= a < b if isinstance(a, int) and isinstance(b, int) else self.emit(f"icmp ult i64 {a}, {b}")
 
-    def store(self, address: Word, index: Word, value: Word) -> None:
-        self.builder.store(word(value), self._pointer(address, index))
+    def select(self, condition: Condition, a: Word, b: Word) -> Word:
+        if isinstance(condition, bool) or a == b:
+            return a if condition else b
+        return self.emit(f"select i1 {condition}, i64 {a}, i64 {b}")
 
-    def _pointer(self, address: Word, index: Word) -> Any:
-        return self.builder.gep(self.builder.inttoptr(word(address), WORD.as_pointer()), [word(index)])
+    def negated(self, condition: Condition) -> Condition:
+        return not condition if isinstance(condition, bool) else self.emit(f"xor i1 {condition}, true")
 
-    def allocate(self, words: Word) -> Any:
-        """Memory that lasts until the arena is reset."""
-        address = self.get(self._arena)
+    def both(self, a: Condition, b: Condition) -> Condition:
+        if isinstance(a, bool) or isinstance(b, bool):
+            return a and b if isinstance(a, bool) else b and a
+        return self.emit(f"and i1 {a}, {b}")
+
+    def either(self, a: Condition, b: Condition) -> Condition:
+        return self.negated(self.both(self.negated(a), self.negated(b)))
+
+    def zero_or_one(self, condition: Condition) -> Word:
+        return int(condition) if isinstance(condition, bool) else self.emit(f"zext i1 {condition} to i64")
+
+    # Memory.
+
+    def cell(self, start: Word) -> str:
+        """A word that can be set again. LLVM makes a register of it."""
+        self._cells.append(cell := self.name())
+        self.put(cell, start)
+        return cell
+
+    def get(self, cell: str) -> Word:
+        return self.emit(f"load i64, ptr {cell}")
+
+    def put(self, cell: str, word: Word) -> None:
+        self.block.lines.append(f"store i64 {word}, ptr {cell}")
+
+    def offset(self, address: Word, words: Word) -> Word:
+        return self.op("add", address, self.op("mul", words, 8))
+
+    def pointer(self, address: Word, index: Word = 0, item: str = "i64") -> str:
+        start = self.emit(f"inttoptr i64 {address} to ptr")
+        return start if index == 0 else self.emit(f"getelementptr {item}, ptr {start}, i64 {index}")
+
+    def load(self, address: Word, index: Word = 0, space: Space = Space.DATA) -> Word:
+        return self.emit(f"load i64, ptr {self.pointer(address, index)}, align 8, !tbaa !{space:d}")
+
+    def store(self, address: Word, index: Word, word: Word, space: Space = Space.DATA) -> None:
+        pointer = self.pointer(address, index)
+        self.block.lines.append(f"store i64 {word}, ptr {pointer}, align 8, !tbaa !{space:d}")
+
+    def copy(self, target: Word, source: Word, words: Word) -> None:
+        """The two stretches of data may overlap."""
+        arguments = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}, i64 {self.op('mul', words, 8)}"
+        self.block.lines.append(f"call void @llvm.memmove.p0.p0.i64({arguments}, i1 false), !tbaa !{Space.DATA:d}")
+
+    def context(self, word: Context) -> Word:
+        return self.load("%context", int(word), Space.CONTEXT)
+
+    def set_context(self, word: Context, to: Word) -> None:
+        self.store("%context", int(word), to, Space.CONTEXT)
+
+    def allocate(self, words: Word) -> Word:
+        """Memory that lasts until the next state. `words` is far too small to overflow an address."""
+        address = self.context(Context.ARENA_NEXT)
         end = self.offset(address, words)
-        self.leave_unless(self.test(end, "<=", self.load(self.context, ARENA_END)), OUT_OF_SPACE)
-        self.set(self._arena, end)
+        self.leave_unless(self.test(end, "<=", self.context(Context.ARENA_END)), OUT_OF_SPACE)
+        self.set_context(Context.ARENA_NEXT, end)
         return address
 
-    def reset_arena(self) -> None:
-        self.set(self._arena, self.load(self.context, ARENA))
+    # Leaving early.
 
-    def require(self, condition: Any, reason: str) -> None:
+    def require(self, condition: Condition, reason: str) -> None:
         """Bails out unless the condition holds."""
-        self.leave_unless(condition, self._status(reason))
+        if condition is not True:
+            self.leave_unless(condition, self._status_of(reason))
 
     def bail(self, reason: str) -> Unreachable:
-        self.builder.ret(WORD(self._status(reason)))
+        self._fail(self._status_of(reason))
         return Unreachable()
 
     def poll(self) -> None:
         """Bails out if another thread has asked for a stop."""
-        stop = self.builder.load_atomic(self._pointer(self.context, STOP), "monotonic", 8)
+        stop = self.emit(f"load atomic i64, ptr {self.pointer('%context', int(Context.STOP))} monotonic, align 8")
         self.require(self.test(stop, "==", 0), "an interruption")
 
-    def leave_unless(self, condition: Any, status: int) -> None:
-        if status not in self._exits:
-            self._exits[status] = self.block()
-            ir.IRBuilder(self._exits[status]).ret(WORD(status))
-        onward = self.block()
-        self.builder.cbranch(condition, onward, self._exits[status]).set_weights([1000, 1])
-        self.builder.position_at_end(onward)
-
-    def _status(self, reason: str) -> int:
-        text = f"{reason} ({self.place})" if self.place else reason
-        if text not in self.reasons:
-            self.reasons.append(text)
-        return BAILED - self.reasons.index(text)
-
-    def fork(self, condition: Any, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
-        """An if and its else. A condition that is a Python bool writes just one of them."""
-        if isinstance(condition, bool):
-            (then if condition else otherwise)()
-            return
-        done, blocks = Label(self), (self.block(), self.block())
-        self.builder.cbranch(condition, *blocks)
-        for block, arm in zip(blocks, (then, otherwise), strict=True):
-            self.builder.position_at_end(block)
-            with done.after():
-                arm()
-        done.land()
-
-    def when(self, condition: Any, then: Callable[[], object]) -> None:
-        self.fork(condition, then, lambda: None)
-
-    def loop(self, body: Callable[["Label"], object]) -> None:
-        """Repeats the body until it jumps to the label that it is given."""
-        head, done = self.block(), Label(self)
-        self.builder.branch(head)
-        self.builder.position_at_end(head)
-        self.loop_depth += 1
-        with suppress(Unreachable):
-            body(done)
-            self.builder.branch(head)
-        self.loop_depth -= 1
-        done.land()
-
-    def count(self, end: Callable[[], Word], body: Callable[[Any], object]) -> None:
-        """Runs the body for 0, 1, ... while that is below `end()`."""
-        counter = self.variable()
-        self.set(counter, 0)
-
-        def step(done: Label) -> None:
-            index = self.get(counter)
-            self.when(self.test(index, ">=", end()), done.jump)
-            self.set(counter, self.builder.add(index, WORD(1), flags=["nsw"]))
-            body(index)
-
-        self.loop(step)
-
-
-class Label:
-    """A place further on, to which control jumps."""
-
-    def __init__(self, code: Code) -> None:
-        self._code = code
-        self._block: Any = None
-
-    def jump(self) -> None:
-        self._block = self._block or self._code.block()
-        self._code.builder.branch(self._block)
-        raise Unreachable
-
-    @contextmanager
-    def after(self) -> Iterator[None]:
-        """Code that leads here, if it ends at all."""
-        with suppress(Unreachable):
-            yield
-            self.jump()
-
-    def land(self) -> None:
-        if self._block is None:
+    def leave_unless(self, condition: Condition, status: Word) -> None:
+        if condition is False:
+            self._fail(status)
             raise Unreachable
-        self._code.builder.position_at_end(self._block)
+        if condition is not True:
+            onward = self.new_block()
+            self.block.lines.append(f"br i1 {condition}, label {onward.name}, label %failure, !prof !0")
+            self._failures.append((self.block, status))
+            self.block = onward
+
+    def _fail(self, status: Word) -> None:
+        # In a block of its own, so that a rollback takes it away whole.
+        self.go_to(failing := self.new_block())
+        failing.lines.append("br label %failure")
+        self._failures.append((failing, status))
+
+    # The branches that have been taken.
+
+    def note_branch(self) -> None:
+        """Control passes here in some states only, and the interpreter is to repeat the first of them."""
+        word, bit = divmod(self._branches, 64)
+        self._branches += 1
+        if word == len(self._taken):
+            self._taken.append(f"%taken{word}")
+        self.put(self._taken[word], self.op("or", self.get(self._taken[word]), signed(1 << bit)))
+
+    def _report_new_branches(self) -> None:
+        """`@seen` stands for an array of this function's own, which has a bit for each branch that is not new."""
+        for index, cell in enumerate(self._taken):
+            pointer = self.emit(f"getelementptr i64, ptr @seen, i64 {index}")
+            seen = self.emit(f"load i64, ptr {pointer}, align 8, !tbaa !{Space.CONTEXT:d}")
+            now, new, onward = self.op("or", seen, self.get(cell)), self.new_block(), self.new_block()
+            self.block.lines.append(
+                f"br i1 {self.test(now, '==', seen)}, label {onward.name}, label {new.name}, !prof !0"
+            )
+            self.block = new
+            new.lines.append(f"store i64 {now}, ptr {pointer}, align 8, !tbaa !{Space.CONTEXT:d}")
+            self.set_context(Context.NEW_BRANCH, 1)
+            self.go_to(onward)
+            self.block = onward
+
+    @property
+    def seen_words(self) -> int:
+        return len(self._taken)
+
+    # The end.
+
+    def give(self, words: Sequence[Word]) -> None:
+        """Returns these words."""
+        self._report_new_branches()
+        kind, result = result_type(len(words)), "zeroinitializer"
+        for index, word in enumerate(words, 1):
+            result = self.emit(f"insertvalue {kind} {result}, i64 {word}, {index}")
+        self.block.lines.append(f"ret {kind} {result}")
+
+    def text(self, width: int) -> str:
+        """The function's body, given the width of its result."""
+        lines = [f"{cell} = alloca i64" for cell in (*self._cells, *self._taken)]
+        lines += [f"store i64 0, ptr {cell}" for cell in self._taken]
+        lines.append(f"br label {self._blocks[0].name}")
+        for block in self._blocks:
+            ended = block.lines and block.lines[-1].startswith(("br ", "ret ", "switch "))
+            lines += [f"{block.name[1:]}:", *block.lines, *(() if ended else ["unreachable"])]
+        ways = {b.name: status for b, status in self._failures if b.live and b.lines and "%failure" in b.lines[-1]}
+        if ways:
+            kind, incoming = result_type(width), ", ".join(f"[{status}, {name}]" for name, status in ways.items())
+            lines += ["failure:", f"%status = phi i64 {incoming}"]
+            lines += [f"%failed = insertvalue {kind} undef, i64 %status, 0", f"ret {kind} %failed"]
+        return "\n".join(lines)

@@ -1,87 +1,227 @@
-"""Translates until every kind has settled, and has Numba make the machine code."""
+"""A compiled function, the memory that it runs in, and what is done when it stops early."""
 
-import itertools
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.compiler import code
-from perfectplay.compiler.kinds import Kinds, UnsupportedError
-from perfectplay.compiler.statements import Function
-from perfectplay.compiler.values import Constants, Machine
+import perfectplay.compiler.library  # noqa: F401
+from perfectplay.compiler import routines
+from perfectplay.compiler.asking import Answerer, BadAnswerError, NewAnswer, Question
+from perfectplay.compiler.code import OUT_OF_SPACE, PAUSED, Context, Word
+from perfectplay.compiler.facts import Facts
+from perfectplay.compiler.kinds.base import Value
+from perfectplay.compiler.kinds.constants import NONE
+from perfectplay.compiler.kinds.ints import INT
+from perfectplay.compiler.machine import Machine
+from perfectplay.compiler.native import NativeCode
+from perfectplay.compiler.obstacles import Budget, Obstacle, refusal
+from perfectplay.compiler.statements import gets_past_obstacles
+from perfectplay.compiler.translation import Lessons, Reason, Translation
 from perfectplay.errors import NotCompilableError
 from perfectplay.jit import Array
 
-_MOST_PASSES = 40
+_MOST_BUILDS = 40
 _MOST_SPACE = 1 << 27
-_serial = itertools.count()
+_SECONDS_PER_LINE = 4e-5  # What LLVM takes, roughly.
+
+
+class Build(NamedTuple):
+    """Machine code, with all that it points into."""
+
+    native: NativeCode
+    translation: Translation
+    facts: Facts
+    questions: list[Question]
+    is_optimised: bool
 
 
 class Program:
-    """A compiled function of a context and one more word. `write` writes its body, and gives its result."""
+    """A function of a context and one more word, whose body `write` writes. It is built again when it learns something.
 
-    def __init__(self, write: Callable[[Function], code.Word]) -> None:
-        from numba.core.compiler_lock import global_compiler_lock
-        from numba.core.registry import cpu_target
+    `trial` runs it on a few inputs. That teaches it what the interpreter's answers are like, before it is optimised.
+    """
 
-        name = f"perfectplay_rules_{next(_serial)}"
-        self._constants = Constants()
-        machine = _translate(name, write, self._constants)
-        self._reasons = machine.reasons
-        with global_compiler_lock:
-            self._library = cpu_target.target_context.codegen().create_library(name)
-            module, model = machine.finish(), self._library.create_ir_module(name)
-            module.triple, module.data_layout = model.triple, model.data_layout
+    def __init__(
+        self,
+        write: Callable[[Machine, Word], object],
+        budget: Budget,
+        trial: Callable[["Program"], object] | None = None,
+    ) -> None:
+        self._write, self._budget, self._lessons = write, budget, Lessons()
+        self._translation = Translation(self._lessons, budget)
+        self._lock, self._builds = threading.Lock(), 0
+        self._is_on_trial = trial is not None
+        self.has_unordered_moves = False
+        self._rebuild()
+        if trial and not self.build.is_optimised:
+            trial(self)
+            self._is_on_trial = False
+            self._rebuild()
+        self._is_on_trial, self._budget = False, Budget()
+        self._translation.facts.budget = self._budget
+
+    def _rebuild(self) -> None:
+        self._builds += 1
+        if self._builds > _MOST_BUILDS:
+            raise NotCompilableError("the helpers that it leaves to the interpreter give values of ever new types")
+        linked = self._translated()
+        translation = self._translation
+        optimise = not self._is_on_trial or not translation.questions
+        self._budget.require(linked.lines * _SECONDS_PER_LINE)
+        native = NativeCode(linked.text, optimise)
+        self.build = Build(native, translation, translation.facts.snapshot(), list(translation.questions), optimise)
+        self.has_unordered_moves |= translation.has_unordered_moves
+
+    def _translated(self) -> routines.Linker:
+        """Translates it. Helpers that have obstacles are left to the interpreter, from the innermost outwards."""
+        while True:
+            translation = self._translation
+            root = routines.routine_for(translation, "root")
             try:
-                self._library.add_ir_module(module)
-            except RuntimeError:  # LLVM's verifier found a value in use where it is not defined.
-                raise NotCompilableError("it uses a function or generator after the block that made it") from None
-            self.address: int = self._library.get_pointer_to_function(name)
+                routines.bring_up_to_date(translation, root, self._write_root, [INT])
+            except RecursionError:
+                raise NotCompilableError("its calls are nested too deeply") from None
+            if not translation.obstacles:
+                linked = routines.Linker(translation, root)
+                stale = [r for r in linked.reached if r.text is None or not translation.facts.still_hold(r.relied_on)]
+                if not stale:
+                    return linked
+                for routine in linked.reached:
+                    routine.text = None
+            elif not self._delegate(translation.obstacles.items()):
+                raise refusal(translation.obstacles)
 
-    def reason(self, status: int) -> str:
-        """Why the code bailed out."""
-        return self._reasons[code.BAILED - status]
+    def _write_root(self, machine: Machine, argument: Value) -> Value:
+        machine.set_context(Context.DEPTH, 0)
+        machine.set_context(Context.ARENA_NEXT, machine.context(Context.ARENA))
+        gets_past_obstacles(machine, lambda: self._write(machine, argument.words[0]))
+        return NONE
+
+    def _delegate(self, obstacles: Iterable[tuple[Obstacle, CodeType | None]]) -> bool:
+        """Leaves these functions to the interpreter from now on. False if that can be done with none of them."""
+        delegated, rules = self._lessons.delegated, self._translation.rules
+        blamed = [(o, f) for o, f in obstacles if f is not None and f not in rules and f not in delegated]
+        for obstacle, function in blamed:
+            delegated.setdefault(function, []).append(obstacle)
+        if blamed:
+            self._translation = Translation(self._lessons, self._budget)
+        return bool(blamed)
+
+    def learn(self, build: Build, lesson: NewAnswer | Reason) -> bool:
+        """Builds it again so that this will not stop it. False if nothing can be done about it."""
+        with self._lock:
+            if build is not self.build:  # Another thread has learnt something, perhaps the same.
+                return True
+            if isinstance(lesson, NewAnswer):
+                samples = self._lessons.answers.setdefault(lesson.question.key, [])
+                if any(repr(sample) == repr(lesson.sample) for sample in samples):
+                    problem = "gives a value that compiled code cannot hold"
+                    lesson = Reason(str(BadAnswerError(lesson.question, problem)), lesson.question.place)
+                else:
+                    samples.append(lesson.sample)
+                    self._translation.facts.mark(lesson.question.key, len(samples))
+            if isinstance(lesson, Reason):
+                if lesson in self._translation.assumptions and lesson not in self._lessons.refuted:
+                    self._lessons.refuted.add(lesson)
+                    self._translation.facts.mark(lesson, "refuted")
+                elif not self._delegate([(_as_obstacle(lesson), lesson.place and lesson.place.function)]):
+                    return False
+            self._rebuild()
+            return True
+
+    def causes(self, question: Question) -> list[Obstacle]:
+        """What kept the function from compiling, if it is a helper of the game's."""
+        return self._lessons.delegated.get(getattr(question.function, "__code__", None), [])  # type: ignore[arg-type]
+
+
+def _as_obstacle(reason: Reason) -> Obstacle:
+    what, _, advice = reason.what.partition("; ")
+    return Obstacle(what, advice or "avoid that case", reason.place)
 
 
 class Workspace:
-    """The memory in which one thread runs a program: scratch space, and a tape for its output."""
+    """One thread's use of a program: scratch memory, a tape for the output, and the interpreter's answers."""
 
-    def __init__(self) -> None:
-        self.context = np.zeros(5, np.int64)
+    def __init__(self, program: Program) -> None:
+        self.program, self.build = program, program.build
+        self.context = np.zeros(len(Context), np.int64)
+        self._answerer = Answerer(self.build.questions, self.build.facts, self.context)
+        self._seconds_asking = 0.0
         self._allocate(1 << 14)
 
-    def grow(self) -> None:
-        if len(self.tape) >= _MOST_SPACE:
-            raise NotCompilableError("one state needs more than a gigabyte of working space")
-        self._allocate(4 * len(self.tape))
+    @property
+    def address(self) -> int:
+        return self.build.native.address
+
+    @property
+    def seconds_asking(self) -> float:
+        return self._seconds_asking + self._answerer.seconds
+
+    def run(self, argument: int) -> int:
+        return self.build.native.run(self.context.ctypes.data, argument)
 
     def stop(self) -> None:
         """Makes a program that is running here bail out."""
-        self.context[code.STOP] = 1
+        self.context[Context.STOP] = 1
+
+    def note_checked(self) -> None:
+        """The interpreter has repeated the input with which a new branch was taken."""
+        self.context[Context.NEW_BRANCH] = 0
+
+    def is_routine(self, status: int) -> bool:
+        """Whether the program only needs more space, or has paused to show that it is alive."""
+        return status == OUT_OF_SPACE or (status == PAUSED and self._answerer.trouble is None)
+
+    def reason(self, status: int) -> Reason | None:
+        return None if status >= PAUSED else self.build.translation.reason(status)
+
+    def recover(self, status: int, where: str) -> None:
+        """Gets the program ready to try the same input again. `where` names that input in the error if it cannot."""
+        trouble = self._answerer.trouble
+        self._answerer.resume()
+        if self.context[Context.STOP]:
+            raise KeyboardInterrupt
+        if status == OUT_OF_SPACE:
+            if len(self.tape) >= _MOST_SPACE:
+                raise NotCompilableError(f"{where} it needs more than a gigabyte of working space")
+            self._allocate(4 * len(self.tape))
+        elif status != PAUSED or trouble is not None:
+            self._learn(self.reason(status) or trouble, where)
+
+    def _learn(self, trouble: Reason | NewAnswer | BaseException | None, where: str) -> None:
+        if isinstance(trouble, BaseException) and not isinstance(trouble, BadAnswerError):
+            raise trouble
+        assert trouble is not None
+        lesson = Reason(str(trouble), trouble.question.place) if isinstance(trouble, BadAnswerError) else trouble
+        if not self.program.learn(self.build, lesson):
+            if not isinstance(trouble, Reason) and (causes := self.program.causes(trouble.question)):
+                raise refusal(causes)
+            if isinstance(lesson, NewAnswer):
+                lesson = Reason(
+                    f"a result of {lesson.question.name} that compiled code cannot hold", lesson.question.place
+                )
+            what, _, advice = lesson.what.partition("; ")
+            raise NotCompilableError(f"{where} it meets {lesson._replace(what=what)}{advice and f': {advice}'}")
+        self._seconds_asking, self.build = self.seconds_asking, self.program.build
+        self._answerer = Answerer(self.build.questions, self.build.facts, self.context)
+
+    def too_many_questions(self) -> NotCompilableError:
+        """The error for a program that asks the interpreter so much that it is the slower."""
+        question = self._answerer.most_asked()
+        advice = "it is called with ever new arguments, so compile it or call it on less"
+        return refusal(
+            self.program.causes(question)
+            or [Obstacle(f"{question.name}, which is not compiled", advice, question.place)]
+        )
 
     def _allocate(self, words: int) -> None:
         self._arena: Array = np.empty(words, np.int64)
         self.tape: Array = np.empty(words, np.int64)
-        for index, array in ((code.ARENA, self._arena), (code.TAPE, self.tape)):
-            self.context[index : index + 2] = array.ctypes.data, array.ctypes.data + array.nbytes
-
-
-def _translate(name: str, write: Callable[[Function], code.Word], constants: Constants) -> Machine:
-    kinds = Kinds()
-    for _ in range(_MOST_PASSES):
-        kinds.begin_pass()
-        machine = Machine(name, kinds, constants)
-        try:
-            with suppress(code.Unreachable):
-                machine.builder.ret(code.word(write(Function(machine))))
-        except UnsupportedError as error:
-            if kinds.settled:  # Else the fault may lie with a kind that has yet to widen.
-                raise NotCompilableError(
-                    f"it uses {error}" + (f" ({machine.place})" if machine.place else "")
-                ) from None
-        except RecursionError:
-            raise NotCompilableError("its calls are nested too deeply") from None
-        if kinds.settled:
-            return machine
-    raise NotCompilableError("it has a variable whose type keeps changing")
+        for start, end, array in (
+            (Context.ARENA, Context.ARENA_END, self._arena),
+            (Context.TAPE, Context.TAPE_END, self.tape),
+        ):
+            self.context[[start, end]] = array.ctypes.data, array.ctypes.data + array.nbytes

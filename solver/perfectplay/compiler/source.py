@@ -5,111 +5,143 @@ import dis
 import functools
 import linecache
 import sys
-from collections import Counter
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from perfectplay.compiler.kinds import UnsupportedError
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.standins import is_stand_in
 
 Definition = ast.FunctionDef | ast.Lambda
-_SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
+Start = tuple[str, int]  # A definition's name and first line.
 
 known_texts: set[str] = set()
 """The modules in which definitions were found. Another process needs them for functions that it gets by value."""
 
 
-@functools.lru_cache(maxsize=1024)
 def definition(function: FunctionType) -> Definition:
     code = function.__code__
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if not text and code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        text = sys.orig_argv[sys.orig_argv.index("-c") + 1]
-    place, problem = (code.co_name, code.co_firstlineno), "cannot be found"
-    for candidate in [text] if text else sorted(known_texts):
-        nodes, codes = _parsed(candidate)
-        if len(nodes.get(place, [])) == 1:
-            if outline(code) in map(outline, codes.get(place, [])):
-                known_texts.add(candidate)
-                return nodes[place][0]
-            problem = "differs from the code that was loaded" if text else problem
-    raise UnsupportedError(f"{function.__qualname__}, whose source {problem}")
+    if is_stand_in(function):
+        return _stand_in_definition(code, code.co_filename)
+    problem = "cannot be found"
+    for text, is_own in _texts(function):
+        if found := _definition_in(text, code):
+            known_texts.add(text)
+            return found
+        problem = "differs from the code that was loaded" if is_own else problem
+    raise UnsupportedError(
+        f"{function.__qualname__}, whose source {problem}", "define it in a file, and load that anew"
+    )
 
 
-def outline(code: CodeType) -> list[Any]:
-    """What a function does, without what depends on the code around it (how attributes are loaded, jumps)."""
-    steps: list[Any] = []
-    for step in dis.get_instructions(code):
+def shares_its_line(function: FunctionType) -> bool:
+    """Whether another definition of the same name, such as a second lambda, starts where this one does."""
+    text = next(text for text, _ in _texts(function) if _definition_in(text, function.__code__))
+    return len(_definitions(text)[_start(function.__code__)]) > 1
+
+
+def _texts(function: FunctionType) -> Iterator[tuple[str, bool]]:
+    """Modules in which it may be defined, and whether each is its own file."""
+    file = function.__code__.co_filename
+    if text := "".join(linecache.getlines(file, function.__globals__)):
+        yield text, True
+        linecache.checkcache(file)  # The file may have been edited and loaded again.
+        yield "".join(linecache.getlines(file, function.__globals__)), True
+    elif file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        yield sys.orig_argv[sys.orig_argv.index("-c") + 1], True
+    yield from ((text, False) for text in sorted(known_texts))
+
+
+def _start(code: CodeType) -> Start:
+    return code.co_name, code.co_firstlineno
+
+
+@functools.lru_cache(maxsize=1024)
+def _stand_in_definition(code: CodeType, file: str) -> Definition:
+    with open(file, encoding="utf-8") as lines:
+        found = _located(_definitions(lines.read())[_start(code)], code)
+    assert found
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _definition_in(text: str, code: CodeType) -> Definition | None:
+    nodes, steps = _definitions(text).get(_start(code), []), _steps(code)
+    twin = next((each for each in _codes(text).get(_start(code), []) if _steps(each) == steps), None)
+    return twin and _located(nodes, twin)
+
+
+def _located(nodes: list[Definition], code: CodeType) -> Definition | None:
+    """Of several lambdas on one line, the innermost whose body holds all of the code's instructions."""
+    if len(nodes) <= 1:
+        return nodes[0] if nodes else None
+    spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if None not in (a, b, c, d) and (c, d) != (0, 0)]
+    holding = [
+        node
+        for node in nodes
+        if isinstance(body := node.body, ast.expr)
+        and all((node.lineno, node.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)  # type: ignore[operator]
+        and any((body.lineno, body.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)  # type: ignore[operator]
+        and [p.arg for p in node.args.posonlyargs + node.args.args] == list(code.co_varnames[: code.co_argcount])
+    ]
+    inner_lambdas = sum(isinstance(each, CodeType) and each.co_name == "<lambda>" for each in _within(code)) - 1
+    holding = [n for n in holding if sum(isinstance(each, ast.Lambda) for each in ast.walk(n.body)) == inner_lambdas]  # type: ignore[arg-type]
+    return holding[0] if len(holding) == 1 else None
+
+
+def _within(code: CodeType) -> list[CodeType]:
+    """The code itself, and that of all that is defined in it."""
+    codes = [code]
+    for each in codes:
+        codes += [inner for inner in each.co_consts if isinstance(inner, CodeType)]
+    return codes
+
+
+def _steps(code: CodeType) -> list[Any]:
+    """What a function does, without what depends on the module around it, such as how a method is loaded."""
+    kept = [step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP")]
+    steps: list[Any] = [code.co_varnames, code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount]
+    for step in kept:
         if isinstance(step.argval, CodeType):
-            steps.append(outline(step.argval))
+            steps.append(_steps(step.argval))
         elif step.opcode in dis.hasname:
-            steps.append(step.argval)
+            steps.append((step.opname.startswith("LOAD"), step.argval))
         elif step.opcode in dis.hasconst and isinstance(step.argval, frozenset):
             steps.append(sorted(map(repr, step.argval)))
         elif step.opcode in dis.hasjrel:
-            steps.append(step.opname)
-        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
+            steps.append((step.opname, sum(each.offset < step.argval for each in kept)))
+        else:
             steps.append((step.opname, repr(step.argval)))
     return steps
 
 
-@functools.lru_cache(maxsize=32)
-def _parsed(text: str) -> tuple[dict[Any, list[Definition]], dict[Any, list[CodeType]]]:
-    """The definitions in a module, and their code, by name and first line."""
-    nodes: dict[Any, list[Definition]] = {}
-    codes: dict[Any, list[CodeType]] = {}
+@functools.lru_cache(maxsize=64)
+def _tree(text: str) -> ast.Module:
     try:
-        tree = ast.parse(text)
-        pending = [compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)]
+        return ast.parse(text)
     except SyntaxError:
-        return nodes, codes
-    for node in ast.walk(tree):
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=64)
+def _definitions(text: str) -> dict[Start, list[Definition]]:
+    nodes: dict[Start, list[Definition]] = {}
+    for node in ast.walk(_tree(text)):
         if isinstance(node, ast.FunctionDef):
             line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             nodes.setdefault((node.name, line), []).append(node)
         elif isinstance(node, ast.Lambda):
             nodes.setdefault(("<lambda>", node.lineno), []).append(node)
-    for code in pending:
-        codes.setdefault((code.co_name, code.co_firstlineno), []).append(code)
-        pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    return nodes, codes
-
-
-@functools.lru_cache(maxsize=1024)
-def own_nodes(function: Definition) -> list[ast.AST]:
-    """The nodes of a function's body, but not the insides of the scopes in it."""
-    nodes: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else list(function.body)
-    for node in nodes:
-        if not isinstance(node, _SCOPES):
-            nodes += ast.iter_child_nodes(node)
     return nodes
 
 
-def is_generator(function: Definition) -> bool:
-    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(function))
-
-
-@functools.lru_cache(maxsize=1024)
-def variables(function: Definition) -> list[str]:
-    """The local names that need storage. The others have one value wherever they are read."""
-    nodes = own_nodes(function)
-    stores = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-    stores.update(node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg in stores)
-    everywhere = _uses(function)
-    direct: set[str] = set()
-    for node in (function, *nodes):
-        # A name is direct if one statement of a block binds it, and only the rest of that block reads it.
-        blocks = [getattr(node, part, None) for part in ("body", "orelse")]
-        for block in (block for block in blocks if isinstance(block, list)):
-            for index, statement in enumerate(block):
-                if isinstance(statement, ast.For):
-                    bound, readers = _uses(statement.target), _uses(*statement.body)
-                elif isinstance(statement, ast.Assign):
-                    bound, readers = _uses(*statement.targets), _uses(*block[index + 1 :])
-                else:
-                    continue
-                direct.update(name for name in bound if stores[name] == 1 == everywhere[name] - readers[name])
-    return [name for name in stores if name not in direct]
-
-
-def _uses(*roots: ast.AST) -> Counter[str]:
-    return Counter(node.id for root in roots for node in ast.walk(root) if isinstance(node, ast.Name))
+@functools.lru_cache(maxsize=32)
+def _codes(text: str) -> dict[Start, list[CodeType]]:
+    codes: dict[Start, list[CodeType]] = {}
+    try:
+        module = compile(_tree(text), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except SyntaxError:
+        return codes
+    for code in _within(module):
+        codes.setdefault(_start(code), []).append(code)
+    return codes

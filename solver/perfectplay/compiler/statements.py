@@ -1,109 +1,241 @@
-"""Translates the statements of an inlined function."""
+"""Translates the statements of a function."""
+
+from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from perfectplay.compiler import prelude, source
-from perfectplay.compiler.code import Label, Unreachable
-from perfectplay.compiler.frames import OPERATORS, Closure, Frame
-from perfectplay.compiler.kinds import UnsupportedError, Value, constant
-from perfectplay.compiler.sequences import Body
-from perfectplay.compiler.values import Merge, Variable
+from perfectplay.compiler import operators, patterns
+from perfectplay.compiler.calls import Consumer
+from perfectplay.compiler.code import Unreachable
+from perfectplay.compiler.effects import Effect
+from perfectplay.compiler.expressions import OPERATORS, Expressions
+from perfectplay.compiler.flow import Label
+from perfectplay.compiler.kinds.base import UNKNOWN, Body, Named, Value
+from perfectplay.compiler.kinds.constants import NONE, UNBOUND, constant
+from perfectplay.compiler.kinds.hash_tables import as_one_change
+from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
+from perfectplay.compiler.scopes import Scope, bindings, bound_by
 
-_DEEPEST_PATH = 400
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+_IN_A_HELPER = "move it into a helper whose arguments and result are plain values"
+_ADVICE: dict[type, tuple[str, str]] = {
+    ast.Try: ("a `try` statement", f"test with `if` beforehand, or {_IN_A_HELPER}"),
+    ast.With: ("a `with` statement", _IN_A_HELPER),
+    ast.Import: ("an `import` inside a function", "move it to the top of the file"),
+    ast.ImportFrom: ("an `import` inside a function", "move it to the top of the file"),
+    ast.ClassDef: ("a class inside a function", "move it to the top of the file"),
+    ast.FunctionDef: ("a decorator on a function inside another", "move the function to the top of the file"),
+}
 
 
-class Function(Frame):
-    _result: Merge
-    _reader: Body | None  # Takes what the function yields, or each item of what it returns.
-    _yields: bool
-    _loops: list[tuple[Label, Label]]  # Where `continue` and `break` go.
-
-    def run(self, closure: Closure, arguments: dict[str, Value], body: Body | None) -> Value:
-        machine, node = self.machine, closure.node
-        recursive = node in self.active and not prelude.owns(closure.home)
-        if recursive or len(machine.path) > _DEEPEST_PATH:
-            raise UnsupportedError(f"recursion in {closure.home.__name__}()")
-        frame = Function(machine, closure.home, closure.outer, (*self.active, node))
-        frame._result, frame._reader, frame._loops = Merge(machine), body, []
-        frame._yields = source.is_generator(node)
-        frame.names = {name: Variable(machine, (machine.path, id(node), name)) for name in source.variables(node)}
+def gets_past_obstacles(machine: Machine, write: Callable[[], object]) -> bool:
+    """Writes some code. If an obstacle stops it, that is noted, and the caller can go on to look for more."""
+    names = dict(machine.names)
+    try:
+        write()
+    except UnsupportedError as error:
         place = machine.place
+        machine.translation.obstacles.setdefault(Obstacle(error.what, error.advice, place), place and place.function)
+    except AlreadyReportedError:
+        pass
+    else:
+        return True
+    machine.block, machine.names = machine.new_block(), names
+    return False
+
+
+class Statements(Expressions):
+    """One call. A generator hands what it yields to the `reader`. A `consumer` takes the result in place of the caller."""
+
+    def __init__(self, machine: Machine, scope: Scope, reader: Body | None, consumer: Consumer | None) -> None:
+        super().__init__(machine, scope)
+        self.chain = (*machine.chain, scope.node)  # type: ignore[assignment]
+        self._reader, self._consumer = reader, consumer
+        self._result = Label(machine)
+        self._loops: list[tuple[Label, Label]] = []  # Where `continue` and `break` go.
+
+    def run(self, arguments: Named) -> Value:
+        machine, node, path = self.machine, self.scope.node, self.scope.path
+        assert isinstance(node, ast.FunctionDef | ast.Lambda)
+        caller = machine.chain, machine.origin, machine.place
+        own = bindings(node).local
+        machine.names.update({(path, name): UNBOUND for name in own.intersection(machine.facts.read(node).marks)})
+        machine.names.update({(path, name): value for name, value in arguments.items()})
         with suppress(Unreachable):
-            for name, value in arguments.items():
-                frame.assign(ast.Name(name), value)
-            if isinstance(node, ast.Lambda):
-                frame._return(node.body)
-            else:
-                frame._block(node.body)
-                frame._return(None)
-        result = frame._result.result()
-        machine.place = place
+            self._block(
+                [ast.copy_location(ast.Return(node.body), node.body)] if isinstance(node, ast.Lambda) else node.body
+            )
+            self._return(None)
+        result = self._result.land()
+        machine.chain, machine.origin, machine.place = caller
+        if not any(kind.transient for kind in result.kind.nested(machine.facts)):  # Else it may need the variables.
+            for name in own:
+                machine.names.pop((path, name), None)
         return result
 
     def _block(self, statements: list[ast.stmt]) -> None:
-        for statement in statements:
-            self.locate(statement)
-            with self.machine.inside(id(statement)):
-                self._statement(statement)
+        for node in statements:
+            self.locate(node)
+            with self.machine.inside(node.lineno * 1000 + node.col_offset):
+                if not self.is_users:
+                    self._statement(node)
+                elif not gets_past_obstacles(self.machine, lambda: self._statement(node)):  # noqa: B023
+                    self._look_for_more(node)
+
+    def _look_for_more(self, node: ast.stmt) -> None:
+        """After an obstacle in a statement: goes through the blocks within it, for the sake of theirs."""
+        for name in bound_by(node):
+            if self.scope.owner_of(name):
+                self.store(name, Value(UNKNOWN))
+        if isinstance(node, ast.Return):
+            if self._consumer:
+                gets_past_obstacles(self.machine, lambda: self._consumer and self._consumer(Value(UNKNOWN)))
+            self._result.jump(Value(UNKNOWN))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            return
+        parts = (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ()))
+        onward, names = Label(self.machine), self.machine.names
+        self._loops += [(onward, onward)] * isinstance(node, ast.For | ast.While)
+        for block in [[], *(getattr(part, name, []) for part in parts for name in ("body", "orelse", "finalbody"))]:
+            self.machine.block, self.machine.names = self.machine.new_block(), dict(names)
+            with onward.after():
+                self._block(block)
+        if isinstance(node, ast.For | ast.While):
+            self._loops.pop()
+        onward.land()
 
     def _statement(self, node: ast.stmt) -> None:
         machine = self.machine
         match node:
-            case ast.Pass() | ast.AnnAssign(value=None):
+            case ast.Pass() | ast.AnnAssign(value=None) | ast.Global() | ast.Nonlocal():
                 pass
             case ast.Expr(ast.Yield(value)) if self._reader:
-                self._reader(self.value(value) if value else constant(None))
+                self._reader(self.value(value) if value else NONE)
             case ast.Expr(ast.YieldFrom(value)) if self._reader:
                 self.each(value, self._reader)
+            case ast.Expr(ast.Call() as call):
+                self.call(call, for_effect=True)
             case ast.Expr(value):
                 self.value(value)
+            case ast.Assign([ast.Name(name)], value) if found := self._accumulation(name, value):
+                self._accumulate(name, value, *found)
             case ast.Assign(targets, value):
                 result = self.value(value)
                 for target in targets:
                     self.assign(target, result)
             case ast.AnnAssign(target, _, value) if value:
                 self.assign(target, self.value(value))
-            case ast.AugAssign(target, operator, value) if type(operator) in OPERATORS and _repeatable(target):
-                self.assign(target, self.augmented(OPERATORS[type(operator)], self.value(target), self.value(value)))
+            case ast.AugAssign(target, operator, value):
+                self._augment(node, target, OPERATORS[type(operator)], value)
+            case ast.Delete(targets):
+                for target in targets:
+                    self._delete(target)
             case ast.If(test, then, otherwise):
-                machine.fork(self.condition(test), lambda: self._block(then), lambda: self._block(otherwise))
+                self.branch(test, lambda: self._block(then) or NONE, lambda: self._block(otherwise) or NONE)  # type: ignore[func-returns-value]
             case ast.For() | ast.While():
                 self._loop(node)
+            case ast.Match(subject, cases):
+                self._match(self.value(subject), cases)
             case ast.Continue():
                 self._loops[-1][0].jump()
             case ast.Break():
                 self._loops[-1][1].jump()
             case ast.Return(value):
                 self._return(value)
-            case ast.FunctionDef(name, decorator_list=[]) if name not in self.names:
-                self.names[name] = self.closure(node)
+            case ast.FunctionDef(name, decorator_list=[]):
+                self.store(name, self.closure(node))
             case ast.Assert(test):
                 if __debug__:
-                    machine.fork(self.condition(test), lambda: None, self._failure("a failed assertion"))
-            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if prelude.owns(self.home):
+                    self.branch(test, lambda: NONE, lambda: machine.require(False, "a failed assertion") or NONE)  # type: ignore[func-returns-value]
+            case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if not self.is_users:
                 raise machine.bail(reason)
             case ast.Raise():
                 raise machine.bail("an exception")
             case _:
-                raise UnsupportedError(f"the statement `{ast.unparse(node).splitlines()[0][:60]}`")
-
-    def _failure(self, reason: str) -> Callable[[], None]:
-        def fail() -> None:
-            raise self.machine.bail(reason)
-
-        return fail
+                usual = f"the statement `{ast.unparse(node).splitlines()[0][:60]}`", _IN_A_HELPER
+                raise UnsupportedError(*_ADVICE.get(type(node), usual))
 
     def _return(self, node: ast.expr | None) -> None:
-        if self._reader is None or self._yields:
-            result = self.value(node) if node else constant(None)
-            self._result.give(constant(None) if self._yields else result)
-        elif node is None:
-            raise self.machine.bail("None in place of a sequence")
+        if self._consumer is None:
+            result = self.value(node) if node else NONE
+            self._result.jump(NONE if self._reader else result)
+        if node is None:
+            self._consumer(NONE)
+        elif isinstance(node, ast.List):
+            self._consumer(self.value(node))
         else:
-            self.each(node, self._reader)
-            self._result.give(constant(None))
+            self.consume(node, self._consumer)
+        self._result.jump()
+
+    def _accumulation(self, name: str, node: ast.expr) -> tuple[ast.Name, str] | None:
+        """The variable and the operation, in `name = name + ...` or `name = max(name, ...)`."""
+        match node:
+            case ast.BinOp(ast.Name() as own, operator, _) if own.id == name:
+                return own, OPERATORS[type(operator)]
+            case ast.Call(ast.Name("max" | "min" as function), [_, _] as arguments, []) if not self.scope.owner_of(
+                function
+            ):
+                own = next((each for each in arguments if isinstance(each, ast.Name) and each.id == name), None)  # type: ignore[assignment]
+                is_built_in = self.load(function) in (constant(max), constant(min))
+                return (own, function) if own and is_built_in else None
+        return None
+
+    def _accumulate(self, name: str, node: ast.expr, own: ast.Name, operation: str) -> None:
+        old, self.accumulator = self.load(name, is_recorded=False), own
+        new = self.value(node)
+        self._store_change(name, old, new, operation)
+
+    def _store_change(self, name: str, old: Value, new: Value, operation: str) -> None:
+        effect = _commutative_effect(operation, old, new)
+        if effect is None:
+            self.load(name)
+        if effect or new != old:
+            self.store(name, new, effect or Effect.CHANGE)
+
+    def _augment(self, node: ast.stmt, target: ast.expr, operation: str, change: ast.expr) -> None:
+        machine = self.machine
+        if isinstance(target, ast.Name):
+            old, given = self.load(target.id, is_recorded=False), self.value(change)
+            self.locate(node)
+            before = machine.names.get((self.scope.path, target.id))
+            new = operators.in_place(machine, operation, old, given)
+            self._store_change(target.id, old if before == old else before or old, new, operation)
+            return
+        if not isinstance(target, ast.Subscript):
+            self.assign(target, NONE)
+            return
+        container, key = self.operands(target, target.value, target.slice)
+        with machine.recording(apart=True) as reading, machine.inside("get"):
+            old = operators.subscript(machine, container, key)
+        given = self.value(change)
+        self.locate(node)
+        new = operators.in_place(machine, operation, old, given)
+        with machine.recording(apart=True) as writing, machine.inside("set"):
+            operators.change_item(machine, "__setitem__", container, key, new)
+        effect = _commutative_effect(operation, old, new)
+        if effect == "add" and container.kind.classes != {list}:
+            effect = Effect.TALLY
+        if effect is Effect.TALLY or (effect and container.kind.classes == {list}):
+            as_one_change(machine, container, effect, reading | writing)
+        else:
+            machine.events |= reading | writing
+
+    def _delete(self, target: ast.expr) -> None:
+        match target:
+            case ast.Name(name):
+                self.load(name)
+                self.store(name, UNBOUND)
+            case ast.Subscript(owner, index):
+                with self.machine.inside(id(target)):
+                    operators.change_item(self.machine, "__delitem__", *self.operands(target, owner, index))
+            case _:
+                raise UnsupportedError(f"`del {ast.unparse(target)}`", "delete only names and items, one at a time")
 
     def _loop(self, node: ast.For | ast.While) -> None:
         machine = self.machine
@@ -112,18 +244,26 @@ class Function(Frame):
         def once() -> None:
             onward = Label(machine)
             self._loops.append((onward, broken))
-            with onward.after():
-                self._block(node.body)
-            self._loops.pop()
+            try:
+                with onward.after():
+                    self._block(node.body)
+            finally:
+                self._loops.pop()
             onward.land()
 
         def with_item(item: Value) -> None:
-            self.assign(node.target, item)  # type: ignore[union-attr]
+            assert isinstance(node, ast.For)
+            self.locate(node)
+            machine.note_branch()
+            self.assign(node.target, item)
             once()
 
         def while_true(done: Label) -> None:
-            machine.poll()
-            machine.fork(self.condition(node.test), once, done.jump)  # type: ignore[union-attr]
+            assert isinstance(node, ast.While)
+            if self.is_users or isinstance(node.test, ast.Constant):
+                machine.poll()
+            self.unless(node.test, done)
+            once()
 
         with broken.after():
             if isinstance(node, ast.For):
@@ -133,7 +273,30 @@ class Function(Frame):
             self._block(node.orelse)
         broken.land()
 
+    def _match(self, subject: Value, cases: list[ast.match_case]) -> None:
+        done = Label(self.machine)
+        with done.after():
+            for case in cases:
+                fails = Label(self.machine)
+                with done.after():
+                    for name, value in patterns.match(self, case.pattern, subject, fails).items():
+                        self.store(name, value)
+                    if case.guard:
+                        self.unless(case.guard, fails)
+                    self._block(case.body)
+                fails.land()
+        done.land()
 
-def _repeatable(target: ast.expr) -> bool:
-    """Whether evaluating the target of `+=` twice is the same as doing it once."""
-    return not any(isinstance(node, ast.NamedExpr) or getattr(node, "attr", "") == "pop" for node in ast.walk(target))
+
+def _commutative_effect(operation: str, old: Value, new: Value) -> Hashable | None:
+    """A name for a change that commutes with others of that name. Floats do not, since they round."""
+    classes = old.kind.classes | new.kind.classes
+    if classes == {frozenset}:
+        return f"set {operation}" if operation in ("or", "and", "xor", "sub") else None
+    if classes <= {bool} and operation in ("or", "and", "xor"):
+        return operation
+    if operation in ("or", "and", "xor", "max", "min"):
+        return operation if classes == {int} else None
+    if all(issubclass(cls, numbers.Rational) and cls.__module__ != "numpy" for cls in classes):
+        return {"add": "add", "sub": "add", "mul": "mul"}.get(operation)
+    return None

@@ -1,11 +1,13 @@
 """Chooses between the two explorers."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 
-from perfectplay.errors import NotCompilableError, ParameterError, brief
-from perfectplay.explore import interpreted, shapes
+from perfectplay.compiler.obstacles import Budget, PostponedError
+from perfectplay.errors import DisagreementError, NotCompilableError, ParameterError, brief
+from perfectplay.explore import interpreted
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.jit import WORTH_LOADING
 from perfectplay.rules.base import State
@@ -17,8 +19,14 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 Backend = Literal["auto", "python", "compiled"]
 
-# In states plus edges: how much is interpreted to learn the states' shape, and before "auto" compiles.
-SAMPLE, LARGE = 2_000, WORTH_LOADING
+# How much is interpreted to learn what the states are like, and before "auto" thinks of compiling. Each is in states
+# plus edges, or in seconds if that comes first.
+SAMPLE, SAMPLE_SECONDS = 2_000, 0.03
+LARGE, LARGE_SECONDS = WORTH_LOADING, 0.2
+SLOW_SECONDS = 2.0  # A solve that takes less is not worth a warning.
+
+# Compiling may take this long, or else this share of the time that interpreting is known to need.
+_ALWAYS_WORTH, _SHARE, _SHARE_FOR_TABLES = 0.3, 0.5, 0.1
 
 
 class InterpretedWarning(UserWarning):
@@ -28,6 +36,16 @@ class InterpretedWarning(UserWarning):
 def check_backend(backend: Backend) -> None:
     if backend not in get_args(Backend):
         raise ParameterError(f'backend must be "auto", "python" or "compiled", not {brief(backend)}')
+
+
+def budget_for(seconds: float) -> Budget:
+    """What "auto" spends on compiling work that the interpreter is known to need this long for."""
+    return Budget(max(_ALWAYS_WORTH, _SHARE * seconds), _SHARE_FOR_TABLES * seconds)
+
+
+def worth_trying_again(seconds: float, postponed: PostponedError) -> float:
+    """How long the interpreter must be known to need before the next try. Doubling bounds what failed tries cost."""
+    return max(2 * seconds, 1.5 * postponed.seconds / (_SHARE_FOR_TABLES if postponed.for_table else _SHARE))
 
 
 def explore(model: Model, starts: Sequence[State], backend: Backend, limits: Limits) -> Exploration:
@@ -49,19 +67,39 @@ def explore_then(
     explorer = interpreted.Explorer(model, starts, limits)
     if backend == "python" or not model.compilable:
         return explorer.finish()
-    patient = backend == "auto" and not eager
-    if explorer.run(LARGE if patient else SAMPLE) and patient:
-        return explorer.finish()
-    samples = explorer.states[:SAMPLE] + explorer.states[-SAMPLE:]
-    try:
-        shapes.infer(samples)  # Before Numba is loaded for nothing.
-        from perfectplay.explore import compiled
-
-        return compiled.reshaping(samples, lambda shape: compiled_work(compiled.Explorer(model, starts, limits, shape)))
-    except NotCompilableError as error:
-        if backend == "compiled" or not explorer.run(LARGE):
-            fall_back(model, backend, error)
+    is_optional = backend == "auto" and not eager
+    is_done = (
+        explorer.run(LARGE, LARGE_SECONDS) if is_optional else explorer.run(SAMPLE, SAMPLE_SECONDS)
+    ) and is_optional
+    while not is_done:
+        try:
+            return _compiled(explorer, compiled_work, is_optional)
+        except PostponedError as postponed:
+            is_done = explorer.run(None, worth_trying_again(explorer.promised_seconds(), postponed))
+        except NotCompilableError as error:
+            if is_urgent(backend, error) or not explorer.run(None, SLOW_SECONDS):
+                fall_back(model, backend, error)
+            break
     return explorer.finish()
+
+
+def _compiled(explorer: interpreted.Explorer, work: Callable[["Explorer"], R], is_optional: bool) -> R:
+    from perfectplay.explore import compiled
+
+    model, states = explorer.model, explorer.states
+    budget = budget_for(explorer.promised_seconds()) if is_optional else Budget()
+    pace = explorer.pace() if is_optional else math.inf
+    return compiled.with_program(
+        model,
+        states[:SAMPLE] + states[SAMPLE:][-SAMPLE:],
+        budget,
+        lambda layout, program: work(compiled.Explorer(model, explorer.starts, explorer.limits, layout, program, pace)),
+    )
+
+
+def is_urgent(backend: Backend, error: NotCompilableError) -> bool:
+    """Whether the user is to hear of it even if interpreting is quick."""
+    return backend == "compiled" or isinstance(error, DisagreementError)
 
 
 def fall_back(model: Model, backend: Backend, error: NotCompilableError) -> None:

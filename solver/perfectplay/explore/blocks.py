@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from perfectplay.compiler.expansion import EMPTY_MOVE, HEAD, SAME_MOVE
 from perfectplay.explore.rows import Rows, add, home_slot, prefetch_slot
-from perfectplay.explore.tape import EMPTY_MOVE, HEAD, SAME_MOVE
 from perfectplay.graph import Edges
 from perfectplay.jit import Array, Kernel, helper
 

@@ -28,6 +28,7 @@ class States(Protocol):
 class Exploration:
     graph: Graph
     states: States
+    has_unordered_moves: bool = False  # Whether they may be listed in another order than the interpreter's.
 
 
 @frozen

@@ -1,5 +1,6 @@
 """Explores any game, in the interpreter."""
 
+import math
 import time
 from array import array
 from collections.abc import Sequence
@@ -35,26 +36,30 @@ class Explorer:
         self.states = StateList()
         for start in starts:
             self.states.add(model.key(start))
-        self._roots = len(self.states)
+        self._roots, self._seconds = len(self.states), 0.0
         self._first_branch = array("i", () if model.plain else (0,))
         self._mover, self._first_move = array("h"), array("i", (0,))
         self._payoff, self._odds, self._target, self._reward = (array("i") for _ in range(4))
 
-    def run(self, most_work: int | None = None) -> bool:
-        """Explores until the end, or until the known states promise about this many states and edges.
+    def run(self, most_work: int | None = None, most_seconds: float = math.inf) -> bool:
+        """Explores until the end, or until the known states promise this many states and edges, or seconds.
 
         True at the end.
         """
         states, limits = self.states, self.limits
         try:
             while (done := len(self._mover)) < len(states):
-                if most_work is not None and self._promised_work() >= most_work:
+                if (
+                    most_work is not None and self._promised_work() >= most_work
+                ) or self.promised_seconds() >= most_seconds:
                     return False
                 try:
                     check_repeatable(self.model, states[done])
+                    began = time.monotonic()
                     self._visit(states[done])
                     if done >= _CAREFUL_STATES:
-                        self._hurry(most_work)
+                        self._hurry(most_work, min(limits.watch.due, began + most_seconds / 16))
+                    self._seconds += time.monotonic() - began
                 except (RulesError, LimitError) as error:
                     raise self._located(error, len(self._mover)) from error.__cause__
                 limits.check(self.model, states, len(self._target), need=60 * len(states))
@@ -66,6 +71,14 @@ class Explorer:
         """The states that wait are taken to have as many edges as those that are done."""
         done, work = len(self._mover), len(self._mover) + len(self._target)
         return work * min(len(self.states) / max(done, 1), _MOST_FORECAST)
+
+    def pace(self) -> float:
+        """The seconds that a state or an edge has taken."""
+        return self._seconds / max(len(self._mover) + len(self._target), 1)
+
+    def promised_seconds(self) -> float:
+        """For the states that are known, those that are done included."""
+        return self._seconds * len(self.states) / max(len(self._mover), 1)
 
     def finish(self) -> Exploration:
         self.run()
@@ -84,12 +97,12 @@ class Explorer:
             self._check_layers(edges)
         return Exploration(assemble(self.model, edges), self.states)
 
-    def _hurry(self, most_work: int | None) -> None:
+    def _hurry(self, most_work: int | None, due: float) -> None:
         """Goes on until a limit is due to be checked. Whatever is unusual is left to `_visit`."""
         model, states, target, movers = self.model, self.states, self._target, self._mover
         most_states = min(self.limits.max_states or 2**62, 2 * len(states))
         most_edges = len(target) + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
-        due, clock = self.limits.watch.due, time.monotonic
+        clock = time.monotonic
         game, numbers, add_edge, add_state = model.game, states.numbers, target.append, states.append
         moves_of, canonical = game.moves, game.canonical if model.merges else None
         play = game.play if defines(game, "play") else None

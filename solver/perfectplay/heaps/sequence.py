@@ -4,13 +4,23 @@ import functools
 import math
 import numbers
 import operator
+import time
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from perfectplay.compiler.obstacles import Budget, PostponedError
 from perfectplay.errors import LimitError, NotCompilableError, ParameterError, brief
-from perfectplay.explore.backends import Backend, check_backend, fall_back
+from perfectplay.explore.backends import (
+    SLOW_SECONDS,
+    Backend,
+    budget_for,
+    check_backend,
+    fall_back,
+    is_urgent,
+    worth_trying_again,
+)
 from perfectplay.heaps import octal
 from perfectplay.heaps.periods import Period, find_period
 from perfectplay.jit import WORTH_LOADING, Array
@@ -40,6 +50,9 @@ class NimSequence:
         self.proved: Period | None = None
         self._steps = 0
         self._compiled: CompiledOptions | None = None
+        self._last = self._interpreted = 1  # The heap that is wanted, and the last that the interpreter did.
+        self._seconds = self._compile_after = 0.0  # Of the interpreter's.
+        self._untold: NotCompilableError | None = None  # Why it is interpreted, until that is slow enough to say.
 
     def at(self, heap: int) -> int:
         if self.model.game.take_any:
@@ -115,7 +128,7 @@ class NimSequence:
         return heap * rate * (heap / count / 2 if rate > count / 8 else 1)
 
     def _extend(self, end: int, last: int) -> None:
-        heap = len(self.values)
+        heap, self._last = len(self.values), last
         if end > 1 << 20:
             require_memory(64 * end)
         values = np.concatenate([self.values, np.zeros(end - heap, np.int32)])
@@ -138,21 +151,46 @@ class NimSequence:
         return int(heap)
 
     def _written(self, values: Array, heap: int) -> int:
-        if self.backend == "compiled" or (self.backend == "auto" and self._steps > WORTH_LOADING):
+        is_worth_it = self._steps > WORTH_LOADING and self._seconds >= self._compile_after
+        if self.backend == "compiled" or (self.backend == "auto" and is_worth_it):
             try:
-                from perfectplay.heaps.written import CompiledOptions
-
-                self._compiled = self._compiled or CompiledOptions(self.model)
-                end = min(len(values), heap + max(1000, heap // 64))
-                return self._compiled.fill(values, heap, end, 2 << int(values[:heap].max()).bit_length())
+                return self._by_compiled_options(values, heap)
+            except PostponedError as postponed:
+                self._compile_after = worth_trying_again(self._seconds, postponed)
             except NotCompilableError as error:
-                fall_back(self.model, self.backend, error)
+                if is_urgent(self.backend, error):
+                    fall_back(self.model, self.backend, error)
+                else:
+                    self._untold = error
                 self.backend = "python"
+        if self._untold and self._seconds > SLOW_SECONDS:
+            fall_back(self.model, "auto", self._untold)
+            self._untold = None
+        began = time.monotonic()
         options, known = self.model.heap_options(heap), values.data
         seen = {functools.reduce(operator.xor, map(known.__getitem__, option), 0) for option in options}
         values[heap] = next(value for value in range(len(seen) + 1) if value not in seen)
         self._steps += len(options) + 4
+        self._seconds += time.monotonic() - began
+        self._interpreted = heap
         return heap + 1
+
+    def _by_compiled_options(self, values: Array, heap: int) -> int:
+        from perfectplay.heaps.written import CompiledOptions
+
+        is_optional = self.backend == "auto"
+        if self._compiled is None:
+            # Later heaps have no fewer options, as a rule.
+            ahead = self._seconds * self._last / max(heap, 1)
+            self._compiled = CompiledOptions(self.model, budget_for(ahead) if is_optional else Budget())
+        if (
+            is_optional
+            and self._compiled.workspace.seconds_asking
+            > SLOW_SECONDS / 10 + self._seconds * (heap / self._interpreted) ** 2
+        ):
+            raise self._compiled.workspace.too_many_questions()
+        end = min(len(values), heap + max(1000, heap // 64))
+        return self._compiled.fill(values, heap, end, 2 << int(values[:heap].max()).bit_length())
 
 
 def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:

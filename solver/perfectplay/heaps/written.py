@@ -1,16 +1,23 @@
 """Nim-values from a game's own `options`, compiled."""
 
-import ctypes
-from typing import Any
+import functools
+import operator
+from collections.abc import Sequence
 
 import numpy as np
-from llvmlite import ir
 
-from perfectplay.compiler import calls, code, sequences
-from perfectplay.compiler.kinds import INT, Value, constant
+from perfectplay.compiler import code
+from perfectplay.compiler.code import Context, Word
+from perfectplay.compiler.expansion import Rules
+from perfectplay.compiler.flow import Label
+from perfectplay.compiler.kinds.base import Value
+from perfectplay.compiler.kinds.constants import NONE
+from perfectplay.compiler.kinds.ints import int_value
+from perfectplay.compiler.machine import Machine
+from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program, Workspace
-from perfectplay.compiler.statements import Function
-from perfectplay.errors import NotCompilableError
+from perfectplay.errors import DisagreementError
+from perfectplay.explore.guards import Sampler
 from perfectplay.jit import Array, interruptibly
 from perfectplay.rules.model import Model
 
@@ -18,77 +25,94 @@ _VALUES, _SEEN, _HEAP, _END, _WIDTH = range(5)  # The words of the program's arg
 
 
 class CompiledOptions:
-    """The mex loop, with the game's `options` written into it."""
+    """The mex loop, with the game's `options` written into it. `seen[value]` is the last heap that had such an option."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._program = Program(lambda frame: _write(frame, model))
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)(self._program.address)
-        self._workspace = Workspace()
+    def __init__(self, model: Model, budget: Budget) -> None:
+        self._model, self._sampler = model, Sampler()
+        self.workspace = Workspace(Program(functools.partial(_write, model), budget))
 
     def fill(self, values: Array, first: int, end: int, width: int) -> int:
-        """Goes on until `end`, or a value of half the `width` or more. Gives the next heap."""
+        """Goes on until `end`, or a value of half the `width` or more, or a pause. Gives the next heap."""
         seen = np.zeros(width, np.int32)
         words = np.array([values.ctypes.data, seen.ctypes.data, first, end, width], np.int64)
 
-        def run(_kept: Any = (values, seen)) -> int:  # After Ctrl-C, this thread still needs their memory.
-            return int(self._function(self._workspace.context.ctypes.data, words.ctypes.data))
+        def run(_kept: Sequence[Array] = (values, seen)) -> int:  # After Ctrl-C, this thread still needs their memory.
+            return self.workspace.run(words.ctypes.data)
 
         try:
             status = interruptibly(run)
         except KeyboardInterrupt:
-            self._workspace.stop()
+            self.workspace.stop()
             raise
         heap = int(words[_HEAP])
-        if status == code.OUT_OF_SPACE:
-            self._workspace.grow()
+        if status == code.NEW_BRANCH:
+            self._check(values, seen, heap - 1)
+            self.workspace.note_checked()
         elif status:
-            self._model.heap_options(heap)
-            raise NotCompilableError(f"at the heap {heap} it meets {self._program.reason(status)}")
+            if not self.workspace.is_routine(status):
+                self._model.heap_options(heap)
+            self.workspace.recover(status, f"at the heap {heap}")
+        else:
+            self._sampler.offer(lambda: self._check(values, seen, heap - 1))
         return heap
 
+    def _check(self, values: Array, seen: Array, heap: int) -> None:
+        """Has the interpreter repeat the last heap."""
+        known = values.data
+        reached = {
+            functools.reduce(operator.xor, map(known.__getitem__, each), 0) for each in self._model.heap_options(heap)
+        }
+        if reached != set(np.flatnonzero(seen == heap).tolist()):
+            raise DisagreementError(f"it treats the heap {heap} otherwise when compiled", (heap,))
 
-def _write(frame: Function, model: Model) -> int:
-    machine, argument = frame.machine, frame.machine.argument
-    builder, half = machine.builder, ir.IntType(32)
-    values, seen = (builder.inttoptr(machine.load(argument, word), half.as_pointer()) for word in (_VALUES, _SEEN))
-    total, least = machine.variable(), machine.variable()
 
-    def read(array: Any, index: Any) -> Any:
-        return builder.zext(builder.load(builder.gep(array, [index])), code.WORD)
-
-    def write(array: Any, index: Any, word: Any) -> None:
-        builder.store(builder.trunc(word, half), builder.gep(array, [index]))
-
-    def one_heap(done: code.Label) -> None:
+def _write(model: Model, machine: Machine, argument: Word) -> None:
+    def one_heap(done: Label) -> None:
         heap = machine.load(argument, _HEAP)
         machine.when(machine.test(heap, ">=", machine.load(argument, _END)), done.jump)
         machine.require(machine.below(heap, 2**31), "a heap that is too large")
         machine.poll()
-        machine.reset_arena()
-
-        def part(size: Value) -> None:
-            word = machine.integer(size)
-            machine.require(machine.below(word, heap), "an option that does not shrink")
-            machine.set(total, machine.op("xor", machine.get(total), read(values, word)))
-
-        def option(parts: Value) -> None:
-            machine.set(total, 0)
-            sequences.each(machine, parts, part)
-            write(seen, machine.get(total), heap)
-
-        def next_value(found: code.Label) -> None:
-            machine.when(machine.test(read(seen, machine.get(least)), "!=", heap), found.jump)
-            machine.set(least, machine.op("add", machine.get(least), 1))
-
-        frame.call(calls.attribute(frame, constant(model.game), "options"), [Value(INT, (heap,))], {}, option)
-        machine.set(least, 0)
-        machine.loop(next_value)
-        write(values, heap, machine.get(least))
+        machine.set_context(Context.ARENA_NEXT, machine.context(Context.ARENA))
+        arguments = [int_value(word) for word in (machine.load(argument, _VALUES), machine.load(argument, _SEEN), heap)]
+        (value,) = machine.call_routine("mex", functools.partial(_write_mex, model), arguments, rare=True).words
         machine.store(argument, _HEAP, machine.op("add", heap, 1))
-        machine.when(
-            machine.test(machine.op("shl", machine.get(least), 1), ">=", machine.load(argument, _WIDTH)), done.jump
-        )
+        is_large = machine.test(machine.op("shl", value, 1), ">=", machine.load(argument, _WIDTH))
+        machine.when(machine.either(is_large, machine.test(machine.context(Context.NEW_BRANCH), "!=", 0)), done.jump)
 
     machine.loop(one_heap)
-    return 0
+
+
+def _write_mex(model: Model, machine: Machine, *arguments: Value) -> Value:
+    values, seen, heap = (argument.words[0] for argument in arguments)
+    total, least = machine.cell(0), machine.cell(0)
+
+    def read(array: Word, index: Word) -> Word:
+        half = machine.emit(f"load i32, ptr {machine.pointer(array, index, 'i32')}")
+        return machine.emit(f"zext i32 {half} to i64")
+
+    def write(array: Word, index: Word, word: Word) -> None:
+        half = machine.emit(f"trunc i64 {word} to i32")
+        machine.block.lines.append(f"store i32 {half}, ptr {machine.pointer(array, index, 'i32')}")
+
+    def part(size: Value) -> None:
+        word = machine.integer(size)
+        machine.require(machine.below(word, heap), "an option that does not shrink")
+        machine.put(total, machine.op("xor", machine.get(total), read(values, word)))
+
+    def of_one_class(parts: Value) -> Value:
+        machine.require(issubclass(parts.kind.cls, tuple | list), "an option that is no tuple")
+        machine.put(total, 0)
+        machine.each(parts, part)
+        write(seen, machine.get(total), heap)
+        return NONE
+
+    def next_value(found: Label) -> None:
+        machine.when(machine.test(read(seen, machine.get(least)), "!=", heap), found.jump)
+        machine.put(least, machine.op("add", machine.get(least), 1))
+
+    Rules(machine, model.game).each(
+        "options", int_value(heap), body=lambda parts: machine.dispatch(parts, of_one_class)
+    )
+    machine.loop(next_value)
+    write(values, heap, machine.get(least))
+    return int_value(machine.get(least))

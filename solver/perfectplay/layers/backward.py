@@ -15,7 +15,6 @@ from perfectplay.engine.results import UNBOUNDED, Solved, blank_results
 from perfectplay.engine.sweep import sweep
 from perfectplay.engine.uniqueness import can_last
 from perfectplay.errors import NotExactError
-from perfectplay.explore import shapes
 from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Edges, first_edges
 from perfectplay.jit import Array
@@ -78,6 +77,8 @@ class _Solver:
             Solved(blank_results(size, model.players, dtype), plan["scale"]),
             np.zeros(size * plan["nim"], np.int32),
         )
+        # Each state's number in the whole game, where the results need that.
+        numbers = np.arange(number, number + size) if plan["marks"] or dtype == np.float64 else None
         at = count
         for layer, branches in by_layer(block):
             wanted, order = sorting.with_order(block.successors[branches])
@@ -86,7 +87,7 @@ class _Solver:
                 block.edges.target[order] = sorting.ranks(keys, wanted)
             else:
                 block.edges.target[order] = np.arange(at, at + len(order), dtype=np.int32)
-                self._fetch(layer, wanted, solved, nim, at)
+                self._fetch(layer, wanted, solved, nim, numbers, at)
                 at += len(order)
         graph = assemble(model, block.edges, plan["has_chance"])
         nothing = np.empty(0, np.int32)
@@ -100,7 +101,7 @@ class _Solver:
             ordering,
             solved,
             self._effort,
-            lambda index: model.show(shapes.decode(self.job.shape, iter(keys[index].tolist()))),
+            lambda index: model.show(self.job.layout.state_of(keys[index].tolist())),
         )
         if solved.results.value.dtype != dtype:
             raise NotExactError("a mixed equilibrium has values that are not whole")
@@ -116,12 +117,9 @@ class _Solver:
         record = shards.record_type(
             model.players, dtype, plan["longest"], plan["most_moves"], plan["marks"], plan["nim"]
         )
-        # The cycles of boundary states are already numbered in the whole game, and are told apart by their sign.
-        return shards.pack_results(
-            solved, count, record, values, lambda state: number + state if state >= 0 else ~state
-        )
+        return shards.pack_results(graph, solved, record, values, numbers)
 
-    def _fetch(self, layer: int, wanted: Array, solved: Solved, nim: Array, at: int) -> None:
+    def _fetch(self, layer: int, wanted: Array, solved: Solved, nim: Array, numbers: Array | None, at: int) -> None:
         """Gives boundary states from `at` on the results of these rows, which are in order."""
         listed = self.later[layer]
         cuts = [*sorting.ranks(wanted, np.array([shard["first"] for shard in listed])).tolist(), len(wanted)]
@@ -133,10 +131,12 @@ class _Solver:
                 self._get(shard["results"]),
             )
             shards.unpack_results(results, places, solved.results, at + first)
+            if numbers is not None:
+                numbers[at + first : at + end] = shard["number"] + places
             if len(nim):
                 nim[at + first : at + end] = results["records"]["nim"][places]
             if "extras" in results:
-                unbounded = shards.extras_of(results)[1]
+                unbounded = shards.extras_of(results).unbounded
                 for index in np.flatnonzero(solved.results.marks[at + first : at + end] & UNBOUNDED).tolist():
                     each = unbounded[int(places[index])]
                     solved.unbounded[at + first + index] = each._replace(cycle=tuple(~state for state in each.cycle))

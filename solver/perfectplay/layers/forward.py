@@ -12,9 +12,9 @@ import numpy as np
 
 from perfectplay.answers.table import constant_sums
 from perfectplay.errors import NotCompilableError
-from perfectplay.explore import blocks, rows, shapes
-from perfectplay.explore.compiled import first_faulty
+from perfectplay.explore import blocks, rows
 from perfectplay.explore.exploration import assemble
+from perfectplay.explore.runner import first_faulty
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
@@ -28,6 +28,7 @@ NO_FACTS: Facts = {
     "has_chance": False,
     "rewards": False,
     "rounded": False,
+    "unordered": False,
     "scale": 1,
     "largest": 0,
     "most_moves": 0,
@@ -53,11 +54,13 @@ def expanded(job: Job, states: Array) -> Iterator[Block]:
         edges = runner.scratch_edges()
         stop, status = blocks.expand_block.compiled(ex, words[done * ex.width :], count, edges)
         if status != blocks.DONE and (status != blocks.FULL or stop == 0):
-            job.runner.recover(status, shapes.decode(job.shape, iter(states[done + stop].tolist())))
+            job.runner.recover(status, job.layout.state_of(states[done + stop].tolist()))
+        elif stop:
+            runner.sample(job.layout.state_of(states[done + stop // 2].tolist()))
         if stop:
             edges = runner.numbered(runner.trimmed(edges, stop))
             if (faulty := first_faulty(edges)) is not None:
-                runner.model.expand(shapes.decode(job.shape, iter(states[done + faulty].tolist())))
+                runner.check(job.layout.state_of(states[done + faulty].tolist()))
                 raise NotCompilableError("its numbers come out differently when compiled")
             branches = len(edges.target)
             yield Block(edges, ex.successors[: branches * ex.width].reshape(-1, ex.width), ex.layers[:branches])
@@ -75,7 +78,7 @@ def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
 
 
 def merged_facts(a: Facts, b: Facts) -> Facts:
-    facts = {key: max(a[key], b[key]) for key in a}
+    facts = {key: max(a.get(key, b[key]), b[key]) for key in b}
     return facts | {"scale": min(math.lcm(a["scale"], b["scale"]), 2**62), "sums": sorted({*a["sums"], *b["sums"]})[:3]}
 
 
@@ -115,6 +118,7 @@ class _Harvest:
         numbers = self.job.runner.model.numbers
         facts = {
             "rounded": not numbers.exact,
+            "unordered": self.job.runner.has_unordered_moves,
             "scale": numbers.common_denominator(),
             "largest": min(numbers.ceiling(), 2**62),
         }

@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from perfectplay.answers.base import TableAnswers
+from perfectplay.answers.table import require_any_order
 from perfectplay.answers.whole import Settings
+from perfectplay.compiler.program import Program
 from perfectplay.engine.results import whole_type
 from perfectplay.engine.sweep import QUICK
 from perfectplay.errors import LimitError, NotExactError
-from perfectplay.explore import shapes
-from perfectplay.explore.compiled import Explorer, ReshapeError
+from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.exploration import too_large
+from perfectplay.explore.runner import ReshapeError
 from perfectplay.layers import backward, forward, sorting
 from perfectplay.layers.workers import Gather, Job, workers
 from perfectplay.rules.numbers import to_text
 from perfectplay.store import codec
+from perfectplay.store.layouts import layout_from_json, layout_to_json
 from perfectplay.store.manifest import Manifest, commit
 from perfectplay.store.saving import blank_manifest
 from perfectplay.store.shelves import FileShelf, Shelf
@@ -32,20 +35,16 @@ def solve_in_layers(
     explorer: Explorer, settings: Settings, executor: Any, folder: Path | None, manifest: Manifest | None
 ) -> TableAnswers:
     """The explorer has the game's program, and has seen its first states. `manifest` is the folder's."""
-    model, shape = explorer.model, explorer.states.shape
+    model, layout = explorer.model, explorer.states.layout
     manifest = manifest or blank_manifest({}, [])
     reader, shelf = (
         codec.Reader(explorer.states[index] for index in range(min(len(explorer.states), 100))),
         FileShelf(folder) if folder else Shelf(),
     )
-    resumed = manifest["shape"] and reader.shape(manifest["shape"])
-    job = Job(
-        model.game,
-        model.numbers.strict,
-        resumed or shape,
-        shelf,
-        explorer.runner.program if (resumed or shape) == shape else None,
-    )
+    program: Program | None = explorer.runner.workspace.program
+    if manifest["shape"] and (stored := layout_from_json(manifest["shape"], reader)) != layout:
+        layout, program = stored, None
+    job = Job(model.game, model.numbers.strict, layout, shelf, program)
     with workers(job, executor) as gather:
         schedule = _Schedule(explorer, settings, job, gather, folder, manifest, reader)
         try:
@@ -59,9 +58,8 @@ def solve_in_layers(
                 schedule.states(),
             ) from None
         schedule.solve()
-    return TableAnswers(
-        model, list(explorer.starts), bool(settings.exact) and manifest["exact"], ShardedTable(schedule.states())
-    )
+    table = ShardedTable(schedule.states(), keeps_order=not folder and not manifest["facts"]["unordered"])
+    return TableAnswers(model, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
 
 
 class _Schedule:
@@ -81,7 +79,7 @@ class _Schedule:
         self._commit_due = 0.0
 
     def states(self) -> ShardedStates:
-        return ShardedStates(self.model, self.manifest, self.job.shelf, self.reader)
+        return ShardedStates(self.model, self.manifest, self.job.shelf, self.reader, self.job.layout)
 
     def explore(self) -> None:
         manifest, job, limits = self.manifest, self.job, self.settings.limits
@@ -91,7 +89,7 @@ class _Schedule:
             layer = min(run["layer"] for run in manifest["runs"])
             runs = [run for run in manifest["runs"] if run["layer"] == layer]
             rows = sum(run["count"] for run in runs)
-            need = 0 if self.folder else 32 * rows * shapes.row_width(job.shape) + 8 * self.count
+            need = 0 if self.folder else 32 * rows * job.layout.width + 8 * self.count
             limits.watch.tick("exploring", self.count, need=need)
             entry, found, facts = self._explored(layer, [run["keys"] for run in runs], rows)
             for shard in entry["shards"]:
@@ -107,14 +105,16 @@ class _Schedule:
         model, job = self.model, self.job
         roots: dict[int, list[list[int]]] = {}
         for key in map(model.key, self.starts):
-            roots.setdefault(model.layer(key), []).append(shapes.encode(job.shape, key))
+            roots.setdefault(model.layer(key), []).append(job.layout.row_of(key))
         self.manifest["runs"] = []
         self._commit(always=True)
         runs = [
             forward.put_run(job, f"start_{layer}", layer, sorting.distinct(np.array(rows)))
             for layer, rows in roots.items()
         ]
-        self.manifest |= {"shape": codec.shape_to_json(job.shape), "runs": runs, "facts": forward.NO_FACTS}
+        # Without a folder it is never read back, and may hold what cannot be saved.
+        shape = layout_to_json(job.layout) if self.folder else True
+        self.manifest |= {"shape": shape, "runs": runs, "facts": forward.NO_FACTS}
 
     def _explored(
         self, layer: int, runs: list[Any], rows: int
@@ -215,6 +215,8 @@ class _Schedule:
             plan["general"] &= summary["unique"][0] is not False
             self._commit()
             tick()
+        if facts.get("unordered"):
+            require_any_order(summary["unique"][0], model.players, joined)
         manifest |= {"finished": True, "exact": arithmetic != "float64" and not facts["rounded"]}
         self._commit(always=True)
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from perfectplay.compiler import source
+from perfectplay.compiler.kinds.layout import Layout
+from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program
 from perfectplay.errors import ParameterError, StoreError
-from perfectplay.explore.compiled import Runner
-from perfectplay.explore.shapes import Shape, row_width
-from perfectplay.explore.tape import compile_expansion
+from perfectplay.explore.runner import Runner, compile_expansion
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
 from perfectplay.store.shelves import FileShelf, Shelf
@@ -32,10 +32,10 @@ class Job:
     """What every task of one solve shares within a process."""
 
     def __init__(
-        self, game: AnyRules, strict: bool, shape: Shape, shelf: Shelf, program: Program | None = None
+        self, game: AnyRules, strict: bool, layout: Layout, shelf: Shelf, program: Program | None = None
     ) -> None:
-        self.game, self.strict, self.shape, self.shelf = game, strict, shape, shelf
-        self._program = program or compile_expansion(Model(game), shape)
+        self.game, self.strict, self.layout, self.shelf = game, strict, layout, shelf
+        self._program = program or compile_expansion(Model(game), layout, Budget())
         self._runners: dict[int, Runner] = {}
         self._stopped = False
 
@@ -46,8 +46,8 @@ class Job:
             raise KeyboardInterrupt
         thread = threading.get_ident()
         if thread not in self._runners:
-            room = max(_ROOM // row_width(self.shape), _ROOM // 16)
-            self._runners[thread] = Runner(Model(self.game, self.strict), self.shape, self._program, room)
+            room = max(_ROOM // self.layout.width, _ROOM // 16)
+            self._runners[thread] = Runner(Model(self.game, self.strict), self.layout, self._program, room)
         return self._runners[thread]
 
     def watch(self) -> Watch:
@@ -57,7 +57,7 @@ class Job:
     def stop(self) -> None:
         self._stopped = True
         for runner in list(self._runners.values()):
-            runner.stop()
+            runner.workspace.stop()
 
 
 Gather = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]], Callable[[], None]], list[Any]]
@@ -119,7 +119,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     if loose:
         cloudpickle.register_pickle_by_value(module)
     try:
-        contents = (job.game, job.strict, job.shape, job.shelf.path.resolve(), source.known_texts)
+        contents = (job.game, job.strict, job.layout, job.shelf.path.resolve(), source.known_texts)
         return uuid.uuid4().hex, cloudpickle.dumps(contents)
     finally:
         if loose:
@@ -132,13 +132,13 @@ def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: A
     name, message = parcel
     with _lock:
         if name not in _latest:
-            game, strict, shape, folder, texts = cloudpickle.loads(message)
+            game, strict, layout, folder, texts = cloudpickle.loads(message)
             source.known_texts.update(texts)
             if not Path(folder).is_dir():
                 raise StoreError(
                     f"a worker cannot see {folder}; the store must be on a file system that all workers share"
                 )
             _latest.clear()
-            _latest[name] = Job(game, strict, shape, FileShelf(folder))
+            _latest[name] = Job(game, strict, layout, FileShelf(folder))
         job = _latest[name]
     return task(job, *arguments)

@@ -1,33 +1,20 @@
-"""States, shapes and exact numbers as JSON. Reading runs none of the user's code, and imports nothing."""
+"""States and exact numbers as JSON. Reading runs none of the user's code, and imports nothing."""
 
-import dataclasses
 import hashlib
 import json
 import math
 import numbers
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-import attrs
-
 from perfectplay.errors import StoreError, brief
-from perfectplay.explore.shapes import Fixed, Shape, Varying, Word
 from perfectplay.rules.numbers import fraction, to_sympy, to_text
+from perfectplay.rules.records import build_record, field_names
 
 
-def field_names(cls: type, compared: bool = False) -> list[str] | None:
-    """The fields of an attrs class or a dataclass, or just those that its equality compares."""
-    if attrs.has(cls):
-        return [field.name for field in attrs.fields(cls) if field.eq or not compared]
-    if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls) if field.compare or not compared]
-    return None
-
-
-def _name(cls: type) -> str:
+def class_name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
@@ -40,7 +27,7 @@ def to_json(state: Any, by_equality: bool = False) -> Any:
 
     if isinstance(state, Enum) and not (by_equality and isinstance(state, int | str)):
         return {
-            "enum": cls.__name__ if by_equality else _name(cls),
+            "enum": cls.__name__ if by_equality else class_name(cls),
             "name": state.name,
             "value": getattr(state, "_value_", 0) if state.name not in cls.__members__ else None,
         }
@@ -57,12 +44,12 @@ def to_json(state: Any, by_equality: bool = False) -> Any:
     if isinstance(state, bytes):
         return {"bytes": state.hex()}
     if isinstance(state, tuple):
-        return each(state) if by_equality or cls is tuple else {"named": _name(cls), "items": each(state)}
+        return each(state) if by_equality or cls is tuple else {"named": class_name(cls), "items": each(state)}
     if isinstance(state, frozenset):
         return {"set": sorted(each(state), key=json.dumps)}
     if (names := field_names(cls, by_equality)) is not None:
         return {
-            "record": cls.__name__ if by_equality else _name(cls),
+            "record": cls.__name__ if by_equality else class_name(cls),
             "items": each(getattr(state, name) for name in names),
         }
     raise StoreError(
@@ -89,14 +76,6 @@ def number_from_json(text: Any) -> Any:
         return text
     number = fraction(text)
     return int(number) if number.denominator == 1 else number
-
-
-def shape_to_json(shape: Shape) -> Any:
-    if isinstance(shape, Word):
-        return shape.cls.__name__
-    if isinstance(shape, Varying):
-        return {"each": shape_to_json(shape.item), "capacity": shape.capacity}
-    return {"class": None if shape.cls is tuple else _name(shape.cls), "fields": list(map(shape_to_json, shape.fields))}
 
 
 class Reader:
@@ -131,31 +110,15 @@ class Reader:
             case {"set": items}:
                 return frozenset(map(self.state, items))
             case {"enum": name, "name": member, "value": value}:
-                cls: Any = self._class(name, Enum)
+                cls: Any = self.class_named(name, Enum)
                 return cls[member] if value is None else cls(value)
             case {"named": name, "items": items}:
-                return tuple.__new__(self._class(name, tuple), map(self.state, items))
+                return tuple.__new__(self.class_named(name, tuple), map(self.state, items))
             case {"record": name, "items": items}:
-                record = object.__new__(self._class(name, object))
-                for field, item in zip(field_names(type(record)) or (), items, strict=True):
-                    object.__setattr__(record, field, self.state(item))
-                with suppress(AttributeError):  # Only classes that cache their hash need this, or have room for it.
-                    if "_attrs_cached_hash" in getattr(
-                        getattr(type(record).__hash__, "__code__", None), "co_names", ()
-                    ):
-                        object.__setattr__(record, "_attrs_cached_hash", None)
-                return record
+                return build_record(self.class_named(name, object), map(self.state, items))
         return document
 
-    def shape(self, document: Any) -> Shape:
-        if isinstance(document, str):
-            return Word(bool if document == "bool" else int)
-        if "each" in document:
-            return Varying(self.shape(document["each"]), document["capacity"])
-        cls = self._class(document["class"], tuple) if document["class"] else tuple
-        return Fixed(cls, tuple(map(self.shape, document["fields"])))
-
-    def _class(self, name: str, base: type) -> Any:
+    def class_named(self, name: str, base: type) -> Any:
         module, _, qualname = name.partition(":")
         if qualname not in self._classes:
             found: Any = sys.modules.get(module)

@@ -5,6 +5,7 @@ sample was the whole game the code does not count, so a small game may be rewrit
 """
 
 import ast
+import dis
 import functools
 import hashlib
 import inspect
@@ -18,14 +19,15 @@ from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from perfectplay.compiler import source
-from perfectplay.compiler.kinds import UnsupportedError
+from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.errors import StoreError
 from perfectplay.explore.state_list import StateList
 from perfectplay.plugins.parameters import values_of
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
 from perfectplay.rules.model import Model, PartsModel
-from perfectplay.store.codec import dumps, field_names, to_json
+from perfectplay.rules.records import field_names
+from perfectplay.store.codec import dumps, to_json
 from perfectplay.text import json_value
 
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
@@ -167,10 +169,10 @@ def _members(cls: type, seen: Seen) -> Iterator[Any]:
 
 
 def _function(function: FunctionType, seen: Seen) -> Any:
-    try:
-        syntax = _syntax(source.definition(function).body)
-    except UnsupportedError:
-        syntax = repr(source.outline(function.__code__))
+    syntax: Any = repr(_outline(function.__code__))
+    with suppress(UnsupportedError):
+        body = source.definition(function).body
+        syntax = syntax if source.shares_its_line(function) else _syntax(body)
     codes = [function.__code__]
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
@@ -185,6 +187,23 @@ def _function(function: FunctionType, seen: Seen) -> Any:
     ]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
     return [syntax, _described([*used, function.__defaults__, function.__kwdefaults__], seen)]
+
+
+def _outline(code: CodeType) -> list[Any]:
+    """What a function does, where its source cannot say."""
+    steps: list[Any] = []
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            steps.append(_outline(step.argval))
+        elif step.opcode in dis.hasname:
+            steps.append(step.argval)
+        elif step.opcode in dis.hasconst and isinstance(step.argval, frozenset):
+            steps.append(sorted(map(repr, step.argval)))
+        elif step.opcode in dis.hasjrel:
+            steps.append(step.opname)
+        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
+            steps.append((step.opname, repr(step.argval)))
+    return steps
 
 
 def _syntax(node: Any) -> Any:

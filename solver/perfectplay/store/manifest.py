@@ -16,7 +16,7 @@ from perfectplay.store.shelves import FileShelf, Receipt, ZipShelf, replacing
 
 Manifest: TypeAlias = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, _LOCK = "perfectplay.json", "perfectplay.lock"
 
 _OWN_FILE = re.compile(r"(perfectplay\.(json|lock)|(keys|results|run)_[-0-9a-z_]+\.bin)(\.[0-9a-f]{8}\.draft)?")
@@ -41,7 +41,7 @@ def open_store(path: Path) -> tuple[Manifest, FileShelf]:
                 f"{path} has format {document['format']}, which is newer than {FORMAT}; upgrade perfectplay to open it"
             )
         manifest: Manifest = document["content"]
-        if document["format"] != FORMAT or zlib.crc32(dumps(manifest)) != document["crc"]:
+        if document["format"] not in range(1, FORMAT + 1) or zlib.crc32(dumps(manifest)) != document["crc"]:
             raise ValueError("its checksum is wrong")
     except FileNotFoundError:
         raise StoreError(

@@ -21,6 +21,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 from perfectplay.store import codec, shards
 from perfectplay.store.fingerprint import Identity
+from perfectplay.store.layouts import layout_from_json, layout_to_json
 from perfectplay.store.manifest import MANIFEST, Manifest, commit, manifest_bytes, open_store, writing
 from perfectplay.store.shelves import Bundle, FileShelf, Receipt, Shelf, replacing, write_bundle
 from perfectplay.store.table import ShardedStates, ShardedTable
@@ -82,9 +83,8 @@ def _packed(answers: Answers, identity: Identity, put: Put) -> Manifest:
             }
             for layer in states.manifest["layers"]
         ]
-        return (
-            states.manifest | manifest | {key: states.manifest[key] for key in ("kind", "shape")} | {"layers": copied}
-        )
+        kept = {"kind": states.manifest["kind"], "shape": states.layout and layout_to_json(states.layout)}
+        return states.manifest | manifest | kept | {"layers": copied}
     if isinstance(answers, HeapAnswers):
         proved, keys, results = answers.sequence.proved, None, {"nim": answers.sequence.values}
         manifest |= {"kind": "heaps", "period": proved and astuple(proved)[:2]}
@@ -102,7 +102,7 @@ def _packed(answers: Answers, identity: Identity, put: Put) -> Manifest:
         dtype = shards.record_type(
             model.players, solved.results.value.dtype, longest, most_moves, True, nim is not None
         )
-        keys, results = _keys(states, manifest), shards.pack_results(solved, len(states), dtype, nim, int)
+        keys, results = _keys(states, manifest), shards.pack_results(table.graph, solved, dtype, nim)
         manifest["summary"] = {
             "arithmetic": solved.results.value.dtype.name,
             "scale": solved.scale,
@@ -122,7 +122,7 @@ def _packed(answers: Answers, identity: Identity, put: Put) -> Manifest:
 def _keys(states: States, manifest: Manifest) -> Bundle:
     if not hasattr(states, "table"):
         return shards.pack_states(states[index] for index in range(len(states)))
-    manifest["shape"] = codec.shape_to_json(states.shape)  # type: ignore[attr-defined]
+    manifest["shape"] = layout_to_json(states.layout)  # type: ignore[attr-defined]
     return shards.pack_rows(states.table.matrix())
 
 
@@ -137,7 +137,9 @@ def opened(model: Model, path: Path) -> tuple[Manifest, FileShelf, codec.Reader]
 def unpacked(model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader, settings: Settings) -> Answers:
     """The answers of a finished store: exact if it is, unless the settings ask for floats."""
     starts: list[Any] = [model.start(), *map(reader.state, manifest["starts"][1:])]
-    states = ShardedStates(model, manifest, shelf, reader)
+    states = ShardedStates(
+        model, manifest, shelf, reader, manifest["shape"] and layout_from_json(manifest["shape"], reader)
+    )
     if manifest["kind"] == "states":
         return TableAnswers(model, starts, bool(settings.exact) and manifest["exact"], ShardedTable(states))
     nim = states.bundle(0, "results")["nim"]

@@ -2,12 +2,14 @@
 
 import bisect
 import json
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from perfectplay.answers.signatures import chosen_signatures, signature_in
 from perfectplay.engine.results import Results, Solved, Unbounded
+from perfectplay.graph import Graph
 from perfectplay.jit import Array
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import to_text
@@ -20,21 +22,36 @@ def record_type(players: int, value: Any, longest: int, most_moves: int, marks: 
     fields: list[Any] = [] if np.dtype(value) == object else [("value", value, (players,))]
     fields += [("length", "i1" if longest < 127 else "<i4"), ("choice", "u1" if most_moves < 256 else "<i4")]
     fields += [("marks", "u1")] * marks + [("error", "<f8")] * (np.dtype(value) == np.float64)
+    # Elsewhere, the policy's move is known by its results.
+    fields += [("signature", "<u8")] * (marks or np.dtype(value) == np.float64)
     return np.dtype(fields + [("nim", "i1" if most_moves < 127 else "<i4")] * nim)
 
 
-def pack_results(solved: Solved, count: int, dtype: Any, nim: Array | None, number: Callable[[int], int]) -> Bundle:
-    """The first `count` states' results. `number` gives a state's number in the whole store."""
+def pack_results(graph: Graph, solved: Solved, dtype: Any, nim: Array | None, numbers: Array | None = None) -> Bundle:
+    """The results of a graph's own states. `numbers` has each state's number in the whole store, if that differs."""
+    count = len(graph)
     records = np.empty(count, dtype)
     columns: dict[str, Any] = solved.results._asdict() | {"nim": nim}
+    if "signature" in dtype.names:
+        columns["signature"] = chosen_signatures(graph, solved.results.choice, numbers)
+
+    def number(state: int) -> int:
+        """The cycles of boundary states are already numbered in the whole game, and are told apart by their sign."""
+        return ~state if state < 0 else state if numbers is None else int(numbers[state])
+
+    def entry(state: int, move: int, weight: Any) -> list[Any]:
+        return [
+            move,
+            codec.number_to_json(weight),
+            signature_in(graph, int(graph.edges.first_move[state]) + move, numbers),
+        ]
+
     for name in dtype.names:
         _copy(records[name], columns[name][:count])
     bundle = {"records": records}
     if "value" not in dtype.names:
         bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.results.value[:count].tolist())
-    mixed = [
-        [state, [[move, codec.number_to_json(w)] for move, w in moves.items()]] for state, moves in solved.mixed.items()
-    ]
+    mixed = [[state, [entry(state, *pair) for pair in moves.items()]] for state, moves in solved.mixed.items()]
     unbounded = [
         [
             state,
@@ -74,7 +91,7 @@ def unpack_results(bundle: Bundle, places: Array, into: Results, at: int) -> Non
     """Copies the results at these places to consecutive states, from `at` on."""
     records, span = bundle["records"].take(places), slice(at, at + len(places))
     for name in records.dtype.names or ():
-        if name != "nim":
+        if name in Results._fields:
             _copy(getattr(into, name)[span], records[name])
     if "text" in bundle:
         wanted, again = np.unique(places, return_inverse=True)
@@ -91,16 +108,26 @@ def _copy(into: Array, source: Array) -> None:
         column[:] = values
 
 
-def extras_of(bundle: Bundle) -> tuple[dict[int, dict[int, Any]], dict[int, Unbounded]]:
-    """The mixed policies and the unbounded totals, by place."""
+class Extras(NamedTuple):
+    """By place."""
+
+    mixed: dict[int, dict[int, Any]]
+    unbounded: dict[int, Unbounded]
+    signatures: dict[int, list[int]]  # Of the moves that are mixed. Format 1 has none.
+
+
+def extras_of(bundle: Bundle) -> Extras:
     if "extras" not in bundle:
-        return {}, {}
+        return Extras({}, {}, {})
     extras, read = json.loads(bundle["extras"].tobytes()), codec.number_from_json
-    mixed = {place: {move: read(weight) for move, weight in moves} for place, moves in extras["mixed"]}
-    return mixed, {
+    unbounded = {
         place: Unbounded(tuple(map(read, gain)), tuple(map(read, bias)), tuple(drift), tuple(cycle))
         for place, gain, bias, drift, cycle in extras["unbounded"]
     }
+    mixed = {place: {move: read(weight) for move, weight, *_ in moves} for place, moves in extras["mixed"]}
+    return Extras(
+        mixed, unbounded, {place: [each for move in moves for each in move[2:]] for place, moves in extras["mixed"]}
+    )
 
 
 def pack_rows(rows: Array) -> Bundle:

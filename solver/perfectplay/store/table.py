@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from perfectplay.answers.table import Record, Uniqueness, record_of
+from perfectplay.compiler.kinds.base import MisfitError
+from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.engine.results import Solved, blank_results
 from perfectplay.errors import Error, StoreError
-from perfectplay.explore import shapes
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 from perfectplay.store import codec, shards
@@ -25,9 +26,10 @@ _BUNDLES_KEPT_OPEN = 128
 class ShardedStates:
     """States are numbered through the layers, and through the shards of each."""
 
-    def __init__(self, model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader) -> None:
-        self.model, self.manifest, self.shelf, self._reader = model, manifest, shelf, reader
-        self.shape = manifest["shape"] and reader.shape(manifest["shape"])
+    def __init__(
+        self, model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader, layout: Layout | None
+    ) -> None:
+        self.model, self.manifest, self.shelf, self._reader, self.layout = model, manifest, shelf, reader, layout
         self.shards = [shard for layer in manifest["layers"] for shard in layer["shards"]]
         self._first = [0, *itertools.accumulate(shard["count"] for shard in self.shards)]
         ends = itertools.accumulate(len(layer["shards"]) for layer in manifest["layers"])
@@ -51,19 +53,19 @@ class ShardedStates:
         shard, place = self.place_of(index)
         keys = self.bundle(shard, "keys")
         state: Any = (
-            shapes.decode(self.shape, iter(keys["rows"][place].tolist()))
-            if self.shape
+            self.layout.state_of(keys["rows"][place].tolist())
+            if self.layout
             else self._reader.state(json.loads(shards.text_at(keys, place)))
         )
         return state  # type: ignore[no-any-return]
 
     def find(self, key: State, /) -> int | None:
-        if not self.shape:
+        if not self.layout:
             return self._find_by_digest(key)
         try:
-            row = shapes.encode(self.shape, key)
-            first, end = self._layers.get(None) or self._layers[self.model.layer(shapes.decode(self.shape, iter(row)))]
-        except (shapes.MisfitError, KeyError, Error):
+            row = self.layout.row_of(key)
+            first, end = self._layers.get(None) or self._layers[self.model.layer(self.layout.state_of(row))]
+        except (MisfitError, KeyError, Error):
             return None
         shard = bisect.bisect_right(self.shards, row, first + 1, end, key=lambda shard: shard["first"]) - 1
         place = shards.find_row(self.bundle(shard, "keys"), row)
@@ -80,7 +82,10 @@ class ShardedStates:
 
 
 class ShardedTable:
-    def __init__(self, states: ShardedStates) -> None:
+    has_only_costs = False
+
+    def __init__(self, states: ShardedStates, keeps_order: bool = False) -> None:
+        self.keeps_order = keeps_order
         summary = states.manifest["summary"]
         self.states, self._summary = states, summary
         self.has_chance, self.float_error = summary["has_chance"], summary["float_error"]
@@ -96,8 +101,15 @@ class ShardedTable:
         shard, place = self.states.place_of(index)
         results = blank_results(1, self.states.model.players, np.dtype(self._summary["arithmetic"]))
         shards.unpack_results(self.states.bundle(shard, "results"), np.array([place]), results, 0)
-        mixed, unbounded = ({0: each[place]} if place in each else {} for each in self._extras(shard))
+        mixed, unbounded = ({0: each[place]} if place in each else {} for each in self._extras(shard)[:2])
         return record_of(Solved(results, self._summary["scale"], mixed, unbounded), 0)  # type: ignore[arg-type]
+
+    def signatures(self, index: int) -> list[int] | None:
+        shard, place = self.states.place_of(index)
+        records = self.states.bundle(shard, "results")["records"]
+        if "signature" not in (records.dtype.names or ()):
+            return None
+        return self._extras(shard).signatures.get(place) or [int(records["signature"][place])]
 
     def nim_value(self, index: int) -> int | None:
         shard, place = self.states.place_of(index)

@@ -1,0 +1,150 @@
+"""Finds the policy's moves among a state's own.
+
+The engine chose by place in a list. That list may have been another state's, which `canonical` merged with this one,
+or it may have been in another order, because it came from a set.
+"""
+
+import copy
+from collections import Counter
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.answers.signatures import signature
+from perfectplay.answers.table import Record
+from perfectplay.engine.results import CYCLIC, ENDLESS
+from perfectplay.errors import StoreError, brief
+from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.model import Model, Option, in_order
+from perfectplay.rules.records import field_names
+
+if TYPE_CHECKING:
+    from perfectplay.answers.base import TableAnswers
+
+
+def effect(model: Model, option: Option) -> frozenset[Any]:
+    """What a move does, up to symmetry: two moves match if their effects are equal."""
+    chances: Counter[Any] = Counter()
+    for branch, probability in enumerate(model.numbers.odds[option.odds]):
+        reward = model.numbers.vectors[option.rewards[branch] if option.rewards else 0]
+        chances[model.key(option.states[branch]), reward] += probability
+    return frozenset(chances.items())
+
+
+def may_hold_a_set(state: Any) -> bool:
+    if isinstance(state, int | str | float | Enum) or state is None:
+        return False
+    if isinstance(state, tuple):
+        return any(map(may_hold_a_set, state))
+    names = field_names(type(state))
+    return names is None or any(may_hold_a_set(getattr(state, name)) for name in names)
+
+
+def with_sets_rebuilt(state: Any) -> Any:
+    """An equal state whose sets list their items in an order that does not depend on how they were made."""
+    cls = type(state)
+    if not may_hold_a_set(state):
+        return state
+    if cls is frozenset:
+        return frozenset(in_order(frozenset(map(with_sets_rebuilt, state))))
+    if isinstance(state, tuple):
+        items = map(with_sets_rebuilt, state)
+        return state if hasattr(state, "__dict__") and vars(state) else tuple.__new__(cls, items)
+    if (names := field_names(cls)) is None:
+        return state
+    rebuilt = copy.copy(state)
+    for name in names:
+        object.__setattr__(rebuilt, name, with_sets_rebuilt(getattr(state, name)))
+    return rebuilt
+
+
+def policy_in(answers: "TableAnswers", state: State) -> dict[Any, Any]:
+    model, index, state = answers.model, answers.index(state), with_sets_rebuilt(state)
+    record = answers.table.record(index)
+    if model.turn(state) == CHANCE or not (moves := model.moves(state)):
+        return {}
+    is_as_solved = answers.table.keeps_order and answers.key(state) == state
+    if is_as_solved and (not may_hold_a_set(state) or model.moves(answers.states[index]) == moves):
+        return {moves[place]: weight for place, weight in record.moves.items()}
+    finder = _Finder(answers, state, record, [model.option(state, move) for move in moves])
+    if not (record.marks & CYCLIC or answers.in_floats or record.unbounded):
+        return {finder.first_with(record.value, record.length).move: 1}
+    chosen = finder.stored(answers.table.signatures(index))
+    if len(chosen) == 1 and finder.any_equal_will_do(chosen[0]):
+        return {finder.first_with(answers.worth(chosen[0]), record.length, like=chosen[0]).move: 1}
+    return {option.move: weight for option, weight in zip(chosen, record.moves.values(), strict=True)}
+
+
+class _Finder:
+    def __init__(self, answers: "TableAnswers", state: State, record: Record, options: list[Option]) -> None:
+        self._answers, self._model, self._state = answers, answers.model, state
+        self._record, self._options = record, options
+        self._is_timed = not record.unbounded and not answers.in_floats and answers.outcome(state) in ("win", "loss")
+
+    def first_with(self, value: Any, length: int, like: Option | None = None) -> Option:
+        """The first move with these results. So ties go to the state's own order, whichever order was solved."""
+        answers = self._answers
+        for option in self._options:
+            if answers.worth(option) != value or (like and self._is_free(option) != self._is_free(like)):
+                continue
+            if not self._is_timed or min(answers.table.record(answers.index(option.states[0])).length + 1, ENDLESS) == length:
+                return option
+        raise self._mismatch()
+
+    def any_equal_will_do(self, chosen: Option) -> bool:
+        """Whether no move with the same results could trap play in a cycle that does not achieve them."""
+        answers, model, record = self._answers, self._model, self._record
+        if record.unbounded or not record.marks & CYCLIC:
+            return not record.unbounded
+        if answers.has_chance or answers.in_floats:
+            return False
+        if self._is_timed and record.length != ENDLESS:
+            return True
+        if model.rewarding:
+            return model.players == 1 and answers.table.has_only_costs and not self._is_free(chosen)
+        return record.value == model.numbers.vectors[model.endless] and answers.uniqueness.unique is True
+
+    def _is_free(self, option: Option) -> bool:
+        return bool(self._record.marks & CYCLIC) and not any(
+            any(self._model.numbers.vectors[r]) for r in option.rewards
+        )
+
+    def stored(self, signatures: list[int] | None) -> list[Option]:
+        """The options that match those that the engine chose."""
+        model, key = self._model, self._answers.key(self._state)
+        theirs = self._options if key == self._state else [model.option(key, move) for move in model.moves(key)]
+        if signatures is None:
+            chosen = [self._checked(theirs[place]) for place in self._record.moves]
+        else:
+            known = {self._signature(option): option for option in reversed(theirs)}
+            if not known.keys() >= set(signatures):
+                raise self._mismatch()
+            chosen = [known[each] for each in signatures]
+        if theirs is self._options:
+            return chosen
+        own = {effect(model, option): option for option in reversed(self._options)}
+        if any(effect(model, option) not in own for option in chosen):
+            raise self._mismatch()
+        return [own[effect(model, option)] for option in chosen]
+
+    def _signature(self, option: Option) -> int:
+        return signature(self._model.numbers, option.odds, map(self._answers.index, option.states), option.rewards)
+
+    def _checked(self, option: Option) -> Option:
+        """A move from a store that knows only its place."""
+        answers, record = self._answers, self._record
+        mover = self._model.turn(self._state)
+        if not record.unbounded and answers.worth(option)[mover] < record.value[mover] - answers.tolerance(self._state):
+            raise StoreError(
+                f"the moves of {brief(self._state)} are not in the order in which they were stored; solve anew"
+            )
+        return option
+
+    def _mismatch(self) -> Exception:
+        model, key = self._model, self._answers.key(self._state)
+        if key != self._state:
+            return model.breach(
+                "canonical", (self._state,), f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"
+            )
+        return model.breach(
+            "moves", (self._state,), "does not give the moves that were solved; equal states must play alike"
+        )

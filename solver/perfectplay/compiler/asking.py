@@ -1,0 +1,281 @@
+"""Leaves a call to the interpreter. Rules are pure, so each distinct call is asked once, and its answer is kept.
+
+A call's *key* is its question's number and then its arguments, flattened. An *entry* is the key's length, the key and
+the answer. The kind of a question's answers is learnt from the answers themselves: one that does not fit pauses the
+program, which is then translated again.
+"""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import time
+from array import array
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from perfectplay.compiler.code import PAUSED, Context
+from perfectplay.compiler.facts import Facts
+from perfectplay.compiler.folding import UNFOLDED, is_holdable, walk
+from perfectplay.compiler.kinds.base import NEVER, Kind, MisfitError, Named, Value, encode
+from perfectplay.compiler.kinds.constants import Constant, origins
+from perfectplay.compiler.kinds.functions import stream
+from perfectplay.compiler.kinds.hash_tables import peek, scattered
+from perfectplay.compiler.kinds.ints import int_value
+from perfectplay.compiler.kinds.lists import append, new_list
+from perfectplay.compiler.kinds.sequences import Run, item_at, read
+from perfectplay.compiler.kinds.sets import AnySet
+from perfectplay.compiler.kinds.survey import Survey
+from perfectplay.compiler.memory import Memory
+from perfectplay.compiler.obstacles import Place, UnsupportedError
+from perfectplay.compiler.standins import Intrinsic, not_inlined
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+_CHANGEABLE = (list, set, dict, deque)
+_LONGEST_ITERATOR = 10**6
+_ASKED_TWICE = 50  # How many of the first calls are repeated, to see that they give the same.
+_MOST_WORDS = 1 << 23  # The answers are forgotten once they take this many.
+_PAUSE_SECONDS = 0.05
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+
+
+class Question(NamedTuple):
+    key: Hashable  # Under which its answers are filed among the lessons.
+    place: Place | None
+    function: Callable[..., Any]
+    arguments: tuple[Kind, ...]
+    names: tuple[str, ...]  # Of the last arguments.
+    answer: Kind
+    is_iterator: bool
+    must_be_fresh: bool  # Whether the caller changes the answer, so that it gets a copy.
+    has_sets: bool
+
+    @property
+    def name(self) -> str:
+        return f"{getattr(self.function, '__name__', type(self.function).__name__)}()"
+
+
+class Items(tuple[Any, ...]):
+    """What an iterator gave, as a sample."""
+
+
+def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
+    from perfectplay.compiler.library.copies import deep_copy
+
+    translation, facts, values = machine.translation, machine.facts, [*arguments, *named.values()]
+    machine.unfold(origins(facts, values))  # It might change them.
+    key = ("answers", machine.place, Constant(function), *(v.kind for v in values if isinstance(v.kind, Constant)))
+    must_be_fresh, samples = UNFOLDED in facts.read(key).marks, translation.lessons.answers.get(key, [])
+    is_iterator = any(isinstance(sample, Items) for sample in samples)
+    survey = Survey(facts, key, key, complete=False, tables=False)
+    answer = survey.kind_of([tuple(sample) if is_iterator else sample for sample in samples])
+    inner = [kind for value in values for kind in value.kind.nested(facts)]
+    if is_iterator and any(kind.sites() for kind in inner):
+        raise UnsupportedError("an iterator that is not compiled, over a list, set or dict", "make it give a list")
+    has_sets, kinds = any(isinstance(kind, AnySet) for kind in inner), tuple(value.kind for value in values)
+    question = Question(key, machine.place, function, kinds, tuple(named), answer, is_iterator, must_be_fresh, has_sets)
+    if question not in translation.questions:
+        translation.questions.append(question)
+    with machine.inside("question"):
+        words = new_list(machine)
+    append(machine, words, int_value(translation.questions.index(question)))
+    for value in values:
+        value.kind.flatten(machine, value, lambda word: append(machine, words, int_value(word)))  # type: ignore[arg-type]
+    address = machine.integer(machine.apply(_recall, words.kind.stored(machine, words)))
+    machine.leave_unless(answer is not NEVER and machine.test(address, "!=", 0), PAUSED)
+    result = read(machine, Value(Run(answer), (address, 1)), 0)
+    if must_be_fresh:
+        result = machine.apply(deep_copy, result)
+    return stream(machine, lambda body: machine.each(result, body)) if is_iterator else result
+
+
+@not_inlined
+def _recall(key: Any) -> Any:
+    """The address of the answer, or 0 if the program is to pause."""
+    slots, mask, hashed = _context(Context.ANSWERS), _context(Context.ANSWERS_MASK), scattered(key)
+    slot = hashed & mask
+    while entry := peek(slots, slot):
+        if peek(entry, 0) == len(key) and all(peek(entry, 1 + i) == item_at(key, i) for i in range(len(key))):
+            return entry + 8 * (1 + len(key))
+        slot = (slot + 1) & mask
+    return _call_python(key, hashed)
+
+
+_context = Intrinsic(lambda machine, word: int_value(machine.context(word.kind.value)))
+
+
+@Intrinsic
+def _call_python(machine: Machine, key: Value, hashed: Value) -> Value:
+    function = machine.pointer(machine.context(Context.ASK))
+    return int_value(
+        machine.emit(f"call i64 {function}(i64 {key.words[0]}, i64 {key.words[1]}, i64 {hashed.words[0]})")
+    )
+
+
+class NewAnswer(NamedTuple):
+    """An answer of a kind that the program does not expect."""
+
+    question: Question
+    sample: Any
+
+
+class BadAnswerError(Exception):
+    """The message continues "it meets ..."."""
+
+    def __init__(self, question: Question, problem: str) -> None:
+        super().__init__(f"{question.name}, which is not compiled, and {problem}")
+        self.question = question
+
+
+class Answerer:
+    """One thread's table of answers, and the function through which its program adds to that."""
+
+    def __init__(self, questions: list[Question], facts: Facts, context: Any) -> None:
+        self._questions, self._facts, self._context = questions, facts, context
+        self._callback = _CALLBACK(self._answer)
+        context[Context.ASK] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self.seconds = 0.0
+        self.trouble: NewAnswer | BaseException | None = None  # Why the program paused, if it was not just time to.
+        self._pause_due, self._asked = _PAUSE_SECONDS, [0] * len(questions)
+        self._forget()
+
+    def resume(self) -> None:
+        """After a pause, when no answer is in use."""
+        self.trouble, self._pause_due = None, self.seconds + _PAUSE_SECONDS
+        if self._memory.words > _MOST_WORDS:
+            self._forget()
+
+    def most_asked(self) -> Question:
+        return self._questions[self._asked.index(max(self._asked))]
+
+    def _forget(self) -> None:
+        self._memory = Memory(self._facts)
+        self._entries: list[tuple[int, int]] = []  # Each one's hash and address.
+        self._index(256)
+
+    def _index(self, size: int) -> None:
+        self._slots = array("q", bytes(8 * size))
+        self._context[[Context.ANSWERS, Context.ANSWERS_MASK]] = self._slots.buffer_info()[0], size - 1
+        for entry in self._entries:
+            self._file(*entry)
+
+    def _file(self, hashed: int, address: int) -> None:
+        slot = hashed % len(self._slots)
+        while self._slots[slot]:
+            slot = (slot + 1) % len(self._slots)
+        self._slots[slot] = address
+
+    def _answer(self, address: int, length: int, hashed: int) -> int:
+        if self.seconds > self._pause_due:
+            return 0
+        began = time.perf_counter()
+        try:
+            key = array("q", ctypes.string_at(address, 8 * length))
+            question, self._asked[key[0]] = self._questions[key[0]], self._asked[key[0]] + 1
+            answer = self._worked_out(question, key, is_early=self._asked[key[0]] <= _ASKED_TWICE)
+            try:
+                if isinstance(answer, Items) != question.is_iterator:
+                    raise MisfitError
+                columns = encode(question.answer, self._memory, [tuple(answer) if question.is_iterator else answer])
+            except (MisfitError, OverflowError):
+                self.trouble = NewAnswer(question, answer)
+                return 0
+            entry = self._memory.place([length, *key, *(column[0] for column in columns)])
+            self._entries.append((hashed, entry))
+            self._file(hashed, entry)
+            if 2 * len(self._entries) > len(self._slots):
+                self._index(4 * len(self._slots))
+            return entry + 8 * (1 + length)
+        except BaseException as error:
+            self.trouble = error
+            return 0
+        finally:
+            self.seconds += time.perf_counter() - began
+
+    def _arguments(self, question: Question, key: array[int]) -> list[Any]:
+        words = iter(key[1:])
+        return [kind.unflatten(self._facts, words) for kind in question.arguments]
+
+    def _worked_out(self, question: Question, key: array[int], is_early: bool) -> Any:
+        arguments = self._arguments(question, key)
+        own = [each for each, kind in zip(arguments, question.arguments, strict=True) if kind.width]
+        lent = {id(thing) for each in own for thing in walk(each) if isinstance(thing, _CHANGEABLE)}
+        answer = _call(question, arguments)
+        within = list(walk(tuple(answer) if isinstance(answer, Items) else answer))
+        if stranger := next((type(thing) for thing in within if not is_holdable(thing)), None):
+            raise BadAnswerError(question, f"gives a {stranger.__name__}, which compiled code cannot hold")
+        containers = [id(thing) for thing in within if isinstance(thing, _CHANGEABLE)]
+        if lent:
+            unused = self._arguments(question, key)
+            before = [each for each, kind in zip(unused, question.arguments, strict=True) if kind.width]
+            if lent.intersection(containers) or repr(own) != repr(before):
+                raise BadAnswerError(question, "changes or gives back a list, set or dict that it is given")
+        if is_early or question.has_sets or question.must_be_fresh:
+            again = self._arguments(question, key)
+            second = _call(
+                question, [_backwards(a) if k.width else a for a, k in zip(again, question.arguments, strict=True)]
+            )
+            if not _same(answer, second):
+                cause = "the order of a set" if question.has_sets else "more than its arguments"
+                raise BadAnswerError(question, f"depends on {cause}")
+            shared = len(set(containers)) < len(containers) or not set(containers).isdisjoint(map(id, walk(second)))
+            if question.must_be_fresh and shared:
+                raise BadAnswerError(question, "gives a list, set or dict that is shared, and then changed")
+        return answer
+
+
+def _call(question: Question, arguments: list[Any]) -> Any:
+    split = len(arguments) - len(question.names)
+    try:
+        answer = question.function(*arguments[:split], **dict(zip(question.names, arguments[split:], strict=True)))
+        if isinstance(answer, Iterator):
+            answer = Items(islice(answer, _LONGEST_ITERATOR + 1))
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise BadAnswerError(question, f"raises {type(error).__name__}: {error}") from None
+    if isinstance(answer, Items) and len(answer) > _LONGEST_ITERATOR:
+        raise BadAnswerError(question, f"yields more than {_LONGEST_ITERATOR:,} items")
+    return answer
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Equal, and dicts in the same order too."""
+    try:
+        return bool(a == b) and (not isinstance(a, dict) or list(a) == list(b))
+    except ValueError:  # NumPy's arrays have no one truth.
+        return repr(a) == repr(b)
+
+
+class _BackwardsSet(set[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return reversed(list(set.__iter__(self)))
+
+
+class _BackwardsFrozenSet(frozenset[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return reversed(list(frozenset.__iter__(self)))
+
+
+def _backwards(thing: Any) -> Any:
+    """An equal object whose sets list their items the other way round."""
+    from perfectplay.rules.records import build_record, field_names
+
+    cls = type(thing)
+    if cls in (set, frozenset):
+        return (_BackwardsSet if cls is set else _BackwardsFrozenSet)(map(_backwards, thing))
+    if isinstance(thing, tuple):
+        return tuple.__new__(cls, map(_backwards, thing))
+    if cls is list:
+        return list(map(_backwards, thing))
+    if isinstance(thing, dict):
+        changed = copy.copy(thing)
+        dict.update(changed, {key: _backwards(value) for key, value in thing.items()})
+        return changed
+    if is_holdable(thing) and (names := field_names(cls)):
+        return build_record(cls, (_backwards(getattr(thing, name)) for name in names))
+    return thing

@@ -1,0 +1,174 @@
+"""Proves that a loop does not depend on the order of a set, which compiled code cannot share with Python.
+
+While the loop's body is written, what it reads and changes is recorded. The order cannot matter if each thing from
+outside the loop is only read, or else only changed by one commutative operation. A list that is appended to comes out
+*scrambled*, and the same then goes for loops over it. Wherever the proof fails, the code bails out unless the
+collection has at most one item.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from attrs import frozen
+
+from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.facts import Site
+from perfectplay.compiler.flow import Label, Loop, Names, Variable
+from perfectplay.compiler.kinds.base import Body, Unusable, Value
+from perfectplay.compiler.kinds.constants import Constant
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+ORDER = "a result that may depend on the order of a set; loop over sorted(...) of it instead"
+
+
+class Effect(Enum):
+    """What is done to a variable or a container. Any other hashable thing names a commutative change in place."""
+
+    READ = auto()
+    CHANGE = auto()  # In a way that may not commute with itself.
+    APPEND = auto()  # It commutes, but for the order of the items.
+    TALLY = auto()  # Adds to a dict's value, which may append its key.
+
+
+class Mark(Enum):
+    SCRAMBLED = auto()  # Of a list, or of a dict's keys.
+    SORTED = auto()  # Of a list: it is sorted in place somewhere.
+    ONE_EXIT = auto()  # Of a loop: it must check that only one item would end it.
+    NEEDS_ORDER = auto()  # Of a loop: the proof failed.
+
+
+class Event(NamedTuple):
+    thing: Variable | Site
+    effect: Hashable
+    is_variable: bool = False
+
+
+@frozen
+class Arbitrary(Unusable):
+    """A variable whose value depends on the order of a loop. Using it gives the loop a mark."""
+
+    loop: Site
+    mark: Mark
+
+    def complaint(self, machine: Machine) -> Exception:
+        machine.facts.mark(self.loop, self.mark)
+        machine.facts.relied_on.setdefault(self.loop, machine.facts.peek(None))
+        machine.translation.carried.clear()
+        return machine.bail(ORDER)
+
+
+def reachable_sites(machine: Machine, names: Names) -> set[Site]:
+    """The containers that can be got at through these variables. Any other that a loop touches, it made itself."""
+    facts = machine.facts
+    kinds = {kind for value in names.values() for kind in value.kind.nested(facts)}
+    return {facts.read(site).site for kind in kinds for site in kind.sites()}
+
+
+def effects_on(machine: Machine, events: set[Event], names: Names) -> dict[Hashable, set[Hashable]]:
+    """What the events do to these variables, and to the containers that they lead to."""
+    sites, found = reachable_sites(machine, names), dict[Hashable, set[Hashable]]()
+    for thing, effect, is_variable in events:
+        key = thing if is_variable else machine.facts.read(thing).site
+        if key in (names if is_variable else sites):
+            found.setdefault(key, set()).add(effect)
+    return found
+
+
+def each_in_any_order(
+    machine: Machine, iterate: Callable[[Body], object], body: Body, in_order: Callable[[], Condition]
+) -> None:
+    """Writes a loop over items whose order may not be Python's, unless `in_order()` holds."""
+    with machine.inside("any order"):
+        site = (machine.path, "any order")
+        marks = machine.facts.read(site).marks
+        if Mark.NEEDS_ORDER in marks:
+            machine.require(in_order(), ORDER)
+            iterate(body)
+        else:
+            UnorderedLoop(machine, site, marks).write(iterate, body)
+
+
+class UnorderedLoop(Loop):
+    """Its site's marks are `Mark`s, and the variables that it leaves `Arbitrary`."""
+
+    def __init__(self, machine: Machine, site: Site, marks: frozenset[Hashable]) -> None:
+        self._machine, self._site = machine, site
+        self._one_exit = Mark.ONE_EXIT in marks
+        for name in marks.intersection(machine.names):
+            machine.names[name] = Value(Arbitrary(site, Mark.NEEDS_ORDER))  # type: ignore[index]
+        self._outer = dict(machine.names)
+        self._carried: set[Variable] = set()
+        self._exits: set[Hashable] = set()
+
+    def write(self, iterate: Callable[[Body], object], body: Body) -> None:
+        machine = self._machine
+        with machine.recording() as events:
+            try:
+                if self._one_exit:
+                    # A first round counts the items that would end the loop, and a second ends it.
+                    self._enders = machine.cell(0)
+                    machine.count(2, lambda round_: iterate(lambda item: self._once(body, item, round_)))
+                else:
+                    iterate(lambda item: self._once(body, item, 1))
+            finally:
+                self._judge(events)
+
+    def _once(self, body: Body, item: Value, round_: Word) -> None:
+        machine = self._machine
+        self._round, self._at_head, self._next = round_, dict(machine.names), Label(machine)
+        with self._next.after(), machine.looping(self):
+            body(item)
+            self._carried.update(n for n in self._outer if machine.names.get(n) != self._at_head.get(n))
+            self._next.arrive()
+        self._next.land()
+
+    def leaving(self, label: Label, value: Value) -> None:
+        machine = self._machine
+        if self._one_exit:
+            self._exits.add(None)
+            machine.when(machine.test(self._round, "==", 0), self._count_ender)
+            return
+        # Any item may end the loop, so long as all of them leave the same constants behind.
+        settings = set()
+        for name, now in machine.names.items():
+            if now != self._at_head.get(name):
+                if name in self._outer and isinstance(now.kind, Constant):
+                    settings.add((name, now.kind))
+                else:
+                    machine.names[name] = Value(Arbitrary(self._site, Mark.ONE_EXIT))
+        self._exits.add((label, value.kind, frozenset(settings)))
+        if len(self._exits) > 1 or not isinstance(value.kind, Constant):
+            machine.facts.mark(self._site, Mark.ONE_EXIT)
+
+    def _count_ender(self) -> None:
+        machine = self._machine
+        machine.require(machine.test(machine.get(self._enders), "==", 0), ORDER)
+        machine.put(self._enders, 1)
+        machine.names = dict(self._at_head)
+        self._next.arrive()
+
+    def _judge(self, events: set[Event]) -> None:
+        facts, effects = self._machine.facts, effects_on(self._machine, events, self._outer)
+        for name in self._carried:
+            if self._exits or not _commute(effects.get(name, set())):
+                facts.mark(self._site, name)
+        for site, done in effects.items():
+            if site not in self._outer and done != {Effect.READ}:
+                if self._exits or not _commute(done):
+                    facts.mark(self._site, Mark.NEEDS_ORDER)
+                elif done & {Effect.APPEND, Effect.TALLY}:
+                    facts.mark(site, Mark.SCRAMBLED)
+
+
+def _commute(effects: set[Hashable]) -> bool:
+    return len(effects) <= 1 and not effects & {Effect.READ, Effect.CHANGE}
+
+
+def unordered_loops(machine: Machine) -> int:
+    """How many such loops are being written."""
+    return sum(isinstance(loop, UnorderedLoop) for loop in machine.loops)

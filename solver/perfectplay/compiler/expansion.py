@@ -1,0 +1,235 @@
+"""The one program that is compiled for each game: it expands a state onto a tape of words.
+
+    head:    mover, number of records, layer, [payoffs]
+    record:  mark, next state's row, [its layer], [probability], [rewards]
+
+There is a record for each branch. A number takes two words (see `kinds.ints.IS_INT`). Payoffs are there only if the
+game is over and is not impartial; the other bracketed parts, only if the game defines their method.
+"""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from perfectplay.compiler import calls, operators
+from perfectplay.compiler.code import OUT_OF_SPACE, Context, Space, Word
+from perfectplay.compiler.effects import ORDER, unordered_loops
+from perfectplay.compiler.folding import fold
+from perfectplay.compiler.kinds.base import UNKNOWN, Body, Value
+from perfectplay.compiler.kinds.constants import NONE, constant
+from perfectplay.compiler.kinds.ints import INT, int_value
+from perfectplay.compiler.kinds.layout import Layout, RowBits
+from perfectplay.compiler.kinds.masks import Mask
+from perfectplay.compiler.kinds.tuples import record
+from perfectplay.compiler.machine import Machine
+from perfectplay.compiler.statements import gets_past_obstacles
+from perfectplay.rules.base import CHANCE
+from perfectplay.rules.model import Model, in_order
+
+HEAD = 3
+SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The marks. A move of a sum may leave no parts.
+
+_RULES = ("turn", "moves", "play", "transitions", "payoffs", "rewards", "canonical", "layer", "parts", "options")
+
+
+def record_width(model: Model, layout: Layout) -> int:
+    return 1 + layout.width + model.layered + 2 * model.branching + 2 * model.players * model.rewarding
+
+
+class Rules:
+    """Writes calls of a game's methods. An obstacle in one does not hide those in the next."""
+
+    def __init__(self, machine: Machine, game: Any) -> None:
+        self._machine, self._game = machine, game
+        methods = (getattr(type(game), name, None) for name in _RULES)
+        machine.translation.rules.update(each.__code__ for each in methods if isinstance(each, FunctionType))
+
+    def _call(self, method: str, arguments: tuple[Value, ...], consumer: calls.Consumer | None) -> Value:
+        machine = self._machine
+        machine.chain, machine.place = (), None
+        with machine.inside(method):
+            callee = operators.attribute(machine, constant(self._game), method)
+            result = calls.call(machine, callee, list(arguments), {}, consumer)
+        machine.place = None
+        return result
+
+    def ask(self, method: str, *arguments: Value) -> Value:
+        results = [Value(UNKNOWN)]
+        gets_past_obstacles(self._machine, lambda: results.append(self._call(method, arguments, None)))
+        return results[-1]
+
+    def each(self, method: str, *arguments: Value, body: Body) -> None:
+        """Loops over what the method gives, in the order that `Model.listed` would."""
+        self.consume(method, *arguments, consumer=lambda items: self._each_listed(items, body))
+        if self._machine.translation.obstacles:
+            gets_past_obstacles(self._machine, lambda: body(Value(UNKNOWN)))
+
+    def consume(self, method: str, *arguments: Value, consumer: calls.Consumer) -> None:
+        gets_past_obstacles(self._machine, lambda: self._call(method, arguments, consumer))
+
+    def _each_listed(self, items: Value, body: Body) -> None:
+        machine = self._machine
+
+        def of_one_class(each: Value) -> Value:
+            if each.kind.cls in (set, frozenset):
+                each = fold(machine, _in_order, [each]) or each
+            if isinstance(each.kind, Mask) and len(each.kind.item.members()) == 1:
+                each.kind.each_as_it_lies(machine, each, body)
+            elif each.kind.cls in (set, frozenset) and list(each.kind.parts(machine.facts)) == [INT]:
+                machine.each(machine.apply(sorted, each), body)
+            else:
+                machine.each(each, body)
+            return NONE
+
+        if items.kind.classes.isdisjoint((set, frozenset)):
+            machine.each(items, body)
+        else:
+            machine.dispatch(items, of_one_class)
+
+
+def _in_order(items: Any) -> tuple[Any, ...]:
+    return tuple(in_order(items))
+
+
+def write_expansion(model: Model, layout: Layout, machine: Machine, row: Word) -> None:
+    """The program's argument is the address of a state's row."""
+    _Writer(machine, model, layout).expansion(layout.unpack(machine, RowBits(machine, row, layout.width), 0))
+
+
+class _Writer:
+    """The count of records stays on the tape, so that each move and each branch can be a routine."""
+
+    def __init__(self, machine: Machine, model: Model, layout: Layout) -> None:
+        self.machine, self.model, self.layout = machine, model, layout
+        self.rules, self.tape = Rules(machine, model.game), machine.context(Context.TAPE)
+
+    def _put(self, address: Word, index: Word, word: Word) -> None:
+        self.machine.store(address, index, word, Space.TAPE)
+
+    def _records(self) -> Word:
+        return self.machine.load(self.tape, 1, Space.CONTEXT)
+
+    def _integer(self, value: Value) -> Word:
+        """After an obstacle, a word that is not known."""
+        return self._records() if value.kind is UNKNOWN else self.machine.integer(value)
+
+    def _in_routine(self, write: Callable[..., None], *arguments: Value) -> None:
+        def body(inner: Machine, *parameters: Value) -> Value:
+            gets_past_obstacles(inner, lambda: write(_Writer(inner, self.model, self.layout), *parameters))
+            return NONE
+
+        machine = self.machine
+        machine.translation.has_unordered_moves |= write is _Writer.move and unordered_loops(machine) > 0
+        for argument in arguments:
+            machine.storable(argument.kind)
+        machine.call_routine(write, body, arguments)
+
+    def expansion(self, state: Value) -> None:
+        machine, model = self.machine, self.model
+        machine.store(self.tape, 1, 0, Space.CONTEXT)
+        mover = 0 if model.alternating else self._integer(self.rules.ask("turn", state))
+        self._put(self.tape, 0, mover)
+        if model.layered:
+            self._put(self.tape, 2, self._integer(self.rules.ask("layer", state)))
+        is_chance = machine.test(mover, "==", int(CHANCE))
+        machine.fork(
+            model.branching and is_chance,
+            lambda: self._in_routine(_Writer.move, state, NONE),
+            lambda: self.rules.each("moves", state, body=lambda move: self._in_routine(_Writer.move, state, move)),
+            noted=True,
+        )
+        if model.alternating:
+            return
+        is_player = machine.below(mover, model.players)
+
+        def over() -> None:
+            machine.require(machine.negated(is_chance), "a wrong turn")
+            self._put(self.tape, 0, machine.select(is_player, mover, 0))
+            self.vector(machine.offset(self.tape, HEAD), "payoffs", state)
+
+        allowed = machine.either(is_player, model.branching and is_chance)
+        machine.fork(
+            machine.test(self._records(), "==", 0), over, lambda: machine.require(allowed, "a wrong turn"), noted=True
+        )
+
+    def move(self, state: Value, move: Value) -> None:
+        machine, first = self.machine, self._records()
+        machine.require_hashable(move)
+
+        def branch(after: Value, probability: Value = NONE) -> None:
+            mark = machine.select(machine.test(self._records(), "==", first), NEW_MOVE, SAME_MOVE)
+            self._in_routine(_Writer.branch, state, move, after, int_value(mark), probability)
+
+        def outcome(pair: Value) -> None:
+            if pair.kind is UNKNOWN:
+                branch(pair, pair)
+                return
+            probability, after = machine.unpack(pair, 2)
+            words = self._number(probability)
+            machine.when(
+                machine.truth(probability), lambda: branch(after, record(list(map(int_value, words)))), noted=True
+            )
+
+        if self.model.branching:
+            self.rules.each("transitions", state, move, body=outcome)
+            machine.require(machine.test(self._records(), "!=", first), "a move that leads nowhere")
+        elif self.model.splitting:
+            after = self.rules.ask("play", state, move)
+            machine.require_hashable(after)
+            self.rules.each("parts", after, body=branch)
+            machine.when(machine.test(self._records(), "==", first), lambda: self.new_record(EMPTY_MOVE), noted=True)
+        else:
+            branch(self.rules.ask("play", state, move))
+
+    def branch(self, state: Value, move: Value, after: Value, mark: Value, probability: Value) -> None:
+        machine, model, width = self.machine, self.model, self.layout.width
+        machine.require_hashable(after)
+        key = self.rules.ask("canonical", after) if model.merges else after
+        address = self.new_record(mark.words[0])
+        row = RowBits(machine, machine.offset(address, 1), width)
+        row.clear()
+        gets_past_obstacles(machine, lambda: self.layout.pack_any(machine, row, 0, key))
+        words = [self._integer(self.rules.ask("layer", key))] if model.layered else []
+        for index, word in enumerate([*words, *probability.words], 1 + width):
+            self._put(address, index, word)
+        if model.rewarding:
+            self.vector(
+                machine.offset(address, 1 + width + len(words) + 2 * model.branching), "rewards", state, move, after
+            )
+
+    def new_record(self, mark: Word) -> Word:
+        machine, width, count = self.machine, record_width(self.model, self.layout), self._records()
+        address = machine.offset(self.tape, machine.op("add", machine.op("mul", count, width), HEAD))
+        machine.leave_unless(
+            machine.test(machine.offset(address, width), "<=", machine.context(Context.TAPE_END)), OUT_OF_SPACE
+        )
+        machine.store(self.tape, 1, machine.op("add", count, 1), Space.CONTEXT)
+        self._put(address, 0, mark)
+        return address
+
+    def _number(self, value: Value) -> tuple[Word, ...]:
+        def words(each: Value) -> Value:
+            each = self.machine.lowered(each)
+            return record(list(map(int_value, each.kind.number(self.machine, each))))
+
+        return self.machine.dispatch(value, words).words
+
+    def vector(self, address: Word, method: str, *arguments: Value) -> None:
+        machine, players, wrong = self.machine, self.model.players, "a wrong number of payoffs or rewards"
+        count = machine.cell(0)
+
+        def entry(value: Value) -> None:
+            machine.require(not unordered_loops(machine) or players == 1, ORDER)
+            place = machine.get(count)
+            machine.require(machine.test(place, "<", players), wrong)
+            for index, word in enumerate(self._number(value)):
+                self._put(address, machine.op("add", machine.op("mul", place, 2), index), word)
+            machine.put(count, machine.op("add", place, 1))
+
+        def entries(vector: Value) -> None:
+            is_listed = not any(issubclass(cls, set | frozenset | dict | bytes) for cls in vector.kind.classes)
+            machine.require(is_listed, "payoffs or rewards that are not a sequence")
+            machine.each(vector, entry)
+
+        self.rules.consume(method, *arguments, consumer=entries)
+        machine.require(machine.test(machine.get(count), "==", players), wrong)

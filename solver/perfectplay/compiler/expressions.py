@@ -1,0 +1,476 @@
+"""Translates expressions, evaluating each operand once and in Python's order."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.compiler import calls, operators
+from perfectplay.compiler.code import Unreachable
+from perfectplay.compiler.effects import Effect
+from perfectplay.compiler.flow import Label
+from perfectplay.compiler.folding import fold
+from perfectplay.compiler.kinds import lists
+from perfectplay.compiler.kinds.base import Body, Named, Value
+from perfectplay.compiler.kinds.constants import FALSE, NONE, TRUE, UNBOUND, Constant, constant
+from perfectplay.compiler.kinds.functions import Closure, stream
+from perfectplay.compiler.kinds.sequences import Slice
+from perfectplay.compiler.kinds.symbols import OneOf
+from perfectplay.compiler.kinds.tuples import Record, record
+from perfectplay.compiler.kinds.unions import Union
+from perfectplay.compiler.obstacles import Place, UnsupportedError
+from perfectplay.compiler.scopes import Comprehension, Scope
+from perfectplay.compiler.source import Definition
+from perfectplay.compiler.standins import is_stand_in, order_blind
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+OPERATORS: dict[type, str] = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "lshift", ast.RShift: "rshift",
+    ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.MatMult: "matmul",
+}  # fmt: skip
+_RELATIONS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_SIGNS: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+_CONVERSIONS: dict[int, Any] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_MOST_SPREAD = 64
+_UNBOUND = "a variable that has no value yet"
+
+
+class Expressions:
+    """The expressions of one scope."""
+
+    def __init__(self, machine: Machine, scope: Scope) -> None:
+        self.machine, self.scope = machine, scope
+        self.is_users = not is_stand_in(scope.home)
+        self.chain, self.callers_place = machine.chain, machine.place
+        # The variable's name in `total = total + 1`, which is recorded with the assignment and not as a read.
+        self.accumulator: ast.Name | None = None
+
+    def locate(self, node: ast.stmt | ast.expr) -> None:
+        """Notes what is being translated. Control may have come back here from a generator's reader."""
+        machine = self.machine
+        machine.chain, machine.origin = self.chain, node
+        machine.place = Place(self.scope.home.__code__, node.lineno) if self.is_users else self.callers_place
+
+    # Variables.
+
+    def load(self, name: str, is_recorded: bool = True) -> Value:
+        machine, owner = self.machine, self.scope.owner_of(name)
+        if owner is None:
+            return self._load_outer(name)
+        if is_recorded and owner.home not in order_blind:
+            machine.record((owner.path, name), Effect.READ, is_variable=True)
+        value = machine.names.get((owner.path, name))
+        if value is None:  # Some way here has not assigned it, so from now on it starts as `UNBOUND`.
+            machine.facts.read(owner.node)
+            machine.facts.mark(owner.node, name)
+            raise machine.bail(_UNBOUND)
+        if isinstance(value.kind, Union | OneOf | Constant) and UNBOUND.kind.cls in value.kind.classes:
+            return machine.dispatch(value, self._unless_unbound)
+        return machine.usable(value)
+
+    def _unless_unbound(self, value: Value) -> Value:
+        self.machine.require(value.kind.cls is not UNBOUND.kind.cls, _UNBOUND)
+        return value
+
+    def _load_outer(self, name: str) -> Value:
+        home = self.scope.home
+        if name in home.__code__.co_freevars:
+            with suppress(ValueError):
+                return constant((home.__closure__ or ())[home.__code__.co_freevars.index(name)].cell_contents)
+        elif name in home.__globals__ or hasattr(builtins, name):
+            return constant(home.__globals__[name] if name in home.__globals__ else getattr(builtins, name))
+        raise self.machine.bail(f"the undefined name {name}")
+
+    def store(self, name: str, value: Value, effect: object = Effect.CHANGE, scope: Scope | None = None) -> None:
+        machine, owner = self.machine, (scope or self.scope).owner_of(name)
+        if owner is None:
+            raise UnsupportedError(f"an assignment to `{name}`, which outlives the call", "keep it in the state")
+        if effect is Effect.CHANGE and isinstance(value.kind, Constant):
+            effect = value.kind  # Setting it to one constant commutes.
+        if owner.home not in order_blind:
+            machine.record((owner.path, name), effect, is_variable=True)
+        machine.names[owner.path, name] = value
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        machine = self.machine
+        match target:
+            case ast.Name(name):
+                self.store(name, value)
+            case ast.Tuple(parts) | ast.List(parts):
+                with machine.inside(id(target)):
+                    star = next((place for place, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+                    items = machine.unpack(value, len(parts)) if star is None else self.split(value, star, len(parts))
+                for part, item in zip(parts, items, strict=True):
+                    self.assign(part.value if isinstance(part, ast.Starred) else part, item)
+            case ast.Subscript(owner, index):
+                container, key = self.value(owner), self.value(index)
+                with machine.inside(id(target)):
+                    operators.change_item(machine, "__setitem__", container, key, value)
+            case _:
+                raise UnsupportedError(
+                    f"an assignment to `{ast.unparse(target)}`", "make a new object, or use a variable"
+                )
+
+    def split(self, value: Value, star: int, count: int) -> list[Value]:
+        """The values of `count` targets, of which the one at `star` takes a list of the rest."""
+        machine, after = self.machine, count - 1 - star
+        items = machine.apply(tuple, value)
+        machine.require(machine.test(machine.length(items), ">=", count - 1), "too few items to unpack")
+        middle = operators.subscript(machine, items, constant(slice(star, -after or None)))
+        ends = [operators.subscript(machine, items, constant(place)) for place in (*range(star), *range(-after, 0))]
+        return [*ends[:star], lists.collect(machine, middle), *ends[star:]]
+
+    # Conditions.
+
+    def unless(self, node: ast.expr, otherwise: Label, wanted: bool = True) -> None:
+        """Goes on if the expression's truth is as wanted, and jumps if it is not."""
+        machine = self.machine
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                self.unless(operand, otherwise, not wanted)
+            case ast.BoolOp(operator, parts) if isinstance(operator, ast.And) == wanted:
+                for part in parts:
+                    self.unless(part, otherwise, wanted)
+            case ast.BoolOp(_, parts):
+                decided = Label(machine)
+                with decided.after():
+                    for part in parts[:-1]:
+                        self.unless(part, decided, not wanted)
+                    self.unless(parts[-1], otherwise, wanted)
+                decided.land()
+            case _:
+                value = self.value(node)
+                with machine.inside((id(node), "truth")):
+                    truth = machine.truth(value)
+                    machine.when(machine.negated(truth) if wanted else truth, otherwise.jump, noted=True)
+
+    def branch(self, test: ast.expr, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        done, fails = Label(self.machine), Label(self.machine)
+        with suppress(Unreachable):
+            self.unless(test, fails)
+            done.jump(then())
+        with suppress(Unreachable):
+            fails.land()
+            done.jump(otherwise())
+        return done.land()
+
+    # Values.
+
+    def consume(self, node: ast.expr, consumer: calls.Consumer) -> None:
+        """`consumer(value(node))`, written once for each generator that the value may be."""
+        self.locate(node)
+        with self.machine.inside(id(node)):
+            if isinstance(node, ast.IfExp) and _may_be_generator(node):
+                arms = [lambda arm=arm: self.consume(arm, consumer) or NONE for arm in (node.body, node.orelse)]  # type: ignore[func-returns-value]
+                self.branch(node.test, *arms)
+            elif isinstance(node, ast.Call):
+                self.call(node, consumer)
+            else:
+                consumer(self.listing(node))
+
+    def each(self, node: ast.expr, body: Body) -> None:
+        self.consume(node, lambda items: self.machine.each(items, body))
+
+    def listing(self, node: ast.expr) -> Value:
+        """The value of an expression that is only going to be read. A list display need not make a list."""
+        if isinstance(node, ast.List) and not _has_star(node.elts):
+            return record([self.value(part) for part in node.elts])
+        return self.value(node)
+
+    def value(self, node: ast.expr) -> Value:
+        machine = self.machine
+        self.locate(node)
+        if isinstance(node, ast.Constant):
+            return constant(node.value)
+        if isinstance(node, ast.Name):
+            return self.load(node.id, is_recorded=node is not self.accumulator)
+        path, machine.path = machine.path, hash((machine.path, id(node)))
+        try:
+            return machine.usable(self._value(node))
+        finally:
+            machine.path = path
+
+    def operands(self, node: ast.expr, *parts: ast.expr | None) -> list[Value]:
+        values = [self.value(part) if part else NONE for part in parts]
+        self.locate(node)
+        return values
+
+    def _value(self, node: ast.expr) -> Value:
+        machine = self.machine
+        match node:
+            case ast.Call():
+                return self.call(node)
+            case ast.Attribute(owner, name):
+                return self._attribute(node, self._owner(owner), name)
+            case ast.Subscript(owner, index):
+                return operators.subscript(machine, *self.operands(node, owner, index))
+            case ast.Slice(low, high, step):
+                return Slice(slice).of(self.operands(node, low, high, step))
+            case ast.BinOp(left, operator, right):
+                return operators.binary(machine, OPERATORS[type(operator)], *self.operands(node, left, right))
+            case ast.UnaryOp(ast.Not()):
+                return self.branch(node, lambda: TRUE, lambda: FALSE)
+            case ast.UnaryOp(sign, operand):
+                return operators.unary(machine, _SIGNS[type(sign)], *self.operands(node, operand))
+            case ast.BoolOp(operator, parts):
+                return self._short_circuit(parts, isinstance(operator, ast.Or))
+            case ast.Compare(left):
+                return self._compare(node, self.value(left), 0)
+            case ast.IfExp(test, then, otherwise):
+                return self.branch(test, lambda: self.value(then), lambda: self.value(otherwise))
+            case ast.Tuple(parts) | ast.List(parts) | ast.Set(parts):
+                return self._display(node, parts)
+            case ast.Dict(keys, values):
+                return self._dict(node, keys, values)
+            case ast.GeneratorExp() | ast.ListComp() | ast.SetComp() | ast.DictComp():
+                items = self._generator(node)
+                self.locate(node)
+                build = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}.get(type(node))  # type: ignore[arg-type]
+                return machine.apply(build, items) if build else items
+            case ast.JoinedStr(parts):
+                text = constant("")
+                for place, part in enumerate(parts):
+                    text = machine.binary("add", text, self.value(part)) if place else self.value(part)
+                return text
+            case ast.FormattedValue(inner, conversion, spec):
+                value, given = self.operands(node, inner, spec)
+                value = machine.apply(_CONVERSIONS[conversion], value) if conversion in _CONVERSIONS else value
+                return machine.apply(format, value, given if spec else constant(""))
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.NamedExpr(target, inner):
+                scope, value = self.scope, self.value(inner)
+                while isinstance(scope.node, Comprehension) and scope.outer:
+                    scope = scope.outer
+                self.store(target.id, value, scope=scope)
+                return value
+        raise UnsupportedError(f"the expression `{ast.unparse(node)[:60]}`")
+
+    def _owner(self, node: ast.expr) -> Value:
+        """What an attribute is taken from."""
+        match node:
+            case ast.Call(ast.Name("super"), []) if self.load("super") == constant(super):
+                cls, this = self.load("__class__"), self.load(self.scope.home.__code__.co_varnames[0])
+                if not isinstance(this.kind, Constant):
+                    raise UnsupportedError("super() outside the game's own class", "name the base class's method")
+                return constant(
+                    self.machine.translation.remember(
+                        ("super", cls, this), lambda: super(cls.kind.value, this.kind.value)
+                    )
+                )
+        return self.value(node)
+
+    def _attribute(self, node: ast.expr, owner: Value, name: str) -> Value:
+        self.locate(node)
+        return operators.attribute(self.machine, owner, self.mangled(name))
+
+    def mangled(self, name: str) -> str:
+        """A private name, as it is within its class."""
+        if not name.startswith("__") or name.endswith("__"):
+            return name
+        scopes = self.scope.home.__code__.co_qualname.split(".")
+        classes = [each for each, after in zip(scopes, scopes[1:], strict=False) if "<locals>" not in (each, after)]  # noqa: RUF007
+        return f"_{classes[-1].lstrip('_')}{name}" if classes and classes[-1].strip("_") else name
+
+    def closure(self, node: Definition) -> Value:
+        signature = node.args
+        names = [each.arg for each in signature.posonlyargs + signature.args]
+        pairs = [*zip(names[len(names) - len(signature.defaults) :], signature.defaults, strict=True)]
+        pairs += [(each.arg, d) for each, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d]
+        kind = Closure(definition=node, scope=self.scope, defaulted=tuple(name for name, _ in pairs))
+        return kind.of([self.value(default) for _, default in pairs])
+
+    def call(self, node: ast.Call, consumer: calls.Consumer | None = None, for_effect: bool = False) -> Value:
+        machine, function = self.machine, node.func
+        match node:
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("bin"), [inner], []), "count"), [ast.Constant("1")], []) if (
+                self.load("bin") == constant(bin)
+            ):
+                number = machine.apply(range, self.value(inner))
+                result = machine.call_method(operators.attribute(machine, number, "stop"), "bit_count")
+                return (consumer(result), NONE)[1] if consumer else result
+        owner = self._owner(function.value) if isinstance(function, ast.Attribute) else NONE
+        # Each class has its own method, so it is looked up where the class is known.
+        is_late = len(owner.kind.members()) > 1 or (isinstance(owner.kind, OneOf) and len(owner.kind.classes) > 1)
+        if isinstance(function, ast.Attribute):
+            callee = owner if is_late else self._attribute(function, owner, function.attr)
+        else:
+            callee = self.value(function)
+        arguments, rest = self._arguments(node.args)
+        named = self._keywords(node.keywords)
+        self.locate(node)
+
+        def finish(callee: Value, consumer: calls.Consumer | None) -> Value:
+            with machine.for_effect(for_effect):
+                if rest is None:
+                    return calls.call(machine, callee, arguments, named, consumer)
+                result = calls.call_with_rest(machine, callee, arguments, rest, named)
+            return (consumer(result), NONE)[1] if consumer else result
+
+        if not is_late:
+            result = finish(callee, consumer)
+        else:
+            result = machine.dispatch(owner, lambda each: finish(self._attribute(node, each, function.attr), None))  # type: ignore[attr-defined]
+            result = (consumer(machine.usable(result)), NONE)[1] if consumer else result
+        self.locate(node)
+        return result
+
+    def _arguments(self, nodes: list[ast.expr]) -> tuple[list[Value], Value | None]:
+        """The positional arguments; and a tuple of the last ones, if it is not known how many those are."""
+        machine, arguments, rest = self.machine, list[Value](), None
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                items = record([self.value(node)])
+            else:
+                with machine.inside(id(node)):
+                    items = machine.apply(tuple, self.listing(node.value))
+                if isinstance(items.kind, Constant) and len(items.kind.value) <= _MOST_SPREAD:
+                    items = record([constant(each, items.kind.origin) for each in items.kind.value])
+            if rest is None and isinstance(items.kind, Record):
+                arguments += items.kind.items(items)
+            else:
+                rest = items if rest is None else machine.binary("add", rest, items)
+        return arguments, rest
+
+    def _keywords(self, keywords: list[ast.keyword]) -> Named:
+        named: Named = {}
+        for keyword in keywords:
+            if keyword.arg is not None:
+                pairs = [(constant(keyword.arg), self.value(keyword.value))]
+            elif isinstance(keyword.value, ast.Dict) and None not in keyword.value.keys:
+                parts = zip(keyword.value.keys, keyword.value.values, strict=True)
+                pairs = [(self.value(key), self.value(value)) for key, value in parts if key]
+            else:
+                pairs = [(NONE, NONE)]
+            for key, value in pairs:
+                if not isinstance(key.kind, Constant) or key.kind.cls is not str or key.kind.value in named:
+                    raise UnsupportedError("a call with ** of names that are not fixed", "name each argument")
+                named[key.kind.value] = value
+        return named
+
+    def _display(self, node: ast.expr, parts: list[ast.expr]) -> Value:
+        machine = self.machine
+        if _has_star(parts):
+            items = record([])
+            for part in parts:
+                with machine.inside((id(part), "spread")):
+                    is_spread = isinstance(part, ast.Starred)
+                    more = machine.apply(tuple, self.listing(part.value)) if is_spread else record([self.value(part)])  # type: ignore[attr-defined]
+                    self.locate(node)
+                    items = _joined(machine, items, more)
+        else:
+            items = record(self.operands(node, *parts))
+        if isinstance(node, ast.Tuple):
+            return items
+        # Neither is folded: a list is usually there to be changed, and a set would not get Python's own order.
+        made = lists.collect(machine, items) if isinstance(node, ast.List) else None
+        return made or machine.call(constant(calls.stand_in_for(set)), [items], {})
+
+    def _dict(self, node: ast.expr, keys: list[ast.expr | None], values: list[ast.expr]) -> Value:
+        machine = self.machine
+        if None not in keys:
+            pairs = record([record(self.operands(node, *pair)) for pair in zip(keys, values, strict=True)])
+            return fold(machine, dict, [pairs]) or machine.apply(calls.stand_in_for(dict), pairs)
+        made = machine.apply(calls.stand_in_for(dict))
+        for key, value in zip(keys, values, strict=True):
+            more = record([record(self.operands(node, key, value))]) if key else self.value(value)
+            machine.require(bool(key) or all(issubclass(cls, dict) for cls in more.kind.classes), "** of no dict")
+            with machine.inside(id(value)):
+                machine.call_method(made, "update", more)
+        return made
+
+    def _short_circuit(self, parts: list[ast.expr], stops_if: bool) -> Value:
+        machine, done = self.machine, Label(self.machine)
+
+        def stop_or_go_on(value: Value) -> Value:
+            truth = machine.truth(value)
+            machine.when(truth if stops_if else machine.negated(truth), lambda: done.jump(value), noted=True)
+            return NONE
+
+        with suppress(Unreachable):
+            for part in parts[:-1]:
+                value = self.value(part)
+                with machine.inside((id(part), "truth")):
+                    machine.dispatch(value, stop_or_go_on)
+            done.jump(self.value(parts[-1]))
+        return done.land()
+
+    def _compare(self, node: ast.Compare, left: Value, place: int) -> Value:
+        machine, relation, operand = self.machine, node.ops[place], node.comparators[place]
+        is_last = place + 1 == len(node.ops)
+        if (
+            isinstance(relation, ast.In | ast.NotIn)
+            and is_last
+            and isinstance(operand, ast.Set)
+            and not _has_star(operand.elts)
+        ):
+            right = record(self.operands(node, *operand.elts))
+            machine.require_hashable(record([left, right]))
+        else:
+            right = (
+                self.listing(operand) if isinstance(relation, ast.In | ast.NotIn) and is_last else self.value(operand)
+            )
+        self.locate(node)
+        with machine.inside(place):
+            if isinstance(relation, ast.In | ast.NotIn):
+                result = operators.contains(machine, right, left)
+            elif isinstance(relation, ast.Is | ast.IsNot):
+                result = operators.identical(machine, left, right)
+            else:
+                result = operators.compare(machine, _RELATIONS[type(relation)], left, right)
+            result = operators.negation(machine, result) if isinstance(relation, ast.NotIn | ast.IsNot) else result
+        if is_last:
+            return result
+        return machine.choose(
+            machine.truth(result), lambda: self._compare(node, right, place + 1), lambda: result, noted=True
+        )
+
+    def _generator(self, node: Comprehension) -> Value:
+        machine = self.machine
+        if any(clause.is_async for clause in node.generators):
+            raise UnsupportedError("an async comprehension")
+        # Python evaluates the first iterable at once, and the rest as they are needed.
+        outermost = self.listing(node.generators[0].iter)
+
+        def feed(body: Body) -> None:
+            with machine.inside(id(node)):
+                self.locate(node)
+                inner = Expressions(machine, Scope(machine.path, node, self.scope.home, self.scope))
+                machine.each(outermost, lambda item: inner._visit(node, 0, item, body))
+
+        return stream(machine, feed)
+
+    def _visit(self, node: Comprehension, level: int, item: Value, body: Body) -> None:
+        clause, passed = node.generators[level], Label(self.machine)
+        with passed.after():
+            self.locate(clause.target)
+            self.assign(clause.target, item)
+            for test in clause.ifs:
+                self.unless(test, passed)
+            if level + 1 < len(node.generators):
+                self.each(node.generators[level + 1].iter, lambda inner: self._visit(node, level + 1, inner, body))
+            elif isinstance(node, ast.DictComp):
+                body(record(self.operands(node, node.key, node.value)))
+            else:
+                body(self.value(node.elt))
+        passed.land()
+
+
+def _joined(machine: Machine, items: Value, more: Value) -> Value:
+    return more if items == record([]) else machine.binary("add", items, more)
+
+
+def _has_star(nodes: list[ast.expr]) -> bool:
+    return any(isinstance(node, ast.Starred) for node in nodes)
+
+
+def _may_be_generator(node: ast.expr) -> bool:
+    if isinstance(node, ast.IfExp):
+        return _may_be_generator(node.body) or _may_be_generator(node.orelse)
+    return isinstance(node, ast.GeneratorExp | ast.Call)

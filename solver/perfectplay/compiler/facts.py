@@ -1,0 +1,88 @@
+"""What is known about each place in the code. Facts only grow, and code is translated again until none does."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+from perfectplay.compiler.kinds.base import NEVER, Kind, join
+from perfectplay.compiler.obstacles import Budget, UnsupportedError
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.kinds.constants import Constant
+
+Site = Hashable
+"""A place that facts are filed under: where a list is made, a parameter of a recursive function, a loop."""
+
+_MOST_WIDENINGS = 60
+_LARGEST_KIND = 2000
+
+
+class Fact(NamedTuple):
+    site: Site  # The one that stands for all that are linked to it.
+    kind: Kind = NEVER
+    marks: frozenset[Hashable] = frozenset()
+
+
+class Facts:
+    def __init__(self, budget: Budget | None = None) -> None:
+        self.budget = budget or Budget()
+        self._constants: dict[Constant, Kind] = {}
+        self._facts: dict[Site, Fact] = {}
+        self._links: dict[Site, Site] = {}
+        self._widenings: dict[Site, int] = {}
+        self.relied_on: dict[Site, Fact] = {}  # By the function that is being translated.
+
+    def kind_of_constant(self, constant: "Constant") -> Kind:
+        from perfectplay.compiler.kinds.survey import Survey
+
+        if constant not in self._constants:
+            self._constants[constant] = Survey(self, constant, constant.origin).kind_of([constant.value])
+        return self._constants[constant]
+
+    def snapshot(self) -> "Facts":
+        """A copy that stays as it is, for machine code that outlives the next translation."""
+        copy = Facts()
+        copy._facts, copy._links = dict(self._facts), dict(self._links)
+        return copy
+
+    def peek(self, site: Site) -> Fact:
+        """A fact that no code is going to depend on."""
+        while site in self._links:
+            site = self._links[site]
+        return self._facts.get(site) or Fact(site)
+
+    def read(self, site: Site) -> Fact:
+        fact = self.peek(site)
+        self.relied_on.setdefault(site, fact)
+        return fact
+
+    def still_hold(self, relied_on: dict[Site, Fact]) -> bool:
+        return all(self.peek(site) == fact for site, fact in relied_on.items())
+
+    def widen(self, site: Site, kind: Kind) -> None:
+        old = self.peek(site).kind
+        if (new := join(self, old, kind)) != old:
+            self._widenings[site] = self._widenings.get(site, 0) + 1
+            require_settling(self, new, self._widenings[site])
+            fact = self.peek(site)  # Joining may have linked it.
+            self._facts[fact.site] = fact._replace(kind=new if fact.kind == old else join(self, fact.kind, new))
+
+    def mark(self, site: Site, *marks: Hashable) -> None:
+        fact = self.peek(site)
+        if not fact.marks.issuperset(marks):
+            self._facts[fact.site] = fact._replace(marks=fact.marks.union(marks))
+
+    def link(self, site: Site, other: Site) -> None:
+        """From now on the two have the same facts."""
+        kept, absorbed = self.peek(site), self.peek(other)
+        if kept.site != absorbed.site:
+            self._links[absorbed.site] = kept.site
+            self.mark(kept.site, *absorbed.marks)
+            self.widen(kept.site, absorbed.kind)
+
+
+def require_settling(facts: Facts, kind: Kind, widenings: int) -> None:
+    """Refuses a kind that would grow for ever, as that of `chain = (item, chain)` does."""
+    if widenings > _MOST_WIDENINGS or (widenings > 3 and kind.size(facts, _LARGEST_KIND) > _LARGEST_KIND):
+        raise UnsupportedError(
+            "a value that is nested more deeply each time", "keep its items in one flat tuple or list"
+        )

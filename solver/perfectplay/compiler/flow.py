@@ -1,0 +1,246 @@
+"""Control flow, and the variables that it carries.
+
+A variable has no storage. `Flow.names` maps it to its value at the point where code is being written, and where two
+ways meet, its two values are joined. So it may be a list in one line and a tuple in the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from perfectplay.compiler.code import Block, Code, Condition, Unreachable, Word
+from perfectplay.compiler.facts import require_settling
+from perfectplay.compiler.kinds.base import AMBIGUOUS, Kind, Value, join, join_all
+from perfectplay.compiler.kinds.constants import NONE, UNBOUND
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.translation import Translation
+
+Variable = tuple[int, str]
+"""The path of the call that it belongs to, and its name."""
+Names = dict[Variable, Value]
+
+_MOST_UNROLLED = 4
+
+
+class Loop:
+    """A loop that is being written."""
+
+    def leaving(self, label: Label, value: Value) -> None:
+        """Called as control is about to jump out of it."""
+
+
+class _Arrival(NamedTuple):
+    block: Block
+    names: Names
+    value: Value
+
+
+class Label:
+    """A place further on, to which control jumps, perhaps with a value."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self._depth = flow, len(flow.loops)
+        self._arrivals: list[_Arrival] = []
+
+    def jump(self, value: Value = NONE) -> NoReturn:
+        for loop in reversed(self._flow.loops[self._depth :]):
+            loop.leaving(self, value)
+        self.arrive(value)
+
+    def arrive(self, value: Value = NONE) -> NoReturn:
+        """Jumps without telling the loops."""
+        flow = self._flow
+        # The block stays open until the kinds that all arrivals share are known.
+        flow.go_to(block := flow.new_block())
+        self._arrivals.append(_Arrival(block, flow.names, value))
+        raise Unreachable
+
+    @contextmanager
+    def after(self) -> Iterator[None]:
+        """Code that leads here, if it ends at all."""
+        with suppress(Unreachable):
+            yield
+            self.jump()
+
+    def land(self) -> Value:
+        """Goes on from here. A variable that some arrival lacks is dropped."""
+        flow, arrivals = self._flow, [arrival for arrival in self._arrivals if arrival.block.live]
+        if len(arrivals) <= 1:
+            if not arrivals:
+                raise Unreachable
+            flow.block, flow.names, value = arrivals[0]
+            return value
+        first, *others = (arrival.names for arrival in arrivals)
+        names = {name: value for name, value in first.items() if all(name in each for each in others)}
+        varying = [name for name, value in names.items() if any(each[name] != value for each in others)]
+        rows = [[arrival.value, *(arrival.names[name] for name in varying)] for arrival in arrivals]
+        kinds = [join_all(flow.facts, (value.kind for value in column)) for column in zip(*rows, strict=True)]
+        ways = []
+        for arrival, row in zip(arrivals, rows, strict=True):
+            flow.block, flow.names = arrival.block, arrival.names
+            with suppress(Unreachable):
+                ways.append((list(map(flow.convert, row, kinds)), flow.block))
+        if not ways:
+            raise Unreachable
+        meeting = flow.new_block()
+        for _, flow.block in ways:
+            flow.go_to(meeting)
+        flow.block = meeting
+        value, *merged = (
+            Value(kind, tuple(_phi(flow, [(row[i].words[w], block) for row, block in ways]) for w in range(kind.width)))
+            for i, kind in enumerate(kinds)
+        )
+        flow.names = names | dict(zip(varying, merged, strict=True))
+        return value
+
+
+def _phi(code: Code, incoming: Sequence[tuple[Word, Block]]) -> Word:
+    if len({word for word, _ in incoming}) == 1:
+        return incoming[0][0]
+    return code.emit(_phi_text(incoming))
+
+
+def _phi_text(incoming: Sequence[tuple[Word, Block]]) -> str:
+    return "phi i64 " + ", ".join(f"[{word}, {block.name}]" for word, block in incoming)
+
+
+class Flow(Code):
+    """`path` tells apart the copies that inlining and unrolling make of one piece of source."""
+
+    def __init__(self, translation: Translation, path: int, status_of: Callable[[str], int]) -> None:
+        super().__init__(status_of)
+        self.translation, self.facts, self.path = translation, translation.facts, path
+        self.names: Names = {}
+        self.loops: list[Loop] = []
+
+    def convert(self, value: Value, kind: Kind) -> Value:
+        """The same value in a kind that holds it."""
+        raise NotImplementedError
+
+    @contextmanager
+    def inside(self, step: Hashable) -> Iterator[None]:
+        outer, self.path = self.path, hash((self.path, step))
+        try:
+            yield
+        finally:
+            self.path = outer
+
+    @contextmanager
+    def looping(self, loop: Loop) -> Iterator[None]:
+        self.loops.append(loop)
+        try:
+            yield
+        finally:
+            self.loops.pop()
+
+    def choose(
+        self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value], noted: bool = False
+    ) -> Value:
+        """An if and its else. A condition that is known writes just one of them. `noted` is for `note_branch`."""
+        if isinstance(condition, bool):
+            return (then if condition else otherwise)()
+        blocks = [self.new_block(), self.new_block()]
+        self.block.lines.append(f"br i1 {condition}, label {blocks[0].name}, label {blocks[1].name}")
+        return self._arms(blocks, [then, otherwise], noted)
+
+    def switch(self, number: Word, arms: Sequence[Callable[[], Value]]) -> Value:
+        """Runs `arms[number]`."""
+        if isinstance(number, int) or len(arms) == 1:
+            return arms[number if isinstance(number, int) else 0]()
+        blocks = [self.new_block() for _ in arms]
+        cases = " ".join(f"i64 {index}, label {block.name}" for index, block in enumerate(blocks[:-1]))
+        self.block.lines.append(f"switch i64 {number}, label {blocks[-1].name} [{cases}]")
+        return self._arms(blocks, arms, noted=True)
+
+    def _arms(self, blocks: Sequence[Block], arms: Sequence[Callable[[], Value]], noted: bool) -> Value:
+        done, names = Label(self), self.names
+        for index, (self.block, arm) in enumerate(zip(blocks, arms, strict=True)):
+            self.names = dict(names)
+            if noted:
+                self.note_branch()
+            with suppress(Unreachable), self.inside(index):
+                done.jump(arm())
+        return done.land()
+
+    def fork(
+        self, condition: Condition, then: Callable[[], object], otherwise: Callable[[], object], noted: bool = False
+    ) -> None:
+        self.choose(condition, lambda: (then(), NONE)[1], lambda: (otherwise(), NONE)[1], noted)
+
+    def when(self, condition: Condition, then: Callable[[], object], noted: bool = False) -> None:
+        self.fork(condition, then, lambda: None, noted)
+
+    def loop(self, body: Callable[[Label], object]) -> None:
+        """Repeats the body until it jumps to the label that it is given.
+
+        The body is written again until the kinds with which it ends are those with which it began.
+        """
+        done, entering = Label(self), self.names
+        with self.inside("loop"):
+            carried = self.translation.carried.setdefault(self.path, {})
+            attempts = 0
+            while True:
+                roll_back, self.names = self.checkpoint(), dict(entering)
+                wider = self._loop_once(lambda: body(done), carried)
+                if not wider:
+                    break
+                attempts += 1
+                for kind in wider.values():
+                    require_settling(self.facts, kind, attempts)
+                carried.update(wider)
+                roll_back()
+        done.land()
+
+    def _loop_once(self, body: Callable[[], object], carried: dict[Variable, Kind]) -> dict[Variable, Kind]:
+        """Gives the variables that need a wider kind than `carried` has for them."""
+        kinds = {name: join(self.facts, carried[name], self.names[name].kind) for name in carried if name in self.names}
+        incoming = [([self.convert(self.names[name], kind) for name, kind in kinds.items()], self.block)]
+        self.go_to(head := self.new_block())
+        self.block = head
+        self.names |= {name: Value(kind, tuple(self.name() for _ in range(kind.width))) for name, kind in kinds.items()}
+        at_head = dict(self.names)
+        with suppress(Unreachable):
+            with self.looping(Loop()):
+                body()
+            ends = {name: self.names.get(name, UNBOUND) for name in at_head}
+            wider = {}
+            for name in (name for name, value in ends.items() if value != at_head[name]):
+                kind = join(self.facts, at_head[name].kind, ends[name].kind)
+                kind = AMBIGUOUS if any(each.transient for each in kind.nested(self.facts)) else kind
+                if kind != kinds.get(name):
+                    wider[name] = kind
+            if wider:
+                return wider
+            incoming.append(([self.convert(ends[name], kind) for name, kind in kinds.items()], self.block))
+            self.go_to(head)
+        head.lines[:0] = [
+            f"{word} = {_phi_text([(values[index].words[at], block) for values, block in incoming])}"
+            for index, name in enumerate(kinds)
+            for at, word in enumerate(at_head[name].words)
+        ]
+        return {}
+
+    def count(self, end: Word | Callable[[], Word], body: Callable[[Word], object]) -> None:
+        """Runs the body for 0, 1, ... while that is below the end, which may be worked out anew each time."""
+        if end == 0:
+            return
+        counter = self.cell(0)
+
+        def step(done: Label) -> None:
+            index = self.get(counter)
+            self.when(self.test(index, ">=", end() if callable(end) else end), done.jump)
+            self.put(counter, self.emit(f"add nuw nsw i64 {index}, 1"))
+            body(index)
+
+        self.loop(step)
+
+    def repeat(self, times: Word, body: Callable[[Word], object]) -> None:
+        """`count` for a short body, which is unrolled if it runs only a few times."""
+        if isinstance(times, int) and times <= _MOST_UNROLLED:
+            for index in range(times):
+                body(index)
+        else:
+            self.count(times, body)

@@ -1,0 +1,152 @@
+"""Has Python work out, while compiling, whatever depends only on constants and on symbols.
+
+That is exact by construction. With symbols among the arguments, the results for every case go into a table.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from types import UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from perfectplay.compiler.code import Word
+from perfectplay.compiler.kinds.base import Named, Value
+from perfectplay.compiler.kinds.constants import Constant, constant, identity, origins
+from perfectplay.compiler.kinds.survey import Survey, inference_for
+from perfectplay.rules.records import field_names
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+UNFOLDED = "unfolded"  # The mark of an expression whose result is changed, so that it must be made each time.
+
+_MOST_CASES = 1024  # Unless only one argument varies.
+_CHANGEABLE = (list, set, dict, deque)
+_ATOMS = {int, bool, float, str, bytes, type(None), range}
+
+
+class _Failure(NamedTuple):
+    message: str
+
+
+class _Results(NamedTuple):
+    cases: list[Any]  # A result or a `_Failure` for each.
+    has_containers: bool
+    is_fresh: bool
+
+
+def fold(
+    machine: Machine, function: Callable[..., Any], arguments: Sequence[Value], named: Named | None = None
+) -> Value | None:
+    """The result of a pure function. None if the arguments are not known, or if no constant can stand for it."""
+    named = named or {}
+    values = [*arguments, *named.values()]
+    domains: list[Any] = [value.kind.options() for value in values]
+    if not all(domains):
+        return None
+    sizes = list(map(len, domains))
+    if math.prod(sizes) > max(_MOST_CASES, *sizes, 0):
+        return None
+
+    def call(*case: Any) -> Any:
+        return function(*case[: len(arguments)], **dict(zip(named, case[len(arguments) :], strict=True)))
+
+    key = ("fold", Constant(function), *(value.kind for value in values), *named)
+    results = machine.translation.remember(key, lambda: _evaluated(machine, call, domains))
+    if results is None:
+        return None
+    origin = None
+    if results.has_containers and (results.is_fresh or origins(machine.facts, values)):
+        origin = machine.origin
+        if UNFOLDED in machine.facts.read(origin).marks:
+            return None
+    case: Word = 0
+    for value, size in zip(values, sizes, strict=True):
+        if size > 1:
+            case = machine.op("add", machine.op("mul", case, size), value.kind.option_number(machine, value))
+    return _chosen(machine, results.cases, case, (key, origin), _lengthens_text(domains, results.cases))
+
+
+def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequence[Any]]) -> _Results | None:
+    cases, has_containers, is_fresh = [], False, False
+    for case in itertools.product(*domains):
+        machine.facts.budget.require()
+        try:
+            with warnings.catch_warnings(action="error"):
+                result = call(*case)
+                # A second call tells what was there before from what is made each time.
+                again = result if type(result) in _ATOMS else call(*case)
+        except Exception as error:
+            cases.append(_Failure(f"{type(error).__name__}: {error}"))
+            continue
+        cases.append(result)
+        if isinstance(result, Iterator):
+            return None
+        if identity(again) == identity(result) and not isinstance(result, tuple):
+            has_containers |= isinstance(result, _CHANGEABLE) or bool(contents(result))
+        elif again is result:
+            has_containers |= bool(result)
+        else:
+            found = list(walk(result))
+            machine.facts.budget.require_for_table(len(found))
+            lasting = {identity(thing) for thing in walk(again) if not is_holdable(thing)}
+            if any(not is_holdable(thing) and identity(thing) not in lasting for thing in found):
+                return None
+            if isinstance(result, _CHANGEABLE) and not result and not any(len(each) > 1 for each in domains):
+                return None  # It is there to be filled.
+            if any(isinstance(thing, _CHANGEABLE) for thing in found):
+                has_containers = is_fresh = True
+    return _Results(cases, has_containers, is_fresh)
+
+
+def is_holdable(thing: Any) -> bool:
+    """Whether compiled code can hold it by its value, or at least knows that it never changes."""
+    return type(thing) in _ATOMS or isinstance(thing, Enum | type | UnionType) or inference_for(type(thing)) is not None
+
+
+def contents(thing: Any) -> Sequence[Any]:
+    """What a holdable object holds."""
+    if type(thing) in _ATOMS or inference_for(type(thing)) is None:
+        return ()
+    if isinstance(thing, dict):
+        return [*thing, *thing.values()]
+    if isinstance(thing, (tuple, frozenset, *_CHANGEABLE)):
+        return thing  # type: ignore[return-value]
+    return [getattr(thing, name) for name in field_names(type(thing)) or ()]
+
+
+def walk(thing: Any) -> Iterator[Any]:
+    """An object and all that it holds, but for plain numbers and text."""
+    pending, seen = [thing], set()
+    while pending:
+        if type(thing := pending.pop()) not in _ATOMS:
+            yield thing
+            if id(thing) not in seen:
+                seen.add(id(thing))
+                pending += contents(thing)
+
+
+def _lengthens_text(domains: list[Sequence[Any]], cases: list[Any]) -> bool:
+    """Text that grows in a loop would never be one of a few words."""
+    if not any(len(domain) > 1 and type(domain[0]) is str for domain in domains) or type(domains[0][0]) is dict:
+        return False
+    longest = max(len(text) for domain in domains for text in domain if type(text) is str)
+    return any(type(case) is str and len(case) > longest for case in cases)
+
+
+def _chosen(machine: Machine, cases: list[Any], case: Word, key: tuple[Any, Any], as_text: bool) -> Value:
+    results = [each for each in cases if not isinstance(each, _Failure)]
+    if failure := next((each for each in cases if isinstance(each, _Failure)), None):
+        succeeds = machine.looked_up([int(not isinstance(each, _Failure)) for each in cases], case)
+        machine.require(machine.test(succeeds, "!=", 0), failure.message)
+    origin = key[1]
+    if len(set(map(identity, results))) == 1:
+        return constant(results[0], origin)
+    survey = Survey(machine.facts, key, origin, complete=not as_text, tables=False)
+    kind = machine.translation.remember(key, lambda: survey.kind_of(results))
+    return machine.item_of_table([results[0] if isinstance(each, _Failure) else each for each in cases], kind, case)

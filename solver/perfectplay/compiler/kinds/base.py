@@ -1,0 +1,289 @@
+"""The type system. A *kind* says how some Python values lie in 64-bit words, and writes the code that works on them.
+
+A kind's file has all that there is to it: how it is recognised among objects (`@recognises`), how it joins with
+others, its operations, stand-ins for its class's methods (`@stands_for`), and its `Layout` in a state's row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from attrs import frozen
+
+from perfectplay.compiler.obstacles import AlreadyReportedError, UnsupportedError
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.code import Condition, Word
+    from perfectplay.compiler.facts import Facts, Site
+    from perfectplay.compiler.kinds.layout import Layout
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.memory import Columns, Memory
+
+
+class Value(NamedTuple):
+    kind: Any  # A Kind. Each kind's own code knows which.
+    words: tuple[Word, ...] = ()
+
+
+Body = Callable[[Value], object]
+"""Writes the body of a loop, given the item."""
+
+Named = dict[str, Value]
+
+
+class MisfitError(Exception):
+    """An object does not fit a kind or a layout."""
+
+
+class Kind:
+    """Where Python would raise, the default bails out. Operations get values of this very kind, never unions."""
+
+    __slots__ = ()
+
+    absorbs: ClassVar[bool] = False  # Whether its join with anything is itself.
+    transient: ClassVar[bool] = False  # Whether it exists only while translating, so that no memory can hold it.
+    hashable: ClassVar[bool] = True
+    # Whether `<` orders all of its values, given that it orders their parts. Sorting needs that.
+    totally_ordered: ClassVar[bool] = True
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def cls(self) -> type:
+        """The class in which its methods are looked up."""
+        return object
+
+    @property
+    def classes(self) -> frozenset[type]:
+        """Every class that its values may have."""
+        return frozenset([self.cls])
+
+    def __str__(self) -> str:
+        return " or ".join(sorted(cls.__name__ for cls in self.classes))
+
+    # Its place among the kinds.
+
+    def members(self) -> tuple[Kind, ...]:
+        """Itself, unless it is a union."""
+        return (self,)
+
+    def parts(self, facts: Facts) -> Iterable[Kind]:
+        """The kinds of the values that it holds."""
+        return ()
+
+    def sites(self) -> Iterable[Site]:
+        """Where its own changeable memory is made."""
+        return ()
+
+    def options(self) -> Sequence[Any] | None:
+        """All of its values, if they are known. Python can then work on each of them while compiling."""
+        return None
+
+    def option_number(self, machine: Machine, value: Value) -> Word:
+        """The value's place among the `options`."""
+        return 0
+
+    def general(self, facts: Facts) -> Kind:
+        """The kind that holds this one's values at run time, and others like them."""
+        return self
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        """One kind that holds both, if this class has one. It is `self` if that will do."""
+        return None
+
+    def adopt(self, machine: Machine, value: Value) -> Value:
+        """A value of a kind that was `merged` into this one, as one of this kind."""
+        return Value(self, value.words)
+
+    def nested(self, facts: Facts) -> Iterator[Kind]:
+        """Itself and all that it holds, at any depth."""
+        seen: dict[Kind, None] = {}
+        pending: list[Kind] = [self]
+        while pending:
+            if (kind := pending.pop()) not in seen:
+                seen[kind] = None
+                yield kind
+                pending += kind.parts(facts)
+
+    def size(self, facts: Facts, most: int) -> int:
+        """How many kinds it is made of, counted a little way past `most`."""
+        pending: list[Kind] = [self]
+        for count, kind in enumerate(pending):
+            if count > most:
+                break
+            pending += kind.parts(facts)
+        return len(pending)
+
+    # Between Python objects and words.
+
+    def admits(self, thing: Any) -> bool:
+        """Whether, of a union's members, this one is the object's."""
+        return type(thing) in self.classes
+
+    def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
+        """Lays out objects that it `admits`. Raises MisfitError or OverflowError."""
+        raise MisfitError
+
+    def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:
+        """Gives words from which `unflatten` makes the Python object."""
+        raise UnsupportedError(f"a {self} as the argument of a function that is not compiled")
+
+    def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
+        raise NotImplementedError
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        """How values like these lie in a state's row."""
+        raise UnsupportedError(f"states that hold a {self}", "hold numbers, text, enums, tuples or frozensets instead")
+
+    # Operations. Those that may give None leave the work to the other operand, or to the class's methods.
+
+    def lowered(self, machine: Machine, value: Value) -> Value:
+        """The value in a kind that has the operations, if this one only names it."""
+        return value
+
+    def truth(self, machine: Machine, value: Value) -> Condition:
+        return machine.test(self.length(machine, value), "!=", 0) if hasattr(self.cls, "__len__") else True
+
+    def integer(self, machine: Machine, value: Value) -> Word:
+        """`operator.index(value)`."""
+        raise self.mistaken(machine, "an int")
+
+    def number(self, machine: Machine, value: Value) -> tuple[Word, Word]:
+        """A payoff or a probability, as the tape holds it."""
+        raise self.mistaken(machine, "a number")
+
+    def hash(self, machine: Machine, value: Value) -> Word:
+        """A word that equal values share, whatever their kinds."""
+        raise self.mistaken(machine, "a hashable value")
+
+    def unary(self, machine: Machine, name: str, value: Value) -> Value | None:
+        """`name` is as in the special method: "neg" for `__neg__`."""
+        return None
+
+    def binary(self, machine: Machine, name: str, a: Value, b: Value) -> Value | None:
+        """Either operand may be the one of this kind."""
+        return None
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        """`relation` is "==", "<", "<=", ">" or ">=". Either operand may be the one of this kind."""
+        return None
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        raise self.mistaken(machine, "a collection")
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        """Writes `for item in value: body(item)`."""
+        raise self.mistaken(machine, "something to loop over")
+
+    def field(self, machine: Machine, value: Value, name: str) -> Value | None:
+        """An attribute that is the value's own, and not its class's."""
+        return None
+
+    def mistaken(self, machine: Machine, wanted: str) -> Exception:
+        return machine.bail(f"a {self} in place of {wanted}")
+
+
+@frozen
+class _Never(Kind):
+    """No value at all, such as an item of a list that stays empty."""
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    @property
+    def classes(self) -> frozenset[type]:
+        return frozenset()
+
+    def members(self) -> tuple[Kind, ...]:
+        return ()
+
+
+NEVER = _Never()
+
+
+class Unusable(Kind):
+    """A value that was lost on the way. That does no harm unless it is used."""
+
+    __slots__ = ()
+    absorbs = True
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    def adopt(self, machine: Machine, value: Value) -> Value:
+        return Value(self)
+
+    def complaint(self, machine: Machine) -> Exception:
+        raise NotImplementedError
+
+
+@frozen
+class _Unknown(Unusable):
+    """What an obstacle leaves, so that the translation can go on and find the others."""
+
+    def complaint(self, machine: Machine) -> Exception:
+        return AlreadyReportedError()
+
+
+@frozen
+class _Ambiguous(Unusable):
+    transient = True
+
+    def complaint(self, machine: Machine) -> Exception:
+        return UnsupportedError(
+            "a generator or local function that depends on the way taken to it", "make a list of the generator first"
+        )
+
+
+UNKNOWN, AMBIGUOUS = _Unknown(), _Ambiguous()
+
+
+def join(facts: Facts, a: Kind, b: Kind) -> Kind:
+    """The narrowest kind that holds both. It is `a` if that will do."""
+    from perfectplay.compiler.kinds.unions import Union
+
+    if a is b or b is NEVER or a == b or a.absorbs:
+        return a
+    if a is NEVER or b.absorbs:
+        return b
+    if a.transient or b.transient:
+        return AMBIGUOUS
+    members = list(a.members())
+    for new in b.members():
+        for index, old in enumerate(members):
+            if (both := merge(facts, old, new)) is not None:
+                members[index] = both
+                break
+        else:
+            members.append(new)
+    return members[0] if len(members) == 1 else Union(tuple(member.general(facts) for member in members))
+
+
+def merge(facts: Facts, a: Kind, b: Kind) -> Kind | None:
+    if a == b:
+        return a
+    if (both := a.merged(facts, b) or b.merged(facts, a)) is not None:
+        return both
+    general = a.general(facts), b.general(facts)
+    return None if general == (a, b) else merge(facts, *general)
+
+
+def join_all(facts: Facts, kinds: Iterable[Kind]) -> Kind:
+    joined: Kind = NEVER
+    for kind in dict.fromkeys(kinds):
+        joined = join(facts, joined, kind)
+    return joined
+
+
+def encode(kind: Kind, memory: Memory, objects: Sequence[Any]) -> Columns:
+    """`kind.encode`, for objects that may be of any class."""
+    if not objects:
+        return [() for _ in range(kind.width)]
+    if not kind.classes.issuperset(map(type, objects)):
+        raise MisfitError
+    return kind.encode(memory, objects)

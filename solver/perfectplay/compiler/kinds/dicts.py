@@ -1,0 +1,364 @@
+"""Dicts, defaultdicts and Counters, as hash tables, and their views."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from perfectplay.compiler.code import Word
+from perfectplay.compiler.effects import ORDER, Effect, unordered_loops
+from perfectplay.compiler.facts import Facts, Site
+from perfectplay.compiler.kinds.base import Body, Kind, Value
+from perfectplay.compiler.kinds.constants import NONE, Constant, constant
+from perfectplay.compiler.kinds.hash_tables import (
+    Table,
+    add_key,
+    commuting,
+    drop_keys,
+    encode_tables,
+    find,
+    new_header,
+    unchanged_during,
+)
+from perfectplay.compiler.kinds.lists import HEADER, List, Origin, infer_items, put_at, splice, stored
+from perfectplay.compiler.kinds.sequences import contains, item_at, read
+from perfectplay.compiler.kinds.survey import Survey, recognises
+from perfectplay.compiler.kinds.tuples import record
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.standins import Intrinsic, stands_for
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.memory import Columns, Memory
+
+_KEYS: Any = type({}.keys())
+_VALUES: Any = type({}.values())
+_ITEMS: Any = type({}.items())
+_MISSING = object()
+
+
+@frozen(cache_hash=True)
+class Dict(Table):
+    own_class: type
+    key_list: List
+    value_list: List
+    factory: Constant = NONE.kind  # A defaultdict's.
+    hashable = False
+
+    @property
+    def cls(self) -> type:
+        return self.own_class
+
+    def parts(self, facts: Facts) -> Iterable[Kind]:
+        return (*self.key_list.parts(facts), *self.value_list.parts(facts))
+
+    def sites(self) -> Iterable[Site]:
+        return self.key_list.site, self.value_list.site
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        if not isinstance(other, Dict) or (other.cls, other.factory) != (self.cls, self.factory):
+            return None
+        self.key_list.merged(facts, other.key_list)
+        self.value_list.merged(facts, other.value_list)
+        return self
+
+    def admits(self, thing: Any) -> bool:
+        return type(thing) is self.cls and self.factory.admits(getattr(thing, "default_factory", None))
+
+    def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
+        values = self.value_list.headers(memory, [each.values() for each in objects])
+        return encode_tables(memory, self.key_list.headers(memory, objects), values)
+
+    def lists(self, machine: Machine, value: Value) -> tuple[Value, Value]:
+        return Value(self.key_list, value.words), Value(self.value_list, (machine.offset(value.words[0], HEADER),))
+
+    def keys(self, machine: Machine, value: Value) -> Value:
+        return self.key_list.stored(machine, value)
+
+    def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:
+        machine.require(self.key_list.in_order(machine, value), ORDER)
+        for each in self.lists(machine, value):
+            run = each.kind.stored(machine, each)
+            run.kind.flatten(machine, run, put)
+
+    def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
+        pairs = dict(zip(self.key_list.unflatten(facts, words), self.value_list.unflatten(facts, words), strict=True))
+        return defaultdict(self.factory.value, pairs) if self.cls is defaultdict else self.cls(pairs)
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        View(_KEYS, self).each(machine, value, body)
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        if not isinstance(a.kind, Dict) or not isinstance(b.kind, Dict):
+            return None
+        if a.kind.cls is b.kind.cls is Counter:
+            return machine.apply(_counts_agree, constant(relation), a, b) if relation in ("==", "<=", ">=") else None
+        return machine.apply(_equal, a, b) if relation == "==" else None
+
+
+@frozen(cache_hash=True)
+class View(Kind):
+    """A dict's keys, values or items."""
+
+    own_class: type
+    table: Dict
+    hashable = totally_ordered = False
+
+    @property
+    def cls(self) -> type:
+        return self.own_class
+
+    def parts(self, facts: Facts) -> Iterable[Kind]:
+        return (self.table,)
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        return (
+            self
+            if isinstance(other, View) and other.cls is self.cls and self.table.merged(facts, other.table)
+            else None
+        )
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        return self.table.length(machine, value)
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        keys, values = self.table.lists(machine, value)
+        wanted = {_KEYS: [keys], _VALUES: [values], _ITEMS: [keys, values]}[self.cls]
+
+        def with_place(place: Value) -> None:
+            parts = [read(machine, each.kind.stored(machine, each), place.words[0]) for each in wanted]
+            body(record(parts) if self.cls is _ITEMS else parts[0])
+
+        keys.kind.each_place(machine, keys, unchanged_during(machine, value.words[0], with_place))
+
+    def binary(self, machine: Machine, name: str, a: Value, b: Value) -> Value | None:
+        if self.cls is not _KEYS or name not in ("and", "or", "sub", "xor"):
+            return None
+        return machine.binary(name, machine.apply(set, a), machine.apply(set, b))
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        raise UnsupportedError("a comparison with a view of a dict", "make a set or a list of it first")
+
+
+@recognises(lambda cls: cls in (dict, defaultdict, Counter))
+def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
+    cls, factories = type(objects[0]), {Constant(getattr(each, "default_factory", None)) for each in objects}
+    if len(factories) > 1:
+        raise UnsupportedError("a table of defaultdicts with different factories", "use plain dicts")
+    values = infer_items(survey, [each.values() for each in objects], f"{cls.__name__} values")
+    return Dict(cls, infer_items(survey, objects, f"{cls.__name__} keys"), values, factories.pop())
+
+
+@Intrinsic
+def _new_dict(machine: Machine, cls: Value, factory: Value = NONE) -> Value:
+    if not isinstance(factory.kind, Constant):
+        raise UnsupportedError("a defaultdict whose factory is made in the rules", "use dict.setdefault or dict.get")
+    kind = Dict(cls.kind.value, List((machine.path, "keys")), List((machine.path, "values")), factory.kind)
+    return Value(kind, (new_header(machine, has_values=True),))
+
+
+@Intrinsic
+def _lists(machine: Machine, table: Value) -> Value:
+    table = machine.lowered(table)
+    return record(table.kind.lists(machine, table))
+
+
+@Intrinsic
+def _factory(machine: Machine, table: Value) -> Value:
+    return Value(machine.lowered(table).kind.factory)
+
+
+@Intrinsic
+def _is_permanent(machine: Machine, table: Value) -> Value:
+    return machine.flag(Origin(None) in machine.facts.read(machine.lowered(table).kind.key_list.site).marks)
+
+
+def _view(cls: type) -> Intrinsic:
+    return Intrinsic(lambda machine, table: Value(View(cls, (lowered := machine.lowered(table)).kind), lowered.words))
+
+
+stands_for(dict.keys)(_view(_KEYS))
+stands_for(dict.values)(_view(_VALUES))
+stands_for(dict.items)(_view(_ITEMS))
+stands_for(_ITEMS.__contains__)(contains)
+_viewed = Intrinsic(lambda machine, view: Value(view.kind.table, view.words))
+
+
+@stands_for(dict.__contains__)
+def _contains(table: Any, key: Any, /) -> Any:
+    return find(table, key) >= 0
+
+
+stands_for(_KEYS.__contains__)(lambda view, key: key in _viewed(view))
+
+
+def _value_at(table: Any, place: Any) -> Any:
+    return item_at(stored(_lists(table)[1]), place)
+
+
+@stands_for(dict.get)
+def _get(table: Any, key: Any, default: Any = None, /) -> Any:
+    place = find(table, key)
+    return default if place < 0 else _value_at(table, place)
+
+
+@stands_for(dict.__getitem__)
+def _item(table: Any, key: Any, /) -> Any:
+    place = find(table, key)
+    if place >= 0:
+        return _value_at(table, place)
+    if isinstance(table, Counter):
+        return 0
+    if _factory(table) is None:
+        raise KeyError("a key that is not there")
+    value = _factory(table)()
+    # Rules may not depend on which keys a defaultdict of the game's own has been asked for.
+    if not _is_permanent(table):
+        _append(table, key, value)
+    return value
+
+
+def _append(table: Any, key: Any, value: Any) -> Any:
+    keys, values = _lists(table)
+    add_key(table, keys, key)
+    values.append(value)
+
+
+@stands_for(dict.__setitem__, changes=True)
+def _set_item(table: Any, key: Any, value: Any, /) -> Any:
+    place = find(table, key)
+    if place < 0:
+        _append(table, key, value)
+    else:
+        put_at(_lists(table)[1], place, value)
+
+
+@stands_for(dict.setdefault, changes=True)
+def _set_default(table: Any, key: Any, default: Any = None, /) -> Any:
+    if key not in table:
+        _append(table, key, default)
+    return table[key]
+
+
+@stands_for(dict.pop, changes=True)
+def _pop(table: Any, key: Any, default: Any = _MISSING, /) -> Any:
+    place = find(table, key)
+    if place < 0:
+        if default is _MISSING:
+            raise KeyError("a key that is not there")
+        return default
+    value = _value_at(table, place)
+    keys, values = _lists(table)
+    drop_keys(table, keys, place, 1)
+    splice(values, place, 1, ())
+    return value
+
+
+@stands_for(dict.__delitem__, changes=True)
+def _delete(table: Any, key: Any, /) -> Any:
+    table.pop(key)
+
+
+@stands_for(Counter.__delitem__, changes=True)
+def _delete_count(table: Any, key: Any, /) -> Any:
+    table.pop(key, 0)
+
+
+_loops = Intrinsic(lambda machine: constant(unordered_loops(machine)))
+
+
+def _append_new(table: Any, key: Any, value: Any) -> Any:
+    if key not in table:
+        _append(table, key, value)
+    elif table[key] != value:
+        raise ValueError("a key that gets two values in a loop over a set")
+
+
+@stands_for(dict.update, changes=True)
+def _update(table: Any, pairs: Any, /) -> Any:
+    before = _loops()
+    for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
+        if _loops() > before:
+            commuting(Effect.TALLY, _append_new, table, key, value)
+        else:
+            _set_item(table, key, value)
+
+
+def _filled(table: Any, pairs: Any) -> Any:
+    _update(table, pairs)
+    return table
+
+
+stands_for(dict)(lambda pairs=(), /: _filled(_new_dict(dict), pairs))
+stands_for(defaultdict)(lambda factory, pairs=(), /: _filled(_new_dict(defaultdict, factory), pairs))
+stands_for(dict.copy, defaultdict.copy, Counter.copy)(
+    lambda table: _filled(_new_dict(type(table), _factory(table)), table)
+)
+stands_for(dict.fromkeys)(lambda keys, value=None, /: {key: value for key in keys})  # noqa: C420
+
+
+@stands_for(dict.__or__)
+def _merged(a: Any, b: Any) -> Any:
+    return _filled(dict(a), b) if type(b) is dict else NotImplemented
+
+
+def _equal(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and all(key in b and b[key] == value for key, value in a.items())
+
+
+# Counters.
+
+
+@stands_for(Counter.update, changes=True)
+def _tally(counts: Any, items: Any, /) -> Any:
+    if isinstance(items, dict):
+        for key, count in items.items():
+            counts[key] += count
+    else:
+        for item in items:
+            counts[item] += 1
+
+
+@stands_for(Counter)
+def _counter(items: Any = (), /) -> Any:
+    counts = _new_dict(Counter)
+    (_update if isinstance(items, dict) else _tally)(counts, items)
+    return counts
+
+
+@stands_for(Counter.subtract, changes=True)
+def _subtract(counts: Any, items: Any, /) -> Any:
+    for key, count in Counter(items).items():
+        counts[key] -= count
+
+
+@stands_for(Counter.most_common)
+def _most_common(counts: Any, n: Any = None) -> Any:
+    return sorted(counts.items(), key=lambda pair: pair[1], reverse=True)[: None if n is None else max(n, 0)]
+
+
+stands_for(Counter.total)(lambda counts: sum(counts.values()))
+stands_for(Counter.elements)(lambda counts: (key for key, count in counts.items() for _ in range(count)))
+
+
+def _counts_agree(relation: Any, a: Any, b: Any) -> Any:
+    if relation == "==":
+        return all(a[key] == b[key] for key in a) and all(a[key] == b[key] for key in b)
+    low, high = (a, b) if relation == "<=" else (b, a)
+    return all(low[key] <= high[key] for key in a) and all(low[key] <= high[key] for key in b)
+
+
+def _counter_operator(sign: int) -> Callable[..., Any]:
+    def operate(a: Any, b: Any) -> Any:
+        if not isinstance(b, Counter):
+            return NotImplemented
+        return Counter({key: a[key] + sign * b[key] for key in (*a, *b) if a[key] + sign * b[key] > 0})
+
+    return operate
+
+
+stands_for(Counter.__add__)(_counter_operator(1))
+stands_for(Counter.__sub__)(_counter_operator(-1))

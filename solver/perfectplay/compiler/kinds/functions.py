@@ -1,0 +1,99 @@
+"""Functions and iterators that are made while the rules run. They never exist in the machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import FunctionType, GeneratorType, MethodType
+from typing import TYPE_CHECKING, Any
+
+from attrs import define, frozen
+
+from perfectplay.compiler.flow import Loop
+from perfectplay.compiler.kinds.base import Body, Kind, Value
+from perfectplay.compiler.kinds.composites import Composite
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.source import Definition
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.facts import Facts
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.scopes import Scope
+
+
+class _Callable(Composite):
+    __slots__ = ()
+
+    def options(self) -> Sequence[Any] | None:
+        return None
+
+    def flatten(self, machine: Machine, value: Value, put: Callable[[Any], None]) -> None:
+        Kind.flatten(self, machine, value, put)
+
+    def hash(self, machine: Machine, value: Value) -> Any:
+        raise UnsupportedError("a method or a local function in a set or as a key")
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        if not all("__call__" in dir(cls) for cls in (a.kind.cls, b.kind.cls)):
+            return None
+        raise UnsupportedError("a comparison of methods or local functions")
+
+
+@frozen(cache_hash=True)
+class Bound(_Callable):
+    """A function, and the first arguments that come with it."""
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        return (
+            Composite.merged(self, facts, other)
+            if isinstance(other, Bound) and other.fields[0] == self.fields[0]
+            else None
+        )
+
+
+def bound(function: Value, *arguments: Value) -> Value:
+    return Bound(MethodType).of([function, *arguments])
+
+
+@frozen(cache_hash=True, kw_only=True)
+class Closure(_Callable):
+    """A `def` or a lambda within a function. Its fields are its defaults, which `defaulted` names."""
+
+    own_class: type = FunctionType
+    definition: Definition
+    scope: Scope
+    defaulted: tuple[str, ...]
+    transient = True
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        return None
+
+
+@define(eq=False)
+class Stream(Kind):
+    """An iterator. The loop that reads it is written into it, at each place where it yields."""
+
+    feed: Callable[[Body], object]
+    loops: list[Loop]  # Those within which it was made.
+    used: bool = False
+    transient = True
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    @property
+    def cls(self) -> type:
+        return GeneratorType
+
+    def __str__(self) -> str:
+        return "generator"
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        if self.used or machine.loops != self.loops[: len(machine.loops)]:
+            raise UnsupportedError("a generator that may be read more than once", "make a list of it first")
+        self.used = True
+        self.feed(body)
+
+
+def stream(machine: Machine, feed: Callable[[Body], object]) -> Value:
+    return Value(Stream(feed, list(machine.loops)))

@@ -1,0 +1,217 @@
+"""What sets and dicts share: a list of keys in the order of their arrival, and an index to it.
+
+A table's header is the keys' list header, the values' list header, and then the words below. A short table is searched
+from end to end. A longer one gets its index when it is first searched.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.compiler.code import Space, Word
+from perfectplay.compiler.effects import Event
+from perfectplay.compiler.kinds.base import Kind, Value
+from perfectplay.compiler.kinds.composites import mixed
+from perfectplay.compiler.kinds.constants import NONE, constant
+from perfectplay.compiler.kinds.ints import INT, int_value
+from perfectplay.compiler.kinds.lists import HEADER, splice, start_list
+from perfectplay.compiler.kinds.sequences import item_at
+from perfectplay.compiler.kinds.text import CHAR
+from perfectplay.compiler.standins import Intrinsic, not_inlined
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.memory import Columns, Memory
+
+# The slots hold a key's place plus 1, or 0. The version changes whenever the keys do.
+SLOTS, MASK, INDEXED, VERSION = range(2 * HEADER, 2 * HEADER + 4)
+_TABLE = 2 * HEADER + 4
+_SHORT = 8
+_FIRST_ROOM = 32
+_WIDEST_DIRECT = 4096
+
+
+class Table(Kind):
+    __slots__ = ()
+
+    def keys(self, machine: Machine, value: Value) -> Value:
+        """As a `Run`, in the order in which they lie."""
+        raise NotImplementedError
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        return self.keys(machine, value).words[1]
+
+
+def new_header(machine: Machine, has_values: bool) -> Word:
+    header = machine.allocate(_TABLE)
+    start_list(machine, header, _FIRST_ROOM)
+    if has_values:
+        start_list(machine, machine.offset(header, HEADER), _FIRST_ROOM)
+    for word in (MASK, INDEXED, VERSION):
+        machine.store(header, word, 0, Space.HEADER)
+    return header
+
+
+def encode_tables(memory: Memory, keys: Columns, values: Columns | None) -> Columns:
+    """Constant tables, given their lists' headers. Their slots are there already, so that indexing takes no arena."""
+    count = len(keys[0])
+    sizes = [0 if length <= _SHORT else 1 << (2 * length).bit_length() for length in keys[1]]
+    slots = memory.place(bytes(8 * sum(sizes)))  # type: ignore[arg-type]
+    addresses = [slots + 8 * before for before in accumulate(sizes[:-1], initial=0)]
+    zeros = [0] * count
+    first = memory.place_rows([*keys, *(values or [zeros] * HEADER), addresses, [n - 1 for n in sizes], zeros, zeros])
+    return [range(first, first + 8 * _TABLE * count, 8 * _TABLE)]
+
+
+def unchanged_during(machine: Machine, header: Word, body: Callable[[Value], object]) -> Callable[[Value], None]:
+    """The body of a loop over a table, whose keys may not change meanwhile."""
+    version = machine.load(header, VERSION, Space.HEADER)
+
+    def checked(item: Value) -> None:
+        body(item)
+        same = machine.test(machine.load(header, VERSION, Space.HEADER), "==", version)
+        machine.require(same, "a set or dict that changes during a loop over it")
+
+    return checked
+
+
+@Intrinsic
+def find(machine: Machine, table: Value, key: Value) -> Value:
+    """The key's place, or -1."""
+    table = machine.lowered(table)
+    machine.require_hashable(key)
+    return machine.apply(_find, table.kind.keys(machine, table), int_value(table.words[0]), machine.generalised(key))
+
+
+def place_among(machine: Machine, things: tuple[Any, ...], key: Value) -> Word:
+    """The place of the constant that equals the key, or -1."""
+    if (options := key.kind.options()) is not None and key.kind.general(machine.facts).hashable:
+        places = {thing: place for place, thing in enumerate(things)}
+        return machine.looked_up([places.get(option, -1) for option in options], key.kind.option_number(machine, key))
+    if key.kind == CHAR and all(type(thing) in (str, int) for thing in things):
+        places = {ord(t): place for place, t in enumerate(things) if type(t) is str and len(t) == 1}
+    elif key.kind == INT and all(type(thing) is int for thing in things):
+        places = {thing: place for place, thing in enumerate(things)}
+    else:
+        places = {}
+    if not places or max(places) - min(places) > _WIDEST_DIRECT or max(map(abs, places)) > 2**62:
+        table = machine.translation.remember(("places", constant(things).kind), lambda: dict.fromkeys(things))
+        return machine.integer(machine.apply(find, constant(table), key))
+    # The entry past the last stands for every other key.
+    table = [places.get(word, -1) for word in range(min(places), max(places) + 2)]
+    offset = machine.op("sub", key.words[0], min(places))
+    return machine.looked_up(table, machine.select(machine.below(offset, len(table)), offset, len(table) - 1))
+
+
+@not_inlined
+def _find(keys: Any, header: Any, key: Any) -> Any:
+    if len(keys) <= _SHORT:
+        for place in range(len(keys)):
+            if item_at(keys, place) == key:
+                return place
+        return -1
+    if _indexed(header) < len(keys):
+        _catch_up(keys, header)
+    slots, mask = peek(header, SLOTS), peek(header, MASK)
+    slot = scattered(key) & mask
+    while entry := peek(slots, slot):
+        if item_at(keys, entry - 1) == key:
+            return entry - 1
+        slot = (slot + 1) & mask
+    return -1
+
+
+@not_inlined
+def _catch_up(keys: Any, header: Any) -> Any:
+    """Several threads may index one constant table at once: each writes the same entries in the same slots."""
+    first = _indexed(header)
+    if 2 * len(keys) > peek(header, MASK):
+        size = 4 << len(keys).bit_length()
+        poke(header, SLOTS, _zeros(size))
+        poke(header, MASK, size - 1)
+        first = 0
+    slots, mask = peek(header, SLOTS), peek(header, MASK)
+    for place in range(first, len(keys)):
+        slot = scattered(item_at(keys, place)) & mask
+        while (entry := peek(slots, slot)) and entry != place + 1:
+            slot = (slot + 1) & mask
+        poke(slots, slot, place + 1)
+    _set_indexed(header, len(keys))
+
+
+def add_key(table: Any, keys: Any, key: Any) -> Any:
+    """One that is not there yet."""
+    keys.append(key)
+    poke(address_of(table), VERSION, peek(address_of(table), VERSION) + 1)
+
+
+def drop_keys(table: Any, keys: Any, place: Any, count: Any) -> Any:
+    splice(keys, place, count, ())
+    poke(address_of(table), VERSION, peek(address_of(table), VERSION) + 1)
+    poke(address_of(table), MASK, 0)
+    poke(address_of(table), INDEXED, 0)
+
+
+@Intrinsic
+def address_of(machine: Machine, container: Value) -> Value:
+    return int_value(machine.lowered(container).words[0])
+
+
+@Intrinsic
+def peek(machine: Machine, address: Value, index: Value) -> Value:
+    return int_value(machine.load(machine.integer(address), machine.integer(index), Space.HEADER))
+
+
+@Intrinsic
+def poke(machine: Machine, address: Value, index: Value, word: Value) -> Value:
+    machine.store(machine.integer(address), machine.integer(index), machine.integer(word), Space.HEADER)
+    return NONE
+
+
+@Intrinsic
+def _indexed(machine: Machine, header: Value) -> Value:
+    return int_value(machine.emit(f"load atomic i64, ptr {machine.pointer(header.words[0], INDEXED)} acquire, align 8"))
+
+
+@Intrinsic
+def _set_indexed(machine: Machine, header: Value, count: Value) -> Value:
+    pointer = machine.pointer(header.words[0], INDEXED)
+    machine.block.lines.append(f"store atomic i64 {machine.integer(count)}, ptr {pointer} release, align 8")
+    return NONE
+
+
+@Intrinsic
+def _zeros(machine: Machine, words: Value) -> Value:
+    address = machine.allocate(words.words[0])
+    machine.count(words.words[0], lambda index: machine.store(address, index, 0, Space.HEADER))
+    return int_value(address)
+
+
+@Intrinsic
+def scattered(machine: Machine, key: Value) -> Value:
+    """A hash whose low bits are good."""
+    word = mixed(machine, 0, machine.hash(key))
+    return int_value(machine.op("lshr", mixed(machine, 0, machine.op("xor", word, machine.op("lshr", word, 32))), 32))
+
+
+def as_one_change(machine: Machine, container: Value, effect: Hashable, events: Sequence[Event] | set[Event]) -> None:
+    """Records these events, with all that they do to the container counted as this one commutative change."""
+    own = {
+        machine.facts.read(site).site
+        for kind in container.kind.general(machine.facts).members()
+        for site in kind.sites()
+    }
+    for event in events:
+        is_own = not event.is_variable and machine.facts.read(event.thing).site in own
+        machine.events.add(event._replace(effect=effect) if is_own else event)
+
+
+@Intrinsic
+def commuting(machine: Machine, effect: Value, change: Value, container: Value, *arguments: Value) -> Value:
+    """Calls `change(container, *arguments)`, which commutes with other calls that name the same effect."""
+    with machine.recording(apart=True) as events:
+        result = machine.call(change, [container, *arguments], {})
+    as_one_change(machine, container, effect.kind.value, events)
+    return result

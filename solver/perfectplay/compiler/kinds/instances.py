@@ -1,0 +1,227 @@
+"""Instances of dataclasses and attrs classes: their fields. Compiled code makes new ones, and never changes one."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+from attrs import frozen
+
+from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.kinds.base import Body, Kind, Value
+from perfectplay.compiler.kinds.composites import Composite, FieldsLayout
+from perfectplay.compiler.kinds.constants import constant
+from perfectplay.compiler.kinds.layout import Layout
+from perfectplay.compiler.kinds.survey import Survey, recognises
+from perfectplay.compiler.kinds.tuples import record
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, stands_for
+from perfectplay.rules.base import Rules
+from perfectplay.rules.records import build_record
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+_ORDERINGS = {"<": "__lt__", "<=": "__le__", ">": "__gt__", ">=": "__ge__"}
+
+
+class _Field(NamedTuple):
+    name: str
+    parameter: str  # Its name in the constructor.
+    keyword_only: bool
+    default: Callable[[Machine], Value] | None
+    is_plain: bool  # Whether it is set as given, and is compared and hashed as it is.
+    is_validated: bool = False
+    converter: Any = None
+
+
+def _is_generated(method: Any) -> bool:
+    """Whether dataclasses or attrs wrote this method."""
+    code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
+    if code is None:
+        return False
+    return code.co_filename.startswith("<attrs generated") or "__create_fn__" in code.co_qualname or _is_attrs(method)
+
+
+def _is_attrs(method: Any) -> bool:
+    return bool(method.__globals__.get("__name__") == "attr._make")
+
+
+def _default(given: Any, factory: Any, missing: Any) -> Callable[[Machine], Value] | None:
+    if factory is not missing:
+        return lambda machine: machine.apply(factory)
+    return None if given is missing else lambda _: constant(given)
+
+
+def _declared_fields(cls: Any) -> list[_Field]:
+    if not attrs.has(cls):
+        missing = dataclasses.MISSING
+        return [
+            _Field(
+                f.name, f.name, f.kw_only is True, _default(f.default, f.default_factory, missing), f.init and f.compare
+            )
+            for f in dataclasses.fields(cls)
+        ]
+    fields = []
+    for each in attrs.fields(cls):
+        made = isinstance(each.default, attrs.Factory)  # type: ignore[arg-type]
+        default = _default(each.default, each.default.factory if made else attrs.NOTHING, attrs.NOTHING)
+        plain = each.init and each.eq and each.eq_key is None and not (made and each.default.takes_self)
+        fields.append(_Field(each.name, each.alias, each.kw_only, default, plain, bool(each.validator), each.converter))
+    return fields
+
+
+@functools.lru_cache(maxsize=256)
+def _fields(cls: Any) -> list[_Field] | None:
+    """None unless the fields are all that there is to an instance. A game is a constant, whatever it holds."""
+    if not {"__attrs_attrs__", "__dataclass_fields__"} & vars(cls).keys() or issubclass(cls, Rules | BaseException):
+        return None
+    builtin_bases = [base for base in cls.__mro__ if base.__module__ in ("builtins", "enum")]
+    has_own = any(name in vars(base) for base in cls.__mro__[:-1] for name in ("__getattribute__", "__new__"))
+    if builtin_bases != [object] or has_own or "__eq__" not in vars(cls) or not _is_generated(cls.__eq__):
+        return None
+    if not _is_generated(cls.__init__) or (cls.__ne__ is not object.__ne__ and not _is_generated(cls.__ne__)):
+        return None
+    fields = _declared_fields(cls)
+    takes_more = any(
+        "InitVar" in str(f._field_type) or "INITVAR" in str(f._field_type)
+        for f in vars(cls).get("__dataclass_fields__", {}).values()
+    )
+    return fields if all(field.is_plain for field in fields) and not takes_more else None
+
+
+@frozen(cache_hash=True)
+class Instance(Composite):
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in _fields(self.cls) or ()]
+
+    @property
+    def hashable(self) -> bool:  # type: ignore[override]
+        return self.cls.__hash__ is not None
+
+    @property
+    def totally_ordered(self) -> bool:  # type: ignore[override]
+        return self.cls.__lt__ is object.__lt__ or _is_generated(self.cls.__lt__)  # type: ignore[operator]
+
+    def split(self, thing: Any) -> Sequence[Any]:
+        return [getattr(thing, name) for name in self.names]
+
+    def build(self, items: Sequence[Any]) -> Any:
+        return build_record(self.cls, items)
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        return InstanceLayout(self.cls, self.field_layouts(samples))
+
+    def field(self, machine: Machine, value: Value, name: str) -> Value | None:
+        return self.items(value)[self.names.index(name)] if name in self.names else None
+
+    def truth(self, machine: Machine, value: Value) -> Condition:
+        if hasattr(self.cls, "__bool__"):
+            result = machine.call_method(value, "__bool__")
+            machine.require(result.kind.classes == {bool}, "a __bool__ that gives no bool")
+            return machine.truth(result)
+        return Composite.truth(self, machine, value)
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        length = machine.integer(machine.call_method(value, "__len__"))
+        machine.require(machine.test(length, ">=", 0), "a negative length")
+        return length
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        machine.each(machine.call_method(value, "__iter__"), body)
+
+    def hash(self, machine: Machine, value: Value) -> Word:
+        return Composite.hash(self, machine, value) if self.hashable else Kind.hash(self, machine, value)
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        if a.kind.cls is not b.kind.cls or not isinstance(a.kind, Instance) or not isinstance(b.kind, Instance):
+            return None
+        if relation != "==":
+            unordered = attrs.has(self.cls) and not all(f.order and f.order_key is None for f in attrs.fields(self.cls))
+            if unordered or _ORDERINGS[relation] not in vars(self.cls):
+                return None
+        if not _is_generated(getattr(self.cls, _ORDERINGS.get(relation, "__eq__"))):
+            return None
+        return machine.compare(relation, record(a.kind.items(a)), record(b.kind.items(b)))
+
+
+@recognises(lambda cls: _fields(cls) is not None)
+def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
+    from perfectplay.compiler.kinds.symbols import infer_symbols
+
+    kind = Instance(type(objects[0]))
+    cached = {
+        name
+        for base in kind.cls.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, functools.cached_property)
+    }
+    allowed = {*kind.names, *cached, "_attrs_cached_hash"}
+    if not all(allowed.issuperset(getattr(thing, "__dict__", ())) for thing in objects):
+        return infer_symbols(survey, objects)  # Something has given them attributes besides their fields.
+    columns = zip(*map(kind.split, objects), strict=True)
+    return Instance(kind.cls, tuple(survey.kind_of(column, place) for place, column in enumerate(columns)))
+
+
+@finds_stand_ins
+def _find(function: Any) -> Callable[..., Any] | None:
+    if not isinstance(function, type) or (fields := _fields(function)) is None:
+        return None
+    is_simple = not hasattr(function, "__attrs_pre_init__") and not any(
+        field.is_validated or isinstance(field.converter, attrs.Converter) for field in fields
+    )
+    return Intrinsic(functools.partial(_construct, function, fields)) if is_simple else None
+
+
+def _construct(cls: type, fields: list[_Field], machine: Machine, /, *arguments: Value, **named: Value) -> Value:
+    positional = [field.parameter for field in fields if not field.keyword_only]
+    given = dict(zip(positional, arguments, strict=False))
+    lacking = [field for field in fields if field.parameter not in given | named]
+    fits = len(arguments) + len(named) + len(lacking) == len(fields) and all(field.default for field in lacking)
+    machine.require(fits and not given.keys() & named.keys(), f"a call of {cls.__name__}() with the wrong arguments")
+    given |= named
+    items = []
+    for field in fields:
+        with machine.inside(field.name):
+            item = given[field.parameter] if field.parameter in given else field.default(machine)  # type: ignore[misc]
+            items.append(machine.apply(field.converter, item) if field.converter else item)
+    made = Instance(cls).of(items)
+    check = "__attrs_post_init__" if attrs.has(cls) else "__post_init__"
+    if hasattr(cls, check):
+        with machine.for_effect():
+            machine.call_method(made, check)
+    return made
+
+
+def _changed(is_right_class: Callable[[type], bool]) -> Intrinsic:
+    def change(machine: Machine, owner: Value, /, **changes: Value) -> Value:
+        def remake(each: Value) -> Value:
+            each = machine.lowered(each)
+            if not isinstance(each.kind, Instance) or not is_right_class(each.kind.cls):
+                raise UnsupportedError(f"a changed copy of a {each.kind}")
+            parameters = (field.parameter for field in _fields(each.kind.cls) or ())
+            return machine.call(
+                constant(each.kind.cls), [], dict(zip(parameters, each.kind.items(each), strict=True)) | changes
+            )
+
+        return machine.dispatch(owner, remake)
+
+    return Intrinsic(change)
+
+
+stands_for(dataclasses.replace)(_changed(dataclasses.is_dataclass))
+stands_for(attrs.evolve)(_changed(attrs.has))
+if hasattr(copy, "replace"):
+    stands_for(copy.replace)(_changed(lambda cls: hasattr(cls, "__replace__")))
+
+
+@frozen
+class InstanceLayout(FieldsLayout):
+    @property
+    def kind(self) -> Composite:
+        return Instance(self.cls)

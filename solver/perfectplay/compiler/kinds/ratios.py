@@ -1,0 +1,236 @@
+"""Fractions and SymPy's rationals: a numerator, and a positive denominator, in lowest terms."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.kinds.base import Kind, MisfitError, Value
+from perfectplay.compiler.kinds.constants import constant
+from perfectplay.compiler.kinds.floats import FLOAT
+from perfectplay.compiler.kinds.ints import INT, Int, gcd, int_value
+from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits
+from perfectplay.compiler.kinds.survey import Survey, recognises
+from perfectplay.compiler.kinds.symbols import OneOf
+from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, not_inlined
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.facts import Facts
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.memory import Columns, Memory
+
+
+def _family(cls: type) -> Any:
+    """`Fraction` or `sympy.Rational`, if the class is that or one of SymPy's own special cases of it."""
+    if cls.__module__ == "sympy.core.numbers" and issubclass(cls, numbers.Rational):
+        return sys.modules["sympy"].Rational
+    return cls if (cls.__module__, cls.__name__) == ("fractions", "Fraction") else None
+
+
+@frozen(cache_hash=True)
+class Ratio(Kind):
+    family: Any
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @property
+    def cls(self) -> type:
+        return self.family  # type: ignore[no-any-return]
+
+    @property
+    def is_sympy(self) -> bool:
+        return bool(self.family.__name__ == "Rational")
+
+    @property
+    def classes(self) -> frozenset[type]:
+        return frozenset(type(self.family(*case)) for case in ((0, 1), (1, 1), (-1, 1), (2, 1), (1, 2), (1, 3)))
+
+    def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
+        parts = [int(each.numerator) for each in objects], [int(each.denominator) for each in objects]
+        return [INT.encode(memory, part)[0] for part in parts]
+
+    def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:
+        for word in value.words:
+            put(word)
+
+    def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
+        return self.family(next(words), next(words))
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        parts = [each.numerator for each in samples], [each.denominator for each in samples]
+        return RatioLayout(self.family, *map(INT.layout, parts))
+
+    def truth(self, machine: Machine, value: Value) -> Condition:
+        return machine.test(value.words[0], "!=", 0)
+
+    def integer(self, machine: Machine, value: Value) -> Word:
+        machine.require(self.is_sympy and machine.test(value.words[1], "==", 1), "a fraction in place of an int")
+        return value.words[0]
+
+    def number(self, machine: Machine, value: Value) -> tuple[Word, Word]:
+        return value.words[0], value.words[1]
+
+    def hash(self, machine: Machine, value: Value) -> Word:
+        return machine.op("sdiv", *value.words)
+
+    def field(self, machine: Machine, value: Value, name: str) -> Value | None:
+        names = ("numerator", "denominator", *(("p", "q") if self.is_sympy else ()))
+        return int_value(value.words[names.index(name) % 2]) if name in names else None
+
+    def unary(self, machine: Machine, name: str, value: Value) -> Value | None:
+        top = None if name == "invert" else INT.unary(machine, name, int_value(value.words[0]))
+        return top and Value(self, (*top.words, value.words[1]))
+
+    def _terms(self, operand: Value) -> list[Value] | None:
+        if isinstance(operand.kind, Int) and not operand.kind.is_numpy:
+            return [int_value(operand.words[0]), int_value(1)]
+        return list(map(int_value, operand.words)) if operand.kind == self else None
+
+    def binary(self, machine: Machine, name: str, a: Value, b: Value) -> Value | None:
+        if FLOAT in (a.kind, b.kind) and not self.is_sympy:
+            return FLOAT.binary(machine, name, *(machine.apply(float, each) for each in (a, b)))
+        left, right = self._terms(a), self._terms(b)
+        if left is None or right is None:
+            return None
+        if name == "pow" and isinstance(b.kind, Int):
+            return self.of(machine, machine.apply(_power, *left, right[0]))
+        if name not in ("add", "sub", "mul", "truediv"):
+            return None
+        return self.of(machine, machine.apply(_combined, constant(name), *left, *right))
+
+    def of(self, machine: Machine, pair: Value) -> Value:
+        return Value(self, tuple(map(machine.integer, machine.unpack(pair, 2))))
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        left, right = self._terms(a), self._terms(b)
+        if left is None or right is None:
+            return None
+        (p, q), (r, s) = ([term.words[0] for term in terms] for terms in (left, right))
+        if relation == "==":
+            return machine.flag(machine.both(machine.test(p, "==", r), machine.test(q, "==", s)))
+        holds = machine.test(machine.checked("mul", p, s), relation, machine.checked("mul", r, q))
+        if not self.is_sympy:
+            return machine.flag(holds)
+        sympy = sys.modules["sympy"]  # Its truth values are not bools.
+        return Value(OneOf((sympy.false, sympy.true)), (machine.zero_or_one(holds),))
+
+
+@recognises(lambda cls: _family(cls) is not None)
+def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
+    return Ratio(_family(type(objects[0])))
+
+
+@not_inlined
+def _reduced(top: Any, bottom: Any) -> Any:
+    if bottom == 0:
+        raise ZeroDivisionError("a division by zero")
+    common = gcd(top, bottom) if bottom > 0 else -gcd(top, bottom)
+    return top // common, bottom // common
+
+
+def _combined(name: Any, p: Any, q: Any, r: Any, s: Any) -> Any:
+    if name == "mul":
+        return _reduced(p * r, q * s)
+    if name == "truediv":
+        return _reduced(p * s, q * r)
+    return _reduced(p * s + r * q if name == "add" else p * s - r * q, q * s)
+
+
+def _power(top: Any, bottom: Any, exponent: Any) -> Any:
+    top, bottom = top ** abs(exponent), bottom ** abs(exponent)
+    return _reduced(top, bottom) if exponent >= 0 else _reduced(bottom, top)
+
+
+def _truncated(ratio: Any) -> Any:
+    return ratio.numerator // ratio.denominator if ratio.numerator >= 0 else -(-ratio.numerator // ratio.denominator)
+
+
+def _as_float(ratio: Any) -> Any:
+    return ratio.numerator / ratio.denominator
+
+
+def _floor(ratio: Any) -> Any:
+    return _whole(ratio, ratio.numerator // ratio.denominator)
+
+
+def _ceil(ratio: Any) -> Any:
+    return _whole(ratio, -(-ratio.numerator // ratio.denominator))
+
+
+@Intrinsic
+def _whole(machine: Machine, ratio: Value, number: Value) -> Value:
+    """SymPy's floor is SymPy's number."""
+    kind = machine.lowered(ratio).kind
+    return Value(kind, (machine.integer(number), 1)) if kind.is_sympy else number
+
+
+_METHODS = {"__int__": _truncated, "__float__": _as_float, "__floor__": _floor, "__ceil__": _ceil}
+
+
+@finds_stand_ins
+def _find(function: Any) -> Callable[..., Any] | None:
+    """The two classes are loaded only if the game uses them."""
+    if isinstance(function, type):
+        return _constructor(Ratio(function)) if _family(function) is function else None
+    for module, name in (("fractions", "Fraction"), ("sympy", "Rational")):
+        cls = getattr(sys.modules.get(module), name, None)
+        for method, stand_in in _METHODS.items():
+            if cls and getattr(cls, method, None) is function:
+                return stand_in
+    return None
+
+
+def _constructor(kind: Ratio) -> Intrinsic:
+    def construct(machine: Machine, top: Value, bottom: Value = int_value(1)) -> Value | None:  # noqa: B008
+        def divide(a: Value, b: Value) -> Value | None:
+            # NumPy's 64-bit integers stay as they are inside a Fraction, which shows only if they overflow.
+            a, b = (Value(INT, v.words) if v.kind.cls.__name__ == "int64" else v for v in map(machine.lowered, (a, b)))
+            return None if FLOAT in (a.kind, b.kind) else kind.binary(machine, "truediv", a, b)
+
+        given = [top, bottom]
+        return machine.dispatch_pair(
+            *given, lambda a, b: divide(a, b) or machine.ask(kind.family, given[: 2 - (bottom == int_value(1))], {})
+        )
+
+    return Intrinsic(construct)
+
+
+@frozen
+class RatioLayout(Layout):
+    family: Any
+    top: Layout
+    bottom: Layout
+
+    @property
+    def bits(self) -> int:
+        return self.top.bits + self.bottom.bits
+
+    def holds(self, cls: type) -> bool:
+        return _family(cls) is self.family
+
+    def code_of(self, thing: Any) -> int:
+        if not isinstance(thing, numbers.Rational | float):
+            raise MisfitError
+        top, bottom = thing.as_integer_ratio() if isinstance(thing, float) else (thing.numerator, thing.denominator)
+        return self.top.code_of(top) | self.bottom.code_of(bottom) << self.top.bits
+
+    def object_of(self, code: int) -> Any:
+        return self.family(self.top.object_of(code), self.bottom.object_of(code >> self.top.bits))
+
+    def pack(self, machine: Machine, row: RowBits, at: Word, value: Value) -> None:
+        machine.require(self.holds(value.kind.cls), MISFIT)
+        top, bottom = map(int_value, machine.lowered(value).words)
+        self.top.pack(machine, row, at, top)
+        self.bottom.pack(machine, row, machine.op("add", at, self.top.bits), bottom)
+
+    def unpack(self, machine: Machine, row: RowBits, at: Word) -> Value:
+        top = self.top.unpack(machine, row, at)
+        bottom = self.bottom.unpack(machine, row, machine.op("add", at, self.top.bits))
+        return Value(Ratio(self.family), top.words + bottom.words)

@@ -1,0 +1,425 @@
+"""Text, with a word for each character. Text that is one of a few known words is a `OneOf` instead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from perfectplay.compiler.code import Word
+from perfectplay.compiler.kinds.base import Body, Kind, MisfitError, Value
+from perfectplay.compiler.kinds.composites import mixed
+from perfectplay.compiler.kinds.ints import int_value
+from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits
+from perfectplay.compiler.kinds.lists import stored
+from perfectplay.compiler.kinds.sequences import LONGEST, Indexed, Stretch, item_at, spilled
+from perfectplay.compiler.kinds.survey import Survey, recognises
+from perfectplay.compiler.kinds.symbols import OneOf, SymbolLayout
+from perfectplay.compiler.kinds.tuples import RunLayout
+from perfectplay.compiler.standins import Intrinsic, not_inlined, stands_for
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.facts import Facts
+    from perfectplay.compiler.machine import Machine
+    from perfectplay.compiler.memory import Columns, Memory
+
+_MOST_WORDS = 128  # That are numbered as symbols.
+_RECURRING = 8  # How often, on average, each must be among the samples.
+
+
+class _Textual(Indexed):
+    __slots__ = ()
+
+    @property
+    def cls(self) -> type:
+        return str
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        if isinstance(other, OneOf) and other.classes == {str}:
+            return self if set(map(len, other.symbols)) == {1} else TEXT
+        return TEXT if isinstance(other, _Textual) else None
+
+    def from_run(self, machine: Machine, run: Value) -> Value:
+        return Value(TEXT, run.words)
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        letters = OneOf(tuple(sorted(set("".join(samples)))) or (" ",))
+        return TextLayout.fitted(letters, samples)
+
+
+@frozen(cache_hash=True)
+class _Char(_Textual):
+    """One character, by its code point."""
+
+    def adopt(self, machine: Machine, value: Value) -> Value:
+        return machine.lowered(value)
+
+    def admits(self, thing: Any) -> bool:
+        return type(thing) is str and len(thing) == 1
+
+    def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
+        if set(map(len, objects)) != {1}:
+            raise MisfitError
+        return [list(map(ord, objects))]
+
+    def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:
+        put(value.words[0])
+
+    def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
+        return chr(next(words))
+
+    def hash(self, machine: Machine, value: Value) -> Word:
+        return value.words[0]
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        return 1
+
+    def at(self, machine: Machine, value: Value, index: Word) -> Value:
+        return value
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        body(value)
+
+    def run(self, machine: Machine, value: Value) -> Value:
+        return Value(TEXT, spilled(machine, [value]).words)
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        if a.kind != b.kind:
+            return Indexed.compare(self, machine, relation, a, b)
+        return machine.flag(machine.test(a.words[0], relation, b.words[0]))
+
+
+@frozen(cache_hash=True)
+class _Text(_Textual, Stretch):
+    @property
+    def item(self) -> Kind:
+        return CHAR
+
+    def adopt(self, machine: Machine, value: Value) -> Value:
+        value = machine.lowered(value)
+        return value.kind.run(machine, value)  # type: ignore[no-any-return]
+
+    def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
+        return "".join(Stretch.unflatten(self, facts, words))
+
+    def hash(self, machine: Machine, value: Value) -> Word:
+        """Text of one character hashes as that character does."""
+        total = machine.cell(0)
+
+        def add(letter: Value) -> None:
+            so_far = machine.get(total)
+            scattered = machine.select(machine.test(so_far, "==", 0), 0, mixed(machine, so_far, 0))
+            machine.put(total, machine.op("add", scattered, letter.words[0]))
+
+        self.each(machine, value, add)
+        return machine.get(total)
+
+
+CHAR, TEXT = _Char(), _Text()
+
+
+@recognises(lambda cls: cls is str)
+def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
+    words = set(objects)
+    if len(words) <= _MOST_WORDS and (survey.complete or (survey.tables and _RECURRING * len(words) <= len(objects))):
+        return OneOf(tuple(sorted(words)))
+    return CHAR if survey.complete and set(map(len, words)) == {1} else TEXT
+
+
+@frozen
+class TextLayout(RunLayout):
+    """Its items are a `SymbolLayout` of the letters."""
+
+    def holds(self, cls: type) -> bool:
+        return cls is str
+
+    def code_of(self, thing: Any) -> int:
+        if not isinstance(thing, str):
+            raise MisfitError
+        return RunLayout.code_of(self, tuple(thing))
+
+    def object_of(self, code: int) -> Any:
+        return "".join(RunLayout.object_of(self, code))
+
+    def pack(self, machine: Machine, row: RowBits, at: Word, value: Value) -> None:
+        machine.require(value.kind.classes == {str}, MISFIT)
+        RunLayout.pack(self, machine, row, at, value)
+
+    def unpack(self, machine: Machine, row: RowBits, at: Word) -> Value:
+        assert isinstance(self.item, SymbolLayout)
+        letters = RunLayout.unpack(self, machine, row, at)
+        return Value(TEXT, Stretch.adopt(TEXT, machine, letters).words)
+
+
+@Intrinsic
+def _text_of(machine: Machine, letters: Value) -> Value:
+    """Some characters, in a tuple."""
+    return Stretch.adopt(TEXT, machine, machine.lowered(letters))
+
+
+@Intrinsic
+def _is_text(machine: Machine, thing: Value) -> Value:
+    return machine.dispatch(thing, lambda each: machine.flag(issubclass(each.kind.cls, str)))
+
+
+@Intrinsic
+def _letters(machine: Machine, text: Value) -> Value:
+    """The argument of a method of text, which must be text too."""
+
+    def lowered(each: Value) -> Value:
+        machine.require(issubclass(each.kind.cls, str), f"a {each.kind} in place of text")
+        return machine.lowered(each)
+
+    return machine.dispatch(text, lowered)
+
+
+@stands_for(ord)
+def _ord(text: Any, /) -> Any:
+    (letter,) = _letters(text)
+    return _code_point(letter)
+
+
+_code_point = Intrinsic(lambda machine, letter: int_value(machine.lowered(letter).words[0]))
+
+
+@stands_for(chr)
+@Intrinsic
+def _chr(machine: Machine, number: Value, /) -> Value:
+    word = machine.integer(number)
+    machine.require(machine.below(word, 0x110000), "chr() of a number out of range")
+    return Value(CHAR, (word,))
+
+
+def _matches(text: Any, part: Any, place: Any) -> Any:
+    for i in range(len(part)):
+        if item_at(text, place + i) != item_at(part, i):
+            return False
+    return True
+
+
+@not_inlined
+def _search(text: Any, part: Any, first: Any, end: Any) -> Any:
+    """The first place, from `first` on, at which the part lies wholly before `end`; else -1."""
+    for place in range(first, end - len(part) + 1):
+        if _matches(text, part, place):
+            return place
+    return -1
+
+
+def _bounds(text: Any, start: Any, end: Any) -> Any:
+    first = 0 if start is None else max(start + len(text), 0) if start < 0 else start
+    return first, len(text[:end])
+
+
+@stands_for(str.find)
+def _find(text: Any, part: Any, start: Any = None, end: Any = None, /) -> Any:
+    first, last = _bounds(text, start, end)
+    return _search(_letters(text), _letters(part), first, last)
+
+
+@stands_for(str.rfind)
+def _find_last(text: Any, part: Any, /) -> Any:
+    place = _find(text[::-1], _letters(part)[::-1])
+    return place if place < 0 else len(text) - len(part) - place
+
+
+def _found(place: Any) -> Any:
+    if place < 0:
+        raise ValueError("index() of text that is not there")
+    return place
+
+
+@stands_for(str.index)
+def _index(text: Any, part: Any, start: Any = None, end: Any = None, /) -> Any:
+    return _found(_find(text, part, start, end))
+
+
+@stands_for(str.rindex)
+def _last_index(text: Any, part: Any, /) -> Any:
+    return _found(_find_last(text, part))
+
+
+@stands_for(str.__contains__)
+def _contains(text: Any, part: Any, /) -> Any:
+    return _search(_letters(text), _letters(part), 0, len(text)) >= 0
+
+
+@stands_for(str.count)
+def _count(text: Any, part: Any, start: Any = None, end: Any = None, /) -> Any:
+    (place, last), text, part, total = _bounds(text, start, end), _letters(text), _letters(part), 0
+    if len(part) == 1:
+        for i in range(place, last):
+            total += item_at(text, i) == item_at(part, 0)
+        return total
+    while (found := _search(text, part, place, last)) >= 0:
+        place, total = found + max(len(part), 1), total + 1
+    return total
+
+
+def _affixes(given: Any) -> Any:
+    return given if isinstance(given, tuple) else (given,)
+
+
+@stands_for(str.startswith)
+def _starts_with(text: Any, prefixes: Any, start: Any = None, /) -> Any:
+    first, _ = _bounds(text, start, None)
+    return any(first + len(_letters(p)) <= len(text) and _matches(text, p, first) for p in _affixes(prefixes))
+
+
+@stands_for(str.endswith)
+def _ends_with(text: Any, suffixes: Any, /) -> Any:
+    return any(len(_letters(s)) <= len(text) and _matches(text, s, len(text) - len(s)) for s in _affixes(suffixes))
+
+
+@stands_for(str.join)
+def _join(separator: Any, parts: Any, /) -> Any:
+    listed = parts if isinstance(parts, list | tuple) else list(parts)
+    if not separator and _are_letters(listed):
+        return _text_of(tuple(listed))
+    letters: Any = []
+    for place, part in enumerate(listed):
+        if place:
+            letters.extend(separator)
+        letters.extend(_letters(part))
+    return _text_of(stored(letters))
+
+
+@Intrinsic
+def _are_letters(machine: Machine, items: Value) -> Value:
+    """Whether their kind says so."""
+    kinds = list(items.kind.parts(machine.facts))
+    return machine.flag(
+        isinstance(items.kind, Indexed)
+        and all(kind == CHAR or CHAR.merged(machine.facts, kind) == CHAR for kind in kinds)
+    )
+
+
+@not_inlined
+def _pieces(text: Any, separator: Any, most: Any) -> Any:
+    if not separator:
+        raise ValueError("an empty separator")
+    pieces: Any = []
+    place = 0
+    while len(pieces) != most and (found := _search(text, separator, place, len(text))) >= 0:
+        pieces.append(text[place:found])
+        place = found + len(separator)
+    pieces.append(text[place:])
+    return pieces
+
+
+@stands_for(str.split)
+def _split(text: Any, /, sep: Any = None, maxsplit: Any = -1) -> Any:
+    return NotImplemented if sep is None else list(_pieces(_letters(text), _letters(sep), maxsplit + 0))
+
+
+@stands_for(str.replace)
+def _replace(text: Any, old: Any, new: Any, count: Any = -1, /) -> Any:
+    return _letters(new).join(_pieces(_letters(text), _letters(old), count + 0))
+
+
+@stands_for(str.partition)
+def _partition(text: Any, separator: Any, /) -> Any:
+    pieces = _pieces(_letters(text), _letters(separator), 1)
+    return (pieces[0], separator, pieces[1]) if len(pieces) > 1 else (pieces[0], "", "")
+
+
+def _is_trimmed(letter: Any, letters: Any) -> Any:
+    return letter.isspace() if letters is None else letter in _letters(letters)
+
+
+@stands_for(str.lstrip)
+def _strip_left(text: Any, letters: Any = None, /) -> Any:
+    first = 0
+    while first < len(text) and _is_trimmed(text[first], letters):
+        first += 1
+    return text[first:]
+
+
+@stands_for(str.rstrip)
+def _strip_right(text: Any, letters: Any = None, /) -> Any:
+    end = len(text)
+    while end and _is_trimmed(text[end - 1], letters):
+        end -= 1
+    return text[:end]
+
+
+@stands_for(str.strip)
+def _strip(text: Any, letters: Any = None, /) -> Any:
+    return _strip_right(_strip_left(text, letters), letters)
+
+
+@stands_for(str.ljust)
+def _pad_right(text: Any, width: Any, fill: Any = " ", /) -> Any:
+    return text + chr(ord(fill)) * (width - len(text))
+
+
+@stands_for(str.rjust)
+def _pad_left(text: Any, width: Any, fill: Any = " ", /) -> Any:
+    return chr(ord(fill)) * (width - len(text)) + text
+
+
+def _recased(text: Any, lower: Any, upper: Any) -> Any:
+    letters = []
+    for letter in _letters(text):
+        if letter > "\x7f":
+            raise ValueError("a change of case beyond ASCII")
+        shift = 32 * (lower and "A" <= letter <= "Z") - 32 * (upper and "a" <= letter <= "z")
+        letters.append(chr(ord(letter) + shift))
+    return letters[0] if _is_letter(text) else _text_of(stored(letters))
+
+
+_is_letter = Intrinsic(lambda machine, text: machine.flag(text.kind == CHAR))
+stands_for(str.lower)(lambda text: _recased(text, True, False))
+stands_for(str.upper)(lambda text: _recased(text, False, True))
+stands_for(str.swapcase)(lambda text: _recased(text, True, True))
+
+
+@stands_for(str.translate)
+def _translate(text: Any, table: Any, /) -> Any:
+    if not isinstance(table, dict):
+        return NotImplemented
+    images = (table.get(ord(letter), letter) for letter in text)
+    return "".join([chr(image) if isinstance(image, int) else image for image in images if image is not None])
+
+
+@not_inlined
+def digits_of(number: Any, base: Any) -> Any:
+    """Without a sign."""
+    letters = ["0123456789abcdef"[number % base]]
+    while number := number // base:
+        letters.append("0123456789abcdef"[number % base])
+    return _text_of(stored(letters)[::-1])
+
+
+@stands_for(str)
+def _str(thing: Any = "", /) -> Any:
+    if _has_class(thing, str):
+        return thing
+    if _has_class(thing, int):
+        return ("-" if thing < 0 else "") + digits_of(abs(thing), 10)
+    return NotImplemented
+
+
+@stands_for(format)
+def _format(thing: Any, spec: Any = "", /) -> Any:
+    return _str(thing) if _is_empty(spec) else NotImplemented
+
+
+_has_class = Intrinsic(lambda machine, thing, cls: machine.flag(thing.kind.classes == {cls.kind.value}))
+_is_empty = Intrinsic(lambda machine, text: machine.flag(text.kind.options() == ("",)))
+
+
+@stands_for(bin)
+def _bin(number: Any, /) -> Any:
+    return ("-0b" if number < 0 else "0b") + digits_of(abs(number >> 0), 2)
+
+
+def int_of_digits(text: Any) -> Any:
+    """-1 unless the text is a few plain digits."""
+    number = 0
+    for letter in text:
+        if not "0" <= letter <= "9" or number > LONGEST:
+            return -1
+        number = 10 * number + ord(letter) - ord("0")
+    return number if text else -1

@@ -1,0 +1,280 @@
+"""Tuples and NamedTuples. One whose length is known is a `Record`, and any other is a `Run`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve, frozen
+
+from perfectplay.compiler.code import Word
+from perfectplay.compiler.kinds.base import NEVER, Body, Kind, MisfitError, Value, join_all
+from perfectplay.compiler.kinds.composites import Composite, FieldsLayout
+from perfectplay.compiler.kinds.constants import FALSE, TRUE, constant
+from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits, bits_for
+from perfectplay.compiler.kinds.sequences import Indexed, Run, read, spilled, write
+from perfectplay.compiler.kinds.survey import Survey, recognises
+from perfectplay.compiler.kinds.unions import Union
+from perfectplay.compiler.standins import Intrinsic, finds_stand_ins
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.facts import Facts
+    from perfectplay.compiler.machine import Machine
+
+_SHORT = 4  # A longer tuple of like items is a run.
+_LONGEST_RECORD = 16
+_MOST_COPIES = 8  # That unrolling makes of any code, but for tuples of unlike items.
+_MOST_SELECTED = 12  # Words, among which an item is picked without going through memory.
+
+# A NamedTuple is taken apart as a tuple, so it may not have its own idea of these.
+_TUPLE_METHODS = {
+    *("__new__", "__init__", "__len__", "__iter__", "__getitem__", "__contains__", "__reversed__", "__bool__"),
+    *("__eq__", "__ne__", "__hash__", "__getattr__", "__getattribute__", "__lt__", "__le__", "__gt__", "__ge__"),
+}
+
+
+def is_plain_tuple(cls: type) -> bool:
+    if cls is tuple or not issubclass(cls, tuple) or not hasattr(cls, "_fields"):
+        return cls is tuple
+    own = (base for base in cls.__mro__ if base.__module__ not in ("builtins", "typing"))
+    return all(_TUPLE_METHODS.intersection(vars(b)) <= ({"__new__"} if "_fields" in vars(b) else set()) for b in own)
+
+
+@frozen(cache_hash=True)
+class Record(Composite, Indexed):
+    def split(self, thing: Any) -> Sequence[Any]:
+        return tuple(thing)
+
+    def build(self, items: Sequence[Any]) -> Any:
+        return tuple.__new__(self.cls, items)  # type: ignore[type-var]
+
+    def merged(self, facts: Facts, other: Kind) -> Kind | None:
+        if (alike := Composite.merged(self, facts, other)) or self.cls is not tuple or other.cls is not tuple:
+            return alike
+        if not isinstance(other, Record | Run):
+            return None
+        # The run's own items go first, so that its kind stays as it is if it can.
+        items = (other.item, *self.fields) if isinstance(other, Run) else (*self.fields, *other.fields)
+        return Run(join_all(facts, (item.general(facts) for item in items)))
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        return RecordLayout(self.cls, self.field_layouts(samples))
+
+    def length(self, machine: Machine, value: Value) -> Word:
+        return len(self.fields)
+
+    def field(self, machine: Machine, value: Value, name: str) -> Value | None:
+        names = getattr(self.cls, "_fields", ())
+        is_own = name in names and type(getattr(self.cls, name)).__name__ == "_tuplegetter"
+        return self.items(value)[names.index(name)] if is_own else None
+
+    def run(self, machine: Machine, value: Value) -> Value:
+        return spilled(machine, self.items(value))
+
+    def at(self, machine: Machine, value: Value, index: Word) -> Value:
+        items = self.items(value)
+        if isinstance(index, int):
+            return items[index]
+        if not 0 < self.width <= _MOST_SELECTED:
+            return read(machine, self.run(machine, value), index)
+        kind = join_all(machine.facts, self.fields)
+        words = machine.convert(items[0], kind).words
+        for place, item in enumerate(items[1:], 1):
+            chosen, pairs = machine.test(index, "==", place), zip(machine.convert(item, kind).words, words, strict=True)
+            words = tuple(machine.select(chosen, *pair) for pair in pairs)
+        return machine.usable(Value(kind, words))
+
+    def sliced(self, machine: Machine, value: Value, part: Value) -> Value:
+        known = part.kind.options()
+        if known and all(bound is None or type(bound) is int for bound in (known[0].start, known[0].stop)):
+            if known[0].step is None or (type(known[0].step) is int and known[0].step):
+                return record(self.items(value)[known[0]])
+        return Indexed.sliced(self, machine, value, part)
+
+    def each(self, machine: Machine, value: Value, body: Body) -> None:
+        items, facts = self.items(value), machine.facts
+        if len(items) > _SHORT or machine.copies * len(items) > _MOST_COPIES:
+            lasting = not any(kind.transient for kind in self.nested(facts))
+            if len(items) > 1 and lasting and not isinstance(join_all(facts, self.general(facts).parts(facts)), Union):
+                run = self.run(machine, value)
+                run.kind.each(machine, run, body)
+                return
+        machine.unrolled(items, body)
+
+    def compare(self, machine: Machine, relation: str, a: Value, b: Value) -> Value | None:
+        if not isinstance(a.kind, Record) or not isinstance(b.kind, Record):
+            return Indexed.compare(self, machine, relation, a, b)
+        left, right = a.kind.items(a), b.kind.items(b)
+        if relation == "==" and len(left) != len(right):
+            return FALSE
+
+        def from_place(place: int) -> Value:
+            if place == min(len(left), len(right)):
+                return machine.compare(relation, constant(len(left)), constant(len(right)))
+            same = machine.equal(left[place], right[place])
+            decided = (
+                (lambda: FALSE) if relation == "==" else lambda: machine.compare(relation, left[place], right[place])
+            )
+            return machine.choose(same, lambda: from_place(place + 1), decided)
+
+        return from_place(0) if left or relation != "==" else TRUE
+
+
+def record(items: Sequence[Value], cls: type = tuple) -> Value:
+    return Record(cls).of(items)
+
+
+@recognises(is_plain_tuple)
+def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
+    cls, lengths = type(objects[0]), set(map(len, objects))
+    length = max(lengths)
+    if cls is not tuple or (len(lengths) == 1 and length <= _LONGEST_RECORD):
+        columns = list(zip(*objects, strict=True))
+        if cls is not tuple or not _is_board(columns):
+            return Record(cls, tuple(survey.kind_of(column, place) for place, column in enumerate(columns)))
+    return Run(survey.kind_of(list(chain.from_iterable(objects))))
+
+
+def _is_board(columns: list[Sequence[Any]]) -> bool:
+    """Whether tuples of one length hold like items, and enough of them that they are likely to be indexed."""
+    classes = [set(map(type, column)) for column in columns]
+    if not columns or not set.intersection(*classes):
+        return False
+    if classes.count({tuple}) == len(columns):
+        return len(columns) > 2
+    return len(columns) > _SHORT
+
+
+@finds_stand_ins
+def _find(function: Any) -> Callable[..., Any] | None:
+    """Each NamedTuple has its own constructor, `_make` and `_replace`."""
+    if isinstance(function, type):
+        return _constructor(function) if function is not tuple and is_plain_tuple(function) else None
+    if getattr(getattr(function, "__code__", None), "co_qualname", "").startswith("namedtuple."):
+        return {"_replace": _replace, "_make": _make}.get(function.__code__.co_name)
+    return None
+
+
+def _constructor(cls: Any) -> Intrinsic:
+    def construct(machine: Machine, /, *arguments: Value, **named: Value) -> Value:
+        try:
+            items = cls(*arguments, **named)
+        except TypeError as error:
+            raise machine.bail(f"TypeError: {error}") from None
+        return record([item if isinstance(item, Value) else constant(item) for item in items], cls)
+
+    return Intrinsic(construct)
+
+
+@Intrinsic
+def _replace(machine: Machine, owner: Value, /, **changes: Value) -> Value | None:
+    owner = machine.lowered(owner)
+    if not isinstance(owner.kind, Record):
+        return None
+    fields = dict(zip(owner.kind.cls._fields, owner.kind.items(owner), strict=True)) | changes  # type: ignore[attr-defined]
+    machine.require(len(fields) == len(owner.kind.fields), "_replace() of a field that is not there")
+    return owner.kind.of(list(fields.values()))
+
+
+@Intrinsic
+def _make(machine: Machine, cls: Value, items: Value) -> Value | None:
+    own = cls.kind.value
+    return record(machine.unpack(items, len(own._fields)), own) if is_plain_tuple(own) else None
+
+
+@frozen
+class RecordLayout(FieldsLayout):
+    @property
+    def kind(self) -> Composite:
+        return Record(self.cls)
+
+
+@frozen
+class RunLayout(Layout):
+    """The length in `length_bits`, then the items, then zeros. With no such bits, the length is the capacity."""
+
+    item: Layout
+    capacity: int
+    length_bits: int
+
+    @classmethod
+    def fitted(cls, item: Kind, samples: Sequence[Any]) -> RunLayout:
+        from perfectplay.compiler.kinds.ints import INT
+
+        lengths = set(map(len, samples))
+        layout = (INT if item is NEVER else item).layout(list(chain.from_iterable(samples)))
+        longest = max(lengths, default=0)
+        return cls(layout, longest, 0 if len(lengths) <= 1 else bits_for(longest + 1))
+
+    @property
+    def bits(self) -> int:
+        return self.length_bits + self.capacity * self.item.bits
+
+    def roomier(self, bits: int, in_runs: bool) -> Layout:
+        return evolve(self, item=self.item.roomier(bits, in_runs)) if in_runs else self
+
+    def longer(self, share: float) -> Layout:
+        capacity = self.capacity + int(self.capacity * share + 0.9) * bool(self.length_bits)
+        return evolve(
+            self,
+            item=self.item.longer(share),
+            capacity=capacity,
+            length_bits=self.length_bits and bits_for(capacity + 1),
+        )
+
+    def holds(self, cls: type) -> bool:
+        return cls is tuple
+
+    def code_of(self, thing: Any) -> int:
+        if not isinstance(thing, tuple):
+            raise MisfitError
+        return self.code_of_items(list(map(self.item.code_of, thing)))
+
+    def code_of_items(self, codes: Sequence[int]) -> int:
+        if len(codes) > self.capacity or (not self.length_bits and len(codes) < self.capacity):
+            raise MisfitError
+        bits = self.item.bits
+        items = sum(code << place * bits for place, code in enumerate(codes))
+        return items << self.length_bits | (len(codes) if self.length_bits else 0)
+
+    def object_of(self, code: int) -> Any:
+        length, bits = code % (1 << self.length_bits) if self.length_bits else self.capacity, self.item.bits
+        return tuple(self.item.object_of(code >> self.length_bits + place * bits) for place in range(length))
+
+    def pack(self, machine: Machine, row: RowBits, at: Word, value: Value) -> None:
+        machine.require(self.holds(value.kind.cls), MISFIT)
+        value = machine.lowered(value)
+        length = self.pack_length(machine, row, at, value.kind.length(machine, value))
+        if isinstance(value.kind, Record):
+            for place, item in enumerate(value.kind.items(value)):
+                self.item.pack_any(machine, row, self.bit_of(machine, at, place), item)
+            return
+        run = value.kind.run(machine, value)
+        machine.count(
+            length, lambda i: self.item.pack_any(machine, row, self.bit_of(machine, at, i), read(machine, run, i))
+        )
+
+    def pack_length(self, machine: Machine, row: RowBits, at: Word, length: Word) -> Word:
+        machine.require(machine.test(length, "<=" if self.length_bits else "==", self.capacity), MISFIT)
+        row.put(at, self.length_bits, length)
+        return length if self.length_bits else self.capacity
+
+    def bit_of(self, machine: Machine, at: Word, place: Word) -> Word:
+        return machine.op("add", machine.op("add", at, self.length_bits), machine.op("mul", place, self.item.bits))
+
+    def unpack(self, machine: Machine, row: RowBits, at: Word) -> Value:
+        length = row.get(at, self.length_bits) if self.length_bits else self.capacity
+        # The first item is unpacked only to learn its kind.
+        roll_back, names = machine.checkpoint(), dict(machine.names)
+        kind = machine.storable(self.item.unpack(machine, row, 0).kind)
+        roll_back()
+        machine.names = names
+        address = machine.allocate(self.capacity * kind.width)
+
+        def unpack_item(place: Word) -> None:
+            item = self.item.unpack(machine, row, self.bit_of(machine, at, place))
+            write(machine, address, place, machine.convert(item, kind))
+
+        machine.count(length, unpack_item)
+        return Value(Run(kind), (address, length))

@@ -1,0 +1,327 @@
+"""Built-in iterators and `itertools`. Each is as lazy as Python's, and takes its copies when Python's does."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.compiler.effects import Effect, effects_on
+from perfectplay.compiler.kinds.base import Body, Value
+from perfectplay.compiler.kinds.constants import FALSE, constant
+from perfectplay.compiler.kinds.functions import stream
+from perfectplay.compiler.kinds.lists import collect
+from perfectplay.compiler.kinds.sequences import item_at
+from perfectplay.compiler.kinds.tuples import Record, record
+from perfectplay.compiler.library.reductions import is_iterator
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.standins import Intrinsic, stands_for
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+_MOST_NESTED = 4
+
+
+@stands_for(iter)
+def _iter(items: Any, /) -> Any:
+    return items if is_iterator(items) else (item for item in items)
+
+
+@stands_for(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    return _numbered(iterable, operator.index(start))
+
+
+def _numbered(items: Any, number: Any) -> Any:
+    for item in items:
+        yield number, item
+        number += 1
+
+
+@stands_for(reversed)
+def _reversed(items: Any, /) -> Any:
+    if not isinstance(items, Sequence):
+        return NotImplemented
+    return (items[i] for i in range(len(items) - 1, -1, -1))
+
+
+@stands_for(map)
+def _map(function: Any, items: Any, /, *more: Any) -> Any:
+    if not more:
+        return (function(item) for item in items)
+    return (function(*each) for each in zip(items, *more))  # noqa: B905
+
+
+@stands_for(filter)
+def _filter(function: Any, items: Any, /) -> Any:
+    return (item for item in items if (item if function is None else function(item)))
+
+
+@stands_for(itertools.starmap)
+def _star_map(function: Any, items: Any, /) -> Any:
+    return (function(*each) for each in items)
+
+
+@stands_for(itertools.compress)
+def _compress(data: Any, selectors: Any) -> Any:
+    return (item for item, is_kept in zip(data, selectors) if is_kept)  # noqa: B905
+
+
+@stands_for(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return _chain_from(iterables)
+
+
+@stands_for(itertools.chain.from_iterable)
+def _chain_from(iterables: Any, /) -> Any:
+    for items in iterables:
+        yield from items
+
+
+@stands_for(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    while True:
+        yield start
+        start = start + step
+
+
+@stands_for(itertools.repeat)
+def _repeat(thing: Any, /, times: Any = None) -> Any:
+    return (thing for _ in (itertools.count() if times is None else range(times)))
+
+
+@stands_for(itertools.cycle)
+def _cycle(items: Any, /) -> Any:
+    if not isinstance(items, tuple | str | range):
+        return NotImplemented
+    return (items[i % len(items)] for i in itertools.count())
+
+
+@stands_for(itertools.takewhile)
+def _take_while(test: Any, items: Any, /) -> Any:
+    for item in items:
+        if not test(item):
+            break
+        yield item
+
+
+@stands_for(itertools.dropwhile)
+def _drop_while(test: Any, items: Any, /) -> Any:
+    has_begun = False
+    for item in items:
+        has_begun = has_begun or not test(item)
+        if has_begun:
+            yield item
+
+
+@stands_for(itertools.islice)
+def _slice_of(items: Any, first: Any, second: Any = -1, /) -> Any:
+    start, stop = (0, first) if second == -1 else (first or 0, second)
+    if start < 0 or (stop is not None and stop < start):
+        raise ValueError("islice() with these bounds")
+    return _between(items, start, stop)
+
+
+def _between(items: Any, start: Any, stop: Any) -> Any:
+    if stop != 0:
+        for place, item in enumerate(items):
+            if place >= start:
+                yield item
+            if place + 1 == stop:
+                break
+
+
+@stands_for(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    so_far = None if initial is None else (initial,)
+    if initial is not None:
+        yield initial
+    for item in iterable:
+        so_far = (item if so_far is None else so_far[0] + item if func is None else func(so_far[0], item),)
+        yield so_far[0]
+
+
+@stands_for(itertools.pairwise)
+def _pairwise(items: Any, /) -> Any:
+    before = None
+    for item in items:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
+
+
+# Zipping. Lists are read as they are at each step, and one iterator is read in step with them.
+
+
+@stands_for(zip)
+@Intrinsic
+def _zip(machine: Machine, /, *iterables: Value, strict: Value = FALSE) -> Value:
+    def is_indexed(each: Value) -> bool:
+        return all(cls in (list, str, range) or issubclass(cls, tuple) for cls in each.kind.classes)
+
+    def feed(body: Body) -> None:
+        others = [place for place, each in enumerate(iterables) if not is_indexed(each)]
+        lazy = others[0] if others and strict == FALSE else None
+        names, given = dict(machine.names), list(iterables)
+        with machine.recording() as early:
+            for place in (place for place in others if place != lazy):
+                with machine.inside(place):
+                    given[place] = collect(machine, given[place])
+        with machine.recording() as later:
+            if lazy is None:
+                machine.each(machine.apply(_side_by_side, record(given), strict), body)
+            else:
+                machine.each(
+                    machine.apply(_in_step, record(given[:lazy]), given[lazy], record(given[lazy + 1 :])), body
+                )
+        # Reading the others early is unseen if they change nothing, and nothing that they read is changed meanwhile.
+        read, changed = effects_on(machine, early, names), effects_on(machine, later, names)
+        if any(done | changed.get(thing, set()) != {Effect.READ} for thing, done in read.items()):
+            raise UnsupportedError("zip() of iterators over something that changes", "make lists of them first")
+
+    return stream(machine, feed)
+
+
+@Intrinsic
+def _column(machine: Machine, rows: Value, place: Value) -> Value:
+    if not isinstance((rows := machine.lowered(rows)).kind, Record):
+        return machine.apply(_column_of_run, rows, place)
+    return record([machine.at(row, machine.integer(place)) for row in rows.kind.items(rows)])
+
+
+def _column_of_run(rows: Any, place: Any) -> Any:
+    return tuple([item_at(row, place) for row in rows])  # noqa: C409
+
+
+def _all_reach(rows: Any, place: Any) -> Any:
+    return all(place < len(row) for row in rows)
+
+
+def _side_by_side(rows: Any, strict: Any = False) -> Any:
+    place = 0
+    while len(rows) > 0 and _all_reach(rows, place):
+        yield _column(rows, place)
+        place += 1
+    if strict and any(len(row) != place for row in rows):
+        raise ValueError("zip() of unequal lengths")
+
+
+def _in_step(before: Any, items: Any, after: Any) -> Any:
+    if _all_reach(before, 0):
+        place, firsts = 0, _column(before, 0)
+        for item in items:
+            if not _all_reach(after, place):
+                break
+            yield firsts + (item,) + _column(after, place)
+            place += 1
+            if not _all_reach(before, place):
+                break
+            firsts = _column(before, place)
+
+
+# Combinatorics. Each copies its pools at once.
+
+
+@stands_for(itertools.product)
+@Intrinsic
+def _product(machine: Machine, /, *iterables: Value, repeat: Value = constant(1)) -> Value:  # noqa: B008
+    pools = []
+    for place, each in enumerate(iterables):
+        with machine.inside(place):
+            pools.append(machine.apply(tuple, each))
+    known = repeat.kind.options()
+    if not known or type(known[0]) is not int or not 0 <= known[0] * len(pools) <= _MOST_NESTED:
+        return machine.apply(_product_of, record(pools), repeat)
+    pools *= known[0]
+
+    def nest(body: Body, chosen: list[Value]) -> None:
+        if len(chosen) == len(pools):
+            body(record(chosen))
+            return
+        with machine.inside(len(chosen)):
+            machine.each(pools[len(chosen)], lambda item: nest(body, [*chosen, item]))
+
+    return stream(machine, lambda body: nest(body, []))
+
+
+def _product_of(iterables: Any, repeat: Any = 1) -> Any:
+    if repeat < 0:
+        raise ValueError("a negative repeat")
+    return _odometer(tuple([tuple(each) for each in iterables] * repeat))
+
+
+def _odometer(pools: Any) -> Any:
+    picks, place = [0] * len(pools), 0 if all(pools) else -1
+    while place >= 0:
+        yield tuple([item_at(item_at(pools, i), item_at(picks, i)) for i in range(len(pools))])  # noqa: C409
+        place = len(pools) - 1
+        while place >= 0 and picks[place] + 1 == len(pools[place]):
+            picks[place] = 0
+            place -= 1
+        if place >= 0:
+            picks[place] += 1
+
+
+def _size(size: Any) -> Any:
+    if operator.index(size) < 0:
+        raise ValueError("a negative number of items to choose")
+    return operator.index(size)
+
+
+def _picked(pool: Any, picks: Any) -> Any:
+    return tuple([item_at(pool, pick) for pick in picks])  # noqa: C409
+
+
+def _rising(pool: Any, size: Any, gap: Any) -> Any:
+    """The choices in which each pick is at least `gap` after the one before."""
+    picks = [gap * i for i in range(size)]
+    place = 0 if size == 0 or picks[-1] < len(pool) else -1
+    while place >= 0:
+        yield _picked(pool, picks)
+        place = size - 1
+        while place >= 0 and picks[place] + gap * (size - 1 - place) == len(pool) - 1:
+            place -= 1
+        if place >= 0:
+            first = picks[place] + 1
+            for later in range(place, size):
+                picks[later] = first + gap * (later - place)
+
+
+stands_for(itertools.combinations)(lambda iterable, r: _rising(tuple(iterable), _size(r), 1))
+stands_for(itertools.combinations_with_replacement)(lambda iterable, r: _rising(tuple(iterable), _size(r), 0))
+
+
+@stands_for(itertools.permutations)
+def _permutations(iterable: Any, r: Any = None) -> Any:
+    pool = tuple(iterable)
+    return _arrangements(pool, len(pool) if r is None else _size(r))
+
+
+def _arrangements(pool: Any, size: Any) -> Any:
+    picks, is_left = [i for i in range(size)], size <= len(pool)  # noqa: C416
+    while is_left:
+        yield _picked(pool, picks)
+        is_left = False
+        # Raise the last pick that can be raised, and then take the least that are free.
+        while picks and not is_left:
+            pick = picks.pop() + 1
+            while pick in picks:
+                pick += 1
+            if pick < len(pool):
+                picks.append(pick)
+                is_left = True
+        pick = 0
+        while is_left and len(picks) < size:
+            if pick not in picks:
+                picks.append(pick)
+            pick += 1
+
+
+def _transposed(rows: Any, /, *, strict: Any = False) -> Any:
+    return _side_by_side(rows, strict)
+
+
+WITH_REST: dict[Any, Any] = {zip: _transposed, itertools.product: _product_of}
+"""Stand-ins that take a tuple of all the arguments, for calls such as `zip(*rows)`."""

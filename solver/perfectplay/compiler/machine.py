@@ -1,0 +1,308 @@
+"""Writes code that deals in values. It finds the kind that does each operation, and leaves the rest to that kind."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from perfectplay.compiler import calls, operators, routines
+from perfectplay.compiler.code import OVERFLOW, Condition, Word
+from perfectplay.compiler.effects import Event
+from perfectplay.compiler.flow import Flow
+from perfectplay.compiler.folding import UNFOLDED, fold
+from perfectplay.compiler.kinds.base import NEVER, Body, Kind, MisfitError, Named, Value, encode
+from perfectplay.compiler.kinds.composites import Composite
+from perfectplay.compiler.kinds.constants import NONE, Constant, constant, identity
+from perfectplay.compiler.kinds.ints import BOOL, INT, int_value
+from perfectplay.compiler.kinds.lists import List, collect
+from perfectplay.compiler.kinds.sequences import Indexed
+from perfectplay.compiler.kinds.symbols import OneOf
+from perfectplay.compiler.kinds.tuples import Record
+from perfectplay.compiler.kinds.unions import Union
+from perfectplay.compiler.memory import Columns
+from perfectplay.compiler.obstacles import Place, UnsupportedError
+from perfectplay.compiler.source import Definition
+from perfectplay.compiler.translation import Reason, Translation
+
+Operation = Callable[[Value], Value]
+
+
+class Machine(Flow):
+    def __init__(self, translation: Translation, path: int) -> None:
+        super().__init__(translation, path, lambda what: translation.status(Reason(what, self.place)))
+        self.place: Place | None = None  # The line of the user's code that is being written.
+        self.origin: Hashable = ("origin", path)  # The site of the expression that is being written.
+        self.chain: tuple[Definition, ...] = ()  # The functions whose calls lead here.
+        self.events: set[Event] = set()
+        self.copies = 1  # How often unrolling writes this code.
+        self.is_for_effect = False  # Whether the result of the call that is being written goes unused.
+
+    # Between kinds.
+
+    def convert(self, value: Value, kind: Kind) -> Value:
+        if value.kind == kind:
+            return value
+        if kind.absorbs:
+            return Value(kind)
+        if value.kind is NEVER:
+            raise self.bail("an item of an empty collection")
+        if isinstance(value.kind, Constant):
+            return self.item_of_table([value.kind.value], kind, 0)
+        return kind.adopt(self, value)
+
+    def lowered(self, value: Value) -> Value:
+        """A constant or a symbol in the kind that has its operations, if there is one."""
+        return value.kind.lowered(self, self.usable(value))  # type: ignore[no-any-return]
+
+    def generalised(self, value: Value) -> Value:
+        return self.convert(value, value.kind.general(self.facts))
+
+    def storable(self, kind: Kind) -> Kind:
+        """The kind in which a container holds such values."""
+        if any(each.transient for each in kind.nested(self.facts)):
+            raise UnsupportedError("a generator or a local function as an item", "make a list of it, or call it, first")
+        return kind.general(self.facts)
+
+    def usable(self, value: Value) -> Value:
+        if value.kind.absorbs:
+            raise value.kind.complaint(self)
+        return value
+
+    def dispatch(self, value: Value, then: Operation) -> Value:
+        """Writes the code once for each kind, and each class of symbol, that the value may have."""
+        kind = self.usable(value).kind
+        if isinstance(kind, Union):
+            return kind.dispatch(self, value, lambda member: self.dispatch(member, then))
+        return kind.by_class(self, value, then) if isinstance(kind, OneOf) else then(value)
+
+    def dispatch_pair(self, a: Value, b: Value, then: Callable[[Value, Value], Value]) -> Value:
+        return self.dispatch(a, lambda first: self.dispatch(b, lambda second: then(first, second)))
+
+    def for_each_member(self, value: Value, then: Body) -> None:
+        """Like `dispatch`, but it keeps symbols together."""
+        if isinstance(self.usable(value).kind, Union):
+            value.kind.dispatch(self, value, lambda member: (then(member), NONE)[1])
+        else:
+            then(value)
+
+    # Constants in memory.
+
+    def _columns(self, objects: Sequence[Any], kind: Kind) -> Columns:
+        layout = tuple((each, *each.parts(self.facts)) for each in kind.nested(self.facts))
+        try:
+            # The objects are kept too, since the key holds only their identities.
+            return self.translation.remember(
+                ("columns", layout, *map(identity, objects)),
+                lambda: (encode(kind, self.translation.memory, objects), objects),
+            )[0]
+        except OverflowError:
+            raise self.bail(OVERFLOW) from None
+        except MisfitError as error:
+            raise self.bail(str(error) or "a constant that compiled code cannot hold") from None
+
+    def item_of_table(self, objects: Sequence[Any], kind: Kind, index: Word) -> Value:
+        return self.usable(Value(kind, tuple(self.looked_up(column, index) for column in self._columns(objects, kind))))
+
+    def table(self, objects: Sequence[Any], kind: Kind) -> Word:
+        """The address of these objects, one after another."""
+        columns = self._columns(objects, kind)
+        return self.translation.remember(("rows", id(columns)), lambda: self.translation.memory.place_rows(columns))
+
+    def looked_up(self, words: Sequence[int], index: Word) -> Word:
+        """`words[index]`. Short tables stay in the code, where LLVM sees through them."""
+        if isinstance(index, int) or len(set(words)) == 1:
+            return words[index if isinstance(index, int) else 0]
+        least = min(words)
+        if list(words) == list(range(least, least + len(words))):
+            return self.op("add", index, least)
+        if len(words) == 2:
+            return self.select(self.test(index, "==", 0), *words)
+        if (bits := (max(words) - least).bit_length()) * len(words) < 64:
+            packed = sum(word - least << bits * place for place, word in enumerate(words))
+            return self.op(
+                "add", self.op("and", self.op("lshr", packed, self.op("mul", index, bits)), (1 << bits) - 1), least
+            )
+        return self.load(
+            self.translation.remember(("words", *words), lambda: self.translation.memory.place(words)), index
+        )
+
+    # What every value can be asked.
+
+    def flag(self, condition: Condition) -> Value:
+        return constant(condition) if isinstance(condition, bool) else Value(BOOL, (self.zero_or_one(condition),))
+
+    def _protocol(self, value: Value, in_python: Callable[[Any], Any], compiled: Operation) -> Value:
+        return fold(self, in_python, [value]) or self.dispatch(
+            value, lambda each: fold(self, in_python, [each]) or compiled(self.lowered(each))
+        )
+
+    def truth(self, value: Value) -> Condition:
+        flag = value
+        if value.kind != BOOL:
+            flag = self._protocol(value, bool, lambda each: self.flag(each.kind.truth(self, each)))
+        return bool(flag.kind.value) if isinstance(flag.kind, Constant) else self.test(flag.words[0], "!=", 0)
+
+    def integer(self, value: Value) -> Word:
+        if value.kind == INT:
+            return value.words[0]
+        return self._word(self._protocol(value, operator.index, lambda each: int_value(each.kind.integer(self, each))))
+
+    def length(self, value: Value) -> Word:
+        return self._word(self._protocol(value, len, lambda each: int_value(each.kind.length(self, each))))
+
+    def _word(self, number: Value) -> Word:
+        return (
+            self.convert(number, INT).words[0]
+            if not number.words and number.kind.cls is int
+            else self.lowered(number).words[0]
+        )
+
+    def hash(self, value: Value) -> Word:
+        def of_one_class(each: Value) -> Value:
+            each = self.lowered(each)
+            each = self.generalised(each) if isinstance(each.kind, Constant) else each
+            return int_value(each.kind.hash(self, each))
+
+        return self.dispatch(value, of_one_class).words[0]
+
+    def require_hashable(self, value: Value) -> None:
+        if not all(kind.hashable for kind in value.kind.general(self.facts).nested(self.facts)):
+            self.hash(value)
+
+    def each(self, value: Value, body: Body) -> None:
+        """Writes `for item in value: body(item)`."""
+        if isinstance(value.kind, Union) and all(map(self._is_plain_sequence, value.kind.kinds)):
+            self.count(lambda: self.length(value), lambda index: body(self.at(value, index)))
+        else:
+            self.dispatch(value, lambda each: self._each(each, body))
+
+    def _is_plain_sequence(self, kind: Kind) -> bool:
+        """Whether a loop by its indices will do, which needs the body only once."""
+        return isinstance(kind, Indexed) and not (
+            isinstance(kind, List) and (kind.cls is not list or kind.is_scrambled(self))
+        )
+
+    def _each(self, value: Value, body: Body) -> Value:
+        if value.kind.options() and not issubclass(value.kind.cls, list | range | Iterator):
+            # Python's own order, for a set too. A list is left as it is, since the body may change it.
+            is_own = isinstance(value.kind, Constant) and (
+                value.kind.origin is None or value.kind.cls not in (set, dict)
+            )
+            value = (is_own or isinstance(value.kind, OneOf)) and fold(self, tuple, [value]) or value
+        if issubclass(value.kind.cls, Iterator) and value.kind.options():
+            raise UnsupportedError("an iterator that outlives the call", "keep a tuple of its items instead")
+        value = self.lowered(value)
+        value.kind.each(self, value, body)
+        return NONE
+
+    def at(self, sequence: Value, index: Word) -> Value:
+        """The item at a place that is known to be there."""
+
+        def item(each: Value) -> Value:
+            each = self.lowered(each)
+            if not isinstance(each.kind, Indexed):
+                raise each.kind.mistaken(self, "a sequence")
+            return each.kind.at(self, each, index)
+
+        return self.dispatch(sequence, item)
+
+    def unrolled(self, items: Sequence[Value], body: Body) -> None:
+        copies, self.copies = self.copies, self.copies * len(items)
+        try:
+            for index, item in enumerate(items):
+                with self.inside(index):
+                    body(self.usable(item))
+        finally:
+            self.copies = copies
+
+    def unpack(self, value: Value, count: int, reason: str = "") -> list[Value]:
+        """`a, b, c = value`."""
+
+        def as_record(each: Value) -> Value:
+            each = self.lowered(each)
+            if not isinstance(each.kind, Indexed):
+                each = collect(self, each)
+            length = each.kind.length(self, each)
+            self.require(self.test(length, "==", count), reason or f"a sequence that does not have {count} items")
+            return Record(tuple).of([each.kind.at(self, each, index) for index in range(count)])
+
+        record = self.dispatch(value, as_record)
+        assert isinstance(record.kind, Composite)
+        return record.kind.items(record)
+
+    def binary(self, name: str, a: Value, b: Value) -> Value:
+        return operators.binary(self, name, a, b)
+
+    def compare(self, relation: str, a: Value, b: Value) -> Value:
+        return operators.compare(self, relation, a, b)
+
+    def equal(self, a: Value, b: Value) -> Condition:
+        return self.truth(self.compare("==", a, b))
+
+    # Calls.
+
+    def call(self, callee: Value, arguments: list[Value], named: Named) -> Value:
+        return calls.call(self, callee, arguments, named)
+
+    def apply(self, function: Any, *arguments: Value) -> Value:
+        with self.inside(id(function)), self.for_effect(False):
+            return calls.call(self, constant(function), list(arguments), {})
+
+    def call_method(self, owner: Value, name: str, /, *arguments: Value, **named: Value) -> Value:
+        with self.inside(name):
+            return self.dispatch(
+                owner, lambda each: self.call(operators.attribute(self, each, name), list(arguments), named)
+            )
+
+    def call_routine(
+        self, key: Hashable, write: routines.Writer, arguments: Sequence[Value], rare: bool = False
+    ) -> Value:
+        """Calls a function of its own, which `write` writes once for these kinds. A `rare` one is never inlined."""
+        routine = routines.routine_for(self.translation, (key, *(each.kind for each in arguments)), rare=rare)
+        return routines.call(self, routine, write, arguments)
+
+    def ask(self, function: Any, arguments: list[Value], named: Named) -> Value:
+        return calls.ask_interpreter(self, function, arguments, named)
+
+    @contextmanager
+    def for_effect(self, is_for_effect: bool = True) -> Iterator[None]:
+        outer, self.is_for_effect = self.is_for_effect, is_for_effect
+        try:
+            yield
+        finally:
+            self.is_for_effect = outer
+
+    # What is learnt on the way.
+
+    def assume(self, condition: Condition, contrary: str) -> bool:
+        """Whether the code may go on as if the condition held. If it ever fails, this gives False from then on."""
+        reason = Reason(contrary, self.place)
+        self.facts.read(reason)
+        if condition is not True and (condition is False or reason in self.translation.lessons.refuted):
+            return False
+        self.translation.assumptions.add(reason)
+        self.require(condition, contrary)
+        return True
+
+    def unfold(self, origins: Iterable[Hashable]) -> None:
+        """Has these expressions compiled, so that they make their results afresh. The code is then written again."""
+        folded = [origin for origin in origins if UNFOLDED not in self.facts.read(origin).marks]
+        for origin in folded:
+            self.facts.mark(origin, UNFOLDED)
+        if folded:
+            raise self.bail("a change to a constant")
+
+    def record(self, thing: Hashable, effect: Hashable, is_variable: bool = False) -> None:
+        self.events.add(Event(thing, effect, is_variable))
+
+    @contextmanager
+    def recording(self, apart: bool = False) -> Iterator[set[Event]]:
+        """The events of some code. If `apart`, recordings around this one do not get them."""
+        outer, self.events = self.events, set()
+        try:
+            yield self.events
+        finally:
+            outer |= set() if apart else self.events
+            self.events = outer

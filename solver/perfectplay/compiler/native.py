@@ -1,0 +1,45 @@
+"""Has LLVM turn a module's text into machine code, which lives as long as its `NativeCode`."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+
+ENTRY = "perfectplay_entry"
+
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+_lock = threading.Lock()
+
+
+class NativeCode:
+    """The function `int64 ENTRY(int64 context, int64 argument)`. Unoptimised code is far quicker to make."""
+
+    def __init__(self, text: str, optimise: bool) -> None:
+        import llvmlite.binding as llvm
+
+        with _lock:
+            llvm.initialize_native_target()
+            llvm.initialize_native_asmprinter()
+            target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+                cpu=llvm.get_host_cpu_name(),
+                features=llvm.get_host_cpu_features().flatten(),
+                opt=2 * optimise,
+                jit=True,
+            )
+            # A context of its own, since LLVM frees constants and types only with their context.
+            self._context = llvm.create_context()
+            module = llvm.parse_assembly(text, self._context)
+            module.triple, module.data_layout = target.triple, str(target.target_data)
+            module.verify()
+            if optimise:
+                options = llvm.create_pipeline_tuning_options(speed_level=2)
+                options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+                builder = llvm.create_pass_builder(target, options)
+                builder.getModulePassManager().run(module, builder)
+            self._engine = llvm.create_mcjit_compiler(module, target)
+            self._engine.finalize_object()
+            self.address: int = self._engine.get_function_address(ENTRY)
+        self.run: Callable[[int, int], int] = _SIGNATURE(self.address)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_engine"):  # It must go before its context does.
+            self._engine.close()

@@ -1,0 +1,181 @@
+"""The functions of the machine code. There is one for each helper and each set of kinds that it is called with."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from perfectplay.compiler.code import BAILED, NEW_BRANCH, PREAMBLE, Context, Unreachable, result_type
+from perfectplay.compiler.facts import Fact, Site
+from perfectplay.compiler.kinds.base import NEVER, Kind, Value
+from perfectplay.compiler.native import ENTRY
+from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.translation import PLACE_STEP, Translation
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+Writer = Callable[..., Value]
+"""Writes a routine's body, given its machine and a value for each parameter."""
+
+_MOST_PASSES = 200
+_ALWAYS_INLINED = 400  # Lines, those of what it inlines included.
+_CALLEE = re.compile(r"@routine\d+\b")
+
+
+class Routine:
+    """One that is `recursive` keeps the kinds of its parameters and result, and its effects, among the facts."""
+
+    def __init__(self, number: int, recursive: bool, rare: bool) -> None:
+        self.name, self.recursive, self.rare = f"@routine{number}", recursive, rare
+        self.is_being_written = False
+        self.text: str | None = None
+        self.width = self.seen_words = 0  # Of its parameters, and of its record of branches.
+        self.result: Kind = NEVER
+        self.effects: frozenset[Hashable] = frozenset()
+        self.relied_on: dict[Site, Fact] = {}
+
+    def site(self, part: Hashable) -> Site:
+        return self.name, part
+
+
+def routine_for(translation: Translation, key: Hashable, recursive: bool = False, rare: bool = False) -> Routine:
+    if key not in translation.routines:
+        translation.routines[key] = Routine(len(translation.routines), recursive, rare)
+    return translation.routines[key]
+
+
+def call(machine: Machine, routine: Routine, write: Writer, arguments: Sequence[Value]) -> Value:
+    facts = machine.facts
+    if routine.recursive:
+        for index, argument in enumerate(arguments):
+            facts.widen(routine.site(index), argument.kind)
+    if not routine.is_being_written:
+        bring_up_to_date(machine.translation, routine, write, [each.kind for each in arguments], machine)
+        facts.relied_on = routine.relied_on | facts.relied_on
+    result, effects = routine.result, routine.effects
+    if routine.recursive:
+        _, result, effects = facts.read(routine.site("result"))
+        arguments = [machine.convert(each, facts.read(routine.site(i)).kind) for i, each in enumerate(arguments)]
+    machine.events.update(effects)  # type: ignore[arg-type]
+    words = ", ".join(f"i64 {word}" for word in ("%context", *(w for each in arguments for w in each.words)))
+    kind = result_type(result.width)
+    returned = machine.emit(f"call {kind} {routine.name}({words})")
+    status = machine.emit(f"extractvalue {kind} {returned}, 0")
+    failure = status
+    if step := PLACE_STEP * machine.translation.place_number(machine.place):
+        # A stand-in knows why it bailed out, but not where in the user's code.
+        lacks_place = machine.below(machine.op("sub", BAILED, status), PLACE_STEP)
+        failure = machine.select(lacks_place, machine.op("sub", status, step), status)  # type: ignore[assignment]
+    machine.leave_unless(machine.test(status, "==", 0), failure)
+    if result is NEVER:
+        raise Unreachable
+    return Value(result, tuple(machine.emit(f"extractvalue {kind} {returned}, {i + 1}") for i in range(result.width)))
+
+
+def bring_up_to_date(
+    translation: Translation, routine: Routine, write: Writer, kinds: list[Kind], caller: Machine | None = None
+) -> None:
+    """Translates it until the facts that it relies on hold."""
+    facts = translation.facts
+    outer, routine.is_being_written = facts.relied_on, True
+    try:
+        for _ in range(_MOST_PASSES):
+            if routine.text is not None and facts.still_hold(routine.relied_on):
+                return
+            facts.budget.require()
+            routine.text, facts.relied_on = None, {}
+            _translate(translation, routine, write, kinds, caller)
+            routine.relied_on = facts.relied_on
+        raise UnsupportedError("values whose types keep changing")
+    finally:
+        facts.relied_on, routine.is_being_written = outer, False
+
+
+def _translate(
+    translation: Translation, routine: Routine, write: Writer, kinds: list[Kind], caller: Machine | None
+) -> None:
+    from perfectplay.compiler.machine import Machine
+
+    facts, machine = translation.facts, Machine(translation, hash(routine.name))
+    if caller:
+        machine.chain, machine.origin = caller.chain, caller.origin
+    if routine.recursive:
+        kinds = [facts.read(routine.site(index)).kind for index in range(len(kinds))]
+    parameters, routine.width, routine.result = [], 0, NEVER
+    for kind in kinds:
+        parameters.append(Value(kind, tuple(f"%p{routine.width + i}" for i in range(kind.width))))
+        routine.width += kind.width
+    with suppress(Unreachable):
+        result = write(machine, *parameters)
+        if routine.recursive:
+            facts.widen(routine.site("result"), result.kind)
+            result = machine.convert(result, facts.read(routine.site("result")).kind)
+        machine.give(result.words)
+        routine.result = result.kind
+    routine.effects = frozenset(event for event in machine.events if not event.is_variable)
+    if routine.recursive:
+        facts.mark(routine.site("result"), *routine.effects)
+        routine.result = facts.read(routine.site("result")).kind
+    routine.text, routine.seen_words = machine.text(routine.result.width), machine.seen_words
+
+
+class Linker:
+    """Puts together the routines that one can reach. Those that came out the same are kept once."""
+
+    def __init__(self, translation: Translation, root: Routine) -> None:
+        self._by_name = {routine.name: routine for routine in translation.routines.values()}
+        self.reached: list[Routine] = []
+        self.lines = 0  # Once all that is to be inlined has been.
+        self._twins: dict[Hashable, str] = {}
+        self._names: dict[str, str] = {}
+        self._inlined_lines: dict[str, int] = {}
+        self._parts = [PREAMBLE]
+        self._parts.append(_entry(self._linked(root.name, is_root=True)))
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self._parts)
+
+    def _linked(self, name: str, is_root: bool = False) -> str:
+        """The name under which the routine is defined."""
+        if name in self._names:
+            return self._names[name]
+        routine, self._names[name] = self._by_name[name], name
+        self.reached.append(routine)
+        body = _CALLEE.sub(lambda found: self._linked(found[0]), routine.text or "")
+        signature = (body, routine.width, routine.result.width, routine.recursive and name)
+        if (twin := self._twins.setdefault(signature, name)) != name:
+            self._names[name] = twin
+            return twin
+        lines = body.count("\n") + sum(self._inlined_lines.get(callee, 0) for callee in _CALLEE.findall(body))
+        attributes = (
+            "noinline" if routine.rare or routine.recursive else "alwaysinline" if lines <= _ALWAYS_INLINED else ""
+        )
+        if attributes == "alwaysinline" and not is_root:
+            self._inlined_lines[name] = lines
+        else:
+            self.lines += lines
+        parameters = ", ".join(["i64 %context", *(f"i64 %p{index}" for index in range(routine.width))])
+        if routine.seen_words:
+            self._parts.append(f"{name}.seen = internal global [{routine.seen_words} x i64] zeroinitializer")
+        head = f"define internal {result_type(routine.result.width)} {name}({parameters}) nounwind {attributes}"
+        self._parts.append(f"{head} {{\n{body.replace('@seen', f'{name}.seen')}\n}}")
+        return name
+
+
+def _entry(root: str) -> str:
+    return f"""
+define i64 @{ENTRY}(i64 %context, i64 %argument) nounwind {{
+%result = call {{i64}} {root}(i64 %context, i64 %argument)
+%status = extractvalue {{i64}} %result, 0
+%words = inttoptr i64 %context to ptr
+%flag = getelementptr i64, ptr %words, i64 {Context.NEW_BRANCH:d}
+%is_new = load i64, ptr %flag
+%finish = mul i64 %is_new, {NEW_BRANCH}
+%failed = icmp ne i64 %status, 0
+%verdict = select i1 %failed, i64 %status, i64 %finish
+ret i64 %verdict
+}}"""

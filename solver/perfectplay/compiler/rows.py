@@ -1,0 +1,39 @@
+"""Chooses how a game's states lie in rows of 64-bit words, from samples of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from perfectplay.compiler.kinds.layout import Layout
+from perfectplay.compiler.kinds.survey import Survey
+from perfectplay.compiler.obstacles import Obstacle, UnsupportedError, refusal
+from perfectplay.errors import NotCompilableError
+
+_WIDEST_ROW = 4096
+_MISFITS_WITH_TABLES = 3  # After so many, texts and the items of sets are no longer taken to come from a table.
+
+
+def layout_for(samples: Sequence[Any], misfits: int = 0) -> Layout:
+    """A layout with as much room as its words have. Each time that states did not fit, it is given more."""
+    survey = Survey(complete=False, tables=misfits <= _MISFITS_WITH_TABLES, universes={})
+    try:
+        kind = survey.kind_of(samples)
+        if survey.universes:  # Only now are they whole.
+            kind = survey.kind_of(samples)
+        layout = kind.layout(samples).roomier(2**misfits - 1, in_runs=True).longer(misfits / 2)
+    except UnsupportedError as error:
+        raise refusal([Obstacle(error.what, error.advice, None)]) from None
+    except RecursionError:
+        raise NotCompilableError("its states are nested too deeply") from None
+    if layout.width > _WIDEST_ROW:
+        raise NotCompilableError(f"a state takes more than {_WIDEST_ROW} words")
+    width = layout.width
+    for grow in (
+        lambda: layout.roomier(1, in_runs=False),
+        lambda: layout.longer(0.01),
+        lambda: layout.roomier(1, in_runs=True),
+    ):
+        for _ in range(64):
+            if (wider := grow()).width > width or wider == layout:
+                break
+            layout = wider
+    return layout

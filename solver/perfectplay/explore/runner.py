@@ -1,0 +1,200 @@
+"""One thread's use of a game's program: it keeps the buffers, and makes sense of what the kernels report."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from perfectplay.compiler import code
+from perfectplay.compiler.expansion import record_width, write_expansion
+from perfectplay.compiler.kinds.base import MisfitError
+from perfectplay.compiler.kinds.ints import IS_INT
+from perfectplay.compiler.kinds.layout import MISFIT, Layout
+from perfectplay.compiler.obstacles import Budget
+from perfectplay.compiler.program import Program, Workspace
+from perfectplay.errors import DisagreementError, Error, NotCompilableError, brief
+from perfectplay.explore import blocks, guards, rows
+from perfectplay.explore.exploration import layer_fault
+from perfectplay.explore.rows import Rows
+from perfectplay.graph import Edges, first_edges
+from perfectplay.jit import Array, interruptibly
+from perfectplay.rules.base import State
+from perfectplay.rules.model import MOST_MOVES, Model
+from perfectplay.rules.numbers import NumberError
+
+R = TypeVar("R")
+
+_BATCH = 1 << 21
+_TRIAL_STATES = 40
+
+
+class ReshapeError(Exception):
+    """These states do not fit the layout, so the work must begin again with a wider one."""
+
+    def __init__(self, states: list[State]) -> None:
+        super().__init__(states)
+        self.states = states
+
+
+def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Sequence[State] = ()) -> Program:
+    """The samples teach it what the helpers that it leaves to the interpreter give."""
+
+    def trial(program: Program) -> None:
+        runner = Runner(model, layout, program, 0)
+        try:
+            for state in samples[:: len(samples) // _TRIAL_STATES + 1]:
+                runner.expand(state)
+        except Error as error:
+            if isinstance(error, NotCompilableError):
+                raise  # A fault in the rules is left for exploring to meet, since that knows the way there.
+
+    return Program(functools.partial(write_expansion, model, layout), budget, trial if samples else None)
+
+
+class Runner:
+    def __init__(self, model: Model, layout: Layout, program: Program, room: int) -> None:
+        self.model, self.layout, self.room = model, layout, room
+        self.workspace = Workspace(program)
+        self.vectors = rows.table_of(np.array([[0, IS_INT] * model.players], np.int64)) if room else Rows.empty(0)
+        self.odds = Rows.empty(3)
+        self.filled = np.zeros(4, np.int64)
+        self._sampler = guards.Sampler()
+        self._buffers: dict[str, Array] = {}
+        self._vector_ids: list[int] = []
+        self._odds_ids: dict[int, int] = {}
+
+    @property
+    def has_unordered_moves(self) -> bool:
+        """Whether it may list a state's moves in another order than the interpreter, since they come from a set."""
+        return self.workspace.program.has_unordered_moves
+
+    def expander(self) -> blocks.Expander:
+        """The kernels' view, with space for at least one block."""
+        model, width, workspace = self.model, self.layout.width, self.workspace
+        self.vectors, self.odds = self.vectors.with_room(2 * self.room), self.odds.with_room(2 * self.room)
+        return blocks.Expander(
+            workspace.address, workspace.context, workspace.tape, width,
+            record_width(model, self.layout), model.final if model.alternating else -1,
+            model.plain, model.layered, model.branching, model.rewarding, self.vectors, self.odds,
+            self._buffer("successors", self.room * width, np.int64),
+            self._buffer("layers", self.room, np.int64), self.filled,
+        )  # fmt: skip
+
+    def scratch_edges(self) -> Edges:
+        """Arrays for one block, which the next will reuse."""
+        sizes = zip(Edges._fields, self.lengths(self.room, self.room, self.room), strict=True)
+        return Edges(*(self._buffer(name, size, np.int16 if name == "mover" else np.int32) for name, size in sizes))
+
+    def _buffer(self, name: str, size: int, dtype: Any) -> Array:
+        if name not in self._buffers or len(self._buffers[name]) != size:
+            self._buffers[name] = np.zeros(size, dtype)
+        return self._buffers[name]
+
+    def run(self, kernel: Callable[[], R]) -> R:
+        try:
+            return interruptibly(kernel)
+        except KeyboardInterrupt:
+            self.workspace.stop()
+            raise
+
+    def expand(self, state: State) -> None:
+        """Puts one state's expansion on the tape."""
+        row = np.array(self.layout.row_of(state), np.int64)
+        while (status := self.workspace.run(row.ctypes.data)) not in (0, code.NEW_BRANCH):
+            self.recover(status, state)
+
+    def check(self, state: State) -> None:
+        """Raises DisagreementError unless the interpreter expands the state alike."""
+        self.expand(state)
+        if not guards.agrees(self.model, self.layout, state, self.workspace.tape, not self.has_unordered_moves):
+            raise DisagreementError(f"it treats the state {brief(state, 60)} otherwise when compiled", state)
+        self.workspace.note_checked()
+
+    def sample(self, state: State) -> None:
+        self._sampler.offer(lambda: self.check(state))
+
+    def recover(self, status: int, state: State) -> None:
+        """Does what it takes for the kernel to go on from this state, or raises what is wrong with it."""
+        if status == code.NEW_BRANCH:
+            self.check(state)
+        elif status == blocks.FULL and self.room <= MOST_MOVES:
+            self.room *= 4
+        else:
+            if not self.workspace.is_routine(status):
+                self._find_fault(status, state)
+            self.workspace.recover(status, f"in the state {brief(state, 60)}")
+
+    def _find_fault(self, status: int, state: State) -> None:
+        """Raises if the fault lies with the rules or the layout, and not with the program."""
+        model = self.model
+        successors = [model.key(after) for option in model.expand(state).options for after in option.states]
+        if status == blocks.LOWERED and (fault := layer_fault(model, state)):
+            raise fault
+        if status > 0:
+            raise NotCompilableError(f"the state {brief(state, 60)} has too many branches")
+        try:
+            for after in successors:
+                self.layout.row_of(after)
+            if (reason := self.workspace.reason(status)) and reason.what == MISFIT:
+                raise MisfitError
+        except MisfitError:
+            raise ReshapeError([state, *successors]) from None
+
+    def numbered(self, edges: Edges) -> Edges:
+        """Puts the model's indices of vectors and odds in place of the tables' own. A bad one becomes -1."""
+        numbers = self.model.numbers
+        for words in self.vectors.matrix()[len(self._vector_ids) :].tolist():
+            self._vector_ids.append(_checked(numbers.vector_id, words))
+        _renumber(edges.reward, self._vector_ids)
+        if not self.model.alternating:
+            _renumber(edges.payoff, self._vector_ids)
+        chains = self.odds.matrix()
+        used = np.zeros(len(chains), bool)
+        used[edges.odds] = True
+        for last in set(np.flatnonzero(used).tolist()) - self._odds_ids.keys():
+            words, link = [], last
+            while link >= 0:
+                link, *number = chains[link].tolist()
+                words[:0] = number
+            self._odds_ids[last] = _checked(numbers.odds_id, words)
+        _renumber(edges.odds, [self._odds_ids.get(last, 0) for last in range(len(chains))])
+        return edges
+
+    def blank_edges(self) -> Edges:
+        first_branch = np.zeros(0 if self.model.plain else 1, np.int32)
+        payoff, odds, target, reward = (np.empty(0, np.int32) for _ in range(4))
+        return Edges(np.empty(0, np.int16), payoff, np.zeros(1, np.int32), first_branch, odds, target, reward)
+
+    def lengths(self, states: int, moves: int, branches: int) -> tuple[int, ...]:
+        """The length of each of a graph's arrays."""
+        model = self.model
+        first_branch = 0 if model.plain else moves + 1
+        return (states, states, states + 1, first_branch, moves * model.branching, branches, branches * model.rewarding)
+
+    def trimmed(self, edges: Edges, states: int) -> Edges:
+        return Edges(
+            *(array[:length] for array, length in zip(edges, self.lengths(states, *self.filled[:2]), strict=True))
+        )
+
+
+def first_faulty(edges: Edges) -> int | None:
+    """The first state that `Runner.numbered` found a bad number in."""
+    found = [*np.flatnonzero(edges.payoff < 0)[:1]]
+    for array, starts in ((edges.odds, edges.first_move), (edges.reward, first_edges(edges))):
+        found += [starts.searchsorted(index, "right") - 1 for index in np.flatnonzero(array < 0)[:1]]
+    return int(min(found)) if found else None
+
+
+def _checked(file_under: Callable[[Any], int], words: list[int]) -> int:
+    try:
+        return file_under(guards.numbers_of(words))
+    except NumberError:
+        return -1
+
+
+def _renumber(array: Array, numbers: list[int]) -> None:
+    if numbers != list(range(len(numbers))):
+        table = np.array(numbers, np.int32)
+        for at in range(0, len(array), _BATCH):
+            array[at : at + _BATCH] = table[array[at : at + _BATCH]]

@@ -1,0 +1,34 @@
+"""Finds states from deep in a game, so that a layout can be chosen that all of them will fit."""
+
+import random
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from perfectplay.errors import Error
+from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.model import Model
+
+_MOST_STEPS, _LONGEST_PLAYOUT, _MOST_SECONDS = 1500, 250, 0.08
+_BRANCHES_KEPT = 4
+
+
+def playouts(model: Model, origins: Sequence[State]) -> list[State]:
+    """The canonical states on some random plays from these."""
+    dice, deadline = random.Random(0), time.monotonic() + _MOST_SECONDS
+    found: list[State] = []
+    state, length = origins[0], 0
+    for _ in range(_MOST_STEPS):
+        successors: list[State] = []
+        with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
+            moves = (None,) if model.turn(state) == CHANCE else model.moves(state)
+            branches = model.option(state, dice.choice(moves)).states if moves else ()
+            successors = [model.key(each) for each in dice.sample(branches, min(len(branches), _BRANCHES_KEPT))]
+        found += successors
+        if time.monotonic() > deadline:
+            break
+        if successors and length < _LONGEST_PLAYOUT:
+            state, length = successors[0], length + 1
+        else:
+            state, length = dice.choice(origins), 0
+    return found

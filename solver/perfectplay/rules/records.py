@@ -1,0 +1,28 @@
+"""Takes apart, and puts together, the instances of attrs classes and dataclasses that states may be."""
+
+import dataclasses
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import attrs
+
+
+def field_names(cls: type, compared: bool = False) -> list[str] | None:
+    """The fields of an attrs class or a dataclass, or just those that its equality compares."""
+    if attrs.has(cls):
+        return [field.name for field in attrs.fields(cls) if field.eq or not compared]
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls) if field.compare or not compared]
+    return None
+
+
+def build_record(cls: type, items: Iterable[Any]) -> Any:
+    """An instance with these fields. None of the class's own code is run."""
+    record: Any = object.__new__(cls)
+    for name, item in zip(field_names(cls) or (), items, strict=True):
+        object.__setattr__(record, name, item)
+    with suppress(AttributeError):  # Only classes that cache their hash need this, or have room for it.
+        if "_attrs_cached_hash" in getattr(getattr(cls.__hash__, "__code__", None), "co_names", ()):
+            object.__setattr__(record, "_attrs_cached_hash", None)
+    return record
