@@ -25,7 +25,9 @@ class Compiled:
 
     def __init__(self, function):
         self._function = function
-        self._workspace = Workspace(Program(self._write, Budget()))
+        program = Program(self._write, Budget())
+        program.optimise()
+        self._workspace = Workspace(program)
 
     def _write(self, machine, address):
         machine.translation.rules.add(self._function.__code__)

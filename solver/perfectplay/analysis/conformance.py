@@ -165,15 +165,14 @@ class _Examiner:
                 raise self._located(self.model.breach("parts", (state,), problem), number)
 
     def _check_compiled(self) -> str | None:
-        from perfectplay.explore.compiled import with_program
-        from perfectplay.explore.runner import Runner
+        from perfectplay.explore.probe import Probe, with_program
 
         keys = [self.model.key(state) for state in self.states]
 
         def compare(layout: "Layout", program: "Program") -> None:
-            runner = Runner(self.model, layout, program, 0)
+            probe = Probe(self.model, layout, program)
             for number, key in enumerate(dict.fromkeys(keys[: len(self.expansions)])):
-                runner.check(key)
+                probe.check(key)
                 self.watch.tick("checking the compiled rules", number)
 
         try:
@@ -183,7 +182,8 @@ class _Examiner:
                 f"the back ends disagree about the state {brief(disagreement.state)}; the rules may depend only on the "
                 "state and on the game's parameters, and not on anything that changes while they run"
             )
-            raise self._located(error, keys.index(disagreement.state)) from None
+            is_near = disagreement.state in keys
+            raise (self._located(error, keys.index(disagreement.state)) if is_near else error) from None
         except NotCompilableError as obstacle:
             return str(obstacle)
         return None

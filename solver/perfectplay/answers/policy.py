@@ -86,7 +86,10 @@ class _Finder:
         for option in self._options:
             if answers.worth(option) != value or (like and self._is_free(option) != self._is_free(like)):
                 continue
-            if not self._is_timed or min(answers.table.record(answers.index(option.states[0])).length + 1, ENDLESS) == length:
+            if (
+                not self._is_timed
+                or min(answers.table.record(answers.index(option.states[0])).length + 1, ENDLESS) == length
+            ):
                 return option
         raise self._mismatch()
 

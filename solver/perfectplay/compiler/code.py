@@ -1,6 +1,8 @@
 """Writes the LLVM IR of one function, as text: blocks, memory and checked arithmetic on 64-bit words."""
 
 import operator
+import re
+from array import array
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
@@ -75,6 +77,17 @@ def signed(number: int) -> int:
 
 def result_type(width: int) -> str:
     return "{" + ", ".join(["i64"] * (1 + width)) + "}"
+
+
+def watching(text: str, seen: "array[int]") -> str:
+    """A function's body, which keeps its record of branches in `seen`. Those that are there already cost nothing."""
+
+    def note(found: re.Match[str]) -> str:
+        word, bit = divmod(int(found[1]), 64)
+        return ", 0" if seen[word] >> bit & 1 else found[0]
+
+    address = f"inttoptr (i64 {seen.buffer_info()[0]} to ptr)"
+    return re.sub(r", -?\d+ ; branch (\d+)", note, text).replace("@seen", address)
 
 
 class Block:
@@ -258,7 +271,8 @@ class Code:
         self._branches += 1
         if word == len(self._taken):
             self._taken.append(f"%taken{word}")
-        self.put(self._taken[word], self.op("or", self.get(self._taken[word]), signed(1 << bit)))
+        taken = self.emit(f"or i64 {self.get(self._taken[word])}, {signed(1 << bit)} ; branch {64 * word + bit}")
+        self.put(self._taken[word], taken)
 
     def _report_new_branches(self) -> None:
         """`@seen` stands for an array of this function's own, which has a bit for each branch that is not new."""

@@ -240,7 +240,7 @@ def _indexable(machine: Machine, container: Value, item: Value) -> tuple[Any, ..
             return None
     elif not 0 < len(kind.value) <= _MOST_INDEXED:
         return None
-    return machine.translation.remember(("items", kind), lambda: tuple(kind.value))
+    return machine.translation.remember(("items", kind), lambda: tuple(dict.fromkeys(kind.value)))
 
 
 def subscript(machine: Machine, owner: Value, index: Value) -> Value:

@@ -24,6 +24,7 @@ from perfectplay.errors import NotCompilableError
 from perfectplay.jit import Array
 
 _MOST_BUILDS = 40
+_CACHE_LINES = 16  # In words.
 _MOST_SPACE = 1 << 27
 _SECONDS_PER_LINE = 4e-5  # What LLVM takes, roughly.
 
@@ -35,33 +36,26 @@ class Build(NamedTuple):
     translation: Translation
     facts: Facts
     questions: list[Question]
-    is_optimised: bool
 
 
 class Program:
     """A function of a context and one more word, whose body `write` writes. It is built again when it learns something.
 
-    `trial` runs it on a few inputs. That teaches it what the interpreter's answers are like, before it is optimised.
+    It starts unoptimised. A trial on a few inputs then shows what the interpreter's answers are like, and has the
+    usual branches checked, so that the code that `optimise` makes need not watch for those.
     """
 
-    def __init__(
-        self,
-        write: Callable[[Machine, Word], object],
-        budget: Budget,
-        trial: Callable[["Program"], object] | None = None,
-    ) -> None:
+    def __init__(self, write: Callable[[Machine, Word], object], budget: Budget) -> None:
         self._write, self._budget, self._lessons = write, budget, Lessons()
         self._translation = Translation(self._lessons, budget)
         self._lock, self._builds = threading.Lock(), 0
-        self._is_on_trial = trial is not None
-        self.has_unordered_moves = False
+        self._is_optimised = self.has_unordered_moves = False
         self._rebuild()
-        if trial and not self.build.is_optimised:
-            trial(self)
-            self._is_on_trial = False
-            self._rebuild()
-        self._is_on_trial, self._budget = False, Budget()
-        self._translation.facts.budget = self._budget
+
+    def optimise(self) -> None:
+        self._translation.facts.budget = self._budget = Budget()
+        self._is_optimised = True
+        self._rebuild()
 
     def _rebuild(self) -> None:
         self._builds += 1
@@ -69,10 +63,9 @@ class Program:
             raise NotCompilableError("the helpers that it leaves to the interpreter give values of ever new types")
         linked = self._translated()
         translation = self._translation
-        optimise = not self._is_on_trial or not translation.questions
         self._budget.require(linked.lines * _SECONDS_PER_LINE)
-        native = NativeCode(linked.text, optimise)
-        self.build = Build(native, translation, translation.facts.snapshot(), list(translation.questions), optimise)
+        native = NativeCode(linked.text, self._is_optimised)
+        self.build = Build(native, translation, translation.facts.snapshot(), list(translation.questions))
         self.has_unordered_moves |= translation.has_unordered_moves
 
     def _translated(self) -> routines.Linker:
@@ -147,7 +140,8 @@ class Workspace:
 
     def __init__(self, program: Program) -> None:
         self.program, self.build = program, program.build
-        self.context = np.zeros(len(Context), np.int64)
+        # It is written for each state, so it may share no cache line with another thread's.
+        self.context = np.zeros(len(Context) + 2 * _CACHE_LINES, np.int64)[_CACHE_LINES:-_CACHE_LINES]
         self._answerer = Answerer(self.build.questions, self.build.facts, self.context)
         self._seconds_asking = 0.0
         self._allocate(1 << 14)
@@ -166,6 +160,10 @@ class Workspace:
     def stop(self) -> None:
         """Makes a program that is running here bail out."""
         self.context[Context.STOP] = 1
+
+    @property
+    def has_new_branch(self) -> bool:
+        return bool(self.context[Context.NEW_BRANCH])
 
     def note_checked(self) -> None:
         """The interpreter has repeated the input with which a new branch was taken."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from perfectplay.compiler.code import BAILED, NEW_BRANCH, PREAMBLE, Context, Unreachable, result_type
+from perfectplay.compiler.code import BAILED, NEW_BRANCH, PREAMBLE, Context, Unreachable, result_type, watching
 from perfectplay.compiler.facts import Fact, Site
 from perfectplay.compiler.kinds.base import NEVER, Kind, Value
 from perfectplay.compiler.native import ENTRY
@@ -127,6 +128,7 @@ class Linker:
 
     def __init__(self, translation: Translation, root: Routine) -> None:
         self._by_name = {routine.name: routine for routine in translation.routines.values()}
+        self._seen = translation.lessons.branches
         self.reached: list[Routine] = []
         self.lines = 0  # Once all that is to be inlined has been.
         self._twins: dict[Hashable, str] = {}
@@ -159,10 +161,9 @@ class Linker:
         else:
             self.lines += lines
         parameters = ", ".join(["i64 %context", *(f"i64 %p{index}" for index in range(routine.width))])
-        if routine.seen_words:
-            self._parts.append(f"{name}.seen = internal global [{routine.seen_words} x i64] zeroinitializer")
+        seen = self._seen.setdefault(body, array("q", bytes(8 * routine.seen_words)))
         head = f"define internal {result_type(routine.result.width)} {name}({parameters}) nounwind {attributes}"
-        self._parts.append(f"{head} {{\n{body.replace('@seen', f'{name}.seen')}\n}}")
+        self._parts.append(f"{head} {{\n{watching(body, seen)}\n}}")
         return name
 
 

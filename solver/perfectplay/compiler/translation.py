@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Hashable
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -43,6 +44,7 @@ class Lessons:
     delegated: dict[CodeType, list[Obstacle]] = Factory(dict)
     answers: dict[Hashable, list[Any]] = Factory(dict)  # Samples of what the interpreter answers, by question.
     refuted: set[Reason] = Factory(set)  # Assumptions that proved false.
+    branches: dict[str, array[int]] = Factory(dict)  # By a routine's text: a bit for each that has been taken.
 
 
 class Translation:

@@ -14,6 +14,8 @@ from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 
 if TYPE_CHECKING:
+    from perfectplay.compiler.kinds.layout import Layout
+    from perfectplay.compiler.program import Program
     from perfectplay.explore.compiled import Explorer
 
 R = TypeVar("R")
@@ -84,17 +86,17 @@ def explore_then(
 
 
 def _compiled(explorer: interpreted.Explorer, work: Callable[["Explorer"], R], is_optional: bool) -> R:
-    from perfectplay.explore import compiled
+    from perfectplay.explore.probe import with_program
 
-    model, states = explorer.model, explorer.states
+    def explore_with(layout: "Layout", program: "Program") -> R:
+        from perfectplay.explore.compiled import Explorer
+
+        pace = explorer.pace() if is_optional else math.inf
+        return work(Explorer(explorer.model, explorer.starts, explorer.limits, layout, program, pace))
+
+    samples = explorer.states[:SAMPLE] + explorer.states[max(SAMPLE, len(explorer.states) - SAMPLE) :]
     budget = budget_for(explorer.promised_seconds()) if is_optional else Budget()
-    pace = explorer.pace() if is_optional else math.inf
-    return compiled.with_program(
-        model,
-        states[:SAMPLE] + states[SAMPLE:][-SAMPLE:],
-        budget,
-        lambda layout, program: work(compiled.Explorer(model, explorer.starts, explorer.limits, layout, program, pace)),
-    )
+    return with_program(explorer.model, samples, budget, explore_with)
 
 
 def is_urgent(backend: Backend, error: NotCompilableError) -> bool:

@@ -2,49 +2,26 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.kinds.layout import Layout
-from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program
-from perfectplay.compiler.rows import layout_for
 from perfectplay.errors import Error, LimitError, NotCompilableError, RulesError
 from perfectplay.explore import blocks, rows
 from perfectplay.explore.exploration import Exploration, Limits, ancestors, assemble, out_of_memory, with_path
+from perfectplay.explore.probe import ReshapeError
 from perfectplay.explore.rows import Rows, enlarged
-from perfectplay.explore.runner import ReshapeError, Runner, compile_expansion, first_faulty
-from perfectplay.explore.samples import playouts
+from perfectplay.explore.runner import Runner, first_faulty
 from perfectplay.graph import Edges, first_edges
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 
-R = TypeVar("R")
-
 _FIRST_ROOM = 4096
 _BATCH = 1 << 21
 _SPOT_CHECKS = 16
-_MOST_MISFITS = 12
 _FREE_SECONDS = 0.15  # That may be spent asking the interpreter before that is weighed against interpreting it all.
-
-
-def with_program(model: Model, samples: Sequence[State], budget: Budget, work: Callable[[Layout, Program], R]) -> R:
-    """Does the work with a layout that fits the samples, and again with a wider one whenever it asks for that."""
-    origins, samples, tried = samples[:1], list(samples), list[Layout]()
-    for misfits in range(_MOST_MISFITS):
-        if set(map(type, samples)) != {int}:
-            samples += playouts(model, origins)
-        if (layout := layout_for(samples, misfits)) in tried:
-            break
-        tried.append(layout)
-        try:
-            return work(layout, compile_expansion(model, layout, budget, samples))
-        except ReshapeError as error:
-            origins, budget = error.states, Budget()
-            samples += origins
-    raise NotCompilableError("its states do not keep one shape")
 
 
 class StateRows:

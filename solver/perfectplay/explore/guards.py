@@ -17,7 +17,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 from perfectplay.rules.numbers import NumberError, Vector, fraction
 
-_FREE_SECONDS, _SHARE_OF_TIME = 0.03, 0.02
+_FREE_SECONDS, _SHARE_OF_TIME = 0.03, 0.005
 
 
 class Sampler:

@@ -1,73 +1,38 @@
 """One thread's use of a game's program: it keeps the buffers, and makes sense of what the kernels report."""
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from perfectplay.compiler import code
-from perfectplay.compiler.expansion import record_width, write_expansion
-from perfectplay.compiler.kinds.base import MisfitError
+from perfectplay.compiler.expansion import record_width
 from perfectplay.compiler.kinds.ints import IS_INT
-from perfectplay.compiler.kinds.layout import MISFIT, Layout
-from perfectplay.compiler.obstacles import Budget
-from perfectplay.compiler.program import Program, Workspace
-from perfectplay.errors import DisagreementError, Error, NotCompilableError, brief
+from perfectplay.compiler.kinds.layout import Layout
+from perfectplay.compiler.program import Program
+from perfectplay.errors import NotCompilableError, brief
 from perfectplay.explore import blocks, guards, rows
 from perfectplay.explore.exploration import layer_fault
+from perfectplay.explore.probe import Probe
 from perfectplay.explore.rows import Rows
 from perfectplay.graph import Edges, first_edges
-from perfectplay.jit import Array, interruptibly
+from perfectplay.jit import Array
 from perfectplay.rules.base import State
 from perfectplay.rules.model import MOST_MOVES, Model
 from perfectplay.rules.numbers import NumberError
 
-R = TypeVar("R")
-
 _BATCH = 1 << 21
-_TRIAL_STATES = 40
 
 
-class ReshapeError(Exception):
-    """These states do not fit the layout, so the work must begin again with a wider one."""
-
-    def __init__(self, states: list[State]) -> None:
-        super().__init__(states)
-        self.states = states
-
-
-def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Sequence[State] = ()) -> Program:
-    """The samples teach it what the helpers that it leaves to the interpreter give."""
-
-    def trial(program: Program) -> None:
-        runner = Runner(model, layout, program, 0)
-        try:
-            for state in samples[:: len(samples) // _TRIAL_STATES + 1]:
-                runner.expand(state)
-        except Error as error:
-            if isinstance(error, NotCompilableError):
-                raise  # A fault in the rules is left for exploring to meet, since that knows the way there.
-
-    return Program(functools.partial(write_expansion, model, layout), budget, trial if samples else None)
-
-
-class Runner:
+class Runner(Probe):
     def __init__(self, model: Model, layout: Layout, program: Program, room: int) -> None:
-        self.model, self.layout, self.room = model, layout, room
-        self.workspace = Workspace(program)
-        self.vectors = rows.table_of(np.array([[0, IS_INT] * model.players], np.int64)) if room else Rows.empty(0)
+        super().__init__(model, layout, program)
+        self.room = room
+        self.vectors = rows.table_of(np.array([[0, IS_INT] * model.players], np.int64))
         self.odds = Rows.empty(3)
         self.filled = np.zeros(4, np.int64)
-        self._sampler = guards.Sampler()
         self._buffers: dict[str, Array] = {}
         self._vector_ids: list[int] = []
         self._odds_ids: dict[int, int] = {}
-
-    @property
-    def has_unordered_moves(self) -> bool:
-        """Whether it may list a state's moves in another order than the interpreter, since they come from a set."""
-        return self.workspace.program.has_unordered_moves
 
     def expander(self) -> blocks.Expander:
         """The kernels' view, with space for at least one block."""
@@ -91,55 +56,17 @@ class Runner:
             self._buffers[name] = np.zeros(size, dtype)
         return self._buffers[name]
 
-    def run(self, kernel: Callable[[], R]) -> R:
-        try:
-            return interruptibly(kernel)
-        except KeyboardInterrupt:
-            self.workspace.stop()
-            raise
-
-    def expand(self, state: State) -> None:
-        """Puts one state's expansion on the tape."""
-        row = np.array(self.layout.row_of(state), np.int64)
-        while (status := self.workspace.run(row.ctypes.data)) not in (0, code.NEW_BRANCH):
-            self.recover(status, state)
-
-    def check(self, state: State) -> None:
-        """Raises DisagreementError unless the interpreter expands the state alike."""
-        self.expand(state)
-        if not guards.agrees(self.model, self.layout, state, self.workspace.tape, not self.has_unordered_moves):
-            raise DisagreementError(f"it treats the state {brief(state, 60)} otherwise when compiled", state)
-        self.workspace.note_checked()
-
-    def sample(self, state: State) -> None:
-        self._sampler.offer(lambda: self.check(state))
-
     def recover(self, status: int, state: State) -> None:
-        """Does what it takes for the kernel to go on from this state, or raises what is wrong with it."""
-        if status == code.NEW_BRANCH:
-            self.check(state)
+        """The status may be a kernel's too."""
+        if status < 0:
+            super().recover(status, state)
         elif status == blocks.FULL and self.room <= MOST_MOVES:
             self.room *= 4
-        else:
-            if not self.workspace.is_routine(status):
-                self._find_fault(status, state)
-            self.workspace.recover(status, f"in the state {brief(state, 60)}")
-
-    def _find_fault(self, status: int, state: State) -> None:
-        """Raises if the fault lies with the rules or the layout, and not with the program."""
-        model = self.model
-        successors = [model.key(after) for option in model.expand(state).options for after in option.states]
-        if status == blocks.LOWERED and (fault := layer_fault(model, state)):
+        elif fault := layer_fault(self.model, state):
             raise fault
-        if status > 0:
+        else:
+            self.check(state)
             raise NotCompilableError(f"the state {brief(state, 60)} has too many branches")
-        try:
-            for after in successors:
-                self.layout.row_of(after)
-            if (reason := self.workspace.reason(status)) and reason.what == MISFIT:
-                raise MisfitError
-        except MisfitError:
-            raise ReshapeError([state, *successors]) from None
 
     def numbered(self, edges: Edges) -> Edges:
         """Puts the model's indices of vectors and odds in place of the tables' own. A bad one becomes -1."""

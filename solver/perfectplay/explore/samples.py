@@ -9,16 +9,16 @@ from perfectplay.errors import Error
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.model import Model
 
-_MOST_STEPS, _LONGEST_PLAYOUT, _MOST_SECONDS = 1500, 250, 0.08
+_LONGEST_PLAYOUT, _MOST_SECONDS = 250, 0.08
 _BRANCHES_KEPT = 4
 
 
-def playouts(model: Model, origins: Sequence[State]) -> list[State]:
+def playouts(model: Model, origins: Sequence[State], steps: int) -> list[State]:
     """The canonical states on some random plays from these."""
     dice, deadline = random.Random(0), time.monotonic() + _MOST_SECONDS
     found: list[State] = []
     state, length = origins[0], 0
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         successors: list[State] = []
         with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
             moves = (None,) if model.turn(state) == CHANCE else model.moves(state)

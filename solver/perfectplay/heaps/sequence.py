@@ -182,7 +182,7 @@ class NimSequence:
         if self._compiled is None:
             # Later heaps have no fewer options, as a rule.
             ahead = self._seconds * self._last / max(heap, 1)
-            self._compiled = CompiledOptions(self.model, budget_for(ahead) if is_optional else Budget())
+            self._compiled = CompiledOptions(self.model, budget_for(ahead) if is_optional else Budget(), self._last)
         if (
             is_optional
             and self._compiled.workspace.seconds_asking
@@ -190,7 +190,7 @@ class NimSequence:
         ):
             raise self._compiled.workspace.too_many_questions()
         end = min(len(values), heap + max(1000, heap // 64))
-        return self._compiled.fill(values, heap, end, 2 << int(values[:heap].max()).bit_length())
+        return self._compiled.fill(values, heap, end)
 
 
 def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:

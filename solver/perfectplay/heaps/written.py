@@ -22,17 +22,26 @@ from perfectplay.jit import Array, interruptibly
 from perfectplay.rules.model import Model
 
 _VALUES, _SEEN, _HEAP, _END, _WIDTH = range(5)  # The words of the program's argument.
+_TRIAL_HEAPS = 40
 
 
 class CompiledOptions:
     """The mex loop, with the game's `options` written into it. `seen[value]` is the last heap that had such an option."""
 
-    def __init__(self, model: Model, budget: Budget) -> None:
+    def __init__(self, model: Model, budget: Budget, last: int) -> None:
+        """Its trial is on small heaps, of which none is past `last`."""
         self._model, self._sampler = model, Sampler()
-        self.workspace = Workspace(Program(functools.partial(_write, model), budget))
+        program = Program(functools.partial(_write, model), budget)
+        self.workspace = Workspace(program)
+        values, heap = np.zeros(min(last, _TRIAL_HEAPS) + 1, np.int32), 1
+        while heap < len(values):
+            heap = self.fill(values, heap, len(values))
+        program.optimise()
+        self.workspace = Workspace(program)
 
-    def fill(self, values: Array, first: int, end: int, width: int) -> int:
-        """Goes on until `end`, or a value of half the `width` or more, or a pause. Gives the next heap."""
+    def fill(self, values: Array, first: int, end: int) -> int:
+        """Goes on until `end`, or a value with more bits than any before, or a pause. Gives the next heap."""
+        width = 2 << int(values[:first].max()).bit_length()
         seen = np.zeros(width, np.int32)
         words = np.array([values.ctypes.data, seen.ctypes.data, first, end, width], np.int64)
 

@@ -17,7 +17,7 @@ from perfectplay.engine.sweep import QUICK
 from perfectplay.errors import LimitError, NotExactError
 from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.exploration import too_large
-from perfectplay.explore.runner import ReshapeError
+from perfectplay.explore.probe import ReshapeError
 from perfectplay.layers import backward, forward, sorting
 from perfectplay.layers.workers import Gather, Job, workers
 from perfectplay.rules.numbers import to_text

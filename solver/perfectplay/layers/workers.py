@@ -15,7 +15,8 @@ from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program
 from perfectplay.errors import ParameterError, StoreError
-from perfectplay.explore.runner import Runner, compile_expansion
+from perfectplay.explore.probe import compile_expansion
+from perfectplay.explore.runner import Runner
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
 from perfectplay.store.shelves import FileShelf, Shelf
@@ -35,7 +36,7 @@ class Job:
         self, game: AnyRules, strict: bool, layout: Layout, shelf: Shelf, program: Program | None = None
     ) -> None:
         self.game, self.strict, self.layout, self.shelf = game, strict, layout, shelf
-        self._program = program or compile_expansion(Model(game), layout, Budget())
+        self._program = program or compile_expansion(Model(game), layout, Budget(), [])
         self._runners: dict[int, Runner] = {}
         self._stopped = False
 

@@ -6,8 +6,9 @@ from end to end. A longer one gets its index when it is first searched.
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable, Hashable, Sequence
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler.code import Space, Word
@@ -19,6 +20,7 @@ from perfectplay.compiler.kinds.ints import INT, int_value
 from perfectplay.compiler.kinds.lists import HEADER, splice, start_list
 from perfectplay.compiler.kinds.sequences import item_at
 from perfectplay.compiler.kinds.text import CHAR
+from perfectplay.compiler.kinds.tuples import Record, is_plain_tuple
 from perfectplay.compiler.standins import Intrinsic, not_inlined
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ def encode_tables(memory: Memory, keys: Columns, values: Columns | None) -> Colu
     count = len(keys[0])
     sizes = [0 if length <= _SHORT else 1 << (2 * length).bit_length() for length in keys[1]]
     slots = memory.place(bytes(8 * sum(sizes)))  # type: ignore[arg-type]
-    addresses = [slots + 8 * before for before in accumulate(sizes[:-1], initial=0)]
+    addresses = [slots + 8 * before for before in itertools.accumulate(sizes[:-1], initial=0)]
     zeros = [0] * count
     first = memory.place_rows([*keys, *(values or [zeros] * HEADER), addresses, [n - 1 for n in sizes], zeros, zeros])
     return [range(first, first + 8 * _TABLE * count, 8 * _TABLE)]
@@ -86,23 +88,61 @@ def find(machine: Machine, table: Value, key: Value) -> Value:
 
 
 def place_among(machine: Machine, things: tuple[Any, ...], key: Value) -> Word:
-    """The place of the constant that equals the key, or -1."""
-    if (options := key.kind.options()) is not None and key.kind.general(machine.facts).hashable:
+    """The place of the constant that equals the key, or -1. No two may be equal. Where they allow it, no hash is needed."""
+    if (options := key.kind.options()) is not None and _is_hashable(options):
         places = {thing: place for place, thing in enumerate(things)}
         return machine.looked_up([places.get(option, -1) for option in options], key.kind.option_number(machine, key))
-    if key.kind == CHAR and all(type(thing) in (str, int) for thing in things):
-        places = {ord(t): place for place, t in enumerate(things) if type(t) is str and len(t) == 1}
-    elif key.kind == INT and all(type(thing) is int for thing in things):
-        places = {thing: place for place, thing in enumerate(things)}
+    classes = set(map(type, things))
+    if key.kind == CHAR and classes <= {str, int}:
+        words = {ord(thing): place for place, thing in enumerate(things) if type(thing) is str and len(thing) == 1}
+        found = _place_of_word(machine, words, key.words[0])
+    elif key.kind == INT and classes == {int}:
+        found = _place_of_word(machine, {thing: place for place, thing in enumerate(things)}, key.words[0])
+    elif isinstance(key.kind, Record) and all(map(is_plain_tuple, classes)):
+        found = _place_of_tuple(machine, things, key.kind.items(key))
     else:
-        places = {}
-    if not places or max(places) - min(places) > _WIDEST_DIRECT or max(map(abs, places)) > 2**62:
-        table = machine.translation.remember(("places", constant(things).kind), lambda: dict.fromkeys(things))
-        return machine.integer(machine.apply(find, constant(table), key))
-    # The entry past the last stands for every other key.
-    table = [places.get(word, -1) for word in range(min(places), max(places) + 2)]
-    offset = machine.op("sub", key.words[0], min(places))
-    return machine.looked_up(table, machine.select(machine.below(offset, len(table)), offset, len(table) - 1))
+        found = None
+    if found is not None:
+        return found
+    table = machine.translation.remember(("places", constant(things).kind), lambda: dict.fromkeys(things))
+    return machine.integer(machine.apply(find, constant(table), key))
+
+
+def _is_hashable(things: Sequence[Any]) -> bool:
+    try:
+        hash(tuple(things))
+    except TypeError:
+        return False
+    return True
+
+
+def _place_of_word(machine: Machine, places: dict[int, int], word: Word) -> Word | None:
+    least, most = min(places, default=0), max(places, default=0)
+    if most - least > _WIDEST_DIRECT or max(most, -least) > 2**62:
+        return None
+    table = [places.get(each, -1) for each in range(least, most + 1)]
+    offset = machine.op("sub", word, least)
+    is_inside = machine.below(offset, len(table))
+    return machine.select(is_inside, machine.looked_up(table, machine.select(is_inside, offset, 0)), -1)
+
+
+def _place_of_tuple(machine: Machine, things: tuple[Any, ...], items: list[Value]) -> Word | None:
+    """Each item's place in its own column is a digit of an index into a table."""
+    places = {thing: place for place, thing in enumerate(things) if len(thing) == len(items)}
+    columns = [tuple(dict.fromkeys(column)) for column in zip(*places, strict=True)]
+    if not columns or math.prod(map(len, columns)) > _WIDEST_DIRECT:
+        return None
+    index: Word = 0
+    missing: Word = 0
+    for number, (column, item) in enumerate(zip(columns, items, strict=True)):
+        with machine.inside(number):
+            (digit,) = machine.dispatch(item, lambda each: int_value(place_among(machine, column, each))).words  # noqa: B023
+        index, missing = (
+            machine.op("add", machine.op("mul", index, len(column)), digit),
+            machine.op("or", digit, missing),
+        )
+    is_found, table = machine.test(missing, ">=", 0), [places.get(case, -1) for case in itertools.product(*columns)]
+    return machine.select(is_found, machine.looked_up(table, machine.select(is_found, index, 0)), -1)
 
 
 @not_inlined

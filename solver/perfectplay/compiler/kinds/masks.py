@@ -103,6 +103,7 @@ class Mask(AnySet):
 
     def _bit_of(self, machine: Machine, item: Value) -> tuple[list[Word], Condition]:
         """The item's mask, and whether it is outside the universe. Then the mask is empty."""
+        machine.require_hashable(item)
         place = machine.dispatch(item, lambda each: int_value(place_among(machine, self.universe, each))).words[0]
         bit, word = machine.op("shl", 1, machine.op("and", place, 63)), machine.op("ashr", place, 6)
         return [machine.select(machine.test(word, "==", i), bit, 0) for i in range(self.width)], machine.test(

@@ -1,0 +1,132 @@
+"""Compiles a game's expansion, and runs it on single states, under the interpreter's eye. It needs no Numba."""
+
+import functools
+import importlib
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from perfectplay.compiler import code
+from perfectplay.compiler.expansion import write_expansion
+from perfectplay.compiler.kinds.base import MisfitError
+from perfectplay.compiler.kinds.layout import MISFIT, Layout
+from perfectplay.compiler.obstacles import Budget
+from perfectplay.compiler.program import Program, Workspace
+from perfectplay.compiler.rows import layout_for
+from perfectplay.errors import DisagreementError, Error, NotCompilableError, brief
+from perfectplay.explore import guards
+from perfectplay.explore.samples import playouts
+from perfectplay.jit import interruptibly
+from perfectplay.rules.base import State
+from perfectplay.rules.model import Model
+
+R = TypeVar("R")
+
+_MOST_MISFITS = 12
+_TRIAL_STATES, _TRIAL_SECONDS = 150, 0.1
+_PLAYOUT_STEPS, _PLAYOUT_STEPS_FOR_INTS = 1000, 100  # An int has a whole word, so only the trial needs its samples.
+
+
+class ReshapeError(Exception):
+    """These states do not fit the layout, so the work must begin again with a wider one."""
+
+    def __init__(self, states: list[State]) -> None:
+        super().__init__(states)
+        self.states = states
+
+
+def with_program(model: Model, samples: Sequence[State], budget: Budget, work: Callable[[Layout, Program], R]) -> R:
+    """Does the work with a layout that fits the samples, and again with a wider one whenever it asks for that."""
+    origins, samples, tried = samples[:1], list(samples), list[Layout]()
+    for misfits in range(_MOST_MISFITS):
+        deep = playouts(model, origins, _PLAYOUT_STEPS if set(map(type, samples)) != {int} else _PLAYOUT_STEPS_FOR_INTS)
+        samples += deep
+        if (layout := layout_for(samples, misfits)) in tried:
+            break
+        tried.append(layout)
+        try:
+            return work(layout, compile_expansion(model, layout, budget, [*origins[:1], *deep]))
+        except ReshapeError as error:
+            origins, budget = error.states, Budget()
+            samples += origins
+    raise NotCompilableError("its states do not keep one shape")
+
+
+def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Sequence[State]) -> Program:
+    program = Program(functools.partial(write_expansion, model, layout), budget)
+    probe, deadline = Probe(model, layout, program), time.monotonic() + _TRIAL_SECONDS
+    try:
+        for state in samples[:: len(samples) // _TRIAL_STATES + 1]:
+            build = program.build
+            probe.expand(state)
+            if probe.workspace.has_new_branch:
+                probe.check(state)
+            if build is not program.build:
+                deadline = time.monotonic() + _TRIAL_SECONDS
+            elif time.monotonic() > deadline:
+                break
+    except Error as error:
+        if isinstance(error, NotCompilableError):
+            raise  # A fault in the rules is left for exploring to meet, since that knows the way there.
+    with ThreadPoolExecutor(1) as helper:  # LLVM lets go of the GIL, so Numba can load meanwhile.
+        optimised = helper.submit(program.optimise)
+        importlib.import_module("numba")
+        optimised.result()
+    return program
+
+
+class Probe:
+    def __init__(self, model: Model, layout: Layout, program: Program) -> None:
+        self.model, self.layout, self.workspace = model, layout, Workspace(program)
+        self._sampler = guards.Sampler()
+
+    @property
+    def has_unordered_moves(self) -> bool:
+        """Whether it may list a state's moves in another order than the interpreter, since they come from a set."""
+        return self.workspace.program.has_unordered_moves
+
+    def run(self, kernel: Callable[[], R]) -> R:
+        try:
+            return interruptibly(kernel)
+        except KeyboardInterrupt:
+            self.workspace.stop()
+            raise
+
+    def expand(self, state: State) -> None:
+        """Puts one state's expansion on the tape."""
+        row = np.array(self.layout.row_of(state), np.int64)
+        while (status := self.workspace.run(row.ctypes.data)) not in (0, code.NEW_BRANCH):
+            self.recover(status, state)
+
+    def check(self, state: State) -> None:
+        """Raises DisagreementError unless the interpreter expands the state alike."""
+        self.expand(state)
+        if not guards.agrees(self.model, self.layout, state, self.workspace.tape, not self.has_unordered_moves):
+            raise DisagreementError(f"it treats the state {brief(state, 60)} otherwise when compiled", state)
+        self.workspace.note_checked()
+
+    def sample(self, state: State) -> None:
+        self._sampler.offer(lambda: self.check(state))
+
+    def recover(self, status: int, state: State) -> None:
+        """Does what it takes for the program to get past this state, or raises what is wrong with it."""
+        if status == code.NEW_BRANCH:
+            self.check(state)
+            return
+        if not self.workspace.is_routine(status):
+            model, reason = self.model, self.workspace.reason(status)
+            # If the fault lies with the rules, this raises it.
+            successors = [model.key(after) for option in model.expand(state).options for after in option.states]
+            if (reason and reason.what == MISFIT) or not all(map(self._fits, successors)):
+                raise ReshapeError([state, *successors])
+        self.workspace.recover(status, f"in the state {brief(state, 60)}")
+
+    def _fits(self, state: State) -> bool:
+        try:
+            self.layout.row_of(state)
+        except MisfitError:
+            return False
+        return True
