@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-newest lint bench
 
 demo: .venv/installed
 	$(BIN)/perfectplay solve duel n=4
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+# The compiler reads Python's syntax and bytecode, and stores must open on every Python. This needs micromamba.
+test-newest: .venv-newest/installed
+	.venv-newest/bin/python -m pytest -q -n auto tests/compiler tests/store
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,3 +33,8 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]" -e plugins/example -e plugins/openspiel
 	touch $@ .venv/installed
+
+.venv-newest/installed: pyproject.toml
+	micromamba create -q -y -p $(CURDIR)/.venv-newest -c conda-forge python pip
+	.venv-newest/bin/python -m pip install -q -e . hypothesis pytest pytest-xdist
+	touch $@

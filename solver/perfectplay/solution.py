@@ -114,7 +114,10 @@ class Solution:
 
     def _state(self, state: State) -> State:
         answers = self._answers
-        return with_sets_rebuilt(answers.starts[0] if state is START else answers.own_form(answers.model.inner(state)))
+        rebuilt: State = with_sets_rebuilt(
+            answers.starts[0] if state is START else answers.own_form(answers.model.inner(state))
+        )
+        return rebuilt
 
 
 class _States(Sequence[Any]):

@@ -183,14 +183,6 @@ def test_large_numbers_are_right_or_refused(function, a, b):
         assert compiled == values(game, "python")
 
 
-class Span(NamedTuple):
-    low: int
-    high: int
-
-    def __contains__(self, x):
-        return self.low <= x <= self.high
-
-
 def test_super_and_private_methods():
     class Doubled(Probe):
         def __twice(self, x):
@@ -200,22 +192,3 @@ def test_super_and_private_methods():
             return (self.__twice(super().payoffs(state)[0]),)
 
     assert pp.solve(Doubled(with_loops, ((1, 2),)), backend="compiled").value() == (198,)
-
-
-def recursive(n):
-    return 1 if n < 2 else recursive(n - 1)
-
-
-@pytest.mark.parametrize(
-    ("function", "obstacle"),
-    [
-        (lambda a, b: (len(str(a)),), r"a call of str\(\) \(in <lambda>, test_subset.py line \d+\)"),
-        (lambda a, b: (len({a: b}),), "the expression"),
-        (lambda a, b: (a in Span(1, b),), "__contains__ of Span"),
-        (lambda a, b: (a * 1.0 >= math.nan,), "not a number"),
-        (lambda a, b: (recursive(a),), "recursion"),
-    ],
-)
-def test_what_is_outside_the_subset_is_named(function, obstacle):
-    with pytest.raises(pp.RulesError, match=obstacle):
-        pp.solve(Probe(function, ((3, 4),)), backend="compiled")

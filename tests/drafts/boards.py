@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -149,7 +149,20 @@ class Geography(pp.ImpartialGame):
     """Each word begins with the last letter of the one before."""
 
     def __init__(self):
-        self.words = "apple eagle echo orange olive emu umbra arena avocado edge ukulele extra".split()
+        self.words = [
+            "apple",
+            "eagle",
+            "echo",
+            "orange",
+            "olive",
+            "emu",
+            "umbra",
+            "arena",
+            "avocado",
+            "edge",
+            "ukulele",
+            "extra",
+        ]
         self.starting = defaultdict(list)
         for word in self.words:
             self.starting[word[0]].append(word)
@@ -175,7 +188,7 @@ class NodeKayles(pp.ImpartialGame):
         return {nodes - {node, *self.graph.neighbors(node)} for node in nodes}
 
 
-@lru_cache(maxsize=None)
+@cache
 def points(hand):
     total = sum(10 if card in "TJQK" else 1 if card == "A" else int(card) for card in hand)
     return total + 10 if "A" in hand and total <= 11 else total

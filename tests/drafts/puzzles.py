@@ -158,7 +158,9 @@ class Flood(pp.Game):
 
     def start(self):
         paints = list(Paint)
-        return tuple(tuple(paints[(r * r + 2 * c + r * c // 2) % 3] for c in range(self.side)) for r in range(self.side))
+        return tuple(
+            tuple(paints[(r * r + 2 * c + r * c // 2) % 3] for c in range(self.side)) for r in range(self.side)
+        )
 
     def region(self, board):
         seen, queue = {(0, 0)}, deque([(0, 0)])

@@ -11,6 +11,8 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay import watch
+from perfectplay.compiler.kinds import ints
+from perfectplay.explore import backends as choice
 from support.tables import table
 
 R = pp.Rational
@@ -143,12 +145,8 @@ def test_check_finds_parts_that_are_not_independent():
 
 
 def test_check_finds_back_ends_that_disagree(monkeypatch):
-    from perfectplay.compiler import arithmetic
-
-    right = arithmetic.on_integers
-    monkeypatch.setattr(
-        arithmetic, "on_integers", lambda code, name, a, b: right(code, name.replace("sub", "mul"), a, b)
-    )
+    right = ints.on_integers
+    monkeypatch.setattr(ints, "on_integers", lambda code, name, a, b: right(code, name.replace("sub", "mul"), a, b))
     with pytest.raises(pp.RulesError, match="back ends disagree"):
         pp.check(Count())
 
@@ -219,7 +217,9 @@ class Doubling(pp.ImpartialGame):
         return [n + 1] if n < 60_000 else [2 * n] if n >> 40 < 1 << 30 else []
 
 
-def test_overflow_deep_in_the_game():
+def test_overflow_deep_in_the_game(monkeypatch):
+    monkeypatch.setattr(choice, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(choice, "_ALWAYS_WORTH", 1000)
     plain = pp.solve(Doubling(), backend="python")
     with pytest.warns(UserWarning, match=r"^Doubling runs interpreted.*64 bits[^\n]*$"):
         automatic = pp.solve(Doubling())

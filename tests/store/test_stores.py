@@ -150,7 +150,7 @@ def test_other_games_rules_and_parameters(tmp_path):
         ("keys_2_0.bin", lambda data: data[:-1] + b"\x01", "keys_2_0.bin is corrupt"),
         ("perfectplay.json", lambda data: data[:50], "truncated or corrupt"),
         ("perfectplay.json", lambda data: data.replace(b'"scale":1', b'"scale":2'), "checksum"),
-        ("perfectplay.json", lambda data: json.dumps(json.loads(data) | {"format": 2}).encode(), "newer"),
+        ("perfectplay.json", lambda data: json.dumps(json.loads(data) | {"format": 3}).encode(), "newer"),
     ],
 )
 def test_damage(tmp_path, name, damage, message):

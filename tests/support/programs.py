@@ -123,10 +123,12 @@ EXPRESSIONS = {
         -{int}; ~{int}; abs({int}); {int} & {int}; {int} | {int}; {int} ^ {int}; {int} << {int} % 66; {int} >> {small}
         ({int} % 9) ** ({int} % 23); BIG + {int}; {int} * BIG // BIG; ({int} if {bool} else {int}); ({int} or {int})
         ({int} and {int}); len({sized}); {seq}[{small}]; sum({iter}); min({iter}, default={int}); max({int}, {int})
-        max({iter}, key=lambda x: x % 3); min({int}, {int}, {int}, key=abs); next(iter({iter}), {int}); {seq}.count({int})
+        max({iter}, key=lambda x: x % 3); min({int}, {int}, {int}, key=abs); next(iter({iter}), {int})
+        {seq}.count({int})
         {seq}.index({int}); logged(ys, {int}); drawn({list}); (m := {int}); {point}.norm; {point}.y; {card}.rank
         {text}.count({text}); {text}.find({text}); {text}.find({text}, {small}, {small}); {text}.rfind({text})
-        ord({text}[0]); int(str({int})); NAMES.get({text}, {int}); SQUARES[{int}]; {dict}.get({int}, {int}); {dict}[{int}]
+        ord({text}[0]); int(str({int})); NAMES.get({text}, {int}); SQUARES[{int}]; {dict}.get({int}, {int})
+        {dict}[{int}]
         d.pop({int}, 0); d.setdefault({int}, {int}); Counter({iter})[{int}]; fib({int} % 7); {hue}.scaled({int})
         int({bool}); {bool} + {bool}; int({number}); math.floor({number}); math.ceil({float}); round({float})
         ({int}).bit_count(); ({int}).bit_length(); bin({int}).count("1"); math.gcd({int}, {int}); math.isqrt(abs({int}))
@@ -136,17 +138,22 @@ EXPRESSIONS = {
         operator.itemgetter(0)({seq}); functools.partial(max, {int})({int}); (lambda k, j=m: k + j + n)({int})
         {ratio}.denominator; len(cached({int})); (abs, operator.neg)[{small} % 2]({int}); pow({int}, 2)""",
     "numpy": """TABLE[{small}][{small}]; TABLE[{small}, {small}]; BYTES[{small}]; {numpy} + {int}; {numpy} * {numpy}
-        {int} - {numpy}; -{numpy}; {numpy} // {int}; sum(TABLE[{small}]); ({numpy} > {int}) + ({numpy} < 3); {numpy} << 2""",
+        {int} - {numpy}; -{numpy}; {numpy} // {int}; sum(TABLE[{small}]); ({numpy} > {int}) + ({numpy} < 3)
+        {numpy} << 2""",
     "bool": """{int} < {int}; {int} == {int}; {int} <= {int} < {int}; {int} != {int}; (not {any}); ({bool} and {bool})
         ({bool} or {bool}); ({int} in {sized}); ({int} not in {iter}); {any} == {any}; {any} != {any}; ({any} is None)
-        any({iter}); all(x > 0 for x in {iter}); {tuple} < {tuple}; {list} >= {list}; {text} <= {text}; ({text} in {text})
+        any({iter}); all(x > 0 for x in {iter}); {tuple} < {tuple}; {list} >= {list}; {text} <= {text}
+        ({text} in {text})
         {text}.startswith({text}); {text}.endswith(({text}, "a")); {anyset} <= {anyset}; {anyset} > {anyset}
         {anyset} == {anyset}; {anyset}.isdisjoint({iter}); {anyset}.issubset({iter}); {dict} == {dict}; {card} < {card}
         ({hue} is Hue.RED); isinstance({any}, tuple); isinstance({any}, int | str); bool({any}); ({point} in CELLS)
         {number} < {number}; {number} == {number}; (v is SENTINEL); ({any} in ("pass", None, 1)); {text}.isalpha()
-        ({int} in {{1, 5, 8}}); ({int} in range({int}, {int}, {small})); Counter({iter}) == Counter({iter}); {bool} & {bool}""",
-    "float": """{int} / {int}; {int} * 0.1; {float} + {float}; {float} - {int}; {float} * {float}; -{float}; 0.5 ** {small}
-        float({ratio}); math.sqrt({int}); sum(x / 10 for x in {iter}) + 0.0; abs({float}); {float} // 2; math.log1p({small})""",
+        ({int} in {{1, 5, 8}}); ({int} in range({int}, {int}, {small})); Counter({iter}) == Counter({iter})
+        {bool} & {bool}""",
+    "float": """{int} / {int}; {int} * 0.1; {float} + {float}; {float} - {int}; {float} * {float}; -{float}
+        0.5 ** {small}
+        float({ratio}); math.sqrt({int}); sum(x / 10 for x in {iter}) + 0.0; abs({float}); {float} // 2
+        math.log1p({small})""",
     "ratio": """Fraction({int}, {int}); Fraction({int}, 6); sympy.Rational({int}, 4); {ratio} + {int}; {int} - {ratio}
         {ratio} * {ratio}; {ratio} / {int}; {ratio} ** {small}; -{ratio}; math.ceil({ratio}) + Fraction(0)""",
     "number": "{int}; {float}; {ratio}; ({int} if {bool} else {float}); 2 ** {small}; math.ceil({ratio}) / 7",
@@ -157,26 +164,35 @@ EXPRESSIONS = {
         sorted({iter}, key=lambda x: x % 3, reverse={bool}); {list} + {list}; {list} * {small}; {list}[{small}:]
         {list}[{small}:{small}:{small}]; {list}[::-1]; {list}.copy(); [*{iter}, {int}]; ({list} if {bool} else {list})
         ({list} or {list}); ROWS[{small}]; {grid}[{small}]; guarded_list({list}); fresh({small}); list(range(3))
-        [x * y for x in {iter} for y in {seq}]; [k for k, _ in Counter({iter}).most_common({small})]; copy.copy({list})""",
+        [x * y for x in {iter} for y in {seq}]; [k for k, _ in Counter({iter}).most_common({small})]
+        copy.copy({list})""",
     "tuple": """(); ({int},); ({int}, {int}); tuple({iter}); {tuple} + {tuple}; {tuple} * {small}; {tuple}[:{small}]
-        {tuple}[{small}::{small}]; (*{iter}, *{seq}); ({tuple} if {bool} else {tuple}); divmod({int}, {int}); {box}.items
+        {tuple}[{small}::{small}]; (*{iter}, *{seq}); ({tuple} if {bool} else {tuple}); divmod({int}, {int})
+        {box}.items
         max({tuple}, {tuple}); tuple({point}); (1, 2, 3, 4, 5, 6); next({tuples}, ()); max({tuples}, default=())""",
-    "tuples": """zip({iter}, {iter}); zip({seq}, {iter}, {seq}); zip({iter}, {seq}, strict=True); enumerate({iter}, {small})
+    "tuples": """zip({iter}, {iter}); zip({seq}, {iter}, {seq}); zip({iter}, {seq}, strict=True)
+        enumerate({iter}, {small})
         zip(*{grid}); itertools.product({iter}, {seq}); itertools.product({seq}, repeat={small}); splits({small})
-        itertools.combinations({iter}, {small}); itertools.permutations({seq}[:3]); itertools.permutations({iter}, {small})
+        itertools.combinations({iter}, {small}); itertools.permutations({seq}[:3])
+        itertools.permutations({iter}, {small})
         itertools.combinations_with_replacement({seq}, {small}); itertools.pairwise({iter}); iter({dict}.items())
         itertools.product(*{grid}); zip(itertools.count({int}), {iter}); iter(sorted({tuples}))""",
     "iter": """{seq}; {seq}; {anyset}; {dict}; {dict}.values(); range({small}, {int} % 6); range(9)[{small}::{small}]
         (x + {int} for x in {iter}); (x for x in {iter} if {bool}); reversed({seq}); map(lambda x: x - {int}, {iter})
-        filter(None, {iter}); filter(lambda x: x in {sized}, {iter}); digits({int}); watching({list}); map(sum, {tuples})
+        filter(None, {iter}); filter(lambda x: x in {sized}, {iter}); digits({int}); watching({list})
+        map(sum, {tuples})
         itertools.chain({iter}, {iter}); itertools.islice({iter}, {small}); itertools.accumulate({iter})
         itertools.takewhile(lambda x: x < 9, {iter}); (x for each in {tuples} for x in each); map(ord, {text})
         itertools.chain.from_iterable({grid}); Counter({iter}).elements(); map(max, {iter}, {seq}); {point}""",
-    "text": """"a"; "ab"; ""; "."; "pass"; {text} + {text}; {text}[{small}]; {text}[{small}:]; {text}[::-1]; {text} * {small}
-        {text}.replace({text}, {text}); {text}.replace("a", "", {small}); {text}.join({texts}); "".join({texts}); str({int})
+    "text": """"a"; "ab"; ""; "."; "pass"; {text} + {text}; {text}[{small}]; {text}[{small}:]; {text}[::-1]
+        {text} * {small}
+        {text}.replace({text}, {text}); {text}.replace("a", "", {small}); {text}.join({texts}); "".join({texts})
+        str({int})
         f"{{a}}-{{s}}"; f"{{m:>3}}{{v!r}}"; {text}.upper(); {text}.swapcase(); {text}.strip({text}); {text}.lstrip()
-        ({text} if {bool} else {text}); {hue}.value; {hue}.name; {card}.suit; chr(97 + {small}); {text}.ljust({small}, ".")
-        {text}.partition({text})[{small}]; min({texts}); "%d" % {int}; {text}.translate({{97: 98, 98: None}}); bin({int})
+        ({text} if {bool} else {text}); {hue}.value; {hue}.name; {card}.suit; chr(97 + {small})
+        {text}.ljust({small}, ".")
+        {text}.partition({text})[{small}]; min({texts}); "%d" % {int}; {text}.translate({{97: 98, 98: None}})
+        bin({int})
         "XO"[{bool}]; {text}.title()""",
     "texts": """{text}; list({text}); {text}.split({text}); {text}.split(); ({text}, {text}); sorted(set({text}))
         (c for c in {text} if c != "a"); map(str, {iter}); reversed({text}); NAMES""",
@@ -184,7 +200,8 @@ EXPRESSIONS = {
         {set} - {anyset}; {set} ^ {anyset}; {set}.union({iter}, {seq}); {set}.copy(); set(range(0, 120, 8))""",
     "frozen": """frozenset({iter}); frozenset(); {frozen} | {anyset}; {frozen} - {anyset}; {frozen}.intersection({iter})
         ({frozen} if {bool} else {frozen}); frozenset().union(*{grid}); max({{{frozen}, {frozen}}}, key=sorted)""",
-    "dict": """{{}}; {{{int}: {int}, {int}: {int}}}; {{x: {int} for x in {iter}}}; dict(zip({iter}, {seq})); {dict}.copy()
+    "dict": """{{}}; {{{int}: {int}, {int}: {int}}}; {{x: {int} for x in {iter}}}; dict(zip({iter}, {seq}))
+        {dict}.copy()
         {{**{dict}, 0: {int}}}; Counter({iter}); Counter({seq}) - Counter({seq}); dict.fromkeys({iter}, 0); {{1: 2}}
         defaultdict(int, {dict}); {{x: x for x in range(12)}}""",
     "grid": """[{list}, {list}]; [{list}] * 2; [list(row) for row in {grid}]; copy.deepcopy({grid}); {grid}[::-1]; ROWS
@@ -193,7 +210,8 @@ EXPRESSIONS = {
     "card": "Card({int}); Card({int}, suit={text}); replace({card}, rank={int}); max({card}, {card})",
     "box": "Box({iter}); Box({seq}, {any}); attrs.evolve({box}, lid={text})",
     "hue": "Hue.RED; HUES[{small}]; {hue}.next(); Hue({text}); (Hue.BLUE if {bool} else {hue})",
-    "any": """None; "pass"; {int}; {bool}; {text}; {tuple}; {list}; {point}; {card}; {hue}; {frozen}; {number}; {box}; {numpy}
+    "any": """None; "pass"; {int}; {bool}; {text}; {tuple}; {list}; {point}; {card}; {hue}; {frozen}; {number}
+        {box}; {numpy}
         ({any} if {bool} else {any}); ({any} or {any}); ({any}, {any}); {dict}.get({int}); SENTINEL; guarded({int})
         [{any}, {any}][{small}]; {{{any}: 1}}.get({any}); Rank.HIGH; len({{{any}, {any}}}); {box}.lid""",
 }
@@ -203,12 +221,15 @@ m = {int}; n += {int}; m, n = {int}, {int}; xs = {list}; ys = xs; t = {tuple}; s
 seen = {set}; fs = {frozen}; fs |= {anyset}; d = {dict}; grid = {grid}; v = {any}; v = {any}; m = max(m, {int})
 {list}.append({int}); xs.append({int}); xs += {seq}; ys.extend(x for x in {iter}); xs[{small}] = {int}; xs *= {small}
 {list}[{small}] += {int}; xs[{small}], ys[0] = {int}, {int}; xs[{small}:{small}] = {seq}; del xs[{small}]; xs.sort()
-xs.insert({small}, {int}); xs.remove({int}); ys.reverse(); ys.clear(); xs.sort(key=abs, reverse=True); n = xs.pop({small})
-grid[{small}][{small}] = {int}; grid.append(xs); seen.add({int}); seen.discard({int}); seen -= {anyset}; seen &= {anyset}
+xs.insert({small}, {int}); xs.remove({int}); ys.reverse(); ys.clear(); xs.sort(key=abs, reverse=True)
+n = xs.pop({small})
+grid[{small}][{small}] = {int}; grid.append(xs); seen.add({int}); seen.discard({int}); seen -= {anyset}
+seen &= {anyset}
 seen.update({iter}); seen ^= {anyset}; m = seen.pop(); d[{int}] = {int}; d[{int}] += 1; del d[{int}]; d.update({dict})
 m, *ys = {iter}; *xs, m, n = {seq}; m, n = {iter}; n = n + {int}; assert {bool}
 if {bool}:{block}; if {bool}:{block}/else:{block}; if {bool}:{block}/elif {bool}:{block}
-for x in {iter}:{loop}; for n in {iter}:{loop}/else:{block}; for x in {anyset}:{loop}; for x in either({int}, {list}):{loop}
+for x in {iter}:{loop}; for n in {iter}:{loop}/else:{block}; for x in {anyset}:{loop}
+for x in either({int}, {list}):{loop}
 for x in {anyset}:/    n += x * {small}; for x in {anyset}:/    if x > {int}:/        m = x/        break
 for x in {anyset}:/    ys.append(x + {int})/ys = sorted(ys); for x in {anyset}:/    d[x % 3] = x
 for t in {tuples}:{loop}; for k in range(2):{loop}; while len(ys) < 4 and {bool}:/    ys.append({int}){loop}
@@ -218,7 +239,8 @@ def down(k):/    nonlocal n/    n += 1/    ys.append(k)/    return k and down(k 
 queue = deque({iter})/queue.appendleft({int})/queue.append(queue.popleft())/xs = list(queue)
 groups = defaultdict(list)/for x in {iter}:/    groups[x % 2].append(x)/grid = list(groups.values())
 match {any}:/    case None | "pass":/        n = 1/    case (m, *_) if m == 1:/        m = 2/    case _:/        m = 3
-match {any}:/    case Card(n, "s") | Point(x=n):/        m = n/    case int(k) if k > 1:/        m = k/    case str():/        n = 0
+match {any}:/    case Card(n, "s") | Point(x=n):/        m = n/    case str():/        n = 0
+match {any}:/    case int(k) if k > 1:/        m = k/    case True | Hue.RED:/        n = 0
 match {seq}:/    case []:/        m = 0/    case [n] | [n, 1]:/        m = n/    case [m, *ys, _]:/        n = 1
 """
 EXITS = ["if {bool}:/    break", "if {bool}:/    continue", "ys.append(m)", "n ^= m"]
@@ -256,7 +278,9 @@ class _Writer:
         return text
 
     def statement(self, nesting, patterns=None):
-        patterns = patterns or [p for p in _patterns(STATEMENTS) if nesting > 0 or not re.search("block|loop|simple", p)]
+        patterns = patterns or [
+            p for p in _patterns(STATEMENTS) if nesting > 0 or not re.search("block|loop|simple", p)
+        ]
         return self.filled(self.dice.choice(patterns).replace("/", "\n"), self.dice.randint(1, 3), nesting)
 
     def module(self):

@@ -31,6 +31,7 @@ from perfectplay.compiler.kinds.survey import Survey
 from perfectplay.compiler.memory import Memory
 from perfectplay.compiler.obstacles import Place, UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, not_inlined
+from perfectplay.rules.records import build_record, field_names
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -84,7 +85,7 @@ def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -
         words = new_list(machine)
     append(machine, words, int_value(translation.questions.index(question)))
     for value in values:
-        value.kind.flatten(machine, value, lambda word: append(machine, words, int_value(word)))  # type: ignore[arg-type]
+        value.kind.flatten(machine, value, lambda word: append(machine, words, int_value(word)))
     address = machine.integer(machine.apply(_recall, words.kind.stored(machine, words)))
     machine.leave_unless(answer is not NEVER and machine.test(address, "!=", 0), PAUSED)
     result = read(machine, Value(Run(answer), (address, 1)), 0)
@@ -253,18 +254,16 @@ def _same(a: Any, b: Any) -> bool:
 
 class _BackwardsSet(set[Any]):
     def __iter__(self) -> Iterator[Any]:
-        return reversed(list(set.__iter__(self)))
+        return iter([*set.__iter__(self)][::-1])
 
 
 class _BackwardsFrozenSet(frozenset[Any]):
     def __iter__(self) -> Iterator[Any]:
-        return reversed(list(frozenset.__iter__(self)))
+        return iter([*frozenset.__iter__(self)][::-1])
 
 
 def _backwards(thing: Any) -> Any:
     """An equal object whose sets list their items the other way round."""
-    from perfectplay.rules.records import build_record, field_names
-
     cls = type(thing)
     if cls in (set, frozenset):
         return (_BackwardsSet if cls is set else _BackwardsFrozenSet)(map(_backwards, thing))

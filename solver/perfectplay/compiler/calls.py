@@ -1,4 +1,4 @@
-"""Decides how each call is made. It is folded, or goes to a stand-in, or is compiled, or is asked of the interpreter."""
+"""Decides how each call is made: it is folded, or goes to a stand-in, or is compiled, or is left to Python."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import functools
 import inspect
 import sys
 import sysconfig
-from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import asking, functions, source
 from perfectplay.compiler.folding import fold
+from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import Named, Value
-from perfectplay.compiler.kinds.constants import NONE, NOT_IMPLEMENTED, Constant, constant, origins
+from perfectplay.compiler.kinds.constants import NOT_IMPLEMENTED, Constant, constant, origins
 from perfectplay.compiler.kinds.functions import Bound, Closure
 from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
@@ -21,9 +21,6 @@ from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stan
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
-
-Consumer = Callable[[Value], object]
-"""Writes the code that uses a call's result. It may be written once for each `return`."""
 
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 _PURE_MODULES = _PACKAGES | {
@@ -98,7 +95,7 @@ def _is_bound_built_in(function: Any) -> bool:
 def call(
     machine: Machine, callee: Value, arguments: list[Value], named: Named, consumer: Consumer | None = None
 ) -> Value:
-    """With a `consumer`, the result goes to that. A function may then return a generator on one way and a list on another."""
+    """With a `consumer`, the result goes to that, so one `return` may give a generator and another a list."""
     kind = machine.usable(callee).kind
     if isinstance(kind, Bound):
         function, *first = kind.items(callee)
@@ -114,15 +111,7 @@ def call(
         result = machine.dispatch(callee, lambda each: call(machine, each, arguments, named))
     else:
         result = machine.call_method(callee, "__call__", *arguments, **named)
-    return _consumed(machine, result, consumer)
-
-
-def _consumed(machine: Machine, result: Value, consumer: Consumer | None) -> Value:
-    if consumer is None:
-        return machine.usable(result)
-    with machine.for_effect(False):
-        consumer(machine.usable(result))
-    return NONE
+    return functions.consumed(machine, result, consumer)
 
 
 def _call_object(
@@ -131,27 +120,25 @@ def _call_object(
     machine.require(callable(function), f"a call of a {type(function).__name__}")
     if isinstance(function, Intrinsic) or (isinstance(function, FunctionType) and is_stand_in(function)):
         result = _call_stand_in(machine, function, arguments, named)
-        return _consumed(machine, result or NOT_IMPLEMENTED, consumer)
+        return functions.consumed(machine, result or NOT_IMPLEMENTED, consumer)
     stand_in = stand_in_for(function)
     if _may_fold(machine, function, stand_in, [*arguments, *named.values()]) and (
         result := fold(machine, function, arguments, named)
     ):
-        return _consumed(machine, result, consumer)
+        return functions.consumed(machine, result, consumer)
     if stand_in:
-        return _consumed(machine, _call_built_in(machine, function, stand_in, arguments, named), consumer)
+        return functions.consumed(machine, _call_built_in(machine, function, stand_in, arguments, named), consumer)
     if isinstance(function, FunctionType) and is_users(function):
         return _call_helper(machine, function, arguments, named, consumer)
-    return _consumed(machine, ask_interpreter(machine, function, arguments, named), consumer)
+    return functions.consumed(machine, ask_interpreter(machine, function, arguments, named), consumer)
 
 
 def _may_fold(machine: Machine, function: Any, stand_in: Any, arguments: list[Value]) -> bool:
     if not all(each.kind.options() for each in arguments) or machine.is_for_effect or not _is_pure(function):
         return False
-    return (
-        function not in changing
-        if stand_in and not isinstance(function, type)
-        else not origins(machine.facts, arguments) or not is_users(function) and bool(stand_in)
-    )
+    if stand_in and not is_users(function):
+        return function not in changing
+    return not origins(machine.facts, arguments)  # It might change a list that only stands for a fresh one.
 
 
 def _call_stand_in(machine: Machine, stand_in: Any, arguments: list[Value], named: Named) -> Value | None:
@@ -209,7 +196,7 @@ def _call_helper(
         for obstacle in obstacles:
             translation.obstacles.setdefault(obstacle, machine.place and machine.place.function)
         raise AlreadyReportedError from None
-    return _consumed(machine, result, consumer)
+    return functions.consumed(machine, result, consumer)
 
 
 def ask_interpreter(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
@@ -241,11 +228,8 @@ def call_with_rest(machine: Machine, callee: Value, arguments: list[Value], rest
                 return functions.call_with_rest(machine, known, arguments, rest, named)
         if (count := _required(function, named)) is not None and count >= len(arguments):
             return call(machine, constant(function), arguments + machine.unpack(rest, count - len(arguments)), named)
-        return (
-            machine.ask(_spread, [constant(function), rest, *arguments], named)
-            if _is_pure(function)
-            else machine.ask(function, [], {})
-        )
+        if _is_pure(function):
+            return machine.ask(_spread, [constant(function), rest, *arguments], named)
     raise UnsupportedError("a call with * of a sequence whose length may change", "unpack it into names first")
 
 

@@ -15,6 +15,7 @@ from perfectplay.compiler import calls, operators
 from perfectplay.compiler.code import OUT_OF_SPACE, Context, Space, Word
 from perfectplay.compiler.effects import ORDER, unordered_loops
 from perfectplay.compiler.folding import fold
+from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import UNKNOWN, Body, Value
 from perfectplay.compiler.kinds.constants import NONE, constant
 from perfectplay.compiler.kinds.ints import INT, int_value
@@ -44,7 +45,7 @@ class Rules:
         methods = (getattr(type(game), name, None) for name in _RULES)
         machine.translation.rules.update(each.__code__ for each in methods if isinstance(each, FunctionType))
 
-    def _call(self, method: str, arguments: tuple[Value, ...], consumer: calls.Consumer | None) -> Value:
+    def _call(self, method: str, arguments: tuple[Value, ...], consumer: Consumer | None) -> Value:
         machine = self._machine
         machine.chain, machine.place = (), None
         with machine.inside(method):
@@ -64,7 +65,7 @@ class Rules:
         if self._machine.translation.obstacles:
             gets_past_obstacles(self._machine, lambda: body(Value(UNKNOWN)))
 
-    def consume(self, method: str, *arguments: Value, consumer: calls.Consumer) -> None:
+    def consume(self, method: str, *arguments: Value, consumer: Consumer) -> None:
         gets_past_obstacles(self._machine, lambda: self._call(method, arguments, consumer))
 
     def _each_listed(self, items: Value, body: Body) -> None:
@@ -132,7 +133,7 @@ class _Writer:
         if model.layered:
             self._put(self.tape, 2, self._integer(self.rules.ask("layer", state)))
         is_chance = machine.test(mover, "==", int(CHANCE))
-        machine.fork(
+        machine.choose(
             model.branching and is_chance,
             lambda: self._in_routine(_Writer.move, state, NONE),
             lambda: self.rules.each("moves", state, body=lambda move: self._in_routine(_Writer.move, state, move)),
@@ -148,7 +149,7 @@ class _Writer:
             self.vector(machine.offset(self.tape, HEAD), "payoffs", state)
 
         allowed = machine.either(is_player, model.branching and is_chance)
-        machine.fork(
+        machine.choose(
             machine.test(self._records(), "==", 0), over, lambda: machine.require(allowed, "a wrong turn"), noted=True
         )
 

@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import calls, operators
 from perfectplay.compiler.code import Unreachable
 from perfectplay.compiler.effects import Effect
-from perfectplay.compiler.flow import Label
+from perfectplay.compiler.flow import Arm, Label
 from perfectplay.compiler.folding import fold
+from perfectplay.compiler.functions import Consumer, consumed
 from perfectplay.compiler.kinds import lists
 from perfectplay.compiler.kinds.base import Body, Named, Value
 from perfectplay.compiler.kinds.constants import FALSE, NONE, TRUE, UNBOUND, Constant, constant
 from perfectplay.compiler.kinds.functions import Closure, stream
+from perfectplay.compiler.kinds.ints import int_value
 from perfectplay.compiler.kinds.sequences import Slice
 from perfectplay.compiler.kinds.symbols import OneOf
-from perfectplay.compiler.kinds.tuples import Record, record
+from perfectplay.compiler.kinds.tuples import EMPTY, Record, record
 from perfectplay.compiler.kinds.unions import Union
 from perfectplay.compiler.obstacles import Place, UnsupportedError
 from perfectplay.compiler.scopes import Comprehension, Scope
 from perfectplay.compiler.source import Definition
-from perfectplay.compiler.standins import is_stand_in, order_blind
+from perfectplay.compiler.standins import is_stand_in, order_blind, stand_in_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -150,24 +151,24 @@ class Expressions:
                     truth = machine.truth(value)
                     machine.when(machine.negated(truth) if wanted else truth, otherwise.jump, noted=True)
 
-    def branch(self, test: ast.expr, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    def branch(self, test: ast.expr, then: Arm, otherwise: Arm) -> Value:
         done, fails = Label(self.machine), Label(self.machine)
         with suppress(Unreachable):
             self.unless(test, fails)
-            done.jump(then())
+            done.jump(then() or NONE)
         with suppress(Unreachable):
             fails.land()
-            done.jump(otherwise())
+            done.jump(otherwise() or NONE)
         return done.land()
 
     # Values.
 
-    def consume(self, node: ast.expr, consumer: calls.Consumer) -> None:
+    def consume(self, node: ast.expr, consumer: Consumer) -> None:
         """`consumer(value(node))`, written once for each generator that the value may be."""
         self.locate(node)
         with self.machine.inside(id(node)):
             if isinstance(node, ast.IfExp) and _may_be_generator(node):
-                arms = [lambda arm=arm: self.consume(arm, consumer) or NONE for arm in (node.body, node.orelse)]  # type: ignore[func-returns-value]
+                arms = [lambda arm=arm: self.consume(arm, consumer) for arm in (node.body, node.orelse)]
                 self.branch(node.test, *arms)
             elif isinstance(node, ast.Call):
                 self.call(node, consumer)
@@ -231,7 +232,7 @@ class Expressions:
             case ast.GeneratorExp() | ast.ListComp() | ast.SetComp() | ast.DictComp():
                 items = self._generator(node)
                 self.locate(node)
-                build = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}.get(type(node))  # type: ignore[arg-type]
+                build = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}.get(type(node))
                 return machine.apply(build, items) if build else items
             case ast.JoinedStr(parts):
                 text = constant("")
@@ -286,40 +287,41 @@ class Expressions:
         kind = Closure(definition=node, scope=self.scope, defaulted=tuple(name for name, _ in pairs))
         return kind.of([self.value(default) for _, default in pairs])
 
-    def call(self, node: ast.Call, consumer: calls.Consumer | None = None, for_effect: bool = False) -> Value:
+    def call(self, node: ast.Call, consumer: Consumer | None = None, for_effect: bool = False) -> Value:
         machine, function = self.machine, node.func
-        match node:
-            case ast.Call(ast.Attribute(ast.Call(ast.Name("bin"), [inner], []), "count"), [ast.Constant("1")], []) if (
-                self.load("bin") == constant(bin)
-            ):
-                number = machine.apply(range, self.value(inner))
-                result = machine.call_method(operators.attribute(machine, number, "stop"), "bit_count")
-                return (consumer(result), NONE)[1] if consumer else result
-        owner = self._owner(function.value) if isinstance(function, ast.Attribute) else NONE
-        # Each class has its own method, so it is looked up where the class is known.
-        is_late = len(owner.kind.members()) > 1 or (isinstance(owner.kind, OneOf) and len(owner.kind.classes) > 1)
-        if isinstance(function, ast.Attribute):
-            callee = owner if is_late else self._attribute(function, owner, function.attr)
-        else:
-            callee = self.value(function)
+        if counted := self._ones_counted(node):
+            number = int_value(machine.integer(self.value(counted)))
+            return consumed(machine, machine.call_method(number, "bit_count"), consumer)
+        method = function.attr if isinstance(function, ast.Attribute) else None
+        callee = self._owner(function.value) if isinstance(function, ast.Attribute) else self.value(function)
+        # Each class has its own method, so where the class varies, the method is looked up once that is known.
+        class_varies = isinstance(callee.kind, Union | OneOf) and len(callee.kind.classes) > 1
+        if method and not class_varies:
+            callee = self._attribute(function, callee, method)
         arguments, rest = self._arguments(node.args)
         named = self._keywords(node.keywords)
         self.locate(node)
 
-        def finish(callee: Value, consumer: calls.Consumer | None) -> Value:
+        def finish(callee: Value, consumer: Consumer | None) -> Value:
             with machine.for_effect(for_effect):
                 if rest is None:
                     return calls.call(machine, callee, arguments, named, consumer)
-                result = calls.call_with_rest(machine, callee, arguments, rest, named)
-            return (consumer(result), NONE)[1] if consumer else result
+                return consumed(machine, calls.call_with_rest(machine, callee, arguments, rest, named), consumer)
 
-        if not is_late:
-            result = finish(callee, consumer)
+        if method and class_varies:
+            result = machine.dispatch(callee, lambda each: finish(self._attribute(node, each, method), None))
+            result = consumed(machine, result, consumer)
         else:
-            result = machine.dispatch(owner, lambda each: finish(self._attribute(node, each, function.attr), None))  # type: ignore[attr-defined]
-            result = (consumer(machine.usable(result)), NONE)[1] if consumer else result
+            result = finish(callee, consumer)
         self.locate(node)
         return result
+
+    def _ones_counted(self, node: ast.Call) -> ast.expr | None:
+        """The number in `bin(number).count("1")`, which needs no text."""
+        match node:
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("bin"), [number], []), "count"), [ast.Constant("1")], []):
+                return number if self.load("bin") == constant(bin) and not isinstance(number, ast.Starred) else None
+        return None
 
     def _arguments(self, nodes: list[ast.expr]) -> tuple[list[Value], Value | None]:
         """The positional arguments; and a tuple of the last ones, if it is not known how many those are."""
@@ -357,7 +359,7 @@ class Expressions:
     def _display(self, node: ast.expr, parts: list[ast.expr]) -> Value:
         machine = self.machine
         if _has_star(parts):
-            items = record([])
+            items = EMPTY
             for part in parts:
                 with machine.inside((id(part), "spread")):
                     is_spread = isinstance(part, ast.Starred)
@@ -369,15 +371,14 @@ class Expressions:
         if isinstance(node, ast.Tuple):
             return items
         # Neither is folded: a list is usually there to be changed, and a set would not get Python's own order.
-        made = lists.collect(machine, items) if isinstance(node, ast.List) else None
-        return made or machine.call(constant(calls.stand_in_for(set)), [items], {})
+        return lists.collect(machine, items) if isinstance(node, ast.List) else machine.apply(stand_in_for(set), items)
 
     def _dict(self, node: ast.expr, keys: list[ast.expr | None], values: list[ast.expr]) -> Value:
         machine = self.machine
         if None not in keys:
             pairs = record([record(self.operands(node, *pair)) for pair in zip(keys, values, strict=True)])
-            return fold(machine, dict, [pairs]) or machine.apply(calls.stand_in_for(dict), pairs)
-        made = machine.apply(calls.stand_in_for(dict))
+            return fold(machine, dict, [pairs]) or machine.apply(stand_in_for(dict), pairs)
+        made = machine.apply(stand_in_for(dict))
         for key, value in zip(keys, values, strict=True):
             more = record([record(self.operands(node, key, value))]) if key else self.value(value)
             machine.require(bool(key) or all(issubclass(cls, dict) for cls in more.kind.classes), "** of no dict")
@@ -388,10 +389,9 @@ class Expressions:
     def _short_circuit(self, parts: list[ast.expr], stops_if: bool) -> Value:
         machine, done = self.machine, Label(self.machine)
 
-        def stop_or_go_on(value: Value) -> Value:
+        def stop_or_go_on(value: Value) -> None:
             truth = machine.truth(value)
             machine.when(truth if stops_if else machine.negated(truth), lambda: done.jump(value), noted=True)
-            return NONE
 
         with suppress(Unreachable):
             for part in parts[:-1]:
@@ -463,7 +463,7 @@ class Expressions:
 
 
 def _joined(machine: Machine, items: Value, more: Value) -> Value:
-    return more if items == record([]) else machine.binary("add", items, more)
+    return more if items == EMPTY else machine.binary("add", items, more)
 
 
 def _has_star(nodes: list[ast.expr]) -> bool:

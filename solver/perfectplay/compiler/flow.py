@@ -22,6 +22,9 @@ Variable = tuple[int, str]
 """The path of the call that it belongs to, and its name."""
 Names = dict[Variable, Value]
 
+Arm = Callable[[], Value | None]
+"""Writes one way through the code, and gives its value if it has one."""
+
 _MOST_UNROLLED = 4
 
 
@@ -136,42 +139,38 @@ class Flow(Code):
         finally:
             self.loops.pop()
 
-    def choose(
-        self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value], noted: bool = False
-    ) -> Value:
+    def choose(self, condition: Condition, then: Arm, otherwise: Arm, noted: bool = False) -> Value:
         """An if and its else. A condition that is known writes just one of them. `noted` is for `note_branch`."""
         if isinstance(condition, bool):
-            return (then if condition else otherwise)()
+            return (then if condition else otherwise)() or NONE
         blocks = [self.new_block(), self.new_block()]
         self.block.lines.append(f"br i1 {condition}, label {blocks[0].name}, label {blocks[1].name}")
         return self._arms(blocks, [then, otherwise], noted)
 
-    def switch(self, number: Word, arms: Sequence[Callable[[], Value]]) -> Value:
+    def switch(self, number: Word, arms: Sequence[Arm]) -> Value:
         """Runs `arms[number]`."""
         if isinstance(number, int) or len(arms) == 1:
-            return arms[number if isinstance(number, int) else 0]()
+            return arms[number if isinstance(number, int) else 0]() or NONE
         blocks = [self.new_block() for _ in arms]
         cases = " ".join(f"i64 {index}, label {block.name}" for index, block in enumerate(blocks[:-1]))
         self.block.lines.append(f"switch i64 {number}, label {blocks[-1].name} [{cases}]")
         return self._arms(blocks, arms, noted=True)
 
-    def _arms(self, blocks: Sequence[Block], arms: Sequence[Callable[[], Value]], noted: bool) -> Value:
+    def _arms(self, blocks: Sequence[Block], arms: Sequence[Arm], noted: bool) -> Value:
         done, names = Label(self), self.names
         for index, (self.block, arm) in enumerate(zip(blocks, arms, strict=True)):
             self.names = dict(names)
             if noted:
                 self.note_branch()
             with suppress(Unreachable), self.inside(index):
-                done.jump(arm())
+                done.jump(arm() or NONE)
         return done.land()
 
-    def fork(
-        self, condition: Condition, then: Callable[[], object], otherwise: Callable[[], object], noted: bool = False
-    ) -> None:
-        self.choose(condition, lambda: (then(), NONE)[1], lambda: (otherwise(), NONE)[1], noted)
-
     def when(self, condition: Condition, then: Callable[[], object], noted: bool = False) -> None:
-        self.fork(condition, then, lambda: None, noted)
+        def arm() -> None:
+            then()
+
+        self.choose(condition, arm, lambda: None, noted)
 
     def loop(self, body: Callable[[Label], object]) -> None:
         """Repeats the body until it jumps to the label that it is given.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from types import FunctionType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfectplay.compiler import routines
 from perfectplay.compiler.code import Context
@@ -25,6 +25,9 @@ from perfectplay.compiler.standins import is_stand_in, shared
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
+Consumer = Callable[[Value], object]
+"""Writes the code that uses a call's result. It may be written once for each `return`."""
+
 _MOST_VARIANTS = 6  # Of one function, for different constant numbers.
 _DEEPEST_CHAIN = 60
 _DEEPEST_RECURSION = 1000
@@ -38,7 +41,7 @@ class _Mark(Enum):
 
 class Function(NamedTuple):
     definition: Definition
-    home: FunctionType
+    home: Any  # The Python function whose globals and cells it sees.
     outer: Scope | None  # Where it was defined, if that is being compiled too.
     defaults: Named
 
@@ -79,7 +82,7 @@ class Function(NamedTuple):
         machine: Machine,
         values: Named,
         reader: Body | None = None,
-        consumer: Callable[[Value], object] | None = None,
+        consumer: Consumer | None = None,
     ) -> Value:
         """Writes its body here. A generator hands what it yields to the `reader`."""
         from perfectplay.compiler.statements import Statements
@@ -96,7 +99,7 @@ def call(
     function: Function,
     arguments: list[Value],
     named: Named,
-    consumer: Callable[[Value], object] | None = None,
+    consumer: Consumer | None = None,
 ) -> Value:
     values = function.bind(arguments, named)
     if values is None:
@@ -113,7 +116,7 @@ def call_with_rest(machine: Machine, function: Function, arguments: list[Value],
     return call(machine, function, arguments + machine.unpack(rest, lacking - len(named)), named)
 
 
-def _call(machine: Machine, function: Function, values: Named, consumer: Callable[[Value], object] | None) -> Value:
+def _call(machine: Machine, function: Function, values: Named, consumer: Consumer | None) -> Value:
     facts, definition, is_own = machine.facts, function.definition, is_stand_in(function.home)
     marks = frozenset() if is_own else facts.read(definition).marks
     if not is_own and definition in machine.chain and _Mark.RECURSIVE not in marks:
@@ -127,11 +130,15 @@ def _call(machine: Machine, function: Function, values: Named, consumer: Callabl
         function.outer
         or _Mark.INLINED in marks
         or (is_own and function.home not in shared)
-        or _are_transient(machine, values)
+        or _are_transient(machine, values.values())
     ):
         return function.run(machine, values, consumer=consumer)
     else:
         result = _call_routine(machine, function, values)
+    return consumed(machine, result, consumer)
+
+
+def consumed(machine: Machine, result: Value, consumer: Consumer | None) -> Value:
     if consumer is None:
         return machine.usable(result)
     with machine.for_effect(False):
@@ -139,8 +146,8 @@ def _call(machine: Machine, function: Function, values: Named, consumer: Callabl
     return NONE
 
 
-def _are_transient(machine: Machine, values: Named) -> bool:
-    return any(kind.transient for value in values.values() for kind in value.kind.nested(machine.facts))
+def _are_transient(machine: Machine, values: Iterable[Value]) -> bool:
+    return any(kind.transient for value in values for kind in value.kind.nested(machine.facts))
 
 
 def _generator(machine: Machine, function: Function, values: Named) -> Value:
@@ -157,7 +164,7 @@ def _generator(machine: Machine, function: Function, values: Named) -> Value:
 def _call_routine(machine: Machine, function: Function, values: Named) -> Value:
     def write(inner: Machine, *arguments: Value) -> Value:
         result = function.run(inner, dict(zip(values, arguments, strict=True)))
-        if _are_transient(inner, {"": result}):
+        if _are_transient(inner, [result]):
             inner.facts.read(function.definition)
             inner.facts.mark(function.definition, _Mark.INLINED)
             raise inner.bail("a generator")
@@ -181,12 +188,14 @@ def _is_plain_data(value: Value) -> bool:
 
 
 def _call_recursive(machine: Machine, function: Function, values: Named) -> Value:
-    """One routine serves all its calls. It takes the variables that it sees as arguments, and gives back those it sets."""
+    """One routine serves all its calls. It takes the outer variables as arguments, and returns those that it sets."""
     read, assigned = _captured(machine, function)
     seen = [machine.usable(machine.names.get(name, UNBOUND)) for name in read]
     is_generator, facts = bindings(function.definition).is_generator, machine.facts
     within = [kind for value in (*values.values(), *seen) for kind in value.kind.nested(facts)]
-    if _are_transient(machine, values) or any(kind.transient and not isinstance(kind, Closure) for kind in within):
+    if _are_transient(machine, values.values()) or any(
+        kind.transient and not isinstance(kind, Closure) for kind in within
+    ):
         raise UnsupportedError("a recursive function that is given a generator or a local function")
     if is_generator and (assigned or any(kind.sites() for kind in within)):
         # It runs to its end at once, which nothing can notice unless it shares something that changes.

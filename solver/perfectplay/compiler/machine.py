@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +15,7 @@ from perfectplay.compiler.flow import Flow
 from perfectplay.compiler.folding import UNFOLDED, fold
 from perfectplay.compiler.kinds.base import NEVER, Body, Kind, MisfitError, Named, Value, encode
 from perfectplay.compiler.kinds.composites import Composite
-from perfectplay.compiler.kinds.constants import NONE, Constant, constant, identity
+from perfectplay.compiler.kinds.constants import NONE, Constant, constant, identity, origins
 from perfectplay.compiler.kinds.ints import BOOL, INT, int_value
 from perfectplay.compiler.kinds.lists import List, collect
 from perfectplay.compiler.kinds.sequences import Indexed
@@ -26,7 +27,7 @@ from perfectplay.compiler.obstacles import Place, UnsupportedError
 from perfectplay.compiler.source import Definition
 from perfectplay.compiler.translation import Reason, Translation
 
-Operation = Callable[[Value], Value]
+Operation = Callable[[Value], Value | None]
 
 
 class Machine(Flow):
@@ -75,15 +76,15 @@ class Machine(Flow):
         kind = self.usable(value).kind
         if isinstance(kind, Union):
             return kind.dispatch(self, value, lambda member: self.dispatch(member, then))
-        return kind.by_class(self, value, then) if isinstance(kind, OneOf) else then(value)
+        return kind.by_class(self, value, then) if isinstance(kind, OneOf) else then(value) or NONE
 
     def dispatch_pair(self, a: Value, b: Value, then: Callable[[Value, Value], Value]) -> Value:
         return self.dispatch(a, lambda first: self.dispatch(b, lambda second: then(first, second)))
 
-    def for_each_member(self, value: Value, then: Body) -> None:
+    def for_each_member(self, value: Value, then: Callable[[Value], None]) -> None:
         """Like `dispatch`, but it keeps symbols together."""
         if isinstance(self.usable(value).kind, Union):
-            value.kind.dispatch(self, value, lambda member: (then(member), NONE)[1])
+            value.kind.dispatch(self, value, then)
         else:
             then(value)
 
@@ -153,11 +154,7 @@ class Machine(Flow):
         return self._word(self._protocol(value, len, lambda each: int_value(each.kind.length(self, each))))
 
     def _word(self, number: Value) -> Word:
-        return (
-            self.convert(number, INT).words[0]
-            if not number.words and number.kind.cls is int
-            else self.lowered(number).words[0]
-        )
+        return self.lowered(number).words[0]
 
     def hash(self, value: Value) -> Word:
         def of_one_class(each: Value) -> Value:
@@ -184,18 +181,16 @@ class Machine(Flow):
             isinstance(kind, List) and (kind.cls is not list or kind.is_scrambled(self))
         )
 
-    def _each(self, value: Value, body: Body) -> Value:
-        if value.kind.options() and not issubclass(value.kind.cls, list | range | Iterator):
-            # Python's own order, for a set too. A list is left as it is, since the body may change it.
-            is_own = isinstance(value.kind, Constant) and (
-                value.kind.origin is None or value.kind.cls not in (set, dict)
-            )
-            value = (is_own or isinstance(value.kind, OneOf)) and fold(self, tuple, [value]) or value
-        if issubclass(value.kind.cls, Iterator) and value.kind.options():
+    def _each(self, value: Value, body: Body) -> None:
+        cls = value.kind.cls
+        if value.kind.options() and issubclass(cls, Iterator):
             raise UnsupportedError("an iterator that outlives the call", "keep a tuple of its items instead")
+        # A constant is listed by Python, in Python's own order, unless the body might change it.
+        may_change = issubclass(cls, list | set | dict | deque) and origins(self.facts, [value])
+        if isinstance(value.kind, Constant | OneOf) and cls is not range and not may_change:
+            value = fold(self, tuple, [value]) or value
         value = self.lowered(value)
         value.kind.each(self, value, body)
-        return NONE
 
     def at(self, sequence: Value, index: Word) -> Value:
         """The item at a place that is known to be there."""

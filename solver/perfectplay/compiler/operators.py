@@ -201,12 +201,8 @@ def identical(machine: Machine, a: Value, b: Value) -> Value:
             return compare(machine, "==", x, y)
         raise UnsupportedError(f"`is` on a {x.kind} and a {y.kind}", "compare them with ==")
 
-    if all(each.kind.options() for each in (a, b)) and any(
-        each.kind.classes == {each.kind.cls} and _is_singleton(each) for each in (a, b)
-    ):
-        if result := fold(machine, operator.is_, [a, b]):
-            return result
-    return machine.dispatch_pair(a, b, of_one_class)
+    has_singleton = any(len(each.kind.classes) == 1 and _is_singleton(each) for each in (a, b))
+    return (has_singleton and fold(machine, operator.is_, [a, b])) or machine.dispatch_pair(a, b, of_one_class)
 
 
 def contains(machine: Machine, container: Value, item: Value) -> Value:

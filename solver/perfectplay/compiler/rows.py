@@ -1,6 +1,6 @@
 """Chooses how a game's states lie in rows of 64-bit words, from samples of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from perfectplay.compiler.kinds.layout import Layout
@@ -26,14 +26,14 @@ def layout_for(samples: Sequence[Any], misfits: int = 0) -> Layout:
         raise NotCompilableError("its states are nested too deeply") from None
     if layout.width > _WIDEST_ROW:
         raise NotCompilableError(f"a state takes more than {_WIDEST_ROW} words")
-    width = layout.width
-    for grow in (
-        lambda: layout.roomier(1, in_runs=False),
-        lambda: layout.longer(0.01),
-        lambda: layout.roomier(1, in_runs=True),
-    ):
-        for _ in range(64):
-            if (wider := grow()).width > width or wider == layout:
-                break
-            layout = wider
+    # Counters come first, since they are the likeliest to grow.
+    layout = _filled(layout, lambda narrow: narrow.roomier(1, in_runs=False))
+    layout = _filled(layout, lambda narrow: narrow.longer(0.01))
+    return _filled(layout, lambda narrow: narrow.roomier(1, in_runs=True))
+
+
+def _filled(layout: Layout, grown: Callable[[Layout], Layout]) -> Layout:
+    """Grows it for as long as that takes no more words."""
+    while (wider := grown(layout)).width == layout.width and wider.bits > layout.bits:
+        layout = wider
     return layout

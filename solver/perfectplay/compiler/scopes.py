@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Iterator
-from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -28,7 +27,7 @@ class Scope:
 
     path: int
     node: Definition | Comprehension = field(repr=False)
-    home: FunctionType
+    home: Any  # A function.
     outer: Scope | None
 
     def owner_of(self, name: str) -> Scope | None:

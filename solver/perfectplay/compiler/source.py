@@ -80,8 +80,8 @@ def _located(nodes: list[Definition], code: CodeType) -> Definition | None:
         node
         for node in nodes
         if isinstance(body := node.body, ast.expr)
-        and all((node.lineno, node.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)  # type: ignore[operator]
-        and any((body.lineno, body.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)  # type: ignore[operator]
+        and all((node.lineno, node.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)
+        and any((body.lineno, body.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)
         and [p.arg for p in node.args.posonlyargs + node.args.args] == list(code.co_varnames[: code.co_argcount])
     ]
     inner_lambdas = sum(isinstance(each, CodeType) and each.co_name == "<lambda>" for each in _within(code)) - 1

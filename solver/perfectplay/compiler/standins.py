@@ -5,7 +5,7 @@ raise makes the compiled code bail out, so a case that is hard to match exactly 
 `NotImplemented`, or does not take the arguments, leaves the call to the interpreter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -18,7 +18,9 @@ _finders: list[Callable[[Any], Callable[..., Any] | None]] = []
 changing: set[Any] = set()
 """The built-ins that change their first argument."""
 shared: set[Any] = set()
+"""The stand-ins that are `not_inlined`."""
 order_blind: set[Any] = set()
+"""Those that are marked `in_any_order`."""
 
 
 class Intrinsic:
@@ -47,7 +49,7 @@ def finds_stand_ins(finder: F) -> F:
 
 
 def stand_in_for(function: Any) -> Callable[..., Any] | None:
-    known = _stand_ins.get(function) if type(function).__hash__ else None
+    known = _stand_ins.get(function) if isinstance(function, Hashable) else None
     return known or next(filter(None, (find(function) for find in _finders)), None)
 
 

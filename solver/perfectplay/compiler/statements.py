@@ -9,16 +9,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from perfectplay.compiler import operators, patterns
-from perfectplay.compiler.calls import Consumer
 from perfectplay.compiler.code import Unreachable
 from perfectplay.compiler.effects import Effect
 from perfectplay.compiler.expressions import OPERATORS, Expressions
 from perfectplay.compiler.flow import Label
+from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import UNKNOWN, Body, Named, Value
 from perfectplay.compiler.kinds.constants import NONE, UNBOUND, constant
 from perfectplay.compiler.kinds.hash_tables import as_one_change
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
 from perfectplay.compiler.scopes import Scope, bindings, bound_by
+from perfectplay.compiler.source import Definition
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -51,18 +52,18 @@ def gets_past_obstacles(machine: Machine, write: Callable[[], object]) -> bool:
 
 
 class Statements(Expressions):
-    """One call. A generator hands what it yields to the `reader`. A `consumer` takes the result in place of the caller."""
+    """One call. A generator hands what it yields to the `reader`. A `consumer` takes the result, if there is one."""
 
     def __init__(self, machine: Machine, scope: Scope, reader: Body | None, consumer: Consumer | None) -> None:
         super().__init__(machine, scope)
-        self.chain = (*machine.chain, scope.node)  # type: ignore[assignment]
+        assert isinstance(scope.node, Definition)
+        self._definition, self.chain = scope.node, (*machine.chain, scope.node)
         self._reader, self._consumer = reader, consumer
         self._result = Label(machine)
         self._loops: list[tuple[Label, Label]] = []  # Where `continue` and `break` go.
 
     def run(self, arguments: Named) -> Value:
-        machine, node, path = self.machine, self.scope.node, self.scope.path
-        assert isinstance(node, ast.FunctionDef | ast.Lambda)
+        machine, node, path = self.machine, self._definition, self.scope.path
         caller = machine.chain, machine.origin, machine.place
         own = bindings(node).local
         machine.names.update({(path, name): UNBOUND for name in own.intersection(machine.facts.read(node).marks)})
@@ -82,7 +83,7 @@ class Statements(Expressions):
     def _block(self, statements: list[ast.stmt]) -> None:
         for node in statements:
             self.locate(node)
-            with self.machine.inside(node.lineno * 1000 + node.col_offset):
+            with self.machine.inside((node.lineno, node.col_offset)):
                 if not self.is_users:
                     self._statement(node)
                 elif not gets_past_obstacles(self.machine, lambda: self._statement(node)):  # noqa: B023
@@ -101,7 +102,8 @@ class Statements(Expressions):
             return
         parts = (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ()))
         onward, names = Label(self.machine), self.machine.names
-        self._loops += [(onward, onward)] * isinstance(node, ast.For | ast.While)
+        if isinstance(node, ast.For | ast.While):
+            self._loops.append((onward, onward))
         for block in [[], *(getattr(part, name, []) for part in parts for name in ("body", "orelse", "finalbody"))]:
             self.machine.block, self.machine.names = self.machine.new_block(), dict(names)
             with onward.after():
@@ -137,7 +139,7 @@ class Statements(Expressions):
                 for target in targets:
                     self._delete(target)
             case ast.If(test, then, otherwise):
-                self.branch(test, lambda: self._block(then) or NONE, lambda: self._block(otherwise) or NONE)  # type: ignore[func-returns-value]
+                self.branch(test, lambda: self._block(then), lambda: self._block(otherwise))
             case ast.For() | ast.While():
                 self._loop(node)
             case ast.Match(subject, cases):
@@ -152,7 +154,7 @@ class Statements(Expressions):
                 self.store(name, self.closure(node))
             case ast.Assert(test):
                 if __debug__:
-                    self.branch(test, lambda: NONE, lambda: machine.require(False, "a failed assertion") or NONE)  # type: ignore[func-returns-value]
+                    self.branch(test, lambda: None, lambda: machine.require(False, "a failed assertion"))
             case ast.Raise(ast.Call(args=[ast.Constant(str(reason))])) if not self.is_users:
                 raise machine.bail(reason)
             case ast.Raise():
@@ -195,7 +197,7 @@ class Statements(Expressions):
         effect = _commutative_effect(operation, old, new)
         if effect is None:
             self.load(name)
-        if effect or new != old:
+        if effect or new != self.load(name, is_recorded=False):  # A list that grows in place stays the same list.
             self.store(name, new, effect or Effect.CHANGE)
 
     def _augment(self, node: ast.stmt, target: ast.expr, operation: str, change: ast.expr) -> None:
@@ -203,9 +205,7 @@ class Statements(Expressions):
         if isinstance(target, ast.Name):
             old, given = self.load(target.id, is_recorded=False), self.value(change)
             self.locate(node)
-            before = machine.names.get((self.scope.path, target.id))
-            new = operators.in_place(machine, operation, old, given)
-            self._store_change(target.id, old if before == old else before or old, new, operation)
+            self._store_change(target.id, old, operators.in_place(machine, operation, old, given), operation)
             return
         if not isinstance(target, ast.Subscript):
             self.assign(target, NONE)

@@ -38,7 +38,7 @@ class Reason(NamedTuple):
 
 @define
 class Lessons:
-    """What earlier translations, and runs of their code, have shown. Each key is also a site, so code can rely on it."""
+    """What earlier translations, and runs of their code, have shown. Learning one marks its key among the facts."""
 
     # The helpers that are left to the interpreter, and why.
     delegated: dict[CodeType, list[Obstacle]] = Factory(dict)

@@ -46,7 +46,10 @@ class StateRows:
 
 
 class Explorer:
-    """An exploration that can pause and go on. It gives up if it falls behind the `pace`, in seconds a state or edge."""
+    """An exploration that can pause and go on.
+
+    `pace` is the interpreter's seconds for a state or an edge. It gives up if asking the interpreter takes longer.
+    """
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ _TRIAL_HEAPS = 40
 
 
 class CompiledOptions:
-    """The mex loop, with the game's `options` written into it. `seen[value]` is the last heap that had such an option."""
+    """The mex loop, with the game's `options` written into it. `seen[value]` is the last heap with such an option."""
 
     def __init__(self, model: Model, budget: Budget, last: int) -> None:
         """Its trial is on small heaps, of which none is past `last`."""

@@ -78,7 +78,7 @@ def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
 
 
 def merged_facts(a: Facts, b: Facts) -> Facts:
-    facts = {key: max(a.get(key, b[key]), b[key]) for key in b}
+    facts = {key: max((NO_FACTS | a)[key], b[key]) for key in b}
     return facts | {"scale": min(math.lcm(a["scale"], b["scale"]), 2**62), "sums": sorted({*a["sums"], *b["sums"]})[:3]}
 
 

@@ -47,10 +47,10 @@ class Array(Indexed):
     def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
         if not all(map(self.admits, objects)):
             raise MisfitError
-        table = np.array(objects, self.scalar)
+        table: Any = np.array(objects, self.scalar)
         if np.isnan(table).any() or (self.scalar is np.uint64 and (table > GREATEST).any()):
             raise MisfitError("a table with a NaN, or with an integer that needs more than 64 bits")
-        first = memory.place((table if self.scalar is np.float64 else table.astype(np.int64)).tobytes())  # type: ignore[arg-type]
+        first = memory.place((table if self.scalar is np.float64 else table.astype(np.int64)).tobytes())
         return [[first + 8 * prod(self.shape) * place for place in range(len(objects))]]
 
     def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LONGEST_COMPARED = 16
 
 
-def identity(thing: Any) -> Hashable:
+def identity(thing: Any) -> Any:
     """A key that two objects share only if no code could tell them apart. The object must outlive it."""
     cls = type(thing)
     if cls in (int, str, bytes, bool):
@@ -70,7 +70,7 @@ class Constant(Kind):
         return machine.convert(value, kind)
 
     def admits(self, thing: Any) -> bool:
-        return identity(thing) == identity(self.value)
+        return bool(identity(thing) == identity(self.value))
 
     def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
         if not all(map(self.admits, objects)):

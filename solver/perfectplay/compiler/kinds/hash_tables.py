@@ -60,7 +60,7 @@ def encode_tables(memory: Memory, keys: Columns, values: Columns | None) -> Colu
     """Constant tables, given their lists' headers. Their slots are there already, so that indexing takes no arena."""
     count = len(keys[0])
     sizes = [0 if length <= _SHORT else 1 << (2 * length).bit_length() for length in keys[1]]
-    slots = memory.place(bytes(8 * sum(sizes)))  # type: ignore[arg-type]
+    slots = memory.place(bytes(8 * sum(sizes)))
     addresses = [slots + 8 * before for before in itertools.accumulate(sizes[:-1], initial=0)]
     zeros = [0] * count
     first = memory.place_rows([*keys, *(values or [zeros] * HEADER), addresses, [n - 1 for n in sizes], zeros, zeros])
@@ -88,7 +88,7 @@ def find(machine: Machine, table: Value, key: Value) -> Value:
 
 
 def place_among(machine: Machine, things: tuple[Any, ...], key: Value) -> Word:
-    """The place of the constant that equals the key, or -1. No two may be equal. Where they allow it, no hash is needed."""
+    """The place of the key among these constants, which all differ, or -1. Small ones need no hashing."""
     if (options := key.kind.options()) is not None and _is_hashable(options):
         places = {thing: place for place, thing in enumerate(things)}
         return machine.looked_up([places.get(option, -1) for option in options], key.kind.option_number(machine, key))

@@ -26,6 +26,7 @@ from perfectplay.rules.records import build_record
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
+_OWN_WAYS = {"__getattribute__", "__new__"}
 _ORDERINGS = {"<": "__lt__", "<=": "__le__", ">": "__gt__", ">=": "__ge__"}
 
 
@@ -80,18 +81,15 @@ def _fields(cls: Any) -> list[_Field] | None:
     """None unless the fields are all that there is to an instance. A game is a constant, whatever it holds."""
     if not {"__attrs_attrs__", "__dataclass_fields__"} & vars(cls).keys() or issubclass(cls, Rules | BaseException):
         return None
-    builtin_bases = [base for base in cls.__mro__ if base.__module__ in ("builtins", "enum")]
-    has_own = any(name in vars(base) for base in cls.__mro__[:-1] for name in ("__getattribute__", "__new__"))
-    if builtin_bases != [object] or has_own or "__eq__" not in vars(cls) or not _is_generated(cls.__eq__):
+    if any(base.__module__ in ("builtins", "enum") or _OWN_WAYS & vars(base).keys() for base in cls.__mro__[:-1]):
         return None
-    if not _is_generated(cls.__init__) or (cls.__ne__ is not object.__ne__ and not _is_generated(cls.__ne__)):
+    if not all(_is_generated(vars(cls).get(name)) for name in ("__init__", "__eq__")):
         return None
-    fields = _declared_fields(cls)
-    takes_more = any(
-        "InitVar" in str(f._field_type) or "INITVAR" in str(f._field_type)
-        for f in vars(cls).get("__dataclass_fields__", {}).values()
-    )
-    return fields if all(field.is_plain for field in fields) and not takes_more else None
+    if cls.__ne__ is not object.__ne__ and not _is_generated(cls.__ne__):
+        return None
+    fields, code = _declared_fields(cls), cls.__init__.__code__
+    takes_only_fields = code.co_argcount + code.co_kwonlyargcount == 1 + len(fields)  # So it has no `InitVar`.
+    return fields if takes_only_fields and all(field.is_plain for field in fields) else None
 
 
 @frozen(cache_hash=True)

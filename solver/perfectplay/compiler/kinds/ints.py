@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -97,7 +98,8 @@ class Int(Kind):
     def field(self, machine: Machine, value: Value, name: str) -> Value | None:
         if self.is_numpy and len(self.possible) > 1:
             self.require_one_class()
-        return {"numerator": int_value(value.words[0]), "denominator": int_value(1)}.get(name * (not self.is_numpy))
+        parts = {"numerator": int_value(value.words[0]), "denominator": int_value(1)}
+        return None if self.is_numpy else parts.get(name)
 
     def unary(self, machine: Machine, name: str, value: Value) -> Value | None:
         word = value.words[0]
@@ -166,8 +168,6 @@ def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
 @functools.cache
 def _result_kind(name: str, *operands: Int) -> Int | None:
     """Python says which classes an operation gives. None unless they are all integers."""
-    import itertools
-
     operation = getattr(operator, f"__{name}__", None)
     try:
         cases = itertools.product(*(operand.possible for operand in operands))
@@ -271,7 +271,7 @@ def gcd(a: Any, b: Any) -> Any:
 
 @frozen
 class IntLayout(Layout):
-    """The number less `low`, in `size` bits. In 64 bits, any number as it is. With several classes, objects are ints."""
+    """The number less `low`, in `size` bits; in 64, any number as it is. With several classes, objects are ints."""
 
     classes: tuple[type, ...]
     low: int

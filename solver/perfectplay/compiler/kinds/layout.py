@@ -9,7 +9,6 @@ from attrs import astuple
 
 from perfectplay.compiler.code import Space, Word, signed
 from perfectplay.compiler.kinds.base import MisfitError, Value
-from perfectplay.compiler.kinds.constants import NONE
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -70,7 +69,7 @@ class Layout:
         raise NotImplementedError
 
     def pack_any(self, machine: Machine, row: RowBits, at: Word, value: Value) -> None:
-        machine.dispatch(value, lambda member: self.pack(machine, row, at, member) or NONE)  # type: ignore[func-returns-value]
+        machine.dispatch(value, lambda member: self.pack(machine, row, at, member))
 
     # Whole rows.
 

@@ -32,7 +32,7 @@ from perfectplay.compiler.kinds.sequences import (
     write,
 )
 from perfectplay.compiler.kinds.survey import Survey, recognises
-from perfectplay.compiler.kinds.tuples import Record, record
+from perfectplay.compiler.kinds.tuples import EMPTY, Record, record
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, not_inlined, stands_for
 
@@ -188,14 +188,6 @@ def list_of_run(machine: Machine, run: Value, cls: type = list) -> Value:
     return made
 
 
-def list_of(machine: Machine, items: Sequence[Value]) -> Value:
-    return (
-        list_of_run(machine, machine.lowered(record(items)).kind.run(machine, record(items)))
-        if items
-        else new_list(machine)
-    )
-
-
 def to_be_changed(machine: Machine, target: Value, effect: Hashable, item: Value | None = None) -> tuple[Value, Kind]:
     """A list that is about to be changed, perhaps by taking in this item, and the kind of its items."""
     target, facts = machine.lowered(target), machine.facts
@@ -307,14 +299,15 @@ def _set_slice(target: Any, start: Any, step: Any, count: Any, items: Any) -> An
 @Intrinsic
 def _delete_item(machine: Machine, target: Value, index: Value) -> Value:
     if index.kind.cls is slice:
-        return machine.call_method(target, "__setitem__", index, record([]))
+        return machine.call_method(target, "__setitem__", index, EMPTY)
     machine.call_method(target, "pop", index)
     return NONE
 
 
-def collect(machine: Machine, items: Value = record([]), /, cls: type = list) -> Value:  # noqa: B008
+def collect(machine: Machine, items: Value = EMPTY, /, cls: type = list) -> Value:
     """`list(items)`."""
-    if not items.kind.members()[1:] and isinstance((lowered := machine.lowered(items)).kind, Stretch | Record):
+    lowered = machine.lowered(items)
+    if isinstance(lowered.kind, Stretch | Record):
         run = lowered.kind.run(machine, lowered)
         return new_list(machine, cls) if run.words[1] == 0 else list_of_run(machine, run, cls)
     if isinstance(items.kind, List) and not items.kind.is_scrambled(machine):
@@ -325,13 +318,13 @@ def collect(machine: Machine, items: Value = record([]), /, cls: type = list) ->
     return made
 
 
-stands_for(list, list.copy)(Intrinsic(lambda machine, *items: collect(machine, *items) if len(items) < 2 else None))
-stands_for(deque, deque.copy)(Intrinsic(lambda machine, items=record([]), /: collect(machine, items, cls=deque)))
+stands_for(list, list.copy)(Intrinsic(lambda machine, items=EMPTY, /: collect(machine, items)))
+stands_for(deque, deque.copy)(Intrinsic(lambda machine, items=EMPTY, /: collect(machine, items, cls=deque)))
 
 
 @stands_for(tuple)
 @Intrinsic
-def _as_tuple(machine: Machine, items: Value = record([]), /) -> Value:  # noqa: B008
+def _as_tuple(machine: Machine, items: Value = EMPTY, /) -> Value:
     def of_one_kind(each: Value) -> Value:
         each = machine.lowered(each)
         if isinstance(each.kind, Record):

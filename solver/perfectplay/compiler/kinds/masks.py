@@ -34,7 +34,7 @@ _STRANGER = "a set with an item that no state's set has held"
 
 @frozen(cache_hash=True)
 class Mask(AnySet):
-    """Item `i` of the universe is bit `i % 64` of word `i // 64`. The universe is in the order that moves are put in."""
+    """Item `i` of the universe is bit `i % 64` of word `i // 64`. The universe is sorted as a set of moves is."""
 
     universe: tuple[Any, ...] = field(repr=False)
     item: Kind = field(init=False, eq=False, repr=False)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from attrs import frozen
 
 from perfectplay.compiler.code import Condition, Word
@@ -188,16 +189,18 @@ def _find(function: Any) -> Callable[..., Any] | None:
 
 
 def _constructor(kind: Ratio) -> Intrinsic:
-    def construct(machine: Machine, top: Value, bottom: Value = int_value(1)) -> Value | None:  # noqa: B008
-        def divide(a: Value, b: Value) -> Value | None:
-            # NumPy's 64-bit integers stay as they are inside a Fraction, which shows only if they overflow.
-            a, b = (Value(INT, v.words) if v.kind.cls.__name__ == "int64" else v for v in map(machine.lowered, (a, b)))
-            return None if FLOAT in (a.kind, b.kind) else kind.binary(machine, "truediv", a, b)
+    def term(machine: Machine, given: Value) -> Value:
+        """NumPy's 64-bit integers stay as they are inside a Fraction, which would show only if they overflowed."""
+        given = machine.lowered(given)
+        return Value(INT, given.words) if given.kind.classes == {np.int64} else given
 
-        given = [top, bottom]
-        return machine.dispatch_pair(
-            *given, lambda a, b: divide(a, b) or machine.ask(kind.family, given[: 2 - (bottom == int_value(1))], {})
-        )
+    def construct(machine: Machine, top: Value, /, *bottom: Value) -> Value | None:
+        def divide(a: Value, b: Value) -> Value:
+            terms = term(machine, a), term(machine, b)
+            quotient = None if FLOAT in (each.kind for each in terms) else kind.binary(machine, "truediv", *terms)
+            return quotient or machine.ask(kind.family, [a, b] if bottom else [a], {})
+
+        return machine.dispatch_pair(top, bottom[0] if bottom else constant(1), divide) if len(bottom) <= 1 else None
 
     return Intrinsic(construct)
 

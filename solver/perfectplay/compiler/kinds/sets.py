@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.memory import Columns, Memory
 
 _BOTH = (set, frozenset)
+_WIDEST_ITEM = 63  # Bits, in a state's set that is no mask.
 
 
 class AnySet(Kind):
@@ -172,9 +174,6 @@ def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
     if type(objects[0]) is set:
         return Set(infer_items(survey, objects, "set"))
     return infer_mask(survey, objects) or FrozenSet(survey.kind_of(list(chain.from_iterable(objects)), "frozenset"))
-
-
-_WIDEST_ITEM = 63
 
 
 @frozen
@@ -404,8 +403,6 @@ def _in_place(update: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 def _register() -> None:
-    import operator
-
     methods = {"or": "union", "and": "intersection", "sub": "difference", "xor": "symmetric_difference"}
     for name, method in methods.items():
         stands_for(*(getattr(cls, f"__{name}__") for cls in _BOTH))(_operator(name))
@@ -414,7 +411,7 @@ def _register() -> None:
     stands_for(set.symmetric_difference_update, changes=True)(lambda a, b, /: _replace_items(a, a ^ _as_set(b)))
     updates = {"or": set.update, "sub": set.difference_update, "and": set.intersection_update}
     for name, update in (updates | {"xor": set.symmetric_difference_update}).items():
-        stands_for(getattr(set, f"__i{name}__"), changes=True)(_in_place(update))  # type: ignore[arg-type]
+        stands_for(getattr(set, f"__i{name}__"), changes=True)(_in_place(update))
     stands_for(set.issubset, frozenset.issubset)(lambda a, b, /: a <= _as_set(b))
     stands_for(set.issuperset, frozenset.issuperset)(lambda a, b, /: all(item in a for item in b))
     stands_for(set.isdisjoint, frozenset.isdisjoint)(lambda a, b, /: not any(item in a for item in b))

@@ -27,9 +27,13 @@ def recognises(is_mine: Callable[[type], bool]) -> Callable[[F], F]:
     return register
 
 
-@functools.lru_cache(maxsize=256)
-def inference_for(cls: type) -> Inference | None:
+def inference_for(cls: Any) -> Inference | None:
     """None for a class whose objects compiled code can only tell apart."""
+    return _inference_for(cls)
+
+
+@functools.lru_cache(maxsize=256)
+def _inference_for(cls: Any) -> Inference | None:
     register_all()
     return next((inference for is_mine, inference in _inferences if is_mine(cls)), None)
 

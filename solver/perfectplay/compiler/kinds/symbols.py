@@ -13,7 +13,7 @@ from attrs import field, frozen
 
 from perfectplay.compiler.code import Word
 from perfectplay.compiler.kinds.base import Kind, MisfitError, Value
-from perfectplay.compiler.kinds.constants import constant, identity
+from perfectplay.compiler.kinds.constants import NONE, constant, identity
 from perfectplay.compiler.kinds.ints import INT
 from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits, bits_for
 from perfectplay.compiler.kinds.survey import Survey
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts
     from perfectplay.compiler.machine import Machine
     from perfectplay.compiler.memory import Columns, Memory
+
+_PLAIN_EQUALITIES = (object.__eq__, str.__eq__, bytes.__eq__, type(None).__eq__)
 
 
 def _identities(members: tuple[Any, ...]) -> Hashable:
@@ -96,13 +98,13 @@ class OneOf(Kind):
             raise UnsupportedError("states that hold equal values of two classes in one place", "keep to one class")
         return SymbolLayout(self.symbols)
 
-    def by_class(self, machine: Machine, value: Value, then: Callable[[Value], Value]) -> Value:
+    def by_class(self, machine: Machine, value: Value, then: Callable[[Value], Value | None]) -> Value:
         """Goes on with a value whose symbols all have one class."""
         groups: dict[type, list[Any]] = {}
         for symbol in self.symbols:
             groups.setdefault(type(symbol), []).append(symbol)
         if len(groups) == 1:
-            return then(constant(self.symbols[0]) if len(self.symbols) == 1 else value)
+            return then(constant(self.symbols[0]) if len(self.symbols) == 1 else value) or NONE
 
         def arm(part: OneOf) -> Value:
             places = [part._places.get(identity(symbol), 0) for symbol in self.symbols]
@@ -133,14 +135,11 @@ class OneOf(Kind):
         return machine.looked_up([hash(symbol) for symbol in self.symbols], value.words[0])
 
 
-_PLAIN_EQUALITIES = (object.__eq__, str.__eq__, bytes.__eq__, type(None).__eq__)
-
-
 def infer_symbols(survey: Survey, objects: Sequence[Any]) -> Kind:
     """For a class that has no kind of its own. Others of an enum's members may turn up."""
     cls = type(objects[0])
     others = cls if issubclass(cls, Enum) and not issubclass(cls, Flag) and not survey.complete else ()
-    return OneOf(tuple({identity(thing): thing for thing in (*others, *objects)}.values()))  # type: ignore[misc]
+    return OneOf(tuple({identity(thing): thing for thing in (*others, *objects)}.values()))
 
 
 @frozen
@@ -168,8 +167,8 @@ class SymbolLayout(Layout):
             places = [own._places.get(identity(option), -1) for option in options]
             place = machine.looked_up(places, value.kind.option_number(machine, value))
         elif value.kind.cls is str:
-            # Other symbols give way to strangers, so that no enum member is taken for the text that it equals.
-            texts = tuple(symbol if type(symbol) is str else _STRANGERS[i] for i, symbol in enumerate(self.symbols))
+            # Other symbols give way to numbers, so that no enum member is taken for the text that it equals.
+            texts = tuple(symbol if type(symbol) is str else i for i, symbol in enumerate(self.symbols))
             place = place_among(machine, texts, value)
         else:
             raise machine.bail(MISFIT)
@@ -183,6 +182,3 @@ class SymbolLayout(Layout):
         if len(self.symbols) == 1:
             return constant(self.symbols[0])
         return Value(OneOf(self.symbols), (row.get(at, self.bits),))
-
-
-_STRANGERS = range(1 << 32)

@@ -47,7 +47,7 @@ class Record(Composite, Indexed):
         return tuple(thing)
 
     def build(self, items: Sequence[Any]) -> Any:
-        return tuple.__new__(self.cls, items)  # type: ignore[type-var]
+        return tuple.__new__(self.cls, items)
 
     def merged(self, facts: Facts, other: Kind) -> Kind | None:
         if (alike := Composite.merged(self, facts, other)) or self.cls is not tuple or other.cls is not tuple:
@@ -86,10 +86,12 @@ class Record(Composite, Indexed):
         return machine.usable(Value(kind, words))
 
     def sliced(self, machine: Machine, value: Value, part: Value) -> Value:
-        known = part.kind.options()
-        if known and all(bound is None or type(bound) is int for bound in (known[0].start, known[0].stop)):
-            if known[0].step is None or (type(known[0].step) is int and known[0].step):
-                return record(self.items(value)[known[0]])
+        for known in part.kind.options() or ():
+            if (
+                all(type(bound) in (int, type(None)) for bound in (known.start, known.stop, known.step))
+                and known.step != 0
+            ):
+                return record(self.items(value)[known])
         return Indexed.sliced(self, machine, value, part)
 
     def each(self, machine: Machine, value: Value, body: Body) -> None:
@@ -125,6 +127,9 @@ def record(items: Sequence[Value], cls: type = tuple) -> Value:
     return Record(cls).of(items)
 
 
+EMPTY = record([])
+
+
 @recognises(is_plain_tuple)
 def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
     cls, lengths = type(objects[0]), set(map(len, objects))
@@ -136,7 +141,7 @@ def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
     return Run(survey.kind_of(list(chain.from_iterable(objects))))
 
 
-def _is_board(columns: list[Sequence[Any]]) -> bool:
+def _is_board(columns: Sequence[Sequence[Any]]) -> bool:
     """Whether tuples of one length hold like items, and enough of them that they are likely to be indexed."""
     classes = [set(map(type, column)) for column in columns]
     if not columns or not set.intersection(*classes):

@@ -38,7 +38,7 @@ class Union(Kind):
     def parts(self, facts: Facts) -> Iterable[Kind]:
         return self.kinds
 
-    def dispatch(self, machine: Machine, value: Value, then: Callable[[Value], Value]) -> Value:
+    def dispatch(self, machine: Machine, value: Value, then: Callable[[Value], Value | None]) -> Value:
         members = [Value(kind, value.words[1 : 1 + kind.width]) for kind in self.kinds]
         return machine.switch(value.words[0], [lambda member=member: then(member) for member in members])
 

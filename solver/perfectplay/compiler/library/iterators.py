@@ -192,7 +192,7 @@ def _column(machine: Machine, rows: Value, place: Value) -> Value:
 
 
 def _column_of_run(rows: Any, place: Any) -> Any:
-    return tuple([item_at(row, place) for row in rows])  # noqa: C409
+    return tuple([item_at(row, place) for row in rows])
 
 
 def _all_reach(rows: Any, place: Any) -> Any:
@@ -255,7 +255,7 @@ def _product_of(iterables: Any, repeat: Any = 1) -> Any:
 def _odometer(pools: Any) -> Any:
     picks, place = [0] * len(pools), 0 if all(pools) else -1
     while place >= 0:
-        yield tuple([item_at(item_at(pools, i), item_at(picks, i)) for i in range(len(pools))])  # noqa: C409
+        yield tuple([item_at(item_at(pools, i), item_at(picks, i)) for i in range(len(pools))])
         place = len(pools) - 1
         while place >= 0 and picks[place] + 1 == len(pools[place]):
             picks[place] = 0
@@ -271,7 +271,7 @@ def _size(size: Any) -> Any:
 
 
 def _picked(pool: Any, picks: Any) -> Any:
-    return tuple([item_at(pool, pick) for pick in picks])  # noqa: C409
+    return tuple([item_at(pool, pick) for pick in picks])
 
 
 def _rising(pool: Any, size: Any, gap: Any) -> Any:

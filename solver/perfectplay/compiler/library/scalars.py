@@ -19,7 +19,7 @@ from perfectplay.compiler.kinds.ints import gcd, int_value
 from perfectplay.compiler.kinds.text import int_of_digits
 from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.obstacles import UnsupportedError
-from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, stands_for
+from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, stand_in_for, stands_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -112,8 +112,6 @@ def _by_method(original: Any, method: str) -> Intrinsic:
             return machine.call_method(int_value(each.words[0]) if is_blurred else each, method)
 
         return machine.dispatch(thing, of_one_class)
-
-    from perfectplay.compiler.standins import stand_in_for
 
     return Intrinsic(call)
 

@@ -1,0 +1,232 @@
+"""Ordinary code that is easy to compile to another result. Each must give Python's, or be refused."""
+
+import enum
+import functools
+import itertools
+import math
+from collections import deque
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import perfectplay as pp
+from perfectplay.errors import NotCompilableError
+from support.compiled import Compiled, same
+
+RING, WORD, MISSING, ROW = nx.cycle_graph(5), "abba", object(), (1, 2, 3)
+SHARED, BYTES = [1, 2], np.array([100, 27], np.int8)
+
+
+class Side(enum.IntFlag):
+    N = 1
+    S = 2
+    E = 4
+
+
+class Span(NamedTuple):
+    low: int
+    high: int
+
+    def __contains__(self, x):
+        return self.low <= x <= self.high
+
+
+def a_collection_with_its_own_contains(n, _):
+    return (n, n - 1) in RING.edges
+
+
+def extend_reads_its_list(n, _):
+    seen = []
+    seen.extend(x for x in (n, n + 1, n) if x not in seen)
+    return seen
+
+
+def draw(deck):
+    return deck.pop()
+
+
+def an_index_is_evaluated_once(n, _):
+    counts, deck = [0, 0, 0], [0, n, 2]
+    counts[draw(deck)] += 1
+    return counts, deck
+
+
+def zip_is_lazy(n, _):
+    row = [n, 1, 1, 1]
+    for i, seeds in zip(range(2, -1, -1), reversed(row), strict=False):
+        row[i] += seeds
+    return row
+
+
+def combinations_copies_at_once(n, _):
+    row = [n, 2]
+    pairs = itertools.combinations(row, 2)
+    row.append(3)
+    return sum(x * y for x, y in pairs)
+
+
+def a_stepped_slice_of_text(n, _):
+    return WORD[::-1] == WORD, WORD[n::2]
+
+
+def an_inverted_flag(n, _):
+    return int(~(Side.N if n else Side.S))
+
+
+def the_ceiling_of_a_rational(n, _):
+    return int(math.ceil(pp.Rational(n, 7)) / 49 * 49)
+
+
+def a_sentinel_is_not_none(n, _):
+    return (MISSING if n else None) is MISSING
+
+
+def a_method_is_true(n, _):
+    key = ROW.count
+    return key(n) if key else 0
+
+
+def empty_board():
+    return [[0] * 2 for _ in range(2)]
+
+
+def a_helpers_fresh_list_is_changed(a, b):
+    first, second = empty_board(), empty_board()
+    first[a % 2][b % 2] = 5
+    return first, second
+
+
+def lenient(n):
+    try:
+        return [[12 // n]]
+    except ZeroDivisionError:
+        return [[]]
+
+
+def an_answer_of_the_interpreters_is_changed(a, b):
+    first = lenient(a)
+    first[0].append(b)
+    return first, lenient(a)
+
+
+def the_one_item_of_a_set_that_fits(a, b):
+    return next((x for x in {8 * a, 8 * a + 8, 8 * a + 16} if x % 24 == 0), None), sum({a, b, 16}), max({a, b, 8})
+
+
+def a_closure_sees_later_values(a, b):
+    scaled = (x * a for x in (1, b))
+    a += 1
+    return list(scaled)
+
+
+def a_large_helper(n):
+    return n**40 % 1009
+
+
+def overflow_inside_a_helper(a, b):
+    return a_large_helper(a + b)
+
+
+MUST_COMPILE = [
+    a_collection_with_its_own_contains,
+    extend_reads_its_list,
+    an_index_is_evaluated_once,
+    zip_is_lazy,
+    combinations_copies_at_once,
+    a_stepped_slice_of_text,
+    an_inverted_flag,
+    the_ceiling_of_a_rational,
+    a_sentinel_is_not_none,
+    a_method_is_true,
+    a_helpers_fresh_list_is_changed,
+    an_answer_of_the_interpreters_is_changed,
+    the_one_item_of_a_set_that_fits,
+    a_closure_sees_later_values,
+    overflow_inside_a_helper,
+    lambda a, b: (2**-b, a * 1.0 // 2, f"{a:03}|{b}", int(f"-{a}")),
+]
+
+
+@pytest.mark.parametrize("function", MUST_COMPILE)
+def test_pythons_result(function):
+    compiled = Compiled(function)
+    for a, b in itertools.product(range(4), repeat=2):
+        assert same(compiled(a, b), function(a, b))
+
+
+@functools.cache
+def kept(n):
+    return [n]
+
+
+def changes_a_cached_list(a, b):
+    kept(a).append(b)
+    return a
+
+
+def changes_a_global_through_an_alias(a, b):
+    row = SHARED if a else []
+    row.append(b)
+    return a
+
+
+def fill(row, n):
+    try:
+        row.append(n)
+    finally:
+        pass
+    return n
+
+
+def a_helper_outside_the_subset_changes_its_argument(a, b):
+    row = [a]
+    return fill(row, b) + len(row)
+
+
+def first_of(items):
+    try:
+        return next(iter(items))
+    except StopIteration:
+        return None
+
+
+def the_last_of_a_set_wins(a, b):
+    for x in {8 * a, 16 * b + 64}:
+        last = x
+    return last
+
+
+def zips_two_generators_over_a_list_that_changes(a, b):
+    row = [a, b, 1]
+    for x, y in zip((x for x in row), reversed(row), strict=False):
+        row[0] += x + y
+    return row
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda n, _: next([n]), "no iterator"),
+        (lambda a, b: a in Span(1, b), "gives a Span"),
+        (lambda a, b: [a * 1.0, math.nan][b], "not a number"),
+        (lambda a, b: BYTES[a] * 5, "wrap round"),
+        (lambda a, b: list({8 * a, 16 + 8 * b}), "order of a set"),
+        (lambda a, b: max({8 * a, 16 + 8 * b}, key=lambda x: x % 8), "tie"),
+        (lambda a, b: sum(x / 10 for x in {a, b + 5, 8}), "order of a set"),
+        (lambda a, b: first_of({8 * a, 16 + 8 * b}), "`try`"),
+        (lambda a, b: sorted([{a}, {b}, {a, b}]), "sorting of set"),
+        (lambda a, b: len(deque([a, b], maxlen=1)), "maxlen"),
+        (lambda a, b: (a + 1000) is (b + 1000), "`is`"),
+        (the_last_of_a_set_wins, "order of a set"),
+        (changes_a_cached_list, "shared"),
+        (changes_a_global_through_an_alias, "outlives the call"),
+        (a_helper_outside_the_subset_changes_its_argument, "`try`"),
+        (zips_two_generators_over_a_list_that_changes, "zip"),
+    ],
+)
+def test_refused(function, reason):
+    with pytest.raises(NotCompilableError, match=reason):
+        Compiled(function)(1, 1)
+    assert SHARED == [1, 2]
