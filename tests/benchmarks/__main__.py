@@ -2,11 +2,12 @@
 
 import argparse
 
-from benchmarks import heaps, large, peers, scaling
+from benchmarks import drafts, heaps, large, peers, scaling
 
 SUITES = {
     "peers": peers.run,
     "scaling": scaling.run,
+    "drafts": drafts.run,
     "heaps": heaps.run,
     "large": large.run,
     "published": heaps.run_published,

@@ -68,9 +68,14 @@ WORKLOADS = {
         ),
     ),
     "tuple-of-tuples board, interpreted": (
-        ours("user_games.py:Board", value_and_states),
+        in_python(
+            "import user_games; solved = pp.solve(user_games.Board(), backend='python'); "
+            "print(solved.value()[0], len(solved))",
+            lambda output: tuple(map(int, output.split())),
+        ),
         Rival(script("script_board.py"), round(1 / 1.3, 2), 1),
     ),
+    "the same board, compiled": (ours("user_games.py:Board", value_and_states), Rival(script("script_board.py"))),
     "Pig to 100, floats": (
         ours("pig goal=100 --float"),
         Rival(program("PAYNT", "storm_models.py pig 100", "paynt"), 3, 0.5, pig_agrees),

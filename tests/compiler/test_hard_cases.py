@@ -1,10 +1,11 @@
 """Ordinary code that is easy to compile to another result. Each must give Python's, or be refused."""
 
+import dataclasses
 import enum
 import functools
 import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 import networkx as nx
@@ -129,7 +130,22 @@ def overflow_inside_a_helper(a, b):
     return a_large_helper(a + b)
 
 
+def large_collections(a, b):
+    """On both sides of the sizes at which a table gets an index, and a sort merges."""
+    items = [(37 * k + b) % 101 for k in range((5, 9, 64, 300)[a])]
+    left, queue, counts = set(items), deque(items), Counter(items)
+    for item in items[::3]:
+        left.discard(item)
+        left.add(item + 50 * b)
+        queue.append(queue.popleft() + (item + 1 in left))
+    counts -= Counter(items[::2])
+    return sorted(items, key=lambda x: x % 7, reverse=b > 1), sorted(left), list(queue), counts, max(*left, 0)
+
+
 MUST_COMPILE = [
+    large_collections,
+    lambda a, b: sorted(map(frozenset, [(a, b, 9), [a], [b]])),
+    lambda a, b: [(key, len(list(run))) for key, run in itertools.groupby([a, b, 1, 1, a])],
     a_collection_with_its_own_contains,
     extend_reads_its_list,
     an_index_is_evaluated_once,
@@ -192,6 +208,47 @@ def first_of(items):
         return None
 
 
+def lowest_of(items):
+    try:
+        return set(items).pop()
+    except KeyError:
+        return None
+
+
+def is_full_after(board, cell):
+    board[cell] = 1
+    return bool(board.all())
+
+
+def a_helper_changes_a_fresh_array(a, b):
+    return is_full_after(np.zeros(2, int), a)
+
+
+@dataclasses.dataclass
+class Tally:
+    count: int
+
+    def bumped(self):
+        self.count += 1
+        return self.count
+
+
+def a_helper_changes_a_record(a, b):
+    tally = Tally(0)
+    return tally.bumped() + tally.count + a
+
+
+def are_one(rows):
+    try:
+        return rows[0] is rows[1]
+    except IndexError:
+        return False
+
+
+def a_helper_is_given_one_list_twice(a, b):
+    return are_one([[a]] * 2)
+
+
 def the_last_of_a_set_wins(a, b):
     for x in {8 * a, 16 * b + 64}:
         last = x
@@ -216,7 +273,12 @@ def zips_two_generators_over_a_list_that_changes(a, b):
         (lambda a, b: max({8 * a, 16 + 8 * b}, key=lambda x: x % 8), "tie"),
         (lambda a, b: sum(x / 10 for x in {a, b + 5, 8}), "order of a set"),
         (lambda a, b: first_of({8 * a, 16 + 8 * b}), "`try`"),
-        (lambda a, b: sorted([{a}, {b}, {a, b}]), "sorting of set"),
+        (lambda a, b: [{a}, {b}, {a, b}].sort(), "sorting of set"),
+        (lambda a, b: lowest_of(frozenset([8 * a, 16 * b]) | {32}), "`try`"),
+        (lambda a, b: list(itertools.islice(range(5), a, -b)), "islice"),
+        (a_helper_changes_a_fresh_array, "change to an item"),
+        (a_helper_changes_a_record, "assignment to `self.count`"),
+        (a_helper_is_given_one_list_twice, "two places"),
         (lambda a, b: len(deque([a, b], maxlen=1)), "maxlen"),
         (lambda a, b: (a + 1000) is (b + 1000), "`is`"),
         (the_last_of_a_set_wins, "order of a set"),

@@ -31,7 +31,7 @@ def in_python(function, a, b):
     def trace(frame, *_):
         if frame.f_code.co_filename == function.__code__.co_filename:
             sizes = (len(each) for each in frame.f_locals.values() if isinstance(each, list | tuple | str))
-            if next(steps, None) is None or max(sizes, default=0) > 60:
+            if next(steps, None) is None or max(sizes, default=0) > 80:
                 raise TooLongError
             return trace
         return None

@@ -95,3 +95,30 @@ def test_a_store_in_a_process_with_other_hashes(tmp_path, backend, stay, exact):
     for seed in "12":
         command = [sys.executable, tmp_path / "words.py", tmp_path / "store"]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
+
+
+class Forced(pp.ImpartialGame):
+    """It takes the first step that Python's set happens to list."""
+
+    def start(self):
+        return 3000
+
+    def moves(self, n):
+        for step in {1, 2 + 6 * (n == 1234)}:
+            if step <= n:
+                yield n - step
+                break
+
+
+class ForcedHeap(pp.HeapGame):
+    def options(self, heap):
+        for step in {1, 1 + 7 * (heap > 100)}:
+            yield (heap - step,)
+            return
+
+
+def test_a_rule_that_lists_only_the_first_of_a_set():
+    with pytest.raises(pp.RulesError, match="order of a set"):
+        pp.solve(Forced(), backend="compiled")
+    with pytest.raises(pp.RulesError, match="order of a set"):
+        pp.nim_values(ForcedHeap(), 200, backend="compiled")

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from attrs import frozen
 import perfectplay as pp
 from perfectplay.store.fingerprint import Identity
 from perfectplay.store.manifest import writing
-from support.stored import Motley
+from support.stored import Motley, Packed, Stacking
 from support.tables import table
 
 QUERIES = ("value", "outcome", "remoteness", "grundy", "move_values", "best_moves", "policy")
@@ -42,6 +43,7 @@ class Row(pp.ImpartialGame):
     ("game", "backend"),
     [
         (Motley(), "python"),
+        (Packed(), "compiled"),
         (Row(), "python"),
         (pp.make("chopsticks"), "compiled"),
         (pp.make("duel", n=4), "python"),
@@ -80,6 +82,7 @@ def test_mixed_policies_and_infinite_totals_are_kept(tmp_path):
     ("name", "game"),
     [
         ("motley", Motley()),
+        ("stacking", Stacking()),
         ("pig", pp.make("pig", goal=4)),
         ("kayles", pp.make("kayles", heaps=200)),
         ("connect-four", SMALL),
@@ -93,6 +96,14 @@ def test_format_1_opens(name, game):
         set(solved.states()),
     )
     assert all(stored.value(state) == solved.value(state) for state in solved.states())
+
+
+def test_an_unfinished_store_of_format_1_resumes(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "format-1" / "stacking-unfinished", tmp_path / "store")
+    kept = (folder / "keys_1_0.bin").read_bytes()
+    assert_same(pp.solve(Stacking(), store=folder), pp.solve(Stacking()))
+    assert_same(pp.load(folder, Stacking()), pp.solve(Stacking()))
+    assert (folder / "keys_1_0.bin").read_bytes() == kept
 
 
 FINGERPRINTS = json.loads((Path(__file__).parent / "format-1" / "fingerprints.json").read_text())

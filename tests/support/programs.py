@@ -71,6 +71,12 @@ def watching(row):
         yield sum(row) + i
         row.append(i)
 
+def first_few(items, least):
+    for x in items:
+        if x > least:
+            yield x
+            break
+
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
 
 def splits(n):
@@ -164,6 +170,7 @@ EXPRESSIONS = {
         sorted({iter}, key=lambda x: x % 3, reverse={bool}); {list} + {list}; {list} * {small}; {list}[{small}:]
         {list}[{small}:{small}:{small}]; {list}[::-1]; {list}.copy(); [*{iter}, {int}]; ({list} if {bool} else {list})
         ({list} or {list}); ROWS[{small}]; {grid}[{small}]; guarded_list({list}); fresh({small}); list(range(3))
+        [x * 37 % 11 for x in range({small} * 25)]; sorted(range({small} * 25), key=lambda x: x % 7)
         [x * y for x in {iter} for y in {seq}]; [k for k, _ in Counter({iter}).most_common({small})]
         copy.copy({list})""",
     "tuple": """(); ({int},); ({int}, {int}); tuple({iter}); {tuple} + {tuple}; {tuple} * {small}; {tuple}[:{small}]
@@ -176,6 +183,7 @@ EXPRESSIONS = {
         itertools.combinations({iter}, {small}); itertools.permutations({seq}[:3])
         itertools.permutations({iter}, {small})
         itertools.combinations_with_replacement({seq}, {small}); itertools.pairwise({iter}); iter({dict}.items())
+        (tuple(run) for _, run in itertools.groupby({seq})); ((x, 1) for x in first_few({anyset}, {small}))
         itertools.product(*{grid}); zip(itertools.count({int}), {iter}); iter(sorted({tuples}))""",
     "iter": """{seq}; {seq}; {anyset}; {dict}; {dict}.values(); range({small}, {int} % 6); range(9)[{small}::{small}]
         (x + {int} for x in {iter}); (x for x in {iter} if {bool}); reversed({seq}); map(lambda x: x - {int}, {iter})
@@ -225,7 +233,8 @@ xs.insert({small}, {int}); xs.remove({int}); ys.reverse(); ys.clear(); xs.sort(k
 n = xs.pop({small})
 grid[{small}][{small}] = {int}; grid.append(xs); seen.add({int}); seen.discard({int}); seen -= {anyset}
 seen &= {anyset}
-seen.update({iter}); seen ^= {anyset}; m = seen.pop(); d[{int}] = {int}; d[{int}] += 1; del d[{int}]; d.update({dict})
+seen.update({iter}); seen.remove({int}); seen.difference_update({iter})
+ seen ^= {anyset}; m = seen.pop(); d[{int}] = {int}; d[{int}] += 1; del d[{int}]; d.update({dict})
 m, *ys = {iter}; *xs, m, n = {seq}; m, n = {iter}; n = n + {int}; assert {bool}
 if {bool}:{block}; if {bool}:{block}/else:{block}; if {bool}:{block}/elif {bool}:{block}
 for x in {iter}:{loop}; for n in {iter}:{loop}/else:{block}; for x in {anyset}:{loop}

@@ -9,16 +9,16 @@ from __future__ import annotations
 
 import copy
 import ctypes
+import functools
 import time
 from array import array
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfectplay.compiler.code import PAUSED, Context
 from perfectplay.compiler.facts import Facts
-from perfectplay.compiler.folding import UNFOLDED, is_holdable, walk
+from perfectplay.compiler.folding import UNFOLDED, is_changeable, is_holdable, walk
 from perfectplay.compiler.kinds.base import NEVER, Kind, MisfitError, Named, Value, encode
 from perfectplay.compiler.kinds.constants import Constant, origins
 from perfectplay.compiler.kinds.functions import stream
@@ -28,6 +28,7 @@ from perfectplay.compiler.kinds.lists import append, new_list
 from perfectplay.compiler.kinds.sequences import Run, item_at, read
 from perfectplay.compiler.kinds.sets import AnySet
 from perfectplay.compiler.kinds.survey import Survey
+from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.memory import Memory
 from perfectplay.compiler.obstacles import Place, UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, not_inlined
@@ -36,7 +37,6 @@ from perfectplay.rules.records import build_record, field_names
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
-_CHANGEABLE = (list, set, dict, deque)
 _LONGEST_ITERATOR = 10**6
 _ASKED_TWICE = 50  # How many of the first calls are repeated, to see that they give the same.
 _MOST_WORDS = 1 << 23  # The answers are forgotten once they take this many.
@@ -65,7 +65,7 @@ class Items(tuple[Any, ...]):
 
 
 def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
-    from perfectplay.compiler.library.copies import deep_copy
+    from perfectplay.compiler.library.copies import deep_copy, require_no_aliases
 
     translation, facts, values = machine.translation, machine.facts, [*arguments, *named.values()]
     machine.unfold(origins(facts, values))  # It might change them.
@@ -73,7 +73,7 @@ def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -
     must_be_fresh, samples = UNFOLDED in facts.read(key).marks, translation.lessons.answers.get(key, [])
     is_iterator = any(isinstance(sample, Items) for sample in samples)
     survey = Survey(facts, key, key, complete=False, tables=False)
-    answer = survey.kind_of([tuple(sample) if is_iterator else sample for sample in samples])
+    answer = survey.kind_of(list(map(_plain, samples)))
     inner = [kind for value in values for kind in value.kind.nested(facts)]
     if is_iterator and any(kind.sites() for kind in inner):
         raise UnsupportedError("an iterator that is not compiled, over a list, set or dict", "make it give a list")
@@ -86,6 +86,7 @@ def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -
     append(machine, words, int_value(translation.questions.index(question)))
     for value in values:
         value.kind.flatten(machine, value, lambda word: append(machine, words, int_value(word)))
+    machine.apply(require_no_aliases, record([value for value in values if value.words]))
     address = machine.integer(machine.apply(_recall, words.kind.stored(machine, words)))
     machine.leave_unless(answer is not NEVER and machine.test(address, "!=", 0), PAUSED)
     result = read(machine, Value(Run(answer), (address, 1)), 0)
@@ -181,7 +182,7 @@ class Answerer:
             try:
                 if isinstance(answer, Items) != question.is_iterator:
                     raise MisfitError
-                columns = encode(question.answer, self._memory, [tuple(answer) if question.is_iterator else answer])
+                columns = encode(question.answer, self._memory, [_plain(answer)])
             except (MisfitError, OverflowError):
                 self.trouble = NewAnswer(question, answer)
                 return 0
@@ -202,31 +203,49 @@ class Answerer:
         return [kind.unflatten(self._facts, words) for kind in question.arguments]
 
     def _worked_out(self, question: Question, key: array[int], is_early: bool) -> Any:
+        """The answer, once it is clear that keeping it, and giving the function copies, changes nothing."""
         arguments = self._arguments(question, key)
-        own = [each for each, kind in zip(arguments, question.arguments, strict=True) if kind.width]
-        lent = {id(thing) for each in own for thing in walk(each) if isinstance(thing, _CHANGEABLE)}
+        lent = _changeable_in(_copies_among(question, arguments))
         answer = _call(question, arguments)
-        within = list(walk(tuple(answer) if isinstance(answer, Items) else answer))
-        if stranger := next((type(thing) for thing in within if not is_holdable(thing)), None):
+        if stranger := next((type(thing) for thing in walk(_plain(answer)) if not is_holdable(thing)), None):
             raise BadAnswerError(question, f"gives a {stranger.__name__}, which compiled code cannot hold")
-        containers = [id(thing) for thing in within if isinstance(thing, _CHANGEABLE)]
+        given = _changeable_in(answer)
         if lent:
-            unused = self._arguments(question, key)
-            before = [each for each, kind in zip(unused, question.arguments, strict=True) if kind.width]
-            if lent.intersection(containers) or repr(own) != repr(before):
-                raise BadAnswerError(question, "changes or gives back a list, set or dict that it is given")
+            before, after = (_copies_among(question, each) for each in (self._arguments(question, key), arguments))
+            if not set(lent).isdisjoint(given) or repr(before) != repr(after):
+                raise BadAnswerError(question, "changes or gives back something that it is given")
         if is_early or question.has_sets or question.must_be_fresh:
-            again = self._arguments(question, key)
-            second = _call(
-                question, [_backwards(a) if k.width else a for a, k in zip(again, question.arguments, strict=True)]
-            )
-            if not _same(answer, second):
-                cause = "the order of a set" if question.has_sets else "more than its arguments"
-                raise BadAnswerError(question, f"depends on {cause}")
-            shared = len(set(containers)) < len(containers) or not set(containers).isdisjoint(map(id, walk(second)))
-            if question.must_be_fresh and shared:
+            second = self._repeated(question, key, answer)
+            is_shared = len(set(given)) < len(given) or not set(given).isdisjoint(_changeable_in(second))
+            if question.must_be_fresh and is_shared:
                 raise BadAnswerError(question, "gives a list, set or dict that is shared, and then changed")
         return answer
+
+    def _repeated(self, question: Question, key: array[int], answer: Any) -> Any:
+        """The answer once more. Sets are given in other orders, which is a test of purity and no proof of it."""
+        for set_classes in _REORDERINGS if question.has_sets else _REORDERINGS[:1]:
+            pairs = zip(self._arguments(question, key), question.arguments, strict=True)
+            again = _call(
+                question, [a if isinstance(kind, Constant) else _reordered(a, set_classes) for a, kind in pairs]
+            )
+            if not _same(answer, again):
+                cause = "the order of a set" if question.has_sets else "more than its arguments"
+                raise BadAnswerError(question, f"depends on {cause}")
+        return again
+
+
+def _copies_among(question: Question, arguments: list[Any]) -> tuple[Any, ...]:
+    return tuple(
+        each for each, kind in zip(arguments, question.arguments, strict=True) if not isinstance(kind, Constant)
+    )
+
+
+def _plain(answer: Any) -> Any:
+    return tuple(answer) if isinstance(answer, Items) else answer
+
+
+def _changeable_in(thing: Any) -> list[int]:
+    return [id(each) for each in walk(_plain(thing)) if is_changeable(each)]
 
 
 def _call(question: Question, arguments: list[Any]) -> Any:
@@ -262,19 +281,26 @@ class _BackwardsFrozenSet(frozenset[Any]):
         return iter([*frozenset.__iter__(self)][::-1])
 
 
-def _backwards(thing: Any) -> Any:
-    """An equal object whose sets list their items the other way round."""
-    cls = type(thing)
-    if cls in (set, frozenset):
-        return (_BackwardsSet if cls is set else _BackwardsFrozenSet)(map(_backwards, thing))
+# Inserting the items the other way round reorders those that collide. Listing them so reorders the others.
+_REORDERINGS: list[dict[type, Any]] = [
+    {set: set, frozenset: frozenset},
+    {set: _BackwardsSet, frozenset: _BackwardsFrozenSet},
+]
+
+
+def _reordered(thing: Any, set_classes: dict[type, Any]) -> Any:
+    """An equal object whose sets are made anew, from their last item to their first."""
+    cls, again = type(thing), functools.partial(_reordered, set_classes=set_classes)
+    if cls in set_classes:
+        return set_classes[cls](map(again, reversed(list(thing))))
     if isinstance(thing, tuple):
-        return tuple.__new__(cls, map(_backwards, thing))
+        return tuple.__new__(cls, map(again, thing))
     if cls is list:
-        return list(map(_backwards, thing))
+        return list(map(again, thing))
     if isinstance(thing, dict):
         changed = copy.copy(thing)
-        dict.update(changed, {key: _backwards(value) for key, value in thing.items()})
+        dict.update(changed, {key: again(value) for key, value in thing.items()})
         return changed
     if is_holdable(thing) and (names := field_names(cls)):
-        return build_record(cls, (_backwards(getattr(thing, name)) for name in names))
+        return build_record(cls, (again(getattr(thing, name)) for name in names))
     return thing

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
 ORDER = "a result that may depend on the order of a set; loop over sorted(...) of it instead"
+OUTPUT = "output"
+"""The site of what the program itself writes for each item, such as the moves on the tape."""
 
 
 class Effect(Enum):
@@ -66,7 +68,7 @@ def reachable_sites(machine: Machine, names: Names) -> set[Site]:
     """The containers that can be got at through these variables. Any other that a loop touches, it made itself."""
     facts = machine.facts
     kinds = {kind for value in names.values() for kind in value.kind.nested(facts)}
-    return {facts.read(site).site for kind in kinds for site in kind.sites()}
+    return {OUTPUT, *(facts.read(site).site for kind in kinds for site in kind.sites())}
 
 
 def effects_on(machine: Machine, events: set[Event], names: Names) -> dict[Hashable, set[Hashable]]:
@@ -130,7 +132,6 @@ class UnorderedLoop(Loop):
     def leaving(self, label: Label, value: Value) -> None:
         machine = self._machine
         if self._one_exit:
-            self._exits.add(None)
             machine.when(machine.test(self._round, "==", 0), self._count_ender)
             return
         # Any item may end the loop, so long as all of them leave the same constants behind.
@@ -154,12 +155,13 @@ class UnorderedLoop(Loop):
 
     def _judge(self, events: set[Event]) -> None:
         facts, effects = self._machine.facts, effects_on(self._machine, events, self._outer)
+        ends_early = self._one_exit or bool(self._exits)
         for name in self._carried:
-            if self._exits or not _commute(effects.get(name, set())):
+            if ends_early or not _commute(effects.get(name, set())):
                 facts.mark(self._site, name)
         for site, done in effects.items():
             if site not in self._outer and done != {Effect.READ}:
-                if self._exits or not _commute(done):
+                if ends_early or not _commute(done):
                     facts.mark(self._site, Mark.NEEDS_ORDER)
                 elif done & {Effect.APPEND, Effect.TALLY}:
                     facts.mark(site, Mark.SCRAMBLED)

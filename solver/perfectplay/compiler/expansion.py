@@ -13,7 +13,7 @@ from typing import Any
 
 from perfectplay.compiler import calls, operators
 from perfectplay.compiler.code import OUT_OF_SPACE, Context, Space, Word
-from perfectplay.compiler.effects import ORDER, unordered_loops
+from perfectplay.compiler.effects import OUTPUT, Effect, unordered_loops
 from perfectplay.compiler.folding import fold
 from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import UNKNOWN, Body, Value
@@ -61,7 +61,12 @@ class Rules:
 
     def each(self, method: str, *arguments: Value, body: Body) -> None:
         """Loops over what the method gives, in the order that `Model.listed` would."""
-        self.consume(method, *arguments, consumer=lambda items: self._each_listed(items, body))
+
+        def listed(item: Value) -> None:
+            self._machine.record(OUTPUT, Effect.APPEND)
+            body(item)
+
+        self.consume(method, *arguments, consumer=lambda items: self._each_listed(items, listed))
         if self._machine.translation.obstacles:
             gets_past_obstacles(self._machine, lambda: body(Value(UNKNOWN)))
 
@@ -220,7 +225,7 @@ class _Writer:
         count = machine.cell(0)
 
         def entry(value: Value) -> None:
-            machine.require(not unordered_loops(machine) or players == 1, ORDER)
+            machine.record(OUTPUT, Effect.CHANGE)
             place = machine.get(count)
             machine.require(machine.test(place, "<", players), wrong)
             for index, word in enumerate(self._number(value)):
@@ -232,5 +237,8 @@ class _Writer:
             machine.require(is_listed, "payoffs or rewards that are not a sequence")
             machine.each(vector, entry)
 
-        self.rules.consume(method, *arguments, consumer=entries)
+        with machine.recording(apart=True) as events:
+            self.rules.consume(method, *arguments, consumer=entries)
+        # The order of the entries matters to loops in this method, and not to one over the moves.
+        machine.events.update(event for event in events if event.thing != OUTPUT)
         machine.require(machine.test(machine.get(count), "==", players), wrong)

@@ -14,11 +14,13 @@ from enum import Enum
 from types import UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from perfectplay.compiler.code import Word
 from perfectplay.compiler.kinds.base import Named, Value
 from perfectplay.compiler.kinds.constants import Constant, constant, identity, origins
 from perfectplay.compiler.kinds.survey import Survey, inference_for
-from perfectplay.rules.records import field_names
+from perfectplay.rules.records import field_names, is_frozen
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 UNFOLDED = "unfolded"  # The mark of an expression whose result is changed, so that it must be made each time.
 
 _MOST_CASES = 1024  # Unless only one argument varies.
-_CHANGEABLE = (list, set, dict, deque)
+CONTAINERS = (list, set, dict, deque)
 _ATOMS = {int, bool, float, str, bytes, type(None), range}
 
 
@@ -88,7 +90,7 @@ def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequenc
         if isinstance(result, Iterator):
             return None
         if identity(again) == identity(result) and not isinstance(result, tuple):
-            has_containers |= isinstance(result, _CHANGEABLE) or bool(contents(result))
+            has_containers |= is_changeable(result) or bool(contents(result))
         elif again is result:
             has_containers |= bool(result)
         else:
@@ -97,9 +99,9 @@ def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequenc
             lasting = {identity(thing) for thing in walk(again) if not is_holdable(thing)}
             if any(not is_holdable(thing) and identity(thing) not in lasting for thing in found):
                 return None
-            if isinstance(result, _CHANGEABLE) and not result and not any(len(each) > 1 for each in domains):
+            if isinstance(result, CONTAINERS) and not result and not any(len(each) > 1 for each in domains):
                 return None  # It is there to be filled.
-            if any(isinstance(thing, _CHANGEABLE) for thing in found):
+            if any(map(is_changeable, found)):
                 has_containers = is_fresh = True
     return _Results(cases, has_containers, is_fresh)
 
@@ -109,13 +111,22 @@ def is_holdable(thing: Any) -> bool:
     return type(thing) in _ATOMS or isinstance(thing, Enum | type | UnionType) or inference_for(type(thing)) is not None
 
 
+def is_changeable(thing: Any) -> bool:
+    """Of an object that `is_holdable`."""
+    if isinstance(thing, (*CONTAINERS, np.ndarray)):
+        return True
+    return (
+        inference_for(type(thing)) is not None and field_names(type(thing)) is not None and not is_frozen(type(thing))
+    )
+
+
 def contents(thing: Any) -> Sequence[Any]:
     """What a holdable object holds."""
     if type(thing) in _ATOMS or inference_for(type(thing)) is None:
         return ()
     if isinstance(thing, dict):
         return [*thing, *thing.values()]
-    if isinstance(thing, (tuple, frozenset, *_CHANGEABLE)):
+    if isinstance(thing, (tuple, frozenset, *CONTAINERS)):
         return thing  # type: ignore[return-value]
     return [getattr(thing, name) for name in field_names(type(thing)) or ()]
 

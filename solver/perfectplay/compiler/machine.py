@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +11,7 @@ from perfectplay.compiler import calls, operators, routines
 from perfectplay.compiler.code import OVERFLOW, Condition, Word
 from perfectplay.compiler.effects import Event
 from perfectplay.compiler.flow import Flow
-from perfectplay.compiler.folding import UNFOLDED, fold
+from perfectplay.compiler.folding import CONTAINERS, UNFOLDED, fold
 from perfectplay.compiler.kinds.base import NEVER, Body, Kind, MisfitError, Named, Value, encode
 from perfectplay.compiler.kinds.composites import Composite
 from perfectplay.compiler.kinds.constants import NONE, Constant, constant, identity, origins
@@ -186,7 +185,7 @@ class Machine(Flow):
         if value.kind.options() and issubclass(cls, Iterator):
             raise UnsupportedError("an iterator that outlives the call", "keep a tuple of its items instead")
         # A constant is listed by Python, in Python's own order, unless the body might change it.
-        may_change = issubclass(cls, list | set | dict | deque) and origins(self.facts, [value])
+        may_change = issubclass(cls, CONTAINERS) and origins(self.facts, [value])
         if isinstance(value.kind, Constant | OneOf) and cls is not range and not may_change:
             value = fold(self, tuple, [value]) or value
         value = self.lowered(value)

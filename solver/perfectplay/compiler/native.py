@@ -34,7 +34,11 @@ class NativeCode:
                 options = llvm.create_pipeline_tuning_options(speed_level=2)
                 options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
                 builder = llvm.create_pass_builder(target, options)
-                builder.getModulePassManager().run(module, builder)
+                passes = builder.getModulePassManager()
+                passes.run(module, builder)
+                # llvmlite's own `close` misses this one, and loses about 200 kB each time.
+                llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
+                passes.detach()
             self._engine = llvm.create_mcjit_compiler(module, target)
             self._engine.finalize_object()
             self.address: int = self._engine.get_function_address(ENTRY)

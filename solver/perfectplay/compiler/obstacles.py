@@ -64,7 +64,7 @@ class PostponedError(Exception):
 class Budget:
     """The seconds that compiling may take. A large table gets no benefit of the doubt, so it has its own limit."""
 
-    _SECONDS_PER_OBJECT = 4e-7
+    _SECONDS_PER_OBJECT = 2e-6  # To survey it and lay it out, with the few that it holds.
     _SMALL_TABLE = 10_000
 
     def __init__(self, seconds: float = float("inf"), for_tables: float = float("inf")) -> None:

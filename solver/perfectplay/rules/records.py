@@ -17,6 +17,11 @@ def field_names(cls: type, compared: bool = False) -> list[str] | None:
     return None
 
 
+def is_frozen(cls: Any) -> bool:
+    """Of an attrs class or a dataclass."""
+    return bool(cls.__setattr__.__name__ == "_frozen_setattrs" if attrs.has(cls) else cls.__dataclass_params__.frozen)
+
+
 def build_record(cls: type, items: Iterable[Any]) -> Any:
     """An instance with these fields. None of the class's own code is run."""
     record: Any = object.__new__(cls)

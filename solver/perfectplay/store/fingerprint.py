@@ -124,7 +124,7 @@ def _described(thing: Any, seen: Seen) -> Any:
             _described(item, seen)
             for item in (thing.items() if isinstance(thing, Mapping) else ((n, list(a)) for n, a in thing.adj.items()))
         ]
-    if isinstance(thing, list | tuple | range) or hasattr(thing, "ndim"):
+    if isinstance(thing, list | tuple | range) or (hasattr(thing, "ndim") and not isinstance(thing, ModuleType)):
         return (
             [_described(item, seen) for item in thing]
             if getattr(thing, "ndim", 1) and not isinstance(thing, range)

@@ -1,4 +1,4 @@
-"""Rules with tuple-of-tuples states of text, which do not compile. Both sides of the workload call them."""
+"""Rules with tuple-of-tuples states of text. Both sides of the workload call them."""
 
 
 class Line:

@@ -360,5 +360,18 @@ def _counter_operator(sign: int) -> Callable[..., Any]:
     return operate
 
 
+def _counter_update(sign: int) -> Callable[..., Any]:
+    def update(a: Any, b: Any) -> Any:
+        for key, count in list(b.items()):
+            a[key] += sign * count
+        for key in [key for key, count in a.items() if not count > 0]:
+            del a[key]
+        return a
+
+    return update
+
+
+stands_for(Counter.__iadd__, changes=True)(_counter_update(1))
+stands_for(Counter.__isub__, changes=True)(_counter_update(-1))
 stands_for(Counter.__add__)(_counter_operator(1))
 stands_for(Counter.__sub__)(_counter_operator(-1))

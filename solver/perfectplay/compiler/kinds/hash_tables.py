@@ -17,7 +17,7 @@ from perfectplay.compiler.kinds.base import Kind, Value
 from perfectplay.compiler.kinds.composites import mixed
 from perfectplay.compiler.kinds.constants import NONE, constant
 from perfectplay.compiler.kinds.ints import INT, int_value
-from perfectplay.compiler.kinds.lists import HEADER, splice, start_list
+from perfectplay.compiler.kinds.lists import HEADER, put_at, splice, start_list, stored
 from perfectplay.compiler.kinds.sequences import item_at
 from perfectplay.compiler.kinds.text import CHAR
 from perfectplay.compiler.kinds.tuples import Record, is_plain_tuple
@@ -192,6 +192,40 @@ def drop_keys(table: Any, keys: Any, place: Any, count: Any) -> Any:
     poke(address_of(table), VERSION, peek(address_of(table), VERSION) + 1)
     poke(address_of(table), MASK, 0)
     poke(address_of(table), INDEXED, 0)
+
+
+def swap_out_key(table: Any, keys: Any, place: Any) -> Any:
+    """Drops the key that `find` has just found, in constant time: the last one takes its place."""
+    header, last = address_of(table), len(keys) - 1
+    if last < _SHORT:
+        drop_keys(table, keys, place, 1)
+        return
+    _unindex(stored(keys), header, place)
+    put_at(keys, place, item_at(stored(keys), last))
+    splice(keys, last, 1, ())
+    poke(header, VERSION, peek(header, VERSION) + 1)
+
+
+def _slot_of(keys: Any, header: Any, place: Any) -> Any:
+    slot = scattered(item_at(keys, place)) & peek(header, MASK)
+    while peek(peek(header, SLOTS), slot) != place + 1:
+        slot = (slot + 1) & peek(header, MASK)
+    return slot
+
+
+@not_inlined
+def _unindex(keys: Any, header: Any, place: Any) -> Any:
+    slots, mask, last = peek(header, SLOTS), peek(header, MASK), len(keys) - 1
+    gap = slot = _slot_of(keys, header, place)
+    # Each later entry of the cluster moves back into the gap, unless that would put it before its own home.
+    while entry := peek(slots, slot := (slot + 1) & mask):
+        if (slot - scattered(item_at(keys, entry - 1))) & mask >= (slot - gap) & mask:
+            poke(slots, gap, entry)
+            gap = slot
+    poke(slots, gap, 0)
+    if place != last:
+        poke(slots, _slot_of(keys, header, last), place + 1)
+    poke(header, INDEXED, last)
 
 
 @Intrinsic

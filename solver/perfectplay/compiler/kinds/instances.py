@@ -21,7 +21,7 @@ from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, stands_for
 from perfectplay.rules.base import Rules
-from perfectplay.rules.records import build_record
+from perfectplay.rules.records import build_record, is_frozen
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -111,6 +111,10 @@ class Instance(Composite):
 
     def build(self, items: Sequence[Any]) -> Any:
         return build_record(self.cls, items)
+
+    def options(self) -> Sequence[Any] | None:
+        """A method that Python ran on a copy might change it."""
+        return Composite.options(self) if is_frozen(self.cls) else None
 
     def layout(self, samples: Sequence[Any]) -> Layout:
         return InstanceLayout(self.cls, self.field_layouts(samples))

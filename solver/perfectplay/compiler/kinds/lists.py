@@ -26,7 +26,6 @@ from perfectplay.compiler.kinds.sequences import (
     concatenated,
     copy_items,
     encode_stretches,
-    item_at,
     position,
     read,
     write,
@@ -34,7 +33,7 @@ from perfectplay.compiler.kinds.sequences import (
 from perfectplay.compiler.kinds.survey import Survey, recognises
 from perfectplay.compiler.kinds.tuples import EMPTY, Record, record
 from perfectplay.compiler.obstacles import UnsupportedError
-from perfectplay.compiler.standins import Intrinsic, not_inlined, stands_for
+from perfectplay.compiler.standins import Intrinsic, stands_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -366,8 +365,21 @@ def _multiply_in_place(items: Any, times: Any) -> Any:
 @stands_for(list.pop, deque.pop, changes=True)
 def _pop(items: Any, index: Any = -1, /) -> Any:
     item = items[index]
-    splice(items, index + len(items) if index < 0 else index, 1, ())
+    if index == 0:
+        _drop_first(items)
+    else:
+        splice(items, index + len(items) if index < 0 else index, 1, ())
     return item
+
+
+@Intrinsic
+def _drop_first(machine: Machine, target: Value) -> Value:
+    """In constant time, as a queue needs."""
+    target, kind = to_be_changed(machine, target, Effect.CHANGE)
+    for word, change in ((ADDRESS, 8 * kind.width), (LENGTH, -1), (ROOM, -kind.width)):
+        old = machine.load(target.words[0], word, Space.HEADER)
+        machine.store(target.words[0], word, machine.op("add", old, change), Space.HEADER)
+    return NONE
 
 
 @stands_for(deque.popleft, changes=True)
@@ -398,79 +410,3 @@ def _clear(items: Any) -> Any:
 @stands_for(list.reverse, deque.reverse, changes=True)
 def _reverse(items: Any) -> Any:
     splice(items, 0, len(items), stored(items)[::-1])
-
-
-# Sorting.
-
-
-@Intrinsic
-def may_be_scrambled(machine: Machine, items: Value) -> Value:
-    return machine.flag(Mark.SCRAMBLED in machine.facts.read(machine.lowered(items).kind.site).marks)
-
-
-@Intrinsic
-def require_total_order(machine: Machine, sample: Value) -> Value:
-    """Under any other order, the result would depend on which pairs are compared."""
-    for kind in sample.kind.general(machine.facts).nested(machine.facts):
-        if not kind.totally_ordered:
-            raise UnsupportedError(f"a sorting of {kind} values, which `<` may not put in one order", "give it a key")
-    return NONE
-
-
-@Intrinsic
-def _note_sorted(machine: Machine, items: Value) -> Value:
-    items = machine.lowered(items)
-    machine.facts.mark(items.kind.site, Mark.SORTED)
-    machine.store(items.words[0], IS_SORTED, 1, Space.HEADER)
-    return NONE
-
-
-@Intrinsic
-def _swap_with_next(machine: Machine, run: Value, place: Value) -> Value:
-    """In the memory of a list that the caller has changed already."""
-    places = machine.integer(place), machine.op("add", machine.integer(place), 1)
-    items = [read(machine, run, each) for each in places]
-    for each, item in zip(places, reversed(items), strict=True):
-        write(machine, run.words[0], each, item)
-    return NONE
-
-
-@not_inlined
-def _insertion_sort(keys: Any, items: Any, descending: Any) -> Any:
-    """Sorts the keys, and the items with them unless they are None."""
-    require_total_order(keys)
-    for end in range(1, len(keys)):
-        i = end - 1
-        while i >= 0 and (
-            item_at(keys, i) < item_at(keys, i + 1) if descending else item_at(keys, i + 1) < item_at(keys, i)
-        ):
-            _swap_with_next(keys, i)
-            if items is not None:
-                _swap_with_next(items, i)
-            i -= 1
-
-
-def _sort_as_it_lies(items: Any, key: Any, reverse: Any) -> Any:
-    splice(items, len(items), 0, ())
-    run = stored(items)
-    if key is None:
-        _insertion_sort(run, None, bool(reverse))
-        return
-    keys = stored([key(item) for item in run])
-    _insertion_sort(keys, run, bool(reverse))
-    for i in range(1, len(run) if may_be_scrambled(items) else 0):
-        if keys[i - 1] == keys[i] and run[i - 1] != run[i]:
-            raise ValueError("a tie in sorting the items of a set; make the key end with the item itself")
-
-
-@stands_for(list.sort, changes=True)
-def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    _sort_as_it_lies(items, key, reverse)
-    _note_sorted(items)
-
-
-@stands_for(sorted)
-def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    result = list(items)
-    _sort_as_it_lies(result, key, reverse)
-    return list(stored(result)) if may_be_scrambled(result) else result

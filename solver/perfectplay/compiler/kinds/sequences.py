@@ -281,7 +281,8 @@ def _add(machine: Machine, a: Value, b: Value) -> Value:
 
 
 def _joined(a: Any, b: Any) -> Any:
-    items = [*a, *b]
+    items = list(a)
+    items.extend(b)
     return items if isinstance(a, list) else tuple(items)
 
 

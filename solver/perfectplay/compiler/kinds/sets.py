@@ -23,6 +23,7 @@ from perfectplay.compiler.kinds.hash_tables import (
     encode_tables,
     find,
     new_header,
+    swap_out_key,
     unchanged_during,
 )
 from perfectplay.compiler.kinds.ints import INT, int_value
@@ -265,7 +266,7 @@ def _add_if_new(items: Any, item: Any) -> Any:
 def _discard_if_there(items: Any, item: Any, must_be_there: Any) -> Any:
     place = find(items, item)
     if place >= 0:
-        drop_keys(items, _items(items), place, 1)
+        swap_out_key(items, _items(items), place)
     elif must_be_there:
         raise KeyError("remove() of an item that is not there")
 
@@ -287,6 +288,8 @@ def _remove(items: Any, item: Any, /) -> Any:
 
 @stands_for(set.pop, changes=True)
 def _pop(items: Any) -> Any:
+    if len(items) > 1:
+        raise ValueError("pop() of a set, whose order is Python's own; take min(...) of it, and remove that")
     (item,) = items
     items.clear()
     return item

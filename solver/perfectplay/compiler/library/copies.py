@@ -6,6 +6,7 @@ import copy
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from perfectplay.compiler.folding import CONTAINERS
 from perfectplay.compiler.kinds.base import Value
 from perfectplay.compiler.kinds.composites import Composite
 from perfectplay.compiler.kinds.hash_tables import address_of
@@ -13,8 +14,6 @@ from perfectplay.compiler.standins import Intrinsic, stands_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
-
-_CHANGEABLE = (list, set, dict, deque)
 
 
 @Intrinsic
@@ -29,7 +28,7 @@ def _is_plain(machine: Machine, thing: Value) -> Value:
 def _copy(x: Any) -> Any:
     if not _is_plain(x):
         return NotImplemented
-    return x.copy() if isinstance(x, _CHANGEABLE) else x
+    return x.copy() if isinstance(x, CONTAINERS) else x
 
 
 @stands_for(copy.deepcopy)
@@ -40,6 +39,11 @@ def _copy_deeply(x: Any) -> Any:
 def deep_copy(thing: Any) -> Any:
     """Of something in which no container stands twice."""
     return _copied(thing, None)
+
+
+def require_no_aliases(thing: Any) -> Any:
+    """Bails out if a container stands twice in it, which a plain copy would lose."""
+    _copied(thing, [])
 
 
 @Intrinsic
@@ -64,7 +68,7 @@ def _copied_container(items: Any, seen: Any) -> Any:
         return tuple(_copied(item, seen) for item in items)
     if seen is not None:
         if address_of(items) in seen:
-            raise ValueError("a deep copy of something that holds one list twice")
+            raise ValueError("one list, set or dict in two places of a value that is copied")
         seen.append(address_of(items))
     if isinstance(items, list | deque):
         return type(items)(_copied(item, seen) for item in items)

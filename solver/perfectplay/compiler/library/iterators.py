@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
 _MOST_NESTED = 4
+_MISSING = object()
 
 
 @stands_for(iter)
@@ -117,8 +118,8 @@ def _drop_while(test: Any, items: Any, /) -> Any:
 
 
 @stands_for(itertools.islice)
-def _slice_of(items: Any, first: Any, second: Any = -1, /) -> Any:
-    start, stop = (0, first) if second == -1 else (first or 0, second)
+def _slice_of(items: Any, first: Any, second: Any = _MISSING, /) -> Any:
+    start, stop = (0, first) if second is _MISSING else (first or 0, second)
     if start < 0 or (stop is not None and stop < start):
         raise ValueError("islice() with these bounds")
     return _between(items, start, stop)
@@ -150,6 +151,21 @@ def _pairwise(items: Any, /) -> Any:
         if before is not None:
             yield before[0], item
         before = (item,)
+
+
+@stands_for(itertools.groupby)
+def _group_by(iterable: Any) -> Any:
+    return _groups(iterable) if isinstance(iterable, tuple | list | str) else NotImplemented
+
+
+def _groups(sequence: Any) -> Any:
+    items, start = tuple(sequence), 0
+    for end in range(1, len(items) + 1):
+        if end == len(items) or items[end] != items[start]:
+            yield items[start], iter(items[start:end])
+            start = end
+            if isinstance(sequence, list) and tuple(sequence) != items:
+                raise ValueError("groupby() of a list that changes meanwhile")
 
 
 # Zipping. Lists are read as they are at each step, and one iterator is read in step with them.

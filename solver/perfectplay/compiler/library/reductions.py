@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import sys
+from numbers import Rational
 from typing import Any
 
 from perfectplay.compiler.effects import unordered_loops
 from perfectplay.compiler.kinds.constants import constant
 from perfectplay.compiler.kinds.functions import Stream
-from perfectplay.compiler.kinds.lists import require_total_order
+from perfectplay.compiler.library.sorting import require_total_order
 from perfectplay.compiler.standins import Intrinsic, in_any_order, stands_for
 
 _MISSING = object()
@@ -22,11 +23,14 @@ _may_be_float = Intrinsic(lambda machine, number: constant(float in number.kind.
 
 
 @stands_for(sum)
+@in_any_order
 def _sum(items: Any, /, start: Any = 0) -> Any:
     if isinstance(start, str):
         raise TypeError("sum() of text")
-    total, lost = start, 0.0
+    total, lost, loops = start, 0.0, loops_in_any_order()
     for item in items:
+        if loops_in_any_order() > loops and not (isinstance(total, Rational) and isinstance(item, Rational)):
+            raise ValueError("a sum that may depend on the order of a set; add up sorted(...) of it instead")
         if _COMPENSATES and _may_be_float(total) and type(total) is float:
             total, lost = _add_with_compensation(total, lost, item)
         else:
