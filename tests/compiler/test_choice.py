@@ -9,6 +9,7 @@ import sys
 import warnings
 import weakref
 from contextlib import suppress
+from typing import NamedTuple
 
 import pytest
 from attrs import frozen
@@ -180,3 +181,21 @@ def test_numbas_cache_may_be_damaged_or_full_or_numba_disabled(tmp_path):
         file.write_bytes(b"")
         run()
         assert file.stat().st_size
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are lazy from Python 3.14")
+def test_lazy_annotations_are_never_evaluated():
+    class Count(NamedTuple):
+        left: Later  # noqa: F821
+
+    def less(count: Later) -> Later:  # noqa: F821
+        return Count(*(count.left - 1,) * (count.left > 0))
+
+    class Lazy(pp.ImpartialGame):
+        def start(self) -> Later:  # noqa: F821
+            return Count(4)
+
+        def moves(self, count: Later):  # noqa: F821
+            return [less(count)] if count.left else []
+
+    assert pp.solve(Lazy(), backend="compiled").remoteness() == 4

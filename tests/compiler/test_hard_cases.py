@@ -5,7 +5,7 @@ import enum
 import functools
 import itertools
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 import networkx as nx
@@ -142,7 +142,27 @@ def large_collections(a, b):
     return sorted(items, key=lambda x: x % 7, reverse=b > 1), sorted(left), list(queue), counts, max(*left, 0)
 
 
+class Way(tuple, enum.Enum):
+    NORTH = (0, 1)
+
+
+@dataclasses.dataclass
+class Health:
+    points: int
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, max(value, 0))
+
+
+def health_after(harm):
+    return Health(1 - harm).points
+
+
+BLANKING = defaultdict(lambda: None, {97: 98})
+
 MUST_COMPILE = [
+    lambda a, b: (str(int(BYTES[a % 2] > b)), (BYTES[a % 2] > b).item(), (a, b) == Way.NORTH, health_after(a)),
+    lambda a, b: ("ax" * a).translate(BLANKING),
     large_collections,
     lambda a, b: sorted(map(frozenset, [(a, b, 9), [a], [b]])),
     lambda a, b: [(key, len(list(run))) for key, run in itertools.groupby([a, b, 1, 1, a])],

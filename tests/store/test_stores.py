@@ -98,6 +98,22 @@ def test_format_1_opens(name, game):
     assert all(stored.value(state) == solved.value(state) for state in solved.states())
 
 
+@pytest.mark.parametrize(
+    ("name", "game", "exact"),
+    [
+        ("packed", Packed(), True),
+        ("stacking", Stacking(), True),
+        ("duel", pp.make("duel", accuracies="1/2,11/20,3/5,4/5,1"), False),
+    ],
+)
+def test_format_2_opens(name, game, exact):
+    stored, solved = pp.load(Path(__file__).parent / "format-2" / f"{name}.zip", game), pp.solve(game, exact=exact)
+    assert set(stored.states()) == set(solved.states())
+    for state in solved.states():
+        assert stored.value(state) == pytest.approx(solved.value(state), abs=1e-9 * (not exact))
+        assert stored.policy(state) == pytest.approx(solved.policy(state), abs=1e-9)
+
+
 def test_an_unfinished_store_of_format_1_resumes(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "format-1" / "stacking-unfinished", tmp_path / "store")
     kept = (folder / "keys_1_0.bin").read_bytes()

@@ -269,7 +269,7 @@ class _Writer:
         if kind in VARIABLES and self.dice.random() < 0.35:
             return self.dice.choice(list(VARIABLES[kind]))
         if depth <= 0:
-            return self.filled(self.dice.choice(leaves or patterns[:2]), depth)
+            return f"({self.filled(self.dice.choice(leaves or patterns[:2]), depth)})"
         return f"({self.filled(self.dice.choice(patterns), depth)})"
 
     def filled(self, pattern, depth, nesting=0):

@@ -80,7 +80,7 @@ class Stacking(pp.ImpartialGame):
 
 @frozen
 class Packed(pp.Game):
-    """A state with every layout, with chance and a cycle. A file in tests/store holds its solution too."""
+    """A state of many layouts, with chance and a cycle. A file in tests/store holds its solution too."""
 
     players = 1
 

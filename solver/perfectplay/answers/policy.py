@@ -58,6 +58,7 @@ def with_sets_rebuilt(state: Any) -> Any:
 
 
 def policy_in(answers: "TableAnswers", state: State) -> dict[Any, Any]:
+    """The policy in a solved state, even where its total is not finite."""
     model, index, state = answers.model, answers.index(state), with_sets_rebuilt(state)
     record = answers.table.record(index)
     if model.turn(state) == CHANCE or not (moves := model.moves(state)):
@@ -67,6 +68,7 @@ def policy_in(answers: "TableAnswers", state: State) -> dict[Any, Any]:
         return {moves[place]: weight for place, weight in record.moves.items()}
     finder = _Finder(answers, state, record, [model.option(state, move) for move in moves])
     if not (record.marks & CYCLIC or answers.in_floats or record.unbounded):
+        # Exactly and off cycles, a move is known by its results.
         return {finder.first_with(record.value, record.length).move: 1}
     chosen = finder.stored(answers.table.signatures(index))
     if len(chosen) == 1 and finder.any_equal_will_do(chosen[0]):
@@ -78,16 +80,20 @@ class _Finder:
     def __init__(self, answers: "TableAnswers", state: State, record: Record, options: list[Option]) -> None:
         self._answers, self._model, self._state = answers, answers.model, state
         self._record, self._options = record, options
-        self._is_timed = not record.unbounded and not answers.in_floats and answers.outcome(state) in ("win", "loss")
+        self._length_matters = (
+            not record.unbounded and not answers.in_floats and answers.outcome(state) in ("win", "loss")
+        )
 
     def first_with(self, value: Any, length: int, like: Option | None = None) -> Option:
         """The first move with these results. So ties go to the state's own order, whichever order was solved."""
         answers = self._answers
         for option in self._options:
-            if answers.worth(option) != value or (like and self._is_free(option) != self._is_free(like)):
+            if answers.worth(option) != value or (
+                like and self._pays_nothing_on_a_cycle(option) != self._pays_nothing_on_a_cycle(like)
+            ):
                 continue
             if (
-                not self._is_timed
+                not self._length_matters
                 or min(answers.table.record(answers.index(option.states[0])).length + 1, ENDLESS) == length
             ):
                 return option
@@ -97,16 +103,17 @@ class _Finder:
         """Whether no move with the same results could trap play in a cycle that does not achieve them."""
         answers, model, record = self._answers, self._model, self._record
         if record.unbounded or not record.marks & CYCLIC:
-            return not record.unbounded
+            return not record.unbounded  # Off cycles, play cannot come back.
         if answers.has_chance or answers.in_floats:
             return False
-        if self._is_timed and record.length != ENDLESS:
-            return True
-        if model.rewarding:
-            return model.players == 1 and answers.table.has_only_costs and not self._is_free(chosen)
+        if self._length_matters and record.length != ENDLESS:
+            return True  # Each move shortens what is left.
+        if model.rewarding:  # A cycle of tied moves would have to cost nothing in all.
+            return model.players == 1 and answers.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
+        # Endless play achieves this value too.
         return record.value == model.numbers.vectors[model.endless] and answers.uniqueness.unique is True
 
-    def _is_free(self, option: Option) -> bool:
+    def _pays_nothing_on_a_cycle(self, option: Option) -> bool:
         return bool(self._record.marks & CYCLIC) and not any(
             any(self._model.numbers.vectors[r]) for r in option.rewards
         )

@@ -16,7 +16,7 @@ from perfectplay.rules.numbers import Numbers, Vector, to_text
 _MULTIPLIERS = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
-def _code(numbers: Vector) -> int:
+def _checksum(numbers: Vector) -> int:
     return zlib.crc32(" ".join(map(to_text, numbers)).encode())
 
 
@@ -24,8 +24,8 @@ def _hashed(state: Any, probability: Any, rewards: Any) -> Any:
     """Of ints, or of arrays of uint64."""
     word = 0
     for part, multiplier in zip((state, probability, rewards), _MULTIPLIERS, strict=True):
-        word = (word + part + 1) * multiplier & 2**64 - 1
-        word = word ^ word >> 32
+        word = ((word + part + 1) * multiplier) & (2**64 - 1)
+        word = word ^ (word >> 32)
     return word
 
 
@@ -33,7 +33,9 @@ def signature(numbers: Numbers, odds: int, states: Iterable[int], rewards: Itera
     """Of one move. `rewards` is empty if nothing is paid."""
     paid = [numbers.vectors[reward] for reward in rewards] or [numbers.vectors[0]] * len(numbers.odds[odds])
     branches = zip(states, numbers.odds[odds], paid, strict=True)
-    return int(sum(_hashed(state, _code((chance,)), _code(vector)) for state, chance, vector in branches) % 2**64)
+    return int(
+        sum(_hashed(state, _checksum((chance,)), _checksum(vector)) for state, chance, vector in branches) % 2**64
+    )
 
 
 def signature_in(graph: Graph, move: int, state_numbers: Array | None = None) -> int:
@@ -46,17 +48,17 @@ def signature_in(graph: Graph, move: int, state_numbers: Array | None = None) ->
 
 
 def chosen_signatures(graph: Graph, choice: Array, state_numbers: Array | None = None) -> Array:
-    """Of the move that each state chooses; 0 where there is none."""
+    """`signature`, bit for bit, of the move that each state chooses; 0 where there is none."""
     edges, numbers, found = graph.edges, graph.numbers, np.zeros(len(graph), np.uint64)
     states = np.flatnonzero(np.diff(edges.first_move))
     moves = edges.first_move[states] + choice[states]
     first, end = (edges.first_branch[moves + step] if len(edges.first_branch) else moves + step for step in (0, 1))
     branches, odds = runs(first, end), edges.odds[moves] if len(edges.odds) else np.zeros(len(moves), np.int32)
-    chances = np.array([_code((chance,)) for each in numbers.odds for chance in each], np.uint64)
+    chances = np.array([_checksum((chance,)) for each in numbers.odds for chance in each], np.uint64)
     starts = offsets(np.array(list(map(len, numbers.odds))))[odds]
     rewards = edges.reward[branches] if len(edges.reward) else np.zeros(len(branches), np.int32)
     targets = edges.target[branches] if state_numbers is None else state_numbers[edges.target[branches]]
-    paid = np.array(list(map(_code, numbers.vectors)), np.uint64)[rewards]
+    paid = np.array(list(map(_checksum, numbers.vectors)), np.uint64)[rewards]
     if len(states):
         words = _hashed(targets.astype(np.uint64), chances[runs(starts, starts + end - first)], paid)
         found[states] = np.add.reduceat(words, offsets(end - first)[:-1])

@@ -63,7 +63,7 @@ def _dispatch(arguments: list[str]) -> None:
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    print(printable(f"warning: {message}"), file=sys.stderr)
+    print(printable(f"warning: {message}", lines=True), file=sys.stderr)
 
 
 def _users_frames(error: BaseException | None) -> str:

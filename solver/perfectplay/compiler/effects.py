@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import frozen
 
-from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.code import Condition
 from perfectplay.compiler.facts import Site
 from perfectplay.compiler.flow import Label, Loop, Names, Variable
 from perfectplay.compiler.kinds.base import Body, Unusable, Value
-from perfectplay.compiler.kinds.constants import Constant
+from perfectplay.compiler.kinds.constants import Constant, constant
+from perfectplay.compiler.standins import Intrinsic
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -34,6 +35,7 @@ class Effect(Enum):
     READ = auto()
     CHANGE = auto()  # In a way that may not commute with itself.
     APPEND = auto()  # It commutes, but for the order of the items.
+    INSERT = auto()  # Adds a new key to a dict.
     TALLY = auto()  # Adds to a dict's value, which may append its key.
 
 
@@ -58,10 +60,8 @@ class Arbitrary(Unusable):
     mark: Mark
 
     def complaint(self, machine: Machine) -> Exception:
-        machine.facts.mark(self.loop, self.mark)
-        machine.facts.relied_on.setdefault(self.loop, machine.facts.peek(None))
-        machine.translation.carried.clear()
-        return machine.bail(ORDER)
+        machine.translation.carried.clear()  # Those guesses may hold this kind, which is about to go.
+        return machine.retranslate_with(self.loop, self.mark)
 
 
 def reachable_sites(machine: Machine, names: Names) -> set[Site]:
@@ -96,46 +96,63 @@ def each_in_any_order(
 
 
 class UnorderedLoop(Loop):
-    """Its site's marks are `Mark`s, and the variables that it leaves `Arbitrary`."""
+    """It is written as if the order did not matter, and then judged. What is found goes into its site's marks.
+
+    Those are `Mark`s, and the variables that it leaves `Arbitrary`.
+    """
 
     def __init__(self, machine: Machine, site: Site, marks: frozenset[Hashable]) -> None:
         self._machine, self._site = machine, site
-        self._one_exit = Mark.ONE_EXIT in marks
-        for name in marks.intersection(machine.names):
-            machine.names[name] = Value(Arbitrary(site, Mark.NEEDS_ORDER))  # type: ignore[index]
+        self._counts_exits = Mark.ONE_EXIT in marks
+        machine.names |= {name: Value(Arbitrary(site, Mark.NEEDS_ORDER)) for name in machine.names if name in marks}
         self._outer = dict(machine.names)
-        self._carried: set[Variable] = set()
-        self._exits: set[Hashable] = set()
+        self._carried: set[Variable] = set()  # The outer variables that one item may leave changed for the next.
+        self._exits: set[Hashable] = set()  # The ways in which an item may end the loop.
+        self._has_ended = machine.cell(0)
+        # These are set for each copy of the body that is written.
+        self._is_rehearsal: Condition = False
+        self._at_head, self._next_item = self._outer, Label(machine)
 
     def write(self, iterate: Callable[[Body], object], body: Body) -> None:
         machine = self._machine
+
+        def one_round(is_rehearsal: Condition) -> None:
+            iterate(lambda item: self._write_body(body, item, is_rehearsal))
+
         with machine.recording() as events:
             try:
-                if self._one_exit:
-                    # A first round counts the items that would end the loop, and a second ends it.
-                    self._enders = machine.cell(0)
-                    machine.count(2, lambda round_: iterate(lambda item: self._once(body, item, round_)))
+                if self._counts_exits:  # A rehearsal sees that at most one item would end the loop.
+                    machine.count(2, lambda number: one_round(machine.test(number, "==", 0)))
                 else:
-                    iterate(lambda item: self._once(body, item, 1))
+                    one_round(False)
             finally:
                 self._judge(events)
 
-    def _once(self, body: Body, item: Value, round_: Word) -> None:
+    def _write_body(self, body: Body, item: Value, is_rehearsal: Condition) -> None:
         machine = self._machine
-        self._round, self._at_head, self._next = round_, dict(machine.names), Label(machine)
-        with self._next.after(), machine.looping(self):
+        self._is_rehearsal, self._at_head, self._next_item = is_rehearsal, dict(machine.names), Label(machine)
+        with self._next_item.after(), machine.looping(self):
             body(item)
-            self._carried.update(n for n in self._outer if machine.names.get(n) != self._at_head.get(n))
-            self._next.arrive()
-        self._next.land()
+            self._carried.update(name for name in self._outer if machine.names.get(name) != self._at_head.get(name))
+            self._next_item.arrive()
+        self._next_item.land()
 
     def leaving(self, label: Label, value: Value) -> None:
+        if self._counts_exits:
+            self._machine.when(self._is_rehearsal, self._rehearse_exit)
+        else:
+            self._note_exit(label, value)
+
+    def _rehearse_exit(self) -> None:
         machine = self._machine
-        if self._one_exit:
-            machine.when(machine.test(self._round, "==", 0), self._count_ender)
-            return
-        # Any item may end the loop, so long as all of them leave the same constants behind.
-        settings = set()
+        machine.require(machine.test(machine.get(self._has_ended), "==", 0), ORDER)
+        machine.put(self._has_ended, 1)
+        machine.names = dict(self._at_head)
+        self._next_item.arrive()
+
+    def _note_exit(self, label: Label, value: Value) -> None:
+        """Any item may end the loop, so long as all of them go to one place and leave the same constants behind."""
+        machine, settings = self._machine, set()
         for name, now in machine.names.items():
             if now != self._at_head.get(name):
                 if name in self._outer and isinstance(now.kind, Constant):
@@ -146,29 +163,32 @@ class UnorderedLoop(Loop):
         if len(self._exits) > 1 or not isinstance(value.kind, Constant):
             machine.facts.mark(self._site, Mark.ONE_EXIT)
 
-    def _count_ender(self) -> None:
-        machine = self._machine
-        machine.require(machine.test(machine.get(self._enders), "==", 0), ORDER)
-        machine.put(self._enders, 1)
-        machine.names = dict(self._at_head)
-        self._next.arrive()
-
     def _judge(self, events: set[Event]) -> None:
+        """Changes are free of the order only if they commute, and if every item gets its turn.
+
+        A variable that fails that is arbitrary, which is harmless unless it is read. A container fails the loop.
+        """
         facts, effects = self._machine.facts, effects_on(self._machine, events, self._outer)
-        ends_early = self._one_exit or bool(self._exits)
+        ends_early = self._counts_exits or bool(self._exits)
         for name in self._carried:
             if ends_early or not _commute(effects.get(name, set())):
                 facts.mark(self._site, name)
-        for site, done in effects.items():
-            if site not in self._outer and done != {Effect.READ}:
-                if ends_early or not _commute(done):
-                    facts.mark(self._site, Mark.NEEDS_ORDER)
-                elif done & {Effect.APPEND, Effect.TALLY}:
-                    facts.mark(site, Mark.SCRAMBLED)
+        changed = {site: done for site, done in effects.items() if site not in self._outer and done != {Effect.READ}}
+        for site, done in changed.items():
+            if ends_early or not _commute(done):
+                facts.mark(self._site, Mark.NEEDS_ORDER)
+            elif done & {Effect.APPEND, Effect.INSERT, Effect.TALLY}:
+                facts.mark(site, Mark.SCRAMBLED)
 
 
 def _commute(effects: set[Hashable]) -> bool:
     return len(effects) <= 1 and not effects & {Effect.READ, Effect.CHANGE}
+
+
+@Intrinsic
+def loops_in_any_order(machine: Machine) -> Value:
+    """`unordered_loops`, for a stand-in. If it is greater inside a loop than before it, that loop is over a set."""
+    return constant(unordered_loops(machine))
 
 
 def unordered_loops(machine: Machine) -> int:

@@ -37,7 +37,7 @@ def record_width(model: Model, layout: Layout) -> int:
     return 1 + layout.width + model.layered + 2 * model.branching + 2 * model.players * model.rewarding
 
 
-class Rules:
+class RuleCalls:
     """Writes calls of a game's methods. An obstacle in one does not hide those in the next."""
 
     def __init__(self, machine: Machine, game: Any) -> None:
@@ -54,7 +54,7 @@ class Rules:
         machine.place = None
         return result
 
-    def ask(self, method: str, *arguments: Value) -> Value:
+    def call(self, method: str, *arguments: Value) -> Value:
         results = [Value(UNKNOWN)]
         gets_past_obstacles(self._machine, lambda: results.append(self._call(method, arguments, None)))
         return results[-1]
@@ -63,7 +63,7 @@ class Rules:
         """Loops over what the method gives, in the order that `Model.listed` would."""
 
         def listed(item: Value) -> None:
-            self._machine.record(OUTPUT, Effect.APPEND)
+            self._machine.note_effect(OUTPUT, Effect.APPEND)
             body(item)
 
         self.consume(method, *arguments, consumer=lambda items: self._each_listed(items, listed))
@@ -107,7 +107,7 @@ class _Writer:
 
     def __init__(self, machine: Machine, model: Model, layout: Layout) -> None:
         self.machine, self.model, self.layout = machine, model, layout
-        self.rules, self.tape = Rules(machine, model.game), machine.context(Context.TAPE)
+        self.rules, self.tape = RuleCalls(machine, model.game), machine.context(Context.TAPE)
 
     def _put(self, address: Word, index: Word, word: Word) -> None:
         self.machine.store(address, index, word, Space.TAPE)
@@ -133,10 +133,10 @@ class _Writer:
     def expansion(self, state: Value) -> None:
         machine, model = self.machine, self.model
         machine.store(self.tape, 1, 0, Space.CONTEXT)
-        mover = 0 if model.alternating else self._integer(self.rules.ask("turn", state))
+        mover = 0 if model.alternating else self._integer(self.rules.call("turn", state))
         self._put(self.tape, 0, mover)
         if model.layered:
-            self._put(self.tape, 2, self._integer(self.rules.ask("layer", state)))
+            self._put(self.tape, 2, self._integer(self.rules.call("layer", state)))
         is_chance = machine.test(mover, "==", int(CHANCE))
         machine.choose(
             model.branching and is_chance,
@@ -180,22 +180,22 @@ class _Writer:
             self.rules.each("transitions", state, move, body=outcome)
             machine.require(machine.test(self._records(), "!=", first), "a move that leads nowhere")
         elif self.model.splitting:
-            after = self.rules.ask("play", state, move)
+            after = self.rules.call("play", state, move)
             machine.require_hashable(after)
             self.rules.each("parts", after, body=branch)
             machine.when(machine.test(self._records(), "==", first), lambda: self.new_record(EMPTY_MOVE), noted=True)
         else:
-            branch(self.rules.ask("play", state, move))
+            branch(self.rules.call("play", state, move))
 
     def branch(self, state: Value, move: Value, after: Value, mark: Value, probability: Value) -> None:
         machine, model, width = self.machine, self.model, self.layout.width
         machine.require_hashable(after)
-        key = self.rules.ask("canonical", after) if model.merges else after
+        key = self.rules.call("canonical", after) if model.merges else after
         address = self.new_record(mark.words[0])
         row = RowBits(machine, machine.offset(address, 1), width)
         row.clear()
         gets_past_obstacles(machine, lambda: self.layout.pack_any(machine, row, 0, key))
-        words = [self._integer(self.rules.ask("layer", key))] if model.layered else []
+        words = [self._integer(self.rules.call("layer", key))] if model.layered else []
         for index, word in enumerate([*words, *probability.words], 1 + width):
             self._put(address, index, word)
         if model.rewarding:
@@ -225,7 +225,7 @@ class _Writer:
         count = machine.cell(0)
 
         def entry(value: Value) -> None:
-            machine.record(OUTPUT, Effect.CHANGE)
+            machine.note_effect(OUTPUT, Effect.CHANGE)
             place = machine.get(count)
             machine.require(machine.test(place, "<", players), wrong)
             for index, word in enumerate(self._number(value)):

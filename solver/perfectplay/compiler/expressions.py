@@ -23,7 +23,7 @@ from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.kinds.tuples import EMPTY, Record, record
 from perfectplay.compiler.kinds.unions import Union
 from perfectplay.compiler.obstacles import Place, UnsupportedError
-from perfectplay.compiler.scopes import Comprehension, Scope
+from perfectplay.compiler.scopes import Comprehension, Scope, positional_parameters
 from perfectplay.compiler.source import Definition
 from perfectplay.compiler.standins import is_stand_in, order_blind, stand_in_for
 
@@ -65,12 +65,10 @@ class Expressions:
         if owner is None:
             return self._load_outer(name)
         if is_recorded and owner.home not in order_blind:
-            machine.record((owner.path, name), Effect.READ, is_variable=True)
+            machine.note_effect((owner.path, name), Effect.READ, is_variable=True)
         value = machine.names.get((owner.path, name))
         if value is None:  # Some way here has not assigned it, so from now on it starts as `UNBOUND`.
-            machine.facts.read(owner.node)
-            machine.facts.mark(owner.node, name)
-            raise machine.bail(_UNBOUND)
+            raise machine.retranslate_with(owner.node, name)
         if isinstance(value.kind, Union | OneOf | Constant) and UNBOUND.kind.cls in value.kind.classes:
             return machine.dispatch(value, self._unless_unbound)
         return machine.usable(value)
@@ -95,7 +93,7 @@ class Expressions:
         if effect is Effect.CHANGE and isinstance(value.kind, Constant):
             effect = value.kind  # Setting it to one constant commutes.
         if owner.home not in order_blind:
-            machine.record((owner.path, name), effect, is_variable=True)
+            machine.note_effect((owner.path, name), effect, is_variable=True)
         machine.names[owner.path, name] = value
 
     def assign(self, target: ast.expr, value: Value) -> None:
@@ -281,7 +279,7 @@ class Expressions:
 
     def closure(self, node: Definition) -> Value:
         signature = node.args
-        names = [each.arg for each in signature.posonlyargs + signature.args]
+        names = positional_parameters(node)
         pairs = [*zip(names[len(names) - len(signature.defaults) :], signature.defaults, strict=True)]
         pairs += [(each.arg, d) for each, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d]
         kind = Closure(definition=node, scope=self.scope, defaulted=tuple(name for name, _ in pairs))

@@ -2,6 +2,9 @@
 
 A variable has no storage. `Flow.names` maps it to its value at the point where code is being written, and where two
 ways meet, its two values are joined. So it may be a list in one line and a tuple in the next.
+
+Writing a jump or a bail-out raises `Unreachable`, so the Python code after it is not run, just as the machine code
+would not be. Whatever has another way to go on catches it.
 """
 
 from __future__ import annotations

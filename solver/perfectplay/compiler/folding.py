@@ -18,7 +18,7 @@ import numpy as np
 
 from perfectplay.compiler.code import Word
 from perfectplay.compiler.kinds.base import Named, Value
-from perfectplay.compiler.kinds.constants import Constant, constant, identity, origins
+from perfectplay.compiler.kinds.constants import ATOMS, Constant, constant, identity, origins
 from perfectplay.compiler.kinds.survey import Survey, inference_for
 from perfectplay.rules.records import field_names, is_frozen
 
@@ -29,7 +29,6 @@ UNFOLDED = "unfolded"  # The mark of an expression whose result is changed, so t
 
 _MOST_CASES = 1024  # Unless only one argument varies.
 CONTAINERS = (list, set, dict, deque)
-_ATOMS = {int, bool, float, str, bytes, type(None), range}
 
 
 class _Failure(NamedTuple):
@@ -39,7 +38,7 @@ class _Failure(NamedTuple):
 class _Results(NamedTuple):
     cases: list[Any]  # A result or a `_Failure` for each.
     has_containers: bool
-    is_fresh: bool
+    is_fresh: bool  # Whether some of those are made anew by each call.
 
 
 def fold(
@@ -52,7 +51,7 @@ def fold(
     if not all(domains):
         return None
     sizes = list(map(len, domains))
-    if math.prod(sizes) > max(_MOST_CASES, *sizes, 0):
+    if math.prod(sizes) > max([_MOST_CASES, *sizes]):
         return None
 
     def call(*case: Any) -> Any:
@@ -82,33 +81,36 @@ def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequenc
             with warnings.catch_warnings(action="error"):
                 result = call(*case)
                 # A second call tells what was there before from what is made each time.
-                again = result if type(result) in _ATOMS else call(*case)
+                again = result if type(result) in ATOMS else call(*case)
         except Exception as error:
             cases.append(_Failure(f"{type(error).__name__}: {error}"))
             continue
         cases.append(result)
         if isinstance(result, Iterator):
             return None
-        if identity(again) == identity(result) and not isinstance(result, tuple):
+        if again is result or (identity(again) == identity(result) and not isinstance(result, tuple)):
+            # It may be a large table, so it is not looked through.
             has_containers |= is_changeable(result) or bool(contents(result))
-        elif again is result:
-            has_containers |= bool(result)
-        else:
-            found = list(walk(result))
-            machine.facts.budget.require_for_table(len(found))
-            lasting = {identity(thing) for thing in walk(again) if not is_holdable(thing)}
-            if any(not is_holdable(thing) and identity(thing) not in lasting for thing in found):
-                return None
-            if isinstance(result, CONTAINERS) and not result and not any(len(each) > 1 for each in domains):
-                return None  # It is there to be filled.
-            if any(map(is_changeable, found)):
-                has_containers = is_fresh = True
+            continue
+        made = list(walk(result))
+        machine.facts.budget.require_for_table(len(made))
+        is_to_be_filled = isinstance(result, CONTAINERS) and not result and all(len(each) == 1 for each in domains)
+        if is_to_be_filled or _has_fresh_stranger(made, again):
+            return None
+        if any(map(is_changeable, made)):
+            has_containers = is_fresh = True
     return _Results(cases, has_containers, is_fresh)
+
+
+def _has_fresh_stranger(made: list[Any], again: Any) -> bool:
+    """Whether the result holds a new object of an unknown class. A change to that would go unseen."""
+    lasting = {identity(thing) for thing in walk(again) if not is_holdable(thing)}
+    return any(not is_holdable(thing) and identity(thing) not in lasting for thing in made)
 
 
 def is_holdable(thing: Any) -> bool:
     """Whether compiled code can hold it by its value, or at least knows that it never changes."""
-    return type(thing) in _ATOMS or isinstance(thing, Enum | type | UnionType) or inference_for(type(thing)) is not None
+    return type(thing) in ATOMS or isinstance(thing, Enum | type | UnionType) or inference_for(type(thing)) is not None
 
 
 def is_changeable(thing: Any) -> bool:
@@ -122,7 +124,7 @@ def is_changeable(thing: Any) -> bool:
 
 def contents(thing: Any) -> Sequence[Any]:
     """What a holdable object holds."""
-    if type(thing) in _ATOMS or inference_for(type(thing)) is None:
+    if type(thing) in ATOMS or inference_for(type(thing)) is None:
         return ()
     if isinstance(thing, dict):
         return [*thing, *thing.values()]
@@ -135,7 +137,7 @@ def walk(thing: Any) -> Iterator[Any]:
     """An object and all that it holds, but for plain numbers and text."""
     pending, seen = [thing], set()
     while pending:
-        if type(thing := pending.pop()) not in _ATOMS:
+        if type(thing := pending.pop()) not in ATOMS:
             yield thing
             if id(thing) not in seen:
                 seen.add(id(thing))
@@ -143,7 +145,7 @@ def walk(thing: Any) -> Iterator[Any]:
 
 
 def _lengthens_text(domains: list[Sequence[Any]], cases: list[Any]) -> bool:
-    """Text that grows in a loop would never be one of a few words."""
+    """Text that grows in a loop would never be one of a few words. What is looked up in a dict cannot grow."""
     if not any(len(domain) > 1 and type(domain[0]) is str for domain in domains) or type(domains[0][0]) is dict:
         return False
     longest = max(len(text) for domain in domains for text in domain if type(text) is str)

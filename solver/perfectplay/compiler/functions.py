@@ -18,7 +18,7 @@ from perfectplay.compiler.kinds.functions import Closure, stream
 from perfectplay.compiler.kinds.lists import append, new_list
 from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.obstacles import UnsupportedError
-from perfectplay.compiler.scopes import Scope, bindings, outer_names
+from perfectplay.compiler.scopes import Scope, bindings, outer_names, positional_parameters
 from perfectplay.compiler.source import Definition
 from perfectplay.compiler.standins import is_stand_in, shared
 
@@ -47,7 +47,7 @@ class Function(NamedTuple):
 
     @classmethod
     def of(cls, function: FunctionType, definition: Definition) -> Function:
-        names = [each.arg for each in definition.args.posonlyargs + definition.args.args]
+        names = positional_parameters(definition)
         defaults = dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False))
         defaults |= function.__kwdefaults__ or {}
         return cls(definition, function, None, {name: constant(each) for name, each in defaults.items()})
@@ -61,7 +61,7 @@ class Function(NamedTuple):
 
     @property
     def positional(self) -> list[str]:
-        return [each.arg for each in self.definition.args.posonlyargs + self.definition.args.args]
+        return positional_parameters(self.definition)
 
     def bind(self, arguments: list[Value], named: Named) -> Named | None:
         """A value for each parameter, in their order; None where Python would raise TypeError."""
@@ -120,8 +120,7 @@ def _call(machine: Machine, function: Function, values: Named, consumer: Consume
     facts, definition, is_own = machine.facts, function.definition, is_stand_in(function.home)
     marks = frozenset() if is_own else facts.read(definition).marks
     if not is_own and definition in machine.chain and _Mark.RECURSIVE not in marks:
-        facts.mark(definition, _Mark.RECURSIVE)
-        raise machine.bail("recursion")
+        raise machine.retranslate_with(definition, _Mark.RECURSIVE)
     if _Mark.RECURSIVE in marks:
         result = _call_recursive(machine, function, values)
     elif bindings(definition).is_generator:
@@ -165,9 +164,7 @@ def _call_routine(machine: Machine, function: Function, values: Named) -> Value:
     def write(inner: Machine, *arguments: Value) -> Value:
         result = function.run(inner, dict(zip(values, arguments, strict=True)))
         if _are_transient(inner, [result]):
-            inner.facts.read(function.definition)
-            inner.facts.mark(function.definition, _Mark.INLINED)
-            raise inner.bail("a generator")
+            raise inner.retranslate_with(function.definition, _Mark.INLINED)
         return result
 
     arguments = list(values.values())
@@ -229,7 +226,7 @@ def _call_recursive(machine: Machine, function: Function, values: Named) -> Valu
     result, *changed = returned.kind.items(returned)
     machine.names.update(zip(assigned, changed, strict=True))
     for name in read:
-        machine.record(name, Effect.CHANGE if name in assigned else Effect.READ, is_variable=True)
+        machine.note_effect(name, Effect.CHANGE if name in assigned else Effect.READ, is_variable=True)
     return stream(machine, lambda body: machine.each(result, body)) if is_generator else result
 
 

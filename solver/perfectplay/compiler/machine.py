@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from perfectplay.compiler import calls, operators, routines
-from perfectplay.compiler.code import OVERFLOW, Condition, Word
+from perfectplay.compiler.code import OVERFLOW, Condition, Unreachable, Word
 from perfectplay.compiler.effects import Event
 from perfectplay.compiler.flow import Flow
 from perfectplay.compiler.folding import CONTAINERS, UNFOLDED, fold
@@ -26,10 +26,14 @@ from perfectplay.compiler.obstacles import Place, UnsupportedError
 from perfectplay.compiler.source import Definition
 from perfectplay.compiler.translation import Reason, Translation
 
+_UNSETTLED = "a variable that has no value yet, or whose type does not settle"
+
 Operation = Callable[[Value], Value | None]
 
 
 class Machine(Flow):
+    """The writer of one routine. Kinds, stand-ins and the translation of syntax all write through it."""
+
     def __init__(self, translation: Translation, path: int) -> None:
         super().__init__(translation, path, lambda what: translation.status(Reason(what, self.place)))
         self.place: Place | None = None  # The line of the user's code that is being written.
@@ -57,6 +61,7 @@ class Machine(Flow):
         return value.kind.lowered(self, self.usable(value))  # type: ignore[no-any-return]
 
     def generalised(self, value: Value) -> Value:
+        """The value with its constants in words, so that code for it serves other values too."""
         return self.convert(value, value.kind.general(self.facts))
 
     def storable(self, kind: Kind) -> Kind:
@@ -66,6 +71,7 @@ class Machine(Flow):
         return kind.general(self.facts)
 
     def usable(self, value: Value) -> Value:
+        """The value, which is about to be used. One that was lost on the way raises its complaint."""
         if value.kind.absorbs:
             raise value.kind.complaint(self)
         return value
@@ -131,6 +137,7 @@ class Machine(Flow):
     # What every value can be asked.
 
     def flag(self, condition: Condition) -> Value:
+        """A condition as a bool."""
         return constant(condition) if isinstance(condition, bool) else Value(BOOL, (self.zero_or_one(condition),))
 
     def _protocol(self, value: Value, in_python: Callable[[Any], Any], compiled: Operation) -> Value:
@@ -241,6 +248,7 @@ class Machine(Flow):
         return calls.call(self, callee, arguments, named)
 
     def apply(self, function: Any, *arguments: Value) -> Value:
+        """Writes a call of a Python function or a stand-in."""
         with self.inside(id(function)), self.for_effect(False):
             return calls.call(self, constant(function), list(arguments), {})
 
@@ -262,6 +270,7 @@ class Machine(Flow):
 
     @contextmanager
     def for_effect(self, is_for_effect: bool = True) -> Iterator[None]:
+        """A call whose result goes unused is there for what it changes, so it may be neither folded nor asked."""
         outer, self.is_for_effect = self.is_for_effect, is_for_effect
         try:
             yield
@@ -280,6 +289,12 @@ class Machine(Flow):
         self.require(condition, contrary)
         return True
 
+    def retranslate_with(self, site: Hashable, mark: Hashable) -> Unreachable:
+        """Adds a mark that this routine should have known of. It is then written again, and the rest is not needed."""
+        self.facts.read(site)  # So it relies on the fact as it was.
+        self.facts.mark(site, mark)
+        return self.bail(_UNSETTLED)
+
     def unfold(self, origins: Iterable[Hashable]) -> None:
         """Has these expressions compiled, so that they make their results afresh. The code is then written again."""
         folded = [origin for origin in origins if UNFOLDED not in self.facts.read(origin).marks]
@@ -288,7 +303,7 @@ class Machine(Flow):
         if folded:
             raise self.bail("a change to a constant")
 
-    def record(self, thing: Hashable, effect: Hashable, is_variable: bool = False) -> None:
+    def note_effect(self, thing: Hashable, effect: Hashable, is_variable: bool = False) -> None:
         self.events.add(Event(thing, effect, is_variable))
 
     @contextmanager

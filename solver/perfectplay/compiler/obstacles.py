@@ -9,13 +9,13 @@ from typing import NamedTuple
 from perfectplay.errors import NotCompilableError
 
 _MOST_LISTED = 20
-_USUAL_ADVICE = "move it into a helper whose arguments and result are plain values"
+IN_A_HELPER = "move it into a helper whose arguments and result are plain values"
 
 
 class UnsupportedError(Exception):
     """Something is outside the subset. The message continues "it uses ..."."""
 
-    def __init__(self, what: str, advice: str = _USUAL_ADVICE) -> None:
+    def __init__(self, what: str, advice: str = IN_A_HELPER) -> None:
         super().__init__(what)
         self.what, self.advice = what, advice
 
@@ -41,7 +41,7 @@ class Obstacle(NamedTuple):
     place: Place | None
 
     def __str__(self) -> str:
-        return f"{self.what}{f' ({self.place})' if self.place else ''}: {self.advice}"
+        return f"{self.what}{f' ({self.place})' if self.place else ''}{self.advice and f': {self.advice}'}"
 
 
 def refusal(obstacles: Iterable[Obstacle]) -> NotCompilableError:

@@ -48,8 +48,13 @@ def _is_overridden(value: Value, name: str) -> bool:
 
 
 def _is_opaque(value: Value) -> bool:
-    """Whether it is an object that only the interpreter can work on."""
-    return value.kind.options() is not None and inference_for(value.kind.cls) is None and not _is_singleton(value)
+    """Whether it is an object that only the interpreter can work on. So is an enum that is also a tuple, say."""
+    cls = value.kind.cls
+    if value.kind.options() is None or inference_for(cls) is not None:
+        return False
+    return (
+        cls.__eq__ not in (object.__eq__, int.__eq__, str.__eq__) if issubclass(cls, Enum) else not _is_singleton(value)
+    )
 
 
 def _is_singleton(value: Value) -> bool:
@@ -179,8 +184,6 @@ def compare(machine: Machine, relation: str, a: Value, b: Value) -> Value:
         if all(issubclass(each.kind.cls, numbers.Number | np.bool_) for each in (x, y)):
             return machine.ask(function, [x, y], {})
         if relation == "==":
-            if any(issubclass(each.kind.cls, Enum) and _is_overridden(each, "__eq__") for each in (x, y)):
-                return machine.ask(function, [x, y], {})
             return FALSE
         if result := _special(machine, forward, x, y) or _special(machine, backward, y, x):
             return result
@@ -193,7 +196,7 @@ def identical(machine: Machine, a: Value, b: Value) -> Value:
     def of_one_class(x: Value, y: Value) -> Value:
         if x.kind.classes.isdisjoint(y.kind.classes):
             return FALSE
-        if _is_singleton(x) or all(each.kind.options() and _is_opaque(each) for each in (x, y)):
+        if _is_singleton(x) or all(_is_opaque(each) for each in (x, y)):
             if result := fold(machine, operator.is_, [x, y]):
                 return result
             return machine.ask(operator.is_, [x, y], {})
@@ -274,7 +277,7 @@ def attribute(machine: Machine, owner: Value, name: str) -> Value:
         cls, options = each.kind.cls, each.kind.options()
         member = member_of(cls, name)
         is_hidden = any(isinstance(thing, type) or name in getattr(thing, "__dict__", ()) for thing in options or ())
-        if isinstance(member, _METHODS) and not is_hidden and not _is_field(machine, each, name):
+        if isinstance(member, _METHODS) and not is_hidden and not _is_field(each, name):
             if isinstance(each.kind, Int) and each.kind.is_numpy:
                 each.kind.require_one_class()
             return bound(constant(member), each)
@@ -288,7 +291,7 @@ def attribute(machine: Machine, owner: Value, name: str) -> Value:
     return machine.dispatch(owner, of_one_class)
 
 
-def _is_field(machine: Machine, owner: Value, name: str) -> bool:
+def _is_field(owner: Value, name: str) -> bool:
     """A dataclass keeps a field's default among the class's attributes, and that may be a function."""
     return name in getattr(owner.kind, "names", ())
 

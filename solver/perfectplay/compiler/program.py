@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from types import CodeType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,12 +21,14 @@ from perfectplay.compiler.obstacles import Budget, Obstacle, refusal
 from perfectplay.compiler.statements import gets_past_obstacles
 from perfectplay.compiler.translation import Lessons, Reason, Translation
 from perfectplay.errors import NotCompilableError
-from perfectplay.jit import Array
+from perfectplay.jit import Array, interruptibly
+
+R = TypeVar("R")
 
 _MOST_BUILDS = 40
 _CACHE_LINES = 16  # In words.
 _MOST_SPACE = 1 << 27
-_SECONDS_PER_LINE = 4e-5  # What LLVM takes, roughly.
+_SECONDS_PER_LINE = 6e-5  # What LLVM takes, roughly.
 
 
 class Build(NamedTuple):
@@ -120,7 +122,7 @@ class Program:
                 if lesson in self._translation.assumptions and lesson not in self._lessons.refuted:
                     self._lessons.refuted.add(lesson)
                     self._translation.facts.mark(lesson, "refuted")
-                elif not self._delegate([(_as_obstacle(lesson), lesson.place and lesson.place.function)]):
+                elif not self._delegate([(lesson.as_obstacle(), lesson.place and lesson.place.function)]):
                     return False
             self._rebuild()
             return True
@@ -128,11 +130,6 @@ class Program:
     def causes(self, question: Question) -> list[Obstacle]:
         """What kept the function from compiling, if it is a helper of the game's."""
         return self._lessons.delegated.get(getattr(question.function, "__code__", None), [])  # type: ignore[arg-type]
-
-
-def _as_obstacle(reason: Reason) -> Obstacle:
-    what, _, advice = reason.what.partition("; ")
-    return Obstacle(what, advice or "avoid that case", reason.place)
 
 
 class Workspace:
@@ -157,6 +154,14 @@ class Workspace:
     def run(self, argument: int) -> int:
         return self.build.native.run(self.context.ctypes.data, argument)
 
+    def interruptibly(self, work: Callable[[], R]) -> R:
+        """Does work that runs the program, so that Ctrl-C is heard, and stops it."""
+        try:
+            return interruptibly(work)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+
     def stop(self) -> None:
         """Makes a program that is running here bail out."""
         self.context[Context.STOP] = 1
@@ -169,7 +174,7 @@ class Workspace:
         """The interpreter has repeated the input with which a new branch was taken."""
         self.context[Context.NEW_BRANCH] = 0
 
-    def is_routine(self, status: int) -> bool:
+    def needs_only_retry(self, status: int) -> bool:
         """Whether the program only needs more space, or has paused to show that it is alive."""
         return status == OUT_OF_SPACE or (status == PAUSED and self._answerer.trouble is None)
 
@@ -201,8 +206,7 @@ class Workspace:
                 lesson = Reason(
                     f"a result of {lesson.question.name} that compiled code cannot hold", lesson.question.place
                 )
-            what, _, advice = lesson.what.partition("; ")
-            raise NotCompilableError(f"{where} it meets {lesson._replace(what=what)}{advice and f': {advice}'}")
+            raise NotCompilableError(f"{where} it meets {lesson.as_obstacle()}")
         self._seconds_asking, self.build = self.seconds_asking, self.program.build
         self._answerer = Answerer(self.build.questions, self.build.facts, self.context)
 

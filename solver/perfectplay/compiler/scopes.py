@@ -17,7 +17,6 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 class Bindings(NamedTuple):
     local: frozenset[str]
     declared_global: frozenset[str] = frozenset()
-    declared_nonlocal: frozenset[str] = frozenset()
     is_generator: bool = False
 
 
@@ -50,7 +49,11 @@ def bindings(node: Definition | Comprehension) -> Bindings:
     ]
     names = {*parameters(node), *(name for root in body for name in bound_by(root))}
     is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own)
-    return Bindings(frozenset(names.difference(*declared)), declared[0], declared[1], is_generator)
+    return Bindings(frozenset(names.difference(*declared)), declared[0], is_generator)
+
+
+def positional_parameters(node: Definition) -> list[str]:
+    return [each.arg for each in node.args.posonlyargs + node.args.args]
 
 
 def parameters(node: Definition) -> list[str]:

@@ -1,8 +1,9 @@
 """Stand-ins: Python's built-in functions and methods, written again for the compiler.
 
 Most are written in the subset, and are compiled like a game's helpers. They never run as they stand. Whatever they
-raise makes the compiled code bail out, so a case that is hard to match exactly may just raise. One that gives
-`NotImplemented`, or does not take the arguments, leaves the call to the interpreter.
+raise makes the compiled code bail out, so a case that is hard to match exactly may just raise. The message continues
+"it meets ...", and may give advice after a semicolon. A stand-in that gives `NotImplemented`, or does not take the
+arguments, leaves the call to the interpreter.
 """
 
 from collections.abc import Callable, Hashable

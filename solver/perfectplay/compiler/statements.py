@@ -17,17 +17,16 @@ from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import UNKNOWN, Body, Named, Value
 from perfectplay.compiler.kinds.constants import NONE, UNBOUND, constant
 from perfectplay.compiler.kinds.hash_tables import as_one_change
-from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
+from perfectplay.compiler.obstacles import IN_A_HELPER, AlreadyReportedError, Obstacle, UnsupportedError
 from perfectplay.compiler.scopes import Scope, bindings, bound_by
 from perfectplay.compiler.source import Definition
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
-_IN_A_HELPER = "move it into a helper whose arguments and result are plain values"
 _ADVICE: dict[type, tuple[str, str]] = {
-    ast.Try: ("a `try` statement", f"test with `if` beforehand, or {_IN_A_HELPER}"),
-    ast.With: ("a `with` statement", _IN_A_HELPER),
+    ast.Try: ("a `try` statement", f"test with `if` beforehand, or {IN_A_HELPER}"),
+    ast.With: ("a `with` statement", IN_A_HELPER),
     ast.Import: ("an `import` inside a function", "move it to the top of the file"),
     ast.ImportFrom: ("an `import` inside a function", "move it to the top of the file"),
     ast.ClassDef: ("a class inside a function", "move it to the top of the file"),
@@ -160,14 +159,14 @@ class Statements(Expressions):
             case ast.Raise():
                 raise machine.bail("an exception")
             case _:
-                usual = f"the statement `{ast.unparse(node).splitlines()[0][:60]}`", _IN_A_HELPER
+                usual = f"the statement `{ast.unparse(node).splitlines()[0][:60]}`", IN_A_HELPER
                 raise UnsupportedError(*_ADVICE.get(type(node), usual))
 
     def _return(self, node: ast.expr | None) -> None:
         if self._consumer is None:
             result = self.value(node) if node else NONE
             self._result.jump(NONE if self._reader else result)
-        if node is None:
+        elif node is None:
             self._consumer(NONE)
         elif isinstance(node, ast.List):
             self._consumer(self.value(node))

@@ -27,13 +27,14 @@ PLACE_STEP = 1 << 20  # A status that says why the code bailed out is `BAILED - 
 
 
 class Reason(NamedTuple):
-    """Why code bailed out."""
+    """Why code bailed out. After a semicolon, `what` may go on with advice."""
 
     what: str
     place: Place | None
 
-    def __str__(self) -> str:
-        return f"{self.what} ({self.place})" if self.place else self.what
+    def as_obstacle(self) -> Obstacle:
+        what, _, advice = self.what.partition("; ")
+        return Obstacle(what, advice, self.place)
 
 
 @define

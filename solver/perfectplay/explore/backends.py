@@ -24,7 +24,7 @@ Backend = Literal["auto", "python", "compiled"]
 # How much is interpreted to learn what the states are like, and before "auto" thinks of compiling. Each is in states
 # plus edges, or in seconds if that comes first.
 SAMPLE, SAMPLE_SECONDS = 2_000, 0.03
-LARGE, LARGE_SECONDS = WORTH_LOADING, 0.2
+LARGE, LARGE_SECONDS = WORTH_LOADING, 1.0
 SLOW_SECONDS = 2.0  # A solve that takes less is not worth a warning.
 
 # Compiling may take this long, or else this share of the time that interpreting is known to need.

@@ -129,7 +129,9 @@ class Explorer:
         ex = runner.expander()
         spare = [known.used[0] + room - blocks.BLOCK for known in (ex.vectors, ex.odds)]
         most = np.array([min(count + more_states, most_states), filled + more_edges, *spare], np.int64)
-        self.done, status = runner.run(lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most))
+        self.done, status = runner.workspace.interruptibly(
+            lambda: blocks.explore_some.compiled(ex, table, self.done, self._edges, most)
+        )
         if status != blocks.DONE:
             self._blame(self.done, lambda state: runner.recover(status, state))
         if runner.workspace.seconds_asking > _FREE_SECONDS + self._pace * (1 + self.done + int(runner.filled[1])):

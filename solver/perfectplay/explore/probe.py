@@ -1,4 +1,4 @@
-"""Compiles a game's expansion, and runs it on single states, under the interpreter's eye. It needs no Numba."""
+"""Compiles a game's expansion, and runs it on single states, under the interpreter's eye."""
 
 import functools
 import importlib
@@ -19,7 +19,6 @@ from perfectplay.compiler.rows import layout_for
 from perfectplay.errors import DisagreementError, Error, NotCompilableError, brief
 from perfectplay.explore import guards
 from perfectplay.explore.samples import playouts
-from perfectplay.jit import interruptibly
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 
@@ -57,17 +56,9 @@ def with_program(model: Model, samples: Sequence[State], budget: Budget, work: C
 
 def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Sequence[State]) -> Program:
     program = Program(functools.partial(write_expansion, model, layout), budget)
-    probe, deadline = Probe(model, layout, program), time.monotonic() + _TRIAL_SECONDS
+    probe = Probe(model, layout, program)
     try:
-        for state in samples[:: len(samples) // _TRIAL_STATES + 1]:
-            build = program.build
-            probe.expand(state)
-            if probe.workspace.has_new_branch:
-                probe.check(state)
-            if build is not program.build:
-                deadline = time.monotonic() + _TRIAL_SECONDS
-            elif time.monotonic() > deadline:
-                break
+        probe.workspace.interruptibly(lambda: _trial(probe, samples[:: len(samples) // _TRIAL_STATES + 1]))
     except Error as error:
         if isinstance(error, NotCompilableError):
             raise  # A fault in the rules is left for exploring to meet, since that knows the way there.
@@ -78,7 +69,22 @@ def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Seq
     return program
 
 
+def _trial(probe: "Probe", states: Sequence[State]) -> None:
+    """Runs the program on these states, for a short while after the last time that it learnt something."""
+    build, deadline = probe.workspace.build, time.monotonic() + _TRIAL_SECONDS
+    for state in states:
+        probe.expand(state)
+        if probe.workspace.has_new_branch:
+            probe.check(state)
+        if build is not probe.workspace.build:
+            build, deadline = probe.workspace.build, time.monotonic() + _TRIAL_SECONDS
+        elif time.monotonic() > deadline:
+            return
+
+
 class Probe:
+    """One thread's use of a game's program, a state at a time."""
+
     def __init__(self, model: Model, layout: Layout, program: Program) -> None:
         self.model, self.layout, self.workspace = model, layout, Workspace(program)
         self._sampler = guards.Sampler()
@@ -87,13 +93,6 @@ class Probe:
     def has_unordered_moves(self) -> bool:
         """Whether it may list a state's moves in another order than the interpreter, since they come from a set."""
         return self.workspace.program.has_unordered_moves
-
-    def run(self, kernel: Callable[[], R]) -> R:
-        try:
-            return interruptibly(kernel)
-        except KeyboardInterrupt:
-            self.workspace.stop()
-            raise
 
     def expand(self, state: State) -> None:
         """Puts one state's expansion on the tape."""
@@ -116,7 +115,7 @@ class Probe:
         if status == code.NEW_BRANCH:
             self.check(state)
             return
-        if not self.workspace.is_routine(status):
+        if not self.workspace.needs_only_retry(status):
             model, reason = self.model, self.workspace.reason(status)
             # If the fault lies with the rules, this raises it.
             successors = [model.key(after) for option in model.expand(state).options for after in option.states]

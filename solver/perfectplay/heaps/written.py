@@ -8,7 +8,7 @@ import numpy as np
 
 from perfectplay.compiler import code
 from perfectplay.compiler.code import Context, Word
-from perfectplay.compiler.expansion import Rules
+from perfectplay.compiler.expansion import RuleCalls
 from perfectplay.compiler.flow import Label
 from perfectplay.compiler.kinds.base import Value
 from perfectplay.compiler.kinds.constants import NONE
@@ -18,7 +18,7 @@ from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program, Workspace
 from perfectplay.errors import DisagreementError
 from perfectplay.explore.guards import Sampler
-from perfectplay.jit import Array, interruptibly
+from perfectplay.jit import Array
 from perfectplay.rules.model import Model
 
 _VALUES, _SEEN, _HEAP, _END, _WIDTH = range(5)  # The words of the program's argument.
@@ -37,10 +37,11 @@ class CompiledOptions:
         while heap < len(values):
             heap = self.fill(values, heap, len(values))
         program.optimise()
-        self.workspace = Workspace(program)
+        self.workspace = Workspace(program)  # A workspace keeps to the build that it was made for.
 
     def fill(self, values: Array, first: int, end: int) -> int:
         """Goes on until `end`, or a value with more bits than any before, or a pause. Gives the next heap."""
+        # Every exclusive or of the values so far is below half of this, and so their mex is at most that.
         width = 2 << int(values[:first].max()).bit_length()
         seen = np.zeros(width, np.int32)
         words = np.array([values.ctypes.data, seen.ctypes.data, first, end, width], np.int64)
@@ -48,18 +49,14 @@ class CompiledOptions:
         def run(_kept: Sequence[Array] = (values, seen)) -> int:  # After Ctrl-C, this thread still needs their memory.
             return self.workspace.run(words.ctypes.data)
 
-        try:
-            status = interruptibly(run)
-        except KeyboardInterrupt:
-            self.workspace.stop()
-            raise
+        status = self.workspace.interruptibly(run)
         heap = int(words[_HEAP])
         if status == code.NEW_BRANCH:
             self._check(values, seen, heap - 1)
             self.workspace.note_checked()
         elif status:
-            if not self.workspace.is_routine(status):
-                self._model.heap_options(heap)
+            if not self.workspace.needs_only_retry(status):
+                self._model.heap_options(heap)  # If the fault lies with the rules, this raises it.
             self.workspace.recover(status, f"at the heap {heap}")
         else:
             self._sampler.offer(lambda: self._check(values, seen, heap - 1))
@@ -119,7 +116,7 @@ def _write_mex(model: Model, machine: Machine, *arguments: Value) -> Value:
         machine.when(machine.test(read(seen, machine.get(least)), "!=", heap), found.jump)
         machine.put(least, machine.op("add", machine.get(least), 1))
 
-    Rules(machine, model.game).each(
+    RuleCalls(machine, model.game).each(
         "options", int_value(heap), body=lambda parts: machine.dispatch(parts, of_one_class)
     )
     machine.loop(next_value)

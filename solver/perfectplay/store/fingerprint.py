@@ -190,7 +190,7 @@ def _function(function: FunctionType, seen: Seen) -> Any:
 
 
 def _outline(code: CodeType) -> list[Any]:
-    """What a function does, where its source cannot say."""
+    """What a function does, where its source cannot say. Stored fingerprints depend on this very form."""
     steps: list[Any] = []
     for step in dis.get_instructions(code):
         if isinstance(step.argval, CodeType):

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
     from perfectplay.compiler.memory import Columns, Memory
 
+ATOMS = {int, bool, float, str, bytes, type(None), range}
+"""The classes whose objects hold nothing, and never change."""
+
 _LONGEST_COMPARED = 16
 
 
@@ -85,7 +88,7 @@ class Constant(Kind):
 
 
 def constant(thing: Any, origin: Hashable = None) -> Value:
-    return Value(Constant(thing, None if type(thing) in _ATOMS else origin))
+    return Value(Constant(thing, None if type(thing) in ATOMS else origin))
 
 
 def origins(facts: Facts, values: Iterable[Value]) -> set[Hashable]:
@@ -98,5 +101,4 @@ class _Unbound:
     """The value of a variable that has none."""
 
 
-_ATOMS = {int, bool, float, str, type(None)}
 NONE, TRUE, FALSE, NOT_IMPLEMENTED, UNBOUND = map(constant, (None, True, False, NotImplemented, _Unbound()))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import frozen
 
 from perfectplay.compiler.code import Word
-from perfectplay.compiler.effects import ORDER, Effect, unordered_loops
+from perfectplay.compiler.effects import ORDER, Effect, loops_in_any_order
 from perfectplay.compiler.facts import Facts, Site
 from perfectplay.compiler.kinds.base import Body, Kind, Value
 from perfectplay.compiler.kinds.constants import NONE, Constant, constant
@@ -267,9 +267,6 @@ def _delete_count(table: Any, key: Any, /) -> Any:
     table.pop(key, 0)
 
 
-_loops = Intrinsic(lambda machine: constant(unordered_loops(machine)))
-
-
 def _append_new(table: Any, key: Any, value: Any) -> Any:
     if key not in table:
         _append(table, key, value)
@@ -279,10 +276,10 @@ def _append_new(table: Any, key: Any, value: Any) -> Any:
 
 @stands_for(dict.update, changes=True)
 def _update(table: Any, pairs: Any, /) -> Any:
-    before = _loops()
+    before = loops_in_any_order()
     for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
-        if _loops() > before:
-            commuting(Effect.TALLY, _append_new, table, key, value)
+        if loops_in_any_order() > before:
+            commuting(Effect.INSERT, _append_new, table, key, value)
         else:
             _set_item(table, key, value)
 

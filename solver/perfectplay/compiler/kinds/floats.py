@@ -138,7 +138,7 @@ def _as_float(machine: Machine, number: Value) -> Value:
 
 @stands_for(float.__int__, float.__trunc__, np.float64.__int__)
 @Intrinsic
-def truncated(machine: Machine, number: Value) -> Value:
+def _truncated(machine: Machine, number: Value) -> Value:
     number = machine.lowered(number)
     small = machine.test(machine.op("and", number.words[0], GREATEST), "<", bits_of(_EXACT))
     machine.require(small, "an int made from a float past 2**53")

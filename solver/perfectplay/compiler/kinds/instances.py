@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +22,7 @@ from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, stands_for
 from perfectplay.rules.base import Rules
-from perfectplay.rules.records import build_record, is_frozen
+from perfectplay.rules.records import build_record, field_names, is_frozen
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -76,6 +77,11 @@ def _declared_fields(cls: Any) -> list[_Field]:
     return fields
 
 
+def _class_attributes(cls: type) -> list[Any]:
+    """What the class has under its fields' names. A descriptor among those would see each field being set."""
+    return [inspect.getattr_static(cls, name, None) for name in field_names(cls) or ()]
+
+
 @functools.lru_cache(maxsize=256)
 def _fields(cls: Any) -> list[_Field] | None:
     """None unless the fields are all that there is to an instance. A game is a constant, whatever it holds."""
@@ -86,6 +92,10 @@ def _fields(cls: Any) -> list[_Field] | None:
     if not all(_is_generated(vars(cls).get(name)) for name in ("__init__", "__eq__")):
         return None
     if cls.__ne__ is not object.__ne__ and not _is_generated(cls.__ne__):
+        return None
+    if not (is_frozen(cls) or cls.__setattr__ is object.__setattr__ or _is_generated(cls.__setattr__)):
+        return None
+    if any(hasattr(type(each), "__set__") and not inspect.ismemberdescriptor(each) for each in _class_attributes(cls)):
         return None
     fields, code = _declared_fields(cls), cls.__init__.__code__
     takes_only_fields = code.co_argcount + code.co_kwonlyargcount == 1 + len(fields)  # So it has no `InitVar`.

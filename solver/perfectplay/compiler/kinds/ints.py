@@ -238,7 +238,7 @@ def _magnitude(machine: Machine, number: Value) -> Word:
 
 @stands_for(int.bit_count)
 @Intrinsic
-def bit_count(machine: Machine, number: Value) -> Value:
+def _bit_count(machine: Machine, number: Value) -> Value:
     return int_value(machine.emit(f"call i64 @llvm.ctpop.i64(i64 {_magnitude(machine, number)})"))
 
 
@@ -249,16 +249,22 @@ def _bit_length(machine: Machine, number: Value) -> Value:
     return int_value(machine.op("sub", 64, zeros))
 
 
-@stands_for(int.__int__, int.__trunc__, int.__floor__, int.__ceil__, int.__round__, np.bool_.__int__)
-@stands_for(
-    *(getattr(np.dtype(code).type, name) for code in np.typecodes["AllInteger"] for name in ("__int__", "item"))
-)
+_NUMPY_INTEGERS = [np.dtype(code).type for code in np.typecodes["AllInteger"]]
+
+
+@stands_for(int.__int__, int.__trunc__, int.__floor__, int.__ceil__, int.__round__)
+@stands_for(np.bool_.__int__, *(cls.__int__ for cls in _NUMPY_INTEGERS))
 @Intrinsic
-def _plain(machine: Machine, number: Value) -> Value:
-    lowered = machine.lowered(number)
-    if not isinstance(lowered.kind, Int):  # NumPy's scalars all share one `item`.
-        raise UnsupportedError(f"item() of a {number.kind}")
-    return Value(BOOL if lowered.kind.cls is np.bool_ else INT, lowered.words)
+def _as_int(machine: Machine, number: Value) -> Value | None:
+    number = machine.lowered(number)
+    return Value(INT, number.words) if isinstance(number.kind, Int) else None
+
+
+@stands_for(np.generic.item)
+@Intrinsic
+def _item(machine: Machine, number: Value) -> Value | None:
+    number = machine.lowered(number)
+    return Value(BOOL if number.kind.cls is np.bool_ else INT, number.words) if isinstance(number.kind, Int) else None
 
 
 @stands_for(math.gcd)

@@ -97,7 +97,7 @@ class List(Indexed):
         return machine.hash(self.run(machine, value)) if self.hashable else Kind.hash(self, machine, value)
 
     def length(self, machine: Machine, value: Value) -> Word:
-        machine.record(self.site, Effect.READ)
+        machine.note_effect(self.site, Effect.READ)
         return machine.load(value.words[0], LENGTH, Space.HEADER)
 
     def stored(self, machine: Machine, value: Value) -> Value:
@@ -200,7 +200,7 @@ def to_be_changed(machine: Machine, target: Value, effect: Hashable, item: Value
             "a change to a list, set or dict that outlives the call", "change a copy, or use functools.cache"
         )
     machine.unfold(origins)
-    machine.record(site, effect)
+    machine.note_effect(site, effect)
     if Mark.SCRAMBLED in fact.marks:
         machine.store(target.words[0], IS_SORTED, 0, Space.HEADER)
     return target, fact.kind

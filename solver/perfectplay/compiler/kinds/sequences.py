@@ -63,6 +63,8 @@ class Indexed(Kind):
         family = next((cls for cls in (tuple, list, str, deque) if issubclass(self.cls, cls)), None)
         if not family or not issubclass(a.kind.cls, family) or not issubclass(b.kind.cls, family):
             return None
+        if not isinstance(a.kind, Indexed) or not isinstance(b.kind, Indexed):
+            return None
         a, b = (each.kind.run(machine, each) for each in (a, b))
         return machine.apply(_equal, a, b) if relation == "==" else machine.apply(_ordered, constant(relation), a, b)
 

@@ -130,7 +130,7 @@ class OneOf(Kind):
     def hash(self, machine: Machine, value: Value) -> Word:
         if not self.hashable:
             raise self.mistaken(machine, "a hashable value")
-        if not issubclass(self.cls, Enum) and self.cls.__eq__ not in _PLAIN_EQUALITIES:
+        if self.cls.__eq__ not in _PLAIN_EQUALITIES:
             raise UnsupportedError(f"a {self}, whose __eq__ is its own, in a set or as a key")
         return machine.looked_up([hash(symbol) for symbol in self.symbols], value.words[0])
 

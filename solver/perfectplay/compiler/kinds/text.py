@@ -377,7 +377,7 @@ stands_for(str.swapcase)(lambda text: _recased(text, True, True))
 
 @stands_for(str.translate)
 def _translate(text: Any, table: Any, /) -> Any:
-    if not isinstance(table, dict):
+    if type(table) is not dict:
         return NotImplemented
     images = (table.get(ord(letter), letter) for letter in text)
     return "".join([chr(image) if isinstance(image, int) else image for image in images if image is not None])

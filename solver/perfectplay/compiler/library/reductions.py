@@ -8,7 +8,7 @@ import sys
 from numbers import Rational
 from typing import Any
 
-from perfectplay.compiler.effects import unordered_loops
+from perfectplay.compiler.effects import loops_in_any_order
 from perfectplay.compiler.kinds.constants import constant
 from perfectplay.compiler.kinds.functions import Stream
 from perfectplay.compiler.library.sorting import require_total_order
@@ -17,7 +17,6 @@ from perfectplay.compiler.standins import Intrinsic, in_any_order, stands_for
 _MISSING = object()
 _COMPENSATES = sys.version_info >= (3, 12)
 
-loops_in_any_order = Intrinsic(lambda machine: constant(unordered_loops(machine)))
 is_iterator = Intrinsic(lambda machine, thing: constant(isinstance(thing.kind, Stream)))
 _may_be_float = Intrinsic(lambda machine, number: constant(float in number.kind.classes))
 
@@ -34,7 +33,9 @@ def _sum(items: Any, /, start: Any = 0) -> Any:
         if _COMPENSATES and _may_be_float(total) and type(total) is float:
             total, lost = _add_with_compensation(total, lost, item)
         else:
-            total = total + item
+            was_int, total = isinstance(total, int), total + item
+            if _COMPENSATES and _may_be_float(total) and type(total) is float and not was_int:
+                raise ValueError("sum() of fractions and floats, whose rounding depends on the version of Python")
     return total + lost if _COMPENSATES and _may_be_float(total) and lost else total
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler.code import Space
 from perfectplay.compiler.effects import Mark
-from perfectplay.compiler.kinds.base import Value
+from perfectplay.compiler.kinds.base import Kind, Value
 from perfectplay.compiler.kinds.constants import NONE
 from perfectplay.compiler.kinds.lists import IS_SORTED, splice, stored
 from perfectplay.compiler.kinds.sequences import item_at, read, write
@@ -24,18 +24,21 @@ def _may_be_scrambled(machine: Machine, items: Value) -> Value:
     return machine.flag(Mark.SCRAMBLED in machine.facts.read(machine.lowered(items).kind.site).marks)
 
 
+def _partly_ordered(machine: Machine, sample: Value) -> Kind | None:
+    return next(
+        (kind for kind in sample.kind.general(machine.facts).nested(machine.facts) if not kind.totally_ordered), None
+    )
+
+
+_is_totally_ordered = Intrinsic(lambda machine, sample: machine.flag(not _partly_ordered(machine, sample)))
+
+
 @Intrinsic
 def require_total_order(machine: Machine, sample: Value) -> Value:
     """Under any other order, the result would depend on which pairs are compared."""
-    for kind in sample.kind.general(machine.facts).nested(machine.facts):
-        if not kind.totally_ordered:
-            raise UnsupportedError(f"a sorting of {kind} values, which `<` may not put in one order", "give it a key")
+    if kind := _partly_ordered(machine, sample):
+        raise UnsupportedError(f"a sorting of {kind} values, which `<` may not put in one order", "give it a key")
     return NONE
-
-
-@Intrinsic
-def _is_totally_ordered(machine: Machine, sample: Value) -> Value:
-    return machine.flag(all(kind.totally_ordered for kind in sample.kind.general(machine.facts).nested(machine.facts)))
 
 
 @Intrinsic
