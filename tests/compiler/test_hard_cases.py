@@ -158,12 +158,21 @@ def health_after(harm):
     return Health(1 - harm).points
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class Domino:
+    ends: tuple
+
+    def __post_init__(self):
+        object.__setattr__(self, "ends", tuple(sorted(self.ends)))
+
+
 BLANKING = defaultdict(lambda: None, {97: 98})
 
 MUST_COMPILE = [
     lambda a, b: (str(int(BYTES[a % 2] > b)), (BYTES[a % 2] > b).item(), (a, b) == Way.NORTH, health_after(a)),
     lambda a, b: ("ax" * a).translate(BLANKING),
     large_collections,
+    lambda a, b: Domino((a, b)),
     lambda a, b: sorted(map(frozenset, [(a, b, 9), [a], [b]])),
     lambda a, b: [(key, len(list(run))) for key, run in itertools.groupby([a, b, 1, 1, a])],
     a_collection_with_its_own_contains,

@@ -317,9 +317,7 @@ def check(
     rules = game_from(game, settings)
     states, complete, obstacle = examine(rules, count("--max-states", max_states, 1) or 1, True)
     say(f"{title(game, rules)}: no faults in {'all' if complete else 'the first'} {states:,} states.")
-    say(
-        f"It runs interpreted, because {obstacle}." if obstacle else "It compiles, and the back ends agree.", lines=True
-    )
+    say(f"It runs interpreted, because {obstacle}." if obstacle else "It compiles, and the back ends agree.")
 
 
 @app.command

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import ast
-import builtins
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import calls, operators
 from perfectplay.compiler.code import Unreachable
-from perfectplay.compiler.effects import Effect
 from perfectplay.compiler.flow import Arm, Label
 from perfectplay.compiler.folding import fold
+from perfectplay.compiler.frames import Frame
 from perfectplay.compiler.functions import Consumer, consumed
 from perfectplay.compiler.kinds import lists
 from perfectplay.compiler.kinds.base import Body, Named, Value
-from perfectplay.compiler.kinds.constants import FALSE, NONE, TRUE, UNBOUND, Constant, constant
+from perfectplay.compiler.kinds.constants import FALSE, NONE, TRUE, Constant, constant
 from perfectplay.compiler.kinds.functions import Closure, stream
 from perfectplay.compiler.kinds.ints import int_value
 from perfectplay.compiler.kinds.sequences import Slice
 from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.kinds.tuples import EMPTY, Record, record
 from perfectplay.compiler.kinds.unions import Union
-from perfectplay.compiler.obstacles import Place, UnsupportedError
+from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.scopes import Comprehension, Scope, positional_parameters
 from perfectplay.compiler.source import Definition
-from perfectplay.compiler.standins import is_stand_in, order_blind, stand_in_for
+from perfectplay.compiler.standins import stand_in_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -39,62 +38,15 @@ _RELATIONS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.L
 _SIGNS: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
 _CONVERSIONS: dict[int, Any] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _MOST_SPREAD = 64
-_UNBOUND = "a variable that has no value yet"
 
 
-class Expressions:
-    """The expressions of one scope."""
-
+class Expressions(Frame):
     def __init__(self, machine: Machine, scope: Scope) -> None:
-        self.machine, self.scope = machine, scope
-        self.is_users = not is_stand_in(scope.home)
-        self.chain, self.callers_place = machine.chain, machine.place
+        super().__init__(machine, scope)
         # The variable's name in `total = total + 1`, which is recorded with the assignment and not as a read.
         self.accumulator: ast.Name | None = None
 
-    def locate(self, node: ast.stmt | ast.expr) -> None:
-        """Notes what is being translated. Control may have come back here from a generator's reader."""
-        machine = self.machine
-        machine.chain, machine.origin = self.chain, node
-        machine.place = Place(self.scope.home.__code__, node.lineno) if self.is_users else self.callers_place
-
-    # Variables.
-
-    def load(self, name: str, is_recorded: bool = True) -> Value:
-        machine, owner = self.machine, self.scope.owner_of(name)
-        if owner is None:
-            return self._load_outer(name)
-        if is_recorded and owner.home not in order_blind:
-            machine.note_effect((owner.path, name), Effect.READ, is_variable=True)
-        value = machine.names.get((owner.path, name))
-        if value is None:  # Some way here has not assigned it, so from now on it starts as `UNBOUND`.
-            raise machine.retranslate_with(owner.node, name)
-        if isinstance(value.kind, Union | OneOf | Constant) and UNBOUND.kind.cls in value.kind.classes:
-            return machine.dispatch(value, self._unless_unbound)
-        return machine.usable(value)
-
-    def _unless_unbound(self, value: Value) -> Value:
-        self.machine.require(value.kind.cls is not UNBOUND.kind.cls, _UNBOUND)
-        return value
-
-    def _load_outer(self, name: str) -> Value:
-        home = self.scope.home
-        if name in home.__code__.co_freevars:
-            with suppress(ValueError):
-                return constant((home.__closure__ or ())[home.__code__.co_freevars.index(name)].cell_contents)
-        elif name in home.__globals__ or hasattr(builtins, name):
-            return constant(home.__globals__[name] if name in home.__globals__ else getattr(builtins, name))
-        raise self.machine.bail(f"the undefined name {name}")
-
-    def store(self, name: str, value: Value, effect: object = Effect.CHANGE, scope: Scope | None = None) -> None:
-        machine, owner = self.machine, (scope or self.scope).owner_of(name)
-        if owner is None:
-            raise UnsupportedError(f"an assignment to `{name}`, which outlives the call", "keep it in the state")
-        if effect is Effect.CHANGE and isinstance(value.kind, Constant):
-            effect = value.kind  # Setting it to one constant commutes.
-        if owner.home not in order_blind:
-            machine.note_effect((owner.path, name), effect, is_variable=True)
-        machine.names[owner.path, name] = value
+    # Assignment.
 
     def assign(self, target: ast.expr, value: Value) -> None:
         machine = self.machine

@@ -190,7 +190,10 @@ def _find(function: Any) -> Callable[..., Any] | None:
     return Intrinsic(functools.partial(_construct, function, fields)) if is_simple else None
 
 
-def _construct(cls: type, fields: list[_Field], machine: Machine, /, *arguments: Value, **named: Value) -> Value:
+def _construct(cls: type, fields: list[_Field], machine: Machine, /, *arguments: Value, **named: Value) -> Value | None:
+    check = getattr(cls, "__attrs_post_init__" if attrs.has(cls) else "__post_init__", None)
+    if getattr(check, "__code__", None) in machine.translation.lessons.delegated:
+        return None  # It may set a field, so the interpreter makes the whole object.
     positional = [field.parameter for field in fields if not field.keyword_only]
     given = dict(zip(positional, arguments, strict=False))
     lacking = [field for field in fields if field.parameter not in given | named]
@@ -203,10 +206,9 @@ def _construct(cls: type, fields: list[_Field], machine: Machine, /, *arguments:
             item = given[field.parameter] if field.parameter in given else field.default(machine)  # type: ignore[misc]
             items.append(machine.apply(field.converter, item) if field.converter else item)
     made = Instance(cls).of(items)
-    check = "__attrs_post_init__" if attrs.has(cls) else "__post_init__"
-    if hasattr(cls, check):
+    if check:
         with machine.for_effect():
-            machine.call_method(made, check)
+            machine.call(constant(check), [made], {})
     return made
 
 
