@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 ENTRY = "perfectplay_entry"
 
+_LONG = 3000  # Lines. In a longer module, LLVM's second level takes half as long again, and gains nothing.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _lock = threading.Lock()
 
@@ -31,7 +32,7 @@ class NativeCode:
             module.triple, module.data_layout = target.triple, str(target.target_data)
             module.verify()
             if optimise:
-                options = llvm.create_pipeline_tuning_options(speed_level=2)
+                options = llvm.create_pipeline_tuning_options(speed_level=1 if text.count("\n") > _LONG else 2)
                 options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
                 builder = llvm.create_pass_builder(target, options)
                 passes = builder.getModulePassManager()
