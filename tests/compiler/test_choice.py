@@ -199,3 +199,11 @@ def test_lazy_annotations_are_never_evaluated():
             return [less(count)] if count.left else []
 
     assert pp.solve(Lazy(), backend="compiled").remoteness() == 4
+
+
+def test_a_crash_of_the_compiler_leaves_the_game_to_the_interpreter(monkeypatch):
+    monkeypatch.setattr(native.NativeCode, "__init__", lambda *_: [][0])
+    monkeypatch.setattr(backends, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(backends, "_ALWAYS_WORTH", 1000)
+    with pytest.warns(UserWarning, match=r"fault in perfectplay's own compiler \(IndexError"):
+        assert pp.solve(Tolls({0: ("", 2)})).value() == (60_000,)

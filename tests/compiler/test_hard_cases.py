@@ -190,7 +190,7 @@ MUST_COMPILE = [
     the_one_item_of_a_set_that_fits,
     a_closure_sees_later_values,
     overflow_inside_a_helper,
-    lambda a, b: (2**-b, a * 1.0 // 2, f"{a:03}|{b}", int(f"-{a}")),
+    lambda a, b: (2**-b, a**0, a * 1.0 // 2, f"{a:03}|{b}", int(f"-{a}")),
 ]
 
 

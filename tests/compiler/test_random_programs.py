@@ -11,6 +11,7 @@ import pytest
 
 from perfectplay.compiler import effects
 from perfectplay.compiler.kinds import ints
+from perfectplay.compiler.program import COMPILER_FAULT
 from perfectplay.errors import NotCompilableError
 from support.compiled import Compiled, same
 from support.programs import PRELUDE, random_function
@@ -70,12 +71,14 @@ def verdicts(seed, folder):
         return tally
     try:
         compiled = Compiled(function)
-    except NotCompilableError:
+    except NotCompilableError as error:
+        assert COMPILER_FAULT not in str(error), seed
         return Counter(refused=len(expected))
     for pair, result in expected.items():
         try:
             found = compiled(*pair)
-        except NotCompilableError:
+        except NotCompilableError as error:
+            assert COMPILER_FAULT not in str(error), seed
             tally["refused" if isinstance(result, list) else "raised"] += 1
         else:
             is_right = isinstance(result, list) and same(found, result[0])

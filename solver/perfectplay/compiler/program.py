@@ -17,13 +17,15 @@ from perfectplay.compiler.kinds.constants import NONE
 from perfectplay.compiler.kinds.ints import INT
 from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.native import NativeCode
-from perfectplay.compiler.obstacles import Budget, Obstacle, refusal
+from perfectplay.compiler.obstacles import Budget, Obstacle, PostponedError, refusal
 from perfectplay.compiler.statements import gets_past_obstacles
 from perfectplay.compiler.translation import Lessons, Reason, Translation
 from perfectplay.errors import NotCompilableError
 from perfectplay.jit import Array, interruptibly
 
 R = TypeVar("R")
+
+COMPILER_FAULT = "it meets a fault in perfectplay's own compiler"
 
 _MOST_BUILDS = 40
 _CACHE_LINES = 16  # In words.
@@ -63,10 +65,15 @@ class Program:
         self._builds += 1
         if self._builds > _MOST_BUILDS:
             raise NotCompilableError("the helpers that it leaves to the interpreter give values of ever new types")
-        linked = self._translated()
+        try:
+            linked = self._translated()
+            self._budget.require(linked.lines * _SECONDS_PER_LINE)
+            native = NativeCode(linked.text, self._is_optimised)
+        except (NotCompilableError, PostponedError, MemoryError):
+            raise
+        except Exception as error:  # The interpreter can still solve the game.
+            raise NotCompilableError(f"{COMPILER_FAULT} ({type(error).__name__}: {error})") from error
         translation = self._translation
-        self._budget.require(linked.lines * _SECONDS_PER_LINE)
-        native = NativeCode(linked.text, self._is_optimised)
         self.build = Build(native, translation, translation.facts.snapshot(), list(translation.questions))
         self.has_unordered_moves |= translation.has_unordered_moves
 

@@ -127,7 +127,7 @@ class Int(Kind):
             return _within(machine, kind, on_integers(machine, name, x, y))
 
         def whole() -> Value:
-            return _within(machine, kind, machine.apply(_power, int_value(x), int_value(y)).words[0])
+            return _within(machine, kind, machine.integer(machine.apply(_power, int_value(x), int_value(y))))
 
         natural = machine.test(y, ">=", 0)
         if kind.is_numpy:
