@@ -75,10 +75,6 @@ def signed(number: int) -> int:
     return (number - LEAST) % 2**64 + LEAST
 
 
-def result_type(width: int) -> str:
-    return "{" + ", ".join(["i64"] * (1 + width)) + "}"
-
-
 def watching(text: str, seen: "array[int]") -> str:
     """A function's body, which keeps its record of branches in `seen`. Those that are there already cost nothing."""
 
@@ -99,16 +95,16 @@ class Block:
 
 
 class Code:
-    """A function of the context and some words, which gives a status and some words. Addresses are plain words.
+    """A function of the context and some words. It gives a status, and leaves its result at `%result`.
 
-    `status_of` files a reason for bailing out.
+    Addresses are plain words. `status_of` files a reason for bailing out.
     """
 
     def __init__(self, status_of: Callable[[str], int]) -> None:
         self._status_of = status_of
         self._serial = 0
         self._blocks: list[Block] = []
-        self._cells: list[str] = []
+        self._cells: dict[str, int] = {}  # With their sizes in words.
         self._failures: list[tuple[Block, Word]] = []
         self._branches = 0
         self._taken: list[str] = []  # Cells with a bit for each branch.
@@ -188,9 +184,16 @@ class Code:
 
     def cell(self, start: Word) -> str:
         """A word that can be set again. LLVM makes a register of it."""
-        self._cells.append(cell := self.name())
-        self.put(cell, start)
+        self.put(cell := self.cells(1), start)
         return cell
+
+    def cells(self, count: int) -> str:
+        name = self.name()
+        self._cells[name] = count
+        return name
+
+    def cell_at(self, cells: str, index: int) -> str:
+        return self.emit(f"getelementptr i64, ptr {cells}, i64 {index}")
 
     def get(self, cell: str) -> Word:
         return self.emit(f"load i64, ptr {cell}")
@@ -298,14 +301,14 @@ class Code:
     def give(self, words: Sequence[Word]) -> None:
         """Returns these words."""
         self._report_new_branches()
-        kind, result = result_type(len(words)), "zeroinitializer"
-        for index, word in enumerate(words, 1):
-            result = self.emit(f"insertvalue {kind} {result}, i64 {word}, {index}")
-        self.block.lines.append(f"ret {kind} {result}")
+        for index, word in enumerate(words):
+            self.put(self.cell_at("%result", index), word)
+        self.block.lines.append("ret i64 0")
 
-    def text(self, width: int) -> str:
-        """The function's body, given the width of its result."""
-        lines = [f"{cell} = alloca i64" for cell in (*self._cells, *self._taken)]
+    def text(self) -> str:
+        """The function's body."""
+        sizes = self._cells | dict.fromkeys(self._taken, 1)
+        lines = [f"{cell} = alloca [{size} x i64]" for cell, size in sizes.items()]
         lines += [f"store i64 0, ptr {cell}" for cell in self._taken]
         lines.append(f"br label {self._blocks[0].name}")
         for block in self._blocks:
@@ -313,7 +316,6 @@ class Code:
             lines += [f"{block.name[1:]}:", *block.lines, *(() if ended else ["unreachable"])]
         ways = {b.name: status for b, status in self._failures if b.live and b.lines and "%failure" in b.lines[-1]}
         if ways:
-            kind, incoming = result_type(width), ", ".join(f"[{status}, {name}]" for name, status in ways.items())
-            lines += ["failure:", f"%status = phi i64 {incoming}"]
-            lines += [f"%failed = insertvalue {kind} undef, i64 %status, 0", f"ret {kind} %failed"]
+            incoming = ", ".join(f"[{status}, {name}]" for name, status in ways.items())
+            lines += ["failure:", f"%status = phi i64 {incoming}", "ret i64 %status"]
         return "\n".join(lines)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from perfectplay.compiler.code import BAILED, NEW_BRANCH, PREAMBLE, Context, Unreachable, result_type, watching
+from perfectplay.compiler.code import BAILED, NEW_BRANCH, PREAMBLE, Context, Unreachable, watching
 from perfectplay.compiler.facts import Fact, Site
 from perfectplay.compiler.kinds.base import NEVER, Kind, Value
 from perfectplay.compiler.native import ENTRY
@@ -62,9 +62,8 @@ def call(machine: Machine, routine: Routine, write: Writer, arguments: Sequence[
         arguments = [machine.convert(each, facts.read(routine.site(i)).kind) for i, each in enumerate(arguments)]
     machine.events.update(effects)  # type: ignore[arg-type]
     words = ", ".join(f"i64 {word}" for word in ("%context", *(w for each in arguments for w in each.words)))
-    kind = result_type(result.width)
-    returned = machine.emit(f"call {kind} {routine.name}({words})")
-    status = machine.emit(f"extractvalue {kind} {returned}, 0")
+    returned = machine.cells(result.width)
+    status = machine.emit(f"call i64 {routine.name}(ptr {returned}, {words})")
     failure = status
     if step := PLACE_STEP * machine.translation.place_number(machine.place):
         # A stand-in knows why it bailed out, but not where in the user's code.
@@ -73,7 +72,7 @@ def call(machine: Machine, routine: Routine, write: Writer, arguments: Sequence[
     machine.leave_unless(machine.test(status, "==", 0), failure)
     if result is NEVER:
         raise Unreachable
-    return Value(result, tuple(machine.emit(f"extractvalue {kind} {returned}, {i + 1}") for i in range(result.width)))
+    return Value(result, tuple(machine.get(machine.cell_at(returned, i)) for i in range(result.width)))
 
 
 def bring_up_to_date(
@@ -120,7 +119,7 @@ def _translate(
     if routine.recursive:
         facts.mark(routine.site("result"), *routine.effects)
         routine.result = facts.read(routine.site("result")).kind
-    routine.text, routine.seen_words = machine.text(routine.result.width), machine.seen_words
+    routine.text, routine.seen_words = machine.text(), machine.seen_words
 
 
 class Linker:
@@ -160,9 +159,11 @@ class Linker:
             self._inlined_lines[name] = lines
         else:
             self.lines += lines
-        parameters = ", ".join(["i64 %context", *(f"i64 %p{index}" for index in range(routine.width))])
+        parameters = ", ".join(
+            ["ptr noalias %result", "i64 %context", *(f"i64 %p{index}" for index in range(routine.width))]
+        )
         seen = self._seen.setdefault(body, array("q", bytes(8 * routine.seen_words)))
-        head = f"define internal {result_type(routine.result.width)} {name}({parameters}) nounwind {attributes}"
+        head = f"define internal i64 {name}({parameters}) nounwind {attributes}"
         self._parts.append(f"{head} {{\n{watching(body, seen)}\n}}")
         return name
 
@@ -170,8 +171,7 @@ class Linker:
 def _entry(root: str) -> str:
     return f"""
 define i64 @{ENTRY}(i64 %context, i64 %argument) nounwind {{
-%result = call {{i64}} {root}(i64 %context, i64 %argument)
-%status = extractvalue {{i64}} %result, 0
+%status = call i64 {root}(ptr null, i64 %context, i64 %argument)
 %words = inttoptr i64 %context to ptr
 %flag = getelementptr i64, ptr %words, i64 {Context.NEW_BRANCH:d}
 %is_new = load i64, ptr %flag

@@ -64,7 +64,10 @@ class Constant(Kind):
     def lowered(self, machine: Machine, value: Value) -> Value:
         """A short tuple keeps its items as constants."""
         from perfectplay.compiler.kinds.composites import Composite
+        from perfectplay.compiler.kinds.tuples import SHORT, record
 
+        if self.cls is tuple and len(self.value) <= SHORT:
+            return record([constant(item, self.origin) for item in self.value])
         kind = self.general(machine.facts)
         if isinstance(kind, Composite):
             return kind.of([constant(item, self.origin) for item in kind.split(self.value)])

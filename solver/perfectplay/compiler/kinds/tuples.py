@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts
     from perfectplay.compiler.machine import Machine
 
-_SHORT = 4  # A longer tuple of like items is a run.
+SHORT = 4  # A longer tuple of like items is a run.
 _LONGEST_RECORD = 16
 _MOST_COPIES = 8  # That unrolling makes of any code, but for tuples of unlike items.
 _MOST_SELECTED = 12  # Words, among which an item is picked without going through memory.
@@ -96,7 +96,7 @@ class Record(Composite, Indexed):
 
     def each(self, machine: Machine, value: Value, body: Body) -> None:
         items, facts = self.items(value), machine.facts
-        if len(items) > _SHORT or machine.copies * len(items) > _MOST_COPIES:
+        if len(items) > SHORT or machine.copies * len(items) > _MOST_COPIES:
             lasting = not any(kind.transient for kind in self.nested(facts))
             if len(items) > 1 and lasting and not isinstance(join_all(facts, self.general(facts).parts(facts)), Union):
                 run = self.run(machine, value)
@@ -148,7 +148,7 @@ def _is_board(columns: Sequence[Sequence[Any]]) -> bool:
         return False
     if classes.count({tuple}) == len(columns):
         return len(columns) > 2
-    return len(columns) > _SHORT
+    return len(columns) > SHORT
 
 
 @finds_stand_ins
