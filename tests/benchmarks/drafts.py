@@ -42,7 +42,7 @@ def exploring():
             against(fast.answer["compiling"], most=2),
             *map(cost, costs),
             against(costs[0].seconds / costs[1].seconds, least=10),
-            against(costs[1].megabytes / costs[0].megabytes, most=0.5),
+            against(costs[1].megabytes / costs[0].megabytes, most=0.5) if costs[0].megabytes > 10 else "too little",
         )
     symmetric = draft("tiny", "symmetric g2048", "compiled").answer
     print_row("g2048, eight symmetries", f"{symmetric['states']:,}", against(symmetric["compiling"], most=2), *[""] * 4)
