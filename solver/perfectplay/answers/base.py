@@ -12,7 +12,7 @@ from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, Unbounded
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States, describe_path, shortened
-from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.base import CHANCE, State, is_hashable
 from perfectplay.rules.model import Model, Option
 from perfectplay.rules.numbers import Vector, to_float
 from perfectplay.watch import watching
@@ -95,7 +95,7 @@ class Answers:
 
     def own_form(self, state: State) -> State:
         """The solved state that equals this one, such as the NamedTuple for a plain tuple."""
-        index = self.states.find(state) if isinstance(state, tuple) and _is_hashable(state) else None
+        index = self.states.find(state) if isinstance(state, tuple) and is_hashable(state) else None
         return state if index is None else self.states[index]
 
     def play(self, state: State) -> dict[Any, Any]:
@@ -207,11 +207,3 @@ class TableAnswers(Answers):
             f"that pays rewards for ever.\nThe cycle: {shortened([model.show(each) for each in cycle])}"
             f"\nIts moves: {shortened(moves)}"
         )
-
-
-def _is_hashable(state: State) -> bool:
-    try:
-        hash(state)
-    except TypeError:
-        return False
-    return True

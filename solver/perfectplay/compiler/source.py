@@ -84,12 +84,12 @@ def _located(nodes: list[Definition], code: CodeType) -> Definition | None:
         and any((body.lineno, body.col_offset) <= a and b <= (body.end_lineno, body.end_col_offset) for a, b in spans)
         and [p.arg for p in node.args.posonlyargs + node.args.args] == list(code.co_varnames[: code.co_argcount])
     ]
-    inner_lambdas = sum(isinstance(each, CodeType) and each.co_name == "<lambda>" for each in _within(code)) - 1
+    inner_lambdas = sum(isinstance(each, CodeType) and each.co_name == "<lambda>" for each in nested_codes(code)) - 1
     holding = [n for n in holding if sum(isinstance(each, ast.Lambda) for each in ast.walk(n.body)) == inner_lambdas]  # type: ignore[arg-type]
     return holding[0] if len(holding) == 1 else None
 
 
-def _within(code: CodeType) -> list[CodeType]:
+def nested_codes(code: CodeType) -> list[CodeType]:
     """The code itself, and that of all that is defined in it."""
     codes = [code]
     for each in codes:
@@ -142,6 +142,6 @@ def _codes(text: str) -> dict[Start, list[CodeType]]:
         module = compile(_tree(text), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError:
         return codes
-    for code in _within(module):
+    for code in nested_codes(module):
         codes.setdefault(_start(code), []).append(code)
     return codes

@@ -121,3 +121,11 @@ def defines(game: AnyRules, name: str) -> bool:
     """Whether the game has its own version of a method, in place of the default."""
     method = getattr(type(game), name, None)
     return method is not None and all(method is not vars(base).get(name) for base in (Rules, Game, ImpartialGame))
+
+
+def is_hashable(thing: object) -> bool:
+    try:
+        hash(thing)
+    except TypeError:
+        return False
+    return True

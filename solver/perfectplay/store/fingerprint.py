@@ -173,9 +173,7 @@ def _function(function: FunctionType, seen: Seen) -> Any:
     with suppress(UnsupportedError):
         body = source.definition(function).body
         syntax = syntax if source.shares_its_line(function) else _syntax(body)
-    codes = [function.__code__]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    codes = source.nested_codes(function.__code__)
     names = sorted({name for code in codes for name in code.co_names})
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     used += [

@@ -22,6 +22,7 @@ from perfectplay.compiler.kinds.sequences import item_at
 from perfectplay.compiler.kinds.text import CHAR
 from perfectplay.compiler.kinds.tuples import Record, is_plain_tuple
 from perfectplay.compiler.standins import Intrinsic, not_inlined
+from perfectplay.rules.base import is_hashable
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -89,7 +90,7 @@ def find(machine: Machine, table: Value, key: Value) -> Value:
 
 def place_among(machine: Machine, things: tuple[Any, ...], key: Value) -> Word:
     """The place of the key among these constants, which all differ, or -1. Small ones need no hashing."""
-    if (options := key.kind.options()) is not None and _is_hashable(options):
+    if (options := key.kind.options()) is not None and is_hashable(tuple(options)):
         places = {thing: place for place, thing in enumerate(things)}
         return machine.looked_up([places.get(option, -1) for option in options], key.kind.option_number(machine, key))
     classes = set(map(type, things))
@@ -106,14 +107,6 @@ def place_among(machine: Machine, things: tuple[Any, ...], key: Value) -> Word:
         return found
     table = machine.translation.remember(("places", constant(things).kind), lambda: dict.fromkeys(things))
     return machine.integer(machine.apply(find, constant(table), key))
-
-
-def _is_hashable(things: Sequence[Any]) -> bool:
-    try:
-        hash(tuple(things))
-    except TypeError:
-        return False
-    return True
 
 
 def _place_of_word(machine: Machine, places: dict[int, int], word: Word) -> Word | None:
