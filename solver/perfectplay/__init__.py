@@ -12,28 +12,28 @@ if TYPE_CHECKING:
     from sympy import Rational
 
     from perfectplay.analysis.audit import audit
-    from perfectplay.analysis.comparison import compare
-    from perfectplay.analysis.conformance import check
-    from perfectplay.analysis.course import distribution, expected_length
-    from perfectplay.analysis.fixed import best_response, evaluate
-    from perfectplay.analysis.simulation import simulate
-    from perfectplay.analysis.sweeps import sweep
-    from perfectplay.heaps.sequence import nim_values, period
+    from perfectplay.analysis.check import check
+    from perfectplay.analysis.compare import compare
+    from perfectplay.analysis.distribution import distribution, expected_length
+    from perfectplay.analysis.evaluate import best_response, evaluate
+    from perfectplay.analysis.simulate import simulate
+    from perfectplay.analysis.sweep import sweep
     from perfectplay.plugins.registry import make, register
     from perfectplay.solution import Solution
     from perfectplay.solving import load, solve
+    from perfectplay.sums.nim_sequence import nim_values, period
 
 # These load when they are first used, so that a small job pays only for what it needs.
 _HOMES = {
     "sympy": ("Rational",),
     "perfectplay.analysis.audit": ("audit",),
-    "perfectplay.analysis.comparison": ("compare",),
-    "perfectplay.analysis.conformance": ("check",),
-    "perfectplay.analysis.course": ("distribution", "expected_length"),
-    "perfectplay.analysis.fixed": ("best_response", "evaluate"),
-    "perfectplay.analysis.simulation": ("simulate",),
-    "perfectplay.analysis.sweeps": ("sweep",),
-    "perfectplay.heaps.sequence": ("nim_values", "period"),
+    "perfectplay.analysis.compare": ("compare",),
+    "perfectplay.analysis.check": ("check",),
+    "perfectplay.analysis.distribution": ("distribution", "expected_length"),
+    "perfectplay.analysis.evaluate": ("best_response", "evaluate"),
+    "perfectplay.analysis.simulate": ("simulate",),
+    "perfectplay.analysis.sweep": ("sweep",),
+    "perfectplay.sums.nim_sequence": ("nim_values", "period"),
     "perfectplay.plugins.registry": ("make", "register"),
     "perfectplay.solution": ("Solution",),
     "perfectplay.solving": ("load", "solve"),

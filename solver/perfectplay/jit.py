@@ -5,18 +5,19 @@ sees arrays as memoryviews, which index faster and give Python numbers. So a ker
 measure its array arguments, and it calls only functions that are marked `@helper` or `@allocating_helper`.
 """
 
-import os
+import functools
 import threading
 import types
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfectplay.watch import announce
+from perfectplay.progress import announce
 
 Array = NDArray[Any]
 P = ParamSpec("P")
@@ -108,11 +109,8 @@ def _compile(function: Any) -> Any:
     while _unregistered:
         pending, allocates = _unregistered.pop()
         register_jitable(_nrt=allocates, error_model="numpy", forceinline=not allocates)(pending)
-    # Numba's cache notices changes to the kernel's own file only. The name brings in its neighbours too.
-    with os.scandir(os.path.dirname(function.__code__.co_filename)) as folder:
-        stamps = sorted((file.name, file.stat().st_mtime_ns) for file in folder if file.name.endswith(".py"))
     copy = types.FunctionType(function.__code__, function.__globals__)
-    copy.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(stamps).encode()):x}"
+    copy.__qualname__ = f"{function.__name__}_{_stamp_of_room(function.__module__.split('.')[1])}"
     with _numba_enabled():
         dispatcher = numba.njit(copy, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher.compile = _numba_enabled()(dispatcher.compile)
@@ -122,6 +120,13 @@ def _compile(function: Any) -> Any:
         # A full disk only means that the next run compiles it again.
         dispatcher._cache.save_overload = _ignoring_errors(dispatcher._cache.save_overload)
     return dispatcher
+
+
+@functools.cache
+def _stamp_of_room(room: str) -> str:
+    """Changes with any file of a subpackage. Numba's cache would notice only changes to the kernel's own file."""
+    files = sorted((Path(__file__).parent / room).rglob("*.py"))
+    return f"{zlib.crc32(repr([(file.name, file.stat().st_mtime_ns) for file in files]).encode()):x}"
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from perfectplay.answers.base import Answers
+from perfectplay.answers.oracle import Oracle
 from perfectplay.answers.policy import with_sets_rebuilt
+from perfectplay.progress import monitoring
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Vector, for_users
-from perfectplay.watch import watching
 
 
 class _Default(Enum):
@@ -26,45 +26,45 @@ START = _Default.START
 class Solution:
     """Perfect play in every solved state. Each query takes any equivalent state, and defaults to the start."""
 
-    def __init__(self, answers: Answers) -> None:
-        self._answers = answers
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
 
     def value(self, state: State = START) -> tuple[Any, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
-        return self._value(state, self._answers.value(self._state(state)))
+        return self._value(state, self._oracle.value(self._state(state)))
 
     def outcome(self, state: State = START) -> Literal["win", "loss", "draw"] | None:
         """The mover's value against the other's, in a two-player game without chance; else None."""
-        return cast("Literal['win', 'loss', 'draw'] | None", self._answers.outcome(self._state(state)))
+        return cast("Literal['win', 'loss', 'draw'] | None", self._oracle.outcome(self._state(state)))
 
     def remoteness(self, state: State = START) -> int | None:
         """The moves to the end of a win or a loss, the winner hurrying and the loser delaying; else None."""
-        return self._answers.remoteness(self._state(state))
+        return self._oracle.remoteness(self._state(state))
 
     def grundy(self, state: State = START) -> int | None:
         """The nim-value, in an impartial game under normal play; None where there is no finite one."""
-        return self._answers.grundy(self._state(state))
+        return self._oracle.grundy(self._state(state))
 
     def move_values(self, state: State = START) -> dict[Any, tuple[Any, ...]]:
         """The value of each legal move, seen from this state."""
-        values = self._answers.move_values(self._state(state))
+        values = self._oracle.move_values(self._state(state))
         return {move: self._value(state, value) for move, value in values.items()}
 
     def best_moves(self, state: State = START) -> list[Any]:
         """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game."""
-        return self._answers.best_moves(self._state(state))
+        return self._oracle.best_moves(self._state(state))
 
     def policy(self, state: State = START) -> dict[Any, Any]:
         """{move: probability}. Following it achieves `value`. It is empty where nobody chooses."""
-        policy = self._answers.policy(self._state(state))
+        policy = self._oracle.policy(self._state(state))
         return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
 
     def states(self) -> Sequence[Any]:
         """The canonical states that were solved; for a sum that was solved by parts, the parts."""
-        return _States(self._answers)
+        return _States(self._oracle)
 
     def __len__(self) -> int:
-        return len(self._answers.states)
+        return len(self._oracle.states)
 
     def __bool__(self) -> bool:
         return True
@@ -77,23 +77,23 @@ class Solution:
         """
         from perfectplay.answers.network import state_graph
 
-        with watching(None) as watch:
-            return state_graph(self._answers, depth, None, watch)
+        with monitoring(None) as monitor:
+            return state_graph(self._oracle, depth, None, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, which `pp.load` opens. Only a saved solution of the same game is overwritten."""
         from perfectplay.store.saving import save
 
-        save(self._answers, Path(path))
+        save(self._oracle, Path(path))
 
     @property
     def exact(self) -> bool:
-        return self._answers.exact
+        return self._oracle.exact
 
     @property
     def error_bound(self) -> float:
         """A proved bound on how far any value is from the policy's true value, and from the optimum."""
-        return 0 if self.exact else self._answers.float_error
+        return 0 if self.exact else self._oracle.float_error
 
     @property
     def deviation_bound(self) -> float:
@@ -103,19 +103,19 @@ class Solution:
     @property
     def unique(self) -> bool | None:
         """True if proved; False if a tie or another equilibrium changes some value; else None."""
-        return self._answers.uniqueness.unique
+        return self._oracle.uniqueness.unique
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else f"within {self.error_bound:.1e}"
-        return f"<Solution of {type(self._answers.model.game).__name__}: {len(self):,} states, {kind}>"
+        return f"<Solution of {type(self._oracle.model.game).__name__}: {len(self):,} states, {kind}>"
 
     def _value(self, state: State, value: Vector) -> tuple[Any, ...]:
-        return for_users(self._answers.model.oriented(self._state(state), value), self.exact)
+        return for_users(self._oracle.model.oriented(self._state(state), value), self.exact)
 
     def _state(self, state: State) -> State:
-        answers = self._answers
+        oracle = self._oracle
         rebuilt: State = with_sets_rebuilt(
-            answers.starts[0] if state is START else answers.own_form(answers.model.inner(state))
+            oracle.starts[0] if state is START else oracle.own_form(oracle.model.inner(state))
         )
         return rebuilt
 
@@ -123,28 +123,28 @@ class Solution:
 class _States(Sequence[Any]):
     """Made one at a time, as they are asked for."""
 
-    def __init__(self, answers: Answers) -> None:
-        self._answers = answers
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
 
     def __len__(self) -> int:
-        return len(self._answers.states)
+        return len(self._oracle.states)
 
     def __getitem__(self, index: Any) -> Any:
         picked = range(len(self))[index]
         if isinstance(picked, range):
             return [self[each] for each in picked]
-        return self._answers.model.outer(self._answers.states[picked])
+        return self._oracle.model.outer(self._oracle.states[picked])
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._answers.model.outer, self._answers.each_state())
+        return map(self._oracle.model.outer, self._oracle.each_state())
 
     def __contains__(self, state: Any) -> bool:
-        return self._answers.states.find(self._answers.model.inner(state)) is not None
+        return self._oracle.states.find(self._oracle.model.inner(state)) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
 
 
-def answers_of(solution: Solution) -> Answers:
+def answers_of(solution: Solution) -> Oracle:
     """The engine's side of a solution, for the rest of the package."""
-    return solution._answers
+    return solution._oracle

@@ -1,4 +1,4 @@
-"""`solve` and `load`: they check the call, and pick the way to the answers."""
+"""`solve` and `load`: they check the call, and pick the way to the oracle."""
 
 import math
 import numbers
@@ -8,17 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perfectplay.answers.base import Answers
-from perfectplay.answers.whole import Settings, solve_explored
-from perfectplay.engine.sweep import Exactness
+from perfectplay.answers.in_memory import Settings, solve_explored
+from perfectplay.answers.oracle import Oracle
+from perfectplay.engine.dispatch import Exactness
 from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
 from perfectplay.explore.backends import Backend, check_backend, explore_then
 from perfectplay.explore.exploration import Exploration, Limits
+from perfectplay.progress import Monitor, Progress, monitoring
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.model import Model
 from perfectplay.solution import Solution
-from perfectplay.watch import Progress, Watch, watching
 
 if TYPE_CHECKING:
     from perfectplay.explore.compiled import Explorer
@@ -53,15 +53,15 @@ def solve(
         raise ParameterError(f"store must be a folder's path, not {brief(store)}")
     if executor is not None and not hasattr(executor, "submit"):
         raise ParameterError(f"executor must be a Dask client or a thread pool, not {brief(executor)}")
-    with watching(progress) as watch:
-        settings = checked_settings(exact, watch, backend, max_states)
+    with monitoring(progress) as monitor:
+        settings = checked_settings(exact, monitor, backend, max_states)
         origins = [model.start(), *_checked_starts(game, starts)]
-        answers = (
+        oracle = (
             _solved(model, origins, settings, executor)
             if store is None
             else _in_store(model, origins, settings, executor, Path(store))
         )
-        return Solution(_finite(answers))
+        return Solution(_finite(oracle))
 
 
 def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
@@ -71,25 +71,25 @@ def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
     model = Model(game)
-    manifest, shelf, reader = opened(model, Path(path))
+    manifest, storage, reader = opened(model, Path(path))
     if not manifest["finished"]:
         raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-    return Solution(unpacked(model, manifest, shelf, reader, checked_settings(manifest["exact"], Watch())))
+    return Solution(unpacked(model, manifest, storage, reader, checked_settings(manifest["exact"], Monitor())))
 
 
-def solve_model(model: Model, starts: list[State], settings: Settings) -> Answers:
+def solve_model(model: Model, starts: list[State], settings: Settings) -> Oracle:
     return _finite(_solved(model, starts, settings, None))
 
 
 def checked_settings(
-    exact: Exactness, watch: Watch, backend: Backend = "auto", max_states: int | None = None
+    exact: Exactness, monitor: Monitor, backend: Backend = "auto", max_states: int | None = None
 ) -> Settings:
     if exact is not True and exact is not False and exact != "auto":
         raise ParameterError(f'exact must be True, False or "auto", not {brief(exact)}')
     check_backend(backend)
     if max_states is not None and not (isinstance(max_states, numbers.Real) and 1 <= max_states < 2**62):
         raise ParameterError(f"max_states must be a number from 1 up, not {brief(max_states)}")
-    return Settings(exact, backend, Limits(max_states and int(max_states), watch))
+    return Settings(exact, backend, Limits(max_states and int(max_states), monitor))
 
 
 def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
@@ -103,11 +103,11 @@ def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
     return listed
 
 
-def _finite(answers: Answers) -> Answers:
-    answers.value(answers.starts[0])  # An infinite total is an error here only if play from the start incurs it.
-    if not answers.exact and not math.isfinite(answers.float_error):
+def _finite(oracle: Oracle) -> Oracle:
+    oracle.value(oracle.starts[0])  # An infinite total is an error here only if play from the start incurs it.
+    if not oracle.exact and not math.isfinite(oracle.float_error):
         raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
-    return answers
+    return oracle
 
 
 def _solved(
@@ -117,13 +117,13 @@ def _solved(
     executor: Any,
     folder: Path | None = None,
     manifest: Any = None,
-) -> Answers:
+) -> Oracle:
     """Solves the game, in memory unless it has layers and there is a folder for them."""
-    if answers := _by_parts(model, starts, settings):
-        return answers
+    if oracle := _by_parts(model, starts, settings):
+        return oracle
     insisted = model.layered and (folder is not None or executor is not None)
 
-    def compiled_work(explorer: "Explorer") -> Exploration | Answers:
+    def compiled_work(explorer: "Explorer") -> Exploration | Oracle:
         if (
             not model.layered
             or (explorer.run(WORTH_LAYERS) and not insisted)
@@ -145,42 +145,42 @@ def _solved(
     return solve_explored(model, starts, found, settings)
 
 
-def _by_parts(model: Model, starts: list[State], settings: Settings) -> Answers | None:
+def _by_parts(model: Model, starts: list[State], settings: Settings) -> Oracle | None:
     if isinstance(model.game, HeapGame):
-        from perfectplay.answers.heap_sums import solve_heaps
+        from perfectplay.sums.heaps import solve_heaps
 
         return solve_heaps(model, starts, settings)
     if model.alternating and defines(model.game, "parts") and not model.game.misere:
-        from perfectplay.answers.sums import solve_by_parts
+        from perfectplay.sums.parts import solve_by_parts
 
         return solve_by_parts(model, starts, settings)
     return None
 
 
-def _in_store(model: Model, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Answers:
+def _in_store(model: Model, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Oracle:
     from perfectplay.store import saving
     from perfectplay.store.fingerprint import Identity
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
 
-    def stored() -> tuple[Any, Answers | None]:
-        manifest, shelf, reader = saving.opened(model, folder)
+    def stored() -> tuple[Any, Oracle | None]:
+        manifest, storage, reader = saving.opened(model, folder)
         if not set(starts[1:]) <= set(origins := list(map(reader.state, manifest["starts"]))):
             raise StoreError(f"{folder} was made with other starts")
         starts[1:] = origins[1:]
         if manifest["finished"] and settings.exact is True and not manifest["exact"]:
             raise StoreError(f"{folder} holds floats; open it with exact=False, or solve exactly into another folder")
-        return manifest, saving.unpacked(model, manifest, shelf, reader, settings) if manifest["finished"] else None
+        return manifest, saving.unpacked(model, manifest, storage, reader, settings) if manifest["finished"] else None
 
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
         return stored()[1]  # type: ignore[return-value]
     with writing(folder):
-        manifest, answers = stored() if (folder / MANIFEST).exists() else (None, None)
-        if answers:
-            return answers
+        manifest, oracle = stored() if (folder / MANIFEST).exists() else (None, None)
+        if oracle:
+            return oracle
         identity = Identity(model.game, starts)
         manifest = manifest or saving.blank_manifest(identity.record, starts)
-        answers = _solved(model, starts, settings, executor, folder, manifest)
+        oracle = _solved(model, starts, settings, executor, folder, manifest)
         if not manifest["finished"]:
-            saving.save_in_folder(answers, identity, folder)
-        return answers
+            saving.save_in_folder(oracle, identity, folder)
+        return oracle

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay import jit
-from perfectplay.engine import floats, retrograde
+from perfectplay.engine.kernels import floats, retrograde
 from support import naive
 from support.tables import Token, random_game, random_successors
 
@@ -141,15 +141,15 @@ def test_kernels_give_the_same_compiled_and_interpreted(seed, players, cycles, c
 
 
 @given(seeds, st.booleans(), st.booleans())
-def test_fast_paths_match_the_careful_one(seed, opposed, chance):
+def test_fast_paths_match_the_general_one(seed, opposed, chance):
     game = random_game(seed, players=1 + opposed, opposed=opposed, cycles=True, chance=chance, size=25)
     fast = solved(game, exact=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jit, "WORTH_CALLING", 10**9)
         patch.setattr(floats, "iterate", lambda *_: False)
         patch.setattr(retrograde, "_solve", lambda *_: False)
-        careful = solved(game, exact=False)
+        general = solved(game, exact=False)
     for state in fast.states():
-        assert abs(fast.value(state)[0] - careful.value(state)[0]) <= fast.error_bound + careful.error_bound
+        assert abs(fast.value(state)[0] - general.value(state)[0]) <= fast.error_bound + general.error_bound
         if not any(game.endless):
-            assert fast.remoteness(state) == careful.remoteness(state)
+            assert fast.remoteness(state) == general.remoteness(state)

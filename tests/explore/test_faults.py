@@ -10,7 +10,7 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
-from perfectplay import watch
+from perfectplay import memory
 from perfectplay.compiler.kinds import ints
 from perfectplay.explore import backends as choice
 from support.tables import table
@@ -197,7 +197,7 @@ def test_max_states_shows_what_grows(backend):
 
 @backends
 def test_memory_is_watched(backend, monkeypatch):
-    monkeypatch.setattr(watch, "free_memory", lambda: 210 << 20)
+    monkeypatch.setattr(memory, "free_memory", lambda: 210 << 20)
     with pytest.raises(pp.LimitError, match=r"(?s)does not fit in memory.*\(0, 0\)"):
         pp.solve(variant(top=2**62), backend=backend)
 

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay.layers import forward, schedule, sorting, workers
-from perfectplay.store import shelves
+from perfectplay.store import storage
 from support.stored import LayeredTable
 from support.tables import random_game
 
@@ -203,7 +203,7 @@ pp.solve(pp.make("connect-four", width=4, height=4), store={str(tmp_path)!r})"""
 
 @pytest.mark.parametrize("room", [0, 12, 40, 50])
 def test_a_full_disk(tmp_path, undisturbed, monkeypatch, room):
-    write, left = shelves.write_bundle, iter(range(room))
+    write, left = storage.write_bundle, iter(range(room))
 
     def write_until_full(*arguments):
         if next(left, None) is None:
@@ -211,7 +211,7 @@ def test_a_full_disk(tmp_path, undisturbed, monkeypatch, room):
         return write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(pp.LimitError, match="disk is full"):
-        patch.setattr(shelves, "write_bundle", write_until_full)
+        patch.setattr(storage, "write_bundle", write_until_full)
         pp.solve(FOUR, store=tmp_path)
     pp.solve(FOUR, store=tmp_path)
     assert results(tmp_path) == undisturbed

@@ -7,21 +7,21 @@ from typing import Any, Literal
 import numpy as np
 from attrs import field, frozen
 
-from perfectplay.analysis.fixed import FixedModel
+from perfectplay.analysis.evaluate import FixedModel
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.strategies import Chooser, Strategy, Study
-from perfectplay.engine.component import Component
-from perfectplay.engine.sweep import Exactness
+from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.general.component import Component
 from perfectplay.errors import RulesError, UnsolvableError
 from perfectplay.explore.exploration import describe_step, shortened
 from perfectplay.explore.state_list import StateList
+from perfectplay.formatting import plural
 from perfectplay.graph import offsets
+from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules, State
 from perfectplay.rules.model import Model, Option
 from perfectplay.rules.numbers import for_users
 from perfectplay.solution import Solution
-from perfectplay.text import plural
-from perfectplay.watch import Progress, watching
 
 
 @frozen
@@ -90,8 +90,8 @@ def audit(
 
     `solution` is the game's, if it is at hand.
     """
-    with watching(progress) as watch:
-        study = Study(game, exact, watch, solution)
+    with monitoring(progress) as monitor:
+        study = Study(game, exact, monitor, solution)
         auditor = _Auditor(study, study.chooser(strategy), player if player is None else study.checked_player(player))
         return auditor.run()
 
@@ -116,7 +116,7 @@ class _Auditor:
             targets = {
                 option.move: [self._reach(after, number, option.move) for after in option.states] for option in options
             }
-            self.study.settings.limits.watch.tick("auditing", number, len(states))
+            self.study.settings.limits.monitor.tick("auditing", number, len(states))
             try:
                 value = self.optimum.value(model.outer(state)) if options else ()
             except UnsolvableError:

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from perfectplay.text import aligned, exact_text, number_text, printable
+from perfectplay.formatting import aligned, exact_text, number_text, printable
 
 _MOST_ROWS_SHOWN = 60
 _LONGEST_FRACTION = 15

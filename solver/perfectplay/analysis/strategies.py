@@ -5,18 +5,18 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from perfectplay.answers.base import Answers
-from perfectplay.engine.sweep import Exactness
+from perfectplay.answers.oracle import Oracle
+from perfectplay.engine.dispatch import Exactness
 from perfectplay.errors import Error, ParameterError, RulesError, brief
 from perfectplay.plugins.builtin import Optimal
 from perfectplay.plugins.files import find_function, is_file_reference
 from perfectplay.plugins.registry import installed
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.model import Model
 from perfectplay.rules.numbers import Exact, NumberError
 from perfectplay.solution import Solution, answers_of
 from perfectplay.solving import checked_settings, solve_model
-from perfectplay.watch import Watch
 
 Strategy: TypeAlias = str | Callable[[Any, Any], Any] | Solution
 """A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy."""
@@ -31,11 +31,16 @@ class Study:
     """
 
     def __init__(
-        self, game: AnyRules, exact: Exactness, watch: Watch, solution: Solution | None = None, sampling: bool = False
+        self,
+        game: AnyRules,
+        exact: Exactness,
+        monitor: Monitor,
+        solution: Solution | None = None,
+        sampling: bool = False,
     ) -> None:
         self.sampling = sampling
         self.model = Model(game, strict=exact is True)
-        self.settings = checked_settings(exact, watch)
+        self.settings = checked_settings(exact, monitor)
         if solution is not None:
             if answers_of(solution).model.game != game:
                 raise ParameterError(f"the solution is of {brief(answers_of(solution).model.game)}, not of this game")
@@ -44,7 +49,7 @@ class Study:
             self.optimum = answers_of(solution)
 
     @functools.cached_property
-    def optimum(self) -> Answers:
+    def optimum(self) -> Oracle:
         return solve_model(self.model, [self.model.start()], self.settings)
 
     def chooser(self, strategy: Strategy, name: str | None = None) -> "Chooser":

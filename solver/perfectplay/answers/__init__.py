@@ -1,1 +1,1 @@
-"""What lies behind a `Solution`: ways to answer questions from whole states, from parts and from heaps."""
+"""What lies behind a `Solution`: an oracle, which answers questions about states from a table of results."""

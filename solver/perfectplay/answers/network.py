@@ -4,19 +4,19 @@ from typing import Any
 
 import networkx as nx
 
-from perfectplay.answers.base import Answers
+from perfectplay.answers.oracle import Oracle
 from perfectplay.errors import UnsolvableError
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import for_users
-from perfectplay.watch import Watch
 
 
-def state_graph(answers: Answers, depth: int | None, most_states: int | None, watch: Watch) -> Any:
+def state_graph(oracle: Oracle, depth: int | None, most_states: int | None, monitor: Monitor) -> Any:
     """The states within `depth` moves of the starts, or within as many moves as keep to `most_states`."""
-    model, graph = answers.model, nx.DiGraph(cut_at=None)
-    level = list(dict.fromkeys(map(answers.key, answers.starts)))
+    model, graph = oracle.model, nx.DiGraph(cut_at=None)
+    level = list(dict.fromkeys(map(oracle.key, oracle.starts)))
     for state in level:
-        graph.add_node(_node(state), **_facts(answers, state), depth=0)
+        graph.add_node(_node(state), **_facts(oracle, state), depth=0)
     reached = 0
     while level:
         options = {state: model.expand(state).options for state in level}
@@ -27,8 +27,8 @@ def state_graph(answers: Answers, depth: int | None, most_states: int | None, wa
             graph.graph["cut_at"], level = reached, []
         reached += 1
         for state in level:
-            graph.add_node(_node(state), **_facts(answers, state), depth=reached)
-            watch.tick("building the graph", len(graph))
+            graph.add_node(_node(state), **_facts(oracle, state), depth=reached)
+            monitor.tick("building the graph", len(graph))
         for state, each in options.items():
             best = graph.nodes[_node(state)]["best_moves"]
             for option in {option.move: option for option in each}.values():
@@ -44,7 +44,7 @@ def state_graph(answers: Answers, depth: int | None, most_states: int | None, wa
                     if not graph.has_edge(_node(state), _node(after)):
                         graph.add_edge(_node(state), _node(after), moves={}, labels=[], best=False)
                     edge = graph.edges[_node(state), _node(after)]
-                    edge["moves"][option.move] = for_users((probability,), answers.exact)[0]
+                    edge["moves"][option.move] = for_users((probability,), oracle.exact)[0]
                     edge["labels"].append(model.describe(state, option.move))
                     edge["best"] |= option.move in best
     return graph
@@ -54,16 +54,16 @@ def _node(state: State) -> State:
     return "None" if state is None else state  # networkx has no node None.
 
 
-def _facts(answers: Answers, state: State) -> dict[str, Any]:
-    mover = answers.model.turn(state)
-    facts = {"label": answers.model.show(state), "mover": CHANCE if mover == CHANCE else mover, "cut": False}
+def _facts(oracle: Oracle, state: State) -> dict[str, Any]:
+    mover = oracle.model.turn(state)
+    facts = {"label": oracle.model.show(state), "mover": CHANCE if mover == CHANCE else mover, "cut": False}
     try:
         return facts | {
-            "value": for_users(answers.value(state), answers.exact),
-            "outcome": answers.outcome(state),
-            "remoteness": answers.remoteness(state, if_quick=True),
-            "grundy": answers.grundy(state),
-            "best_moves": answers.best_moves(state),
+            "value": for_users(oracle.value(state), oracle.exact),
+            "outcome": oracle.outcome(state),
+            "remoteness": oracle.remoteness(state, if_quick=True),
+            "grundy": oracle.grundy(state),
+            "best_moves": oracle.best_moves(state),
         }
     except UnsolvableError:
         return facts | dict.fromkeys(("value", "outcome", "remoteness", "grundy")) | {"best_moves": []}

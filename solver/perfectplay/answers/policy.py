@@ -10,7 +10,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.answers.signatures import signature
-from perfectplay.answers.table import Record
+from perfectplay.answers.table import StateResult
 from perfectplay.engine.results import CYCLIC, ENDLESS
 from perfectplay.errors import StoreError, brief
 from perfectplay.rules.base import CHANCE, State
@@ -18,7 +18,7 @@ from perfectplay.rules.model import Model, Option, in_order
 from perfectplay.rules.records import field_names
 
 if TYPE_CHECKING:
-    from perfectplay.answers.base import TableAnswers
+    from perfectplay.answers.oracle import TableOracle
 
 
 def effect(model: Model, option: Option) -> frozenset[Any]:
@@ -57,61 +57,61 @@ def with_sets_rebuilt(state: Any) -> Any:
     return rebuilt
 
 
-def policy_in(answers: "TableAnswers", state: State) -> dict[Any, Any]:
+def policy_in(oracle: "TableOracle", state: State) -> dict[Any, Any]:
     """The policy in a solved state, even where its total is not finite."""
-    model, index, state = answers.model, answers.index(state), with_sets_rebuilt(state)
-    record = answers.table.record(index)
+    model, index, state = oracle.model, oracle.index(state), with_sets_rebuilt(state)
+    record = oracle.table.record(index)
     if model.turn(state) == CHANCE or not (moves := model.moves(state)):
         return {}
-    is_as_solved = answers.table.keeps_order and answers.key(state) == state
-    if is_as_solved and (not may_hold_a_set(state) or model.moves(answers.states[index]) == moves):
+    is_as_solved = oracle.table.keeps_order and oracle.key(state) == state
+    if is_as_solved and (not may_hold_a_set(state) or model.moves(oracle.states[index]) == moves):
         return {moves[place]: weight for place, weight in record.moves.items()}
-    finder = _Finder(answers, state, record, [model.option(state, move) for move in moves])
-    if not (record.marks & CYCLIC or answers.in_floats or record.unbounded):
+    finder = _Finder(oracle, state, record, [model.option(state, move) for move in moves])
+    if not (record.marks & CYCLIC or oracle.in_floats or record.unbounded):
         # Exactly and off cycles, a move is known by its results.
         return {finder.first_with(record.value, record.length).move: 1}
-    chosen = finder.stored(answers.table.signatures(index))
+    chosen = finder.stored(oracle.table.signatures(index))
     if len(chosen) == 1 and finder.any_equal_will_do(chosen[0]):
-        return {finder.first_with(answers.worth(chosen[0]), record.length, like=chosen[0]).move: 1}
+        return {finder.first_with(oracle.worth(chosen[0]), record.length, like=chosen[0]).move: 1}
     return {option.move: weight for option, weight in zip(chosen, record.moves.values(), strict=True)}
 
 
 class _Finder:
-    def __init__(self, answers: "TableAnswers", state: State, record: Record, options: list[Option]) -> None:
-        self._answers, self._model, self._state = answers, answers.model, state
+    def __init__(self, oracle: "TableOracle", state: State, record: StateResult, options: list[Option]) -> None:
+        self._oracle, self._model, self._state = oracle, oracle.model, state
         self._record, self._options = record, options
         self._length_matters = (
-            not record.unbounded and not answers.in_floats and answers.outcome(state) in ("win", "loss")
+            not record.unbounded and not oracle.in_floats and oracle.outcome(state) in ("win", "loss")
         )
 
     def first_with(self, value: Any, length: int, like: Option | None = None) -> Option:
         """The first move with these results. So ties go to the state's own order, whichever order was solved."""
-        answers = self._answers
+        oracle = self._oracle
         for option in self._options:
-            if answers.worth(option) != value or (
+            if oracle.worth(option) != value or (
                 like and self._pays_nothing_on_a_cycle(option) != self._pays_nothing_on_a_cycle(like)
             ):
                 continue
             if (
                 not self._length_matters
-                or min(answers.table.record(answers.index(option.states[0])).length + 1, ENDLESS) == length
+                or min(oracle.table.record(oracle.index(option.states[0])).length + 1, ENDLESS) == length
             ):
                 return option
         raise self._mismatch()
 
     def any_equal_will_do(self, chosen: Option) -> bool:
         """Whether no move with the same results could trap play in a cycle that does not achieve them."""
-        answers, model, record = self._answers, self._model, self._record
+        oracle, model, record = self._oracle, self._model, self._record
         if record.unbounded or not record.marks & CYCLIC:
             return not record.unbounded  # Off cycles, play cannot come back.
-        if answers.has_chance or answers.in_floats:
+        if oracle.has_chance or oracle.in_floats:
             return False
         if self._length_matters and record.length != ENDLESS:
             return True  # Each move shortens what is left.
         if model.rewarding:  # A cycle of tied moves would have to cost nothing in all.
-            return model.players == 1 and answers.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
+            return model.players == 1 and oracle.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
         # Endless play achieves this value too.
-        return record.value == model.numbers.vectors[model.endless] and answers.uniqueness.unique is True
+        return record.value == model.numbers.vectors[model.endless] and oracle.uniqueness.unique is True
 
     def _pays_nothing_on_a_cycle(self, option: Option) -> bool:
         return bool(self._record.marks & CYCLIC) and not any(
@@ -120,7 +120,7 @@ class _Finder:
 
     def stored(self, signatures: list[int] | None) -> list[Option]:
         """The options that match those that the engine chose."""
-        model, key = self._model, self._answers.key(self._state)
+        model, key = self._model, self._oracle.key(self._state)
         theirs = self._options if key == self._state else [model.option(key, move) for move in model.moves(key)]
         if signatures is None:
             chosen = [self._checked(theirs[place]) for place in self._record.moves]
@@ -137,20 +137,20 @@ class _Finder:
         return [own[effect(model, option)] for option in chosen]
 
     def _signature(self, option: Option) -> int:
-        return signature(self._model.numbers, option.odds, map(self._answers.index, option.states), option.rewards)
+        return signature(self._model.numbers, option.odds, map(self._oracle.index, option.states), option.rewards)
 
     def _checked(self, option: Option) -> Option:
         """A move from a store that knows only its place."""
-        answers, record = self._answers, self._record
+        oracle, record = self._oracle, self._record
         mover = self._model.turn(self._state)
-        if not record.unbounded and answers.worth(option)[mover] < record.value[mover] - answers.tolerance(self._state):
+        if not record.unbounded and oracle.worth(option)[mover] < record.value[mover] - oracle.tolerance(self._state):
             raise StoreError(
                 f"the moves of {brief(self._state)} are not in the order in which they were stored; solve anew"
             )
         return option
 
     def _mismatch(self) -> Exception:
-        model, key = self._model, self._answers.key(self._state)
+        model, key = self._model, self._oracle.key(self._state)
         if key != self._state:
             return model.breach(
                 "canonical", (self._state,), f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from perfectplay.answers.signatures import signature_in
-from perfectplay.engine import grundy
-from perfectplay.engine.linear import Effort
+from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.kernels import grundy
 from perfectplay.engine.order import Order
-from perfectplay.engine.results import EPSILON, TIED, UNBOUNDED, Solved, Unbounded
+from perfectplay.engine.results import EPSILON, TIED, UNBOUNDED, GraphResults, Unbounded
 from perfectplay.errors import NotCompilableError
 from perfectplay.explore.exploration import States
 from perfectplay.graph import Graph
+from perfectplay.progress import Monitor
 from perfectplay.rules.numbers import Vector, fraction, to_float
-from perfectplay.watch import Watch
 
 
-class Record(NamedTuple):
+class StateResult(NamedTuple):
     value: Vector
     length: int
     moves: dict[int, Any]  # The policy: from a move's place in the list to its probability.
@@ -32,7 +32,7 @@ class Uniqueness(NamedTuple):
     tie: bool = False
 
 
-class Table(Protocol):
+class ResultTable(Protocol):
     """Results by a state's number."""
 
     @property
@@ -59,7 +59,7 @@ class Table(Protocol):
         """Of the policy's moves; None if the table knows only their places."""
 
     def may_be_endless(self) -> bool: ...
-    def record(self, index: int) -> Record: ...
+    def record(self, index: int) -> StateResult: ...
     def nim_value(self, index: int) -> int | None:
         """`grundy.NO_VALUE` where there is no finite one; None if the table does not have them."""
 
@@ -67,12 +67,12 @@ class Table(Protocol):
 class GraphTable:
     """A graph in memory, and its results."""
 
-    def __init__(self, graph: Graph, states: States, order: Order, solved: Solved, keeps_order: bool) -> None:
+    def __init__(self, graph: Graph, states: States, order: Order, solved: GraphResults, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.solved = graph, states, order, solved
         self.keeps_order = keeps_order
         self.has_chance, self.in_floats = graph.has_chance, solved.in_floats
 
-    def record(self, index: int) -> Record:
+    def record(self, index: int) -> StateResult:
         return record_of(self.solved, index)
 
     def signatures(self, index: int) -> list[int]:
@@ -84,7 +84,7 @@ class GraphTable:
         return all(max(self.graph.numbers.vectors[index]) <= 0 for index in _used(self.graph.edges.reward))
 
     def may_be_endless(self) -> bool:
-        from perfectplay.engine.uniqueness import can_last
+        from perfectplay.engine.equilibria.uniqueness import can_last
 
         return len(self.order.size) > 0 and can_last(self.graph)
 
@@ -108,7 +108,7 @@ class GraphTable:
         return uniqueness_of(graph, self.order, self.solved, opposed)
 
 
-def record_of(solved: Solved, index: int) -> Record:
+def record_of(solved: GraphResults, index: int) -> StateResult:
     results = solved.results
     value, marks = results.value[index].tolist(), int(results.marks[index])
     unbounded = solved.unbounded[index] if marks & UNBOUNDED else None
@@ -118,10 +118,10 @@ def record_of(solved: Solved, index: int) -> Record:
         value = [fraction(number) / solved.scale for number in value]
     moves = solved.mixed.get(index) or {int(results.choice[index]): 1}
     error = float(results.error[index]) if solved.in_floats else 0.0
-    return Record(tuple(value), int(results.length[index]), moves, marks, error, unbounded)
+    return StateResult(tuple(value), int(results.length[index]), moves, marks, error, unbounded)
 
 
-def float_error_of(solved: Solved) -> float:
+def float_error_of(solved: GraphResults) -> float:
     if solved.in_floats:
         return float(solved.results.error.max())
     value = solved.results.value
@@ -139,7 +139,7 @@ def constant_sums(graph: Graph) -> set[Any] | None:
     return {sum(vectors[index]) for index in _used(graph.edges.payoff[ends])}
 
 
-def uniqueness_of(graph: Graph, order: Order, solved: Solved, opposed: bool) -> Uniqueness:
+def uniqueness_of(graph: Graph, order: Order, solved: GraphResults, opposed: bool) -> Uniqueness:
     """Values are unique for one player, and for two whose interests are `opposed`."""
     cyclic = len(order.size) > 0
     if opposed or graph.players == 1:
@@ -148,10 +148,10 @@ def uniqueness_of(graph: Graph, order: Order, solved: Solved, opposed: bool) -> 
         return Uniqueness(False, int(tied[0]), tie=True)
     if not cyclic:
         return Uniqueness(True)
-    from perfectplay.engine.careful import Careful
-    from perfectplay.engine.uniqueness import search_cycles
+    from perfectplay.engine.equilibria.uniqueness import search_cycles
+    from perfectplay.engine.general.solver import GeneralSolver
 
-    return Uniqueness(*search_cycles(Careful(graph, solved, Effort(Watch()), str), order))
+    return Uniqueness(*search_cycles(GeneralSolver(graph, solved, Effort(Monitor()), str), order))
 
 
 def require_any_order(unique: bool | None, players: int, has_cycles: bool) -> None:

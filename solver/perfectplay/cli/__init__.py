@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from perfectplay.errors import Error, ParameterError
-from perfectplay.text import printable
+from perfectplay.formatting import printable
 
 _INTERRUPTED = 130
 

@@ -114,7 +114,7 @@ def sweep(
     plot: flags.Plot = None,
 ) -> None:
     """Solve a game at each of many settings."""
-    from perfectplay.analysis.sweeps import sweep_over
+    from perfectplay.analysis.sweep import sweep_over
     from perfectplay.cli.reports import print_sweep
 
     form, charts = one_of(csv=csv, json=json), _charts(plot)
@@ -148,8 +148,8 @@ def grundy(
 ) -> None:
     """Print a heap game's nim-values, their period and the losing heaps."""
     from perfectplay.cli import nimbers
-    from perfectplay.heaps.sequence import sequence_of
-    from perfectplay.watch import watching
+    from perfectplay.progress import monitoring
+    from perfectplay.sums.nim_sequence import sequence_of
 
     form, charts, name = (
         one_of(csv=csv, b_file=b_file, json=json, explain=explain),
@@ -157,8 +157,8 @@ def grundy(
         " ".join([game, *settings]),
     )
     one_of(explain=explain, plot=plot)
-    with watching(True) as watch:
-        sequence = sequence_of(game_from(game, settings), "auto", watch)  # type: ignore[arg-type]
+    with monitoring(True) as monitor:
+        sequence = sequence_of(game_from(game, settings), "auto", monitor)  # type: ignore[arg-type]
         if (heap := count("--explain", explain)) is not None:
             nimbers.explain(sequence, heap)
             return
@@ -311,7 +311,7 @@ def check(
     max_states: Annotated[str, text_flag("Visit this many states: by default 10,000.")] = "10000",
 ) -> None:
     """Check that a game's rules keep their contract."""
-    from perfectplay.analysis.conformance import examine
+    from perfectplay.analysis.check import examine
     from perfectplay.cli.output import say, title
 
     rules = game_from(game, settings)

@@ -6,10 +6,10 @@ from typing import Any
 import attrs
 
 from perfectplay.cli.output import print_json, print_table, say
+from perfectplay.formatting import json_value, parameter_text
+from perfectplay.inputs.parameters import REQUIRED, Parameter, parameters_of
 from perfectplay.plugins.files import find_game
-from perfectplay.plugins.parameters import REQUIRED, Parameter, parameters_of
 from perfectplay.plugins.registry import installed
-from perfectplay.text import json_value, parameter_text
 
 
 def show(name: str | None, as_json: bool) -> None:

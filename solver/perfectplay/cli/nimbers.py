@@ -9,10 +9,10 @@ import numpy as np
 
 from perfectplay.cli.output import heading, print_json, print_table, say
 from perfectplay.errors import LimitError
-from perfectplay.heaps.periods import Period
-from perfectplay.heaps.sequence import NimSequence, checked_heap
+from perfectplay.formatting import write_csv
 from perfectplay.jit import Array
-from perfectplay.text import write_csv
+from perfectplay.sums.nim_sequence import NimSequence, checked_heap
+from perfectplay.sums.periods import Period
 
 _WIDEST_ROW, _PLAIN_ROW, _MOST_LISTED, _MOST_EXPLAINED = 40, 20, 100, 1000
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from perfectplay.errors import ParameterError, brief
+from perfectplay.inputs.parameters import build, convert
 from perfectplay.plugins.files import find_game
-from perfectplay.plugins.parameters import build, convert
 from perfectplay.rules.base import AnyRules
 
 

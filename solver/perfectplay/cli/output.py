@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from perfectplay.plugins.parameters import values_of
+from perfectplay.formatting import aligned, exact_text, json_float, json_value, parameter_text, printable
+from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.base import AnyRules
-from perfectplay.text import aligned, exact_text, json_float, json_value, parameter_text, printable
 
 _LONGEST_SETTING = 60
 

@@ -5,18 +5,18 @@ from typing import Any
 
 from attrs import evolve
 
-from perfectplay.analysis.fixed import FixedModel
-from perfectplay.analysis.simulation import draw
+from perfectplay.analysis.evaluate import FixedModel
+from perfectplay.analysis.simulate import draw
 from perfectplay.analysis.strategies import Chooser, Study
 from perfectplay.cli.output import print_table, say
-from perfectplay.engine.sweep import Exactness
+from perfectplay.engine.dispatch import Exactness
 from perfectplay.errors import Error, ParameterError
 from perfectplay.explore.exploration import Limits
+from perfectplay.formatting import number_text
+from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules, State
 from perfectplay.rules.numbers import Vector
 from perfectplay.solution import Solution
-from perfectplay.text import number_text
-from perfectplay.watch import Watch, watching
 
 _MOST_LISTED = 60
 _MOST_TURNS_UNASKED = 1000
@@ -27,8 +27,8 @@ def play_game(
     game: AnyRules, strategies: list[str], seat: int, seed: int | None, exact: Exactness, solution: Solution | None
 ) -> None:
     """`strategies` is one for all the other seats, or one for each of them."""
-    with watching(True) as watch:
-        study = Study(game, exact, watch, solution, sampling=True)
+    with monitoring(True) as monitor:
+        study = Study(game, exact, monitor, solution, sampling=True)
         others = study.model.players - 1
         if len(strategies) > 1 and len(strategies) != others:
             raise ParameterError(
@@ -38,7 +38,7 @@ def play_game(
         choosers = study.seats([*lineup[:seat], None, *lineup[seat:]], free=seat)
         if "optimal" in lineup:
             _ = study.optimum  # While progress can be shown.
-    study.settings = evolve(study.settings, limits=Limits(None, Watch()))
+    study.settings = evolve(study.settings, limits=Limits(None, Monitor()))
     if seed is None:
         seed = random.randrange(10**6)
         if study.model.branching or "random" in strategies:

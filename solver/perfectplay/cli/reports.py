@@ -5,13 +5,13 @@ import textwrap
 from typing import Any
 
 from perfectplay.analysis.audit import Audit
-from perfectplay.analysis.comparison import Comparison
+from perfectplay.analysis.compare import Comparison
 from perfectplay.analysis.report import Report, Sheet, sheets_of, sheets_text
-from perfectplay.analysis.sweeps import Sweep
+from perfectplay.analysis.sweep import Sweep
 from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, say, say_labelled, title
+from perfectplay.formatting import exact_text, json_float, json_value, number_text, write_csv
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
-from perfectplay.text import exact_text, json_float, json_value, number_text, write_csv
 
 _ALL = 2**62
 

@@ -6,27 +6,27 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from perfectplay.answers.base import DRAW, Answers
+from perfectplay.answers.oracle import DRAW, Oracle
 from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, print_table, say, say_labelled, title
 from perfectplay.errors import UnsolvableError
+from perfectplay.formatting import exact_text, number_text, plural, write_csv
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Vector, to_float
 from perfectplay.solution import Solution, answers_of
-from perfectplay.text import exact_text, number_text, plural, write_csv
 
 _MOST_MOVES_SHOWN, _MOST_BEST_SHOWN, _MOST_MOVES_VALUED = 40, 10, 1000
 
 
 def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
-    answers = answers_of(solution)
-    model, start = answers.model, answers.starts[0]
-    value, outcome = _shown(answers, answers.value(start)), answers.outcome(start)
+    oracle = answers_of(solution)
+    model, start = oracle.model, oracle.starts[0]
+    value, outcome = _shown(oracle, oracle.value(start)), oracle.outcome(start)
     remoteness, grundy, best = (
-        answers.remoteness(start, if_quick=True),
-        answers.grundy(start),
-        answers.best_moves(start),
+        oracle.remoteness(start, if_quick=True),
+        oracle.grundy(start),
+        oracle.best_moves(start),
     )
-    moves = None if answers.move_count(start) > _MOST_MOVES_VALUED else answers.move_values(start)
+    moves = None if oracle.move_count(start) > _MOST_MOVES_VALUED else oracle.move_values(start)
     if as_json:
         print_json(
             heading(name, model.game)
@@ -37,11 +37,11 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
             | {
                 "moves": None
                 if moves is None
-                else [{"move": model.describe(start, m), **numbers_json(_shown(answers, v))} for m, v in moves.items()]
+                else [{"move": model.describe(start, m), **numbers_json(_shown(oracle, v))} for m, v in moves.items()]
             }
         )
         return
-    size = plural(len(solution), answers.unit)
+    size = plural(len(solution), oracle.unit)
     say(f"{title(name, model.game)}: {size}, {arithmetic(solution.exact, solution.error_bound)}")
     say_labelled("Start: ", model.show(start))
     say()
@@ -52,26 +52,26 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
         verdict = "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
         say(verdict + ("" if grundy is None else f" The nim-value is {grundy}."))
     if not model.alternating:
-        labels = _players(answers)
+        labels = _players(oracle)
         print_table(
             [label.capitalize() + ":", number_text(number, math.inf)]
             for label, number in zip(labels, value, strict=True)
         )
     if best:
-        _print_moves(answers, start, best, moves)
+        _print_moves(oracle, start, best, moves)
     elif mover == CHANCE:
         say("\nChance moves first.")
-    if note := uniqueness_note(answers):
+    if note := uniqueness_note(oracle):
         say(f"\n{note}")
 
 
-def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
-    model, chosen = answers.model, set(best)
+def _print_moves(oracle: Oracle, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
+    model, chosen = oracle.model, set(best)
     listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_BEST_SHOWN]
-    weights = answers.policy(start) if answers.has_chance else {}
-    rows = [["", "move", *(["result"] if model.alternating else _players(answers))]]
+    weights = oracle.policy(start) if oracle.has_chance else {}
+    rows = [["", "move", *(["result"] if model.alternating else _players(oracle))]]
     for move in listed:
-        value = _shown(answers, answers.value(start) if moves is None else moves[move])
+        value = _shown(oracle, oracle.value(start) if moves is None else moves[move])
         cells = [("loss", "draw", "win")[int(value[0]) + 1]] if model.alternating else list(map(number_text, value))
         share = f" (with probability {number_text(weights[move])})" if len(weights) > 1 and move in weights else ""
         rows.append(["*" if move in chosen else "", model.describe(start, move) + share, *cells])
@@ -85,19 +85,19 @@ def _print_moves(answers: Answers, start: State, best: list[Any], moves: dict[An
     )
 
 
-def uniqueness_note(answers: Answers) -> str:
-    unique, index, tie = answers.uniqueness
+def uniqueness_note(oracle: Oracle) -> str:
+    unique, index, tie = oracle.uniqueness
     if unique is None:
         return "This is an equilibrium, but it was not proved to be the only one."
     if unique or index is None:
         return ""
-    model, state = answers.model, answers.states[index]
+    model, state = oracle.model, oracle.states[index]
     if not tie:
         return (
             f"Not unique: there is a second equilibrium, with other values, in the cycle through: {model.show(state)}."
         )
     try:
-        moves = " and ".join(f'"{model.describe(state, move)}"' for move in answers.best_moves(state)[:4])
+        moves = " and ".join(f'"{model.describe(state, move)}"' for move in oracle.best_moves(state)[:4])
     except UnsolvableError:
         moves = "some moves"
     return (
@@ -107,17 +107,17 @@ def uniqueness_note(answers: Answers) -> str:
 
 
 def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool, as_json: bool) -> None:
-    answers = answers_of(solution)
-    model, entries = answers.model, islice(_entries(answers), limit)
+    oracle = answers_of(solution)
+    model, entries = oracle.model, islice(_entries(oracle), limit)
     if as_json:
         rows = [entry | numbers_json(entry["value"]) for entry in entries]
         print_json(
             heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
         )
         return
-    decided = model.players == 2 and not answers.has_chance
+    decided = model.players == 2 and not oracle.has_chance
     extras = ["outcome", "remoteness"] * decided + ["grundy"] * (model.alternating and not model.game.misere)
-    players = [] if model.alternating and not as_csv else _players(answers, int(not as_csv))
+    players = [] if model.alternating and not as_csv else _players(oracle, int(not as_csv))
 
     def table() -> Iterator[list[str]]:
         yield ["state", *["mover"] * (not model.alternating), *players, *extras, "best moves"]
@@ -132,32 +132,32 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
         return
     print_table(table())
     shown = min(len(solution), len(solution) if limit is None else limit)
-    say(f"\n{shown:,} of {plural(len(solution), answers.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
+    say(f"\n{shown:,} of {plural(len(solution), oracle.unit)}, {arithmetic(solution.exact, solution.error_bound)}")
 
 
-def _entries(answers: Answers) -> Iterator[dict[str, Any]]:
-    model = answers.model
-    for state in answers.each_state():
+def _entries(oracle: Oracle) -> Iterator[dict[str, Any]]:
+    model = oracle.model
+    for state in oracle.each_state():
         mover = model.turn(state)
         entry: dict[str, Any] = {"state": model.show(state), "mover": "chance" if mover == CHANCE else mover}
         try:
-            entry["value"] = _shown(answers, answers.value(state))
+            entry["value"] = _shown(oracle, oracle.value(state))
         except UnsolvableError:
             yield entry | {"value": (math.nan,) * model.players, "best_moves": ["(no finite total)"]}
             continue
-        entry |= {"outcome": answers.outcome(state), "remoteness": answers.remoteness(state, if_quick=True)}
-        best = [model.describe(state, move) for move in answers.best_moves(state)]
-        yield entry | {"grundy": answers.grundy(state), "best_moves": best}
+        entry |= {"outcome": oracle.outcome(state), "remoteness": oracle.remoteness(state, if_quick=True)}
+        best = [model.describe(state, move) for move in oracle.best_moves(state)]
+        yield entry | {"grundy": oracle.grundy(state), "best_moves": best}
 
 
-def _players(answers: Answers, first: int = 1) -> list[str]:
+def _players(oracle: Oracle, first: int = 1) -> list[str]:
     """People count players from 1, and programs from 0."""
     return (
-        [f"player {player + first}" for player in range(answers.model.players)]
-        if answers.model.players > 1
+        [f"player {player + first}" for player in range(oracle.model.players)]
+        if oracle.model.players > 1
         else ["value"]
     )
 
 
-def _shown(answers: Answers, value: Vector) -> Vector:
-    return value if answers.exact else tuple(map(to_float, value))
+def _shown(oracle: Oracle, value: Vector) -> Vector:
+    return value if oracle.exact else tuple(map(to_float, value))

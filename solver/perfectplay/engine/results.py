@@ -36,7 +36,7 @@ class Terms(NamedTuple):
     players: int
 
 
-class Results(NamedTuple):
+class ResultArrays(NamedTuple):
     """By state, boundary states included."""
 
     value: Array  # By state and player.
@@ -56,10 +56,10 @@ class Unbounded(NamedTuple):
 
 
 @define(eq=False)
-class Solved:
+class GraphResults:
     """Values are `results.value / scale`."""
 
-    results: Results
+    results: ResultArrays
     scale: int = 1
     mixed: dict[int, dict[int, Any]] = Factory(dict)  # State, then move, to probability.
     unbounded: dict[int, Unbounded] = Factory(dict)
@@ -69,10 +69,10 @@ class Solved:
         return len(self.results.error) > 0
 
 
-def blank_results(states: int, players: int, dtype: Any) -> Results:
+def blank_results(states: int, players: int, dtype: Any) -> ResultArrays:
     error = np.zeros(states if dtype == np.float64 else 0)
     columns = (np.zeros(states, kind) for kind in (np.int32, np.int32, np.uint8))
-    return Results(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg]
+    return ResultArrays(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg]
 
 
 def whole_type(scale: int, largest: int) -> tuple[Any, int]:

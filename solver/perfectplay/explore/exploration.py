@@ -9,9 +9,9 @@ from attrs import frozen
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.graph import MOST_EDGES, Edges, Graph, simplified
 from perfectplay.jit import Array
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.model import Model, Option
-from perfectplay.watch import Watch
 
 _LONGEST_PATH_SHOWN = 30
 
@@ -34,7 +34,7 @@ class Exploration:
 @frozen
 class Limits:
     max_states: int | None
-    watch: Watch
+    monitor: Monitor
     max_edges: int | None = None
 
     def check(self, model: Model, states: States, edges: int, need: int = 0) -> None:
@@ -44,7 +44,7 @@ class Limits:
         if edges > (most_edges := self.max_edges or MOST_EDGES):
             raise too_large(f"the game has more than {most_edges:,} moves; give it a layer(state)", states)
         # Solving will take a value per player and some bookkeeping for each state.
-        self.watch.tick("exploring", len(states), need=need + len(states) * (8 * model.players + 32))
+        self.monitor.tick("exploring", len(states), need=need + len(states) * (8 * model.players + 32))
 
 
 def too_large(cause: str, states: States) -> LimitError:

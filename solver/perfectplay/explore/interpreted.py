@@ -58,7 +58,7 @@ class Explorer:
                     began = time.monotonic()
                     self._visit(states[done])
                     if done >= _CAREFUL_STATES:
-                        self._hurry(most_work, min(limits.watch.due, began + most_seconds / 16))
+                        self._hurry(most_work, min(limits.monitor.due, began + most_seconds / 16))
                     self._seconds += time.monotonic() - began
                 except (RulesError, LimitError) as error:
                     raise self._located(error, len(self._mover)) from error.__cause__

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from perfectplay.answers.table import Uniqueness, float_error_of, uniqueness_of
-from perfectplay.engine import grundy
-from perfectplay.engine.linear import Effort
+from perfectplay.engine.dispatch import sweep
+from perfectplay.engine.equilibria.uniqueness import can_last
+from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.kernels import grundy
 from perfectplay.engine.order import Order, solving_order
-from perfectplay.engine.results import UNBOUNDED, Solved, blank_results
-from perfectplay.engine.sweep import sweep
-from perfectplay.engine.uniqueness import can_last
+from perfectplay.engine.results import UNBOUNDED, GraphResults, blank_results
 from perfectplay.errors import NotExactError
 from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Edges, first_edges
@@ -22,14 +22,14 @@ from perfectplay.layers import sorting
 from perfectplay.layers.forward import Block, by_layer, expanded
 from perfectplay.layers.workers import Job
 from perfectplay.store import shards
-from perfectplay.store.shelves import Bundle
+from perfectplay.store.storage import Bundle
 
 
 def solve(
     job: Job, name: str, layer: int, shard: dict[str, Any], later: dict[int, Any], plan: dict[str, Any]
 ) -> dict[str, Any]:
     """`later` has the shards of each layer that this one leads to, and `plan` says how results are kept."""
-    keys, solver = job.shelf.get(shard["keys"])["rows"], _Solver(job, layer, later, plan)
+    keys, solver = job.storage.get(shard["keys"])["rows"], _Solver(job, layer, later, plan)
     pieces = expanded(job, keys)
     if layer in later:
         pieces = iter(
@@ -43,7 +43,7 @@ def solve(
     for block in pieces:
         bundles.append(solver.solve(block, keys[done:], shard["number"] + done))
         done += len(block.edges.mover)
-    results = job.shelf.put(f"results_{name}.bin", shards.joined_results(bundles))
+    results = job.storage.put(f"results_{name}.bin", shards.joined_results(bundles))
     return {"results": results, "float_error": solver.float_error, "unique": solver.uniqueness, "lasts": solver.lasts}
 
 
@@ -65,7 +65,7 @@ class _Solver:
     def __init__(self, job: Job, layer: int, later: dict[int, Any], plan: dict[str, Any]) -> None:
         self.job, self.layer, self.later, self.plan = job, layer, later, plan
         self.float_error, self.uniqueness, self.lasts = 0.0, Uniqueness(True), False
-        self._effort = Effort(job.watch(), plan["effort"])
+        self._effort = Effort(job.monitor(), plan["effort"])
         self._bundles: dict[str, Bundle] = {}
 
     def solve(self, block: Block, keys: Array, number: int) -> Bundle:
@@ -74,7 +74,7 @@ class _Solver:
         dtype, joined = np.dtype(plan["arithmetic"]), self.layer in self.later
         size = count + int((block.layers != self.layer).sum() if joined else len(block.layers))
         solved, nim = (
-            Solved(blank_results(size, model.players, dtype), plan["scale"]),
+            GraphResults(blank_results(size, model.players, dtype), plan["scale"]),
             np.zeros(size * plan["nim"], np.int32),
         )
         # Each state's number in the whole game, where the results need that.
@@ -119,7 +119,9 @@ class _Solver:
         )
         return shards.pack_results(graph, solved, record, values, numbers)
 
-    def _fetch(self, layer: int, wanted: Array, solved: Solved, nim: Array, numbers: Array | None, at: int) -> None:
+    def _fetch(
+        self, layer: int, wanted: Array, solved: GraphResults, nim: Array, numbers: Array | None, at: int
+    ) -> None:
         """Gives boundary states from `at` on the results of these rows, which are in order."""
         listed = self.later[layer]
         cuts = [*sorting.ranks(wanted, np.array([shard["first"] for shard in listed])).tolist(), len(wanted)]
@@ -143,5 +145,5 @@ class _Solver:
 
     def _get(self, receipt: list[Any]) -> Bundle:
         if receipt[0] not in self._bundles:
-            self._bundles[receipt[0]] = self.job.shelf.get(receipt)
+            self._bundles[receipt[0]] = self.job.storage.get(receipt)
         return self._bundles[receipt[0]]

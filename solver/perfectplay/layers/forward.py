@@ -20,7 +20,7 @@ from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.workers import Job
 from perfectplay.rules.numbers import to_text
-from perfectplay.store.shelves import Receipt
+from perfectplay.store.storage import Receipt
 
 Facts = dict[str, Any]
 
@@ -131,18 +131,18 @@ class _Harvest:
 
 
 def put_run(job: Job, name: str, layer: int, run: Array) -> dict[str, Any]:
-    return {"layer": layer, "count": len(run), "keys": job.shelf.put(f"run_{name}.bin", {"rows": run})}
+    return {"layer": layer, "count": len(run), "keys": job.storage.put(f"run_{name}.bin", {"rows": run})}
 
 
 def put_shard(job: Job, name: str, keys: Array) -> dict[str, Any]:
-    return {"count": len(keys), "first": keys[0].tolist(), "keys": job.shelf.put(f"keys_{name}.bin", {"rows": keys})}
+    return {"count": len(keys), "first": keys[0].tolist(), "keys": job.storage.put(f"keys_{name}.bin", {"rows": keys})}
 
 
 def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Any]:
     """Rows that cut the runs' states into about this many even shards, with None at either end."""
     if shards == 1:
         return [None, None]
-    keys = [job.shelf.get(run)["rows"] for run in runs]
+    keys = [job.storage.get(run)["rows"] for run in runs]
     stride = max(1, sum(map(len, keys)) // (_SAMPLES_PER_RUN * shards))
     sample = sorting.distinct(np.concatenate([each[::stride] for each in keys]))
     return [None, *sample[np.unique(np.arange(1, shards) * len(sample) // shards)].tolist(), None]
@@ -152,7 +152,7 @@ def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high:
     """The shard of the runs' rows from `low` up to `high`, or None if there are none."""
     pieces = []
     for run in runs:
-        keys = job.shelf.get(run)["rows"]
+        keys = job.storage.get(run)["rows"]
         first, end = (None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high))
         pieces.append(keys[first:end])
     keys = sorting.distinct(np.concatenate(pieces))
@@ -161,7 +161,7 @@ def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high:
 
 def expand(job: Job, name: str, keys: Receipt) -> tuple[list[dict[str, Any]], Facts]:
     harvest = _Harvest(job)
-    harvest.expand(job.shelf.get(keys)["rows"])
+    harvest.expand(job.storage.get(keys)["rows"])
     return harvest.finish(name)
 
 
@@ -169,15 +169,15 @@ def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[dict[str, Any], 
     """A layer with moves inside it, as one shard that holds every state that those moves reach."""
     harvest, table, done = (
         _Harvest(job),
-        rows.table_of(np.concatenate([job.shelf.get(each)["rows"] for each in shards])),
+        rows.table_of(np.concatenate([job.storage.get(each)["rows"] for each in shards])),
         0,
     )
-    watch = job.watch()
+    monitor = job.monitor()
     while done < table.used[0]:
         fresh, done = table.matrix()[done:], int(table.used[0])
         harvest.expand(fresh)
         for found in harvest.take(layer):
-            watch.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
+            monitor.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
             table = table.with_room(len(found))
             rows.add_all.compiled(table, found.reshape(-1))
     return put_shard(job, f"{layer}_all", sorting.distinct(table.matrix())), *harvest.finish(f"{layer}_all")

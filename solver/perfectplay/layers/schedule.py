@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.answers.base import TableAnswers
+from perfectplay.answers.in_memory import Settings
+from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.table import require_any_order
-from perfectplay.answers.whole import Settings
 from perfectplay.compiler.program import Program
+from perfectplay.engine.dispatch import QUICK
 from perfectplay.engine.results import whole_type
-from perfectplay.engine.sweep import QUICK
 from perfectplay.errors import LimitError, NotExactError
 from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.exploration import too_large
@@ -25,7 +25,7 @@ from perfectplay.store import codec
 from perfectplay.store.layouts import layout_from_json, layout_to_json
 from perfectplay.store.manifest import Manifest, commit
 from perfectplay.store.saving import blank_manifest
-from perfectplay.store.shelves import FileShelf, Shelf
+from perfectplay.store.storage import FolderStorage, Storage
 from perfectplay.store.table import ShardedStates, ShardedTable
 
 SMALLEST_SHARD, LARGEST_SHARD, SHARDS_PER_LAYER = 1 << 16, 1 << 22, 16  # In rows of the runs that are merged.
@@ -33,18 +33,18 @@ SMALLEST_SHARD, LARGEST_SHARD, SHARDS_PER_LAYER = 1 << 16, 1 << 22, 16  # In row
 
 def solve_in_layers(
     explorer: Explorer, settings: Settings, executor: Any, folder: Path | None, manifest: Manifest | None
-) -> TableAnswers:
+) -> TableOracle:
     """The explorer has the game's program, and has seen its first states. `manifest` is the folder's."""
     model, layout = explorer.model, explorer.states.layout
     manifest = manifest or blank_manifest({}, [])
-    reader, shelf = (
+    reader, storage = (
         codec.Reader(explorer.states[index] for index in range(min(len(explorer.states), 100))),
-        FileShelf(folder) if folder else Shelf(),
+        FolderStorage(folder) if folder else Storage(),
     )
     program: Program | None = explorer.runner.workspace.program
     if manifest["shape"] and (stored := layout_from_json(manifest["shape"], reader)) != layout:
         layout, program = stored, None
-    job = Job(model.game, model.numbers.strict, layout, shelf, program)
+    job = Job(model.game, model.numbers.strict, layout, storage, program)
     with workers(job, executor) as gather:
         schedule = _Schedule(explorer, settings, job, gather, folder, manifest, reader)
         try:
@@ -59,7 +59,7 @@ def solve_in_layers(
             ) from None
         schedule.solve()
     table = ShardedTable(schedule.states(), keeps_order=not folder and not manifest["facts"]["unordered"])
-    return TableAnswers(model, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
+    return TableOracle(model, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
 
 
 class _Schedule:
@@ -79,7 +79,7 @@ class _Schedule:
         self._commit_due = 0.0
 
     def states(self) -> ShardedStates:
-        return ShardedStates(self.model, self.manifest, self.job.shelf, self.reader, self.job.layout)
+        return ShardedStates(self.model, self.manifest, self.job.storage, self.reader, self.job.layout)
 
     def explore(self) -> None:
         manifest, job, limits = self.manifest, self.job, self.settings.limits
@@ -90,7 +90,7 @@ class _Schedule:
             runs = [run for run in manifest["runs"] if run["layer"] == layer]
             rows = sum(run["count"] for run in runs)
             need = 0 if self.folder else 32 * rows * job.layout.width + 8 * self.count
-            limits.watch.tick("exploring", self.count, need=need)
+            limits.monitor.tick("exploring", self.count, need=need)
             entry, found, facts = self._explored(layer, [run["keys"] for run in runs], rows)
             for shard in entry["shards"]:
                 shard["number"], self.count = self.count, self.count + shard["count"]
@@ -120,7 +120,7 @@ class _Schedule:
         self, layer: int, runs: list[Any], rows: int
     ) -> tuple[dict[str, Any], list[Any], list[forward.Facts]]:
         """The layer's entry in the manifest, the runs that it leaves, and facts about its numbers."""
-        tick = functools.partial(self.settings.limits.watch.tick, "exploring", self.count)
+        tick = functools.partial(self.settings.limits.monitor.tick, "exploring", self.count)
         cuts = forward.boundaries(
             self.job, runs, math.ceil(rows / min(max(rows / SHARDS_PER_LAYER, SMALLEST_SHARD), LARGEST_SHARD))
         )
@@ -144,7 +144,7 @@ class _Schedule:
 
     def _drop(self, receipts: list[Any]) -> None:
         for receipt in () if self.folder else receipts:  # A folder loses them at the next commit, and not before.
-            self.job.shelf.drop(receipt)
+            self.job.storage.drop(receipt)
 
     def solve(self) -> None:
         facts, exact = self.manifest["facts"], self.settings.exact
@@ -201,7 +201,7 @@ class _Schedule:
             if "results" in shards[0]:
                 continue
             tick = functools.partial(
-                self.settings.limits.watch.tick, "solving", self.count - shards[-1]["number"], self.count
+                self.settings.limits.monitor.tick, "solving", self.count - shards[-1]["number"], self.count
             )
             later = {each: layers[each] for each in layer["leads_to"]}
             calls = [(f"{number}_{index}", number, shard, later, plan) for index, shard in enumerate(shards)]

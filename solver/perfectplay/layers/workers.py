@@ -17,10 +17,10 @@ from perfectplay.compiler.program import Program
 from perfectplay.errors import ParameterError, StoreError
 from perfectplay.explore.probe import compile_expansion
 from perfectplay.explore.runner import Runner
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.model import Model
-from perfectplay.store.shelves import FileShelf, Shelf
-from perfectplay.watch import Watch
+from perfectplay.store.storage import FolderStorage, Storage
 
 _ROOM = 3 << 17  # The words of successors that a thread expands at a time.
 _RETRIES = 2
@@ -33,9 +33,9 @@ class Job:
     """What every task of one solve shares within a process."""
 
     def __init__(
-        self, game: AnyRules, strict: bool, layout: Layout, shelf: Shelf, program: Program | None = None
+        self, game: AnyRules, strict: bool, layout: Layout, storage: Storage, program: Program | None = None
     ) -> None:
-        self.game, self.strict, self.layout, self.shelf = game, strict, layout, shelf
+        self.game, self.strict, self.layout, self.storage = game, strict, layout, storage
         self._program = program or compile_expansion(Model(game), layout, Budget(), [])
         self._runners: dict[int, Runner] = {}
         self._stopped = False
@@ -51,9 +51,9 @@ class Job:
             self._runners[thread] = Runner(Model(self.game, self.strict), self.layout, self._program, room)
         return self._runners[thread]
 
-    def watch(self) -> Watch:
+    def monitor(self) -> Monitor:
         """One that ends a task once the job is stopped."""
-        return Watch(lambda *_: self.runner and None)  # type: ignore[arg-type]
+        return Monitor(lambda *_: self.runner and None)  # type: ignore[arg-type]
 
     def stop(self) -> None:
         self._stopped = True
@@ -109,7 +109,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     """The job, for another process. A game from a loose file goes by value, for a worker cannot import it."""
     import cloudpickle
 
-    if not isinstance(job.shelf, FileShelf):
+    if not isinstance(job.storage, FolderStorage):
         raise ParameterError("an executor's workers share their results through files, so give store= (--store) too")
     module = sys.modules.get(type(job.game).__module__)
     loose = (
@@ -120,7 +120,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     if loose:
         cloudpickle.register_pickle_by_value(module)
     try:
-        contents = (job.game, job.strict, job.layout, job.shelf.path.resolve(), source.known_texts)
+        contents = (job.game, job.strict, job.layout, job.storage.path.resolve(), source.known_texts)
         return uuid.uuid4().hex, cloudpickle.dumps(contents)
     finally:
         if loose:
@@ -140,6 +140,6 @@ def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: A
                     f"a worker cannot see {folder}; the store must be on a file system that all workers share"
                 )
             _latest.clear()
-            _latest[name] = Job(game, strict, layout, FileShelf(folder))
+            _latest[name] = Job(game, strict, layout, FolderStorage(folder))
         job = _latest[name]
     return task(job, *arguments)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.analysis.comparison import Comparison
-from perfectplay.analysis.sweeps import Sweep
+from perfectplay.analysis.compare import Comparison
+from perfectplay.analysis.sweep import Sweep
+from perfectplay.formatting import parameter_text, printable
 from perfectplay.jit import Array
 from perfectplay.pictures.canvas import BLUE, ORANGE, figure
-from perfectplay.text import parameter_text, printable
 
 _MARKERS = "os^Dv<>P*X"
 

@@ -9,11 +9,11 @@ import networkx as nx
 
 from perfectplay.answers.network import state_graph
 from perfectplay.errors import ParameterError
+from perfectplay.formatting import exact_text, number_text, printable
 from perfectplay.pictures.canvas import FORMATS, GREY, INK, figure, require_drawable
+from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE
 from perfectplay.solution import Solution, answers_of
-from perfectplay.text import exact_text, number_text, printable
-from perfectplay.watch import watching
 
 _FILLS = {"win": "#B3DCF2", "loss": "#F8C9A0", "draw": "#E3E5E8", None: "#FFFFFF"}
 _MOST_LABELLED_EDGES = 45
@@ -32,8 +32,8 @@ def write(solution: Solution, depth: int | None, title: str, path: Path | None) 
     """Prints DOT if there is no path. Gives a note if the graph was cut."""
     suffix = path.suffix.lower() if path else ".dot"
     usual, most = _STATES_DRAWN if suffix in FORMATS else _STATES_WRITTEN
-    with watching(True) as watch:
-        graph = state_graph(answers_of(solution), depth, usual if depth is None else most, watch)
+    with monitoring(True) as monitor:
+        graph = state_graph(answers_of(solution), depth, usual if depth is None else most, monitor)
     if path is None:
         sys.stdout.write(dot(graph))
     elif suffix in FORMATS:

@@ -1,1 +1,1 @@
-"""Finds games and strategies by name, and builds a game from the parameters that people type."""
+"""Finds games and strategies by name: in installed plugins, and in a user's own files."""

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import pluggy
 
 from perfectplay.errors import ParameterError, brief, unknown_name
+from perfectplay.inputs.parameters import build
 from perfectplay.plugins import hooks
-from perfectplay.plugins.parameters import build
 from perfectplay.rules.base import AnyRules, Rules
 
 G = TypeVar("G", bound=type)

@@ -8,7 +8,7 @@ import attrs
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
-from perfectplay.rules.slips import warn_of_unused_methods
+from perfectplay.rules.lookalikes import warn_of_unused_methods
 
 MOST_PLAYERS = 1000
 

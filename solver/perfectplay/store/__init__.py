@@ -1,1 +1,1 @@
-"""Solved games on disk. docs/reference/store-format.md describes the format."""
+"""GraphResults games on disk. docs/reference/store-format.md describes the format."""

@@ -22,13 +22,13 @@ from perfectplay.compiler import source
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.errors import StoreError
 from perfectplay.explore.state_list import StateList
-from perfectplay.plugins.parameters import values_of
+from perfectplay.formatting import json_value
+from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
 from perfectplay.rules.model import Model, PartsModel
 from perfectplay.rules.records import field_names
 from perfectplay.store.codec import dumps, to_json
-from perfectplay.text import json_value
 
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
 _NOT_RULES = ("show", "describe", "_abc_impl", "_is_protocol")

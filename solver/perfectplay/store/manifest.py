@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from perfectplay.errors import StoreError
 from perfectplay.store.codec import dumps
-from perfectplay.store.shelves import FileShelf, Receipt, ZipShelf, replacing
+from perfectplay.store.storage import FolderStorage, Receipt, ZipStorage, replacing
 
 Manifest: TypeAlias = dict[str, Any]
 
@@ -27,10 +27,10 @@ def manifest_bytes(manifest: Manifest) -> bytes:
     return dumps({"format": FORMAT, "crc": zlib.crc32(dumps(manifest)), "content": manifest})
 
 
-def open_store(path: Path) -> tuple[Manifest, FileShelf]:
+def open_store(path: Path) -> tuple[Manifest, FolderStorage]:
     """A folder or a saved file. Bundles of a large store are checked for size now, and in full when they are used."""
     try:
-        shelf = FileShelf(path) if path.is_dir() else ZipShelf(path)
+        storage = FolderStorage(path) if path.is_dir() else ZipStorage(path)
         if path.is_dir():
             document = json.loads((path / MANIFEST).read_bytes())
         else:
@@ -63,8 +63,8 @@ def open_store(path: Path) -> tuple[Manifest, FileShelf]:
     kept = list(receipts(manifest))
     small = sum(size for _, size, _ in kept) <= _CHECKED_AT_ONCE
     for receipt in kept:
-        shelf.check(receipt, thoroughly=small)
-    return manifest, shelf
+        storage.check(receipt, thoroughly=small)
+    return manifest, storage
 
 
 def is_finished(folder: Path) -> bool:

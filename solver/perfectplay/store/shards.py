@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perfectplay.answers.signatures import chosen_signatures, signature_in
-from perfectplay.engine.results import Results, Solved, Unbounded
+from perfectplay.engine.results import GraphResults, ResultArrays, Unbounded
 from perfectplay.graph import Graph
 from perfectplay.jit import Array
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import to_text
 from perfectplay.store import codec
-from perfectplay.store.shelves import Bundle
+from perfectplay.store.storage import Bundle
 
 
 def record_type(players: int, value: Any, longest: int, most_moves: int, marks: bool, nim: bool) -> Any:
@@ -27,7 +27,9 @@ def record_type(players: int, value: Any, longest: int, most_moves: int, marks: 
     return np.dtype(fields + [("nim", "i1" if most_moves < 127 else "<i4")] * nim)
 
 
-def pack_results(graph: Graph, solved: Solved, dtype: Any, nim: Array | None, numbers: Array | None = None) -> Bundle:
+def pack_results(
+    graph: Graph, solved: GraphResults, dtype: Any, nim: Array | None, numbers: Array | None = None
+) -> Bundle:
     """The results of a graph's own states. `numbers` has each state's number in the whole store, if that differs."""
     count = len(graph)
     records = np.empty(count, dtype)
@@ -87,11 +89,11 @@ def joined_results(bundles: list[Bundle]) -> Bundle:
     return joined | ({"extras": np.frombuffer(codec.dumps(extras), np.uint8)} if any(extras.values()) else {})
 
 
-def unpack_results(bundle: Bundle, places: Array, into: Results, at: int) -> None:
+def unpack_results(bundle: Bundle, places: Array, into: ResultArrays, at: int) -> None:
     """Copies the results at these places to consecutive states, from `at` on."""
     records, span = bundle["records"].take(places), slice(at, at + len(places))
     for name in records.dtype.names or ():
-        if name in Results._fields:
+        if name in ResultArrays._fields:
             _copy(getattr(into, name)[span], records[name])
     if "text" in bundle:
         wanted, again = np.unique(places, return_inverse=True)

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.answers.table import Record, Uniqueness, record_of
+from perfectplay.answers.table import StateResult, Uniqueness, record_of
 from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.kinds.layout import Layout
-from perfectplay.engine.results import Solved, blank_results
+from perfectplay.engine.results import GraphResults, blank_results
 from perfectplay.errors import Error, StoreError
 from perfectplay.rules.base import State
 from perfectplay.rules.model import Model
 from perfectplay.store import codec, shards
 from perfectplay.store.manifest import Manifest
-from perfectplay.store.shelves import Bundle, Shelf
+from perfectplay.store.storage import Bundle, Storage
 
 _BUNDLES_KEPT_OPEN = 128
 
@@ -27,9 +27,9 @@ class ShardedStates:
     """States are numbered through the layers, and through the shards of each."""
 
     def __init__(
-        self, model: Model, manifest: Manifest, shelf: Shelf, reader: codec.Reader, layout: Layout | None
+        self, model: Model, manifest: Manifest, storage: Storage, reader: codec.Reader, layout: Layout | None
     ) -> None:
-        self.model, self.manifest, self.shelf, self._reader, self.layout = model, manifest, shelf, reader, layout
+        self.model, self.manifest, self.storage, self._reader, self.layout = model, manifest, storage, reader, layout
         self.shards = [shard for layer in manifest["layers"] for shard in layer["shards"]]
         self._first = [0, *itertools.accumulate(shard["count"] for shard in self.shards)]
         ends = itertools.accumulate(len(layer["shards"]) for layer in manifest["layers"])
@@ -39,7 +39,7 @@ class ShardedStates:
         }
         listed = self.shards
         self.bundle: Callable[[int, str], Bundle] = functools.lru_cache(_BUNDLES_KEPT_OPEN)(
-            lambda shard, part: shelf.get(listed[shard][part])
+            lambda shard, part: storage.get(listed[shard][part])
         )
 
     def __len__(self) -> int:
@@ -97,12 +97,12 @@ class ShardedTable:
     def may_be_endless(self) -> bool:
         return bool(self._summary["may_be_endless"])
 
-    def record(self, index: int) -> Record:
+    def record(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
         results = blank_results(1, self.states.model.players, np.dtype(self._summary["arithmetic"]))
         shards.unpack_results(self.states.bundle(shard, "results"), np.array([place]), results, 0)
         mixed, unbounded = ({0: each[place]} if place in each else {} for each in self._extras(shard)[:2])
-        return record_of(Solved(results, self._summary["scale"], mixed, unbounded), 0)  # type: ignore[arg-type]
+        return record_of(GraphResults(results, self._summary["scale"], mixed, unbounded), 0)  # type: ignore[arg-type]
 
     def signatures(self, index: int) -> list[int] | None:
         shard, place = self.states.place_of(index)

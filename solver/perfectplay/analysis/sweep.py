@@ -1,0 +1,139 @@
+"""Solves a game at each of many settings."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from perfectplay.analysis.report import Report, Sheet
+from perfectplay.engine.dispatch import Exactness
+from perfectplay.errors import Error, ParameterError, brief
+from perfectplay.formatting import exact_text, parameter_text
+from perfectplay.inputs.numbers import is_number, read_number
+from perfectplay.inputs.parameters import build, values_of
+from perfectplay.plugins.files import find_game
+from perfectplay.plugins.registry import is_game_class
+from perfectplay.progress import Progress, monitoring
+from perfectplay.rules.base import AnyRules
+from perfectplay.solution import answers_of
+from perfectplay.solving import solve
+
+MOST_SETTINGS = 100_000
+
+
+@frozen
+class Setting:
+    """The result at the start, for one setting. `best_moves` are in the game's words."""
+
+    parameters: dict[str, Any]
+    states: int
+    value: tuple[Any, ...]
+    outcome: str | None
+    remoteness: int | None
+    grundy: int | None
+    best_moves: list[str]
+    unique: bool | None
+    exact: bool
+    error_bound: float
+
+
+class Sweep(Report, list[Setting]):
+    """A list with a row for each setting."""
+
+    def _sheets(self, most_rows: int) -> list[Sheet]:
+        players, shown = max(len(row.value) for row in self), self[:most_rows]
+        extras = [
+            name for name in ("outcome", "remoteness", "grundy") if any(getattr(r, name) is not None for r in self)
+        ]
+        extras += ["unique"] * any(row.unique is not True for row in self)
+        rows = [
+            [
+                *map(parameter_text, row.parameters.values()),
+                row.states,
+                *row.value,
+                *[None] * (players - len(row.value)),
+                *(getattr(row, name) for name in extras),
+                "; ".join(row.best_moves),
+                *["exact" if row.exact else f"{row.error_bound:.1e}"] * any(not each.exact for each in self),
+            ]
+            for row in shown
+        ]
+        columns = [
+            *self[0].parameters,
+            "states",
+            *(f"value {seat + 1}" for seat in range(players)),
+            *extras,
+            "best moves",
+        ]
+        return [Sheet("", columns + ["error bound"] * any(not row.exact for row in self), rows, len(self) - len(shown))]
+
+
+def sweep(
+    game: str | type[AnyRules],
+    /,
+    *,
+    exact: Exactness = True,
+    progress: Progress | bool | None = None,
+    **parameters: Any,
+) -> Sweep:
+    """Solves a named game, or a class, at every combination of the parameters that are swept.
+
+    A parameter is swept if it is a range, a list, or text such as "2..8", "0..1..1/4" (with a step) or "a|b".
+    """
+    return sweep_over(game, parameters, exact, progress)
+
+
+def sweep_over(
+    game: str | type[AnyRules], parameters: Mapping[str, Any], exact: Exactness, progress: Progress | bool | None
+) -> Sweep:
+    cls = find_game(game) if isinstance(game, str) else game
+    if not is_game_class(cls):
+        raise ParameterError(f"sweep takes a game's name or its class, not {brief(game)}")
+    swept = {name: values for name, given in parameters.items() if (values := _values(name, given)) is not None}
+    if not swept:
+        raise ParameterError("nothing is swept; give a parameter a range, as in n=2..8")
+    if math.prod(map(len, swept.values())) > MOST_SETTINGS:
+        raise ParameterError(f"a sweep has at most {MOST_SETTINGS:,} settings")
+    games = [
+        build(cls, {**parameters, **dict(zip(swept, each, strict=True))}) for each in itertools.product(*swept.values())
+    ]
+    rows = Sweep()
+    with monitoring(progress) as monitor:
+        for each in games:
+            setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
+            try:
+                solution = solve(each, exact=exact, progress=lambda *_: monitor.tick("sweeping", len(rows), len(games)))
+            except Error as error:
+                where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
+                raise type(error)(f"at {where}: {error}") from error.__cause__
+            oracle, start = answers_of(solution), answers_of(solution).starts[0]
+            best = [oracle.model.describe(start, move) for move in solution.best_moves()]
+            facts = (
+                solution.outcome(),
+                oracle.remoteness(start, if_quick=True),
+                solution.grundy(),
+                best,
+                solution.unique,
+            )
+            rows.append(Setting(setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound))
+            monitor.tick("sweeping", len(rows), len(games))
+    return rows
+
+
+def _values(name: str, given: Any) -> Sequence[Any] | None:
+    values: Sequence[Any]
+    if isinstance(given, range | list):
+        values = given[: MOST_SETTINGS + 1]
+    elif isinstance(given, str) and "|" in given:
+        values = given.split("|")
+    elif isinstance(given, str) and 2 <= len(ends := given.split("..")) <= 3 and all(map(is_number, ends)):
+        first, last, step = [*map(read_number, ends), 1][:3]
+        count = int((last - first) // step) + 1 if step else 0
+        values = [exact_text(first + step * index) for index in range(min(count, MOST_SETTINGS + 1))]
+    else:
+        return None
+    if not values:
+        raise ParameterError(f"{name}: {brief(given)} holds no values")
+    return values

@@ -1,0 +1,209 @@
+"""Answers questions about a solved game, in the engine's own numbers. Moves come from the rules, not the graph."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from perfectplay.answers.policy import policy_in
+from perfectplay.answers.table import ResultTable, StateResult, Uniqueness
+from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
+from perfectplay.engine.order import solving_order
+from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, Unbounded
+from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
+from perfectplay.explore.backends import explore
+from perfectplay.explore.exploration import Limits, States, describe_path, shortened
+from perfectplay.progress import monitoring
+from perfectplay.rules.base import CHANCE, State, is_hashable
+from perfectplay.rules.model import Model, Option
+from perfectplay.rules.numbers import Vector, to_float
+
+WIN, LOSS, DRAW = "win", "loss", "draw"
+
+
+class Oracle:
+    """What every kind of solution can say. Values are exact numbers, or floats if `in_floats`."""
+
+    unit = "state"
+    in_floats = False
+    has_chance = False
+    float_error = 0.0
+    uniqueness = Uniqueness(True)
+
+    def __init__(self, model: Model, starts: list[State], exact: bool) -> None:
+        self.model, self.starts, self.exact = model, starts, exact
+
+    @property
+    def states(self) -> States:
+        raise NotImplementedError
+
+    def value(self, state: State) -> Vector:
+        raise NotImplementedError
+
+    def worth(self, option: Option) -> Vector:
+        """The value of a move, from the state in which it is made."""
+        raise NotImplementedError
+
+    def policy(self, state: State) -> dict[Any, Any]:
+        raise NotImplementedError
+
+    def remoteness(self, state: State, if_quick: bool = False) -> int | None:
+        """With `if_quick`, None where that would take more solving than a glance is worth."""
+        raise NotImplementedError
+
+    def grundy(self, state: State) -> int | None:
+        raise NotImplementedError
+
+    def tolerance(self, state: State) -> float:
+        """How far apart the worths of two moves may be, and still be tied."""
+        return 0
+
+    def may_be_endless(self) -> bool:
+        """False only if every way of playing ends."""
+        return False
+
+    def each_state(self) -> Iterator[State]:
+        return map(self.states.__getitem__, range(len(self.states)))
+
+    def choices(self, state: State) -> list[Option]:
+        """The mover's options, without repeats; none on chance's turn."""
+        self.value(state)
+        mover, options, _ = self.model.expand(state)
+        return [] if mover == CHANCE else list({option.move: option for option in options}.values())
+
+    def move_count(self, state: State) -> int:
+        """About how many moves there are, found without working out their values."""
+        return 0 if self.model.turn(state) == CHANCE else len(self.model.moves(state))
+
+    def move_values(self, state: State) -> dict[Any, Vector]:
+        return {option.move: self.worth(option) for option in self.choices(state)}
+
+    def best_moves(self, state: State) -> list[Any]:
+        values = self.move_values(state)
+        if not values:
+            return []
+        mover = self.model.turn(state)
+        least = self.value(state)[mover] - self.tolerance(state)
+        return [move for move, value in values.items() if value[mover] >= least]
+
+    def outcome(self, state: State) -> str | None:
+        value = self.value(state)
+        if self.model.players != 2 or self.has_chance:
+            return None
+        mover = self.model.turn(state)
+        lead = value[mover] - value[1 - mover]
+        return DRAW if abs(lead) <= self.tolerance(state) else WIN if lead > 0 else LOSS
+
+    def own_form(self, state: State) -> State:
+        """The solved state that equals this one, such as the NamedTuple for a plain tuple."""
+        index = self.states.find(state) if isinstance(state, tuple) and is_hashable(state) else None
+        return state if index is None else self.states[index]
+
+    def play(self, state: State) -> dict[Any, Any]:
+        """The policy, even where the total is not finite."""
+        return self.policy(state)
+
+    def key(self, state: State) -> State:
+        try:
+            hash(state)
+            return self.model.key(state)
+        except (TypeError, Error) as error:
+            raise UnknownStateError(f"{brief(state)} is not a state of this game: {error}") from None
+
+    def unknown(self, state: State) -> UnknownStateError:
+        return UnknownStateError(
+            f"the state {brief(state)} was not solved; states look like {brief(self.starts[0])}, and one that "
+            "cannot be reached from the start must be given in solve(game, starts=[...])"
+        )
+
+
+class TableOracle(Oracle):
+    """A game that was solved state by state."""
+
+    def __init__(self, model: Model, starts: list[State], exact: bool, table: ResultTable) -> None:
+        super().__init__(model, starts, exact and not table.in_floats)
+        self.table, self.in_floats, self.has_chance = table, table.in_floats, table.has_chance
+
+    @property
+    def states(self) -> States:
+        return self.table.states
+
+    @property
+    def float_error(self) -> float:  # type: ignore[override]
+        return self.table.float_error
+
+    @property
+    def uniqueness(self) -> Uniqueness:  # type: ignore[override]
+        return self.table.uniqueness
+
+    def may_be_endless(self) -> bool:
+        return self.table.may_be_endless()
+
+    def index(self, state: State) -> int:
+        index = self.table.states.find(self.key(state))
+        if index is None:
+            raise self.unknown(state)
+        return index
+
+    def record(self, state: State) -> StateResult:
+        """The results of a state whose total is finite."""
+        record = self.table.record(self.index(state))
+        if record.unbounded:
+            raise self._diverges(state, record.unbounded)
+        return record
+
+    def value(self, state: State) -> Vector:
+        return self.record(state).value
+
+    def worth(self, option: Option) -> Vector:
+        model = self.model
+        total, drift = [0] * model.players, [0] * model.players
+        for branch, probability in enumerate(model.numbers.odds[option.odds]):
+            record = self.table.record(self.index(option.states[branch]))
+            reward = model.numbers.vectors[option.rewards[branch] if option.rewards else 0]
+            if self.in_floats:
+                probability, reward = to_float(probability), tuple(map(to_float, reward))
+            for player, after in enumerate(record.value[::-1] if model.alternating else record.value):
+                total[player] += probability * (reward[player] + after)
+                drift[player] |= record.unbounded.drift[player] if record.unbounded else 0
+        limits = {RISES: math.inf, FALLS: -math.inf}
+        return tuple(limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True))
+
+    def tolerance(self, state: State) -> float:
+        if not self.in_floats:
+            return 0
+        record = self.record(state)
+        return 4 * record.error + 4 * TIE * float(abs(record.value[max(self.model.turn(state), 0)]))
+
+    def remoteness(self, state: State, if_quick: bool = False) -> int | None:
+        length = self.record(state).length
+        return length if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats else None
+
+    def grundy(self, state: State) -> int | None:
+        index = self.index(state)
+        if not self.model.alternating or self.model.game.misere:
+            return None
+        value = self.table.nim_value(index)
+        if value is None:  # Nim-values on cycles need the moves of states in other layers.
+            with monitoring(None) as monitor:
+                graph = explore(self.model, [state], "auto", Limits(None, monitor)).graph
+                value = int(nim_values(graph.edges, solving_order(graph.edges.first_move, graph.edges.target))[0])
+        return None if value == NO_VALUE else value
+
+    def policy(self, state: State) -> dict[Any, Any]:
+        self.record(state)
+        return self.play(state)
+
+    def play(self, state: State) -> dict[Any, Any]:
+        return policy_in(self, state)
+
+    def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
+        model, cycle = self.model, [self.states[index] for index in unbounded.cycle]
+        player, drift = next((player, drift) for player, drift in enumerate(unbounded.drift) if drift)
+        what = {RISES: "infinite", FALLS: "minus infinity"}.get(drift, "undefined")
+        moves = describe_path(model, cycle[0], [*cycle[1:], cycle[0]])
+        whose = f" of player {player} (counting from 0)" * (model.players > 1)
+        return UnsolvableError(
+            f"from the state {model.show(state)}, the total{whose} is {what}: play goes round a cycle "
+            f"that pays rewards for ever.\nThe cycle: {shortened([model.show(each) for each in cycle])}"
+            f"\nIts moves: {shortened(moves)}"
+        )

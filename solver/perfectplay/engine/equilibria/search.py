@@ -1,0 +1,116 @@
+"""Searches a component for equilibria, when best replies go round in circles. Every search is bounded."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from perfectplay.engine.equilibria.profiles import LARGEST, NEARLY_ZERO, Profiles
+from perfectplay.engine.general.chain import Chain
+from perfectplay.engine.general.component import Component, Policy
+from perfectplay.engine.general.improve import better_moves, is_equilibrium
+from perfectplay.engine.general.linear import Effort
+from perfectplay.jit import Array
+
+MOST_PROFILES = 1 << 16
+
+_MOST_CAREFUL_TESTS = 600
+_RESTARTS = 60
+_NEWTON_STEPS = 60
+_SOLVED = 1e-13
+# Less than this is not mixing. Games with no equilibrium often have near ones, with weights that tend to 0.
+_LEAST_WEIGHT = 1e-5
+
+
+def pure_equilibria(component: Component, effort: Effort) -> Iterator[Chain]:
+    """Pure equilibria: all of them if the component is small, else what a seeded walk of best replies meets."""
+    if (
+        component.size <= LARGEST
+        and component.gain_beyond is None
+        and len(profiles := Profiles(component)) <= MOST_PROFILES
+    ):
+        tests = 0
+        for picks, ends, gains in profiles.each():
+            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_CAREFUL_TESTS - tests)]:
+                tests += 1
+                chain = Chain(component, Policy(profiles.moves[pick]), effort)
+                if is_equilibrium(chain, effort):
+                    yield chain
+        return
+    random = np.random.default_rng(0)
+    for step in range(min(_MOST_CAREFUL_TESTS, 10 + 2_000_000 // len(component.after))):
+        if step % 100 == 0:
+            choice = random.integers(component.first_move[:-1], component.first_move[1:])
+        chain = Chain(component, Policy(choice), effort)
+        better = np.concatenate([better_moves(chain, mover) for mover in np.unique(component.mover)])
+        if not len(better):
+            yield chain
+            return
+        choice = component.switched(choice, np.sort(random.choice(better, 1 + len(better) // 3, replace=False)))
+
+
+def mixed_candidates(component: Component, effort: Effort, restarts: int = _RESTARTS) -> Iterator[Policy]:
+    """Policies in floats, mixed in some state, in which no single move gains. The caller must verify them."""
+    if component.size > LARGEST or component.gain_beyond is not None:
+        return
+    profiles, random = Profiles(component), np.random.default_rng(0)
+    if not profiles.size < len(profiles.moves) <= 4 * LARGEST:
+        return
+    for attempt in range(restarts):
+        effort.spend(0)
+        start = random.gamma(0.5, size=len(profiles.moves)) + 0.01 if attempt else np.ones(len(profiles.moves))
+        try:
+            weights = _newton(profiles, start)
+        except np.linalg.LinAlgError:
+            continue
+        if weights is not None and np.count_nonzero(weights) > profiles.size:
+            yield Policy(profiles.moves[weights > 0], weights[weights > 0])
+
+
+def _normalised(profiles: Profiles, weights: Array) -> Array:
+    return weights / np.add.reduceat(weights, profiles.first)[profiles.owner]  # type: ignore[no-any-return]
+
+
+def _gains(profiles: Profiles, weights: Array) -> tuple[Array, Array]:
+    """What each move would add for its mover, and the derivatives of that by each weight."""
+    steps = profiles.onward - np.eye(profiles.size)[profiles.owner]
+    inverse = np.linalg.inv(-np.add.reduceat(weights[:, None] * steps, profiles.first))
+    gains = profiles.paid + steps @ inverse @ np.add.reduceat(weights[:, None] * profiles.paid, profiles.first)
+    slopes = (steps @ inverse)[:, profiles.owner] * gains[:, profiles.mover].T
+    return gains[np.arange(len(weights)), profiles.mover], slopes
+
+
+def _newton(profiles: Profiles, start: Array) -> Array | None:
+    """Solves "each move has weight 0 or gains nothing" in Fischer and Burmeister's form, then polishes."""
+    from scipy.optimize import least_squares
+
+    sums = np.eye(profiles.size)[:, profiles.owner]
+    emphasis = 30.0  # Gains between sensible moves are small beside weights.
+
+    def residuals(weights: Array) -> Array:
+        loss = -emphasis * _gains(profiles, weights)[0]
+        return np.concatenate([np.hypot(weights, loss) - weights - loss, sums @ weights - 1])
+
+    def jacobian(weights: Array) -> Array:
+        gains, slopes = _gains(profiles, weights)
+        norm = np.hypot(weights, emphasis * gains) + 1e-300
+        return np.vstack(
+            [np.diag(weights / norm - 1) + (emphasis * (emphasis * gains / norm + 1))[:, None] * slopes, sums]
+        )
+
+    with np.errstate(all="ignore"):
+        try:
+            fit = least_squares(residuals, _normalised(profiles, start), jacobian, method="lm", max_nfev=_NEWTON_STEPS)
+        except ValueError:  # The start is not finite.
+            return None
+        if not fit.cost < 1e-12:
+            return None
+        used = fit.x > _LEAST_WEIGHT
+        weights = _normalised(profiles, fit.x * used)
+        for _ in range(4):
+            gains, slopes = _gains(profiles, weights)
+            system = np.vstack([slopes[used][:, used], sums[:, used]])
+            weights[used] -= np.linalg.lstsq(system, np.concatenate([gains[used], sums @ weights - 1]), rcond=1e-10)[0]
+        weights = _normalised(profiles, weights)
+        gains = _gains(profiles, weights)[0]
+    sound = (weights[used] > _LEAST_WEIGHT).all() and gains.max() < _SOLVED and gains[used].min() > -_SOLVED
+    return weights if sound else None

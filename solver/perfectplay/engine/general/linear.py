@@ -1,0 +1,179 @@
+"""Solves x = b + P x, where P is a Markov chain's matrix and the chain is sure to leave: exactly, or in floats."""
+
+import heapq
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from perfectplay.errors import NotExactError
+from perfectplay.jit import Array
+from perfectplay.progress import Monitor
+from perfectplay.rules.numbers import Exact, fraction
+
+Solver = Callable[[Array], Array]
+
+_SMALLEST_CORE = 24
+_LARGEST_DENSE = 64
+_WIDEST_BAND = 1000
+
+
+class Effort:
+    """Counts exact arithmetic, in operations on small fractions, and ends it at a limit that never varies by run."""
+
+    def __init__(self, monitor: Monitor, limit: float = math.inf) -> None:
+        self.monitor, self.left = monitor, limit
+        self.done, self.total = 0, 0
+
+    def spend(self, operations: float, sample: Exact = 0) -> None:
+        """`sample` is a number of the size that was worked on."""
+        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
+        self.left -= operations * (1 + (bits / 2000) ** 1.4)
+        if self.left < 0:
+            raise NotExactError("exact arithmetic would take too long")
+        self.monitor.tick("solving", self.done, self.total)
+
+
+def factor(
+    size: int, source: Array, after: Array, probability: Array, effort: Effort, transposed: bool = False
+) -> Solver:
+    """P has these entries, which may repeat. Those whose `after` is -1 leave; a row with none is all zeros.
+
+    If `transposed`, it solves x = b + x P instead, and no `after` may be -1.
+    """
+    if probability.dtype == object:
+        source, after = (after, source) if transposed else (source, after)
+        return _Elimination(size, source, after, probability, effort).solve
+    effort.spend(0)
+    moved, within = source != after, (source != after) & (after >= 0)
+    pivots = np.where(np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0)
+    source, after = (after, source) if transposed else (source, after)
+    if size <= _LARGEST_DENSE:
+        dense = np.diag(pivots)
+        np.subtract.at(dense, (source[within], after[within]), probability[within])
+        return lambda b: np.linalg.solve(dense, b)
+    return _sparse(pivots, source[within], after[within], probability[within])
+
+
+def _sparse(pivots: Array, rows: Array, columns: Array, entries: Array) -> Solver:
+    from scipy import sparse
+    from scipy.sparse import csgraph, linalg
+
+    size = len(pivots)
+    matrix = (sparse.diags_array(pivots) - sparse.coo_array((entries, (rows, columns)), (size, size))).tocsc()
+    place = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+    band = float(np.median(abs(place[rows] - place[columns]))) if len(rows) else 0
+    # A well-mixed chain fills its factors in, but is just the kind on which iteration is quick.
+    if band > _WIDEST_BAND:
+
+        def iterated(b: Array) -> Array:
+            x = np.zeros_like(b)
+            for k in range(b.shape[1]):
+                for _ in range(3):
+                    residual = b[:, k] - matrix @ x[:, k]
+                    x[:, k] += linalg.lgmres(matrix, residual, rtol=1e-7, maxiter=200)[0]
+            return x
+
+        return iterated
+    try:
+        factors = linalg.splu(matrix)
+    except RuntimeError as error:
+        raise np.linalg.LinAlgError from error
+
+    def refined(b: Array) -> Array:
+        x = factors.solve(b)
+        return np.asarray(x + factors.solve(b - matrix @ x))
+
+    return refined
+
+
+class _Elimination:
+    """Takes out states one by one, the least connected first (Markowitz), and leaves a dense core to SymPy."""
+
+    def __init__(self, size: int, source: Array, after: Array, probability: Array, effort: Effort) -> None:
+        self._effort = effort
+        rows: list[dict[int, Exact]] = [{} for _ in range(size)]
+        users: list[set[int]] = [set() for _ in range(size)]
+        for state, target, chance in zip(source.tolist(), after.tolist(), probability.tolist(), strict=True):
+            if target >= 0:
+                rows[state][target] = rows[state][target] + chance if target in rows[state] else chance
+                users[target].add(state)
+        # Each step: the state, what its row was scaled by, and the share of it that each remaining row took.
+        self._steps: list[tuple[int, Exact, list[tuple[int, Exact]]]] = []
+        self._rows, one, operations = rows, fraction(1), 0
+        heap = [len(rows[state]) * len(users[state]) * size + state for state in range(size)]
+        heapq.heapify(heap)
+        while heap:
+            listed, state = divmod(heapq.heappop(heap), size)
+            row, readers = rows[state], users[state]
+            cost = len(row) * len(readers)
+            if cost > listed:
+                heapq.heappush(heap, cost * size + state)
+                continue
+            if len(heap) >= _SMALLEST_CORE and 2 * cost > len(heap) ** 2:
+                heap.append(state)
+                break
+            scale = None
+            if state in row:
+                scale = one / (one - row.pop(state))
+                readers.remove(state)
+                for target in row:
+                    row[target] *= scale
+            shares = [(reader, rows[reader].pop(state)) for reader in readers]
+            for target, chance in row.items():
+                users[target].remove(state)
+                users[target] |= readers
+                for reader, share in shares:
+                    other = rows[reader]
+                    other[target] = other[target] + share * chance if target in other else share * chance
+            self._steps.append((state, scale, shares))
+            operations += 2 * cost + 4
+            if operations > 20_000:
+                effort.spend(operations, next(iter(row.values()), 0))
+                operations = 0
+        self._core = [key % size for key in heap]
+
+    def solve(self, b: Array) -> Array:
+        columns = [self._forward(column) for column in b.T.tolist()]
+        if self._core:
+            self._solve_core(columns)
+        for x in columns:
+            for state, _, _ in reversed(self._steps):
+                total = x[state]
+                for target, chance in self._rows[state].items():
+                    if x[target]:
+                        total = total + chance * x[target]
+                x[state] = total
+            self._effort.spend(8 * len(x), x[0])
+        return np.array(columns, object).T
+
+    def _forward(self, x: list[Exact]) -> list[Exact]:
+        for state, scale, shares in self._steps:
+            if x[state]:
+                if scale:
+                    x[state] *= scale
+                for reader, share in shares:
+                    x[reader] += share * x[state]
+        return x
+
+    def _solve_core(self, columns: list[list[Exact]]) -> None:
+        from sympy import ZZ
+        from sympy.polys.matrices import DomainMatrix
+
+        core, size = self._core, len(self._core)
+        rows = [[(state == other) - self._rows[state].get(other, 0) for other in core] for state in core]
+        scales = [math.lcm(*(int(entry.denominator) for entry in row)) for row in rows]
+        self._effort.spend(size**3 / 4, fraction(1 << size * max(scales).bit_length() // 4))
+        common = math.lcm(*(int(x[state].denominator) for x in columns for state in core))
+
+        def whole(table: list[list[Any]], times: int) -> Any:
+            entries = [
+                [ZZ(int(entry * scale * times)) for entry in row] for row, scale in zip(table, scales, strict=True)
+            ]
+            return DomainMatrix(entries, (size, len(table[0])), ZZ)
+
+        tops, bottom = whole(rows, 1).solve_den(whole([[x[state] for x in columns] for state in core], common))
+        for state, row in zip(core, tops.to_list(), strict=True):
+            for x, top in zip(columns, row, strict=True):
+                x[state] = fraction(int(top), int(bottom) * common)

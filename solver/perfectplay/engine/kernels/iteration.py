@@ -1,0 +1,186 @@
+"""The fast path for a cycle with chance: policy iteration in floats, then a proof of the error bound.
+
+It succeeds only where play leaves the component under every policy that it meets, and under every tied move.
+Otherwise its last policy is the starting point for `careful.py`. No step depends on how states are numbered.
+"""
+
+import numpy as np
+
+from perfectplay.engine.kernels.elimination import Local, Scratch, copy_out, evaluate
+from perfectplay.engine.order import Order
+from perfectplay.engine.results import CYCLIC, EPSILON, TIE, TIED, TINY, ResultArrays, Terms
+from perfectplay.graph import Edges
+from perfectplay.jit import Array, allocating_helper, helper
+
+# A component this small is done again exactly, if rounding in it would add more than this to the bound.
+SMALL, NOTICEABLE = 300, 1e-11
+
+_FREE_ROUNDS = 6  # In these all players switch at once, which is quicker but may go round in circles.
+_BOUND_ROUNDS = 30
+
+
+@allocating_helper
+def iterate(edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, size: int) -> bool:
+    """Writes the component's choices and, if it gives True, all its other results."""
+    local, scratch = copy_out(edges, terms, results, order, first, size)
+    choice, marks = _towards_exits(local), np.zeros(size, np.uint8)
+    solved = _improve(local, scratch, choice, marks) and _bound(local, scratch, choice)
+    for index in range(size):
+        state = order.states[first + index]
+        results.choice[state] = choice[index] - local.first_move[index]
+        if solved:
+            results.error[state], results.marks[state] = local.error[index, 0], CYCLIC | marks[index]
+            for player in range(terms.players):
+                results.value[state, player] = local.value[index, player]
+    return solved
+
+
+@helper
+def _advantage(local: Local, state: int, move: int, player: int) -> tuple[float, float, float]:
+    """What one use of the move adds to the player's value; the gap that is a tie; and a bound on rounding."""
+    here = local.value[state, player]
+    total = size = spread = 0.0
+    for branch in range(local.first_branch[move], local.first_branch[move + 1]):
+        probability, after = local.probability[branch], local.value[local.after[branch], player]
+        paid = local.vectors[local.reward[branch], player]
+        total += probability * (paid + (after - here))
+        spread += probability * (abs(paid) + abs(after - here))
+        size += probability * (abs(paid) + (abs(after) + abs(here) if local.after[branch] != state else 0.0))
+    return (total, TIE * size, (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY)
+
+
+@allocating_helper
+def _towards_exits(local: Local) -> Array:
+    """A first policy: in each state, the best-looking move that may come nearer to a way out."""
+    size = local.size
+    newest, older = np.full(len(local.value), -1, np.int32), np.empty(len(local.after), np.int32)
+    source, queue, count = np.empty(len(local.after), np.int32), np.empty(size, np.int32), 0
+    distance = np.zeros(len(local.value), np.int32)
+    for state in range(size):
+        distance[state] = size + 1
+        for branch in range(
+            local.first_branch[local.first_move[state]], local.first_branch[local.first_move[state + 1]]
+        ):
+            source[branch], older[branch], newest[local.after[branch]] = (state, newest[local.after[branch]], branch)
+            if local.after[branch] >= size and distance[state] > 1:
+                distance[state], queue[count] = 1, state
+                count += 1
+    for head in range(size):
+        branch = newest[queue[head]] if head < count else -1
+        while branch >= 0:
+            if distance[source[branch]] > size:
+                distance[source[branch]], queue[count] = distance[queue[head]] + 1, source[branch]
+                count += 1
+            branch = older[branch]
+    choice = local.first_move[:size].copy()
+    for state in range(size):
+        most = -np.inf
+        for move in range(local.first_move[state], local.first_move[state + 1]):
+            nearer = False
+            for branch in range(local.first_branch[move], local.first_branch[move + 1]):
+                nearer = nearer or distance[local.after[branch]] < distance[state]
+            gain, tie, _ = _advantage(local, state, move, local.mover[state])
+            if nearer and gain > most + tie:
+                choice[state], most = move, gain
+    return choice
+
+
+@allocating_helper
+def _improve(local: Local, scratch: Scratch, choice: Array, marks: Array) -> bool:
+    """Later players reply in full before an earlier one switches (Hoffman and Karp). Ties are settled last."""
+    players = local.value.shape[1]
+    wanted, strict = choice.copy(), np.zeros(local.size, np.bool_)
+    seen, horizon = choice.copy(), 2 * _FREE_ROUNDS
+    for turn in range(1000 + 4 * local.size):
+        for state in range(local.size):
+            for player in range(players):
+                local.value[state, player] = 0.0
+                for branch in range(local.first_branch[choice[state]], local.first_branch[choice[state] + 1]):
+                    if local.reward[branch]:
+                        local.value[state, player] += (
+                            local.probability[branch] * local.vectors[local.reward[branch], player]
+                        )
+        if not evaluate(local, scratch, choice, local.value):
+            return False
+        last = -1
+        for state in range(local.size):
+            wanted[state], strict[state], marks[state] = _preferred(local, state, choice[state])
+            last = max(last, local.mover[state] if strict[state] else -1)
+        changed, repeated = False, turn > 2 * _FREE_ROUNDS
+        for state in range(local.size):
+            if last < 0 or (strict[state] and (turn < _FREE_ROUNDS or local.mover[state] == last)):
+                changed = changed or choice[state] != wanted[state]
+                choice[state] = wanted[state]
+            repeated = repeated and choice[state] == seen[state]
+        if repeated or not changed:
+            return not changed
+        if turn == horizon:  # Brent's way to notice a circle.
+            seen, horizon = choice.copy(), 2 * horizon
+    return False
+
+
+@helper
+def _preferred(local: Local, state: int, chosen: int) -> tuple[int, bool, int]:
+    """The mover's best move, whether it is better than the chosen one, and TIED if a tie matters to others."""
+    mover, players, first = local.mover[state], local.value.shape[1], local.first_move[state]
+    best, most, slack, mark = first, -np.inf, 0.0, 0
+    for move in range(first, local.first_move[state + 1]):
+        gain, tie, _ = (0.0, 0.0, 0.0) if move == chosen else _advantage(local, state, move, mover)
+        if gain > most + tie + slack:
+            best, most, slack, mark = move, gain, tie, 0
+        elif gain >= most - tie - slack:
+            for player in range(players):
+                this, that = _advantage(local, state, move, player), _advantage(local, state, best, player)
+                if player != mover and abs(this[0] - that[0]) > this[1] + that[1]:
+                    mark = TIED
+                    if players == 2 and this[0] < that[0]:
+                        best, most, slack = move, gain, tie
+    return best, most > slack, mark
+
+
+@helper
+def _largest(error: Array) -> float:
+    """NumPy's `max` would have Numba load SciPy."""
+    largest = 0.0
+    for row in range(len(error)):
+        largest = max(largest, error[row, 0])
+    return largest
+
+
+@allocating_helper
+def _bound(local: Local, scratch: Scratch, choice: Array) -> bool:
+    """Finds errors that satisfy the inequalities in `floats.py` strictly, which also rules out endless play."""
+    size, error = local.size, local.error
+    need, leaving = np.empty(len(local.first_branch) - 1), np.zeros(len(local.first_branch) - 1)
+    inherited, slack, scale = _largest(error), 0.0, 1.0
+    for state in range(size):
+        for move in range(local.first_move[state], local.first_move[state + 1]):
+            for branch in range(local.first_branch[move], local.first_branch[move + 1]):
+                leaving[move] += local.probability[branch] if local.after[branch] != state else 0.0
+            gain, _, rounding = _advantage(local, state, move, local.mover[state])
+            need[move] = gain + rounding
+        for player in range(local.value.shape[1]):
+            gain, _, rounding = _advantage(local, state, choice[state], player)
+            need[choice[state]] = max(need[choice[state]], abs(gain) + rounding)
+            scale = max(scale, abs(local.value[state, player]))
+        slack = max(slack, need[choice[state]] / leaving[choice[state]])
+    slack = slack / 4 + 2.0**-40 * inherited
+    worst = choice.copy()
+    for _ in range(_BOUND_ROUNDS):
+        for state in range(size):
+            error[state, 0] = need[worst[state]] + slack * leaving[worst[state]]
+        if not evaluate(local, scratch, worst, error):
+            return False
+        holds = True
+        for state in range(size):
+            for move in range(local.first_move[state], local.first_move[state + 1]):
+                total, spread = need[move], abs(need[move])
+                for branch in range(local.first_branch[move], local.first_branch[move + 1]):
+                    step = local.probability[branch] * (error[local.after[branch], 0] - error[state, 0])
+                    total += step
+                    spread += abs(step)
+                if not total + (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread < 0:
+                    holds, worst[state] = False, move
+        if holds:
+            return size > SMALL or bool(_largest(error) - inherited <= NOTICEABLE * scale)
+    return False

@@ -1,1 +1,0 @@
-"""The nim-values of single heaps, and their periods."""

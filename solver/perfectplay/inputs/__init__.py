@@ -1,0 +1,1 @@
+"""Reads parameters, lists and graph files, as people type and save them."""
