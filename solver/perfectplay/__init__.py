@@ -1,7 +1,7 @@
 """Write down a game's rules, and get perfect play."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnknownStateError, UnsolvableError
 from perfectplay.plugins.hooks import hookimpl
@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from sympy import Rational
 
     from perfectplay.analysis.audit import audit
+    from perfectplay.analysis.best_response import best_response
     from perfectplay.analysis.check import check
     from perfectplay.analysis.compare import compare
-    from perfectplay.analysis.distribution import distribution, expected_length
-    from perfectplay.analysis.evaluate import best_response, evaluate
+    from perfectplay.analysis.distribution import distribution
+    from perfectplay.analysis.evaluate import evaluate
+    from perfectplay.analysis.expected_length import expected_length
     from perfectplay.analysis.simulate import simulate
     from perfectplay.analysis.sweep import sweep
     from perfectplay.plugins.registry import make, register
@@ -24,15 +26,20 @@ if TYPE_CHECKING:
     from perfectplay.sums.nim_sequence import nim_values, period
 
 # These load when they are first used, so that a small job pays only for what it needs.
+_QUESTIONS = (
+    "audit",
+    "best_response",
+    "check",
+    "compare",
+    "distribution",
+    "evaluate",
+    "expected_length",
+    "simulate",
+    "sweep",
+)
 _HOMES = {
+    **{f"perfectplay.analysis.{name}": (name,) for name in _QUESTIONS},
     "sympy": ("Rational",),
-    "perfectplay.analysis.audit": ("audit",),
-    "perfectplay.analysis.compare": ("compare",),
-    "perfectplay.analysis.check": ("check",),
-    "perfectplay.analysis.distribution": ("distribution", "expected_length"),
-    "perfectplay.analysis.evaluate": ("best_response", "evaluate"),
-    "perfectplay.analysis.simulate": ("simulate",),
-    "perfectplay.analysis.sweep": ("sweep",),
     "perfectplay.sums.nim_sequence": ("nim_values", "period"),
     "perfectplay.plugins.registry": ("make", "register"),
     "perfectplay.solution": ("Solution",),
@@ -74,7 +81,7 @@ __all__ = [
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(module), name))

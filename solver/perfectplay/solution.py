@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any
 
-from perfectplay.answers.oracle import Oracle
+from perfectplay.answers.oracle import Oracle, Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
 from perfectplay.progress import monitoring
 from perfectplay.rules.base import State
-from perfectplay.rules.numbers import Vector, for_users
+from perfectplay.rules.numbers import UserNumber, Vector, for_users
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class _Default(Enum):
@@ -29,13 +32,13 @@ class Solution:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
 
-    def value(self, state: State = START) -> tuple[Any, ...]:
+    def value(self, state: State = START) -> tuple[UserNumber, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
         return self._value(state, self._oracle.value(self._state(state)))
 
-    def outcome(self, state: State = START) -> Literal["win", "loss", "draw"] | None:
+    def outcome(self, state: State = START) -> Outcome | None:
         """The mover's value against the other's, in a two-player game without chance; else None."""
-        return cast("Literal['win', 'loss', 'draw'] | None", self._oracle.outcome(self._state(state)))
+        return self._oracle.outcome(self._state(state))
 
     def remoteness(self, state: State = START) -> int | None:
         """The moves to the end of a win or a loss, the winner hurrying and the loser delaying; else None."""
@@ -45,7 +48,7 @@ class Solution:
         """The nim-value, in an impartial game under normal play; None where there is no finite one."""
         return self._oracle.grundy(self._state(state))
 
-    def move_values(self, state: State = START) -> dict[Any, tuple[Any, ...]]:
+    def move_values(self, state: State = START) -> dict[Any, tuple[UserNumber, ...]]:
         """The value of each legal move, seen from this state."""
         values = self._oracle.move_values(self._state(state))
         return {move: self._value(state, value) for move, value in values.items()}
@@ -54,7 +57,7 @@ class Solution:
         """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game."""
         return self._oracle.best_moves(self._state(state))
 
-    def policy(self, state: State = START) -> dict[Any, Any]:
+    def policy(self, state: State = START) -> dict[Any, UserNumber]:
         """{move: probability}. Following it achieves `value`. It is empty where nobody chooses."""
         policy = self._oracle.policy(self._state(state))
         return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
@@ -69,7 +72,7 @@ class Solution:
     def __bool__(self) -> bool:
         return True
 
-    def graph(self, depth: int | None = None) -> Any:
+    def graph(self, depth: int | None = None) -> "nx.DiGraph":
         """A networkx DiGraph of the canonical states, or of those within `depth` moves of the start.
 
         Nodes have label, mover, value, outcome, remoteness, grundy, best_moves, depth and cut. Edges have best,
@@ -107,17 +110,13 @@ class Solution:
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else f"within {self.error_bound:.1e}"
-        return f"<Solution of {type(self._oracle.model.game).__name__}: {len(self):,} states, {kind}>"
+        return f"<Solution of {type(self._oracle.view.game).__name__}: {len(self):,} states, {kind}>"
 
-    def _value(self, state: State, value: Vector) -> tuple[Any, ...]:
-        return for_users(self._oracle.model.oriented(self._state(state), value), self.exact)
+    def _value(self, state: State, value: Vector) -> tuple[UserNumber, ...]:
+        return for_users(self._oracle.as_users_see(self._state(state), value), self.exact)
 
     def _state(self, state: State) -> State:
-        oracle = self._oracle
-        rebuilt: State = with_sets_rebuilt(
-            oracle.starts[0] if state is START else oracle.own_form(oracle.model.inner(state))
-        )
-        return rebuilt
+        return with_sets_rebuilt(self._oracle.starts[0]) if state is START else self._oracle.located(state)
 
 
 class _States(Sequence[Any]):
@@ -129,22 +128,22 @@ class _States(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._oracle.states)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         picked = range(len(self))[index]
         if isinstance(picked, range):
             return [self[each] for each in picked]
-        return self._oracle.model.outer(self._oracle.states[picked])
+        return self._oracle.view.game_state(self._oracle.states[picked])
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._oracle.model.outer, self._oracle.each_state())
+        return map(self._oracle.view.game_state, self._oracle.each_state())
 
-    def __contains__(self, state: Any) -> bool:
-        return self._oracle.states.find(self._oracle.model.inner(state)) is not None
+    def __contains__(self, state: object) -> bool:
+        return self._oracle.states.find(self._oracle.state_for(state)) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
 
 
-def answers_of(solution: Solution) -> Oracle:
-    """The engine's side of a solution, for the rest of the package."""
+def oracle_of(solution: Solution) -> Oracle:
+    """The engine's side of a solution. Only `analysis/` uses it: commands and pictures print its documents."""
     return solution._oracle

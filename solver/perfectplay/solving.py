@@ -1,23 +1,26 @@
-"""`solve` and `load`: they check the call, and pick the way to the oracle."""
+"""`solve` and `load`: they check the call, and pick the way to the answers."""
 
 import math
-import numbers
 import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perfectplay.answers.in_memory import Settings, solve_explored
-from perfectplay.answers.oracle import Oracle
+from perfectplay.answers.in_memory import solve_explored
+from perfectplay.answers.oracle import Oracle, TableOracle
+from perfectplay.answers.settings import Settings, checked_settings
 from perfectplay.engine.dispatch import Exactness
 from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
-from perfectplay.explore.backends import Backend, check_backend, explore_then
-from perfectplay.explore.exploration import Exploration, Limits
+from perfectplay.explore.backends import Backend, explore_then
+from perfectplay.explore.exploration import Exploration
 from perfectplay.progress import Monitor, Progress, monitoring
-from perfectplay.rules.base import AnyRules, State, defines
+from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.heaps import HeapGame, is_heaps
-from perfectplay.rules.model import Model
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.impartial import ImpartialView
 from perfectplay.solution import Solution
 
 if TYPE_CHECKING:
@@ -48,19 +51,18 @@ def solve(
     store: a folder to solve into. A finished one is opened, and an unfinished one is resumed.
     executor: a Dask client, or a thread pool, on which a game with `layer` is solved.
     """
-    model = Model(game, strict=exact is True)
+    view = view_of(game, strict=exact is True)
     if store is not None and not isinstance(store, str | os.PathLike):
         raise ParameterError(f"store must be a folder's path, not {brief(store)}")
     if executor is not None and not hasattr(executor, "submit"):
         raise ParameterError(f"executor must be a Dask client or a thread pool, not {brief(executor)}")
     with monitoring(progress) as monitor:
         settings = checked_settings(exact, monitor, backend, max_states)
-        origins = [model.start(), *_checked_starts(game, starts)]
-        oracle = (
-            _solved(model, origins, settings, executor)
-            if store is None
-            else _in_store(model, origins, settings, executor, Path(store))
-        )
+        origins = [view.start(), *_checked_starts(game, starts)]
+        if store is None:
+            oracle = _by_parts(view, origins, settings) or solve_by_states(view, origins, settings, executor)
+        else:
+            oracle = _in_store(view, origins, settings, executor, Path(store))
         return Solution(_finite(oracle))
 
 
@@ -70,26 +72,16 @@ def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
 
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
-    model = Model(game)
-    manifest, storage, reader = opened(model, Path(path))
+    view = view_of(game)
+    manifest, storage, reader = opened(view, Path(path))
     if not manifest["finished"]:
         raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-    return Solution(unpacked(model, manifest, storage, reader, checked_settings(manifest["exact"], Monitor())))
+    return Solution(unpacked(view, manifest, storage, reader, checked_settings(manifest["exact"], Monitor())))
 
 
-def solve_model(model: Model, starts: list[State], settings: Settings) -> Oracle:
-    return _finite(_solved(model, starts, settings, None))
-
-
-def checked_settings(
-    exact: Exactness, monitor: Monitor, backend: Backend = "auto", max_states: int | None = None
-) -> Settings:
-    if exact is not True and exact is not False and exact != "auto":
-        raise ParameterError(f'exact must be True, False or "auto", not {brief(exact)}')
-    check_backend(backend)
-    if max_states is not None and not (isinstance(max_states, numbers.Real) and 1 <= max_states < 2**62):
-        raise ParameterError(f"max_states must be a number from 1 up, not {brief(max_states)}")
-    return Settings(exact, backend, Limits(max_states and int(max_states), monitor))
+def solve_view(view: View, starts: list[State], settings: Settings) -> Oracle:
+    """Perfect play, without a store."""
+    return _finite(_by_parts(view, starts, settings) or solve_by_states(view, starts, settings))
 
 
 def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
@@ -110,66 +102,63 @@ def _finite(oracle: Oracle) -> Oracle:
     return oracle
 
 
-def _solved(
-    model: Model,
+def solve_by_states(
+    view: View,
     starts: list[State],
     settings: Settings,
-    executor: Any,
+    executor: Any = None,
     folder: Path | None = None,
     manifest: Any = None,
-) -> Oracle:
-    """Solves the game, in memory unless it has layers and there is a folder for them."""
-    if oracle := _by_parts(model, starts, settings):
-        return oracle
-    insisted = model.layered and (folder is not None or executor is not None)
+) -> TableOracle:
+    """Solves every state: by layers if the game has them and they pay, or are asked for; else in one graph."""
+    must_use_layers = view.methods.has_layers and (folder is not None or executor is not None)
 
-    def compiled_work(explorer: "Explorer") -> Exploration | Oracle:
-        if (
-            not model.layered
-            or (explorer.run(WORTH_LAYERS) and not insisted)
-            or not (insisted or explorer.has_layers_of(WIDE_LAYER))
-        ):
+    def compiled_work(explorer: "Explorer") -> Exploration | TableOracle:
+        if not view.methods.has_layers:
+            return explorer.finish()
+        is_small = explorer.run(WORTH_LAYERS)
+        if not must_use_layers and (is_small or not explorer.has_layers_of(WIDE_LAYER)):
             return explorer.finish()
         from perfectplay.layers.schedule import solve_in_layers
 
         explorer.verify()
         return solve_in_layers(explorer, settings, executor, folder, manifest)
 
-    found = explore_then(model, starts, settings.backend, settings.limits, compiled_work, eager=insisted)
+    found = explore_then(view, starts, settings.backend, settings.limits, compiled_work, eager=must_use_layers)
     if not isinstance(found, Exploration):
         return found
     if executor is not None:
-        warnings.warn(
-            "the executor was not used: only a game that compiles and has layer() is shared out", stacklevel=3
-        )
-    return solve_explored(model, starts, found, settings)
+        message = "the executor was not used: only a game that compiles and has layer() is shared out"
+        warnings.warn(message, stacklevel=3)
+    return solve_explored(view, starts, found, settings)
 
 
-def _by_parts(model: Model, starts: list[State], settings: Settings) -> Oracle | None:
-    if isinstance(model.game, HeapGame):
+def _by_parts(view: View, starts: list[State], settings: Settings) -> Oracle | None:
+    """None unless the game is a sum whose parts can be solved one by one."""
+    if isinstance(view, HeapView):
         from perfectplay.sums.heaps import solve_heaps
 
-        return solve_heaps(model, starts, settings)
-    if model.alternating and defines(model.game, "parts") and not model.game.misere:
+        return solve_heaps(view, starts, settings)
+    if isinstance(view, ImpartialView) and view.is_a_sum:
         from perfectplay.sums.parts import solve_by_parts
 
-        return solve_by_parts(model, starts, settings)
+        return solve_by_parts(view, starts, settings)
     return None
 
 
-def _in_store(model: Model, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Oracle:
+def _in_store(view: View, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Oracle:
     from perfectplay.store import saving
     from perfectplay.store.fingerprint import Identity
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
 
     def stored() -> tuple[Any, Oracle | None]:
-        manifest, storage, reader = saving.opened(model, folder)
+        manifest, storage, reader = saving.opened(view, folder)
         if not set(starts[1:]) <= set(origins := list(map(reader.state, manifest["starts"]))):
             raise StoreError(f"{folder} was made with other starts")
         starts[1:] = origins[1:]
         if manifest["finished"] and settings.exact is True and not manifest["exact"]:
             raise StoreError(f"{folder} holds floats; open it with exact=False, or solve exactly into another folder")
-        return manifest, saving.unpacked(model, manifest, storage, reader, settings) if manifest["finished"] else None
+        return manifest, saving.unpacked(view, manifest, storage, reader, settings) if manifest["finished"] else None
 
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
@@ -178,9 +167,11 @@ def _in_store(model: Model, starts: list[State], settings: Settings, executor: A
         manifest, oracle = stored() if (folder / MANIFEST).exists() else (None, None)
         if oracle:
             return oracle
-        identity = Identity(model.game, starts)
+        identity = Identity(view.game, starts)
         manifest = manifest or saving.blank_manifest(identity.record, starts)
-        oracle = _solved(model, starts, settings, executor, folder, manifest)
+        oracle = _by_parts(view, starts, settings) or solve_by_states(
+            view, starts, settings, executor, folder, manifest
+        )
         if not manifest["finished"]:
             saving.save_in_folder(oracle, identity, folder)
         return oracle

@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from attrs import field, frozen
 
-from perfectplay.analysis.evaluate import FixedModel
 from perfectplay.analysis.report import Report, Sheet
-from perfectplay.analysis.strategies import Chooser, Strategy, Study
+from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.engine.dispatch import Exactness
 from perfectplay.engine.general.component import Component
 from perfectplay.errors import RulesError, UnsolvableError
@@ -19,8 +18,10 @@ from perfectplay.formatting import plural
 from perfectplay.graph import offsets
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules, State
-from perfectplay.rules.model import Model, Option
 from perfectplay.rules.numbers import for_users
+from perfectplay.rules.strategies import Strategy
+from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.wrappers.fixed import FixedView
 from perfectplay.solution import Solution
 
 
@@ -48,22 +49,22 @@ class Mistake:
 class Audit(Report, list[Mistake]):
     """A list of mistakes, worst first."""
 
-    def __init__(self, model: Model, mistakes: list[Mistake], checked: int) -> None:
+    def __init__(self, view: View, mistakes: list[Mistake], checked: int) -> None:
         list.__init__(self, mistakes)
-        self._model, self._checked = model, checked
+        self._view, self._checked = view, checked
 
     def _steps(self, mistake: Mistake) -> Iterator[str]:
-        model, path = self._model, mistake.path
+        view, path = self._view, mistake.path
         for (state, move), (after, _) in itertools.pairwise([*path, (mistake.state, None)]):
-            yield describe_step(model, state, model.option(state, move), after)
+            yield describe_step(view, state, view.option(state, move), after)
 
     def _sheets(self, most_rows: int) -> list[Sheet]:
-        model, shown = self._model, self[:most_rows]
+        view, shown = self._view, self[:most_rows]
         rows = [
             [
-                model.show(m.state),
-                model.describe(m.state, m.move),
-                "; ".join(model.describe(m.state, move) for move in m.best_moves),
+                view.show(m.state),
+                view.describe(m.state, m.move),
+                "; ".join(view.describe(m.state, move) for move in m.best_moves),
                 m.loss,
                 m.kind,
                 shortened(list(self._steps(m))) or "(the start)",
@@ -79,7 +80,7 @@ class Audit(Report, list[Mistake]):
 
 def audit(
     game: AnyRules,
-    strategy: Strategy,
+    strategy: GivenStrategy,
     player: int | None = None,
     *,
     exact: Exactness = True,
@@ -92,14 +93,14 @@ def audit(
     """
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor, solution)
-        auditor = _Auditor(study, study.chooser(strategy), player if player is None else study.checked_player(player))
+        auditor = _Auditor(study, study.strategy(strategy), player if player is None else study.checked_player(player))
         return auditor.run()
 
 
 class _Auditor:
-    def __init__(self, study: Study, chooser: Chooser, player: int | None) -> None:
+    def __init__(self, study: Study, chooser: Strategy, player: int | None) -> None:
         self.study, self.chooser, self.player, self.optimum = study, chooser, player, study.optimum
-        self.model = FixedModel(study.model, [None] * study.model.players)
+        self.view = FixedView(study.view, [None] * study.view.players)
         self.states = StateList()
         self.parents: list[tuple[int, Any]] = []
         self.found: dict[State, tuple[Any, int, Any, list[Any], Any]] = {}
@@ -109,33 +110,33 @@ class _Auditor:
         self.loops: dict[int, tuple[int, list[list[int]], list[int] | None]] = {}
 
     def run(self) -> Audit:
-        model, states, may_stall = self.model, self.states, self.optimum.may_be_endless()
-        states.add(model.start())
+        view, states, may_stall = self.view, self.states, self.optimum.may_be_endless()
+        states.add(view.start())
         for number, state in enumerate(states):
-            mover, options, _ = model.expand(state)
+            mover, options, _ = view.expand(state)
             targets = {
                 option.move: [self._reach(after, number, option.move) for after in option.states] for option in options
             }
-            self.study.settings.limits.monitor.tick("auditing", number, len(states))
+            self.study.settings.monitor.tick("auditing", number, len(states))
             try:
-                value = self.optimum.value(model.outer(state)) if options else ()
+                value = self.optimum.value(view.game_state(state)) if options else ()
             except UnsolvableError:
                 continue
             played = self._judge(number, mover, options, value) if options and mover != CHANCE else None
             if may_stall and options:
-                best = self.optimum.best_moves(model.outer(state)) if mover != CHANCE else [None]
+                best = self.optimum.best_moves(view.game_state(state)) if mover != CHANCE else [None]
                 if played and any(any(option.rewards) for option in options if option.move in played):
                     self.paying.add(number)
                 own = played and [target for move in played for target in targets[move]]
                 self.loops[number] = (mover, [targets[move] for move in best], own or None)
-        for player in range(model.players) if self.loops else ():
+        for player in range(view.players) if self.loops else ():
             self._find_stalls(player)
         ranked = sorted(self.found.items(), key=lambda item: (-item[1][0], item[1][1]))
         mistakes = [
             Mistake(state, move, best, for_users((loss,), self.optimum.exact)[0], kind, self._router(number))
             for state, (loss, number, move, best, kind) in ranked
         ]
-        return Audit(self.study.model, mistakes, len(self.audited))
+        return Audit(self.study.view, mistakes, len(self.audited))
 
     def _reach(self, state: State, parent: int, move: Any) -> int:
         number = self.states.add(state)
@@ -144,7 +145,7 @@ class _Auditor:
         return number
 
     def _router(self, number: int) -> Callable[[], list[tuple[Any, Any]]]:
-        states, parents, outer = self.states, self.parents, self.model.outer
+        states, parents, outer = self.states, self.parents, self.view.game_state
 
         def route() -> list[tuple[Any, Any]]:
             steps, at = [], number
@@ -158,19 +159,19 @@ class _Auditor:
     def _choice(self, number: int) -> dict[Any, Any]:
         state = self.states[number]
         try:
-            return self.chooser(self.model.outer(state), self.model.moves(state))
+            return self.chooser.weights(self.view.game_state(state), self.view.moves(state), self.view.numbers)
         except RulesError as error:
-            moves = shortened([self.study.model.describe(*step) for step in self._router(number)()])
+            moves = shortened([self.study.view.describe(*step) for step in self._router(number)()])
             raise RulesError(f"{error}\nMoves from the start: {moves or 'none'}") from error.__cause__
 
     def _judge(self, number: int, mover: int, options: list[Option], value: Any) -> list[Any] | None:
         """Notes any loss of value. Gives the strategy's moves, if they are audited and lose none."""
         if self.player not in (None, mover):
             return None
-        optimum, state, weights = self.optimum, self.model.outer(self.states[number]), self._choice(number)
+        optimum, state, weights = self.optimum, self.view.game_state(self.states[number]), self._choice(number)
         self.audited.add(state)
-        me = self.study.model.turn(state)
-        played = (o._replace(states=list(map(self.model.outer, o.states))) for o in options if o.move in weights)
+        me = self.study.view.turn(state)
+        played = (o._replace(states=list(map(self.view.game_state, o.states))) for o in options if o.move in weights)
         losses = {option.move: value[me] - optimum.worth(option)[me] for option in played}
         losses = {move: loss for move, loss in losses.items() if not loss <= optimum.tolerance(state)}
         if not losses:
@@ -200,14 +201,14 @@ class _Auditor:
         shape = Component(
             np.zeros(len(numbers), int), first_move, first_branch, blank[:, 0], after, blank, blank, blank[0]
         )
-        base, optimum = self.study.model, self.optimum
+        base, optimum = self.study.view, self.optimum
         labels = shape.end_components(np.ones(len(first_branch) - 1, bool))[0]
         # Rewards that go up and down for ever leave the total undefined, whatever endless play pays.
         swinging = {labels[places[number]] for number in self.paying if self.loops[number][0] == player}
         for place in np.flatnonzero(labels >= 0).tolist():
             number = numbers[place]
             if self.loops[number][0] == player:
-                state = self.model.outer(self.states[number])
+                state = self.view.game_state(self.states[number])
                 me, progress = base.turn(state), list(optimum.policy(state))
                 loss = optimum.value(state)[me] - base.numbers.vectors[base.endless][me]
                 idle = [move for move in self._choice(number) if move not in progress]

@@ -2,22 +2,24 @@
 
 import copy
 import warnings
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from perfectplay.answers.policy import effect
+from perfectplay.answers.settings import checked_settings
 from perfectplay.compiler.obstacles import Budget
+from perfectplay.engine.nimbers import mex
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.explore.exploration import layer_fault, shortened
 from perfectplay.explore.interpreted import check_repeatable, identity_hashed
-from perfectplay.explore.state_list import StateList
+from perfectplay.explore.walk import Walk
 from perfectplay.progress import Monitor, Progress, monitoring
-from perfectplay.rules.base import AnyRules, State, defines
-from perfectplay.rules.heaps import HeapGame
+from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.lookalikes import SuspectRulesWarning
-from perfectplay.rules.model import Expansion, Model
 from perfectplay.rules.records import field_names
-from perfectplay.solving import checked_settings
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import Expansion, View
+from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.impartial import ImpartialView
 from perfectplay.sums.parts import solve_by_parts
 
 if TYPE_CHECKING:
@@ -44,139 +46,124 @@ def check(game: AnyRules, *, max_states: int = 10_000, progress: Progress | bool
 def examine(game: AnyRules, max_states: int, progress: Progress | bool | None) -> Findings:
     with monitoring(progress) as monitor:
         checked_settings(True, monitor, max_states=max_states)
-        return _Examiner(Model(game), monitor).run(max_states)
+        return _Examiner(view_of(game), monitor).run(max_states)
 
 
 class _Examiner:
-    def __init__(self, model: Model, monitor: Monitor) -> None:
-        self.model, self.monitor = model, monitor
-        self.states = StateList()
-        self.parents: dict[int, tuple[int, Any]] = {}
+    def __init__(self, view: View, monitor: Monitor) -> None:
+        self.view, self.monitor = view, monitor
+        self.walk = Walk(view, [_repeatable_start(view)], merged=False)
+        self.states = self.walk.states
         self.expansions: list[Expansion] = []
-        self.slips: set[str] = set()
+        self.warned: set[str] = set()
 
     def run(self, max_states: int) -> Findings:
-        model, start, branches = self.model, self.model.start(), 0
-        if model.start() != start:
-            culprit = identity_hashed(start)
-            fix = (
-                f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class" if culprit else ""
-            )
-            raise model.breach(
-                "start", (), f"gave unequal states on two calls; {fix or 'chance belongs in transitions()'}"
-            )
-        self.states.add(start)
-        for number, state in enumerate(self.states):
+        view, branches = self.view, 0
+        for number in self.walk.numbers():
             if number >= max_states or branches > _BRANCHES_PER_STATE * max_states:
                 break
             try:
-                self.expansions.append(self._examined(state))
+                self.expansions.append(self._examined(number))
             except RulesError as error:
                 raise self._located(error, number) from error.__cause__
-            for option in self.expansions[-1].options:
-                for after in option.states:
-                    self.parents.setdefault(self.states.add(after), (number, option.move))
-                    branches += 1
+            branches += sum(len(option.states) for option in self.expansions[-1].options)
             self.monitor.tick("checking", number)
-        if (
-            model.alternating
-            and defines(model.game, "parts")
-            and not isinstance(model.game, HeapGame)
-            and not model.game.misere
-        ):
-            self._check_parts(max_states)
+        if isinstance(view, ImpartialView) and view.is_a_sum and not isinstance(view, HeapView):
+            self._check_parts(view, max_states)
         return Findings(len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled())
 
-    def _examined(self, state: State) -> Expansion:
-        model = self.model
+    def _examined(self, number: int) -> Expansion:
+        view, state = self.view, self.states[number]
         if mutable := _mutable(state):
             fix = "make it a NamedTuple or a @frozen attrs class, and hold tuples in it"
             raise RulesError(f"the state {brief(state)} holds a {mutable}, which can be changed; {fix}")
         before = (hash(state), brief(state, 10**6))
-        expansion = model.expand(state)
+        expansion = self.walk.visit(number).expansion
         if before != (hash(state), brief(state, 10**6)):
             raise RulesError(f"the rules changed the state {before[1][:120]} in place; make a new state instead")
-        check_repeatable(model, state)
-        if model.expand(state) != expansion:
+        check_repeatable(view, state)
+        if view.expand(state) != expansion:
             raise RulesError(
                 f"in the state {brief(state)}, the turn, moves, probabilities or payoffs differ from one call to the "
                 "next; rules must give the same result every time, and chance belongs in transitions()"
             )
-        self._warn_of_slips(state, expansion)
-        model.show(state)
+        self._warn_if_suspect(state, expansion)
+        view.show(state)
         for option in expansion.options[:_BRANCHES_PER_STATE]:
-            model.describe(state, option.move)
-        if model.merges:
+            view.describe(state, option.move)
+        if view.methods.canonical:
             self._check_canonical(state, expansion)
-        if model.layered and (fault := layer_fault(model, model.key(state))):
+        if view.methods.has_layers and (fault := layer_fault(view, view.key(state))):
             raise fault
         return expansion
 
-    def _warn_of_slips(self, state: State, expansion: Expansion) -> None:
-        model, moves = self.model, [option.move for option in expansion.options]
-        if model.plain and not defines(model.game, "play") and state in moves:
-            slip = "has no play(), so each move is the next state, and one leads back to its own state"
-        elif len(moves) > 1 and isinstance(model.call("moves", state), str):
-            slip = "gives text from moves(), so each letter is a move"
+    def _warn_if_suspect(self, state: State, expansion: Expansion) -> None:
+        view, moves = self.view, [option.move for option in expansion.options]
+        if view.methods.is_plain and not view.methods.play and state in moves:
+            sign = "has no play(), so each move is the next state, and one leads back to its own state"
+        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state), str):
+            sign = "gives text from moves(), so each letter is a move"
         else:
             return
-        if slip not in self.slips:
-            self.slips.add(slip)
-            warnings.warn(f"{type(model.game).__name__} {slip}: see {brief(state)}", SuspectRulesWarning, stacklevel=2)
+        if sign not in self.warned:
+            self.warned.add(sign)
+            warnings.warn(f"{type(view.game).__name__} {sign}: see {brief(state)}", SuspectRulesWarning, stacklevel=2)
 
     def _check_canonical(self, state: State, expansion: Expansion) -> None:
-        model, key = self.model, self.model.key(state)
-        if model.key(key) != key:
+        view, key = self.view, self.view.key(state)
+        if view.key(key) != key:
             problem = (
-                f"gave {brief(key)}, and for that it gives {brief(model.key(key))}; a representative must be its own"
+                f"gave {brief(key)}, and for that it gives {brief(view.key(key))}; a representative must be its own"
             )
-            raise model.breach("canonical", (state,), problem)
+            raise view.calls.breach("canonical", (state,), problem)
         if key == state:
             return
-        other, vectors = model.expand(key), model.numbers.vectors
-        if other.mover != expansion.mover and (other.options or model.players == 2):
+        other, vectors = view.expand(key), view.numbers.vectors
+        if other.mover != expansion.mover and (other.options or view.players == 2):
             difference = f"player {expansion.mover} moves in one, and player {other.mover} in the other"
         elif vectors[other.payoff] != vectors[expansion.payoff]:
             difference = "their payoffs differ"
-        elif {effect(model, o) for o in other.options} != {effect(model, o) for o in expansion.options}:
+        elif {effect(view, o) for o in other.options} != {effect(view, o) for o in expansion.options}:
             difference = "their moves do not match"
         else:
             return
         fix = "keep in the result all that affects play"
         problem = f"wrongly merges the states {brief(state)} and {brief(key)}: {difference}; {fix}"
-        raise model.breach("canonical", (state,), problem)
+        raise view.calls.breach("canonical", (state,), problem)
 
-    def _check_parts(self, max_states: int) -> None:
+    def _check_parts(self, view: ImpartialView, max_states: int) -> None:
         """The nim-values that the parts give must obey the mex rule in every whole state."""
         settings = checked_settings(True, self.monitor, "python", 10 * max(max_states, len(self.states)))
-        oracle = None
-        with suppress(LimitError):
-            oracle = solve_by_parts(self.model, list(self.states), settings)
-        for number, expansion in enumerate(self.expansions if oracle else ()):
-            assert oracle
-            state, reached = (self.states[number], {oracle.grundy(option.states[0]) for option in expansion.options})
-            mex = next(value for value in range(len(reached) + 1) if value not in reached)
-            if oracle.grundy(state) != mex:
+        try:
+            oracle = solve_by_parts(view, list(self.states), settings)
+        except LimitError:
+            return
+        if oracle is None:
+            return
+        for number, expansion in enumerate(self.expansions):
+            state = self.states[number]
+            by_moves = mex({oracle.grundy(option.states[0]) for option in expansion.options})
+            if oracle.grundy(state) != by_moves:
                 problem = (
-                    f"gave {brief(list(self.model.game.parts(state)))}, whose nim-values add to "
-                    f"{oracle.grundy(state)}, but the state's moves give {mex}; "
+                    f"gave {brief(list(view.game.parts(state)))}, whose nim-values add to "
+                    f"{oracle.grundy(state)}, but the state's moves give {by_moves}; "
                     "each move must change just one part, and no part may be left out"
                 )
-                raise self._located(self.model.breach("parts", (state,), problem), number)
+                raise self._located(view.calls.breach("parts", (state,), problem), number)
 
     def _check_compiled(self) -> str | None:
         from perfectplay.explore.probe import Probe, with_program
 
-        keys = [self.model.key(state) for state in self.states]
+        keys = [self.view.key(state) for state in self.states]
 
         def compare(layout: "Layout", program: "Program") -> None:
-            probe = Probe(self.model, layout, program)
+            probe = Probe(self.view, layout, program)
             for number, key in enumerate(dict.fromkeys(keys[: len(self.expansions)])):
                 probe.check(key)
                 self.monitor.tick("checking the compiled rules", number)
 
         try:
-            with_program(self.model, keys, Budget(), compare)
+            with_program(self.view, keys, Budget(), compare)
         except DisagreementError as disagreement:
             error = RulesError(
                 f"the back ends disagree about the state {brief(disagreement.state)}; the rules may depend only on the "
@@ -189,19 +176,29 @@ class _Examiner:
         return None
 
     def _located(self, error: RulesError, number: int) -> RulesError:
-        moves = []
-        while number:
-            number, move = self.parents[number]
-            try:
-                moves.append(self.model.describe(self.states[number], move))
-            except RulesError:
-                moves.append(brief(move))
-        return RulesError(
-            f"{error}\nMoves from the start: {shortened(moves[::-1])}" if moves else f"{error}\nThis is the start."
-        )
+        moves = [self._described(state, move) for state, move in self.walk.path_to(number)]
+        note = f"Moves from the start: {shortened(moves)}" if moves else "This is the start."
+        return RulesError(f"{error}\n{note}")
+
+    def _described(self, state: State, move: Move) -> str:
+        try:
+            return self.view.describe(state, move)
+        except RulesError:
+            return brief(move)
 
 
-def _mutable(state: Any) -> str | None:
+def _repeatable_start(view: View) -> State:
+    start = view.start()
+    if view.start() == start:
+        return start
+    if culprit := identity_hashed(start):
+        fix = f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+    else:
+        fix = "chance belongs in transitions()"
+    raise view.calls.breach("start", (), f"gave unequal states on two calls; {fix}")
+
+
+def _mutable(state: object) -> str | None:
     """The name of a class, in or of this state, whose instances can be changed."""
     cls = type(state)
     if isinstance(state, list | dict | set | bytearray):

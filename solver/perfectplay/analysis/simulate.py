@@ -5,18 +5,18 @@ import random
 import statistics
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from attrs import frozen
 
-from perfectplay.analysis.evaluate import FixedModel
+from perfectplay.analysis.match import Match
 from perfectplay.analysis.report import Report, Sheet
-from perfectplay.analysis.strategies import Strategy, Study
+from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.engine.dispatch import Exactness
 from perfectplay.errors import ParameterError, UnsolvableError, brief
 from perfectplay.progress import Progress, monitoring
-from perfectplay.rules.base import CHANCE, AnyRules
+from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import to_float
+from perfectplay.rules.wrappers.fixed import FixedView
 
 
 class CappedWarning(UserWarning):
@@ -46,7 +46,7 @@ class Simulation(Report):
 
 def simulate(
     game: AnyRules,
-    strategies: Sequence[Strategy] | None = None,
+    strategies: Sequence[GivenStrategy] | None = None,
     *,
     games: int = 10_000,
     seed: int = 0,
@@ -63,10 +63,10 @@ def simulate(
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor, sampling=True)
-        model, source = FixedModel(study.model, study.seats(strategies)), random.Random(int(seed))
+        view, source = study.following(strategies), random.Random(int(seed))
         plays = []
         for done in range(games):
-            plays.append(_play(model, source, max_moves))
+            plays.append(_play(view, source, max_moves))
             monitor.tick("simulating", done, games)
     if not all(math.isfinite(number) for total, _ in plays for number in total):
         raise UnsolvableError("the game's numbers are too large for floats")
@@ -86,29 +86,13 @@ def simulate(
     return Simulation(means, intervals, confidence, games, capped, max_moves)
 
 
-def draw(source: random.Random, probabilities: Sequence[Any]) -> int:
-    """Uses only `random()`, whose sequence for a seed is the same in every version of Python."""
-    left = source.random() if len(probabilities) > 1 else 0
-    for index, probability in enumerate(probabilities):
-        left -= float(probability)
-        if left < 0:
-            return index
-    return len(probabilities) - 1
-
-
-def _play(model: FixedModel, source: random.Random, max_moves: int) -> tuple[list[float], bool]:
+def _play(view: FixedView, source: random.Random, max_moves: int) -> tuple[list[float], bool]:
     """One game's totals, and whether it finished."""
-    state, numbers, last = model.start(), model.numbers, None
-    paid: list[int] = []
-    for turn in range(max_moves + 1):
-        weights = {None: 1} if model.turn(state) == CHANCE else model.weights(state)
-        if weights is None:
-            last = model.expand(state).payoff
-        if weights is None or turn == max_moves:
-            break
-        option = model.option(state, list(weights)[draw(source, list(weights.values()))])
-        branch = draw(source, numbers.odds[option.odds])
-        paid += option.rewards[branch : branch + 1]
-        state = option.states[branch]
-    vectors = [numbers.vectors[index] for index in (*paid, model.endless if last is None else last)]
-    return [to_float(sum(column)) for column in zip(*vectors, strict=True)], last is not None
+    match, turns = Match(view, source.random), 0
+    while (weights := match.weights()) and turns < max_moves:
+        match.make(match.drawn(weights))
+        turns += 1
+    vectors = [
+        view.numbers.vectors[index] for index in (*match.paid, view.endless if weights else view.payoff(match.state))
+    ]
+    return [to_float(sum(column)) for column in zip(*vectors, strict=True)], not weights

@@ -17,7 +17,7 @@ from perfectplay.plugins.files import find_game
 from perfectplay.plugins.registry import is_game_class
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.solution import answers_of
+from perfectplay.solution import oracle_of
 from perfectplay.solving import solve
 
 MOST_SETTINGS = 100_000
@@ -108,8 +108,8 @@ def sweep_over(
             except Error as error:
                 where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
                 raise type(error)(f"at {where}: {error}") from error.__cause__
-            oracle, start = answers_of(solution), answers_of(solution).starts[0]
-            best = [oracle.model.describe(start, move) for move in solution.best_moves()]
+            oracle, start = oracle_of(solution), oracle_of(solution).starts[0]
+            best = [oracle.view.describe(start, move) for move in solution.best_moves()]
             facts = (
                 solution.outcome(),
                 oracle.remoteness(start, if_quick=True),

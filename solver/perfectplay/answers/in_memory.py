@@ -1,36 +1,30 @@
 """Solves a game state by state, in memory."""
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from perfectplay.answers.oracle import TableOracle
+from perfectplay.answers.settings import Settings
 from perfectplay.answers.table import GraphTable, require_any_order
-from perfectplay.engine.dispatch import Exactness, solve_graph
+from perfectplay.engine.dispatch import solve_graph
 from perfectplay.errors import NotCompilableError
-from perfectplay.explore.backends import Backend, explore, fall_back
-from perfectplay.explore.exploration import Exploration, Limits
+from perfectplay.explore.backends import explore, fall_back
+from perfectplay.explore.exploration import Exploration
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
 
 
-@frozen
-class Settings:
-    exact: Exactness
-    backend: Backend
-    limits: Limits
+def solve_in_memory(view: View, starts: list[State], settings: Settings) -> TableOracle:
+    return solve_explored(view, starts, explore(view, starts, settings.backend, settings.limits), settings)
 
 
-def solve_in_memory(model: Model, starts: list[State], settings: Settings) -> TableOracle:
-    return solve_explored(model, starts, explore(model, starts, settings.backend, settings.limits), settings)
-
-
-def solve_explored(model: Model, starts: list[State], explored: Exploration, settings: Settings) -> TableOracle:
+def solve_explored(view: View, starts: list[State], explored: Exploration, settings: Settings) -> TableOracle:
     graph, states = explored.graph, explored.states
-    solved, order = solve_graph(graph, settings.exact, settings.limits.monitor, lambda index: model.show(states[index]))
+    solved, order = solve_graph(graph, settings.exact, settings.monitor, lambda index: view.show(states[index]))
     table = GraphTable(graph, states, order, solved, keeps_order=not explored.has_unordered_moves)
     if explored.has_unordered_moves:
         try:
-            require_any_order(table.uniqueness.unique, model.players, len(order.size) > 0)
+            require_any_order(table.uniqueness.unique, view.players, len(order.size) > 0)
         except NotCompilableError as error:
-            fall_back(model, settings.backend, error)
-            return solve_in_memory(model, starts, evolve(settings, backend="python"))
-    return TableOracle(model, starts, bool(settings.exact) and model.numbers.exact, table)
+            fall_back(view, settings.backend, error)
+            return solve_in_memory(view, starts, evolve(settings, backend="python"))
+    return TableOracle(view, starts, bool(settings.exact) and view.numbers.exact, table)

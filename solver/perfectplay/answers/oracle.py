@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Final, Literal
 
-from perfectplay.answers.policy import policy_in
+from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.table import ResultTable, StateResult, Uniqueness
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
@@ -13,24 +13,28 @@ from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States, describe_path, shortened
 from perfectplay.progress import monitoring
-from perfectplay.rules.base import CHANCE, State, is_hashable
-from perfectplay.rules.model import Model, Option
-from perfectplay.rules.numbers import Vector, to_float
+from perfectplay.rules.base import CHANCE, Move, State, is_hashable
+from perfectplay.rules.numbers import Number, Vector, to_float
+from perfectplay.rules.views.base import Option, View
 
-WIN, LOSS, DRAW = "win", "loss", "draw"
+Outcome = Literal["win", "loss", "draw"]
+WIN: Final = "win"
+LOSS: Final = "loss"
+DRAW: Final = "draw"
 
 
 class Oracle:
     """What every kind of solution can say. Values are exact numbers, or floats if `in_floats`."""
 
-    unit = "state"
+    unit = "state"  # What `states` are, in people's words.
+    is_perfect_play = True  # False if some players follow strategies.
     in_floats = False
     has_chance = False
     float_error = 0.0
     uniqueness = Uniqueness(True)
 
-    def __init__(self, model: Model, starts: list[State], exact: bool) -> None:
-        self.model, self.starts, self.exact = model, starts, exact
+    def __init__(self, view: View, starts: list[State], exact: bool) -> None:
+        self.view, self.starts, self.exact = view, starts, exact
 
     @property
     def states(self) -> States:
@@ -43,7 +47,7 @@ class Oracle:
         """The value of a move, from the state in which it is made."""
         raise NotImplementedError
 
-    def policy(self, state: State) -> dict[Any, Any]:
+    def policy(self, state: State) -> dict[Move, Number]:
         raise NotImplementedError
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
@@ -66,46 +70,62 @@ class Oracle:
 
     def choices(self, state: State) -> list[Option]:
         """The mover's options, without repeats; none on chance's turn."""
-        self.value(state)
-        mover, options, _ = self.model.expand(state)
+        self.require_solved(state)
+        mover, options, _ = self.view.expand(state)
         return [] if mover == CHANCE else list({option.move: option for option in options}.values())
 
     def move_count(self, state: State) -> int:
         """About how many moves there are, found without working out their values."""
-        return 0 if self.model.turn(state) == CHANCE else len(self.model.moves(state))
+        return 0 if self.view.turn(state) == CHANCE else len(self.view.moves(state))
 
-    def move_values(self, state: State) -> dict[Any, Vector]:
+    def move_values(self, state: State) -> dict[Move, Vector]:
         return {option.move: self.worth(option) for option in self.choices(state)}
 
-    def best_moves(self, state: State) -> list[Any]:
+    def best_moves(self, state: State) -> list[Move]:
         values = self.move_values(state)
         if not values:
             return []
-        mover = self.model.turn(state)
+        mover = self.view.turn(state)
         least = self.value(state)[mover] - self.tolerance(state)
         return [move for move, value in values.items() if value[mover] >= least]
 
-    def outcome(self, state: State) -> str | None:
+    def outcome(self, state: State) -> Outcome | None:
         value = self.value(state)
-        if self.model.players != 2 or self.has_chance:
+        if self.view.players != 2 or self.has_chance:
             return None
-        mover = self.model.turn(state)
+        mover = self.view.turn(state)
         lead = value[mover] - value[1 - mover]
         return DRAW if abs(lead) <= self.tolerance(state) else WIN if lead > 0 else LOSS
+
+    def require_solved(self, state: State) -> None:
+        """Raises unless the state is known, and has a finite value."""
+        self.value(state)
+
+    def located(self, given: State) -> State:
+        """A state that a user gave, as queries take it."""
+        return with_sets_rebuilt(self.own_form(self.state_for(given)))
+
+    def state_for(self, given: State) -> State:
+        """The reverse of `View.game_state`."""
+        return given
+
+    def as_users_see(self, state: State, value: Vector) -> Vector:
+        """A value with its players in the order that users expect."""
+        return value
 
     def own_form(self, state: State) -> State:
         """The solved state that equals this one, such as the NamedTuple for a plain tuple."""
         index = self.states.find(state) if isinstance(state, tuple) and is_hashable(state) else None
         return state if index is None else self.states[index]
 
-    def play(self, state: State) -> dict[Any, Any]:
+    def play(self, state: State) -> dict[Move, Number]:
         """The policy, even where the total is not finite."""
         return self.policy(state)
 
     def key(self, state: State) -> State:
         try:
             hash(state)
-            return self.model.key(state)
+            return self.view.key(state)
         except (TypeError, Error) as error:
             raise UnknownStateError(f"{brief(state)} is not a state of this game: {error}") from None
 
@@ -119,8 +139,8 @@ class Oracle:
 class TableOracle(Oracle):
     """A game that was solved state by state."""
 
-    def __init__(self, model: Model, starts: list[State], exact: bool, table: ResultTable) -> None:
-        super().__init__(model, starts, exact and not table.in_floats)
+    def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
+        super().__init__(view, starts, exact and not table.in_floats)
         self.table, self.in_floats, self.has_chance = table, table.in_floats, table.has_chance
 
     @property
@@ -155,14 +175,15 @@ class TableOracle(Oracle):
         return self.record(state).value
 
     def worth(self, option: Option) -> Vector:
-        model = self.model
-        total, drift = [0] * model.players, [0] * model.players
-        for branch, probability in enumerate(model.numbers.odds[option.odds]):
+        view = self.view
+        total: list[Number] = [0] * view.players
+        drift = [0] * view.players
+        for branch, probability in enumerate(view.numbers.odds[option.odds]):
             record = self.table.record(self.index(option.states[branch]))
-            reward = model.numbers.vectors[option.rewards[branch] if option.rewards else 0]
+            reward: Vector = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
             if self.in_floats:
                 probability, reward = to_float(probability), tuple(map(to_float, reward))
-            for player, after in enumerate(record.value[::-1] if model.alternating else record.value):
+            for player, after in enumerate(record.value[::-1] if view.alternating else record.value):
                 total[player] += probability * (reward[player] + after)
                 drift[player] |= record.unbounded.drift[player] if record.unbounded else 0
         limits = {RISES: math.inf, FALLS: -math.inf}
@@ -172,7 +193,7 @@ class TableOracle(Oracle):
         if not self.in_floats:
             return 0
         record = self.record(state)
-        return 4 * record.error + 4 * TIE * float(abs(record.value[max(self.model.turn(state), 0)]))
+        return 4 * record.error + 4 * TIE * float(abs(record.value[max(self.view.turn(state), 0)]))
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         length = self.record(state).length
@@ -180,30 +201,30 @@ class TableOracle(Oracle):
 
     def grundy(self, state: State) -> int | None:
         index = self.index(state)
-        if not self.model.alternating or self.model.game.misere:
+        if not self.view.has_nim_values:
             return None
         value = self.table.nim_value(index)
         if value is None:  # Nim-values on cycles need the moves of states in other layers.
             with monitoring(None) as monitor:
-                graph = explore(self.model, [state], "auto", Limits(None, monitor)).graph
+                graph = explore(self.view, [state], "auto", Limits(None, monitor)).graph
                 value = int(nim_values(graph.edges, solving_order(graph.edges.first_move, graph.edges.target))[0])
         return None if value == NO_VALUE else value
 
-    def policy(self, state: State) -> dict[Any, Any]:
-        self.record(state)
+    def policy(self, state: State) -> dict[Move, Number]:
+        self.require_solved(state)
         return self.play(state)
 
-    def play(self, state: State) -> dict[Any, Any]:
+    def play(self, state: State) -> dict[Move, Number]:
         return policy_in(self, state)
 
     def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
-        model, cycle = self.model, [self.states[index] for index in unbounded.cycle]
+        view, cycle = self.view, [self.states[index] for index in unbounded.cycle]
         player, drift = next((player, drift) for player, drift in enumerate(unbounded.drift) if drift)
         what = {RISES: "infinite", FALLS: "minus infinity"}.get(drift, "undefined")
-        moves = describe_path(model, cycle[0], [*cycle[1:], cycle[0]])
-        whose = f" of player {player} (counting from 0)" * (model.players > 1)
+        moves = describe_path(view, cycle[0], [*cycle[1:], cycle[0]])
+        whose = f" of player {player} (counting from 0)" if view.players > 1 else ""
         return UnsolvableError(
-            f"from the state {model.show(state)}, the total{whose} is {what}: play goes round a cycle "
-            f"that pays rewards for ever.\nThe cycle: {shortened([model.show(each) for each in cycle])}"
+            f"from the state {view.show(state)}, the total{whose} is {what}: play goes round a cycle "
+            f"that pays rewards for ever.\nThe cycle: {shortened([view.show(each) for each in cycle])}"
             f"\nIts moves: {shortened(moves)}"
         )

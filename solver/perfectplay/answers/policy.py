@@ -5,32 +5,34 @@ or it may have been in another order, because it came from a set.
 """
 
 import copy
-from collections import Counter
+from collections import defaultdict
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from perfectplay.answers.signatures import signature
 from perfectplay.answers.table import StateResult
 from perfectplay.engine.results import CYCLIC, ENDLESS
 from perfectplay.errors import StoreError, brief
-from perfectplay.rules.base import CHANCE, State
-from perfectplay.rules.model import Model, Option, in_order
+from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.calls import in_order
+from perfectplay.rules.numbers import Exact, Number, Vector
 from perfectplay.rules.records import field_names
+from perfectplay.rules.views.base import Option, View
 
 if TYPE_CHECKING:
     from perfectplay.answers.oracle import TableOracle
 
 
-def effect(model: Model, option: Option) -> frozenset[Any]:
+def effect(view: View, option: Option) -> frozenset[tuple[tuple[State, Vector], Exact]]:
     """What a move does, up to symmetry: two moves match if their effects are equal."""
-    chances: Counter[Any] = Counter()
-    for branch, probability in enumerate(model.numbers.odds[option.odds]):
-        reward = model.numbers.vectors[option.rewards[branch] if option.rewards else 0]
-        chances[model.key(option.states[branch]), reward] += probability
+    chances: dict[tuple[State, Vector], Exact] = defaultdict(int)
+    for branch, probability in enumerate(view.numbers.odds[option.odds]):
+        reward = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
+        chances[view.key(option.states[branch]), reward] += probability
     return frozenset(chances.items())
 
 
-def may_hold_a_set(state: Any) -> bool:
+def may_hold_a_set(state: object) -> bool:
     if isinstance(state, int | str | float | Enum) or state is None:
         return False
     if isinstance(state, tuple):
@@ -39,17 +41,16 @@ def may_hold_a_set(state: Any) -> bool:
     return names is None or any(may_hold_a_set(getattr(state, name)) for name in names)
 
 
-def with_sets_rebuilt(state: Any) -> Any:
+def with_sets_rebuilt(state: State) -> State:
     """An equal state whose sets list their items in an order that does not depend on how they were made."""
-    cls = type(state)
     if not may_hold_a_set(state):
         return state
-    if cls is frozenset:
+    if type(state) is frozenset:
         return frozenset(in_order(frozenset(map(with_sets_rebuilt, state))))
     if isinstance(state, tuple):
-        items = map(with_sets_rebuilt, state)
-        return state if hasattr(state, "__dict__") and vars(state) else tuple.__new__(cls, items)
-    if (names := field_names(cls)) is None:
+        has_attributes = bool(getattr(state, "__dict__", None))
+        return state if has_attributes else tuple.__new__(type(state), map(with_sets_rebuilt, state))
+    if (names := field_names(type(state))) is None:
         return state
     rebuilt = copy.copy(state)
     for name in names:
@@ -57,16 +58,16 @@ def with_sets_rebuilt(state: Any) -> Any:
     return rebuilt
 
 
-def policy_in(oracle: "TableOracle", state: State) -> dict[Any, Any]:
+def policy_in(oracle: "TableOracle", state: State) -> dict[Move, Number]:
     """The policy in a solved state, even where its total is not finite."""
-    model, index, state = oracle.model, oracle.index(state), with_sets_rebuilt(state)
+    view, index, state = oracle.view, oracle.index(state), with_sets_rebuilt(state)
     record = oracle.table.record(index)
-    if model.turn(state) == CHANCE or not (moves := model.moves(state)):
+    if view.turn(state) == CHANCE or not (moves := view.moves(state)):
         return {}
     is_as_solved = oracle.table.keeps_order and oracle.key(state) == state
-    if is_as_solved and (not may_hold_a_set(state) or model.moves(oracle.states[index]) == moves):
+    if is_as_solved and (not may_hold_a_set(state) or view.moves(oracle.states[index]) == moves):
         return {moves[place]: weight for place, weight in record.moves.items()}
-    finder = _Finder(oracle, state, record, [model.option(state, move) for move in moves])
+    finder = _Finder(oracle, state, record, [view.option(state, move) for move in moves])
     if not (record.marks & CYCLIC or oracle.in_floats or record.unbounded):
         # Exactly and off cycles, a move is known by its results.
         return {finder.first_with(record.value, record.length).move: 1}
@@ -78,13 +79,13 @@ def policy_in(oracle: "TableOracle", state: State) -> dict[Any, Any]:
 
 class _Finder:
     def __init__(self, oracle: "TableOracle", state: State, record: StateResult, options: list[Option]) -> None:
-        self._oracle, self._model, self._state = oracle, oracle.model, state
+        self._oracle, self._view, self._state = oracle, oracle.view, state
         self._record, self._options = record, options
         self._length_matters = (
             not record.unbounded and not oracle.in_floats and oracle.outcome(state) in ("win", "loss")
         )
 
-    def first_with(self, value: Any, length: int, like: Option | None = None) -> Option:
+    def first_with(self, value: Vector, length: int, like: Option | None = None) -> Option:
         """The first move with these results. So ties go to the state's own order, whichever order was solved."""
         oracle = self._oracle
         for option in self._options:
@@ -101,27 +102,25 @@ class _Finder:
 
     def any_equal_will_do(self, chosen: Option) -> bool:
         """Whether no move with the same results could trap play in a cycle that does not achieve them."""
-        oracle, model, record = self._oracle, self._model, self._record
+        oracle, view, record = self._oracle, self._view, self._record
         if record.unbounded or not record.marks & CYCLIC:
             return not record.unbounded  # Off cycles, play cannot come back.
         if oracle.has_chance or oracle.in_floats:
             return False
         if self._length_matters and record.length != ENDLESS:
             return True  # Each move shortens what is left.
-        if model.rewarding:  # A cycle of tied moves would have to cost nothing in all.
-            return model.players == 1 and oracle.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
+        if view.methods.has_rewards:  # A cycle of tied moves would have to cost nothing in all.
+            return view.players == 1 and oracle.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
         # Endless play achieves this value too.
-        return record.value == model.numbers.vectors[model.endless] and oracle.uniqueness.unique is True
+        return record.value == view.numbers.vectors[view.endless] and oracle.uniqueness.unique is True
 
     def _pays_nothing_on_a_cycle(self, option: Option) -> bool:
-        return bool(self._record.marks & CYCLIC) and not any(
-            any(self._model.numbers.vectors[r]) for r in option.rewards
-        )
+        return bool(self._record.marks & CYCLIC) and not any(any(self._view.numbers.vectors[r]) for r in option.rewards)
 
     def stored(self, signatures: list[int] | None) -> list[Option]:
         """The options that match those that the engine chose."""
-        model, key = self._model, self._oracle.key(self._state)
-        theirs = self._options if key == self._state else [model.option(key, move) for move in model.moves(key)]
+        view, key = self._view, self._oracle.key(self._state)
+        theirs = self._options if key == self._state else [view.option(key, move) for move in view.moves(key)]
         if signatures is None:
             chosen = [self._checked(theirs[place]) for place in self._record.moves]
         else:
@@ -131,18 +130,18 @@ class _Finder:
             chosen = [known[each] for each in signatures]
         if theirs is self._options:
             return chosen
-        own = {effect(model, option): option for option in reversed(self._options)}
-        if any(effect(model, option) not in own for option in chosen):
+        own = {effect(view, option): option for option in reversed(self._options)}
+        if any(effect(view, option) not in own for option in chosen):
             raise self._mismatch()
-        return [own[effect(model, option)] for option in chosen]
+        return [own[effect(view, option)] for option in chosen]
 
     def _signature(self, option: Option) -> int:
-        return signature(self._model.numbers, option.odds, map(self._oracle.index, option.states), option.rewards)
+        return signature(self._view.numbers, option.odds, map(self._oracle.index, option.states), option.rewards)
 
     def _checked(self, option: Option) -> Option:
         """A move from a store that knows only its place."""
         oracle, record = self._oracle, self._record
-        mover = self._model.turn(self._state)
+        mover = self._view.turn(self._state)
         if not record.unbounded and oracle.worth(option)[mover] < record.value[mover] - oracle.tolerance(self._state):
             raise StoreError(
                 f"the moves of {brief(self._state)} are not in the order in which they were stored; solve anew"
@@ -150,11 +149,11 @@ class _Finder:
         return option
 
     def _mismatch(self) -> Exception:
-        model, key = self._model, self._oracle.key(self._state)
+        view, key = self._view, self._oracle.key(self._state)
         if key != self._state:
-            return model.breach(
+            return view.calls.breach(
                 "canonical", (self._state,), f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"
             )
-        return model.breach(
+        return view.calls.breach(
             "moves", (self._state,), "does not give the moves that were solved; equal states must play alike"
         )

@@ -158,7 +158,7 @@ def grundy(
     )
     one_of(explain=explain, plot=plot)
     with monitoring(True) as monitor:
-        sequence = sequence_of(game_from(game, settings), "auto", monitor)  # type: ignore[arg-type]
+        sequence = sequence_of(game_from(game, settings), "auto", monitor)
         if (heap := count("--explain", explain)) is not None:
             nimbers.explain(sequence, heap)
             return

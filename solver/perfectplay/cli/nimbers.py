@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from perfectplay.cli.output import heading, print_json, print_table, say
+from perfectplay.engine.nimbers import nim_sum
 from perfectplay.errors import LimitError
 from perfectplay.formatting import write_csv
 from perfectplay.jit import Array
@@ -43,7 +44,7 @@ def print_sequence(
     name: str, typed: str, sequence: NimSequence, values: Array, found: Period | None, form: str
 ) -> None:
     """`form` is the flag that chose the format."""
-    game, odd, losing = sequence.model.game, exceptions(sequence, found), np.flatnonzero(values == 0).tolist()
+    game, odd, losing = sequence.view.game, exceptions(sequence, found), np.flatnonzero(values == 0).tolist()
     if form == "--csv":
         write_csv([("heap", "nim_value"), *enumerate(values.tolist())], sys.stdout)
     elif form == "--b-file":
@@ -72,7 +73,7 @@ def print_sequence(
 
 def period_text(sequence: NimSequence, found: Period | None) -> str:
     searched = len(sequence.values) - 1
-    if sequence.model.game.take_any:
+    if sequence.view.heap_game.take_any:
         return "A heap's nim-value is its size."
     if not found:
         return f"No period shows up to heap {searched:,}."
@@ -81,18 +82,17 @@ def period_text(sequence: NimSequence, found: Period | None) -> str:
 
 
 def explain(sequence: NimSequence, heap: int) -> None:
-    model = sequence.model
-    if heap and sequence.count_options(heap) > _MOST_EXPLAINED:
+    view = sequence.view
+    if heap and sequence.view.count_options(heap) > _MOST_EXPLAINED:
         raise LimitError(f"a heap of {heap:,} has more than {_MOST_EXPLAINED:,} options, which is too many to explain")
     sequence.cover(heap)
     rows, reached = [["move", "leaves", "nim-value"]], set()
-    for option in dict.fromkeys(tuple(filter(None, option)) for option in (model.heap_options(heap) if heap else ())):
-        values, total = [sequence.at(part) for part in option], 0
-        for value in values:
-            total ^= value
+    for option in dict.fromkeys(tuple(filter(None, option)) for option in (view.heap_options(heap) if heap else ())):
+        values = [sequence.at(part) for part in option]
+        total = nim_sum(values)
         reached.add(total)
         working = f"{' xor '.join(map(str, values))} = " if len(values) > 1 else ""
-        rows.append([model.describe((heap,), option), model.show(option), f"{working}{total}"])
+        rows.append([view.describe((heap,), option), view.show(option), f"{working}{total}"])
     if reached:
         print_table(rows)
     say(f"\nG({heap}) = mex{{{_listed(sorted(reached))}}} = {sequence.at(heap)}, the least value that no option has.")

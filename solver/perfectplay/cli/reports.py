@@ -11,7 +11,7 @@ from perfectplay.analysis.sweep import Sweep
 from perfectplay.cli.output import arithmetic, heading, numbers_json, print_json, say, say_labelled, title
 from perfectplay.formatting import exact_text, json_float, json_value, number_text, write_csv
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.model import Model
+from perfectplay.rules.views import view_of
 
 _ALL = 2**62
 
@@ -37,15 +37,15 @@ def print_comparison(name: str, game: AnyRules, comparison: Comparison, form: st
 
 
 def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str) -> None:
-    model, exact = Model(game), not any(isinstance(mistake.loss, float) for mistake in mistakes)
+    view, exact = view_of(game), not any(isinstance(mistake.loss, float) for mistake in mistakes)
     if form == "--json":
         entries = [
-            {"state": model.show(m.state), "move": model.describe(m.state, m.move)}
-            | {"best_moves": [model.describe(m.state, move) for move in m.best_moves], "kind": m.kind}
+            {"state": view.show(m.state), "move": view.describe(m.state, m.move)}
+            | {"best_moves": [view.describe(m.state, move) for move in m.best_moves], "kind": m.kind}
             | {
                 "loss": exact_text(m.loss),
                 "approx": json_float(m.loss),
-                "path": [model.describe(*step) for step in m.path],
+                "path": [view.describe(*step) for step in m.path],
             }
             for m in mistakes[:limit]
         ]
@@ -97,9 +97,9 @@ def print_length(name: str, game: AnyRules, length: Any, as_json: bool) -> None:
 
 
 def print_distribution(name: str, game: AnyRules, spread: dict[Any, Any], steps: int | None, form: str) -> None:
-    model, exact = Model(game), not any(isinstance(probability, float) for probability in spread.values())
+    view, exact = view_of(game), not any(isinstance(probability, float) for probability in spread.values())
     sheet = Sheet(
-        "", ["state", "probability"], [[model.show(state), probability] for state, probability in spread.items()]
+        "", ["state", "probability"], [[view.show(state), probability] for state, probability in spread.items()]
     )
     if form == "--json":
         rows = [{"state": state, "probability": exact_text(p), "approx": json_float(p)} for state, p in sheet.rows]

@@ -12,14 +12,14 @@ from perfectplay.errors import UnsolvableError
 from perfectplay.formatting import exact_text, number_text, plural, write_csv
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Vector, to_float
-from perfectplay.solution import Solution, answers_of
+from perfectplay.solution import Solution, oracle_of
 
 _MOST_MOVES_SHOWN, _MOST_BEST_SHOWN, _MOST_MOVES_VALUED = 40, 10, 1000
 
 
 def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
-    oracle = answers_of(solution)
-    model, start = oracle.model, oracle.starts[0]
+    oracle = oracle_of(solution)
+    view, start = oracle.view, oracle.starts[0]
     value, outcome = _shown(oracle, oracle.value(start)), oracle.outcome(start)
     remoteness, grundy, best = (
         oracle.remoteness(start, if_quick=True),
@@ -29,29 +29,29 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
     moves = None if oracle.move_count(start) > _MOST_MOVES_VALUED else oracle.move_values(start)
     if as_json:
         print_json(
-            heading(name, model.game)
+            heading(name, view.game)
             | {"states": len(solution), "exact": solution.exact, "error_bound": solution.error_bound}
             | {"deviation_bound": solution.deviation_bound, "unique": solution.unique, **numbers_json(value)}
             | {"outcome": outcome, "remoteness": remoteness, "grundy": grundy}
-            | {"best_moves": [model.describe(start, move) for move in best]}
+            | {"best_moves": [view.describe(start, move) for move in best]}
             | {
                 "moves": None
                 if moves is None
-                else [{"move": model.describe(start, m), **numbers_json(_shown(oracle, v))} for m, v in moves.items()]
+                else [{"move": view.describe(start, m), **numbers_json(_shown(oracle, v))} for m, v in moves.items()]
             }
         )
         return
     size = plural(len(solution), oracle.unit)
-    say(f"{title(name, model.game)}: {size}, {arithmetic(solution.exact, solution.error_bound)}")
-    say_labelled("Start: ", model.show(start))
+    say(f"{title(name, view.game)}: {size}, {arithmetic(solution.exact, solution.error_bound)}")
+    say_labelled("Start: ", view.show(start))
     say()
-    mover = model.turn(start)
+    mover = view.turn(start)
     if outcome:
-        who = "The first player" if model.alternating or mover == 0 else "The second player"
+        who = "The first player" if view.alternating or mover == 0 else "The second player"
         moves_left = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
         verdict = "A draw." if outcome == DRAW else f"{who} {'wins' if outcome == 'win' else 'loses'}{moves_left}."
         say(verdict + ("" if grundy is None else f" The nim-value is {grundy}."))
-    if not model.alternating:
+    if not view.alternating:
         labels = _players(oracle)
         print_table(
             [label.capitalize() + ":", number_text(number, math.inf)]
@@ -66,21 +66,21 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
 
 
 def _print_moves(oracle: Oracle, start: State, best: list[Any], moves: dict[Any, Vector] | None) -> None:
-    model, chosen = oracle.model, set(best)
+    view, chosen = oracle.view, set(best)
     listed = list(moves) if moves is not None and len(moves) <= _MOST_MOVES_SHOWN else best[:_MOST_BEST_SHOWN]
     weights = oracle.policy(start) if oracle.has_chance else {}
-    rows = [["", "move", *(["result"] if model.alternating else _players(oracle))]]
+    rows = [["", "move", *(["result"] if view.alternating else _players(oracle))]]
     for move in listed:
         value = _shown(oracle, oracle.value(start) if moves is None else moves[move])
-        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if model.alternating else list(map(number_text, value))
+        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if view.alternating else list(map(number_text, value))
         share = f" (with probability {number_text(weights[move])})" if len(weights) > 1 and move in weights else ""
-        rows.append(["*" if move in chosen else "", model.describe(start, move) + share, *cells])
+        rows.append(["*" if move in chosen else "", view.describe(start, move) + share, *cells])
     say()
     print_table(rows)
     complete = moves is not None and len(listed) == len(moves)
     say(
         "* a best move"
-        + ("" if model.alternating else f" for player {model.turn(start) + 1}")
+        + ("" if view.alternating else f" for player {view.turn(start) + 1}")
         + ("" if complete else "; other moves are not shown")
     )
 
@@ -91,40 +91,40 @@ def uniqueness_note(oracle: Oracle) -> str:
         return "This is an equilibrium, but it was not proved to be the only one."
     if unique or index is None:
         return ""
-    model, state = oracle.model, oracle.states[index]
+    view, state = oracle.view, oracle.states[index]
     if not tie:
         return (
-            f"Not unique: there is a second equilibrium, with other values, in the cycle through: {model.show(state)}."
+            f"Not unique: there is a second equilibrium, with other values, in the cycle through: {view.show(state)}."
         )
     try:
-        moves = " and ".join(f'"{model.describe(state, move)}"' for move in oracle.best_moves(state)[:4])
+        moves = " and ".join(f'"{view.describe(state, move)}"' for move in oracle.best_moves(state)[:4])
     except UnsolvableError:
         moves = "some moves"
     return (
-        f"Not unique: a tie matters in the state: {model.show(state)}.\n"
-        f"There, {moves} are equally good for player {model.turn(state) + 1}, but not for the others."
+        f"Not unique: a tie matters in the state: {view.show(state)}.\n"
+        f"There, {moves} are equally good for player {view.turn(state) + 1}, but not for the others."
     )
 
 
 def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool, as_json: bool) -> None:
-    oracle = answers_of(solution)
-    model, entries = oracle.model, islice(_entries(oracle), limit)
+    oracle = oracle_of(solution)
+    view, entries = oracle.view, islice(_entries(oracle), limit)
     if as_json:
         rows = [entry | numbers_json(entry["value"]) for entry in entries]
         print_json(
-            heading(name, model.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
+            heading(name, view.game) | {"exact": solution.exact, "error_bound": solution.error_bound, "rows": rows}
         )
         return
-    decided = model.players == 2 and not oracle.has_chance
-    extras = ["outcome", "remoteness"] * decided + ["grundy"] * (model.alternating and not model.game.misere)
-    players = [] if model.alternating and not as_csv else _players(oracle, int(not as_csv))
+    decided = view.players == 2 and not oracle.has_chance
+    extras = ["outcome", "remoteness"] * decided + ["grundy"] * (view.has_nim_values)
+    players = [] if view.alternating and not as_csv else _players(oracle, int(not as_csv))
 
     def table() -> Iterator[list[str]]:
-        yield ["state", *["mover"] * (not model.alternating), *players, *extras, "best moves"]
+        yield ["state", *["mover"] * (not view.alternating), *players, *extras, "best moves"]
         for entry in entries:
             value = map(exact_text if as_csv else number_text, entry["value"][: len(players)])
             mover = entry["mover"] if as_csv or entry["mover"] == "chance" else entry["mover"] + 1
-            cells = [entry["state"], *[mover] * (not model.alternating), *value, *map(entry.get, extras)]
+            cells = [entry["state"], *[mover] * (not view.alternating), *value, *map(entry.get, extras)]
             yield ["" if cell is None else str(cell) for cell in (*cells, "; ".join(entry["best_moves"]))]
 
     if as_csv:
@@ -136,26 +136,24 @@ def print_states(name: str, solution: Solution, limit: int | None, as_csv: bool,
 
 
 def _entries(oracle: Oracle) -> Iterator[dict[str, Any]]:
-    model = oracle.model
+    view = oracle.view
     for state in oracle.each_state():
-        mover = model.turn(state)
-        entry: dict[str, Any] = {"state": model.show(state), "mover": "chance" if mover == CHANCE else mover}
+        mover = view.turn(state)
+        entry: dict[str, Any] = {"state": view.show(state), "mover": "chance" if mover == CHANCE else mover}
         try:
             entry["value"] = _shown(oracle, oracle.value(state))
         except UnsolvableError:
-            yield entry | {"value": (math.nan,) * model.players, "best_moves": ["(no finite total)"]}
+            yield entry | {"value": (math.nan,) * view.players, "best_moves": ["(no finite total)"]}
             continue
         entry |= {"outcome": oracle.outcome(state), "remoteness": oracle.remoteness(state, if_quick=True)}
-        best = [model.describe(state, move) for move in oracle.best_moves(state)]
+        best = [view.describe(state, move) for move in oracle.best_moves(state)]
         yield entry | {"grundy": oracle.grundy(state), "best_moves": best}
 
 
 def _players(oracle: Oracle, first: int = 1) -> list[str]:
     """People count players from 1, and programs from 0."""
     return (
-        [f"player {player + first}" for player in range(oracle.model.players)]
-        if oracle.model.players > 1
-        else ["value"]
+        [f"player {player + first}" for player in range(oracle.view.players)] if oracle.view.players > 1 else ["value"]
     )
 
 

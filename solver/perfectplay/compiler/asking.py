@@ -12,7 +12,7 @@ import ctypes
 import functools
 import time
 from array import array
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,13 +64,14 @@ class Items(tuple[Any, ...]):
     """What an iterator gave, as a sample."""
 
 
-def ask(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
+def ask(machine: Machine, function: Any, arguments: list[Value], named: Named, examples: Sequence[Any] = ()) -> Value:
+    """`examples` are answers that are known to be like the real ones."""
     from perfectplay.compiler.library.copies import deep_copy, require_no_aliases
 
     translation, facts, values = machine.translation, machine.facts, [*arguments, *named.values()]
     machine.unfold(origins(facts, values))  # It might change them.
     key = ("answers", machine.place, Constant(function), *(v.kind for v in values if isinstance(v.kind, Constant)))
-    must_be_fresh, samples = UNFOLDED in facts.read(key).marks, translation.lessons.answers.get(key, [])
+    must_be_fresh, samples = UNFOLDED in facts.read(key).marks, [*examples, *translation.lessons.answers.get(key, [])]
     is_iterator = any(isinstance(sample, Items) for sample in samples)
     survey = Survey(facts, key, key, complete=False, tables=False)
     answer = survey.kind_of(list(map(_plain, samples)))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
-import sysconfig
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -17,54 +15,11 @@ from perfectplay.compiler.kinds.constants import NOT_IMPLEMENTED, Constant, cons
 from perfectplay.compiler.kinds.functions import Bound, Closure
 from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
+from perfectplay.compiler.purity import is_pure, is_users, may_run_users_code
 from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stand_in_for
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
-
-_PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
-_PURE_MODULES = _PACKAGES | {
-    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
-    *(
-        "statistics",
-        "fractions",
-        "decimal",
-        "numbers",
-        "enum",
-        "dataclasses",
-        "re",
-        "string",
-        "textwrap",
-        "unicodedata",
-    ),
-}
-_IMPURE_NAMES = {
-    *("print", "input", "open", "id", "next", "setattr", "delattr", "__setattr__", "__delattr__", "__next__"),
-    *("exec", "eval", "globals", "locals", "vars", "dir", "breakpoint", "super", "__import__"),
-}
-
-
-def _module_of(function: Any) -> str:
-    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    if owner is not None and not isinstance(owner, ModuleType):
-        return (owner if isinstance(owner, type) else type(owner)).__module__
-    return getattr(function, "__module__", None) or type(function).__module__
-
-
-def is_users(function: Any) -> bool:
-    """Whether it is neither Python's own, nor from one of the libraries that games are built on."""
-    module = _module_of(function)
-    package = module.partition(".")[0]
-    file = getattr(sys.modules.get(module), "__file__", None) or sysconfig.get_path("stdlib")
-    is_standard = package in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
-    return not is_standard and package not in _PACKAGES
-
-
-def _is_pure(function: Any) -> bool:
-    """The user's own functions are taken to be, as the rules' contract says."""
-    module, name = _module_of(function), getattr(function, "__name__", "")
-    is_known = module.partition(".")[0].lstrip("_") in _PURE_MODULES and "random" not in module + name
-    return (is_known and name not in _IMPURE_NAMES) or is_users(function)
 
 
 def _unwrapped(function: Any, arguments: list[Value], named: Named) -> tuple[Any, list[Value], Named]:
@@ -134,7 +89,7 @@ def _call_object(
 
 
 def _may_fold(machine: Machine, function: Any, stand_in: Any, arguments: list[Value]) -> bool:
-    if not all(each.kind.options() for each in arguments) or machine.is_for_effect or not _is_pure(function):
+    if not all(each.kind.options() for each in arguments) or machine.is_for_effect or not is_pure(function):
         return False
     if stand_in and not is_users(function):
         return function not in changing
@@ -201,7 +156,8 @@ def _call_helper(
 
 def ask_interpreter(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
     name = getattr(function, "__qualname__", None) or type(function).__name__
-    if not _is_pure(function):
+    is_trusted = machine.translation.trusts_users or not may_run_users_code(function, [*arguments, *named.values()])
+    if not is_pure(function) or not is_trusted:
         raise UnsupportedError(f"a call of {name}()", "rules must depend on their arguments alone, and change nothing")
     if machine.is_for_effect:
         raise UnsupportedError(f"a call of {name}() for what it changes", "have a helper give a new value instead")
@@ -228,7 +184,7 @@ def call_with_rest(machine: Machine, callee: Value, arguments: list[Value], rest
                 return functions.call_with_rest(machine, known, arguments, rest, named)
         if (count := _required(function, named)) is not None and count >= len(arguments):
             return call(machine, constant(function), arguments + machine.unpack(rest, count - len(arguments)), named)
-        if _is_pure(function):
+        if is_pure(function):
             return machine.ask(_spread, [constant(function), rest, *arguments], named)
     raise UnsupportedError("a call with * of a sequence whose length may change", "unpack it into names first")
 

@@ -215,6 +215,15 @@ class Code:
         pointer = self.pointer(address, index)
         self.block.lines.append(f"store i64 {word}, ptr {pointer}, align 8, !tbaa !{space:d}")
 
+    def load_half(self, address: Word, index: Word) -> Word:
+        """An item of an array of int32."""
+        half = self.emit(f"load i32, ptr {self.pointer(address, index, 'i32')}")
+        return self.emit(f"sext i32 {half} to i64")
+
+    def store_half(self, address: Word, index: Word, word: Word) -> None:
+        half = self.emit(f"trunc i64 {word} to i32")
+        self.block.lines.append(f"store i32 {half}, ptr {self.pointer(address, index, 'i32')}")
+
     def copy(self, target: Word, source: Word, words: Word) -> None:
         """The two stretches of data may overlap."""
         arguments = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}, i64 {self.op('mul', words, 8)}"

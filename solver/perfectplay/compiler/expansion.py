@@ -4,28 +4,26 @@
     record:  mark, next state's row, [its layer], [probability], [rewards]
 
 There is a record for each branch. A number takes two words (see `kinds.ints.IS_INT`). Payoffs are there only if the
-game is over and is not impartial; the other bracketed parts, only if the game defines their method.
+game is over; the other bracketed parts, only if the view's `Methods` have what gives them.
 """
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
 
-from perfectplay.compiler import calls, operators
+from perfectplay.compiler import calls
 from perfectplay.compiler.code import OUT_OF_SPACE, Context, Space, Word
 from perfectplay.compiler.effects import OUTPUT, Effect, unordered_loops
-from perfectplay.compiler.folding import fold
 from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import UNKNOWN, Body, Value
 from perfectplay.compiler.kinds.constants import NONE, constant
-from perfectplay.compiler.kinds.ints import INT, int_value
+from perfectplay.compiler.kinds.ints import int_value
 from perfectplay.compiler.kinds.layout import Layout, RowBits
-from perfectplay.compiler.kinds.masks import Mask
 from perfectplay.compiler.kinds.tuples import record
+from perfectplay.compiler.listing import each_listed
 from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.statements import gets_past_obstacles
-from perfectplay.rules.base import CHANCE
-from perfectplay.rules.model import Model, in_order
+from perfectplay.rules.base import CHANCE, AnyRules
+from perfectplay.rules.views.base import View
 
 HEAD = 3
 SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The marks. A move of a sum may leave no parts.
@@ -33,24 +31,32 @@ SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The marks. A move of a sum may lea
 _RULES = ("turn", "moves", "play", "transitions", "payoffs", "rewards", "canonical", "layer", "parts", "options")
 
 
-def record_width(model: Model, layout: Layout) -> int:
-    return 1 + layout.width + model.layered + 2 * model.branching + 2 * model.players * model.rewarding
+def record_width(view: View, layout: Layout) -> int:
+    methods = view.methods
+    return 1 + layout.width + methods.has_layers + 2 * methods.has_odds + 2 * view.players * methods.has_rewards
+
+
+def require_compiled(machine: Machine, game: AnyRules, *functions: object) -> None:
+    """Keeps the game's rules, and these functions, from being left to the interpreter as a helper would be."""
+    methods = [getattr(type(game), name, None) for name in _RULES]
+    methods += [getattr(function, "__func__", function) for function in functions]
+    machine.translation.rules.update(each.__code__ for each in methods if isinstance(each, FunctionType))
 
 
 class RuleCalls:
-    """Writes calls of a game's methods. An obstacle in one does not hide those in the next."""
+    """Writes calls of a game's methods. An obstacle in one does not hide those in the next.
 
-    def __init__(self, machine: Machine, game: Any) -> None:
-        self._machine, self._game = machine, game
-        methods = (getattr(type(game), name, None) for name in _RULES)
-        machine.translation.rules.update(each.__code__ for each in methods if isinstance(each, FunctionType))
+    `owner` has the methods: it is a view's `Methods`, or the game itself.
+    """
+
+    def __init__(self, machine: Machine, owner: object) -> None:
+        self._machine, self._owner = machine, owner
 
     def _call(self, method: str, arguments: tuple[Value, ...], consumer: Consumer | None) -> Value:
         machine = self._machine
         machine.chain, machine.place = (), None
         with machine.inside(method):
-            callee = operators.attribute(machine, constant(self._game), method)
-            result = calls.call(machine, callee, list(arguments), {}, consumer)
+            result = calls.call(machine, constant(getattr(self._owner, method)), list(arguments), {}, consumer)
         machine.place = None
         return result
 
@@ -60,54 +66,32 @@ class RuleCalls:
         return results[-1]
 
     def each(self, method: str, *arguments: Value, body: Body) -> None:
-        """Loops over what the method gives, in the order that `Model.listed` would."""
+        """Loops over what the method gives, in the order that `Caller.listed` would."""
 
         def listed(item: Value) -> None:
             self._machine.note_effect(OUTPUT, Effect.APPEND)
             body(item)
 
-        self.consume(method, *arguments, consumer=lambda items: self._each_listed(items, listed))
+        self.consume(method, *arguments, consumer=lambda items: each_listed(self._machine, items, listed))
         if self._machine.translation.obstacles:
             gets_past_obstacles(self._machine, lambda: body(Value(UNKNOWN)))
 
     def consume(self, method: str, *arguments: Value, consumer: Consumer) -> None:
         gets_past_obstacles(self._machine, lambda: self._call(method, arguments, consumer))
 
-    def _each_listed(self, items: Value, body: Body) -> None:
-        machine = self._machine
 
-        def of_one_class(each: Value) -> Value:
-            if each.kind.cls in (set, frozenset):
-                each = fold(machine, _in_order, [each]) or each
-            if isinstance(each.kind, Mask) and len(each.kind.item.members()) == 1:
-                each.kind.each_as_it_lies(machine, each, body)
-            elif each.kind.cls in (set, frozenset) and list(each.kind.parts(machine.facts)) == [INT]:
-                machine.each(machine.apply(sorted, each), body)
-            else:
-                machine.each(each, body)
-            return NONE
-
-        if items.kind.classes.isdisjoint((set, frozenset)):
-            machine.each(items, body)
-        else:
-            machine.dispatch(items, of_one_class)
-
-
-def _in_order(items: Any) -> tuple[Any, ...]:
-    return tuple(in_order(items))
-
-
-def write_expansion(model: Model, layout: Layout, machine: Machine, row: Word) -> None:
+def write_expansion(view: View, layout: Layout, machine: Machine, row: Word) -> None:
     """The program's argument is the address of a state's row."""
-    _Writer(machine, model, layout).expansion(layout.unpack(machine, RowBits(machine, row, layout.width), 0))
+    require_compiled(machine, view.game, *view.methods)
+    _Writer(machine, view, layout).expansion(layout.unpack(machine, RowBits(machine, row, layout.width), 0))
 
 
 class _Writer:
     """The count of records stays on the tape, so that each move and each branch can be a routine."""
 
-    def __init__(self, machine: Machine, model: Model, layout: Layout) -> None:
-        self.machine, self.model, self.layout = machine, model, layout
-        self.rules, self.tape = RuleCalls(machine, model.game), machine.context(Context.TAPE)
+    def __init__(self, machine: Machine, view: View, layout: Layout) -> None:
+        self.machine, self.view, self.layout = machine, view, layout
+        self.rules, self.tape = RuleCalls(machine, view.methods), machine.context(Context.TAPE)
 
     def _put(self, address: Word, index: Word, word: Word) -> None:
         self.machine.store(address, index, word, Space.TAPE)
@@ -121,7 +105,7 @@ class _Writer:
 
     def _in_routine(self, write: Callable[..., None], *arguments: Value) -> None:
         def body(inner: Machine, *parameters: Value) -> Value:
-            gets_past_obstacles(inner, lambda: write(_Writer(inner, self.model, self.layout), *parameters))
+            gets_past_obstacles(inner, lambda: write(_Writer(inner, self.view, self.layout), *parameters))
             return NONE
 
         machine = self.machine
@@ -131,29 +115,27 @@ class _Writer:
         machine.call_routine(write, body, arguments)
 
     def expansion(self, state: Value) -> None:
-        machine, model = self.machine, self.model
+        machine, view = self.machine, self.view
         machine.store(self.tape, 1, 0, Space.CONTEXT)
-        mover = 0 if model.alternating else self._integer(self.rules.call("turn", state))
+        mover = self._integer(self.rules.call("turn", state)) if view.methods.turn else 0
         self._put(self.tape, 0, mover)
-        if model.layered:
+        if view.methods.has_layers:
             self._put(self.tape, 2, self._integer(self.rules.call("layer", state)))
         is_chance = machine.test(mover, "==", int(CHANCE))
         machine.choose(
-            model.branching and is_chance,
+            view.methods.has_odds and is_chance,
             lambda: self._in_routine(_Writer.move, state, NONE),
             lambda: self.rules.each("moves", state, body=lambda move: self._in_routine(_Writer.move, state, move)),
             noted=True,
         )
-        if model.alternating:
-            return
-        is_player = machine.below(mover, model.players)
+        is_player = machine.below(mover, view.players)
 
         def over() -> None:
             machine.require(machine.negated(is_chance), "a wrong turn")
             self._put(self.tape, 0, machine.select(is_player, mover, 0))
             self.vector(machine.offset(self.tape, HEAD), "payoffs", state)
 
-        allowed = machine.either(is_player, model.branching and is_chance)
+        allowed = machine.either(is_player, view.methods.has_odds and is_chance)
         machine.choose(
             machine.test(self._records(), "==", 0), over, lambda: machine.require(allowed, "a wrong turn"), noted=True
         )
@@ -176,35 +158,42 @@ class _Writer:
                 machine.truth(probability), lambda: branch(after, record(list(map(int_value, words)))), noted=True
             )
 
-        if self.model.branching:
+        if self.view.methods.has_odds:
             self.rules.each("transitions", state, move, body=outcome)
             machine.require(machine.test(self._records(), "!=", first), "a move that leads nowhere")
-        elif self.model.splitting:
-            after = self.rules.call("play", state, move)
+        elif self.view.methods.parts:
+            after = self._played(state, move)
             machine.require_hashable(after)
             self.rules.each("parts", after, body=branch)
             machine.when(machine.test(self._records(), "==", first), lambda: self.new_record(EMPTY_MOVE), noted=True)
         else:
-            branch(self.rules.call("play", state, move))
+            branch(self._played(state, move))
+
+    def _played(self, state: Value, move: Value) -> Value:
+        return self.rules.call("play", state, move) if self.view.methods.play else move
 
     def branch(self, state: Value, move: Value, after: Value, mark: Value, probability: Value) -> None:
-        machine, model, width = self.machine, self.model, self.layout.width
+        machine, view, width = self.machine, self.view, self.layout.width
         machine.require_hashable(after)
-        key = self.rules.call("canonical", after) if model.merges else after
+        key = self.rules.call("canonical", after) if view.methods.canonical else after
         address = self.new_record(mark.words[0])
         row = RowBits(machine, machine.offset(address, 1), width)
         row.clear()
         gets_past_obstacles(machine, lambda: self.layout.pack_any(machine, row, 0, key))
-        words = [self._integer(self.rules.call("layer", key))] if model.layered else []
+        words = [self._integer(self.rules.call("layer", key))] if view.methods.has_layers else []
         for index, word in enumerate([*words, *probability.words], 1 + width):
             self._put(address, index, word)
-        if model.rewarding:
+        if view.methods.has_rewards:
             self.vector(
-                machine.offset(address, 1 + width + len(words) + 2 * model.branching), "rewards", state, move, after
+                machine.offset(address, 1 + width + len(words) + 2 * view.methods.has_odds),
+                "rewards",
+                state,
+                move,
+                after,
             )
 
     def new_record(self, mark: Word) -> Word:
-        machine, width, count = self.machine, record_width(self.model, self.layout), self._records()
+        machine, width, count = self.machine, record_width(self.view, self.layout), self._records()
         address = machine.offset(self.tape, machine.op("add", machine.op("mul", count, width), HEAD))
         machine.leave_unless(
             machine.test(machine.offset(address, width), "<=", machine.context(Context.TAPE_END)), OUT_OF_SPACE
@@ -221,7 +210,7 @@ class _Writer:
         return self.machine.dispatch(value, words).words
 
     def vector(self, address: Word, method: str, *arguments: Value) -> None:
-        machine, players, wrong = self.machine, self.model.players, "a wrong number of payoffs or rewards"
+        machine, players, wrong = self.machine, self.view.players, "a wrong number of payoffs or rewards"
         count = machine.cell(0)
 
         def entry(value: Value) -> None:

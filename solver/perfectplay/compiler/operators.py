@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from perfectplay.compiler import calls
 from perfectplay.compiler.code import RELATIONS
 from perfectplay.compiler.folding import fold
 from perfectplay.compiler.kinds.base import Value
@@ -23,6 +22,7 @@ from perfectplay.compiler.kinds.ints import BOOL, Int
 from perfectplay.compiler.kinds.sequences import contains as search
 from perfectplay.compiler.kinds.survey import inference_for
 from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.purity import is_users
 from perfectplay.compiler.standins import stand_in_for
 
 if TYPE_CHECKING:
@@ -305,7 +305,7 @@ def _from_class(machine: Machine, owner: Value, name: str, member: Any) -> Value
         if isinstance(member, functools.cached_property)
         else None
     )
-    if getter and calls.is_users(getter):
+    if getter and is_users(getter):
         return machine.apply(getter, owner)
     if isinstance(member, staticmethod | classmethod) or (member is not _MISSING and not hasattr(member, "__get__")):
         return constant(getattr(cls, name))

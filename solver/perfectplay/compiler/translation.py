@@ -62,6 +62,7 @@ class Translation:
         )  # The functions that the engine calls. They cannot be left to the interpreter.
         self.assumptions: set[Reason] = set()
         self.has_unordered_moves = False
+        self.trusts_users = True  # Whether the user's code that is being written is taken to be pure.
         self._reasons: dict[str, int] = {}
         self._places: dict[Place | None, int] = {None: 0}
         self._remembered: dict[Hashable, Any] = {}

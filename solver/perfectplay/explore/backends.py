@@ -11,7 +11,7 @@ from perfectplay.explore import interpreted
 from perfectplay.explore.exploration import Exploration, Limits
 from perfectplay.jit import WORTH_LOADING
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
 
 if TYPE_CHECKING:
     from perfectplay.compiler.kinds.layout import Layout
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 Backend = Literal["auto", "python", "compiled"]
+Mode = Backend | Literal["quiet"]
+"""The mode "quiet" is "auto" without the warning that rules are interpreted. Strategies need not compile."""
 
 # How much is interpreted to learn what the states are like, and before "auto" thinks of compiling. Each is in states
 # plus edges, or in seconds if that comes first.
@@ -50,14 +52,14 @@ def worth_trying_again(seconds: float, postponed: PostponedError) -> float:
     return max(2 * seconds, 1.5 * postponed.seconds / (_SHARE_FOR_TABLES if postponed.for_table else _SHARE))
 
 
-def explore(model: Model, starts: Sequence[State], backend: Backend, limits: Limits) -> Exploration:
-    return explore_then(model, starts, backend, limits, lambda explorer: explorer.finish())
+def explore(view: View, starts: Sequence[State], backend: Mode, limits: Limits) -> Exploration:
+    return explore_then(view, starts, backend, limits, lambda explorer: explorer.finish())
 
 
 def explore_then(
-    model: Model,
+    view: View,
     starts: Sequence[State],
-    backend: Backend,
+    backend: Mode,
     limits: Limits,
     compiled_work: Callable[["Explorer"], R],
     eager: bool = False,
@@ -66,13 +68,15 @@ def explore_then(
 
     If `eager`, "auto" compiles even a small game.
     """
-    explorer = interpreted.Explorer(model, starts, limits)
-    if backend == "python" or not model.compilable:
+    explorer = interpreted.Explorer(view, starts, limits)
+    if backend == "python":
         return explorer.finish()
-    is_optional = backend == "auto" and not eager
-    is_done = (
-        explorer.run(LARGE, LARGE_SECONDS) if is_optional else explorer.run(SAMPLE, SAMPLE_SECONDS)
-    ) and is_optional
+    is_optional = backend != "compiled" and not eager
+    if is_optional:
+        is_done = explorer.run(LARGE, LARGE_SECONDS)
+    else:
+        explorer.run(SAMPLE, SAMPLE_SECONDS)
+        is_done = False
     while not is_done:
         try:
             return _compiled(explorer, compiled_work, is_optional)
@@ -80,7 +84,7 @@ def explore_then(
             is_done = explorer.run(None, worth_trying_again(explorer.promised_seconds(), postponed))
         except NotCompilableError as error:
             if is_urgent(backend, error) or not explorer.run(None, SLOW_SECONDS):
-                fall_back(model, backend, error)
+                fall_back(view, backend, error)
             break
     return explorer.finish()
 
@@ -92,21 +96,22 @@ def _compiled(explorer: interpreted.Explorer, work: Callable[["Explorer"], R], i
         from perfectplay.explore.compiled import Explorer
 
         pace = explorer.pace() if is_optional else math.inf
-        return work(Explorer(explorer.model, explorer.starts, explorer.limits, layout, program, pace))
+        return work(Explorer(explorer.view, explorer.starts, explorer.limits, layout, program, pace))
 
     samples = explorer.states[:SAMPLE] + explorer.states[max(SAMPLE, len(explorer.states) - SAMPLE) :]
     budget = budget_for(explorer.promised_seconds()) if is_optional else Budget()
-    return with_program(explorer.model, samples, budget, explore_with)
+    return with_program(explorer.view, samples, budget, explore_with)
 
 
-def is_urgent(backend: Backend, error: NotCompilableError) -> bool:
+def is_urgent(backend: Mode, error: NotCompilableError) -> bool:
     """Whether the user is to hear of it even if interpreting is quick."""
     return backend == "compiled" or isinstance(error, DisagreementError)
 
 
-def fall_back(model: Model, backend: Backend, error: NotCompilableError) -> None:
+def fall_back(view: View, backend: Mode, error: NotCompilableError) -> None:
     """Says why a game is not compiled: as an error if that was asked for, else in a warning."""
-    name = type(model.game).__name__
+    name = type(view.game).__name__
     if backend == "compiled":
         raise NotCompilableError(f"{name} cannot be compiled: {error}") from None
-    warnings.warn(f"{name} runs interpreted, which is slower: {error}", InterpretedWarning, stacklevel=2)
+    if backend != "quiet" or is_urgent(backend, error):
+        warnings.warn(f"{name} runs interpreted, which is slower: {error}", InterpretedWarning, stacklevel=2)

@@ -28,11 +28,10 @@ class Expander(NamedTuple):
     tape: Array
     width: int
     stride: int  # Of the tape's records.
-    final: int  # The payoff of an impartial game's ends, else -1.
-    plain: bool
-    layered: bool
-    branching: bool
-    rewarding: bool
+    is_plain: bool  # These four are as in the view's `Methods`.
+    has_layers: bool
+    has_odds: bool
+    has_rewards: bool
     vectors: Rows  # Payoffs and rewards, as the program wrote them.
     odds: Rows  # A move's probabilities, as a chain of (the row before or -1, top, bottom).
     successors: Array  # The rows that this block's branches lead to.
@@ -59,7 +58,7 @@ def _copy_plain(ex: Expander, branch: Any) -> bool:
         ex.successors[branch * width] = tape[at]
         for index in range(one, width):
             ex.successors[branch * width + index] = tape[at + index]
-        if ex.layered:
+        if ex.has_layers:
             ex.layers[branch] = tape[at + width]
             kept &= tape[at + width] >= floor
         at, branch = at + stride, branch + one
@@ -79,12 +78,12 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
             return state, FULL
         payoff = 0
         if tape[1] == 0:
-            payoff = ex.final if ex.final >= 0 else add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
-        if ex.plain:
+            payoff = add(ex.vectors, tape, HEAD, home_slot(ex.vectors, tape, HEAD))
+        if ex.is_plain:
             if not _copy_plain(ex, np.uint64(branch - base)):
                 return state, LOWERED
             move, branch = move + tape[1], branch + tape[1]
-        for record in range(0 if ex.plain else tape[1]):
+        for record in range(0 if ex.is_plain else tape[1]):
             at = HEAD + record * ex.stride
             mark = tape[at]
             move += mark != SAME_MOVE
@@ -92,16 +91,16 @@ def _expand(ex: Expander, words: Array, first: int, end: int, edges: Edges) -> t
                 for index in range(ex.width):
                     ex.successors[(branch - base) * ex.width + index] = tape[at + 1 + index]
                 at += 1 + ex.width
-                if ex.layered:
+                if ex.has_layers:
                     if tape[at] < tape[2]:
                         return state, LOWERED
                     ex.layers[branch - base] = tape[at]
                     at += 1
-                if ex.branching:
+                if ex.has_odds:
                     tape[at - 1] = edges.odds[move - 1] if mark == SAME_MOVE else -1
                     edges.odds[move - 1] = add(ex.odds, tape, at - 1, home_slot(ex.odds, tape, at - 1))
                     at += 2
-                if ex.rewarding:
+                if ex.has_rewards:
                     edges.reward[branch] = add(ex.vectors, tape, at, home_slot(ex.vectors, tape, at))
                 branch += 1
             edges.first_branch[move] = branch

@@ -16,7 +16,7 @@ from perfectplay.explore.rows import Rows, enlarged
 from perfectplay.explore.runner import Runner, first_faulty
 from perfectplay.graph import Edges, first_edges
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
 
 _FIRST_ROOM = 4096
 _BATCH = 1 << 21
@@ -53,16 +53,16 @@ class Explorer:
 
     def __init__(
         self,
-        model: Model,
+        view: View,
         starts: Sequence[State],
         limits: Limits,
         layout: Layout,
         program: Program,
         pace: float = math.inf,
     ) -> None:
-        self.model, self.starts, self.limits, self._pace = model, starts, limits, pace
-        self.runner = Runner(model, layout, program, _FIRST_ROOM)
-        keys = list(dict.fromkeys(map(model.key, starts)))
+        self.view, self.starts, self.limits, self._pace = view, starts, limits, pace
+        self.runner = Runner(view, layout, program, _FIRST_ROOM)
+        keys = list(dict.fromkeys(map(view.key, starts)))
         try:
             self.states = StateRows(layout, rows.table_of(np.array(list(map(layout.row_of, keys)), np.int64)))
         except MisfitError:
@@ -78,7 +78,7 @@ class Explorer:
                 if most_states is not None and len(self.states) > most_states:
                     return False
                 self._batch(min(most_states or 2**62, self.limits.max_states or 2**62))
-            self.limits.check(self.model, self.states, 0)
+            self.limits.check(self.view, self.states, 0)
         except MemoryError:
             raise out_of_memory(self.states) from None
         return True
@@ -87,15 +87,15 @@ class Explorer:
         self.run()
         edges = self.runner.numbered(self.edges())
         self.verify(edges)
-        return Exploration(assemble(self.model, edges), self.states, self.runner.has_unordered_moves)
+        return Exploration(assemble(self.view, edges), self.states, self.runner.has_unordered_moves)
 
     def has_layers_of(self, width: int) -> bool:
         """Whether, in the states so far, every move raises the layer, and layers are at least this wide."""
-        model, states, picks = self.model, self.states, range(0, self.done, self.done // 200 + 1)
+        view, states, picks = self.view, self.states, range(0, self.done, self.done // 200 + 1)
         first, target = first_edges(self.edges()), self._edges.target
-        layers = {index: model.layer(states[index]) for index in picks}
+        layers = {index: view.layer(states[index]) for index in picks}
         rising = all(
-            model.layer(states[after]) > layers[i]
+            view.layer(states[after]) > layers[i]
             for i in picks
             for after in target[first[i] : first[i + 1]][:8].tolist()
         )
@@ -122,7 +122,7 @@ class Explorer:
         wanted = runner.lengths(count + more_states + room, *[filled + more_edges + room] * 2)
         copied = [4 * size for array, size, want in zip(self._edges, used, wanted, strict=True) if want > len(array)]
         need = table.growth(more_states + room) + sum(copied) + 16 * more_edges + 8 * table.width * more_states
-        self.limits.check(self.model, self.states, filled, need)
+        self.limits.check(self.view, self.states, filled, need)
         self.states.table = table = table.with_room(more_states + room)
         for name, size, want in zip(Edges._fields, used, wanted, strict=True):  # One copy at a time.
             self._edges = self._edges._replace(**{name: enlarged(getattr(self._edges, name), size, want)})
@@ -148,4 +148,4 @@ class Explorer:
     def _located(self, error: Error, index: int) -> Error:
         edges = self.edges()
         path = ancestors(first_edges(edges), edges.target, self._roots, index)
-        return with_path(error, self.model, self.starts, lambda: [self.states[step] for step in path])
+        return with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])

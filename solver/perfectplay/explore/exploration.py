@@ -11,7 +11,7 @@ from perfectplay.graph import MOST_EDGES, Edges, Graph, simplified
 from perfectplay.jit import Array
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
-from perfectplay.rules.model import Model, Option
+from perfectplay.rules.views.base import Option, View
 
 _LONGEST_PATH_SHOWN = 30
 
@@ -37,14 +37,14 @@ class Limits:
     monitor: Monitor
     max_edges: int | None = None
 
-    def check(self, model: Model, states: States, edges: int, need: int = 0) -> None:
+    def check(self, view: View, states: States, edges: int, need: int = 0) -> None:
         """Raises LimitError if the game is too large. `need` is what exploring is about to allocate."""
         if self.max_states is not None and len(states) > self.max_states:
             raise too_large(f"the game has more than max_states={self.max_states:,} states", states)
         if edges > (most_edges := self.max_edges or MOST_EDGES):
             raise too_large(f"the game has more than {most_edges:,} moves; give it a layer(state)", states)
         # Solving will take a value per player and some bookkeeping for each state.
-        self.monitor.tick("exploring", len(states), need=need + len(states) * (8 * model.players + 32))
+        self.monitor.tick("exploring", len(states), need=need + len(states) * (8 * view.players + 32))
 
 
 def too_large(cause: str, states: States) -> LimitError:
@@ -58,28 +58,28 @@ def out_of_memory(states: States) -> LimitError:
     return too_large(f"the game does not fit in memory: it has more than {len(states):,} states", states)
 
 
-def assemble(model: Model, edges: Edges, has_chance: bool = False) -> Graph:
+def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:
     edges = simplified(edges)
-    has_chance = has_chance or len(edges.odds) > 0 or (model.branching and bool((edges.mover == CHANCE).any()))
-    return Graph(edges, model.numbers, model.endless, model.alternating, has_chance)
+    has_chance = has_chance or len(edges.odds) > 0 or (view.methods.has_odds and bool((edges.mover == CHANCE).any()))
+    return Graph(edges, view.numbers, view.endless, view.alternating, has_chance)
 
 
-def layer_fault(model: Model, state: State) -> RulesError | None:
+def layer_fault(view: View, state: State) -> RulesError | None:
     """The error for a move from this state that lowers the layer, if there is one."""
-    for option in model.expand(state).options:
-        for after in map(model.key, option.states):
-            if model.layer(after) < model.layer(state):
-                change = f"is {model.layer(state)}, but the move {brief(option.move)} lowers it to {model.layer(after)}"
-                return model.breach("layer", (state,), f"{change}; no move may lower the layer")
+    for option in view.expand(state).options:
+        for after in map(view.key, option.states):
+            if view.layer(after) < view.layer(state):
+                change = f"is {view.layer(state)}, but the move {brief(option.move)} lowers it to {view.layer(after)}"
+                return view.calls.breach("layer", (state,), f"{change}; no move may lower the layer")
     return None
 
 
-def with_path(error: Error, model: Model, starts: Sequence[State], keys: Callable[[], list[State]]) -> Error:
+def with_path(error: Error, view: View, starts: Sequence[State], keys: Callable[[], list[State]]) -> Error:
     """The error again, with the moves that lead through `keys` to the faulty state."""
     try:
         trail = keys()
-        origin = next(start for start in starts if model.key(start) == trail[0])
-        moves = describe_path(model, origin, trail[1:])
+        origin = next(start for start in starts if view.key(start) == trail[0])
+        moves = describe_path(view, origin, trail[1:])
     except (Error, StopIteration):  # Rules that are broken may not repeat themselves.
         moves = None
     place = "the start" if moves is None or origin == starts[0] else brief(origin)
@@ -99,18 +99,18 @@ def shortened(moves: list[str]) -> str:
     return ", ".join(moves)
 
 
-def describe_step(model: Model, state: State, option: Option, after: State) -> str:
+def describe_step(view: View, state: State, option: Option, after: State) -> str:
     """A move in the game's words, with what came of it if chance has a part in it."""
-    return model.describe(state, option.move) + (f" (to {model.show(after)})" if option.odds else "")
+    return view.describe(state, option.move) + (f" (to {view.show(after)})" if option.odds else "")
 
 
-def describe_path(model: Model, state: State, keys: Sequence[State]) -> list[str]:
+def describe_path(view: View, state: State, keys: Sequence[State]) -> list[str]:
     """The moves, in the game's words, that take a real state through these canonical ones."""
     moves = []
     for key in keys:
-        options = model.expand(state).options
-        option, after = next((o, after) for o in options for after in o.states if model.key(after) == key)
-        moves.append(describe_step(model, state, option, after))
+        options = view.expand(state).options
+        option, after = next((o, after) for o in options for after in o.states if view.key(after) == key)
+        moves.append(describe_step(view, state, option, after))
         state = after
     return moves
 

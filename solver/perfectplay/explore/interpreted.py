@@ -21,23 +21,24 @@ from perfectplay.explore.exploration import (
 from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
-from perfectplay.rules.base import State, defines
-from perfectplay.rules.model import MOST_MOVES, Model, in_order
+from perfectplay.rules.base import State
+from perfectplay.rules.calls import MOST_MOVES, in_order
+from perfectplay.rules.views.base import View
 
-_CAREFUL_STATES = 32
+_FULLY_CHECKED_STATES = 32
 _MOST_FORECAST = 4
 
 
 class Explorer:
     """An exploration that can pause and go on."""
 
-    def __init__(self, model: Model, starts: Sequence[State], limits: Limits) -> None:
-        self.model, self.starts, self.limits = model, starts, limits
+    def __init__(self, view: View, starts: Sequence[State], limits: Limits) -> None:
+        self.view, self.starts, self.limits = view, starts, limits
         self.states = StateList()
         for start in starts:
-            self.states.add(model.key(start))
+            self.states.add(view.key(start))
         self._roots, self._seconds = len(self.states), 0.0
-        self._first_branch = array("i", () if model.plain else (0,))
+        self._first_branch = array("i", () if view.methods.is_plain else (0,))
         self._mover, self._first_move = array("h"), array("i", (0,))
         self._payoff, self._odds, self._target, self._reward = (array("i") for _ in range(4))
 
@@ -54,15 +55,15 @@ class Explorer:
                 ) or self.promised_seconds() >= most_seconds:
                     return False
                 try:
-                    check_repeatable(self.model, states[done])
+                    check_repeatable(self.view, states[done])
                     began = time.monotonic()
                     self._visit(states[done])
-                    if done >= _CAREFUL_STATES:
-                        self._hurry(most_work, min(limits.monitor.due, began + most_seconds / 16))
+                    if done >= _FULLY_CHECKED_STATES:
+                        self._visit_many(most_work, min(limits.monitor.due, began + most_seconds / 16))
                     self._seconds += time.monotonic() - began
                 except (RulesError, LimitError) as error:
                     raise self._located(error, len(self._mover)) from error.__cause__
-                limits.check(self.model, states, len(self._target), need=60 * len(states))
+                limits.check(self.view, states, len(self._target), need=60 * len(states))
         except MemoryError:
             raise out_of_memory(states) from None
         return True
@@ -93,25 +94,31 @@ class Explorer:
             self._reward,
         )
         edges = Edges(*(np.asarray(column) for column in columns))
-        if self.model.layered:
+        if self.view.methods.has_layers:
             self._check_layers(edges)
-        return Exploration(assemble(self.model, edges), self.states)
+        return Exploration(assemble(self.view, edges), self.states)
 
-    def _hurry(self, most_work: int | None, due: float) -> None:
+    def _visit_many(self, most_work: int | None, due: float) -> None:
         """Goes on until a limit is due to be checked. Whatever is unusual is left to `_visit`."""
-        model, states, target, movers = self.model, self.states, self._target, self._mover
+        view, states, target, movers = self.view, self.states, self._target, self._mover
         most_states = min(self.limits.max_states or 2**62, 2 * len(states))
         most_edges = len(target) + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
         clock = time.monotonic
-        game, numbers, add_edge, add_state = model.game, states.numbers, target.append, states.append
-        moves_of, canonical = game.moves, game.canonical if model.merges else None
-        play = game.play if defines(game, "play") else None
-        turn = None if model.alternating else game.turn
+        numbers, add_edge, add_state = states.numbers, target.append, states.append
+        methods = view.methods
+        moves_of, payoffs, turn, play, canonical = (
+            methods.moves,
+            methods.payoffs,
+            methods.turn,
+            methods.play,
+            methods.canonical,
+        )
+        is_plain, vector_id = methods.is_plain, view.numbers.vector_id
         number_of, shared, nested = numbers.get, states.shared, is_nested(states[-1])
-        players, count = range(model.players), len(states)
+        players, count = range(view.players), len(states)
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
-            if not model.plain:
+            if not is_plain:
                 self._visit(state)
                 count = len(states)
                 continue
@@ -131,7 +138,7 @@ class Explorer:
                 size = len(target) - self._first_move[-1]
                 if mover not in players or type(mover) is float or size > MOST_MOVES:
                     raise ValueError
-                payoff = 0 if size else model.numbers.vector_id(game.payoffs(state)) if turn else model.final
+                payoff = 0 if size else vector_id(payoffs(state))
                 movers.append(mover)
             except MemoryError:
                 raise
@@ -144,11 +151,11 @@ class Explorer:
                 self._first_move.append(len(target))
 
     def _visit(self, state: State) -> None:
-        model, add = self.model, self.states.add
-        mover, options, payoff = model.expand(state)
+        view, add, is_plain = self.view, self.states.add, self.view.methods.is_plain
+        mover, options, payoff = view.expand(state)
         for option in options:
-            self._target.extend(map(add, map(model.key, option.states) if model.merges else option.states))
-            if not model.plain:
+            self._target.extend(map(add, map(view.key, option.states) if view.methods.canonical else option.states))
+            if not is_plain:
                 self._first_branch.append(len(self._target))
                 self._odds.append(option.odds)
                 self._reward.extend(option.rewards)
@@ -157,35 +164,35 @@ class Explorer:
         self._first_move.append(self._first_move[-1] + len(options))
 
     def _check_layers(self, edges: Edges) -> None:
-        layers = np.array([self.model.layer(state) for state in self.states])
+        layers = np.array([self.view.layer(state) for state in self.states])
         first_edge = self._first_edges()
         sources = np.repeat(np.arange(len(layers), dtype=np.int32), np.diff(first_edge))
         for index in sources[layers[edges.target] < layers[sources]][:1].tolist():
-            if fault := layer_fault(self.model, self.states[index]):
+            if fault := layer_fault(self.view, self.states[index]):
                 raise self._located(fault, index)
 
     def _first_edges(self) -> Array:
         first_move = np.array(self._first_move)
-        return first_move if self.model.plain else np.array(self._first_branch)[first_move]
+        return first_move if self.view.methods.is_plain else np.array(self._first_branch)[first_move]
 
     def _located(self, error: Error, index: int) -> Error:
         path = ancestors(self._first_edges(), np.array(self._target), self._roots, index)
-        return with_path(error, self.model, self.starts, lambda: [self.states[step] for step in path])
+        return with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])
 
 
-def check_repeatable(model: Model, state: State) -> None:
+def check_repeatable(view: View, state: State) -> None:
     """States that are hashed by identity would never be recognised, and the search would not end."""
-    first, second = ([after for o in model.expand(state).options for after in o.states] for _ in range(2))
+    first, second = ([after for o in view.expand(state).options for after in o.states] for _ in range(2))
     if first == second:
         return
-    method = "transitions" if model.branching else "play" if defines(model.game, "play") else "moves"
+    method = "transitions" if view.methods.has_odds else "play" if view.methods.play else "moves"
     culprit = next(filter(None, map(identity_hashed, first)), None)
     problem = f"gave {brief(first)} at first, and then {brief(second)}; "
     if culprit:
         problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
     else:
         problem += "rules must give the same result every time, and chance belongs in transitions()"
-    raise model.breach(method, (state,), problem)
+    raise view.calls.breach(method, (state,), problem)
 
 
 def identity_hashed(state: object) -> str | None:

@@ -20,7 +20,7 @@ from perfectplay.errors import DisagreementError, Error, NotCompilableError, bri
 from perfectplay.explore import guards
 from perfectplay.explore.samples import playouts
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
 
 R = TypeVar("R")
 
@@ -37,26 +37,26 @@ class ReshapeError(Exception):
         self.states = states
 
 
-def with_program(model: Model, samples: Sequence[State], budget: Budget, work: Callable[[Layout, Program], R]) -> R:
+def with_program(view: View, samples: Sequence[State], budget: Budget, work: Callable[[Layout, Program], R]) -> R:
     """Does the work with a layout that fits the samples, and again with a wider one whenever it asks for that."""
     origins, samples, tried = samples[:1], list(samples), list[Layout]()
     for misfits in range(_MOST_MISFITS):
-        deep = playouts(model, origins, _PLAYOUT_STEPS if set(map(type, samples)) != {int} else _PLAYOUT_STEPS_FOR_INTS)
+        deep = playouts(view, origins, _PLAYOUT_STEPS if set(map(type, samples)) != {int} else _PLAYOUT_STEPS_FOR_INTS)
         samples += deep
         if (layout := layout_for(samples, misfits)) in tried:
             break
         tried.append(layout)
         try:
-            return work(layout, compile_expansion(model, layout, budget, [*origins[:1], *deep]))
+            return work(layout, compile_expansion(view, layout, budget, [*origins[:1], *deep]))
         except ReshapeError as error:
             origins, budget = error.states, Budget()
             samples += origins
     raise NotCompilableError("its states do not keep one shape")
 
 
-def compile_expansion(model: Model, layout: Layout, budget: Budget, samples: Sequence[State]) -> Program:
-    program = Program(functools.partial(write_expansion, model, layout), budget)
-    probe = Probe(model, layout, program)
+def compile_expansion(view: View, layout: Layout, budget: Budget, samples: Sequence[State]) -> Program:
+    program = Program(functools.partial(write_expansion, view, layout), budget)
+    probe = Probe(view, layout, program)
     try:
         probe.workspace.interruptibly(lambda: _trial(probe, samples[:: len(samples) // _TRIAL_STATES + 1]))
     except Error as error:
@@ -85,8 +85,8 @@ def _trial(probe: "Probe", states: Sequence[State]) -> None:
 class Probe:
     """One thread's use of a game's program, a state at a time."""
 
-    def __init__(self, model: Model, layout: Layout, program: Program) -> None:
-        self.model, self.layout, self.workspace = model, layout, Workspace(program)
+    def __init__(self, view: View, layout: Layout, program: Program) -> None:
+        self.view, self.layout, self.workspace = view, layout, Workspace(program)
         self._sampler = guards.Sampler()
 
     @property
@@ -103,7 +103,7 @@ class Probe:
     def check(self, state: State) -> None:
         """Raises DisagreementError unless the interpreter expands the state alike."""
         self.expand(state)
-        if not guards.agrees(self.model, self.layout, state, self.workspace.tape, not self.has_unordered_moves):
+        if not guards.agrees(self.view, self.layout, state, self.workspace.tape, not self.has_unordered_moves):
             raise DisagreementError(f"it treats the state {brief(state, 60)} otherwise when compiled", state)
         self.workspace.note_checked()
 
@@ -116,9 +116,9 @@ class Probe:
             self.check(state)
             return
         if not self.workspace.needs_only_retry(status):
-            model, reason = self.model, self.workspace.reason(status)
+            view, reason = self.view, self.workspace.reason(status)
             # If the fault lies with the rules, this raises it.
-            successors = [model.key(after) for option in model.expand(state).options for after in option.states]
+            successors = [view.key(after) for option in view.expand(state).options for after in option.states]
             if (reason and reason.what == MISFIT) or not all(map(self._fits, successors)):
                 raise ReshapeError([state, *successors])
         self.workspace.recover(status, f"in the state {brief(state, 60)}")

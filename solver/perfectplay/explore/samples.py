@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from perfectplay.errors import Error
-from perfectplay.rules.base import CHANCE, State
-from perfectplay.rules.model import Model
+from perfectplay.rules.base import State
+from perfectplay.rules.views.base import View
 
 _LONGEST_PLAYOUT, _MOST_SECONDS = 250, 0.08
 _BRANCHES_KEPT = 4
 
 
-def playouts(model: Model, origins: Sequence[State], steps: int) -> list[State]:
+def playouts(view: View, origins: Sequence[State], steps: int) -> list[State]:
     """The canonical states on some random plays from these."""
     dice, deadline = random.Random(0), time.monotonic() + _MOST_SECONDS
     found: list[State] = []
@@ -21,9 +21,9 @@ def playouts(model: Model, origins: Sequence[State], steps: int) -> list[State]:
     for _ in range(steps):
         successors: list[State] = []
         with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
-            moves = (None,) if model.turn(state) == CHANCE else model.moves(state)
-            branches = model.option(state, dice.choice(moves)).states if moves else ()
-            successors = [model.key(each) for each in dice.sample(branches, min(len(branches), _BRANCHES_KEPT))]
+            moves = view.moves_of(view.turn(state), state)
+            branches = view.option(state, dice.choice(moves)).states if moves else ()
+            successors = [view.key(each) for each in dice.sample(branches, min(len(branches), _BRANCHES_KEPT))]
         found += successors
         if time.monotonic() > deadline:
             break

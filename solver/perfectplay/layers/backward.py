@@ -70,11 +70,11 @@ class _Solver:
 
     def solve(self, block: Block, keys: Array, number: int) -> Bundle:
         """`number` is the first state's, in the whole game."""
-        model, plan, count = self.job.runner.model, self.plan, len(block.edges.mover)
+        view, plan, count = self.job.runner.view, self.plan, len(block.edges.mover)
         dtype, joined = np.dtype(plan["arithmetic"]), self.layer in self.later
         size = count + int((block.layers != self.layer).sum() if joined else len(block.layers))
         solved, nim = (
-            GraphResults(blank_results(size, model.players, dtype), plan["scale"]),
+            GraphResults(blank_results(size, view.players, dtype), plan["scale"]),
             np.zeros(size * plan["nim"], np.int32),
         )
         # Each state's number in the whole game, where the results need that.
@@ -89,7 +89,7 @@ class _Solver:
                 block.edges.target[order] = np.arange(at, at + len(order), dtype=np.int32)
                 self._fetch(layer, wanted, solved, nim, numbers, at)
                 at += len(order)
-        graph = assemble(model, block.edges, plan["has_chance"])
+        graph = assemble(view, block.edges, plan["has_chance"])
         nothing = np.empty(0, np.int32)
         ordering = (
             solving_order(first_edges(graph.edges), graph.edges.target)
@@ -101,7 +101,7 @@ class _Solver:
             ordering,
             solved,
             self._effort,
-            lambda index: model.show(self.job.layout.state_of(keys[index].tolist())),
+            lambda index: view.show(self.job.layout.state_of(keys[index].tolist())),
         )
         if solved.results.value.dtype != dtype:
             raise NotExactError("a mixed equilibrium has values that are not whole")
@@ -115,7 +115,7 @@ class _Solver:
             )
         values = grundy.nim_values(graph.edges, ordering, nim[count:]) if plan["nim"] else None
         record = shards.record_type(
-            model.players, dtype, plan["longest"], plan["most_moves"], plan["marks"], plan["nim"]
+            view.players, dtype, plan["longest"], plan["most_moves"], plan["marks"], plan["nim"]
         )
         return shards.pack_results(graph, solved, record, values, numbers)
 

@@ -105,7 +105,7 @@ class _Harvest:
             if self._waiting > _MOST_UNSORTED:
                 self._sorted |= {layer: self.take(layer) for layer in list(self._unsorted)}
                 self._waiting = 0
-            graph = assemble(self.job.runner.model, block.edges)
+            graph = assemble(self.job.runner.view, block.edges)
             sums = constant_sums(graph)
             facts: Facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
             facts |= {
@@ -115,7 +115,7 @@ class _Harvest:
             self.facts = merged_facts(self.facts, NO_FACTS | facts)
 
     def finish(self, name: str) -> tuple[list[dict[str, Any]], Facts]:
-        numbers = self.job.runner.model.numbers
+        numbers = self.job.runner.view.numbers
         facts = {
             "rounded": not numbers.exact,
             "unordered": self.job.runner.has_unordered_moves,

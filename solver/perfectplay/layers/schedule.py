@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.answers.in_memory import Settings
 from perfectplay.answers.oracle import TableOracle
+from perfectplay.answers.settings import Settings
 from perfectplay.answers.table import require_any_order
 from perfectplay.compiler.program import Program
 from perfectplay.engine.dispatch import QUICK
@@ -35,7 +35,7 @@ def solve_in_layers(
     explorer: Explorer, settings: Settings, executor: Any, folder: Path | None, manifest: Manifest | None
 ) -> TableOracle:
     """The explorer has the game's program, and has seen its first states. `manifest` is the folder's."""
-    model, layout = explorer.model, explorer.states.layout
+    view, layout = explorer.view, explorer.states.layout
     manifest = manifest or blank_manifest({}, [])
     reader, storage = (
         codec.Reader(explorer.states[index] for index in range(min(len(explorer.states), 100))),
@@ -44,7 +44,7 @@ def solve_in_layers(
     program: Program | None = explorer.runner.workspace.program
     if manifest["shape"] and (stored := layout_from_json(manifest["shape"], reader)) != layout:
         layout, program = stored, None
-    job = Job(model.game, model.numbers.strict, layout, storage, program)
+    job = Job(view, layout, storage, program)
     with workers(job, executor) as gather:
         schedule = _Schedule(explorer, settings, job, gather, folder, manifest, reader)
         try:
@@ -59,7 +59,7 @@ def solve_in_layers(
             ) from None
         schedule.solve()
     table = ShardedTable(schedule.states(), keeps_order=not folder and not manifest["facts"]["unordered"])
-    return TableOracle(model, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
+    return TableOracle(view, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
 
 
 class _Schedule:
@@ -73,13 +73,13 @@ class _Schedule:
         manifest: Manifest,
         reader: codec.Reader,
     ) -> None:
-        self.model, self.starts, self.settings, self.job = explorer.model, explorer.starts, settings, job
+        self.view, self.starts, self.settings, self.job = explorer.view, explorer.starts, settings, job
         self.gather, self.folder, self.manifest, self.reader = gather, folder, manifest, reader
         self.count = sum(shard["count"] for layer in manifest["layers"] for shard in layer["shards"])
         self._commit_due = 0.0
 
     def states(self) -> ShardedStates:
-        return ShardedStates(self.model, self.manifest, self.job.storage, self.reader, self.job.layout)
+        return ShardedStates(self.view, self.manifest, self.job.storage, self.reader, self.job.layout)
 
     def explore(self) -> None:
         manifest, job, limits = self.manifest, self.job, self.settings.limits
@@ -102,10 +102,10 @@ class _Schedule:
                 raise too_large(f"the game has more than max_states={limits.max_states:,} states", self.states())
 
     def _begin(self) -> None:
-        model, job = self.model, self.job
+        view, job = self.view, self.job
         roots: dict[int, list[list[int]]] = {}
-        for key in map(model.key, self.starts):
-            roots.setdefault(model.layer(key), []).append(job.layout.row_of(key))
+        for key in map(view.key, self.starts):
+            roots.setdefault(view.layer(key), []).append(job.layout.row_of(key))
         self.manifest["runs"] = []
         self._commit(always=True)
         runs = [
@@ -120,7 +120,7 @@ class _Schedule:
         self, layer: int, runs: list[Any], rows: int
     ) -> tuple[dict[str, Any], list[Any], list[forward.Facts]]:
         """The layer's entry in the manifest, the runs that it leaves, and facts about its numbers."""
-        tick = functools.partial(self.settings.limits.monitor.tick, "exploring", self.count)
+        tick = functools.partial(self.settings.monitor.tick, "exploring", self.count)
         cuts = forward.boundaries(
             self.job, runs, math.ceil(rows / min(max(rows / SHARDS_PER_LAYER, SMALLEST_SHARD), LARGEST_SHARD))
         )
@@ -158,7 +158,7 @@ class _Schedule:
             )
             ladder = [whole_type(facts["scale"], facts["largest"] * longest), (object, 1)]
         else:
-            quick = exact is True or (exact and self.count * facts["most_moves"] * self.model.players * 16 < QUICK)
+            quick = exact is True or (exact and self.count * facts["most_moves"] * self.view.players * 16 < QUICK)
             ladder = [(object, 1)] if quick and not facts["rounded"] else []
         ladder = list(dict.fromkeys(ladder + [(np.float64, 1)] * (exact is not True)))
         begun = self.manifest.get("summary", {}).get("arithmetic")
@@ -175,7 +175,7 @@ class _Schedule:
         return any(layer["layer"] in layer["leads_to"] for layer in self.manifest["layers"])
 
     def _solve_with(self, arithmetic: str, scale: int) -> None:
-        manifest, model, facts = self.manifest, self.model, self.manifest["facts"]
+        manifest, view, facts = self.manifest, self.view, self.manifest["facts"]
         layers = {layer["layer"]: layer["shards"] for layer in manifest["layers"]}
         if manifest.get("summary", {}).get("arithmetic") != arithmetic:
             manifest["summary"] = {"arithmetic": arithmetic, "scale": scale, "has_chance": facts["has_chance"]}
@@ -184,14 +184,14 @@ class _Schedule:
                 shard.pop("results", None)
             self._commit(always=True)
         summary, joined = manifest["summary"], self._has_inner_moves()
-        sums, endless = set(facts["sums"]), to_text(sum(model.numbers.vectors[model.endless]))
+        sums, endless = set(facts["sums"]), to_text(sum(view.numbers.vectors[view.endless]))
         plan = summary | {
             "longest": 2**31 if joined or arithmetic == "float64" else len(layers),
             "most_moves": facts["most_moves"],
             "marks": joined,
-            "nim": model.alternating and not model.game.misere and not joined,
-            "general": model.players > 2 or (model.players == 2 and len(sums) > 1),
-            "general_if_endless": model.players == 2 and len(sums | {endless}) > 1,
+            "nim": view.has_nim_values and not joined,
+            "general": view.players > 2 or (view.players == 2 and len(sums) > 1),
+            "general_if_endless": view.players == 2 and len(sums | {endless}) > 1,
             "effort": QUICK
             if self.settings.exact == "auto" and facts["has_chance"] and arithmetic == "object"
             else math.inf,
@@ -201,7 +201,7 @@ class _Schedule:
             if "results" in shards[0]:
                 continue
             tick = functools.partial(
-                self.settings.limits.monitor.tick, "solving", self.count - shards[-1]["number"], self.count
+                self.settings.monitor.tick, "solving", self.count - shards[-1]["number"], self.count
             )
             later = {each: layers[each] for each in layer["leads_to"]}
             calls = [(f"{number}_{index}", number, shard, later, plan) for index, shard in enumerate(shards)]
@@ -216,7 +216,7 @@ class _Schedule:
             self._commit()
             tick()
         if facts.get("unordered"):
-            require_any_order(summary["unique"][0], model.players, joined)
+            require_any_order(summary["unique"][0], view.players, joined)
         manifest |= {"finished": True, "exact": arithmetic != "float64" and not facts["rounded"]}
         self._commit(always=True)
 

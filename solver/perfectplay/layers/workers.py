@@ -18,8 +18,8 @@ from perfectplay.errors import ParameterError, StoreError
 from perfectplay.explore.probe import compile_expansion
 from perfectplay.explore.runner import Runner
 from perfectplay.progress import Monitor
-from perfectplay.rules.base import AnyRules
-from perfectplay.rules.model import Model
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import View
 from perfectplay.store.storage import FolderStorage, Storage
 
 _ROOM = 3 << 17  # The words of successors that a thread expands at a time.
@@ -32,11 +32,9 @@ _lock = threading.Lock()
 class Job:
     """What every task of one solve shares within a process."""
 
-    def __init__(
-        self, game: AnyRules, strict: bool, layout: Layout, storage: Storage, program: Program | None = None
-    ) -> None:
-        self.game, self.strict, self.layout, self.storage = game, strict, layout, storage
-        self._program = program or compile_expansion(Model(game), layout, Budget(), [])
+    def __init__(self, view: View, layout: Layout, storage: Storage, program: Program | None = None) -> None:
+        self.view, self.layout, self.storage = view, layout, storage
+        self._program = program or compile_expansion(view, layout, Budget(), [])
         self._runners: dict[int, Runner] = {}
         self._stopped = False
 
@@ -48,7 +46,7 @@ class Job:
         thread = threading.get_ident()
         if thread not in self._runners:
             room = max(_ROOM // self.layout.width, _ROOM // 16)
-            self._runners[thread] = Runner(Model(self.game, self.strict), self.layout, self._program, room)
+            self._runners[thread] = Runner(self.view.for_another_thread(), self.layout, self._program, room)
         return self._runners[thread]
 
     def monitor(self) -> Monitor:
@@ -111,7 +109,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
 
     if not isinstance(job.storage, FolderStorage):
         raise ParameterError("an executor's workers share their results through files, so give store= (--store) too")
-    module = sys.modules.get(type(job.game).__module__)
+    module = sys.modules.get(type(job.view.game).__module__)
     loose = (
         module
         and not module.__package__
@@ -120,7 +118,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
     if loose:
         cloudpickle.register_pickle_by_value(module)
     try:
-        contents = (job.game, job.strict, job.layout, job.storage.path.resolve(), source.known_texts)
+        contents = (job.view.game, job.view.numbers.strict, job.layout, job.storage.path.resolve(), source.known_texts)
         return uuid.uuid4().hex, cloudpickle.dumps(contents)
     finally:
         if loose:
@@ -140,6 +138,6 @@ def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: A
                     f"a worker cannot see {folder}; the store must be on a file system that all workers share"
                 )
             _latest.clear()
-            _latest[name] = Job(game, strict, layout, FolderStorage(folder))
+            _latest[name] = Job(view_of(game, strict), layout, FolderStorage(folder))
         job = _latest[name]
     return task(job, *arguments)

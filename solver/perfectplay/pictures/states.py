@@ -13,7 +13,7 @@ from perfectplay.formatting import exact_text, number_text, printable
 from perfectplay.pictures.canvas import FORMATS, GREY, INK, figure, require_drawable
 from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE
-from perfectplay.solution import Solution, answers_of
+from perfectplay.solution import Solution, oracle_of
 
 _FILLS = {"win": "#B3DCF2", "loss": "#F8C9A0", "draw": "#E3E5E8", None: "#FFFFFF"}
 _MOST_LABELLED_EDGES = 45
@@ -33,7 +33,7 @@ def write(solution: Solution, depth: int | None, title: str, path: Path | None) 
     suffix = path.suffix.lower() if path else ".dot"
     usual, most = _STATES_DRAWN if suffix in FORMATS else _STATES_WRITTEN
     with monitoring(True) as monitor:
-        graph = state_graph(answers_of(solution), depth, usual if depth is None else most, monitor)
+        graph = state_graph(oracle_of(solution), depth, usual if depth is None else most, monitor)
     if path is None:
         sys.stdout.write(dot(graph))
     elif suffix in FORMATS:

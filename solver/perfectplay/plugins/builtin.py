@@ -1,36 +1,36 @@
 """The strategies that suit every game. They are a plugin like any other."""
 
 from collections.abc import Callable
-from typing import Any
 
 from perfectplay.plugins.hooks import hookimpl
 from perfectplay.rules.base import AnyRules, State
-from perfectplay.rules.model import in_order
 from perfectplay.rules.numbers import fraction
+from perfectplay.rules.strategies import StrategyFunction
+from perfectplay.rules.subset import listed
 
 
 class Optimal:
     """Perfect play: the policy of the game's solution."""
 
-    def __call__(self, game: AnyRules, state: State) -> Any:
+    def __call__(self, game: AnyRules, state: State) -> object:
         raise TypeError("an analysis puts its own solution of the game in this strategy's place")
 
 
-def random() -> Callable[[AnyRules, State], Any]:
+def random() -> StrategyFunction:
     """Each legal move with equal chance."""
 
-    def choose(game: AnyRules, state: State) -> Any:
-        moves = dict.fromkeys(game.moves(state))
+    def choose(game: AnyRules, state: State) -> object:
+        moves = dict.fromkeys(listed(game.moves, state))
         return dict.fromkeys(moves, fraction(1, len(moves)))
 
     return choose
 
 
-def first() -> Callable[[AnyRules, State], Any]:
+def first() -> StrategyFunction:
     """The first listed move."""
-    return lambda game, state: next(iter(in_order(game.moves(state))))
+    return lambda game, state: listed(game.moves, state)[0]
 
 
 @hookimpl
-def perfectplay_strategies() -> dict[str, Callable[..., Any]]:
+def perfectplay_strategies() -> dict[str, Callable[..., StrategyFunction]]:
     return {"optimal": Optimal, "random": random, "first": first}

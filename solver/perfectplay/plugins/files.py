@@ -4,9 +4,9 @@ import functools
 import importlib.util
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from perfectplay.errors import Error, ParameterError, RulesError, unknown_name
 from perfectplay.plugins.registry import game_class, is_game_class
@@ -36,9 +36,13 @@ def find_game(text: str) -> type[AnyRules]:
     return cls
 
 
-def find_function(text: str) -> Any:
+def find_function(text: str) -> Callable[..., object]:
     module, name = _opened(text)
-    functions = {k: v for k, v in vars(module).items() if callable(v) and not isinstance(v, type) and k[0] != "_"}
+    functions: dict[str, Callable[..., object]] = {
+        key: thing
+        for key, thing in vars(module).items()
+        if callable(thing) and not isinstance(thing, type) and key[0] != "_"
+    }
     if not name:
         raise ParameterError(f"name a function in the file, as in {text}:{next(reversed(functions), 'my_strategy')}")
     if name not in functions:

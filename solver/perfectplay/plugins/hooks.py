@@ -1,7 +1,6 @@
 """The hooks that a plugin may implement."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import pluggy
 
@@ -16,5 +15,5 @@ def perfectplay_games() -> Mapping[str, type]:  # type: ignore[empty-body]
 
 
 @_hookspec
-def perfectplay_strategies() -> Mapping[str, Callable[..., Any]]:  # type: ignore[empty-body]
+def perfectplay_strategies() -> Mapping[str, Callable[..., object]]:  # type: ignore[empty-body]
     """{name: factory}. `hold-at:20` calls the factory with "20", and a bare name calls it with nothing."""

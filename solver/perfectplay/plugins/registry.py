@@ -3,9 +3,9 @@
 import functools
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 import pluggy
 
@@ -13,27 +13,30 @@ from perfectplay.errors import ParameterError, brief, unknown_name
 from perfectplay.inputs.parameters import build
 from perfectplay.plugins import hooks
 from perfectplay.rules.base import AnyRules, Rules
+from perfectplay.rules.strategies import StrategyFunction
 
 G = TypeVar("G", bound=type)
+T = TypeVar("T")
+StrategyFactory = Callable[..., StrategyFunction]
 
 
 class PluginWarning(UserWarning):
     """A plugin is broken, and was skipped."""
 
 
-class Catalogue:
+class Catalogue(Generic[T]):
     """Things of one kind, by name."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self.claims: dict[str, list[tuple[str, Any]]] = {}
+        self.claims: dict[str, list[tuple[str, T]]] = {}
 
-    def claim(self, name: str, plugin: str, thing: Any) -> None:
+    def claim(self, name: str, plugin: str, thing: T) -> None:
         claims = self.claims.setdefault(name, [])
         if all(thing is not other for _, other in claims):
             claims.append((plugin, thing))
 
-    def find(self, name: str, others: tuple[str, ...] = ()) -> Any:
+    def find(self, name: str, others: tuple[str, ...] = ()) -> T:
         """`others` are further names to suggest."""
         if name not in self.claims:
             raise unknown_name(self.kind, name, [*self.claims, *others])
@@ -44,8 +47,9 @@ class Catalogue:
 
 
 class Registry:
-    def __init__(self, entry_points: Any) -> None:
-        self.games, self.strategies = Catalogue("game"), Catalogue("strategy")
+    def __init__(self, entry_points: Iterable[metadata.EntryPoint]) -> None:
+        self.games = Catalogue[type[AnyRules]]("game")
+        self.strategies = Catalogue[StrategyFactory]("strategy")
         for entry in sorted(entry_points, key=lambda entry: (entry.name, entry.value)):
             label = f"{entry.name!r} ({entry.value})"
             try:
@@ -55,12 +59,13 @@ class Registry:
                     f"the plugin {label} was skipped: {type(error).__name__}: {error}", PluginWarning, stacklevel=2
                 )
                 continue
-            for catalogue, offers in ((self.games, games), (self.strategies, strategies)):
-                for name, thing in offers.items():
-                    catalogue.claim(name, label, thing)
+            for name, cls in games.items():
+                self.games.claim(name, label, cls)
+            for name, factory in strategies.items():
+                self.strategies.claim(name, label, factory)
 
 
-def _offers(plugin: object) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+def _offers(plugin: object) -> tuple[Mapping[str, type[AnyRules]], Mapping[str, StrategyFactory]]:
     """Each plugin gets a manager of its own, so that neither its faults nor its name can affect another."""
     manager = pluggy.PluginManager(hooks.PROJECT)
     manager.add_hookspecs(hooks)
@@ -68,11 +73,9 @@ def _offers(plugin: object) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise TypeError("it implements no hook; mark perfectplay_games() with @pp.hookimpl")
-    games: Any
-    strategies: Any
-    games, strategies = (
-        next(iter(hook()), {}) for hook in (manager.hook.perfectplay_games, manager.hook.perfectplay_strategies)
-    )
+    games = next(iter(manager.hook.perfectplay_games()), None)
+    strategies = next(iter(manager.hook.perfectplay_strategies()), None)
+    games, strategies = ({} if offer is None else offer for offer in (games, strategies))
     if not isinstance(games, Mapping) or not all(isinstance(n, str) and is_game_class(c) for n, c in games.items()):
         raise TypeError(f"perfectplay_games() must give {{name: game class}}, not {brief(games)}")
     if not isinstance(strategies, Mapping) or not all(
@@ -103,10 +106,9 @@ def register(cls: G, name: str | None = None) -> G:
 def game_class(name: str) -> type[AnyRules]:
     if not isinstance(name, str):
         raise ParameterError(f"a game's name is text, not {brief(name)}")
-    cls: type[AnyRules] = installed().games.find(name)
-    return cls
+    return installed().games.find(name)
 
 
-def make(name: str, /, **parameters: Any) -> AnyRules:
+def make(name: str, /, **parameters: object) -> AnyRules:
     """A registered game. Its parameters may be values, or text as on the command line."""
     return build(game_class(name), parameters)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 from perfectplay.errors import RulesError
 
 State: TypeAlias = Hashable
+Move: TypeAlias = Hashable
 S = TypeVar("S", bound=Hashable)
 M = TypeVar("M", bound=Hashable)
 

@@ -4,7 +4,7 @@ import functools
 import operator
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import ImpartialGame
@@ -106,7 +106,7 @@ def bad_option(heap: int, option: object) -> RulesError:
     )
 
 
-def is_heaps(state: object) -> bool:
+def is_heaps(state: object) -> TypeGuard[Heaps]:
     return isinstance(state, tuple) and all(hasattr(heap, "__index__") and heap >= 0 for heap in state)
 
 

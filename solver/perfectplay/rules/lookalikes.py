@@ -5,8 +5,7 @@ import inspect
 import warnings
 from types import CodeType
 
-from perfectplay.rules.base import AnyRules, Game, ImpartialGame, Rules, defines
-from perfectplay.rules.heaps import HeapGame
+from perfectplay.rules.base import AnyRules, defines
 
 _LOOKALIKES = {
     "payoffs": ("payoff", "utility", "utilities", "returns", "result", "score", "scores", "winner"),
@@ -26,7 +25,8 @@ class SuspectRulesWarning(UserWarning):
 
 
 def warn_of_unused_methods(game: AnyRules) -> None:
-    unused, name = _unused_methods(type(game)), type(game).__name__  # type: ignore[arg-type]
+    cls: type = type(game)
+    unused, name = _unused_methods(cls), cls.__name__
     for hook, lookalikes in _LOOKALIKES.items():
         paid_otherwise = hook == "payoffs" and defines(game, "rewards")
         if hasattr(game, hook) and not defines(game, hook):
@@ -42,7 +42,7 @@ def warn_of_unused_methods(game: AnyRules) -> None:
 @functools.lru_cache(maxsize=64)
 def _unused_methods(cls: type) -> frozenset[str]:
     """The author's methods that none of their others names."""
-    own = [base for base in cls.__mro__ if base not in (HeapGame, ImpartialGame, Game, Rules)]
+    own = [base for base in cls.__mro__ if not base.__module__.startswith(__package__)]
     methods = {(name, member) for base in own for name, member in vars(base).items() if inspect.isfunction(member)}
     codes = [member.__code__ for _, member in methods]
     for code in codes:

@@ -3,16 +3,24 @@
 Inside, an exact number is an int or a gmpy2 `mpq`, the type behind SymPy's `QQ`. Outside, it is a SymPy number.
 """
 
+import copy
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 from perfectplay.errors import brief
 
-Exact: TypeAlias = Any
-Vector: TypeAlias = tuple[Exact, ...]
+if TYPE_CHECKING:
+    import sympy
+    from gmpy2 import mpq
+
+Exact: TypeAlias = Union[int, "mpq"]
+Number: TypeAlias = Exact | float
+Vector: TypeAlias = tuple[Number, ...]
+"""A number for each player."""
+UserNumber: TypeAlias = Union["sympy.Number", float]
 
 _MOST_DIGITS = 12
 _LARGEST_DENOMINATOR = 2**20
@@ -23,13 +31,13 @@ class NumberError(ValueError):
     """A number breaks the contract. The message continues "the method gave ..."."""
 
 
-def fraction(numerator: Any, denominator: int = 1) -> Exact:
+def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
     from gmpy2 import mpq
 
     return mpq(numerator) if denominator == 1 else mpq(numerator, denominator)
 
 
-def to_sympy(number: Exact) -> Any:
+def to_sympy(number: Number) -> "sympy.Number":
     import sympy
 
     if isinstance(number, float):  # An infinite or undefined total.
@@ -37,18 +45,18 @@ def to_sympy(number: Exact) -> Any:
     return sympy.Rational.from_coprime_ints(int(number.numerator), int(number.denominator))
 
 
-def to_float(number: Exact) -> float:
+def to_float(number: Number | UserNumber) -> float:
     try:
         return float(number)
     except OverflowError:
         return math.inf if number > 0 else -math.inf
 
 
-def for_users(numbers: Vector, exact: bool) -> tuple[Any, ...]:
-    return tuple(map(to_sympy if exact else to_float, numbers))
+def for_users(numbers: Vector, exact: bool) -> tuple[UserNumber, ...]:
+    return tuple(map(to_sympy, numbers) if exact else map(to_float, numbers))
 
 
-def to_text(number: Exact) -> str:
+def to_text(number: Number) -> str:
     """All the digits, however many: `str` refuses long ints."""
     return str(fraction(number)) if isinstance(number, int) and number.bit_length() > 2000 else str(number)
 
@@ -88,12 +96,25 @@ class Numbers:
         self.players = players
         self.strict = strict
         self.exact = True
-        self.vectors: list[Vector] = [(0,) * players]
-        self.odds: list[Vector] = [(1,)]
-        self._vector_ids: dict[Vector, int] = {self.vectors[0]: 0}
-        self._odds_ids: dict[Vector, int] = {self.odds[0]: 0}
+        self.vectors: list[tuple[Exact, ...]] = [(0,) * players]
+        self.odds: list[tuple[Exact, ...]] = [(1,)]
+        self._vector_ids: dict[tuple[object, ...], int] = {self.vectors[0]: 0}
+        self._odds_ids: dict[tuple[object, ...], int] = {self.odds[0]: 0}
 
-    def vector_id(self, given: Any) -> int:
+    def copy(self) -> "Numbers":
+        twin = copy.copy(self)
+        twin.vectors, twin._vector_ids = list(self.vectors), dict(self._vector_ids)
+        twin.odds, twin._odds_ids = list(self.odds), dict(self._odds_ids)
+        return twin
+
+    def for_players(self, players: int) -> "Numbers":
+        """Numbers with vectors of their own, of another length, that share these odds."""
+        other = Numbers(players, self.strict)
+        other.exact, other.odds, other._odds_ids = self.exact, self.odds, self._odds_ids
+        return other
+
+    def vector_id(self, given: object) -> int:
+        """The index of these payoffs or rewards."""
         if type(given) is not tuple:
             if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping | Set):
                 raise NumberError(f"{brief(given)}, but must give a tuple with a number for each player")
@@ -107,7 +128,7 @@ class Numbers:
         self.vectors.append(tuple(map(self.read, given)))
         return self._vector_ids.setdefault(given, len(self.vectors) - 1)
 
-    def odds_id(self, given: Vector) -> int:
+    def odds_id(self, given: tuple[object, ...]) -> int:
         """The index of these probabilities, none of which is zero."""
         try:
             return self._odds_ids[given]
@@ -140,7 +161,7 @@ class Numbers:
         """No number in a vector is further from 0."""
         return int(-min(-abs(number) // 1 for vector in self.vectors for number in vector))
 
-    def read(self, given: Any) -> Exact:
+    def read(self, given: object) -> Exact:
         if isinstance(given, numbers.Integral):
             return int(given)
         if isinstance(given, numbers.Rational):
@@ -164,3 +185,9 @@ class Numbers:
             )
         self.exact = False
         return fraction(given)
+
+
+def exact_odds(probabilities: tuple[object, ...]) -> tuple[Exact, ...]:
+    """Each as a fraction. Raises NumberError unless they are the exact odds of a move."""
+    known = Numbers(1, strict=True)
+    return tuple(map(fraction, known.odds[known.odds_id(probabilities)]))

@@ -22,12 +22,16 @@ from perfectplay.compiler import source
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.errors import StoreError
 from perfectplay.explore.state_list import StateList
+from perfectplay.explore.walk import Walk
 from perfectplay.formatting import json_value
 from perfectplay.inputs.parameters import values_of
-from perfectplay.rules.base import AnyRules, State, defines
-from perfectplay.rules.heaps import HeapGame, declared_digits, is_declared
-from perfectplay.rules.model import Model, PartsModel
+from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.heaps import declared_digits, is_declared
 from perfectplay.rules.records import field_names
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.impartial import ImpartialView, PartsView
 from perfectplay.store.codec import dumps, to_json
 
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
@@ -39,7 +43,7 @@ Seen = dict[int, Any]  # Objects by their ids. Holding them keeps an id from bei
 class Identity:
     def __init__(self, game: AnyRules, starts: list[State]) -> None:
         self.samples = StateList()
-        behaviour, complete = self._behaviour(game, starts)
+        behaviour, complete = self._behaviour(view_of(game), len(starts))
         parameters = values_of(game)
         self.record: dict[str, Any] = {
             "game": type(game).__name__,
@@ -65,44 +69,34 @@ class Identity:
         if theirs["behaviour"] != ours["behaviour"] or theirs["code"] != ours["code"] or new_parameters:
             raise StoreError(f"{place} was made with other rules: {manifest['game']} has changed since then")
 
-    def _behaviour(self, game: AnyRules, starts: list[Any]) -> tuple[Any, bool]:
-        model = Model(game)
-        if isinstance(game, HeapGame):
-            written = (
-                []
-                if is_declared(game)
-                else [model.heap_options(heap) for heap in range(1, min(_SAMPLE_HEAPS, max(starts[0], default=0)) + 1)]
-            )
-            rule = (
-                bool(game.misere),
-                bool(game.take_any),
-                declared_digits(game),
-                tuple(tuple(map(tuple, each)) for each in written),
-            )
-            return to_json((model.start(), rule), True), is_declared(game)
-        first = [model.start()]
-        if model.alternating and defines(game, "parts") and not model.game.misere:
-            model = PartsModel(game)
-            first = model.parts(first[0])
-        for state in first:
-            self.samples.add(model.key(state))
-        facts: list[Any] = [to_json((model.numbers.vectors[model.endless], tuple(self.samples)), True)]
-        work = 0
-        for state in self.samples:
-            mover, options, payoff = model.expand(state)
-            odds, vectors = model.numbers.odds, model.numbers.vectors
+    def _behaviour(self, view: View, starts: int) -> tuple[object, bool]:
+        """What the rules do in a sample, and whether that was the whole game."""
+        if isinstance(view, HeapView):
+            return _heap_rule(view), is_declared(view.heap_game)
+        first = [view.start()]
+        if isinstance(view, ImpartialView) and view.is_a_sum:
+            view = PartsView(view)
+            first = view.parts(first[0])
+        walk, odds, vectors = Walk(view, first, merged=True), view.numbers.odds, view.numbers.vectors
+        self.samples = walk.states
+        facts, work = [to_json((vectors[view.endless], tuple(walk.states)), True)], 0
+        for _, state, (mover, options, payoff), targets in walk:
             moves = tuple(
-                (
-                    odds[o.odds],
-                    tuple(self.samples.add(model.key(s)) for s in o.states),
-                    tuple(vectors[r] for r in o.rewards),
-                )
-                for o in options
+                (odds[option.odds], tuple(reached), tuple(vectors[reward] for reward in option.rewards))
+                for option, reached in zip(options, targets, strict=True)
             )
-            facts.append(to_json((state, mover, vectors[payoff], moves, model.layer(state)), True))
-            if (work := work + 1 + sum(len(move[1]) for move in moves)) > _SAMPLE_WORK:
+            facts.append(to_json((state, mover, vectors[payoff], moves, view.layer(state)), True))
+            work += 1 + sum(map(len, targets))
+            if work > _SAMPLE_WORK:
                 return facts, False
-        return facts, len(starts) == 1
+        return facts, starts == 1
+
+
+def _heap_rule(view: HeapView) -> object:
+    game, start = view.heap_game, view.start()
+    last = 0 if is_declared(game) else min(_SAMPLE_HEAPS, max(start, default=0))
+    options = tuple(tuple(map(tuple, view.heap_options(heap))) for heap in range(1, last + 1))
+    return to_json((start, (bool(game.misere), bool(game.take_any), declared_digits(game), options)), True)
 
 
 def _hashed(document: Any) -> str:

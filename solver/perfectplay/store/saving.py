@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 from attrs import astuple
 
-from perfectplay.answers.in_memory import Settings
 from perfectplay.answers.oracle import Oracle, TableOracle
+from perfectplay.answers.settings import Settings
 from perfectplay.answers.table import GraphTable
 from perfectplay.errors import StoreError
 from perfectplay.explore.exploration import States
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.impartial import ImpartialView
 from perfectplay.store import codec, shards
 from perfectplay.store.fingerprint import Identity
 from perfectplay.store.layouts import layout_from_json, layout_to_json
 from perfectplay.store.manifest import MANIFEST, Manifest, commit, manifest_bytes, open_store, writing
 from perfectplay.store.storage import Bundle, FolderStorage, Receipt, Storage, replacing, write_bundle
 from perfectplay.store.table import ShardedStates, ShardedTable
-from perfectplay.sums.heaps import HeapOracle
+from perfectplay.sums.heaps import HeapOracle, largest_heap
 from perfectplay.sums.nim_sequence import NimSequence
 from perfectplay.sums.parts import SumOracle
 from perfectplay.sums.periods import Period
@@ -41,9 +43,9 @@ def blank_manifest(identity: dict[str, Any], starts: list[State]) -> Manifest:
 
 def save(oracle: Oracle, path: Path) -> None:
     """Writes one zip file, or fills a folder. Only a store of the same game is replaced."""
-    if not oracle.model.compilable:
+    if not oracle.is_perfect_play:
         raise StoreError("a best response cannot be saved, for it depends on the other strategies")
-    identity = Identity(oracle.model.game, oracle.starts)
+    identity = Identity(oracle.view.game, oracle.starts)
     if path.is_dir():
         with writing(path):
             if (path / MANIFEST).exists():
@@ -96,12 +98,10 @@ def _packed(oracle: Oracle, identity: Identity, put: Put) -> Manifest:
         )
     else:
         assert isinstance(table, GraphTable)
-        solved, model = table.solved, oracle.model
-        nim = table.nim_values if model.alternating and not model.game.misere else None
+        solved, view = table.solved, oracle.view
+        nim = table.nim_values if view.has_nim_values else None
         longest, most_moves = (int(solved.results.length.max()), int(np.diff(table.graph.edges.first_move).max()))
-        dtype = shards.record_type(
-            model.players, solved.results.value.dtype, longest, most_moves, True, nim is not None
-        )
+        dtype = shards.record_type(view.players, solved.results.value.dtype, longest, most_moves, True, nim is not None)
         keys, results = _keys(states, manifest), shards.pack_results(table.graph, solved, dtype, nim)
         manifest["summary"] = {
             "arithmetic": solved.results.value.dtype.name,
@@ -126,25 +126,27 @@ def _keys(states: States, manifest: Manifest) -> Bundle:
     return shards.pack_rows(states.table.matrix())
 
 
-def opened(model: Model, path: Path) -> tuple[Manifest, FolderStorage, codec.Reader]:
+def opened(view: View, path: Path) -> tuple[Manifest, FolderStorage, codec.Reader]:
     """A store that was made with this game."""
     manifest, storage = open_store(path)
-    identity = Identity(model.game, [model.start()] * len(manifest["starts"]))
+    identity = Identity(view.game, [view.start()] * len(manifest["starts"]))
     identity.require_same(manifest, str(path))
-    return manifest, storage, codec.Reader([model.start(), *identity.samples[:2000]])
+    return manifest, storage, codec.Reader([view.start(), *identity.samples[:2000]])
 
 
-def unpacked(model: Model, manifest: Manifest, storage: Storage, reader: codec.Reader, settings: Settings) -> Oracle:
+def unpacked(view: View, manifest: Manifest, storage: Storage, reader: codec.Reader, settings: Settings) -> Oracle:
     """The answers of a finished store: exact if it is, unless the settings ask for floats."""
-    starts: list[Any] = [model.start(), *map(reader.state, manifest["starts"][1:])]
+    starts: list[Any] = [view.start(), *map(reader.state, manifest["starts"][1:])]
     states = ShardedStates(
-        model, manifest, storage, reader, manifest["shape"] and layout_from_json(manifest["shape"], reader)
+        view, manifest, storage, reader, manifest["shape"] and layout_from_json(manifest["shape"], reader)
     )
     if manifest["kind"] == "states":
-        return TableOracle(model, starts, bool(settings.exact) and manifest["exact"], ShardedTable(states))
+        return TableOracle(view, starts, bool(settings.exact) and manifest["exact"], ShardedTable(states))
     nim = states.bundle(0, "results")["nim"]
     if manifest["kind"] == "parts":
-        return SumOracle(model, starts, settings, states, nim.item)
-    sequence = NimSequence(model, settings.backend, settings.limits.monitor)
+        assert isinstance(view, ImpartialView)
+        return SumOracle(view, starts, settings, states, nim.item)
+    assert isinstance(view, HeapView)
+    sequence = NimSequence(view, settings.backend, settings.monitor)
     sequence.values, sequence.proved = nim, manifest["period"] and Period(*manifest["period"], proved=True)  # type: ignore[misc]
-    return HeapOracle(model, starts, settings, sequence, max(max(start, default=0) for start in starts))
+    return HeapOracle(view, starts, settings, sequence, largest_heap(starts))

@@ -15,7 +15,7 @@ from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.engine.results import GraphResults, blank_results
 from perfectplay.errors import Error, StoreError
 from perfectplay.rules.base import State
-from perfectplay.rules.model import Model
+from perfectplay.rules.views.base import View
 from perfectplay.store import codec, shards
 from perfectplay.store.manifest import Manifest
 from perfectplay.store.storage import Bundle, Storage
@@ -27,9 +27,9 @@ class ShardedStates:
     """States are numbered through the layers, and through the shards of each."""
 
     def __init__(
-        self, model: Model, manifest: Manifest, storage: Storage, reader: codec.Reader, layout: Layout | None
+        self, view: View, manifest: Manifest, storage: Storage, reader: codec.Reader, layout: Layout | None
     ) -> None:
-        self.model, self.manifest, self.storage, self._reader, self.layout = model, manifest, storage, reader, layout
+        self.view, self.manifest, self.storage, self._reader, self.layout = view, manifest, storage, reader, layout
         self.shards = [shard for layer in manifest["layers"] for shard in layer["shards"]]
         self._first = [0, *itertools.accumulate(shard["count"] for shard in self.shards)]
         ends = itertools.accumulate(len(layer["shards"]) for layer in manifest["layers"])
@@ -64,7 +64,7 @@ class ShardedStates:
             return self._find_by_digest(key)
         try:
             row = self.layout.row_of(key)
-            first, end = self._layers.get(None) or self._layers[self.model.layer(self.layout.state_of(row))]
+            first, end = self._layers.get(None) or self._layers[self.view.layer(self.layout.state_of(row))]
         except (MisfitError, KeyError, Error):
             return None
         shard = bisect.bisect_right(self.shards, row, first + 1, end, key=lambda shard: shard["first"]) - 1
@@ -99,7 +99,7 @@ class ShardedTable:
 
     def record(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
-        results = blank_results(1, self.states.model.players, np.dtype(self._summary["arithmetic"]))
+        results = blank_results(1, self.states.view.players, np.dtype(self._summary["arithmetic"]))
         shards.unpack_results(self.states.bundle(shard, "results"), np.array([place]), results, 0)
         mixed, unbounded = ({0: each[place]} if place in each else {} for each in self._extras(shard)[:2])
         return record_of(GraphResults(results, self._summary["scale"], mixed, unbounded), 0)  # type: ignore[arg-type]

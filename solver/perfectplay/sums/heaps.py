@@ -1,19 +1,19 @@
 """Sums of heaps, answered from the nim-values of single heaps."""
 
-import functools
 import math
-import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import cast
 
 from attrs import evolve, frozen
 
-from perfectplay.answers.in_memory import Settings, solve_in_memory
+from perfectplay.answers.in_memory import solve_in_memory
 from perfectplay.answers.oracle import Oracle, TableOracle
+from perfectplay.answers.settings import Settings
+from perfectplay.engine.nimbers import nim_sum
 from perfectplay.errors import LimitError, UnknownStateError, brief
 from perfectplay.explore.exploration import Limits
 from perfectplay.progress import monitoring
-from perfectplay.rules.base import ImpartialGame, State
+from perfectplay.rules.base import ImpartialGame, Move, State
 from perfectplay.rules.heaps import (
     LEAVES_NONE,
     LEAVES_ONE,
@@ -24,7 +24,10 @@ from perfectplay.rules.heaps import (
     is_heaps,
     replaced,
 )
-from perfectplay.rules.model import Model, Option
+from perfectplay.rules.numbers import Number
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import Option
+from perfectplay.rules.views.heaps import HeapView
 from perfectplay.sums.nim_sequence import MOST_HEAPS, NimSequence
 from perfectplay.sums.parts import SumOracle, solve_by_parts
 
@@ -45,7 +48,7 @@ class _SingleHeaps:
     def __getitem__(self, index: int, /) -> State:
         return (index + 1,)
 
-    def find(self, key: Any, /) -> int | None:
+    def find(self, key: State, /) -> int | None:
         return int(key[0]) - 1 if is_heaps(key) and len(key) == 1 and 0 < key[0] <= self._count else None
 
 
@@ -62,41 +65,47 @@ class _LoneHeap(ImpartialGame[int, int]):
 
 
 class HeapOracle(SumOracle):
+    view: HeapView
+
     def __init__(
-        self, model: Model, starts: list[State], settings: Settings, sequence: NimSequence, largest: int
+        self, view: HeapView, starts: list[State], settings: Settings, sequence: NimSequence, largest: int
     ) -> None:
-        first_few = LARGEST_LISTED if model.game.take_any else len(sequence.values) - 1
+        first_few = LARGEST_LISTED if view.heap_game.take_any else len(sequence.values) - 1
         listed = largest if largest <= MOST_HEAPS else first_few
-        super().__init__(model, starts, settings, _SingleHeaps(listed), int)
+        super().__init__(view, starts, settings, _SingleHeaps(listed), int)
         self.sequence, self.largest = sequence, largest
         self._lone: TableOracle | None = None
-        self._wide = model.game.take_any or sequence.splits
+        self._has_many_options = view.heap_game.take_any or sequence.splits
 
     def grundy(self, state: State) -> int | None:
         total = self._nim_sum(self._heaps(state))
-        return None if self.model.game.misere else total
+        return None if self.view.heap_game.misere else total
 
     def wins(self, state: State) -> bool:
         heaps = self._heaps(state)
         # Misere Nim is Nim, until no heap has more than one token (Bouton).
-        return (self._nim_sum(heaps) != 0) != (bool(self.model.game.misere) and max(heaps, default=0) <= 1)
+        return (self._nim_sum(heaps) != 0) != (bool(self.view.heap_game.misere) and max(heaps, default=0) <= 1)
 
     def choices(self, state: State) -> list[Option]:
-        if self._wide and max(self._heaps(state), default=0) > LARGEST_LISTED:
+        if self._has_many_options and max(self._heaps(state), default=0) > LARGEST_LISTED:
             raise LimitError(f"a heap of more than {LARGEST_LISTED:,} has too many moves to list; ask for best_moves")
         return super().choices(state)
 
     def move_count(self, state: State) -> int:
-        return sum(heap if self._wide else self.sequence.count_options(heap) for heap in self._heaps(state) if heap)
+        return sum(
+            heap if self._has_many_options else self.sequence.view.count_options(heap)
+            for heap in self._heaps(state)
+            if heap
+        )
 
-    def best_moves(self, state: State) -> list[Any]:
+    def best_moves(self, state: State) -> list[Move]:
         heaps, winning = self._heaps(state), self.wins(state)
         total = self._nim_sum(heaps)
         moves = (
             replaced(heaps, index, option)
             for index, heap in enumerate(heaps)
             for option in self._options(heap, total)
-            if not winning or self.model.game.misere or self._nim_sum(option) == total ^ self.sequence.at(heap)
+            if not winning or self.view.heap_game.misere or self._nim_sum(option) == total ^ self.sequence.at(heap)
         )
         return [move for move in dict.fromkeys(moves) if not winning or not self.wins(move)]
 
@@ -104,7 +113,7 @@ class HeapOracle(SumOracle):
         heap = self._lone_heap(state)
         return super().remoteness(state, if_quick) if heap is None else self._chain(heap).remoteness(heap)
 
-    def policy(self, state: State) -> dict[Any, Any]:
+    def policy(self, state: State) -> dict[Move, Number]:
         heap = self._lone_heap(state)
         if heap is None:
             return super().policy(state)
@@ -113,7 +122,7 @@ class HeapOracle(SumOracle):
     def _lone_heap(self, state: State) -> int | None:
         """The state's only heap, if it can never become more than one, and all its descendants can be solved."""
         heaps = [heap for heap in self._heaps(state) if heap]
-        lone = len(heaps) == 1 and self.sequence.declared and not self._wide
+        lone = len(heaps) == 1 and self.sequence.declared and not self._has_many_options
         return heaps[0] if lone and heaps[0] * max(len(self.sequence.digits), 4) <= MOST_HEAPS else None
 
     def _chain(self, heap: int) -> TableOracle:
@@ -121,15 +130,15 @@ class HeapOracle(SumOracle):
             # A second question suggests many more, so it takes in all the heaps up to twice as far.
             starts: list[State] = [heap, *range(min(2 * heap + 100, self.largest) if self._lone else 0)]
             with monitoring(None) as monitor:
-                settings = evolve(self.settings, limits=Limits(None, monitor))
-                self._lone = solve_in_memory(Model(_LoneHeap(self.model.game)), starts, settings)
+                settings = self.settings.within(Limits(None, monitor))
+                self._lone = solve_in_memory(view_of(_LoneHeap(self.view.heap_game)), starts, settings)
         return self._lone
 
     def allowance(self, state: State, most: int | None) -> int | None:
         heaps = [heap for heap in self._heaps(state) if heap]
-        largest, game = max(heaps, default=0), self.model.game
+        largest, game = max(heaps, default=0), self.view.heap_game
         at_least = math.prod(heap + 1 for heap in heaps) // math.factorial(len(heaps)) if game.take_any else largest
-        if at_least > (most if most and self._wide else MOST_HEAPS):
+        if at_least > (most if most and self._has_many_options else MOST_HEAPS):
             raise LimitError(f"that needs every state of the whole sum {brief(state)}, and there are too many")
         return most
 
@@ -137,9 +146,9 @@ class HeapOracle(SumOracle):
         """A heap's options or, if they are too many, some of each nim-value that could matter."""
         if heap == 0:
             return
-        if heap <= LARGEST_LISTED or not self._wide:
-            yield from self.model.heap_options(heap)
-        elif self.model.game.take_any:
+        if heap <= LARGEST_LISTED or not self._has_many_options:
+            yield from self.view.heap_options(heap)
+        elif self.view.heap_game.take_any:
             yield from (
                 (left,) for left in sorted({heap - 1, heap ^ total, (heap ^ total) ^ 1}, reverse=True) if left < heap
             )
@@ -154,9 +163,9 @@ class HeapOracle(SumOracle):
                     yield from ((smaller, left - smaller) for smaller in range(1, min(left // 2, most) + 1))
 
     def _nim_sum(self, heaps: Heaps) -> int:
-        return functools.reduce(operator.xor, map(self.sequence.at, heaps), 0)
+        return nim_sum(map(self.sequence.at, heaps))
 
-    def _heaps(self, state: Any) -> Heaps:
+    def _heaps(self, state: State) -> Heaps:
         if not is_heaps(state):
             raise UnknownStateError(f"{brief(state)} is not a state of a heap game: those are tuples, such as (5,)")
         if max(state, default=0) > self.largest:
@@ -164,23 +173,25 @@ class HeapOracle(SumOracle):
         return tuple(map(int, state))
 
 
-def solve_heaps(model: Model, starts: list[State], settings: Settings) -> Oracle | None:
+def largest_heap(states: Iterable[State]) -> int:
+    return max(max(cast("Heaps", state), default=0) for state in states)
+
+
+def solve_heaps(view: HeapView, starts: list[State], settings: Settings) -> Oracle | None:
     """None if the game must be solved by whole states."""
-    game, largest = model.game, max(max(start, default=0) for start in starts)  # type: ignore[call-overload]
+    game, largest = view.heap_game, largest_heap(starts)
     if game.misere and not game.take_any:
         if largest > MOST_HEAPS and is_declared(game):
             raise LimitError(f"under misere play every state must be solved, and a heap of {largest:,} has too many")
         return None
-    sequence = NimSequence(model, settings.backend, settings.limits.monitor)
+    sequence = NimSequence(view, settings.backend, settings.monitor)
     try:
         sequence.cover(int(largest), settings.limits.max_states)
     except LimitError as too_large:
-        if is_declared(game) or settings.limits.max_states or sequence.count_options(largest) > 1000:
+        if is_declared(game) or settings.limits.max_states or sequence.view.count_options(largest) > 1000:
             raise
         try:  # Only a few heaps may be reachable, as when moves halve them.
-            return solve_by_parts(
-                model, starts, evolve(settings, limits=evolve(settings.limits, max_states=_SPARSE_PARTS))
-            )
+            return solve_by_parts(view, starts, settings.within(evolve(settings.limits, max_states=_SPARSE_PARTS)))
         except LimitError:
             raise too_large from None
-    return HeapOracle(model, starts, settings, sequence, largest)
+    return HeapOracle(view, starts, settings, sequence, largest)

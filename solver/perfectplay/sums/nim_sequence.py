@@ -1,20 +1,20 @@
 """The nim-sequence of a heap game, worked out as far as it is needed."""
 
-import functools
 import math
 import numbers
-import operator
 import time
-from itertools import islice
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from perfectplay.compiler.obstacles import Budget, PostponedError
+from perfectplay.engine.nimbers import mex, nim_sum
 from perfectplay.errors import LimitError, NotCompilableError, ParameterError, brief
 from perfectplay.explore.backends import (
     SLOW_SECONDS,
     Backend,
+    Mode,
     budget_for,
     check_backend,
     fall_back,
@@ -24,8 +24,10 @@ from perfectplay.explore.backends import (
 from perfectplay.jit import WORTH_LOADING, Array
 from perfectplay.memory import require_memory
 from perfectplay.progress import Monitor, Progress, monitoring
-from perfectplay.rules.heaps import LEAVES_TWO, HeapGame, declared_digits, is_declared
-from perfectplay.rules.model import Model
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.heaps import LEAVES_TWO, HeapGame, Heaps, declared_digits, is_declared
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.heaps import MOST_COUNTED, HeapView
 from perfectplay.sums import octal
 from perfectplay.sums.periods import Period, find_period
 
@@ -40,12 +42,13 @@ OBSERVED_LIMIT = 10_000
 _PROMPT, _THOROUGH, _MOST_STEPS, _BATCH = 10**9, 3 * 10**10, 2 * 10**12, 10**8
 _MOST_SEARCHED = 1 << 23
 _CHEAP_HEAP = 300  # Steps.
+_INTERPRETER_SLOWNESS = 300
 
 
 class NimSequence:
-    def __init__(self, model: Model, backend: Backend, monitor: Monitor) -> None:
-        self.model, self.backend, self.monitor = model, backend, monitor
-        self.declared, self.digits = is_declared(model.game), declared_digits(model.game)
+    def __init__(self, view: HeapView, backend: Mode, monitor: Monitor) -> None:
+        self.view, self.backend, self.monitor = view, backend, monitor
+        self.declared, self.digits = is_declared(view.heap_game), declared_digits(view.heap_game)
         self.splits = any(digit & LEAVES_TWO for _, digit in self.digits)
         self.values: Array = np.zeros(1, np.int32)
         self.proved: Period | None = None
@@ -56,14 +59,14 @@ class NimSequence:
         self._untold: NotCompilableError | None = None  # Why it is interpreted, until that is slow enough to say.
 
     def at(self, heap: int) -> int:
-        if self.model.game.take_any:
+        if self.view.heap_game.take_any:
             return heap
         if self.proved and heap >= len(self.values):
             heap = self.proved.preperiod + (heap - self.proved.preperiod) % self.proved.period
         return int(self.values[heap])
 
     def up_to(self, last: int) -> Array:
-        if self.model.game.take_any:
+        if self.view.heap_game.take_any:
             return np.arange(last + 1)
         values = self.values[: last + 1].astype(np.int64)
         if not self.proved or len(values) > last:
@@ -73,7 +76,7 @@ class NimSequence:
 
     def cover(self, heap: int, most_heaps: int | None = None) -> None:
         """Makes `at` work up to this heap, by a table or a proved period. `most_heaps` replaces the usual limits."""
-        if self.model.game.take_any:
+        if self.view.heap_game.take_any:
             return
         if most_heaps is not None:
             self.search(min(heap, most_heaps), math.inf)
@@ -102,7 +105,7 @@ class NimSequence:
 
     def period(self, limit: int | None, most_steps: float = _PROMPT) -> Period | None:
         """Searches to the limit or, without one, as far as the steps go."""
-        if self.model.game.take_any:
+        if self.view.heap_game.take_any:
             return None
         if limit is None:
             self.search(_MOST_SEARCHED if self.declared else OBSERVED_LIMIT, most_steps)
@@ -110,18 +113,14 @@ class NimSequence:
             self.search(checked_heap("limit", limit), math.inf)
         return self.proved or find_period(self.values, None)
 
-    def count_options(self, heap: int) -> int:
-        """How many options a heap has, up to a million."""
-        return int(self.model.call("options", heap, then=lambda options: sum(1 for _ in islice(options, 10**6))))
-
     def _steps_to(self, heap: int) -> float:
         """A forecast of the work in a table."""
         if heap < len(self.values):
             return 0
         if not self.declared:
-            options = self.count_options(heap)
-            if options == 10**6:  # Too many to count, so they are taken to grow in step with the heap.
-                options = max(options, self.count_options(min(heap, 1000)) * heap // min(heap, 1000))
+            options = self.view.count_options(heap)
+            if options == MOST_COUNTED:  # Too many to count, so they are taken to grow in step with the heap.
+                options = max(options, self.view.count_options(min(heap, 1000)) * heap // min(heap, 1000))
             return heap * options / 2
         before, count = self._steps, len(self.values)
         self.search(count + 15, math.inf)
@@ -134,24 +133,23 @@ class NimSequence:
             require_memory(64 * end)
         values = np.concatenate([self.values, np.zeros(end - heap, np.int32)])
         while heap < end:
-            heap = self._declared(values, heap) if self.declared else self._written(values, heap)
+            heap = self._by_declared_rule(values, heap) if self.declared else self._by_options(values, heap)
             self.monitor.tick("nim-values", heap, last + 1)
         self.values = values
 
-    def _declared(self, values: Array, first: int) -> int:
+    def _by_declared_rule(self, values: Array, first: int) -> int:
         digits = [(taken, digit) for taken, digit in self.digits if taken < len(values)]
         takes, kinds = np.array(digits, np.int64).reshape(-1, 2).T.copy()
         space = octal.choose_space(values[:first], self.digits, len(values) - first)
         seen = np.zeros(space.common.shape[1], np.int32)
         work = 3 * self._steps + (len(values) - first) * len(takes)
-        fill = octal.fill.sized({"python": 0, "auto": work, "compiled": WORTH_LOADING}[self.backend])
-        heap = fill(
-            values, first, len(values), takes, kinds, space, seen, _BATCH // (300 if self.backend == "python" else 1)
-        )
+        fill = octal.fill.sized({"python": 0, "compiled": WORTH_LOADING}.get(self.backend, work))
+        steps = _BATCH // _INTERPRETER_SLOWNESS if self.backend == "python" else _BATCH
+        heap = fill(values, first, len(values), takes, kinds, space, seen, steps)
         self._steps += int(space.counts[1])
         return int(heap)
 
-    def _written(self, values: Array, heap: int) -> int:
+    def _by_options(self, values: Array, heap: int) -> int:
         is_worth_it = self._steps > WORTH_LOADING and self._seconds >= self._compile_after
         if self.backend == "compiled" or (self.backend == "auto" and is_worth_it):
             try:
@@ -160,17 +158,16 @@ class NimSequence:
                 self._compile_after = worth_trying_again(self._seconds, postponed)
             except NotCompilableError as error:
                 if is_urgent(self.backend, error):
-                    fall_back(self.model, self.backend, error)
+                    fall_back(self.view, self.backend, error)
                 else:
                     self._untold = error
                 self.backend = "python"
         if self._untold and self._seconds > SLOW_SECONDS:
-            fall_back(self.model, "auto", self._untold)
+            fall_back(self.view, "auto", self._untold)
             self._untold = None
         began = time.monotonic()
-        options, known = self.model.heap_options(heap), values.data
-        seen = {functools.reduce(operator.xor, map(known.__getitem__, option), 0) for option in options}
-        values[heap] = next(value for value in range(len(seen) + 1) if value not in seen)
+        options = self.view.heap_options(heap)
+        values[heap] = mex(reached_values(values, options))
         self._steps += len(options) + 4
         self._seconds += time.monotonic() - began
         self._interpreted = heap
@@ -183,15 +180,18 @@ class NimSequence:
         if self._compiled is None:
             # Later heaps have no fewer options, as a rule.
             ahead = self._seconds * self._last / max(heap, 1)
-            self._compiled = CompiledOptions(self.model, budget_for(ahead) if is_optional else Budget(), self._last)
-        if (
-            is_optional
-            and self._compiled.workspace.seconds_asking
-            > SLOW_SECONDS / 10 + self._seconds * (heap / self._interpreted) ** 2
-        ):
-            raise self._compiled.workspace.too_many_questions()
+            self._compiled = CompiledOptions(self.view, budget_for(ahead) if is_optional else Budget(), self._last)
+        workspace, interpreting = self._compiled.loop.workspace, self._seconds * (heap / self._interpreted) ** 2
+        if is_optional and workspace.seconds_asking > SLOW_SECONDS / 10 + interpreting:
+            raise workspace.too_many_questions()
         end = min(len(values), heap + max(1000, heap // 64))
         return self._compiled.fill(values, heap, end)
+
+
+def reached_values(values: Array, options: Iterable[Heaps]) -> set[int]:
+    """The nim-values of a heap's options, by the interpreter."""
+    known = values.data
+    return {nim_sum(map(known.__getitem__, option)) for option in options}
 
 
 def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
@@ -211,14 +211,14 @@ def period(game: HeapGame, limit: int | None = None, *, progress: Progress | boo
         return sequence_of(game, "auto", monitor).period(limit, _THOROUGH)
 
 
-def sequence_of(game: HeapGame, backend: Backend, monitor: Monitor) -> NimSequence:
-    model = Model(game)
-    if not isinstance(game, HeapGame):
+def sequence_of(game: AnyRules, backend: Backend, monitor: Monitor) -> NimSequence:
+    view = view_of(game)
+    if not isinstance(view, HeapView):
         raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
-    if game.misere:
+    if not view.has_nim_values:
         raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
     check_backend(backend)
-    return NimSequence(model, backend, monitor)
+    return NimSequence(view, backend, monitor)
 
 
 def checked_heap(name: str, heap: int) -> int:

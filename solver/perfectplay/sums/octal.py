@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.engine.nimbers import mex_of_stamps
 from perfectplay.jit import Array, Kernel, helper
 from perfectplay.rules.heaps import LEAVES_NONE, LEAVES_ONE, LEAVES_TWO, Digits
 
@@ -78,8 +79,7 @@ def fill(
                 counts[1] += usable
         least = scanned = 0
         while True:
-            while seen[least] == heap:
-                least += 1
+            least = mex_of_stamps(seen, heap, least)
             if not space.sparse or space.common[heap % 2, least] or scanned >= heap // 2:
                 break
             stretch = _STRETCH + scanned // 4

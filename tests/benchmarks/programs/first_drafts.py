@@ -10,7 +10,7 @@ import perfectplay as pp
 from perfectplay.explore import backends, probe
 from perfectplay.explore.exploration import Limits
 from perfectplay.progress import Monitor
-from perfectplay.rules.model import Model
+from perfectplay.rules.views import view_of
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from drafts import boards, domineering, dots, g2048, hex_board, morris, risk, ur, yahtzee
@@ -59,7 +59,7 @@ def explore(game, most_states, backend):
 
     probe.compile_expansion, states, began = timed, most_states, time.perf_counter()
     with suppress(pp.LimitError):
-        states = len(backends.explore(Model(game), [game.start()], backend, Limits(most_states, Monitor())).states)
+        states = len(backends.explore(view_of(game), [game.start()], backend, Limits(most_states, Monitor())).states)
     return {"states": states, "seconds": time.perf_counter() - began, "compiling": compiling[0]}
 
 

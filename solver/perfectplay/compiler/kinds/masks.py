@@ -21,7 +21,7 @@ from perfectplay.compiler.kinds.sets import AnySet, FrozenSet
 from perfectplay.compiler.kinds.survey import Survey
 from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.kinds.unions import equality_family
-from perfectplay.rules.model import in_order
+from perfectplay.rules.calls import in_order
 
 if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts

@@ -1,4 +1,4 @@
-"""Fractions and SymPy's rationals: a numerator, and a positive denominator, in lowest terms."""
+"""Fractions, SymPy's rationals and gmpy2's: a numerator, and a positive denominator, in lowest terms."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from perfectplay.compiler.kinds.ints import INT, Int, gcd, int_value
 from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits
 from perfectplay.compiler.kinds.survey import Survey, recognises
 from perfectplay.compiler.kinds.symbols import OneOf
-from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, not_inlined
+from perfectplay.compiler.standins import Intrinsic, finds_stand_ins, not_inlined, stands_for
+from perfectplay.rules.numbers import fraction
 
 if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
 
 
 def _family(cls: type) -> Any:
-    """`Fraction` or `sympy.Rational`, if the class is that or one of SymPy's own special cases of it."""
+    """`Fraction`, `mpq` or `sympy.Rational`, if the class is that or one of SymPy's own special cases of it."""
     if cls.__module__ == "sympy.core.numbers" and issubclass(cls, numbers.Rational):
         return sys.modules["sympy"].Rational
-    return cls if (cls.__module__, cls.__name__) == ("fractions", "Fraction") else None
+    return cls if (cls.__module__, cls.__name__) in (("fractions", "Fraction"), ("gmpy2", "mpq")) else None
 
 
 @frozen(cache_hash=True)
@@ -48,6 +49,11 @@ class Ratio(Kind):
     @property
     def is_sympy(self) -> bool:
         return bool(self.family.__name__ == "Rational")
+
+    @property
+    def is_gmpy(self) -> bool:
+        """Then its parts, and what it makes with a float, are gmpy2's own numbers, which are left to Python."""
+        return bool(self.family.__name__ == "mpq")
 
     @property
     def classes(self) -> frozenset[type]:
@@ -83,7 +89,7 @@ class Ratio(Kind):
 
     def field(self, machine: Machine, value: Value, name: str) -> Value | None:
         names = ("numerator", "denominator", *(("p", "q") if self.is_sympy else ()))
-        return int_value(value.words[names.index(name) % 2]) if name in names else None
+        return int_value(value.words[names.index(name) % 2]) if name in names and not self.is_gmpy else None
 
     def unary(self, machine: Machine, name: str, value: Value) -> Value | None:
         top = None if name == "invert" else INT.unary(machine, name, int_value(value.words[0]))
@@ -95,7 +101,7 @@ class Ratio(Kind):
         return list(map(int_value, operand.words)) if operand.kind == self else None
 
     def binary(self, machine: Machine, name: str, a: Value, b: Value) -> Value | None:
-        if FLOAT in (a.kind, b.kind) and not self.is_sympy:
+        if FLOAT in (a.kind, b.kind) and not (self.is_sympy or self.is_gmpy):
             return FLOAT.binary(machine, name, *(machine.apply(float, each) for each in (a, b)))
         left, right = self._terms(a), self._terms(b)
         if left is None or right is None:
@@ -175,9 +181,15 @@ def _whole(machine: Machine, ratio: Value, number: Value) -> Value:
 _METHODS = {"__int__": _truncated, "__float__": _as_float, "__floor__": _floor, "__ceil__": _ceil}
 
 
+@stands_for(fraction)
+@Intrinsic
+def _fraction(machine: Machine, *terms: Value) -> Value:
+    return machine.apply(type(fraction(1)), *terms)
+
+
 @finds_stand_ins
 def _find(function: Any) -> Callable[..., Any] | None:
-    """The two classes are loaded only if the game uses them."""
+    """The classes are loaded only if the game uses them."""
     if isinstance(function, type):
         return _constructor(Ratio(function)) if _family(function) is function else None
     for module, name in (("fractions", "Fraction"), ("sympy", "Rational")):

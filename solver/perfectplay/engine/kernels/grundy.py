@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from perfectplay.engine.nimbers import mex_of_stamps
 from perfectplay.engine.order import Order
 from perfectplay.graph import Edges, branch_start
 from perfectplay.jit import Array, Kernel
@@ -25,12 +26,12 @@ def nim_values(edges: Edges, order: Order, boundary: Array | None = None) -> Arr
     if boundary is not None:
         values = np.concatenate([values, boundary.astype(np.int32)])
     seen = np.full(int(np.diff(edges.first_move).max(initial=0)) + 1, -1, np.int32)
-    _mex.sized(work)(edges, order.states, values, seen)
+    _without_cycles.sized(work)(edges, order.states, values, seen)
     return values[:count]
 
 
 @Kernel
-def _mex(edges: Edges, states: Array, values: Array, seen: Array) -> None:
+def _without_cycles(edges: Edges, states: Array, values: Array, seen: Array) -> None:
     for state in states:
         for move in range(edges.first_move[state], edges.first_move[state + 1]):
             total = 0
@@ -38,10 +39,7 @@ def _mex(edges: Edges, states: Array, values: Array, seen: Array) -> None:
                 total ^= values[edges.target[branch]]
             if total < len(seen):
                 seen[total] = state
-        least = 0
-        while seen[least] == state:
-            least += 1
-        values[state] = least
+        values[state] = mex_of_stamps(seen, state, 0)
 
 
 @Kernel

@@ -1,0 +1,1 @@
+"""The Markov chain that strategies make of a game, and how probability moves through it."""

@@ -1,0 +1,63 @@
+"""Where a finite Markov chain's probability comes to rest.
+
+The expected visits `x` solve `x = start + x P`, and a state with no way out is visited at most once, so its `x` is the
+chance of resting there. If floats give an `x` that misses the equation by `r`, it is exact for the start `start - r`.
+No more probability comes to rest than is put in, so the errors at rest add up to at most the sum of `|r|`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.engine.general.linear import Effort, factor
+from perfectplay.engine.order import component_labels
+from perfectplay.engine.results import EPSILON
+from perfectplay.graph import offsets
+from perfectplay.jit import Array
+from perfectplay.rules.numbers import Number
+
+
+class Link(NamedTuple):
+    source: int
+    after: int
+    chance: Number
+
+
+class Absorption(NamedTuple):
+    at_rest: dict[int, Number]  # By each state that has no way out.
+    error: float
+
+
+def absorb(size: int, links: list[Link], start: list[Number], exact: bool, effort: Effort) -> Absorption:
+    """`links` are in the order of their sources. `start` has the probabilities of the first states."""
+    dtype = object if exact else float
+    table = np.array(links, object)
+    source, after, chance = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2].astype(dtype)
+    ways_out = np.bincount(source, minlength=size)
+    kept = ~_in_closed_class(ways_out, source, after)[source]  # Probability that enters one is lost.
+    source, after, chance = source[kept], after[kept], chance[kept]
+    arriving = np.zeros(size, dtype)
+    arriving[: len(start)] = start
+    visits = factor(size, source, after, chance, effort, transposed=True)(arriving[:, None])[:, 0]
+    error = 0.0 if exact else _residual_bound(visits, arriving, source, after, chance, ways_out)
+    return Absorption({state: visits[state] for state in np.flatnonzero(ways_out == 0).tolist()}, error)
+
+
+def _in_closed_class(ways_out: Array, source: Array, after: Array) -> Array:
+    """By state: whether it lies on a cycle that play never leaves."""
+    labels = component_labels(offsets(ways_out), after)
+    leaks = np.isin(labels, labels[source[labels[source] != labels[after]]])
+    is_closed: Array = (labels >= 0) & ~leaks
+    return is_closed
+
+
+def _residual_bound(visits: Array, start: Array, source: Array, after: Array, chance: Array, ways_out: Array) -> float:
+    """The sum of `|r|`, with the rounding in working it out. Flow from a state to itself is left out on both sides."""
+    size, moves_on = len(visits), source != after
+    flow = (visits[source] * chance)[moves_on]
+    arriving, leaving = np.bincount(after[moves_on], flow, size), np.bincount(source[moves_on], flow, size)
+    has_links = np.bincount(source, minlength=size) > 0
+    residual = start + arriving - np.where(has_links, leaving, visits)
+    terms = np.bincount(after, minlength=size) + ways_out + 4
+    rounding = EPSILON * (terms * (abs(arriving) + abs(leaving) + 1 / size)).sum()
+    return float(abs(residual).sum() + rounding)

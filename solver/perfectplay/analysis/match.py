@@ -1,0 +1,90 @@
+"""One game in play, a move at a time."""
+
+import random
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.numbers import Number, Vector
+from perfectplay.rules.strategies import Weights
+from perfectplay.rules.views.base import Option
+from perfectplay.rules.wrappers.fixed import FixedView
+
+
+def pick(draw: float, probabilities: tuple[float, ...]) -> int:
+    """The place that a number from 0 to 1 falls on. It is in the compiled subset."""
+    for place, probability in enumerate(probabilities):
+        draw -= probability
+        if draw < 0:
+            return place
+    return len(probabilities) - 1
+
+
+class Match:
+    """`dice` gives numbers from 0 to 1. It is used only where more than one thing can happen."""
+
+    def __init__(self, view: FixedView, dice: Callable[[], float]) -> None:
+        self.view, self._dice = view, dice
+        self.state = view.start()
+        self.paid: list[int] = []  # The rewards so far, as indices into `Numbers.vectors`.
+
+    @property
+    def mover(self) -> int:
+        return self.view.turn(self.state)
+
+    @property
+    def is_over(self) -> bool:
+        return not self.view.moves_of(self.mover, self.state)
+
+    def weights(self) -> Weights | None:
+        """What chance or the mover's strategy plays. None if the game is over, or if the mover is free."""
+        return {None: 1} if self.mover == CHANCE else self.view.weights(self.state)
+
+    def drawn(self, weights: Weights) -> Move:
+        return list(weights)[self._draw(weights.values())]
+
+    def make(self, move: Move) -> Option:
+        option = self.view.option(self.state, move)
+        branch = self._draw(self.view.numbers.odds[option.odds])
+        self.state = option.states[branch]
+        if option.rewards:
+            self.paid.append(option.rewards[branch])
+        return option
+
+    def final_totals(self) -> Vector:
+        vectors = (self.view.numbers.vectors[index] for index in (*self.paid, self.view.payoff(self.state)))
+        return tuple(map(sum, zip(*vectors, strict=True)))
+
+    def _draw(self, probabilities: Iterable[Number]) -> int:
+        chances = tuple(map(float, probabilities))
+        return pick(self._dice(), chances) if len(chances) > 1 else 0
+
+
+class _Moment(NamedTuple):
+    state: State
+    payments: int
+    dice: tuple[object, ...]
+
+
+class UndoableMatch(Match):
+    """A match with a person in it. Undoing restores the dice too, so it cannot be used to roll again."""
+
+    def __init__(self, view: FixedView, seed: int) -> None:
+        self._source = random.Random(seed)
+        super().__init__(view, self._source.random)
+        self._history: list[_Moment] = []
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history)
+
+    def make_own(self, move: Move) -> Option:
+        """Makes a move to which `undo` goes back."""
+        self._history.append(_Moment(self.state, len(self.paid), self._source.getstate()))
+        return self.make(move)
+
+    def undo(self) -> None:
+        moment = self._history.pop()
+        self.state = moment.state
+        del self.paid[moment.payments :]
+        self._source.setstate(moment.dice)

@@ -1,0 +1,118 @@
+"""What the questions about one game share: its view, its perfect play, and the strategies that users name."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias, cast
+
+from attrs import evolve
+
+from perfectplay.analysis.policies import OptimalStrategy, PolicyStrategy
+from perfectplay.answers.oracle import Oracle
+from perfectplay.answers.settings import Settings, checked_settings
+from perfectplay.engine.dispatch import Exactness
+from perfectplay.errors import ParameterError, brief
+from perfectplay.plugins.builtin import Optimal
+from perfectplay.plugins.strategies import find_strategy
+from perfectplay.progress import Monitor
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.strategies import Strategy, StrategyFunction
+from perfectplay.rules.views import view_of
+from perfectplay.rules.wrappers.fixed import FixedView
+from perfectplay.solution import Solution, oracle_of
+from perfectplay.solving import solve_view
+
+GivenStrategy: TypeAlias = str | StrategyFunction | Solution
+"""A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy."""
+
+USUAL_BOUND = 1e-9
+
+
+class RoundingWarning(UserWarning):
+    """A result in floats has a proved bound that is larger than usual."""
+
+
+class Study:
+    """One game under analysis. It is solved when that is first needed, and only once.
+
+    If `sampling`, games are played out, so a strategy may draw its own random numbers.
+    """
+
+    def __init__(
+        self,
+        game: AnyRules,
+        exact: Exactness,
+        monitor: Monitor,
+        solution: Solution | None = None,
+        sampling: bool = False,
+    ) -> None:
+        self.view = view_of(game, strict=exact is True)
+        self.settings = checked_settings(exact, monitor)
+        self._sampling = sampling
+        self.known_optimum = None if solution is None else _perfect_play_of(game, solution)
+
+    @property
+    def optimum(self) -> Oracle:
+        if self.known_optimum is None:
+            self.known_optimum = solve_view(self.view, [self.view.start()], self.settings)
+        return self.known_optimum
+
+    @property
+    def settings_for_strategies(self) -> Settings:
+        return evolve(self.settings, backend="quiet")
+
+    def strategy(self, given: GivenStrategy, name: str | None = None) -> Strategy:
+        game = self.view.game
+        if isinstance(given, Solution):
+            return PolicyStrategy(game, name or "solution", oracle_of(given))
+        function = find_strategy(given) if isinstance(given, str) else given
+        if not callable(function):
+            raise ParameterError(f"a strategy is a function of (game, state) or a name, not {brief(given)}")
+        name = name or (given if isinstance(given, str) else str(getattr(function, "__name__", brief(function))))
+        if isinstance(function, Optimal):
+            return OptimalStrategy(game, name, self)
+        return Strategy(game, name, function, may_draw=self._sampling)
+
+    def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
+        """The game in which each player but the `free` one follows a strategy: by default, the optimal one."""
+        made: dict[object, Strategy] = {}  # Seats that share a strategy share its machine code.
+        lineup: list[Strategy | None] = []
+        for seat, given in enumerate(self._one_for_each_seat(strategies)):
+            key = given if isinstance(given, str) and not self._sampling else seat
+            if seat != free and key not in made:
+                made[key] = self.strategy(given)
+            lineup.append(None if seat == free else made[key])
+        return FixedView(self.view, lineup)
+
+    def _one_for_each_seat(self, strategies: Sequence[GivenStrategy | None] | None) -> list[GivenStrategy]:
+        players = self.view.players
+        if strategies is None:
+            return ["optimal"] * players
+        if isinstance(strategies, str | Solution) or callable(strategies):
+            strategies = [strategies]
+        if not isinstance(strategies, Iterable) or isinstance(strategies, Mapping):
+            raise ParameterError(f"strategies must be a list with one for each player, not {brief(strategies)}")
+        listed = list(strategies)
+        if len(listed) != players:
+            raise ParameterError(f"the game needs {players} strategies, one for each player, but got {len(listed)}")
+        return cast("list[GivenStrategy]", listed)
+
+    def checked_player(self, player: int) -> int:
+        if player not in range(self.view.players):
+            raise ParameterError(f"player must be from 0 to {self.view.players - 1}, not {brief(player)}")
+        return int(player)
+
+
+def _perfect_play_of(game: AnyRules, solution: Solution) -> Oracle:
+    oracle = oracle_of(solution)
+    if oracle.view.game != game:
+        raise ParameterError(f"the solution is of {brief(oracle.view.game)}, not of this game")
+    if not oracle.is_perfect_play:
+        raise ParameterError("the solution is a best response, and not perfect play")
+    return oracle
+
+
+def note_bound(bound: float) -> None:
+    """For results that are bare numbers, with nowhere to state their bound."""
+    if bound > USUAL_BOUND:
+        message = f"this result is proved only to within {bound:.1e}; exact=True avoids rounding"
+        warnings.warn(message, RoundingWarning, stacklevel=3)

@@ -1,0 +1,73 @@
+"""Which functions give the same result every time, so that a call may be folded, or its answer kept."""
+
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterable
+from enum import Enum
+from types import ModuleType
+from typing import Any
+
+from perfectplay.compiler.kinds.base import Value
+from perfectplay.compiler.kinds.survey import inference_for
+
+_PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
+_PURE_MODULES = _PACKAGES | {
+    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
+    *(
+        "statistics",
+        "fractions",
+        "decimal",
+        "numbers",
+        "enum",
+        "dataclasses",
+        "re",
+        "string",
+        "textwrap",
+        "unicodedata",
+    ),
+}
+_IMPURE_NAMES = {
+    *("print", "input", "open", "id", "next", "setattr", "delattr", "__setattr__", "__delattr__", "__next__"),
+    *("exec", "eval", "globals", "locals", "vars", "dir", "breakpoint", "super", "__import__"),
+}
+
+
+def _module_of(function: Any) -> str:
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, ModuleType):
+        return (owner if isinstance(owner, type) else type(owner)).__module__
+    return getattr(function, "__module__", None) or type(function).__module__
+
+
+def is_users(function: Any) -> bool:
+    """Whether it is neither Python's own, nor from one of the libraries that games are built on."""
+    module = _module_of(function)
+    package = module.partition(".")[0]
+    file = getattr(sys.modules.get(module), "__file__", None) or sysconfig.get_path("stdlib")
+    is_standard = package in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
+    return not is_standard and package not in _PACKAGES
+
+
+def is_pure(function: Any) -> bool:
+    """The user's own functions are taken to be, as the rules' contract says."""
+    module, name = _module_of(function), getattr(function, "__name__", "")
+    is_known = module.partition(".")[0].lstrip("_") in _PURE_MODULES and "random" not in module + name
+    return (is_known and name not in _IMPURE_NAMES) or is_users(function)
+
+
+def may_run_users_code(function: Any, arguments: Iterable[Value]) -> bool:
+    """Whether a call might run code of the user's that need not give the same each time."""
+    things = [value.kind.options() or () for value in arguments]
+    if function is getattr and all(things):
+        members = (inspect.getattr_static(owner, name, None) for owner in things[0] for name in things[1])
+        return any(member is None or isinstance(member, property) for member in members)
+    return any(map(_is_users_code, (function, *(thing for options in things for thing in options))))
+
+
+def _is_users_code(thing: Any) -> bool:
+    if isinstance(thing, type):  # Making a record, or finding an enum's member, runs nothing that could vary.
+        return is_users(thing) and not issubclass(thing, Enum) and inference_for(thing) is None
+    if callable(thing):
+        return is_users(thing) and not hasattr(thing, "cache_info")
+    return _is_users_code(type(thing))

@@ -1,0 +1,106 @@
+"""A strategy's choice in a state: checked in the interpreter, and once more in the compiled subset."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from perfectplay.errors import ParameterError, RulesError, brief
+from perfectplay.rules.base import AnyRules, Move, State, is_hashable
+from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers
+from perfectplay.rules.subset import impure
+
+StrategyFunction: TypeAlias = Callable[..., object]
+"""Takes the game and a state. Gives a move, or {move: probability}."""
+
+Weights: TypeAlias = dict[Move, Exact]
+"""The moves that are played, in listed order, with their probabilities."""
+
+Choose: TypeAlias = Callable[[State, Sequence[Move]], tuple[tuple[int, Number], ...]]
+"""Takes a state and its moves. Gives the place of each move that is played, with a weight that is not yet checked."""
+
+# A strategy is asked again, in case it draws random numbers: many times at first, then once, and then seldom.
+_FIRST_CHOICES, _FIRST_REPEATS, _EARLY_CHOICES, _LATER_INTERVAL = 10, 20, 200, 32
+
+
+class Strategy:
+    """If it `may_draw`, games are only played out with it, so it is free to draw random numbers of its own."""
+
+    def __init__(self, game: AnyRules, name: str, function: StrategyFunction, may_draw: bool = False) -> None:
+        self.game, self.name, self.function, self.may_draw = game, name, function, may_draw
+        self._choices = 0
+
+    def weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
+        """Its choice among the state's moves, of which there are some."""
+        weights = self._checked_weights(state, moves, numbers)
+        for _ in range(self._repeats() if len(moves) > 1 and not self.may_draw else 0):
+            if (again := self._checked_weights(state, moves, numbers)) != weights:
+                raise self._fault(
+                    state,
+                    f"gave {brief(list(weights))} and then {brief(list(again))}; it must depend on the state alone, "
+                    "so to mix moves, return {move: probability}",
+                )
+        return weights
+
+    @functools.cached_property
+    def in_subset(self) -> Choose:
+        """`weights`, for the compiler. It raises wherever that would, and leaves the message to it."""
+        game, function, may_draw = self.game, self.function_in_subset(), self.may_draw
+
+        def choose(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
+            return _places_of(impure(function, game, state) if may_draw else function(game, state), moves)
+
+        return choose
+
+    def function_in_subset(self) -> StrategyFunction:
+        return self.function
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: member for name, member in vars(self).items() if name != "in_subset"}
+
+    def _repeats(self) -> int:
+        self._choices += 1
+        if self._choices < _FIRST_CHOICES:
+            return _FIRST_REPEATS
+        return int(self._choices < _EARLY_CHOICES or self._choices % _LATER_INTERVAL == 0)
+
+    def _checked_weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
+        try:
+            given = self.function(self.game, state)
+        except (ParameterError, MemoryError):
+            raise
+        except Exception as error:
+            raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
+        if isinstance(given, Mapping):
+            weights = {move: weight for move, weight in given.items() if weight != 0}
+        elif is_hashable(given):
+            weights = {given: 1}
+        else:
+            raise self._illegal(state, given, moves)
+        played = [move for move in dict.fromkeys(moves) if move in weights]
+        if len(played) < len(weights):
+            raise self._illegal(state, next(move for move in weights if move not in played), moves)
+        try:
+            odds = numbers.odds_id(tuple(weights[move] for move in played))
+        except NumberError as error:
+            raise self._fault(state, f"gave {error}") from None
+        return dict(zip(played, numbers.odds[odds], strict=True))
+
+    def _illegal(self, state: State, move: object, moves: Sequence[Move]) -> RulesError:
+        return self._fault(state, f"gave the illegal move {brief(move)}; the legal moves are {brief(list(moves))}")
+
+    def _fault(self, state: State, problem: str) -> RulesError:
+        return RulesError(f"the strategy {self.name!r}, in the state {brief(state)}, {problem}")
+
+
+def _places_of(given: object, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
+    """A strategy's answer as places among the moves, with weights. A repeated move counts at its first place."""
+    if not isinstance(given, Mapping):
+        return ((moves.index(given), 1),)
+    played = [(moves.index(move), weight) for move, weight in given.items() if weight != 0]
+    if not played:
+        raise ValueError("a strategy that plays no move")
+    return tuple(sorted(played, key=lambda pair: pair[0]))
+
+
+def is_pure_choice(played: tuple[tuple[object, Number], ...]) -> bool:
+    return len(played) == 1 and played[0][1] == 1

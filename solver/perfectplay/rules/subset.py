@@ -1,0 +1,29 @@
+"""Calls that mean something more to the compiler, for the parts of the engine that are written in the compiled subset.
+
+`compiler/library/subset.py` has their stand-ins.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from perfectplay.rules.calls import in_order
+
+T = TypeVar("T")
+
+
+def listed(method: Callable[..., Iterable[T]], *arguments: object) -> tuple[T, ...]:
+    """What a rule gives, in the order in which a view lists it."""
+    return tuple(in_order(method(*arguments)))
+
+
+def interpreted(function: Callable[..., T], *arguments: object, like: tuple[T, ...] = ()) -> T:
+    """A call that is left to the interpreter, once for each distinct list of arguments.
+
+    `like` has examples of the result, which spare the program being built again to learn what it is like.
+    """
+    return function(*arguments)
+
+
+def impure(function: Callable[..., T], *arguments: object) -> T:
+    """A call that need not give the same each time. It compiles whole or not at all: no result of it is kept."""
+    return function(*arguments)

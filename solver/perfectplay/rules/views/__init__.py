@@ -1,0 +1,40 @@
+"""One checked view for each kind of game. A new kind needs a base class, a view, and a line in `KINDS`."""
+
+from perfectplay.errors import ParameterError, RulesError, brief
+from perfectplay.rules.base import AnyRules, Game, ImpartialGame, defines
+from perfectplay.rules.heaps import HeapGame
+from perfectplay.rules.lookalikes import warn_of_unused_methods
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.contract import GameKind, check_members
+from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.impartial import ImpartialView
+from perfectplay.rules.views.turns import TurnView
+
+# A base class comes after those that it derives from.
+KINDS = (
+    GameKind(Game, TurnView, ("players", "turn", "transitions", "payoffs", "rewards", "endless_payoffs")),
+    GameKind(ImpartialGame, ImpartialView, ("misere", "parts")),
+    GameKind(HeapGame, HeapView, ("options", "octal_code", "subtraction_set", "take_any"), shares_names=True),
+)
+
+
+def view_of(game: AnyRules, strict: bool = False) -> View:
+    """The engine's view of a game, whose class it checks. `strict` refuses floats that mean no fraction."""
+    kind = _kind_of(game)
+    check_members(game, kind, KINDS)
+    warn_of_unused_methods(game)
+    if not defines(game, "moves") and not defines(game, "transitions"):
+        raise RulesError(f"{type(game).__name__} must define moves(state)")
+    return kind.view(game, strict)
+
+
+def _kind_of(game: object) -> GameKind:
+    if isinstance(game, type):
+        raise ParameterError(f"{game.__name__} is a class; give a game, such as {game.__name__}()")
+    if isinstance(game, str):
+        raise ParameterError(f"{brief(game)} is text; give a game, such as pp.make({brief(game)})")
+    for kind in KINDS[::-1]:
+        if isinstance(game, kind.base):
+            return kind
+    *others, last = (f"pp.{kind.base.__name__}" for kind in KINDS)
+    raise ParameterError(f"{brief(game)} is not a game: derive it from {', '.join(others)} or {last}")

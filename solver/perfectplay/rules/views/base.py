@@ -1,0 +1,168 @@
+"""What every view has: the one checked way in which the engine asks what happens in a state."""
+
+import copy
+import numbers
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+from perfectplay.errors import brief
+from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
+from perfectplay.rules.calls import Caller
+from perfectplay.rules.numbers import Number, Numbers
+from perfectplay.rules.subset import listed
+
+
+class Option(NamedTuple):
+    """One move, and its branches."""
+
+    move: Move
+    odds: int  # An index into `Numbers.odds`.
+    states: Sequence[State]  # Real states, not canonical ones.
+    rewards: Sequence[int]  # Indices into `Numbers.vectors`; empty if the game has no rewards.
+
+
+class Expansion(NamedTuple):
+    mover: int
+    options: list[Option]  # As listed, repeats included. Chance has one, whose move is None.
+    payoff: int  # An index into `Numbers.vectors`; 0 unless the game is over.
+
+
+class Methods(NamedTuple):
+    """The rules as unchecked functions, for the compiler and for the interpreter's inner loop.
+
+    Each is like the method of `Game` that has its name. One that is None has the default's meaning, and then the state
+    graph needs no array for what it would give.
+    """
+
+    moves: Callable[..., Iterable[Move]]
+    payoffs: Callable[..., Sequence[Number]]
+    turn: Callable[..., int] | None = None
+    play: Callable[..., State] | None = None
+    transitions: Callable[..., Iterable[tuple[Number, State]]] | None = None
+    rewards: Callable[..., Sequence[Number]] | None = None
+    canonical: Callable[..., State] | None = None
+    layer: Callable[..., int] | None = None
+    parts: Callable[..., Iterable[State]] | None = None  # If given, a move has a branch for each part that it leaves.
+    game_state: Callable[..., State] | None = None  # As in `View`.
+
+    @property
+    def has_odds(self) -> bool:
+        return self.transitions is not None
+
+    @property
+    def has_rewards(self) -> bool:
+        return self.rewards is not None
+
+    @property
+    def has_layers(self) -> bool:
+        return self.layer is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each move is one next state, and no more."""
+        return self.transitions is None and self.rewards is None and self.parts is None
+
+    # These fill in the defaults. They are in the compiled subset, for wrappers.
+
+    def mover(self, state: State) -> int:
+        mover = self.turn(state) if self.turn else 0
+        if mover == CHANCE and not self.transitions:
+            raise ValueError("a turn of chance without transitions")
+        return mover
+
+    def branches(self, state: State, move: Move) -> tuple[tuple[Number, State], ...]:
+        """As (probability, next state), without those that have no chance."""
+        if self.transitions:
+            return tuple((chance, after) for chance, after in listed(self.transitions, state, move) if chance != 0)
+        return ((1, self.play(state, move) if self.play else move),)
+
+    def key(self, state: State) -> State:
+        return self.canonical(state) if self.canonical else state
+
+    def layer_of(self, state: State) -> int:
+        """Of any state, canonical or not."""
+        return self.layer(self.key(state)) if self.layer else 0
+
+    def unwrapped(self, state: State) -> State:
+        return self.game_state(state) if self.game_state else state
+
+
+class View:
+    """A game as turns, moves, branches and payoffs, whatever its base class.
+
+    `expand` and the methods that it calls check all that the rules give. `methods` must give the same, unchecked.
+    """
+
+    methods: Methods
+    endless = 0  # The endless payoffs, as an index into `numbers.vectors`.
+    alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
+    has_nim_values = False
+
+    def __init__(self, game: AnyRules, numbers: Numbers) -> None:
+        self.game, self.numbers, self.players = game, numbers, numbers.players
+        self.calls = Caller(game)
+
+    def for_another_thread(self) -> Self:
+        """A copy that files numbers by itself."""
+        twin = copy.copy(self)
+        twin.numbers = self.numbers.copy()
+        return twin
+
+    def game_state(self, state: State) -> State:
+        """The state as the game's author knows it, without what a wrapper has added."""
+        return state
+
+    def start(self) -> State:
+        return self.calls.hashable("start")
+
+    def key(self, state: State) -> State:
+        """The canonical state, under which this one is filed."""
+        return self.calls.hashable("canonical", state) if self.methods.canonical else state
+
+    def layer(self, state: State) -> int:
+        layer = self.calls.unchecked("layer", state)
+        if not isinstance(layer, numbers.Integral):
+            raise self.calls.breach("layer", (state,), f"gave {brief(layer)}, but must give an int")
+        return int(layer)
+
+    def show(self, state: State) -> str:
+        return str(self.calls.unchecked("show", state))
+
+    def describe(self, state: State, move: Move) -> str:
+        if move is None and self.turn(state) == CHANCE:
+            return "chance"
+        return str(self.calls.unchecked("describe", state, move))
+
+    def turn(self, state: State) -> int:
+        """A player, or CHANCE."""
+        raise NotImplementedError
+
+    def payoff(self, state: State) -> int:
+        """Of a state in which the game is over, as an index into `numbers.vectors`."""
+        raise NotImplementedError
+
+    def moves(self, state: State) -> tuple[Move, ...]:
+        moves = self.calls.listed("moves", state)
+        try:
+            hash(moves)
+        except TypeError:
+            for move in moves:
+                self.calls.require_hashable(move, "moves", (state,))
+        return moves
+
+    def moves_of(self, mover: int, state: State) -> tuple[Move, ...]:
+        """The moves that play can go on with. Chance's one move is None."""
+        return (None,) if mover == CHANCE else self.moves(state)
+
+    def option(self, state: State, move: Move) -> Option:
+        return Option(move, 0, (self.calls.hashable("play", state, move),), ())
+
+    def expand(self, state: State) -> Expansion:
+        mover = self.turn(state)
+        options = [self.option(state, move) for move in self.moves_of(mover, state)]
+        return Expansion(mover, options, 0 if options else self.payoff(state))
+
+
+def own_methods(game: AnyRules, *names: str) -> dict[str, Any]:
+    """Those of these methods that are not the default, as arguments for `Methods`."""
+    return {name: getattr(game, name) for name in names if defines(game, name)}

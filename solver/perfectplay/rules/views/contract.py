@@ -1,0 +1,57 @@
+"""Checks that a game's class is put together rightly, before any state is visited."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from perfectplay.errors import RulesError
+from perfectplay.rules.base import AnyRules, defines
+from perfectplay.rules.views.base import View
+
+
+class GameKind(NamedTuple):
+    """A base class of games, and its view."""
+
+    base: type
+    view: Callable[..., View]  # Takes the game, and whether numbers are read strictly.
+    members: tuple[str, ...]  # Those that mean nothing in a game of another kind.
+    # Whether those names are too ordinary to keep from the helpers of games that write their own moves.
+    shares_names: bool = False
+
+
+def check_members(game: AnyRules, kind: GameKind, all_kinds: Sequence[GameKind]) -> None:
+    _check_no_method_is_hidden(game, kind)
+    for other in all_kinds:
+        if not isinstance(game, other.base) and not (other.shares_names and defines(game, "moves")):
+            _check_has_no_members_of(other, game, kind)
+    _check_no_value_is_a_method(game, kind, all_kinds)
+
+
+def _check_no_method_is_hidden(game: AnyRules, kind: GameKind) -> None:
+    cls = type(game)
+    fields = attrs.fields_dict(cls) if attrs.has(cls) else getattr(game, "__dict__", {})
+    for name, _ in inspect.getmembers(kind.base, inspect.isfunction):
+        if not name.startswith("_") and (name in fields or not callable(getattr(game, name))):
+            raise RulesError(
+                f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); "
+                "make it a method if it is meant as that one, and otherwise rename it"
+            )
+
+
+def _check_has_no_members_of(other: GameKind, game: AnyRules, kind: GameKind) -> None:
+    for name in other.members:
+        if hasattr(game, name) and not hasattr(kind.base, name):
+            raise RulesError(
+                f"{type(game).__name__} has `{name}`, which belongs to pp.{other.base.__name__} and means nothing in "
+                f"a pp.{kind.base.__name__}; derive from pp.{other.base.__name__}, or rename it"
+            )
+
+
+def _check_no_value_is_a_method(game: AnyRules, kind: GameKind, all_kinds: Sequence[GameKind]) -> None:
+    for name in (name for each in all_kinds for name in each.members if hasattr(kind.base, name)):
+        if not callable(getattr(kind.base, name)) and callable(getattr(game, name)):
+            raise RulesError(
+                f"{type(game).__name__}.{name} must be a class attribute, a field or a property, not a method"
+            )

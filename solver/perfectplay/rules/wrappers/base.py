@@ -1,0 +1,68 @@
+"""A view that leaves to another whatever it does not change."""
+
+import functools
+from typing import Self
+
+from perfectplay.rules.base import Move, State
+from perfectplay.rules.views.base import Methods, Option, View
+
+
+class Wrapper(View):
+    """Its checked methods call the inner view's, so errors name the game's own method and state."""
+
+    def __init__(self, inner: View) -> None:
+        super().__init__(inner.game, inner.numbers)
+        self.inner, self.endless = inner, inner.endless
+
+    @functools.cached_property
+    def methods(self) -> Methods:  # type: ignore[override]
+        return self.methods_around(self.inner.methods)
+
+    def methods_around(self, inner: Methods) -> Methods:
+        """Its rules, written in the compiled subset."""
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, object]:
+        """Its methods are closures, so a copy makes its own."""
+        return {name: member for name, member in vars(self).items() if name != "methods"}
+
+    def for_another_thread(self) -> Self:
+        twin = super().for_another_thread()
+        twin.inner = self.inner.for_another_thread()
+        twin.numbers = twin.inner.numbers
+        return twin
+
+    def inner_state(self, state: State) -> State:
+        return state
+
+    def game_state(self, state: State) -> State:
+        return self.inner.game_state(self.inner_state(state))
+
+    def start(self) -> State:
+        return self.inner.start()
+
+    def key(self, state: State) -> State:
+        """States are not merged, for a strategy need not be symmetric."""
+        return state
+
+    def layer(self, state: State) -> int:
+        """The game's `layer` need only make sense for canonical states."""
+        return self.inner.layer(self.inner.key(self.inner_state(state)))
+
+    def show(self, state: State) -> str:
+        return self.inner.show(self.inner_state(state))
+
+    def describe(self, state: State, move: Move) -> str:
+        return self.inner.describe(self.inner_state(state), move)
+
+    def turn(self, state: State) -> int:
+        return self.inner.turn(self.inner_state(state))
+
+    def payoff(self, state: State) -> int:
+        return self.inner.payoff(self.inner_state(state))
+
+    def moves(self, state: State) -> tuple[Move, ...]:
+        return self.inner.moves(self.inner_state(state))
+
+    def option(self, state: State, move: Move) -> Option:
+        return self.inner.option(state, move)

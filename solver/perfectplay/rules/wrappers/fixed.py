@@ -1,0 +1,126 @@
+"""A game in which some players follow strategies. Their choices become chance, and the engine does the rest."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.numbers import Exact, Number, exact_odds, fraction
+from perfectplay.rules.strategies import Choose, Strategy, Weights, is_pure_choice
+from perfectplay.rules.subset import interpreted, listed
+from perfectplay.rules.views.base import Expansion, Methods, Option, View
+from perfectplay.rules.wrappers.base import Wrapper
+from perfectplay.rules.wrappers.seats import with_seats
+
+_MOST_DESCRIBED = 3
+
+Played = tuple[tuple[Move, Number], ...]
+"""In the compiled subset, each move of this game is some of the inner game's, with their weights."""
+
+
+class Mixture(NamedTuple):
+    """The one move of a state in which a strategy mixes these."""
+
+    moves: tuple[Move, ...]
+
+
+class _Arrival(NamedTuple):
+    """A next state, with the move that led to it, on which the rewards depend."""
+
+    state: State
+    move: Move
+
+
+class FixedView(Wrapper):
+    """`strategies` has one for each seat, or None for a player who is free to choose."""
+
+    def __init__(self, view: View, strategies: Sequence[Strategy | None]) -> None:
+        super().__init__(with_seats(view))
+        self.strategies = tuple(strategies)
+
+    def weights(self, state: State) -> Weights | None:
+        """What the mover's strategy plays; None if nobody follows a strategy here."""
+        mover = self.turn(state)
+        strategy = None if mover == CHANCE else self.strategies[mover]
+        if strategy is None or not (moves := self.moves(state)):
+            return None
+        return strategy.weights(self.game_state(state), moves, self.numbers)
+
+    def expand(self, state: State) -> Expansion:
+        weights = self.weights(state)
+        if weights is None:
+            return self.inner.expand(state)
+        options = [self.inner.option(state, move) for move in weights]
+        return Expansion(self.turn(state), options if len(options) == 1 else [self._mixed(options, weights)], 0)
+
+    def _mixed(self, options: list[Option], weights: Weights) -> Option:
+        odds = tuple(weights[option.move] * chance for option in options for chance in self.numbers.odds[option.odds])
+        states = [after for option in options for after in option.states]
+        rewards = [reward for option in options for reward in option.rewards]
+        return Option(Mixture(tuple(weights)), self.numbers.odds_id(odds), states, rewards)
+
+    def describe(self, state: State, move: Move) -> str:
+        if not isinstance(move, Mixture):
+            return super().describe(state, move)
+        texts = [self.describe(state, each) for each in move.moves[:_MOST_DESCRIBED]]
+        return " or ".join([*texts, "..."] if len(move.moves) > _MOST_DESCRIBED else texts)
+
+    def choose_in_subset(self) -> Choose:
+        """The choice of whoever moves. It is empty if that player is free."""
+        inner = self.inner.methods
+        by_seat = tuple(strategy.in_subset if strategy else _nobody_chooses for strategy in self.strategies)
+
+        def choose(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
+            return by_seat[inner.mover(state)](inner.unwrapped(state), moves)
+
+        return choose
+
+    def methods_around(self, inner: Methods) -> Methods:
+        choose, pays = self.choose_in_subset(), inner.rewards
+
+        def moves(state: State) -> Iterator[Played]:
+            legal = listed(inner.moves, state)
+            if played := choose(state, legal) if legal else ():
+                yield tuple((legal[place], weight) for place, weight in played)
+            else:
+                for move in legal:
+                    yield ((move, 1),)
+
+        def transitions(state: State, played: Played | None) -> Iterator[tuple[Number, State]]:
+            if played is None or is_pure_choice(played):
+                move = None if played is None else played[0][0]
+                for chance, after in inner.branches(state, move):
+                    yield chance, _Arrival(after, move)
+                return
+            for index, weight in enumerate(exactly(tuple(weight for _, weight in played))):
+                move = played[index][0]
+                branches = inner.branches(state, move)
+                odds = exactly(tuple(chance for chance, _ in branches)) if inner.transitions else (1,)
+                for branch, (_, after) in enumerate(branches):
+                    yield weight * odds[branch], _Arrival(after, move)
+
+        def rewards(state: State, played: Played | None, arrival: _Arrival) -> Sequence[Number]:
+            return pays(state, arrival.move, arrival.state) if pays else ()
+
+        def canonical(arrival: _Arrival) -> State:
+            """It merges no states. The compiler calls it after `rewards`, so it is where the move is dropped."""
+            return arrival.state
+
+        return Methods(
+            moves,
+            inner.payoffs,
+            turn=inner.mover,
+            transitions=transitions,
+            rewards=rewards if inner.has_rewards else None,
+            canonical=canonical,
+            layer=inner.layer_of if inner.has_layers else None,
+            game_state=inner.game_state,
+        )
+
+
+def exactly(probabilities: tuple[Number, ...]) -> tuple[Exact, ...]:
+    """Checks probabilities and reads them as fractions, in the compiled subset."""
+    return interpreted(exact_odds, probabilities, like=((fraction(1),), (fraction(1, 2),) * 2))
+
+
+def _nobody_chooses(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
+    return ()
