@@ -58,7 +58,24 @@ class Graph:
 
 def first_edges(edges: Edges) -> Array:
     """Where each state's branches start, and the last one's end."""
-    return edges.first_branch[edges.first_move] if len(edges.first_branch) else edges.first_move
+    return first_branches(edges, edges.first_move)
+
+
+def has_choice(graph: Graph, states: Array) -> bool:
+    """Whether any of these states has more than one move."""
+    return bool((graph.edges.first_move[states + 1] - graph.edges.first_move[states]).max() > 1)
+
+
+def first_branches(edges: Edges, moves: Array) -> Array:
+    """`branch_start` of many moves."""
+    return edges.first_branch[moves] if len(edges.first_branch) else moves
+
+
+def used_indices(indices: Array) -> list[int]:
+    """The different ones, quicker than by sorting."""
+    is_used = np.zeros(indices.max(initial=0) + 1, bool)
+    is_used[indices] = True
+    return np.flatnonzero(is_used).tolist()
 
 
 def simplified(edges: Edges) -> Edges:

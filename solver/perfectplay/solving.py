@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from perfectplay.answers.in_memory import solve_explored
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
 from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration

@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.engine.general.component import Component
 from perfectplay.errors import RulesError, UnsolvableError
 from perfectplay.explore.exploration import describe_step, shortened

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.answers.oracle import TableOracle
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.numbers import Number, Vector

@@ -8,7 +8,7 @@ from attrs import frozen
 from perfectplay.analysis.best_response import solve_fixed
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules

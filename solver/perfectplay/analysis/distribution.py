@@ -8,8 +8,8 @@ from typing import Any
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
 from perfectplay.analysis.markov.powers import after_many_moves
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.dispatch import QUICK, Exactness
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.arithmetic import QUICK, Exactness
+from perfectplay.engine.effort import Effort
 from perfectplay.errors import LimitError, NotExactError, ParameterError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, State

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perfectplay.analysis.best_response import solve_fixed
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import UserNumber

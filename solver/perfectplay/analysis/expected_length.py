@@ -7,9 +7,9 @@ import numpy as np
 from attrs import evolve
 
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.answers.table import float_error_of, record_of
-from perfectplay.engine.dispatch import Exactness, solve_graph
-from perfectplay.engine.equilibria.uniqueness import can_last
+from perfectplay.engine.arithmetic import Exactness
+from perfectplay.engine.dispatch import solve_graph
+from perfectplay.engine.order import can_last
 from perfectplay.explore.backends import explore
 from perfectplay.graph import Graph, first_edges
 from perfectplay.progress import Progress, monitoring
@@ -32,8 +32,8 @@ def expected_length(
         if len(graph.edges.target) and can_last(graph):
             return for_users((math.inf,), bool(exact))[0]
         results, _ = solve_graph(_paying_for_each_move(graph), exact, monitor, str)
-    note_bound(float_error_of(results) if results.in_floats else 0)
-    return for_users(record_of(results, 0).value, bool(exact) and not results.in_floats)[0]
+    note_bound(results.float_error() if results.in_floats else 0)
+    return for_users(results.of_state(0).value, bool(exact) and not results.in_floats)[0]
 
 
 def _paying_for_each_move(graph: Graph) -> Graph:

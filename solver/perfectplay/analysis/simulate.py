@@ -11,7 +11,7 @@ from attrs import frozen
 from perfectplay.analysis.match import Match
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, UnsolvableError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules

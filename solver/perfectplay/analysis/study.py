@@ -9,7 +9,7 @@ from attrs import evolve
 from perfectplay.analysis.policies import OptimalStrategy, PolicyStrategy
 from perfectplay.answers.oracle import Oracle
 from perfectplay.answers.settings import Settings, checked_settings
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.plugins.builtin import Optimal
 from perfectplay.plugins.strategies import find_strategy

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import frozen
 
 from perfectplay.analysis.report import Report, Sheet
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError, brief
 from perfectplay.formatting import exact_text, parameter_text
 from perfectplay.inputs.numbers import is_number, read_number

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Final, Literal
 
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
-from perfectplay.answers.table import ResultTable, StateResult, Uniqueness
+from perfectplay.answers.table import ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
-from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, Unbounded
+from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, StateResult, Unbounded
+from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Limits, States, describe_path, shortened
@@ -31,7 +32,7 @@ class Oracle:
     in_floats = False
     has_chance = False
     float_error = 0.0
-    uniqueness = Uniqueness(True)
+    uniqueness = UNIQUE
 
     def __init__(self, view: View, starts: list[State], exact: bool) -> None:
         self.view, self.starts, self.exact = view, starts, exact
@@ -164,39 +165,39 @@ class TableOracle(Oracle):
             raise self.unknown(state)
         return index
 
-    def record(self, state: State) -> StateResult:
+    def result(self, state: State) -> StateResult:
         """The results of a state whose total is finite."""
-        record = self.table.record(self.index(state))
-        if record.unbounded:
-            raise self._diverges(state, record.unbounded)
-        return record
+        result = self.table.result(self.index(state))
+        if result.unbounded:
+            raise self._diverges(state, result.unbounded)
+        return result
 
     def value(self, state: State) -> Vector:
-        return self.record(state).value
+        return self.result(state).value
 
     def worth(self, option: Option) -> Vector:
         view = self.view
         total: list[Number] = [0] * view.players
         drift = [0] * view.players
         for branch, probability in enumerate(view.numbers.odds[option.odds]):
-            record = self.table.record(self.index(option.states[branch]))
+            result = self.table.result(self.index(option.states[branch]))
             reward: Vector = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
             if self.in_floats:
                 probability, reward = to_float(probability), tuple(map(to_float, reward))
-            for player, after in enumerate(record.value[::-1] if view.alternating else record.value):
+            for player, after in enumerate(result.value[::-1] if view.alternating else result.value):
                 total[player] += probability * (reward[player] + after)
-                drift[player] |= record.unbounded.drift[player] if record.unbounded else 0
+                drift[player] |= result.unbounded.drift[player] if result.unbounded else 0
         limits = {RISES: math.inf, FALLS: -math.inf}
         return tuple(limits.get(kind, math.nan) if kind else number for number, kind in zip(total, drift, strict=True))
 
     def tolerance(self, state: State) -> float:
         if not self.in_floats:
             return 0
-        record = self.record(state)
-        return 4 * record.error + 4 * TIE * float(abs(record.value[max(self.view.turn(state), 0)]))
+        result = self.result(state)
+        return 4 * result.error + 4 * TIE * float(abs(result.value[max(self.view.turn(state), 0)]))
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
-        length = self.record(state).length
+        length = self.result(state).length
         return length if self.outcome(state) in (WIN, LOSS) and length != ENDLESS and not self.in_floats else None
 
     def grundy(self, state: State) -> int | None:

@@ -10,8 +10,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from perfectplay.answers.signatures import signature
-from perfectplay.answers.table import StateResult
-from perfectplay.engine.results import CYCLIC, ENDLESS
+from perfectplay.engine.results import CYCLIC, ENDLESS, StateResult
 from perfectplay.errors import StoreError, brief
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import in_order
@@ -61,28 +60,28 @@ def with_sets_rebuilt(state: State) -> State:
 def policy_in(oracle: "TableOracle", state: State) -> dict[Move, Number]:
     """The policy in a solved state, even where its total is not finite."""
     view, index, state = oracle.view, oracle.index(state), with_sets_rebuilt(state)
-    record = oracle.table.record(index)
+    result = oracle.table.result(index)
     if view.turn(state) == CHANCE or not (moves := view.moves(state)):
         return {}
     is_as_solved = oracle.table.keeps_order and oracle.key(state) == state
     if is_as_solved and (not may_hold_a_set(state) or view.moves(oracle.states[index]) == moves):
-        return {moves[place]: weight for place, weight in record.moves.items()}
-    finder = _Finder(oracle, state, record, [view.option(state, move) for move in moves])
-    if not (record.marks & CYCLIC or oracle.in_floats or record.unbounded):
+        return {moves[place]: weight for place, weight in result.moves.items()}
+    finder = _Finder(oracle, state, result, [view.option(state, move) for move in moves])
+    if not (result.marks & CYCLIC or oracle.in_floats or result.unbounded):
         # Exactly and off cycles, a move is known by its results.
-        return {finder.first_with(record.value, record.length).move: 1}
+        return {finder.first_with(result.value, result.length).move: 1}
     chosen = finder.stored(oracle.table.signatures(index))
     if len(chosen) == 1 and finder.any_equal_will_do(chosen[0]):
-        return {finder.first_with(oracle.worth(chosen[0]), record.length, like=chosen[0]).move: 1}
-    return {option.move: weight for option, weight in zip(chosen, record.moves.values(), strict=True)}
+        return {finder.first_with(oracle.worth(chosen[0]), result.length, like=chosen[0]).move: 1}
+    return {option.move: weight for option, weight in zip(chosen, result.moves.values(), strict=True)}
 
 
 class _Finder:
-    def __init__(self, oracle: "TableOracle", state: State, record: StateResult, options: list[Option]) -> None:
+    def __init__(self, oracle: "TableOracle", state: State, result: StateResult, options: list[Option]) -> None:
         self._oracle, self._view, self._state = oracle, oracle.view, state
-        self._record, self._options = record, options
+        self._result, self._options = result, options
         self._length_matters = (
-            not record.unbounded and not oracle.in_floats and oracle.outcome(state) in ("win", "loss")
+            not result.unbounded and not oracle.in_floats and oracle.outcome(state) in ("win", "loss")
         )
 
     def first_with(self, value: Vector, length: int, like: Option | None = None) -> Option:
@@ -95,34 +94,34 @@ class _Finder:
                 continue
             if (
                 not self._length_matters
-                or min(oracle.table.record(oracle.index(option.states[0])).length + 1, ENDLESS) == length
+                or min(oracle.table.result(oracle.index(option.states[0])).length + 1, ENDLESS) == length
             ):
                 return option
         raise self._mismatch()
 
     def any_equal_will_do(self, chosen: Option) -> bool:
         """Whether no move with the same results could trap play in a cycle that does not achieve them."""
-        oracle, view, record = self._oracle, self._view, self._record
-        if record.unbounded or not record.marks & CYCLIC:
-            return not record.unbounded  # Off cycles, play cannot come back.
+        oracle, view, result = self._oracle, self._view, self._result
+        if result.unbounded or not result.marks & CYCLIC:
+            return not result.unbounded  # Off cycles, play cannot come back.
         if oracle.has_chance or oracle.in_floats:
             return False
-        if self._length_matters and record.length != ENDLESS:
+        if self._length_matters and result.length != ENDLESS:
             return True  # Each move shortens what is left.
         if view.methods.has_rewards:  # A cycle of tied moves would have to cost nothing in all.
             return view.players == 1 and oracle.table.has_only_costs and not self._pays_nothing_on_a_cycle(chosen)
         # Endless play achieves this value too.
-        return record.value == view.numbers.vectors[view.endless] and oracle.uniqueness.unique is True
+        return result.value == view.numbers.vectors[view.endless] and oracle.uniqueness.unique is True
 
     def _pays_nothing_on_a_cycle(self, option: Option) -> bool:
-        return bool(self._record.marks & CYCLIC) and not any(any(self._view.numbers.vectors[r]) for r in option.rewards)
+        return bool(self._result.marks & CYCLIC) and not any(any(self._view.numbers.vectors[r]) for r in option.rewards)
 
     def stored(self, signatures: list[int] | None) -> list[Option]:
         """The options that match those that the engine chose."""
         view, key = self._view, self._oracle.key(self._state)
         theirs = self._options if key == self._state else [view.option(key, move) for move in view.moves(key)]
         if signatures is None:
-            chosen = [self._checked(theirs[place]) for place in self._record.moves]
+            chosen = [self._checked(theirs[place]) for place in self._result.moves]
         else:
             known = {self._signature(option): option for option in reversed(theirs)}
             if not known.keys() >= set(signatures):
@@ -140,9 +139,9 @@ class _Finder:
 
     def _checked(self, option: Option) -> Option:
         """A move from a store that knows only its place."""
-        oracle, record = self._oracle, self._record
+        oracle, result = self._oracle, self._result
         mover = self._view.turn(self._state)
-        if not record.unbounded and oracle.worth(option)[mover] < record.value[mover] - oracle.tolerance(self._state):
+        if not result.unbounded and oracle.worth(option)[mover] < result.value[mover] - oracle.tolerance(self._state):
             raise StoreError(
                 f"the moves of {brief(self._state)} are not in the order in which they were stored; solve anew"
             )

@@ -4,7 +4,7 @@ import numbers
 
 from attrs import evolve, frozen
 
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.explore.backends import Backend, Mode, check_backend
 from perfectplay.explore.exploration import Limits

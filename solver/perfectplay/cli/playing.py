@@ -5,7 +5,7 @@ import random
 from perfectplay.analysis.match import UndoableMatch
 from perfectplay.analysis.study import Study
 from perfectplay.cli.output import print_table, say
-from perfectplay.engine.dispatch import Exactness
+from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError
 from perfectplay.explore.exploration import Limits
 from perfectplay.formatting import number_text

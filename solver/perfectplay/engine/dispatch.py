@@ -1,135 +1,147 @@
 """Solves a graph a component at a time, successors first, each by the quickest algorithm that is sound for it."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.arithmetic import FLOATS, Arithmetic, Exactness, Needs, candidates, in_first_that_works
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels.backward import back_up_run
 from perfectplay.engine.order import Order, solving_order
-from perfectplay.engine.results import GraphResults, as_floats, blank_results, terms_of, whole_type
-from perfectplay.errors import NotExactError, UnsolvableError
-from perfectplay.graph import Graph, first_edges
+from perfectplay.engine.results import GraphResults, Terms, as_floats, blank_arrays, terms_of
+from perfectplay.errors import UnsolvableError
+from perfectplay.graph import Graph, first_edges, has_choice
 from perfectplay.jit import Array
 from perfectplay.progress import Monitor
 
-Exactness = bool | Literal["auto"]
+if TYPE_CHECKING:
+    from perfectplay.engine.general.solver import GeneralSolver
+
 Show = Callable[[int], str]
+"""Gives a state in the game's words, for errors."""
 
-QUICK = 1e7  # The effort, a few seconds' worth, that exact="auto" may spend.
-
-_COMPILED_CHUNK, _INTERPRETED_CHUNK = 1 << 19, 256
+_COMPILED_CHUNK, _INTERPRETED_CHUNK = 1 << 19, 256  # The states between two reports of progress.
 _CYCLE_WEIGHT = 8  # Cycles take several passes over each edge.
 
 
 def solve_graph(graph: Graph, exact: Exactness, monitor: Monitor, show: Show) -> tuple[GraphResults, Order]:
-    """A game without chance is solved exactly even where floats are asked for: ints are as quick."""
     order = solving_order(first_edges(graph.edges), graph.edges.target)
-    effort = Effort(monitor, QUICK if exact == "auto" and graph.has_chance else np.inf)
+    payments = len(graph) + 1 if len(graph.edges.reward) else 1
+    needs = Needs(
+        has_chance=graph.has_chance,
+        is_rounded=not graph.numbers.exact,
+        denominator=1 if graph.has_chance else graph.numbers.common_denominator(),
+        largest_total=0 if graph.has_chance else graph.numbers.ceiling() * payments,
+        operations=graph.work * graph.players * (_CYCLE_WEIGHT if order.has_cycles else 2),
+    )
 
-    def attempt(dtype: Any, scale: int = 1) -> tuple[GraphResults, Order]:
-        solved = GraphResults(blank_results(len(graph), graph.players, dtype), scale)
-        sweep(graph, order, solved, effort, show)
-        return solved, order
+    def solve_in(arithmetic: Arithmetic) -> GraphResults:
+        effort = Effort(monitor, arithmetic.most_effort)
+        effort.spend(needs.operations)
+        results = GraphResults(blank_arrays(len(graph), graph.players, arithmetic.dtype), arithmetic.scale)
+        solve_components(graph, order, results, effort, show)
+        return results
 
-    try:
-        if not graph.has_chance:
-            largest = graph.numbers.ceiling() * (len(graph) + 1 if len(graph.edges.reward) else 1)
-            return attempt(*whole_type(graph.numbers.common_denominator(), largest))
-        if exact and graph.numbers.exact:
-            effort.spend(graph.work * graph.players * (_CYCLE_WEIGHT if len(order.size) else 2))
-            return attempt(object)
-    except NotExactError:
-        if exact is True:
-            raise
-    effort = Effort(monitor)
-    return attempt(np.float64)
+    return in_first_that_works(candidates(exact, needs), solve_in), order
 
 
-def sweep(graph: Graph, order: Order, solved: GraphResults, effort: Effort, show: Show) -> None:
+def solve_components(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:
     """Fills in the results of the graph's own states. Those of its boundary are there already."""
-    run, careful, guess = _Run(graph, order, solved), None, None
+    kernels, fallback = _Kernels(graph, order, results), _Fallback(graph, order, results, effort, show)
     place, effort.total = 0, len(graph)
     while place < len(graph):
-        interpreted = solved.results.value.dtype == object
-        end = min(len(graph), place + (_INTERPRETED_CHUNK if interpreted else _COMPILED_CHUNK))
-        began, place = place, run(place, end)
+        in_fractions, first = results.in_fractions, place
+        end = min(len(graph), first + (_INTERPRETED_CHUNK if in_fractions else _COMPILED_CHUNK))
+        place = kernels.solve(first, end)
         if place < end:
-            from perfectplay.engine.general.solver import GeneralSolver
-
-            careful = careful or GeneralSolver(graph, solved, effort, show)
-            guess = guess or _Guess(graph, order, solved)
-            size = int(order.size[place]) if len(order.size) else 0
-            states = np.sort(order.states[place : place + max(size, 1)])
-            careful.solve(states, guess(place, states), size > 0)
-            place += len(states)
+            place = fallback.solve(place)
         effort.done = place
-        sample = max(solved.results.value[order.states[place - 1]], key=_bits) if interpreted else 0
-        effort.spend((place - began) * graph.work / len(graph) * graph.players * interpreted, sample)
-    if solved.in_floats and not (np.isfinite(solved.results.error).all() and np.isfinite(solved.results.value).all()):
+        if in_fractions:
+            longest = max(results.arrays.value[order.states[place - 1]], key=lambda each: each.denominator.bit_length())
+            effort.spend((place - first) * graph.work / len(graph) * graph.players, sample=longest)
+        else:
+            effort.tick()
+    arrays = results.arrays
+    if results.in_floats and not (np.isfinite(arrays.error).all() and np.isfinite(arrays.value).all()):
         raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
+
+
+class _Kernels:
+    """Runs the kernel that suits the graph and the arithmetic."""
+
+    def __init__(self, graph: Graph, order: Order, results: GraphResults) -> None:
+        self._graph, self._order, self.results = graph, order, results
+        self._terms: Terms | None = None
+
+    def solve(self, first: int, end: int) -> int:
+        """Solves from the place `first` until it passes `end`, or meets a component that it cannot. Gives where."""
+        graph, order, arrays = self._graph, self._order, self.results.arrays
+        terms, has_unbounded = self._current_terms(), bool(self.results.unbounded)
+        work = graph.work * (_CYCLE_WEIGHT if order.has_cycles and graph.has_chance else 1)
+        if self.results.in_fractions:
+            work = 0  # They can only be interpreted.
+        if self.results.in_floats:
+            from perfectplay.engine.kernels.floats import float_run
+
+            with np.errstate(all="ignore"):
+                return int(float_run.sized(work)(graph.edges, terms, arrays, order, first, end, has_unbounded))
+        if order.has_cycles and not graph.has_chance:
+            from perfectplay.engine.kernels.retrograde import retrograde_run
+
+            return int(retrograde_run.sized(work)(graph.edges, terms, arrays, order, first, end, has_unbounded))
+        # Unsigned indices spare machine code the test for negative ones.
+        edges = graph.edges._replace(target=_unsigned(graph.edges.target), first_move=_unsigned(graph.edges.first_move))
+        order, has_remoteness = order._replace(states=_unsigned(order.states)), not graph.has_chance
+        return int(back_up_run.sized(work)(edges, terms, arrays, order, first, end, has_remoteness, has_unbounded))
+
+    def _current_terms(self) -> Terms:
+        """A mixed equilibrium turns ints into fractions on the way."""
+        dtype = self.results.arrays.value.dtype
+        if self._terms is None or self._terms.vectors.dtype != dtype:
+            self._terms = terms_of(self._graph, dtype, self.results.scale)
+        return self._terms
 
 
 def _unsigned(indices: Array) -> Array:
     return indices.view(np.uint32)
 
 
-def _bits(number: Any) -> int:
-    return int(number.denominator.bit_length())
+class _Fallback:
+    """Gives a component to the general method. Floats choose its first policy, so all arithmetics agree."""
 
+    def __init__(self, graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:
+        self._graph, self._order, self._results, self._effort, self._show = graph, order, results, effort, show
+        self._copied = 0  # The places whose values the floats have been given.
 
-class _Run:
-    """The kernel that suits the graph and the arithmetic."""
+    def solve(self, place: int) -> int:
+        """Solves the component that begins at this place, and gives the next place."""
+        states = self._order.component_at(place)
+        is_cyclic = self._order.has_cycles and self._order.size[place] > 0
+        self._solver.solve(states, self._first_choice(place, states), is_cyclic=bool(is_cyclic))
+        return place + len(states)
 
-    def __init__(self, graph: Graph, order: Order, solved: GraphResults) -> None:
-        self.graph, self.order, self.solved = graph, order, solved
-        self._terms: Any = None
+    @functools.cached_property
+    def _solver(self) -> "GeneralSolver":
+        from perfectplay.engine.general.solver import GeneralSolver
 
-    def __call__(self, first: int, end: int) -> int:
-        graph, order, results = self.graph, self.order, self.solved.results
-        dtype, wary = results.value.dtype, bool(self.solved.unbounded)
-        if self._terms is None or self._terms.vectors.dtype != dtype:
-            self._terms = terms_of(graph, object if dtype == object else dtype, self.solved.scale)
-        arguments = (graph.edges, self._terms, results, order, first, end)
-        work = 0 if dtype == object else graph.work * (_CYCLE_WEIGHT if len(order.size) and graph.has_chance else 1)
-        if self.solved.in_floats:
-            from perfectplay.engine.kernels.floats import float_run
+        return GeneralSolver(self._graph, self._results, self._effort, self._show)
 
-            with np.errstate(all="ignore"):
-                return int(float_run.sized(work)(*arguments, wary))
-        if len(order.size) and not graph.has_chance:
-            from perfectplay.engine.kernels.retrograde import retrograde_run
+    @functools.cached_property
+    def _in_floats(self) -> _Kernels:
+        graph, values = self._graph, self._results.arrays.value
+        arrays = blank_arrays(len(values), graph.players, FLOATS.dtype)
+        arrays.value[len(graph) :] = as_floats(values[len(graph) :])
+        return _Kernels(graph, self._order, GraphResults(arrays, self._results.scale))
 
-            return int(retrograde_run.sized(work)(*arguments, wary))
-        # Unsigned indices spare machine code the test for negative ones.
-        edges = graph.edges._replace(target=_unsigned(graph.edges.target), first_move=_unsigned(graph.edges.first_move))
-        arguments = (edges, self._terms, results, order._replace(states=_unsigned(order.states)), first, end)
-        return int(back_up_run.sized(work)(*arguments, not graph.has_chance, wary))
-
-
-class _Guess:
-    """Lets floats choose a component's first policy. So all arithmetics also pick the same equilibrium."""
-
-    def __init__(self, graph: Graph, order: Order, solved: GraphResults) -> None:
-        self.graph, self.order, self.solved = graph, order, solved
-        self._shadow: _Run | None = None
-        self._copied = 0
-
-    def __call__(self, place: int, states: Array) -> Array:
-        graph, solved, first_move = self.graph, self.solved, self.graph.edges.first_move
-        if solved.in_floats:
-            return solved.results.choice[states]
-        if not len(self.order.size) or (first_move[states + 1] - first_move[states]).max() == 1:
+    def _first_choice(self, place: int, states: Array) -> Array:
+        if self._results.in_floats:
+            return self._results.arrays.choice[states]
+        if not self._order.has_cycles or not has_choice(self._graph, states):
             return np.zeros(len(states), int)
-        known = self.order.states[self._copied : place]
-        if self._shadow is None:
-            count = len(solved.results.value)
-            self._shadow = _Run(
-                graph, self.order, GraphResults(blank_results(count, graph.players, np.float64), solved.scale)
-            )
-            known = np.concatenate([known, np.arange(len(graph), count)])
-        results, self._copied = self._shadow.solved.results, place
-        results.value[known] = as_floats(solved.results.value[known])
-        self._shadow(place, place + 1)
-        return results.choice[states]
+        floats, known = self._in_floats.results.arrays, self._order.states[self._copied : place]
+        floats.value[known] = as_floats(self._results.arrays.value[known])
+        self._copied = place
+        self._in_floats.solve(place, place + 1)
+        return floats.choice[states]

@@ -1,9 +1,10 @@
-"""Strongly connected components, successors first (Tarjan's algorithm, without recursion)."""
+"""Strongly connected components, successors first (Tarjan's algorithm, without recursion), and end components."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array, Kernel
 
 
@@ -12,17 +13,37 @@ class Order(NamedTuple):
     size: Array  # At the first place of a component with a cycle, its size; else 0. Empty if there is no cycle.
     place: Array  # The inverse of `states`, where there are cycles.
 
+    @property
+    def has_cycles(self) -> bool:
+        return len(self.size) > 0
+
+    def component_at(self, place: int) -> Array:
+        """The states, in rising order, of the component that begins at this place."""
+        size = max(int(self.size[place]), 1) if self.has_cycles else 1
+        return np.sort(self.states[place : place + size])
+
+
+class EndComponents(NamedTuple):
+    """The largest sets of states in which some moves can keep play for ever."""
+
+    labels: Array  # By state: a number that its set shares, or -1.
+    staying: Array  # By move: whether it is one of those, and stays in its set.
+
+
+def acyclic_order(states: Array) -> Order:
+    nothing = np.empty(0, np.int32)
+    return Order(states, nothing, nothing)
+
 
 def solving_order(first_edge: Array, target: Array) -> Order:
     """Targets that are negative or past the last state are ignored."""
     count, work = len(first_edge) - 1, len(first_edge) + len(target)
-    nothing = np.empty(0, np.int32)
     if _only_forward.sized(work)(first_edge, target):
-        return Order(np.arange(count - 1, -1, -1, dtype=np.int32), nothing, nothing)
+        return acyclic_order(np.arange(count - 1, -1, -1, dtype=np.int32))
     states, size, low, stack, next_edge = (np.zeros(count, np.int32) for _ in range(5))
     _tarjan.sized(work)(first_edge, target, states, size, low, stack, next_edge, np.zeros(count, np.uint8))
     if not size.any():
-        return Order(states, nothing, nothing)
+        return acyclic_order(states)
     low[states] = np.arange(count, dtype=np.int32)
     return Order(states, size, low)
 
@@ -31,7 +52,7 @@ def component_labels(first_edge: Array, target: Array) -> Array:
     """For each state, a number that its component shares; -1 if it lies on no cycle."""
     order = solving_order(first_edge.astype(np.int32), target.astype(np.int32))
     labels = np.full(len(order.states), -1)
-    if len(order.size):
+    if order.has_cycles:
         places = np.arange(len(labels))
         first = np.maximum.accumulate(np.where(order.size > 0, places, 0))
         labels[order.states] = np.where(places < first + order.size[first], first, -1)
@@ -100,7 +121,31 @@ def _tarjan(
                     size[first] = placed - first
 
 
-def without_dead_ends(states: int, owner: Array, first_branch: Array, after: Array, staying: Array) -> Array:
+def can_last(graph: Graph) -> bool:
+    """Whether any way of playing goes on for ever."""
+    edges = graph.edges
+    first_branch = edges.first_branch if len(edges.first_branch) else np.arange(len(edges.target) + 1)
+    owner = np.repeat(np.arange(len(graph), dtype=np.int32), np.diff(edges.first_move))
+    staying = np.logical_and.reduceat(edges.target < len(graph), first_branch[:-1])
+    return bool(_without_dead_ends(len(graph), owner, first_branch, edges.target, staying).any())
+
+
+def end_components(states: int, owner: Array, first_branch: Array, after: Array, allowed: Array) -> EndComponents:
+    """Those of the `allowed` moves. `owner` has each move's state, and `after` each branch's next state or -1."""
+    sizes, starts = np.diff(first_branch), first_branch[:-1]
+    source = np.repeat(owner, sizes)
+    staying = allowed & np.logical_and.reduceat(after >= 0, starts)
+    while True:
+        candidates = _without_dead_ends(states, owner, first_branch, after, staying)
+        kept = np.repeat(candidates, sizes)
+        labels = component_labels(offsets(np.bincount(source[kept], minlength=states)), after[kept])
+        is_within = (labels[source] >= 0) & (labels[after] == labels[source])
+        staying = candidates & np.logical_and.reduceat(is_within, starts)
+        if (staying == candidates).all():
+            return EndComponents(labels, staying)
+
+
+def _without_dead_ends(states: int, owner: Array, first_branch: Array, after: Array, staying: Array) -> Array:
     """Drops the staying moves that may lead to a state with no staying move, until none does."""
     staying = staying.copy()
     left = np.bincount(owner[staying], minlength=states).astype(np.int32)

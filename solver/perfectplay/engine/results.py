@@ -1,14 +1,15 @@
 """What the algorithms read besides the graph, and what they write."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from attrs import Factory, define
+from numpy.typing import DTypeLike
 
 from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array
-from perfectplay.rules.numbers import Exact, Vector, fraction, to_float
+from perfectplay.rules.numbers import Exact, Number, Vector, fraction, to_float
 
 ENDLESS = 2**31 - 1  # The length of play that does not end.
 
@@ -37,7 +38,7 @@ class Terms(NamedTuple):
 
 
 class ResultArrays(NamedTuple):
-    """By state, boundary states included."""
+    """What the kernels write: by state, boundary states included."""
 
     value: Array  # By state and player.
     length: Array  # The moves that the policy takes to the end, in a game without chance.
@@ -55,44 +56,80 @@ class Unbounded(NamedTuple):
     cycle: tuple[int, ...]  # States of a cycle that is to blame.
 
 
+class StateResult(NamedTuple):
+    value: Vector
+    length: int
+    moves: dict[int, Number]  # The policy: from a move's place in the list to its probability.
+    marks: int
+    error: float
+    unbounded: Unbounded | None
+
+
 @define(eq=False)
 class GraphResults:
-    """Values are `results.value / scale`."""
+    """All that solving a graph gives. Values are `arrays.value / scale`."""
 
-    results: ResultArrays
+    arrays: ResultArrays
     scale: int = 1
-    mixed: dict[int, dict[int, Any]] = Factory(dict)  # State, then move, to probability.
+    mixed: dict[int, dict[int, Number]] = Factory(dict)  # State, then move, to probability.
     unbounded: dict[int, Unbounded] = Factory(dict)
 
     @property
     def in_floats(self) -> bool:
-        return len(self.results.error) > 0
+        return len(self.arrays.error) > 0
+
+    @property
+    def in_fractions(self) -> bool:
+        return bool(self.arrays.value.dtype == object)
+
+    def of_state(self, index: int) -> StateResult:
+        arrays, marks = self.arrays, int(self.arrays.marks[index])
+        unbounded = self.unbounded[index] if marks & UNBOUNDED else None
+        value = unbounded.bias if unbounded else arrays.value[index].tolist()
+        if self.scale != 1:
+            value = [fraction(number) / self.scale for number in value]
+        moves = self.mixed.get(index) or {int(arrays.choice[index]): 1}
+        error = float(arrays.error[index]) if self.in_floats else 0.0
+        return StateResult(tuple(value), int(arrays.length[index]), moves, marks, error, unbounded)
+
+    def float_error(self) -> float:
+        """A bound on the error of every value, once it is a float."""
+        if self.in_floats:
+            return float(self.arrays.error.max())
+        largest = max(to_float(self.arrays.value.max()), -to_float(self.arrays.value.min()))
+        if not self.in_fractions and largest <= 2**53 and self.scale.bit_count() == 1:
+            return 0.0
+        return EPSILON * largest / self.scale
 
 
-def blank_results(states: int, players: int, dtype: Any) -> ResultArrays:
-    error = np.zeros(states if dtype == np.float64 else 0)
-    columns = (np.zeros(states, kind) for kind in (np.int32, np.int32, np.uint8))
-    return ResultArrays(np.zeros((states, players), dtype), *columns, error)  # type: ignore[call-arg]
+def blank_arrays(states: int, players: int, dtype: DTypeLike) -> ResultArrays:
+    return ResultArrays(
+        value=np.zeros((states, players), dtype),
+        length=np.zeros(states, np.int32),
+        choice=np.zeros(states, np.int32),
+        marks=np.zeros(states, np.uint8),
+        error=np.zeros(states if dtype == np.float64 else 0),
+    )
 
 
-def whole_type(scale: int, largest: int) -> tuple[Any, int]:
-    """The dtype and the scale for totals up to `largest`, all multiples of 1 / scale."""
-    bound = scale * max(largest, 1)
-    return (np.int8, scale) if bound < 2**7 else (np.int64, scale) if bound < 2**62 else (object, 1)
-
-
-def terms_of(graph: Graph, dtype: Any, scale: int = 1) -> Terms:
+def terms_of(graph: Graph, dtype: DTypeLike, scale: int = 1) -> Terms:
     numbers = graph.numbers
     vectors = [number * scale if scale > 1 else number for vector in numbers.vectors for number in vector]
     odds = [probability for each in numbers.odds for probability in each] if graph.has_chance else [1]
-    first = offsets(np.array([len(each) for each in numbers.odds]))
-    table = _array(vectors, dtype).reshape(-1, graph.players)
-    return Terms(table, _array(odds, dtype), first, graph.endless, int(graph.alternating), graph.players)
+    return Terms(
+        vectors=_array(vectors, dtype).reshape(-1, graph.players),
+        probability=_array(odds, dtype),
+        first_probability=offsets(np.array([len(each) for each in numbers.odds])),
+        endless=graph.endless,
+        flip=int(graph.alternating),
+        players=graph.players,
+    )
 
 
-def _array(numbers: Sequence[Exact], dtype: Any) -> Array:
-    convert: Any = to_float if dtype == np.float64 else (lambda number: number) if np.dtype(dtype) == object else int
-    return np.array([convert(number) for number in numbers], dtype)
+def _array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
+    if np.dtype(dtype) == object:
+        return np.array(numbers, object)
+    return np.array([to_float(number) if dtype == np.float64 else int(number) for number in numbers], dtype)
 
 
 def as_floats(numbers: Array) -> Array:

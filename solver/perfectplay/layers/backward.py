@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.answers.table import Uniqueness, float_error_of, uniqueness_of
-from perfectplay.engine.dispatch import sweep
-from perfectplay.engine.equilibria.uniqueness import can_last
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.arithmetic import NotWholeError
+from perfectplay.engine.dispatch import solve_components
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels import grundy
-from perfectplay.engine.order import Order, solving_order
-from perfectplay.engine.results import UNBOUNDED, GraphResults, blank_results
-from perfectplay.errors import NotExactError
+from perfectplay.engine.order import Order, can_last, solving_order
+from perfectplay.engine.results import UNBOUNDED, GraphResults, blank_arrays
+from perfectplay.engine.uniqueness import Uniqueness, search_uniqueness
 from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Edges, first_edges
 from perfectplay.jit import Array
@@ -74,7 +73,7 @@ class _Solver:
         dtype, joined = np.dtype(plan["arithmetic"]), self.layer in self.later
         size = count + int((block.layers != self.layer).sum() if joined else len(block.layers))
         solved, nim = (
-            GraphResults(blank_results(size, view.players, dtype), plan["scale"]),
+            GraphResults(blank_arrays(size, view.players, dtype), plan["scale"]),
             np.zeros(size * plan["nim"], np.int32),
         )
         # Each state's number in the whole game, where the results need that.
@@ -96,20 +95,20 @@ class _Solver:
             if joined
             else Order(np.arange(count, dtype=np.int32), nothing, nothing)
         )
-        sweep(
+        solve_components(
             graph,
             ordering,
             solved,
             self._effort,
             lambda index: view.show(self.job.layout.state_of(keys[index].tolist())),
         )
-        if solved.results.value.dtype != dtype:
-            raise NotExactError("a mixed equilibrium has values that are not whole")
-        self.float_error = max(self.float_error, float_error_of(solved))
+        if solved.arrays.value.dtype != dtype:
+            raise NotWholeError("a mixed equilibrium has values that are not whole")
+        self.float_error = max(self.float_error, solved.float_error())
         lasts = len(ordering.size) > 0 and can_last(graph)
         self.lasts |= lasts
         if self.uniqueness.unique is not False and (plan["general"] or (lasts and plan["general_if_endless"])):
-            unique, state, tie = uniqueness_of(graph, ordering, solved, opposed=False)
+            unique, state, tie = search_uniqueness(graph, ordering, solved)
             self.uniqueness = (
                 Uniqueness(unique, state if state is None else number + state, tie) if not unique else self.uniqueness
             )
@@ -132,14 +131,14 @@ class _Solver:
                 sorting.ranks(self._get(shard["keys"])["rows"], wanted[first:end]),
                 self._get(shard["results"]),
             )
-            shards.unpack_results(results, places, solved.results, at + first)
+            shards.unpack_results(results, places, solved.arrays, at + first)
             if numbers is not None:
                 numbers[at + first : at + end] = shard["number"] + places
             if len(nim):
                 nim[at + first : at + end] = results["records"]["nim"][places]
             if "extras" in results:
                 unbounded = shards.extras_of(results).unbounded
-                for index in np.flatnonzero(solved.results.marks[at + first : at + end] & UNBOUNDED).tolist():
+                for index in np.flatnonzero(solved.arrays.marks[at + first : at + end] & UNBOUNDED).tolist():
                     each = unbounded[int(places[index])]
                     solved.unbounded[at + first + index] = each._replace(cycle=tuple(~state for state in each.cycle))
 

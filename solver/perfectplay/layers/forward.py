@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from perfectplay.answers.table import constant_sums
+from perfectplay.engine.uniqueness import final_sums
 from perfectplay.errors import NotCompilableError
 from perfectplay.explore import blocks, rows
 from perfectplay.explore.exploration import assemble
@@ -106,7 +106,7 @@ class _Harvest:
                 self._sorted |= {layer: self.take(layer) for layer in list(self._unsorted)}
                 self._waiting = 0
             graph = assemble(self.job.runner.view, block.edges)
-            sums = constant_sums(graph)
+            sums = final_sums(graph)
             facts: Facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
             facts |= {
                 "most_moves": int(np.diff(block.edges.first_move).max()),

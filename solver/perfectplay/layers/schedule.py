@@ -10,11 +10,10 @@ import numpy as np
 
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.settings import Settings
-from perfectplay.answers.table import require_any_order
 from perfectplay.compiler.program import Program
-from perfectplay.engine.dispatch import QUICK
-from perfectplay.engine.results import whole_type
-from perfectplay.errors import LimitError, NotExactError
+from perfectplay.engine.arithmetic import Arithmetic, Needs, candidates, in_first_that_works
+from perfectplay.engine.uniqueness import Uniqueness, require_any_order
+from perfectplay.errors import LimitError
 from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.exploration import too_large
 from perfectplay.explore.probe import ReshapeError
@@ -152,29 +151,23 @@ class _Schedule:
             raise LimitError(
                 "the store was begun in floats, and its numbers have no exact meaning; solve with exact=False"
             )
-        if not facts["has_chance"]:
-            longest = (
-                (self.count if self._has_inner_moves() else len(self.manifest["layers"])) + 1 if facts["rewards"] else 1
-            )
-            ladder = [whole_type(facts["scale"], facts["largest"] * longest), (object, 1)]
-        else:
-            quick = exact is True or (exact and self.count * facts["most_moves"] * self.view.players * 16 < QUICK)
-            ladder = [(object, 1)] if quick and not facts["rounded"] else []
-        ladder = list(dict.fromkeys(ladder + [(np.float64, 1)] * (exact is not True)))
-        begun = self.manifest.get("summary", {}).get("arithmetic")
-        names = [np.dtype(dtype).name for dtype, _ in ladder]
-        for rung in range(names.index(begun) if begun in names else 0, len(ladder)):
-            try:
-                self._solve_with(names[rung], ladder[rung][1])
-                return
-            except NotExactError:
-                if rung + 1 == len(ladder):
-                    raise
+        longest = self.count if self._has_inner_moves() else len(self.manifest["layers"])
+        needs = Needs(
+            has_chance=facts["has_chance"],
+            is_rounded=facts["rounded"],
+            denominator=facts["scale"],
+            largest_total=facts["largest"] * (longest + 1 if facts["rewards"] else 1),
+            operations=self.count * facts["most_moves"] * self.view.players * 16,
+        )
+        choices = candidates(exact, needs)
+        begun, names = self.manifest.get("summary", {}).get("arithmetic"), [each.name for each in choices]
+        in_first_that_works(choices[names.index(begun) :] if begun in names else choices, self._solve_with)
 
     def _has_inner_moves(self) -> bool:
         return any(layer["layer"] in layer["leads_to"] for layer in self.manifest["layers"])
 
-    def _solve_with(self, arithmetic: str, scale: int) -> None:
+    def _solve_with(self, chosen: Arithmetic) -> None:
+        arithmetic, scale = chosen.name, chosen.scale
         manifest, view, facts = self.manifest, self.view, self.manifest["facts"]
         layers = {layer["layer"]: layer["shards"] for layer in manifest["layers"]}
         if manifest.get("summary", {}).get("arithmetic") != arithmetic:
@@ -192,9 +185,7 @@ class _Schedule:
             "nim": view.has_nim_values and not joined,
             "general": view.players > 2 or (view.players == 2 and len(sums) > 1),
             "general_if_endless": view.players == 2 and len(sums | {endless}) > 1,
-            "effort": QUICK
-            if self.settings.exact == "auto" and facts["has_chance"] and arithmetic == "object"
-            else math.inf,
+            "effort": chosen.most_effort,
         }
         for layer in reversed(manifest["layers"]):
             number, shards = layer["layer"], layer["shards"]
@@ -216,7 +207,7 @@ class _Schedule:
             self._commit()
             tick()
         if facts.get("unordered"):
-            require_any_order(summary["unique"][0], view.players, joined)
+            require_any_order(Uniqueness(*summary["unique"]), view.players, joined)
         manifest |= {"finished": True, "exact": arithmetic != "float64" and not facts["rounded"]}
         self._commit(always=True)
 

@@ -98,13 +98,13 @@ def _packed(oracle: Oracle, identity: Identity, put: Put) -> Manifest:
         )
     else:
         assert isinstance(table, GraphTable)
-        solved, view = table.solved, oracle.view
+        solved, view = table.results, oracle.view
         nim = table.nim_values if view.has_nim_values else None
-        longest, most_moves = (int(solved.results.length.max()), int(np.diff(table.graph.edges.first_move).max()))
-        dtype = shards.record_type(view.players, solved.results.value.dtype, longest, most_moves, True, nim is not None)
+        longest, most_moves = (int(solved.arrays.length.max()), int(np.diff(table.graph.edges.first_move).max()))
+        dtype = shards.record_type(view.players, solved.arrays.value.dtype, longest, most_moves, True, nim is not None)
         keys, results = _keys(states, manifest), shards.pack_results(table.graph, solved, dtype, nim)
         manifest["summary"] = {
-            "arithmetic": solved.results.value.dtype.name,
+            "arithmetic": solved.arrays.value.dtype.name,
             "scale": solved.scale,
             "has_chance": table.has_chance,
             "float_error": table.float_error,

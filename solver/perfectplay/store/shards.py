@@ -33,9 +33,9 @@ def pack_results(
     """The results of a graph's own states. `numbers` has each state's number in the whole store, if that differs."""
     count = len(graph)
     records = np.empty(count, dtype)
-    columns: dict[str, Any] = solved.results._asdict() | {"nim": nim}
+    columns: dict[str, Any] = solved.arrays._asdict() | {"nim": nim}
     if "signature" in dtype.names:
-        columns["signature"] = chosen_signatures(graph, solved.results.choice, numbers)
+        columns["signature"] = chosen_signatures(graph, solved.arrays.choice, numbers)
 
     def number(state: int) -> int:
         """The cycles of boundary states are already numbered in the whole game, and are told apart by their sign."""
@@ -52,7 +52,7 @@ def pack_results(
         _copy(records[name], columns[name][:count])
     bundle = {"records": records}
     if "value" not in dtype.names:
-        bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.results.value[:count].tolist())
+        bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.arrays.value[:count].tolist())
     mixed = [[state, [entry(state, *pair) for pair in moves.items()]] for state, moves in solved.mixed.items()]
     unbounded = [
         [

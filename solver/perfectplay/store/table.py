@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from perfectplay.answers.table import StateResult, Uniqueness, record_of
 from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.kinds.layout import Layout
-from perfectplay.engine.results import GraphResults, blank_results
+from perfectplay.engine.results import GraphResults, StateResult, blank_arrays
+from perfectplay.engine.uniqueness import Uniqueness
 from perfectplay.errors import Error, StoreError
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
@@ -97,12 +97,12 @@ class ShardedTable:
     def may_be_endless(self) -> bool:
         return bool(self._summary["may_be_endless"])
 
-    def record(self, index: int) -> StateResult:
+    def result(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
-        results = blank_results(1, self.states.view.players, np.dtype(self._summary["arithmetic"]))
+        results = blank_arrays(1, self.states.view.players, np.dtype(self._summary["arithmetic"]))
         shards.unpack_results(self.states.bundle(shard, "results"), np.array([place]), results, 0)
         mixed, unbounded = ({0: each[place]} if place in each else {} for each in self._extras(shard)[:2])
-        return record_of(GraphResults(results, self._summary["scale"], mixed, unbounded), 0)  # type: ignore[arg-type]
+        return GraphResults(results, self._summary["scale"], mixed, unbounded).of_state(0)  # type: ignore[arg-type]
 
     def signatures(self, index: int) -> list[int] | None:
         shard, place = self.states.place_of(index)

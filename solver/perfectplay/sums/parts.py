@@ -123,6 +123,6 @@ def solve_by_parts(view: ImpartialView, starts: list[State], settings: Settings)
     explored = explore(parts_view, parts, settings.backend, settings.limits)
     edges = explored.graph.edges
     order = solving_order(first_edges(edges), edges.target)
-    if len(order.size):
+    if order.has_cycles:
         return None
     return SumOracle(view, starts, settings, explored.states, nim_values(edges, order).item)

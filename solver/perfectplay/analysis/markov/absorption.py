@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.engine.general.linear import Effort, factor
+from perfectplay.engine.effort import Effort
+from perfectplay.engine.general.linear import factor
 from perfectplay.engine.order import component_labels
 from perfectplay.engine.results import EPSILON
 from perfectplay.graph import offsets

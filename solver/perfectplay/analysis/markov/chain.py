@@ -6,15 +6,16 @@ only shares each among the next states. So it is enough to add up what each step
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import cast
 
 from perfectplay.analysis.markov.absorption import Link, absorb
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.results import EPSILON
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.exploration import Limits
 from perfectplay.explore.walk import Walk
 from perfectplay.rules.base import CHANCE
-from perfectplay.rules.numbers import Number, to_float
+from perfectplay.rules.numbers import Exact, Number, to_float
 from perfectplay.rules.wrappers.fixed import FixedView
 
 Spread = dict[int, Number]
@@ -63,7 +64,7 @@ class MarkovChain:
             for after, chance in row.items():
                 result[after] += probability * chance
         if self.exact:
-            self.effort.spend(operations, sample=next(iter(result.values())))
+            self.effort.spend(operations, sample=cast("Exact", next(iter(result.values()))))
         else:
             self.effort.spend(operations)
             # Each entry is a sum of at most this many rounded products, and the entries add up to 1.

@@ -52,7 +52,7 @@ def _in_floats(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
     chain.error += moves * (len(numbers) + 2) * EPSILON
 
     def times(left: Array, right: Array) -> Array:
-        chain.effort.spend(0)
+        chain.effort.tick()
         product: Array = left @ right
         return product
 
@@ -71,7 +71,7 @@ def _in_fixed_point(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
         return [int(fraction(row.get(number, 0)) * (1 << bits)) for number in numbers]
 
     def times(left: Array, right: Array) -> Array:
-        chain.effort.spend(0)
+        chain.effort.tick()
         product: Array = left @ right >> bits
         return product
 

@@ -10,7 +10,7 @@ from perfectplay.engine.results import TIE
 from perfectplay.jit import Array
 
 LARGEST = 64  # States.
-NEARLY_ZERO = 1e-9  # Relative to the largest payment. Anything nearer 0 is decided by a careful evaluation.
+NEARLY_ZERO = 1e-9  # Relative to the largest payment. Anything nearer 0 is decided by an evaluation of the one policy.
 
 _CHUNK = 1 << 21
 
@@ -26,7 +26,7 @@ class Profiles:
         np.add.at(onward, (move_of, floats.after), floats.probability)
         paid = np.add.reduceat(floats.probability[:, None] * floats.paid, component.first_branch[:-1])
         self.scale = float(abs(paid).max()) or 1.0
-        own = paid[np.arange(count), component.mover[component.owner]]
+        own = paid[np.arange(count), component.move_mover]
         alike: dict[tuple[int, bytes], list[int]] = {}
         for move, state in enumerate(component.owner.tolist()):
             alike.setdefault((state, onward[move].tobytes()), []).append(move)

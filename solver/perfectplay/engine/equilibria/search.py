@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.equilibria.profiles import LARGEST, NEARLY_ZERO, Profiles
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Policy
 from perfectplay.engine.general.improve import better_moves, is_equilibrium
-from perfectplay.engine.general.linear import Effort
 from perfectplay.jit import Array
 
 MOST_PROFILES = 1 << 16
 
-_MOST_CAREFUL_TESTS = 600
+_MOST_FULL_TESTS = 600
 _RESTARTS = 60
 _NEWTON_STEPS = 60
 _SOLVED = 1e-13
@@ -30,14 +30,14 @@ def pure_equilibria(component: Component, effort: Effort) -> Iterator[Chain]:
     ):
         tests = 0
         for picks, ends, gains in profiles.each():
-            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_CAREFUL_TESTS - tests)]:
+            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_FULL_TESTS - tests)]:
                 tests += 1
                 chain = Chain(component, Policy(profiles.moves[pick]), effort)
                 if is_equilibrium(chain, effort):
                     yield chain
         return
     random = np.random.default_rng(0)
-    for step in range(min(_MOST_CAREFUL_TESTS, 10 + 2_000_000 // len(component.after))):
+    for step in range(min(_MOST_FULL_TESTS, 10 + 2_000_000 // len(component.after))):
         if step % 100 == 0:
             choice = random.integers(component.first_move[:-1], component.first_move[1:])
         chain = Chain(component, Policy(choice), effort)
@@ -56,7 +56,7 @@ def mixed_candidates(component: Component, effort: Effort, restarts: int = _REST
     if not profiles.size < len(profiles.moves) <= 4 * LARGEST:
         return
     for attempt in range(restarts):
-        effort.spend(0)
+        effort.tick()
         start = random.gamma(0.5, size=len(profiles.moves)) + 0.01 if attempt else np.ones(len(profiles.moves))
         try:
             weights = _newton(profiles, start)

@@ -1,109 +1,195 @@
 """Proves an error bound for a component's values in floats, however they were found.
 
-The bound satisfies the inequalities in `floats.py`. Rounding makes those impossible along tied moves that can
-go round for ever, so each such set is given one value and one bound. Its inner moves then hold with equality,
-and staying in it is checked against the endless payoff.
+The bound `d` must satisfy the inequalities in `kernels/floats.py`. Each of those is a *row* of the form
+
+    need + (the mean of d after the row's branches) - d(the row's state) < 0,
+
+where `need` is how far the row misses the values, with rounding. The policy in a state is a row that binds every
+player both ways, and any other move is a row that binds its mover.
+
+Rounding makes that impossible along tied moves that can go round for ever. So the steps are:
+
+1. Give each set of states that such moves join, a *group*, one value and one bound. Its inner moves then hold exactly.
+2. Add a row for staying in a group for ever, which is checked against the endless payoff.
+3. Work out the rows of all the other moves.
+4. Find a bound, as the value of a one-player game whose moves are the rows.
+5. Check it in every row. Only this step, and the needs, have to be right for the proof to hold.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Policy
-from perfectplay.engine.general.improve import stabilise, tied_moves, unplayed
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.general.improve import stabilise, tied_moves
 from perfectplay.engine.results import EPSILON, TINY
 from perfectplay.graph import offsets, runs
 from perfectplay.jit import Array
 
 
-def certify(chain: Chain, exit_error: Array, effort: Effort) -> tuple[Array, Array] | None:
-    """The values and their errors, or None if no bound was found. `exit_error` is by branch."""
-    component, policy = chain.component, chain.policy
-    played, movers = ~unplayed(chain), component.mover[component.owner]
-    usable = _finite_moves(component)
-    if usable is None or chain.drift.any() or not np.isfinite(chain.total).all():
+class Certificate(NamedTuple):
+    value: Array  # By state and player.
+    error: Array  # By state.
+
+
+class _Groups(NamedTuple):
+    """A state that no tied cycle goes through is a group by itself."""
+
+    of_state: Array
+    leaders: Array  # By group: the state whose value it takes.
+    is_in_cycle: Array  # By state.
+    is_inner: Array  # By move: whether it is tied, pays nothing, and stays in its group.
+
+
+class _Rows(NamedTuple):
+    group: Array  # By row, like the next two.
+    sizes: Array  # In branches.
+    need: Array
+    probability: Array  # By branch, like all that follow.
+    after: Array  # The next group, or -1 for a branch that leaves.
+    exit_error: Array
+
+    def picked(self, rows: Array) -> "_Rows":
+        first = offsets(self.sizes)
+        branches = runs(first[rows], first[rows + 1])
+        by_row = self.group[rows], self.sizes[rows], self.need[rows]
+        return _Rows(*by_row, self.probability[branches], self.after[branches], self.exit_error[branches])
+
+    def sums(self, by_branch: Array) -> Array:
+        return np.add.reduceat(by_branch, offsets(self.sizes)[:-1])
+
+
+def certify(chain: Chain, exit_error: Array, effort: Effort) -> Certificate | None:
+    """None if no bound was found. `exit_error` is by branch: that of the state which it leaves for, or else 0."""
+    is_finite = _finite_moves(chain.component)
+    if is_finite is None or chain.drift.any() or not np.isfinite(chain.total).all():
         return None
-    labels, inner = component.end_components(tied_moves(chain) & component.quiet)
-    sets = np.where(labels >= 0, labels, component.size + np.arange(component.size))
-    _, leaders, group = np.unique(sets, return_index=True, return_inverse=True)
-    value = chain.value[leaders[group]]
-
-    # What stopping in each set must cover: the policy's endless play, and a deviator's.
-    shortfall = component.endless - value
-    shortfall_bound = 2 * EPSILON * (abs(component.endless) + abs(value))
-    stop = np.where(chain.closed >= 0, (abs(shortfall) + shortfall_bound).max(axis=1), 0.0)
-    for player in np.flatnonzero((shortfall[labels >= 0] + shortfall_bound[labels >= 0] > 0).any(axis=0)):
-        escapes = np.zeros(component.size, bool)
-        escapes[component.owner[played & ~inner & (movers != player)]] = True
-        stays = component.end_components(inner & (played | (movers == player)) & ~escapes[component.owner])[0] >= 0
-        stop[stays] = np.maximum(stop, (shortfall + shortfall_bound)[:, player])[stays]
-    stops = np.zeros(len(leaders))
-    np.maximum.at(stops, group, stop)
-
-    # A row is the policy in a state, which binds everyone both ways, or another move, which binds its mover.
-    others = np.flatnonzero(usable & ~inner & (~played if policy.weights is None else True))
-    moves = np.concatenate([policy.moves, others])
-    weights = np.concatenate(
-        [np.ones(len(policy.moves)) if policy.weights is None else policy.weights, np.ones(len(others))]
+    groups = _tied_groups(chain)
+    value = chain.value[groups.leaders[groups.of_state]]
+    both = zip(
+        _staying_rows(chain, groups, value), _moving_rows(chain, groups, value, is_finite, exit_error), strict=True
     )
-    branches, counts = component.branches(moves)
-    row_of_move = np.concatenate([component.owner[policy.moves], component.size + np.arange(len(others))])
-    first = offsets(np.bincount(row_of_move, counts).astype(int))
-    probability, after = (component.probability[branches] * np.repeat(weights, counts), component.after[branches])
-    source = np.repeat(component.owner[moves], counts)
-    step = np.where(after[:, None] >= 0, value[after], component.beyond[branches]) - value[source]
-    gain = np.add.reduceat(probability[:, None] * (component.reward[branches] + step), first[:-1])
-    spread = np.add.reduceat(probability[:, None] * (abs(component.reward[branches]) + abs(step)), first[:-1])
-    rounding = (np.diff(first)[:, None] + 6) * EPSILON * spread + TINY
-    mine = (component.size + np.arange(len(others)), movers[others])
-    need = np.concatenate([(abs(gain) + rounding)[: component.size].max(axis=1), (gain + rounding)[mine]])
-    outer = np.concatenate(
-        [np.bincount(component.owner[played & ~inner], minlength=component.size) > 0, np.ones(len(others), bool)]
-    )
-    rows = np.flatnonzero(outer)
-    kept = runs(first[rows], first[rows + 1])
-    ends = np.flatnonzero(labels[leaders] >= 0)
-    error = _least_errors(
-        np.concatenate([ends, group[source[first[rows]]]]),
-        np.concatenate([np.ones(len(ends), int), np.diff(first)[rows]]),
-        np.concatenate([stops[ends] + TINY, need[rows]]),
-        np.concatenate([np.ones(len(ends)), probability[kept]]),
-        np.concatenate([np.full(len(ends), -1), np.where(after >= 0, group[after], -1)[kept]]),
-        np.concatenate([np.zeros(len(ends)), exit_error[branches][kept]]),
-        effort,
-    )
-    return None if error is None else (value, error[group])
+    rows = _Rows(*map(np.concatenate, both))
+    rows = rows.picked(np.argsort(rows.group, kind="stable"))
+    error = _least_errors(rows, effort)
+    return Certificate(value, error[groups.of_state]) if _holds(rows, error) else None
 
 
 def _finite_moves(component: Component) -> Array | None:
-    """The moves with a finite total, if each of the others is ruinous for its mover."""
+    """Whether each move has a finite total. The others need no row if they ruin their mover; if not, this is None."""
     if component.drift_beyond is None or component.gain_beyond is None:
         return np.ones(len(component.owner), bool)
-    starts, movers = component.first_branch[:-1], component.mover[component.owner]
-    strays = np.logical_or.reduceat(component.drift_beyond.any(axis=1), starts)
-    gains = component.gain_beyond[np.arange(len(component.after)), np.repeat(movers, np.diff(component.first_branch))]
-    ruinous = (np.minimum.reduceat(gains, starts) < 0) & (np.maximum.reduceat(gains, starts) <= 0)
-    return ~strays if ruinous[strays].all() else None
+    starts = component.first_branch[:-1]
+    is_unbounded = np.logical_or.reduceat(component.drift_beyond.any(axis=1), starts)
+    branch_movers = np.repeat(component.move_mover, np.diff(component.first_branch))
+    gains = component.gain_beyond[np.arange(len(component.after)), branch_movers]
+    is_ruinous = (np.minimum.reduceat(gains, starts) < 0) & (np.maximum.reduceat(gains, starts) <= 0)
+    return ~is_unbounded if is_ruinous[is_unbounded].all() else None
 
 
-def _least_errors(
-    owner: Array, sizes: Array, need: Array, probability: Array, after: Array, beyond: Array, effort: Effort
-) -> Array | None:
-    """Errors with `need + mean(next error - error) < 0` in every row: the value of a one-player game."""
-    order, first = np.argsort(owner, kind="stable"), offsets(sizes)
-    branches = runs(first[order], first[order + 1])
-    owner, sizes, need = owner[order], sizes[order], need[order]
-    probability, after, beyond = probability[branches], after[branches], beyond[branches]
-    first, first_row, source = offsets(sizes), offsets(np.bincount(owner)), np.repeat(owner, sizes)
-    leaving = np.add.reduceat(probability * (after != source), first[:-1])
-    opening = first_row[:-1]
-    slack = (need[opening] / np.maximum(leaving[opening], TINY)).max() / 4 + 2.0**-36 * beyond.max()
-    reward = np.repeat(need + slack * leaving, sizes)[:, None]
-    game = Component(
-        np.zeros(len(opening), int), first_row, first, probability, after, reward, beyond[:, None], np.zeros(1)
+def _tied_groups(chain: Chain) -> _Groups:
+    component = chain.component
+    labels, is_inner = component.end_components(tied_moves(chain) & component.quiet)
+    distinct = np.where(labels >= 0, labels, component.size + np.arange(component.size))
+    _, leaders, of_state = np.unique(distinct, return_index=True, return_inverse=True)
+    return _Groups(of_state, leaders, labels >= 0, is_inner)
+
+
+def _staying_rows(chain: Chain, groups: _Groups, value: Array) -> _Rows:
+    """One for each group with a cycle. Staying is worth the endless payoff, which is known without error."""
+    component = chain.component
+    gain = component.endless - value
+    rounding = 2 * EPSILON * (abs(component.endless) + abs(value))
+    # Where the policy itself stays, that binds everyone both ways.
+    need = np.where(chain.closed >= 0, (abs(gain) + rounding).max(axis=1), 0.0)
+    most_gained = gain + rounding
+    for player in np.flatnonzero((most_gained[groups.is_in_cycle] > 0).any(axis=0)).tolist():
+        can_stay = _can_stay(chain, groups, player)
+        need[can_stay] = np.maximum(need, most_gained[:, player])[can_stay]
+    by_group = np.zeros(len(groups.leaders))
+    np.maximum.at(by_group, groups.of_state, need)
+    cyclic = np.flatnonzero(groups.is_in_cycle[groups.leaders])
+    count = len(cyclic)
+    return _Rows(
+        cyclic, np.ones(count, int), by_group[cyclic] + TINY, np.ones(count), np.full(count, -1), np.zeros(count)
     )
-    error = stabilise(Chain(game, Policy(opening), effort), effort)[0].total[:, 0]
-    steps = probability * (np.where(after >= 0, error[after], beyond) - error[source])
-    rounding = (sizes + 6) * EPSILON * (np.add.reduceat(abs(steps), first[:-1]) + abs(need))
-    holds = (need + np.add.reduceat(steps, first[:-1]) + rounding < 0).all() and (error >= 0).all()
-    return error if holds else None
+
+
+def _can_stay(chain: Chain, groups: _Groups, player: int) -> Array:
+    """By state: whether the player can keep play in its group for ever, while the others keep to the policy."""
+    component, is_own = chain.component, chain.component.move_mover == player
+    others_leave = np.zeros(component.size, bool)
+    others_leave[component.owner[chain.is_played & ~groups.is_inner & ~is_own]] = True
+    allowed = groups.is_inner & (chain.is_played | is_own) & ~others_leave[component.owner]
+    return component.end_components(allowed).labels >= 0
+
+
+def _moving_rows(chain: Chain, groups: _Groups, value: Array, is_finite: Array, exit_error: Array) -> _Rows:
+    """The policy's row in each state where it makes a move that is not inner, and then a row for each deviation."""
+    component, policy, size = chain.component, chain.policy, chain.component.size
+    may_deviate = ~chain.is_played if policy.weights is None else True  # From a mix, to any one of its moves too.
+    deviations = np.flatnonzero(is_finite & ~groups.is_inner & may_deviate)
+    deviation_rows = size + np.arange(len(deviations))
+    moves = np.concatenate([policy.moves, deviations])
+    weights = np.ones(len(moves))
+    if policy.weights is not None:
+        weights[: len(policy.moves)] = policy.weights
+    branches, counts = component.branches(moves)
+    sizes = np.bincount(np.concatenate([component.owner[policy.moves], deviation_rows]), counts).astype(int)
+    states = np.concatenate([np.arange(size), component.owner[deviations]])
+    probability, after = component.probability[branches] * np.repeat(weights, counts), component.after[branches]
+
+    gain, rounding = _gains(component, value, states, sizes, branches, probability)
+    policy_need = (abs(gain) + rounding)[:size].max(axis=1)
+    deviation_need = (gain + rounding)[deviation_rows, component.move_mover[deviations]]
+
+    need, next_group = np.concatenate([policy_need, deviation_need]), np.where(after >= 0, groups.of_state[after], -1)
+    rows = _Rows(groups.of_state[states], sizes, need, probability, next_group, exit_error[branches])
+    not_all_inner = np.unique(component.owner[chain.is_played & ~groups.is_inner])
+    return rows.picked(np.concatenate([not_all_inner, deviation_rows]))
+
+
+def _gains(
+    component: Component, value: Array, states: Array, sizes: Array, branches: Array, probability: Array
+) -> tuple[Array, Array]:
+    """By row and player: what the row is worth less its state's value, and a bound on the rounding in that."""
+    after, reward, starts = component.after[branches], component.reward[branches], offsets(sizes)[:-1]
+    step = np.where(after[:, None] >= 0, value[after], component.beyond[branches]) - value[np.repeat(states, sizes)]
+    gain = np.add.reduceat(probability[:, None] * (reward + step), starts)
+    magnitude = np.add.reduceat(probability[:, None] * (abs(reward) + abs(step)), starts)
+    return gain, _rounding(sizes[:, None], magnitude) + TINY
+
+
+def _rounding(branches: Array, magnitude: Array) -> Array:
+    """In a sum over branches: once for each addition, and six times for making a term and its probability."""
+    bound: Array = (branches + 6) * EPSILON * magnitude
+    return bound
+
+
+def _least_errors(rows: _Rows, effort: Effort) -> Array:
+    """The most need that play along the rows can gather, with some slack each time that it moves on."""
+    first_row = offsets(np.bincount(rows.group))
+    opening = first_row[:-1]
+    moving_on = rows.sums(rows.probability * (rows.after != np.repeat(rows.group, rows.sizes)))
+    slack = (rows.need[opening] / np.maximum(moving_on[opening], TINY)).max() / 4 + 2.0**-36 * rows.exit_error.max()
+    game = Component(
+        mover=np.zeros(len(opening), int),
+        first_move=first_row,
+        first_branch=offsets(rows.sizes),
+        probability=rows.probability,
+        after=rows.after,
+        reward=np.repeat(rows.need + slack * moving_on, rows.sizes)[:, None],
+        beyond=rows.exit_error[:, None],
+        endless=np.zeros(1),
+    )
+    return stabilise(Chain(game, Policy(opening), effort), effort).chain.total[:, 0]
+
+
+def _holds(rows: _Rows, error: Array) -> bool:
+    """The inequality of every row, with the rounding in working it out."""
+    there = np.where(rows.after >= 0, error[rows.after], rows.exit_error)
+    steps = rows.probability * (there - error[np.repeat(rows.group, rows.sizes)])
+    rounding = _rounding(rows.sizes, rows.sums(abs(steps)) + abs(rows.need))
+    return bool((rows.need + rows.sums(steps) + rounding < 0).all() and (error >= 0).all())

@@ -9,8 +9,9 @@ import functools
 
 import numpy as np
 
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.component import Component, Policy
-from perfectplay.engine.general.linear import Effort, factor
+from perfectplay.engine.general.linear import factor
 from perfectplay.engine.order import component_labels
 from perfectplay.engine.results import FALLS, RISES, SWINGS, TINY, as_floats, as_fractions
 from perfectplay.graph import offsets
@@ -54,15 +55,22 @@ class Chain:
         return self.total + self.component.endless if self.component.endless.any() else self.total
 
     @functools.cached_property
+    def is_played(self) -> Array:
+        """By move."""
+        is_played = np.zeros(len(self.component.owner), bool)
+        is_played[self.policy.moves] = True
+        return is_played
+
+    @functools.cached_property
     def contenders(self) -> Array:
         """The unplayed moves, except those that floats prove worse for their mover: fractions are slow to add."""
         component = self.component
-        moves = np.setdiff1d(np.arange(len(component.owner)), self.policy.moves, assume_unique=True)
+        moves = np.flatnonzero(~self.is_played)
         if not component.exact or self.gain is not None or not len(moves):
             return moves
         total, paid = as_floats(self.total), as_floats(component.paid)
         with np.errstate(all="ignore"):  # An overflow proves nothing, and keeps the move.
-            gain, tie = component.floats.advantage(moves, component.mover[component.owner[moves]], total, paid)
+            gain, tie = component.floats.advantage(moves, component.move_mover[moves], total, paid)
             return moves[~(gain < -_ROUNDING_TIES * tie - TINY * (1 + abs(total).max() + abs(paid).max()))]  # type: ignore[no-any-return]
 
     @functools.cached_property

@@ -1,20 +1,27 @@
-"""One component as a game of its own, in exact numbers or in floats, for the careful algorithms."""
+"""One component as a game of its own, in exact numbers or in floats, for the general method."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from perfectplay.engine.order import component_labels, without_dead_ends
-from perfectplay.engine.results import TIE, UNBOUNDED, GraphResults, Terms, as_floats, as_fractions
-from perfectplay.graph import Graph, offsets, runs
+from perfectplay.engine.order import EndComponents, end_components
+from perfectplay.engine.results import TIE, UNBOUNDED, GraphResults, Terms, as_floats, as_fractions, terms_of
+from perfectplay.graph import Graph, first_branches, offsets, runs
 from perfectplay.jit import Array
 
 
 class Policy(NamedTuple):
     moves: Array  # In rising order. A pure policy has one for each state.
     weights: Array | None = None
+
+
+class Advantage(NamedTuple):
+    """By move."""
+
+    gain: Array
+    tie: Array | int  # A gain that is no further from 0 may be rounding.
 
 
 @frozen(eq=False, slots=False)
@@ -50,6 +57,11 @@ class Component:
         return np.repeat(np.arange(self.size), np.diff(self.first_move))
 
     @functools.cached_property
+    def move_mover(self) -> Array:
+        """Who makes each move."""
+        return self.mover[self.owner]
+
+    @functools.cached_property
     def paid(self) -> Array:
         """What each branch adds, with totals counted from the endless payoff, so that staying is worth 0."""
         paid, leaves = self.reward.copy(), self.after < 0
@@ -64,14 +76,18 @@ class Component:
     @functools.cached_property
     def lasting(self) -> Array:
         """Whether each move could be played again and again without leaving."""
-        return self.end_components(np.ones(len(self.owner), bool))[1]
+        return self.end_components(np.ones(len(self.owner), bool)).staying
 
     @functools.cached_property
     def floats(self) -> "Component":
-        tables = map(as_floats, (self.reward, self.beyond, self.endless))
-        gain = None if self.gain_beyond is None else as_floats(self.gain_beyond)
-        shape = (self.mover, self.first_move, self.first_branch, as_floats(self.probability), self.after)
-        return Component(*shape, *tables, gain, self.drift_beyond)  # type: ignore[call-arg]
+        return evolve(
+            self,
+            probability=as_floats(self.probability),
+            reward=as_floats(self.reward),
+            beyond=as_floats(self.beyond),
+            endless=as_floats(self.endless),
+            gain_beyond=None if self.gain_beyond is None else as_floats(self.gain_beyond),
+        )
 
     def branches(self, moves: Array) -> tuple[Array, Array]:
         """The branches of these moves, and how many each has."""
@@ -79,9 +95,9 @@ class Component:
         return runs(first, end), end - first
 
     def advantage(
-        self, moves: Array, player: Any, table: Array, paid: Array | None, drag: Any = ()
-    ) -> tuple[Array, Any]:
-        """For each move, `paid` plus the change in `table`, less the `drag` tables; and the gap that is a tie.
+        self, moves: Array, player: int | Array, table: Array, paid: Array | None, less: Array | None = None
+    ) -> Advantage:
+        """For each move: the mean of `paid`, plus the mean change in `table`, minus its state's `less`.
 
         `player` is one for all the moves, or one for each.
         """
@@ -90,15 +106,17 @@ class Component:
         column = np.repeat(player, counts) if np.ndim(player) else player
         there, here = np.where(after >= 0, table[after, column], 0), table[owner, player]
         extra = 0 if paid is None else paid[branches, column]
-        cost: Any = sum(each[owner, player] for each in drag)
+        cost = 0 if less is None else less[owner, player]
         probability = self.probability[branches]
         if self.exact:
-            return np.add.reduceat(probability * (extra + there), starts) - here - cost, 0
+            return Advantage(np.add.reduceat(probability * (extra + there), starts) - here - cost, 0)
         here, moved = np.repeat(here, counts), after != np.repeat(owner, counts)
         size = np.add.reduceat(probability * (abs(extra) + moved * (abs(there) + abs(here))), starts)
-        return np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (size + abs(cost))
+        return Advantage(
+            np.add.reduceat(probability * (extra + (there - here)), starts) - cost, TIE * (size + abs(cost))
+        )
 
-    def best_of(self, moves: Array, score: Array, tie: Any = 0) -> Array:
+    def best_of(self, moves: Array, score: Array, tie: Array | int = 0) -> Array:
         """Those of these moves, in order, that are tied for the highest score in their state."""
         starts = np.flatnonzero(np.diff(self.owner[moves], prepend=-1))
         highest = np.repeat(np.maximum.reduceat(score, starts), np.diff(starts, append=len(moves)))
@@ -111,51 +129,59 @@ class Component:
         choice[states] = moves[first]
         return choice
 
-    def end_components(self, allowed: Array) -> tuple[Array, Array]:
-        """The largest sets in which the allowed moves can keep play for ever.
-
-        Gives a label for each state, or -1, and whether each move stays in its set.
-        """
-        sizes, starts = np.diff(self.first_branch), self.first_branch[:-1]
-        source = np.repeat(self.owner, sizes)
-        staying = allowed & np.logical_and.reduceat(self.after >= 0, starts)
-        while True:
-            staying = without_dead_ends(self.size, self.owner, self.first_branch, self.after, staying)
-            kept = np.repeat(staying, sizes)
-            labels = component_labels(offsets(np.bincount(source[kept], minlength=self.size)), self.after[kept])
-            within = (labels[source] >= 0) & (labels[self.after] == labels[source])
-            before, staying = staying, staying & np.logical_and.reduceat(within, starts)
-            if (staying == before).all():
-                return labels, staying
+    def end_components(self, allowed: Array) -> EndComponents:
+        return end_components(self.size, self.owner, self.first_branch, self.after, allowed)
 
 
-def component_of(graph: Graph, terms: Terms, solved: GraphResults, states: Array) -> Component:
-    """`states` are in rising order, and `terms` are floats or objects, as the component is to be."""
-    edges, results, dtype = graph.edges, solved.results, terms.vectors.dtype
-    first, end = edges.first_move[states], edges.first_move[states + 1]
-    moves = runs(first, end)
-    if len(edges.first_branch):
-        sizes = edges.first_branch[moves + 1] - edges.first_branch[moves]
-        branches, odds = (
-            runs(edges.first_branch[moves], edges.first_branch[moves + 1]),
-            terms.first_probability[edges.odds[moves]],
+class Components:
+    """Copies components out of a graph, once the states that they lead to are solved."""
+
+    def __init__(self, graph: Graph, results: GraphResults) -> None:
+        self._graph, self._results = graph, results
+        self._terms: dict[bool, Terms] = {}
+
+    def targets(self, states: Array) -> Array:
+        """By branch of their component: the next state, as the graph numbers it."""
+        edges = self._graph.edges
+        first, end = (first_branches(edges, edges.first_move[each]) for each in (states, states + 1))
+        return edges.target[runs(first, end)]
+
+    def of(self, states: Array, exact: bool) -> Component:
+        """`states` are in rising order."""
+        if exact not in self._terms:
+            self._terms[exact] = terms_of(self._graph, object if exact else np.float64, self._results.scale)
+        edges, terms = self._graph.edges, self._terms[exact]
+        first_move, end_move = edges.first_move[states], edges.first_move[states + 1]
+        moves = runs(first_move, end_move)
+        first_branch, end_branch = first_branches(edges, moves), first_branches(edges, moves + 1)
+        branches, sizes = runs(first_branch, end_branch), end_branch - first_branch
+        odds = terms.first_probability[edges.odds[moves] if len(edges.odds) else np.zeros(len(moves), int)]
+        target = edges.target[branches]
+        after = states.searchsorted(target)
+        after[states[np.minimum(after, len(states) - 1)] != target] = -1
+        reward = terms.vectors[edges.reward[branches] if len(edges.reward) else np.zeros(len(branches), int)]
+        component = Component(
+            mover=np.maximum(edges.mover[states], 0).astype(int),
+            first_move=offsets(end_move - first_move),
+            first_branch=offsets(sizes),
+            probability=terms.probability[runs(odds, odds + sizes)],
+            after=after,
+            reward=reward,
+            beyond=np.zeros_like(reward),
+            endless=terms.vectors[terms.endless],
         )
-        probability = terms.probability[runs(odds, odds + sizes)]
-    else:
-        sizes, branches, probability = np.ones(len(moves), int), moves, np.ones(len(moves), dtype)
-    target = edges.target[branches]
-    after = states.searchsorted(target)
-    after[states[np.minimum(after, len(states) - 1)] != target] = -1
-    reward = terms.vectors[edges.reward[branches] if len(edges.reward) else np.zeros(len(branches), int)]
-    beyond, leaving = np.zeros_like(reward), np.flatnonzero(after < 0)
-    values = results.value[target[leaving]]
-    beyond[leaving] = as_fractions(values) if solved.in_floats and dtype == object else values.astype(dtype)
-    gain = drift = None
-    if len(strays := leaving[results.marks[target[leaving]] & UNBOUNDED > 0]):
-        gain, drift = np.zeros_like(reward), np.zeros(reward.shape, np.uint8)
-        for branch in strays:
-            gain[branch], beyond[branch], drift[branch], _ = solved.unbounded[int(target[branch])]
-    mover, endless = np.maximum(edges.mover[states], 0).astype(int), terms.vectors[terms.endless]
-    return Component(
-        mover, offsets(end - first), offsets(sizes), probability, after, reward, beyond, endless, gain, drift
-    )
+        return self._with_exits(component, target)
+
+    def _with_exits(self, component: Component, target: Array) -> Component:
+        """Fills in the results of the states that its branches leave for."""
+        results, beyond, leaving = self._results, component.beyond, np.flatnonzero(component.after < 0)
+        values = results.arrays.value[target[leaving]]
+        beyond[leaving] = as_fractions(values) if results.in_floats and component.exact else values.astype(beyond.dtype)
+        to_unbounded = leaving[results.arrays.marks[target[leaving]] & UNBOUNDED > 0]
+        if not len(to_unbounded):
+            return component
+        gain, drift = np.zeros_like(beyond), np.zeros(beyond.shape, np.uint8)
+        for branch in to_unbounded:
+            total = results.unbounded[int(target[branch])]
+            gain[branch], beyond[branch], drift[branch] = total.gain, total.bias, total.drift
+        return evolve(component, gain_beyond=gain, drift_beyond=drift)

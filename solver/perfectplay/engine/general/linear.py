@@ -3,13 +3,11 @@
 import heapq
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from perfectplay.errors import NotExactError
+from perfectplay.engine.effort import Effort
 from perfectplay.jit import Array
-from perfectplay.progress import Monitor
 from perfectplay.rules.numbers import Exact, fraction
 
 Solver = Callable[[Array], Array]
@@ -17,22 +15,6 @@ Solver = Callable[[Array], Array]
 _SMALLEST_CORE = 24
 _LARGEST_DENSE = 64
 _WIDEST_BAND = 1000
-
-
-class Effort:
-    """Counts exact arithmetic, in operations on small fractions, and ends it at a limit that never varies by run."""
-
-    def __init__(self, monitor: Monitor, limit: float = math.inf) -> None:
-        self.monitor, self.left = monitor, limit
-        self.done, self.total = 0, 0
-
-    def spend(self, operations: float, sample: Exact = 0) -> None:
-        """`sample` is a number of the size that was worked on."""
-        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
-        self.left -= operations * (1 + (bits / 2000) ** 1.4)
-        if self.left < 0:
-            raise NotExactError("exact arithmetic would take too long")
-        self.monitor.tick("solving", self.done, self.total)
 
 
 def factor(
@@ -45,7 +27,7 @@ def factor(
     if probability.dtype == object:
         source, after = (after, source) if transposed else (source, after)
         return _Elimination(size, source, after, probability, effort).solve
-    effort.spend(0)
+    effort.tick()
     moved, within = source != after, (source != after) & (after >= 0)
     pivots = np.where(np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0)
     source, after = (after, source) if transposed else (source, after)
@@ -167,13 +149,15 @@ class _Elimination:
         self._effort.spend(size**3 / 4, fraction(1 << size * max(scales).bit_length() // 4))
         common = math.lcm(*(int(x[state].denominator) for x in columns for state in core))
 
-        def whole(table: list[list[Any]], times: int) -> Any:
+        def in_integers(table: list[list[Exact]], times: int) -> DomainMatrix:
             entries = [
                 [ZZ(int(entry * scale * times)) for entry in row] for row, scale in zip(table, scales, strict=True)
             ]
             return DomainMatrix(entries, (size, len(table[0])), ZZ)
 
-        tops, bottom = whole(rows, 1).solve_den(whole([[x[state] for x in columns] for state in core], common))
+        tops, bottom = in_integers(rows, 1).solve_den(
+            in_integers([[x[state] for x in columns] for state in core], common)
+        )
         for state, row in zip(core, tops.to_list(), strict=True):
             for x, top in zip(columns, row, strict=True):
                 x[state] = fraction(int(top), int(bottom) * common)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.equilibria.search import mixed_candidates, pure_equilibria
-from perfectplay.engine.general.certify import certify
+from perfectplay.engine.general.certify import Certificate, certify
 from perfectplay.engine.general.chain import Chain
-from perfectplay.engine.general.component import Component, Policy, component_of
-from perfectplay.engine.general.improve import better_moves, is_equilibrium, stabilise, tied_moves, unplayed
-from perfectplay.engine.general.linear import Effort
+from perfectplay.engine.general.component import Component, Components, Policy
+from perfectplay.engine.general.improve import better_moves, is_equilibrium, stabilise, tied_moves
 from perfectplay.engine.general.ties import play_lengths, settle_ties, ties_that_matter
 from perfectplay.engine.kernels.iteration import NOTICEABLE, SMALL
 from perfectplay.engine.results import (
@@ -22,150 +22,156 @@ from perfectplay.engine.results import (
     TINY,
     UNBOUNDED,
     GraphResults,
-    Terms,
     Unbounded,
     as_floats,
-    terms_of,
 )
 from perfectplay.errors import NotExactError, UnsolvableError
-from perfectplay.graph import Graph, branch_start, runs
+from perfectplay.graph import Graph
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import fraction, nearest_fraction
 
 _FALLBACK_EFFORT = 2e8
 
 
+class _Proved(NamedTuple):
+    chain: Chain
+    certificate: Certificate
+
+
 class GeneralSolver:
     """`show` gives a state in the game's words, for errors."""
 
-    def __init__(self, graph: Graph, solved: GraphResults, effort: Effort, show: Callable[[int], str]) -> None:
-        self.graph, self.solved, self.effort, self.show = graph, solved, effort, show
-        self._terms: dict[Any, Terms] = {}
+    def __init__(self, graph: Graph, results: GraphResults, effort: Effort, show: Callable[[int], str]) -> None:
+        self._graph, self._results, self._effort, self._show = graph, results, effort, show
+        self._components = Components(graph, results)
 
-    def component(self, states: Array, dtype: Any) -> Component:
-        if dtype not in self._terms:
-            self._terms[dtype] = terms_of(self.graph, dtype, self.solved.scale)
-        return component_of(self.graph, self._terms[dtype], self.solved, states)
-
-    def solve(self, states: Array, choice: Array, cyclic: bool) -> None:
+    def solve(self, states: Array, choice: Array, is_cyclic: bool) -> None:
         """`states` are in rising order, and `choice` is a first guess at their moves."""
-        if self.solved.in_floats:
-            chain, value, error = self._in_floats(states, choice)
-            self.solved.results.error[states] = error
+        if self._results.in_floats:
+            chain, (value, error) = self._in_floats(states, choice)
+            self._results.arrays.error[states] = error
         else:
-            chain = self._exactly(states, choice, self.effort)
+            chain = self._exactly(states, choice, self._effort)
             value = chain.value
-        self._write(states, chain, value, cyclic)
+        self._write_values(states, chain, value)
+        self._write_policy(states, chain)
+        self._write_marks(states, chain, is_cyclic)
 
     def _exactly(self, states: Array, choice: Array, effort: Effort) -> Chain:
-        component = self.component(states, object)
-        timed = self.graph.players == 2 and not self.graph.has_chance and not self.solved.in_floats
-        exit_length = self.solved.results.length[self._targets(states)] if timed else None
+        component, results = self._components.of(states, exact=True), self._results
+        has_remoteness = self._graph.players == 2 and not self._graph.has_chance and not results.in_floats
+        exit_length = results.arrays.length[self._components.targets(states)] if has_remoteness else None
         if chain := _pure(component, choice, exit_length, effort):
             return chain
-        floats, irrational = component.floats, False
-        for policy in mixed_candidates(floats, effort):
+        for policy in mixed_candidates(component.floats, effort):
             if chain := _rational(component, policy, effort):
                 return chain
-            if irrational := _verified(floats, policy, np.zeros(len(floats.after)), effort) is not None:
-                break
-        if irrational and not self.solved.in_floats:
-            raise NotExactError(
-                f"the subgame with the states {self._listed(states)} has no pure equilibrium that was found, "
-                "and its mixed one may be irrational; solve with exact=False (--float)"
-            )
+            if _verified(component.floats, policy, np.zeros(len(component.after)), effort):
+                if results.in_floats:
+                    break
+                raise NotExactError(
+                    f"the subgame with the states {self._listed(states)} has no pure equilibrium that was found, "
+                    "and its mixed one may be irrational; solve with exact=False (--float)"
+                )
         raise self._unsolvable(states)
 
-    def _in_floats(self, states: Array, choice: Array) -> tuple[Chain, Array, Array]:
-        component, effort = self.component(states, np.float64), self.effort
-        exit_error = np.where(component.after < 0, self.solved.results.error[self._targets(states)], 0.0)
+    def _in_floats(self, states: Array, choice: Array) -> _Proved:
+        component, effort = self._components.of(states, exact=False), self._effort
+        exit_error = np.where(component.after < 0, self._results.arrays.error[self._components.targets(states)], 0.0)
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             if chain := _pure(component, choice, None, effort):
                 choice = chain.policy.moves - component.first_move[:-1]
-                proved = certify(chain, exit_error, effort)
-                if proved and (len(states) > SMALL or _is_close(*proved, exit_error)):
-                    return chain, *proved
+                certificate = certify(chain, exit_error, effort)
+                if certificate and (len(states) > SMALL or _is_close(certificate, exit_error)):
+                    return _Proved(chain, certificate)
             else:
                 for policy in mixed_candidates(component, effort):
-                    if found := _verified(component, policy, exit_error, effort):
-                        return found
-        # Solved exactly from the floats around it, a component adds nothing to their error but one rounding.
+                    if proved := _verified(component, policy, exit_error, effort):
+                        return proved
+        return self._exactly_then_rounded(states, choice, exit_error.max())
+
+    def _exactly_then_rounded(self, states: Array, choice: Array, exit_error: float) -> _Proved:
+        """Solved exactly from the floats around it, a component adds nothing to their error but one rounding."""
         try:
-            chain = self._exactly(states, choice, Effort(effort.monitor, _FALLBACK_EFFORT))
+            chain = self._exactly(states, choice, Effort(self._effort.monitor, _FALLBACK_EFFORT))
         except NotExactError:
             raise UnsolvableError(
                 f"floats cannot prove an error bound for the {len(states):,} states that include "
                 f"{self._listed(states)}; solve with exact=True (--exact)"
             ) from None
         value = as_floats(chain.value)
-        return (
-            chain,
-            value,
-            (exit_error.max() + EPSILON * abs(value).max() + TINY) * np.full(len(states), 1 + 2 * EPSILON),
-        )
+        error = (exit_error + EPSILON * abs(value).max() + TINY) * (1 + 2 * EPSILON)
+        return _Proved(chain, Certificate(value, np.full(len(states), error)))
 
-    def _write(self, states: Array, chain: Chain, value: Array, cyclic: bool) -> None:
-        solved, component, policy = self.solved, chain.component, chain.policy
-        strays = np.flatnonzero(chain.drift.any(axis=1))
-        if len(strays):
-            self._write_unbounded(states, chain, strays)
+    def _write_values(self, states: Array, chain: Chain, value: Array) -> None:
+        results, unbounded = self._results, np.flatnonzero(chain.drift.any(axis=1))
+        if len(unbounded):
+            self._write_unbounded(states, chain, unbounded)
             value = value.copy()
-            value[strays] = 0
-        if solved.results.value.dtype.kind == "i" and policy.weights is not None:
-            solved.results = solved.results._replace(value=solved.results.value.astype(object))
-        results = solved.results
-        results.value[states] = value if results.value.dtype.kind != "i" else np.frompyfunc(int, 1, 1)(value)
-        moves = component.switched(component.first_move[:-1], policy.moves)
-        results.choice[states] = moves - component.first_move[:-1]
-        if not self.graph.has_chance and policy.weights is None:
-            results.length[states] = play_lengths(component, moves, results.length[self._targets(states)])[moves]
-        else:
-            results.length[states] = ENDLESS
-        results.marks[states] = CYCLIC * cyclic
-        results.marks[states[strays]] |= UNBOUNDED
-        results.marks[states[ties_that_matter(chain)]] |= TIED
-        if policy.weights is not None:
-            for move, weight in zip(policy.moves.tolist(), policy.weights.tolist(), strict=True):
-                state = component.owner[move]
-                if weight != 1:
-                    solved.mixed.setdefault(int(states[state]), {})[move - int(component.first_move[state])] = weight
+            value[unbounded] = 0
+        if results.arrays.value.dtype.kind == "i":
+            if chain.policy.weights is None:
+                value = value.astype(np.int64)
+            else:
+                results.arrays = results.arrays._replace(value=results.arrays.value.astype(object))
+        results.arrays.value[states] = value
 
-    def _write_unbounded(self, states: Array, chain: Chain, strays: Array) -> None:
-        component, targets, value = chain.component, self._targets(states), chain.value
+    def _write_policy(self, states: Array, chain: Chain) -> None:
+        arrays, component, policy = self._results.arrays, chain.component, chain.policy
+        moves = component.switched(component.first_move[:-1], policy.moves)
+        arrays.choice[states] = moves - component.first_move[:-1]
+        if not self._graph.has_chance and policy.weights is None:
+            arrays.length[states] = play_lengths(component, moves, arrays.length[self._components.targets(states)])[
+                moves
+            ]
+        else:
+            arrays.length[states] = ENDLESS
+        if policy.weights is None:
+            return
+        for move, weight in zip(policy.moves.tolist(), policy.weights.tolist(), strict=True):
+            state = component.owner[move]
+            if weight != 1:
+                self._results.mixed.setdefault(int(states[state]), {})[move - int(component.first_move[state])] = weight
+
+    def _write_marks(self, states: Array, chain: Chain, is_cyclic: bool) -> None:
+        marks = self._results.arrays.marks
+        marks[states] = CYCLIC if is_cyclic else 0
+        marks[states[chain.drift.any(axis=1)]] |= UNBOUNDED
+        marks[states[ties_that_matter(chain)]] |= TIED
+
+    def _write_unbounded(self, states: Array, chain: Chain, unbounded: Array) -> None:
+        """Follows play from each of these states to a cycle that is to blame for its total."""
+        component, targets, value = chain.component, self._components.targets(states), chain.value
         cycles: dict[int, tuple[int, ...]] = {}
-        for origin in strays.tolist():
+        for origin in unbounded.tolist():
             path, state = {origin: 0}, origin
             while state not in cycles:
-                branches = chain.branches_from(state)
-                after = component.after[branches]
-                drifting = np.where(
-                    after >= 0,
-                    chain.drift[after].any(axis=1),
-                    self.solved.results.marks[targets[branches]] & UNBOUNDED > 0,
-                )
-                # A way out is followed first, and otherwise the way to a closed class.
-                ranks = drifting * (1 + 2 * (after < 0) + (chain.closed[after] >= 0))
-                branch = branches[ranks.argmax()]
+                branch = self._towards_the_blame(chain, state, targets)
                 state = int(component.after[branch])
                 if state < 0:
                     state = origin
-                    cycles[state] = self.solved.unbounded[int(targets[branch])].cycle
+                    cycles[state] = self._results.unbounded[int(targets[branch])].cycle
                 elif state in path:
                     cycles[state] = tuple(states[list(path)[path[state] :]].tolist())
                 else:
                     path[state] = len(path)
             cycles.update(dict.fromkeys(path, cycles[state]))
             gain = (0,) * component.players if chain.gain is None else tuple(chain.gain[origin])
-            record = Unbounded(gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin])
-            self.solved.unbounded[int(states[origin])] = record
+            total = Unbounded(gain, tuple(value[origin]), tuple(chain.drift[origin].tolist()), cycles[origin])
+            self._results.unbounded[int(states[origin])] = total
 
-    def _targets(self, states: Array) -> Array:
-        edges = self.graph.edges
-        first, end = (branch_start(edges, edges.first_move[each]) for each in (states, states + 1))  # type: ignore[arg-type]
-        return edges.target[runs(first, end)]  # type: ignore[arg-type]
+    def _towards_the_blame(self, chain: Chain, state: int, targets: Array) -> int:
+        """A branch to a state with no finite total: one that leaves if there is one, or else one to a closed class."""
+        branches = chain.branches_from(state)
+        after, is_marked = (
+            chain.component.after[branches],
+            self._results.arrays.marks[targets[branches]] & UNBOUNDED > 0,
+        )
+        is_unbounded = np.where(after >= 0, chain.drift[after].any(axis=1), is_marked)
+        return int(branches[(is_unbounded * (1 + 2 * (after < 0) + (chain.closed[after] >= 0))).argmax()])
 
     def _listed(self, states: Array) -> str:
-        return "; ".join(map(self.show, states[:3].tolist())) + ("; ..." if len(states) > 3 else "")
+        return "; ".join(map(self._show, states[:3].tolist())) + ("; ..." if len(states) > 3 else "")
 
     def _unsolvable(self, states: Array) -> UnsolvableError:
         return UnsolvableError(
@@ -175,24 +181,23 @@ class GeneralSolver:
 
 
 def _pure(component: Component, choice: Array, exit_length: Array | None, effort: Effort) -> Chain | None:
-    chain, settled = stabilise(Chain(component, Policy(component.first_move[:-1] + choice), effort), effort)
-    found = chain if settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
-    return found and settle_ties(found, exit_length, effort)
+    """A pure equilibrium with its ties settled: from `choice` by improving it, or else by a search."""
+    chain, is_settled = stabilise(Chain(component, Policy(component.first_move[:-1] + choice), effort), effort)
+    found = chain if is_settled or is_equilibrium(chain, effort) else next(pure_equilibria(component, effort), None)
+    return None if found is None else settle_ties(found, exit_length, effort)
 
 
-def _verified(
-    component: Component, policy: Policy, exit_error: Array, effort: Effort
-) -> tuple[Chain, Array, Array] | None:
-    """A mixed policy in floats, with its values and errors, if no deviation gains more than rounding."""
+def _verified(component: Component, policy: Policy, exit_error: Array, effort: Effort) -> _Proved | None:
+    """A mixed policy in floats, if no deviation gains more than rounding."""
     with suppress(np.linalg.LinAlgError):
         chain = Chain(component, policy, effort)
-        if (proved := certify(chain, exit_error, effort)) and _is_close(*proved, exit_error):
-            return chain, *proved
+        if (certificate := certify(chain, exit_error, effort)) and _is_close(certificate, exit_error):
+            return _Proved(chain, certificate)
     return None
 
 
-def _is_close(value: Array, error: Array, exit_error: Array) -> bool:
-    return bool(error.max() - exit_error.max() <= NOTICEABLE * max(1.0, abs(value).max()))
+def _is_close(certificate: Certificate, exit_error: Array) -> bool:
+    return bool(certificate.error.max() - exit_error.max() <= NOTICEABLE * max(1.0, abs(certificate.value).max()))
 
 
 def _rational(component: Component, policy: Policy, effort: Effort) -> Chain | None:
@@ -203,16 +208,14 @@ def _rational(component: Component, policy: Policy, effort: Effort) -> Chain | N
     if (np.add.reduceat(weights, starts) != fraction(1)).any():
         return None
     chain = Chain(component, Policy(policy.moves, weights), effort)
-    movers = component.mover[component.owner]
-    if (
-        chain.drift.any()
-        or component.advantage(policy.moves, movers[policy.moves], chain.total, component.paid)[0].any()
-    ):
+    movers = component.move_mover
+    gain = component.advantage(policy.moves, movers[policy.moves], chain.total, component.paid).gain
+    if chain.drift.any() or gain.any():
         return None
-    tied, played = tied_moves(chain), ~unplayed(chain)
+    tied, played = tied_moves(chain), chain.is_played
     for player in set(movers.tolist()):
         labels, staying = component.end_components(played | (tied & (movers == player)))
         stalls = (chain.total[labels >= 0, player] < 0).any() or (staying & ~component.quiet).any()
-        if stalls or len(better_moves(chain, player, patient=False)):
+        if stalls or len(better_moves(chain, player, towards_stalls=False)):
             return None
     return chain

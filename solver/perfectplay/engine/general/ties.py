@@ -1,13 +1,13 @@
-"""Settles the ties in an equilibrium: against the opponent, then by remoteness, then to the first listed move."""
+"""The tie rule of `engine/ties.py` in its general form: it settles the ties of a whole policy, and keeps its values."""
 
 import heapq
 
 import numpy as np
 
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Policy
 from perfectplay.engine.general.improve import is_equilibrium, stabilise, tied_moves
-from perfectplay.engine.general.linear import Effort
 from perfectplay.engine.results import ENDLESS
 from perfectplay.jit import Array
 
@@ -24,7 +24,7 @@ def settle_ties(chain: Chain, exit_length: Array | None, effort: Effort) -> Chai
             break
         moves = np.flatnonzero(tied)
         if component.players == 2:
-            rival = 1 - component.mover[component.owner[moves]]
+            rival = 1 - component.move_mover[moves]
             gain, tie = component.advantage(moves, rival, chain.total, component.paid)
             moves = component.best_of(moves, -gain, 2 * tie)
         if exit_length is not None:
@@ -52,7 +52,7 @@ def ties_that_matter(chain: Chain) -> Array:
     matters = np.zeros(len(moves), bool)
     for player in range(component.players if len(moves) and chain.gain is None else 0):
         gain, tie = component.advantage(moves, player, chain.total, component.paid)
-        matters |= (abs(gain) > 4 * tie) & (component.mover[component.owner[moves]] != player)
+        matters |= (abs(gain) > 4 * tie) & (component.move_mover[moves] != player)
     return component.owner[moves[matters]]
 
 
@@ -88,7 +88,7 @@ def _timely(chain: Chain, moves: Array, exit_length: Array) -> Array:
 def _made_safe(chain: Chain, choice: Array, tied: Array) -> Array:
     """Puts the chain's own moves back wherever the choice would let play, or a deviator, stay and change a total."""
     component, proven = chain.component, chain.policy.moves
-    movers, repairs = component.mover[component.owner], 0
+    movers, repairs = component.move_mover, 0
     while len(changed := np.flatnonzero(choice != proven)):
         played = np.zeros(len(tied), bool)
         played[choice] = True

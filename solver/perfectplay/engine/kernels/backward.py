@@ -1,15 +1,15 @@
 """Backward induction in exact arithmetic: a state's results from its successors'. With chance, expectimax."""
 
-from typing import Any
-
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import ENDLESS, TIED, UNBOUNDED, ResultArrays, Terms
+from perfectplay.engine.ties import compared, delay_of, is_preferred, tie_matters
 from perfectplay.graph import Edges, branch_start
 from perfectplay.jit import Kernel, helper
+from perfectplay.rules.numbers import Number
 
 
 @helper
-def branch_worth(edges: Edges, terms: Terms, results: ResultArrays, branch: int, player: int) -> Any:
+def branch_worth(edges: Edges, terms: Terms, results: ResultArrays, branch: int, player: int) -> Number:
     after = results.value[edges.target[branch], player ^ terms.flip]
     if len(edges.reward) and edges.reward[branch]:
         return after + terms.vectors[edges.reward[branch], player]
@@ -17,7 +17,7 @@ def branch_worth(edges: Edges, terms: Terms, results: ResultArrays, branch: int,
 
 
 @helper
-def worth(edges: Edges, terms: Terms, results: ResultArrays, move: int, player: int) -> Any:
+def worth(edges: Edges, terms: Terms, results: ResultArrays, move: int, player: int) -> Number:
     """What a move is worth to a player."""
     first = branch_start(edges, move)
     total = branch_worth(edges, terms, results, first, player)
@@ -45,54 +45,51 @@ def meets_unbounded(edges: Edges, results: ResultArrays, state: int) -> bool:
 
 
 @helper
-def _back_up_timed(edges: Edges, terms: Terms, results: ResultArrays, state: int, mover: int) -> None:
-    """Two players and no chance. Which move is best cannot be foreseen, so it is chosen without branching."""
+def _back_up_two_players(edges: Edges, terms: Terms, results: ResultArrays, state: int, mover: int) -> None:
+    """Without chance. It is the commonest case, and the only one with remoteness."""
     first, end = edges.first_move[state] + 0, edges.first_move[state + 1]
-    best, pace, tied = first, ENDLESS + 1, False
-    most, least = (
-        branch_worth(edges, terms, results, first, mover),
-        branch_worth(edges, terms, results, first, 1 - mover),
-    )
+    best, best_delay, tied = first, ENDLESS + 1, False
+    best_own = branch_worth(edges, terms, results, first, mover)
+    best_rival = branch_worth(edges, terms, results, first, 1 - mover)
     for move in range(first, end):
-        own, rival = (
-            branch_worth(edges, terms, results, move, mover),
-            branch_worth(edges, terms, results, move, 1 - mover),
-        )
-        delay = results.length[edges.target[move]] * (int(own > rival) - int(own < rival))
-        better = (own > most) | (own == most) & ((rival < least) | (rival == least) & (delay < pace))
-        tied = (own <= most) & (tied | (own == most) & (rival != least))
-        best, most, least, pace = (move, own, rival, delay) if better else (best, most, least, pace)
-    results.value[state, mover], results.value[state, 1 - mover] = most, least
+        own = branch_worth(edges, terms, results, move, mover)
+        rival = branch_worth(edges, terms, results, move, 1 - mover)
+        delay = delay_of(own, rival, results.length[edges.target[move]])
+        for_mover, for_rival = compared(own, best_own), compared(rival, best_rival)
+        tied = tie_matters(tied, for_mover, for_rival != 0)
+        if is_preferred(for_mover, for_rival, delay - best_delay):
+            best, best_own, best_rival, best_delay = move, own, rival, delay
+    results.value[state, mover], results.value[state, 1 - mover] = best_own, best_rival
     results.length[state] = length_after(edges, results, best)
     results.choice[state] = best - first
-    results.marks[state] = TIED * tied
+    results.marks[state] = TIED if tied else 0
 
 
 @helper
-def back_up(edges: Edges, terms: Terms, results: ResultArrays, state: int, timed: bool) -> None:
-    """Ties go against the opponent; then, if `timed`, the winner hurries and the loser delays; then to the first."""
+def back_up(edges: Edges, terms: Terms, results: ResultArrays, state: int, has_remoteness: bool) -> None:
+    """Works out a state's results from those of its successors."""
     first, end, players = edges.first_move[state], edges.first_move[state + 1], terms.players
     if first == end:
         for player in range(players):
             results.value[state, player] = terms.vectors[edges.payoff[state], player]
         return
     mover = max(edges.mover[state], 0)
-    if timed and players == 2:
-        _back_up_timed(edges, terms, results, state, mover)
+    if has_remoteness and players == 2:
+        _back_up_two_players(edges, terms, results, state, mover)
         return
-    best, most, tied = first + 0, worth(edges, terms, results, first + 0, mover), False
+    best, best_own, tied = first + 0, worth(edges, terms, results, first + 0, mover), False
     for move in range(first + 1, end):
         own = worth(edges, terms, results, move, mover)
-        if own > most:
-            best, most, tied = move, own, False
-            continue
-        for player in range(players if own == most else 0):
-            if player != mover:
+        for_mover, for_others = compared(own, best_own), 0
+        for player in range(players if for_mover == 0 else 0):
+            if player != mover and for_others == 0:
                 this, that = worth(edges, terms, results, move, player), worth(edges, terms, results, best, player)
-                tied = tied or this != that
-                best = move if players == 2 and this < that else best
+                for_others = compared(this, that)
+        tied = tie_matters(tied, for_mover, for_others != 0)
+        if is_preferred(for_mover, for_others if players == 2 else 0, 0):
+            best, best_own = move, own
     for player in range(players):
-        results.value[state, player] = most if player == mover else worth(edges, terms, results, best, player)
+        results.value[state, player] = best_own if player == mover else worth(edges, terms, results, best, player)
     results.length[state] = length_after(edges, results, best)
     results.choice[state] = best - first
     results.marks[state] = TIED if tied else 0
@@ -100,12 +97,19 @@ def back_up(edges: Edges, terms: Terms, results: ResultArrays, state: int, timed
 
 @Kernel
 def back_up_run(
-    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, timed: bool, wary: bool
+    edges: Edges,
+    terms: Terms,
+    results: ResultArrays,
+    order: Order,
+    first: int,
+    end: int,
+    has_remoteness: bool,
+    has_unbounded: bool,
 ) -> int:
-    """Solves the states at these places, up to a cycle or, if `wary`, an unbounded successor. Gives the next place."""
+    """Solves the states at these places, up to a cycle or a successor with no finite total. Gives the next place."""
     for place in range(first, end):
         state = order.states[place]
-        if (len(order.size) and order.size[place]) or (wary and meets_unbounded(edges, results, state)):
+        if (len(order.size) and order.size[place]) or (has_unbounded and meets_unbounded(edges, results, state)):
             return place
-        back_up(edges, terms, results, state, timed)
+        back_up(edges, terms, results, state, has_remoteness)
     return end

@@ -12,18 +12,21 @@ from perfectplay.engine.kernels.backward import meets_unbounded, worth
 from perfectplay.engine.kernels.iteration import iterate
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import EPSILON, TIE, TIED, TINY, ResultArrays, Terms
+from perfectplay.engine.ties import compared_within, is_preferred, tie_matters
 from perfectplay.graph import Edges, branch_start
 from perfectplay.jit import Kernel, helper
 
 
 @Kernel
-def float_run(edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, wary: bool) -> int:
+def float_run(
+    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, has_unbounded: bool
+) -> int:
     """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
     place = first
     while place < end:
         size = order.size[place] if len(order.size) else 0
         for member in range(place, place + max(size, 1)):
-            if wary and meets_unbounded(edges, results, order.states[member]):
+            if has_unbounded and meets_unbounded(edges, results, order.states[member]):
                 return place
         if size == 0:
             _back_up(edges, terms, results, order.states[place])
@@ -51,11 +54,12 @@ def _measures(edges: Edges, terms: Terms, results: ResultArrays, move: int, play
 
 
 @helper
-def _gap(edges: Edges, terms: Terms, results: ResultArrays, move: int, other: int, player: int) -> float:
-    """How much more one move is worth than another; 0 if they are tied."""
-    gap: float = worth(edges, terms, results, move, player) - worth(edges, terms, results, other, player)
-    size = _measures(edges, terms, results, move, player)[0] + _measures(edges, terms, results, other, player)[0]
-    return 0.0 if abs(gap) <= TIE * size else gap
+def _compared(edges: Edges, terms: Terms, results: ResultArrays, move: int, other: int, player: int) -> int:
+    """Whether a move is worth more to the player than another, or less, or is tied with it."""
+    size, _ = _measures(edges, terms, results, move, player)
+    other_size, _ = _measures(edges, terms, results, other, player)
+    this, that = worth(edges, terms, results, move, player), worth(edges, terms, results, other, player)
+    return compared_within(this, that, TIE * (size + other_size))
 
 
 @helper
@@ -70,21 +74,22 @@ def _back_up(edges: Edges, terms: Terms, results: ResultArrays, state: int) -> N
         return
     mover, best, tied = max(edges.mover[state], 0), first, False
     for move in range(first + 1, end):
-        gap = _gap(edges, terms, results, move, best, mover)
-        if gap > 0:
-            best, tied = move, False
-        for player in range(players if gap == 0 else 0):
-            other = _gap(edges, terms, results, move, best, player) if player != mover else 0.0
-            tied = tied or other != 0
-            if players == 2 and other < 0:
-                best = move
+        for_mover, for_others = _compared(edges, terms, results, move, best, mover), 0
+        for player in range(players if for_mover == 0 else 0):
+            if player != mover and for_others == 0:
+                for_others = _compared(edges, terms, results, move, best, player)
+        tied = tie_matters(tied, for_mover, for_others != 0)
+        if is_preferred(for_mover, for_others if players == 2 else 0, 0):
+            best = move
     for player in range(players):
         results.value[state, player] = worth(edges, terms, results, best, player)
-        error = max(error, _measures(edges, terms, results, best, player)[1])
+        _, move_error = _measures(edges, terms, results, best, player)
+        error = max(error, move_error)
     for move in range(first, end):
         if move != best:
             excess = worth(edges, terms, results, move, mover) - results.value[state, mover]
-            error = max(error, excess + EPSILON * abs(excess) + _measures(edges, terms, results, move, mover)[1])
+            _, move_error = _measures(edges, terms, results, move, mover)
+            error = max(error, excess + EPSILON * abs(excess) + move_error)
     results.error[state] = error * (1 + 2 * EPSILON)
     results.choice[state] = best - first
     results.marks[state] = TIED if tied else 0

@@ -17,7 +17,7 @@ def nim_values(edges: Edges, order: Order, boundary: Array | None = None) -> Arr
     """
     count, work = len(edges.mover), len(edges.first_move) + len(edges.target)
     values = np.full(count, NO_VALUE, np.int32)
-    if len(order.size):
+    if order.has_cycles:
         sources = np.repeat(np.arange(count, dtype=np.int32), np.diff(edges.first_move))
         first_source = np.concatenate(([0], np.cumsum(np.bincount(edges.target, minlength=count))))
         sources = sources[np.argsort(edges.target, kind="stable")]

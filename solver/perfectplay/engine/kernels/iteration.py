@@ -1,7 +1,7 @@
 """The fast path for a cycle with chance: policy iteration in floats, then a proof of the error bound.
 
 It succeeds only where play leaves the component under every policy that it meets, and under every tied move.
-Otherwise its last policy is the starting point for `careful.py`. No step depends on how states are numbered.
+Otherwise its last policy is the starting point for the general method. No step depends on how states are numbered.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from perfectplay.engine.kernels.elimination import Local, Scratch, copy_out, evaluate
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import CYCLIC, EPSILON, TIE, TIED, TINY, ResultArrays, Terms
+from perfectplay.engine.ties import compared_within, is_preferred, tie_matters
 from perfectplay.graph import Edges
 from perfectplay.jit import Array, allocating_helper, helper
 
@@ -123,19 +124,19 @@ def _improve(local: Local, scratch: Scratch, choice: Array, marks: Array) -> boo
 def _preferred(local: Local, state: int, chosen: int) -> tuple[int, bool, int]:
     """The mover's best move, whether it is better than the chosen one, and TIED if a tie matters to others."""
     mover, players, first = local.mover[state], local.value.shape[1], local.first_move[state]
-    best, most, slack, mark = first, -np.inf, 0.0, 0
+    best, best_gain, best_tie, tied = first, -np.inf, 0.0, False
     for move in range(first, local.first_move[state + 1]):
         gain, tie, _ = (0.0, 0.0, 0.0) if move == chosen else _advantage(local, state, move, mover)
-        if gain > most + tie + slack:
-            best, most, slack, mark = move, gain, tie, 0
-        elif gain >= most - tie - slack:
-            for player in range(players):
-                this, that = _advantage(local, state, move, player), _advantage(local, state, best, player)
-                if player != mover and abs(this[0] - that[0]) > this[1] + that[1]:
-                    mark = TIED
-                    if players == 2 and this[0] < that[0]:
-                        best, most, slack = move, gain, tie
-    return best, most > slack, mark
+        for_mover, for_others = compared_within(gain, best_gain, tie + best_tie), 0
+        for player in range(players if for_mover == 0 else 0):
+            if player != mover and for_others == 0:
+                this, this_tie, _ = _advantage(local, state, move, player)
+                that, that_tie, _ = _advantage(local, state, best, player)
+                for_others = compared_within(this, that, this_tie + that_tie)
+        tied = tie_matters(tied, for_mover, for_others != 0)
+        if is_preferred(for_mover, for_others if players == 2 else 0, 0):
+            best, best_gain, best_tie = move, gain, tie
+    return best, best_gain > best_tie, TIED if tied else 0
 
 
 @helper

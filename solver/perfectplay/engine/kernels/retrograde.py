@@ -6,27 +6,32 @@ is endless play. The result is checked, and a component that this does not solve
 """
 
 import heapq
-from typing import Any
 
 import numpy as np
 
 from perfectplay.engine.kernels.backward import back_up, branch_worth, length_after, meets_unbounded
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import CYCLIC, ENDLESS, TIED, ResultArrays, Terms
+from perfectplay.engine.ties import compared, delay_of, is_preferred, tie_matters
 from perfectplay.graph import Edges
 from perfectplay.jit import Array, Kernel, allocating_helper, helper
+from perfectplay.rules.numbers import Number
+
+# A move out of a state, in the order of the queue: minus what it gives the side that wants it; what it gives the other;
+# the length of play; the state, within the component; the move; and whether it is the mover who wants it.
+_Offer = tuple[Number, Number, int, int, int, bool]
 
 
 @Kernel
 def retrograde_run(
-    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, wary: bool
+    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, has_unbounded: bool
 ) -> int:
     """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
     place = first
     while place < end:
         size = order.size[place]
         for member in range(place, place + max(size, 1)):
-            if wary and meets_unbounded(edges, results, order.states[member]):
+            if has_unbounded and meets_unbounded(edges, results, order.states[member]):
                 return place
         if size == 0:
             back_up(edges, terms, results, order.states[place], True)
@@ -44,7 +49,7 @@ def inside(order: Order, first: int, size: int, state: int) -> int:
 
 
 @helper
-def _sides(edges: Edges, terms: Terms, results: ResultArrays, state: int, move: int) -> tuple[Any, Any]:
+def _sides(edges: Edges, terms: Terms, results: ResultArrays, state: int, move: int) -> tuple[Number, Number]:
     """What a move, or endless play for -1, is worth to the mover and to the opponent."""
     mover = edges.mover[state]
     other = terms.players - 1 - mover
@@ -81,16 +86,24 @@ def _ways_in(edges: Edges, order: Order, first: int, size: int) -> tuple[Array, 
 
 @allocating_helper
 def _offer(
-    heap: Any, edges: Edges, terms: Terms, results: ResultArrays, state: int, index: int, move: int, costly: bool
+    heap: list[_Offer],
+    edges: Edges,
+    terms: Terms,
+    results: ResultArrays,
+    state: int,
+    index: int,
+    move: int,
+    costly: bool,
 ) -> None:
     """Queues a move whose result is known, if either side prefers that to endless play."""
     own, rival = _sides(edges, terms, results, state, move)
     idle, idle_rival = _sides(edges, terms, results, state, -1)
-    level = own == idle and rival == idle_rival and terms.players == 2
+    for_mover, for_rival = compared(own, idle), compared(rival, idle_rival)
+    delay = delay_of(own, rival, -1) if terms.players == 2 else 0  # Any end comes sooner than none.
     length = length_after(edges, results, move)
-    if costly or (own, idle_rival) > (idle, rival) or (level and own > rival):
+    if costly or is_preferred(for_mover, for_rival, delay):
         heapq.heappush(heap, (-own, rival, length, index + 0, move + 0, True))
-    elif terms.players == 2 and (not level or own < rival):
+    elif terms.players == 2 and is_preferred(-for_mover, -for_rival, -delay):
         heapq.heappush(heap, (-rival, own, length, index + 0, move + 0, False))
 
 
@@ -145,27 +158,23 @@ def _choose(edges: Edges, terms: Terms, results: ResultArrays, states: Array, un
     """Finds each state's first move that gives its value and its remoteness. False if any move gives more."""
     for index in range(len(states)):
         state = states[index]
-        mover = edges.mover[state]
-        most, least = (
-            results.value[state, mover],
-            results.value[state, terms.players - 1 - mover] * (terms.players - 1),
-        )
-        timed = terms.players == 2 and most != least
-        choice[index], results.marks[state] = -1, CYCLIC
-        if timed and undecided[index] <= 0 and results.length[state] == ENDLESS:
+        mover, length = edges.mover[state], results.length[state]
+        value = results.value[state, mover]
+        rival_value = results.value[state, terms.players - 1 - mover] * (terms.players - 1)
+        has_remoteness, tied = terms.players == 2 and value != rival_value, False
+        choice[index] = -1
+        if has_remoteness and undecided[index] <= 0 and length == ENDLESS:
             choice[index] = edges.first_move[state] + results.choice[state]
         for move in range(edges.first_move[state], edges.first_move[state + 1]):
             own, rival = _sides(edges, terms, results, state, move)
-            if own > most or (own == most and rival < least):
+            for_mover, for_rival = compared(own, value), compared(rival, rival_value)
+            if is_preferred(for_mover, for_rival, 0):
                 return False
-            if own == most and rival != least:
-                results.marks[state] |= TIED
-            elif (
-                own == most
-                and choice[index] < 0
-                and (not timed or length_after(edges, results, move) == results.length[state])
-            ):
+            tied = tie_matters(tied, for_mover, for_rival != 0)
+            is_as_long = not has_remoteness or length_after(edges, results, move) == length
+            if choice[index] < 0 and for_mover == 0 and for_rival == 0 and is_as_long:
                 choice[index] = move
+        results.marks[state] = CYCLIC | TIED if tied else CYCLIC
         if choice[index] < 0:
             return False
     return True

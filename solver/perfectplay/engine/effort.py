@@ -1,0 +1,26 @@
+"""Counts the work of exact arithmetic, whose numbers may grow without bound."""
+
+import math
+
+from perfectplay.errors import NotExactError
+from perfectplay.progress import Monitor
+from perfectplay.rules.numbers import Exact
+
+
+class Effort:
+    """In operations on small fractions. Unlike a time, its limit falls at the same point on every run."""
+
+    def __init__(self, monitor: Monitor, limit: float = math.inf) -> None:
+        self.monitor, self._left = monitor, limit
+        self.done, self.total = 0, 0  # States, for the monitor.
+
+    def spend(self, operations: float, sample: Exact = 0) -> None:
+        """`sample` is a number of the size that was worked on."""
+        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
+        self._left -= operations * (1 + (bits / 2000) ** 1.4)
+        if self._left < 0:
+            raise NotExactError("exact arithmetic would take too long")
+        self.tick()
+
+    def tick(self) -> None:
+        self.monitor.tick("solving", self.done, self.total)

@@ -1,0 +1,120 @@
+"""Proves that every equilibrium of a small cycle, mixed ones included, has one value.
+
+A *face* is a set of moves for each state, and its *corners* are the pure policies that keep to those. Each policy
+uses the moves of exactly one face. Take a state and two of its moves, `used` and `other`, and let
+
+    gap = (what `other` is worth to the mover) - (what `used` is worth).
+
+The gap, times the determinant of the policy's linear system, is affine in each state's weights, and the determinant
+is positive where play ends. So:
+
+    if gap >= 0 at every corner of a face, and gap > 0 at one, then gap > 0 throughout the inside of the face.
+
+If the face has `used`, no equilibrium lies inside it, for its mover would switch. The proof has three steps: find the
+sign of each gap at each corner; rule out the faces that this covers; and see that the corners of those that are left
+all have the solution's value. Values are ratios of such affine functions too, so they have it inside as well.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.engine.effort import Effort
+from perfectplay.engine.equilibria.profiles import NEARLY_ZERO, Profiles
+from perfectplay.engine.general.chain import Chain
+from perfectplay.engine.general.component import Component, Policy
+from perfectplay.engine.general.improve import differ, is_equilibrium
+from perfectplay.jit import Array
+
+_MOST_FACES = 100_000
+_MOST_EVALUATIONS = 3000  # In all the cycles of a game.
+
+
+class _OutOfEvaluationsError(Exception):
+    pass
+
+
+class _Pairs(NamedTuple):
+    """Every ordered pair of moves of one state, by their places in `Profiles.moves`."""
+
+    used: Array
+    other: Array
+
+
+class FaceProver:
+    def __init__(self, effort: Effort) -> None:
+        self._effort, self._evaluations_left = effort, _MOST_EVALUATIONS
+
+    def proves_only(self, value: Array, component: Component, profiles: Profiles) -> bool:
+        """Whether it can prove that each equilibrium has this value. False disproves nothing."""
+        counts = [count for count in profiles.counts.tolist() if count > 1]  # Of the states with a choice.
+        if math.prod(2**count - 1 for count in counts) > _MOST_FACES:
+            return False
+        corners, ends, gains = (np.concatenate(parts) for parts in zip(*profiles.each(), strict=True))
+        if not ends.all() and (component.lasting & ~component.quiet).any():
+            return False  # Totals need not be finite.
+        pairs = _pairs_of(profiles)
+        try:
+            signs = self._gap_signs(component, profiles, pairs, corners, ends, gains)
+            uses = corners[:, profiles.owner[pairs.used]] == pairs.used
+            faces = _faces_left(signs, uses, counts)
+            return all(self._has_only(value, component, profiles, corners[face]) for face in faces)
+        except _OutOfEvaluationsError:
+            return False
+
+    def _gap_signs(
+        self, component: Component, profiles: Profiles, pairs: _Pairs, corners: Array, ends: Array, gains: Array
+    ) -> Array:
+        """By corner and pair. Where play may not end, the determinant is 0. Close calls are made exactly."""
+        gaps = gains[:, pairs.other] - gains[:, pairs.used]
+        signs: Array = np.where(abs(gaps) > NEARLY_ZERO, np.sign(gaps), 0) * ends[:, None]
+        for corner in np.flatnonzero(ends & (signs == 0).any(axis=1)) if component.exact else ():
+            chain = self._evaluated(component, profiles, corners[corner])
+            gain = component.advantage(profiles.moves, profiles.mover, chain.total, component.paid).gain
+            signs[corner] = (gain[pairs.other] > gain[pairs.used]).astype(int) - (gain[pairs.other] < gain[pairs.used])
+        return signs
+
+    def _has_only(self, value: Array, component: Component, profiles: Profiles, corners: Array) -> bool:
+        """Of a face with these corners. A face that is just one corner may also have no equilibrium at all."""
+        for corner in corners:
+            chain = self._evaluated(component, profiles, corner)
+            if differ(component, chain.value, value) and (len(corners) > 1 or is_equilibrium(chain, self._effort)):
+                return False
+        return True
+
+    def _evaluated(self, component: Component, profiles: Profiles, corner: Array) -> Chain:
+        self._evaluations_left -= 1
+        if self._evaluations_left <= 0:
+            raise _OutOfEvaluationsError
+        return Chain(component, Policy(profiles.moves[corner]), self._effort)
+
+
+def _pairs_of(profiles: Profiles) -> _Pairs:
+    places = itertools.permutations(range(len(profiles.moves)), 2)
+    pairs = [(used, other) for used, other in places if profiles.owner[used] == profiles.owner[other]]
+    return _Pairs(*np.array(pairs, int).reshape(-1, 2).T)
+
+
+def _faces_left(signs: Array, uses: Array, counts: list[int]) -> Iterator[list[int]]:
+    """The corners of each face that no pair rules out. `signs` and `uses` are by corner and pair."""
+    above, below, used = (_at_some_corner(table, counts) for table in (signs > 0, signs < 0, uses))
+    is_ruled_out = (used & above & ~below).any(axis=-1)
+    for face in np.argwhere(~is_ruled_out).tolist():
+        moves = [_subsets(count)[place] for place, count in zip(face, counts, strict=True)]
+        yield [int(np.ravel_multi_index(corner, counts)) if counts else 0 for corner in itertools.product(*moves)]
+
+
+def _at_some_corner(table: Array, counts: list[int]) -> Array:
+    """From a table by corner to one by face, which has an axis for each state, along which its `_subsets` lie."""
+    table = table.reshape(*counts, table.shape[-1])
+    for axis, count in enumerate(counts):
+        table = np.stack([table.take(subset, axis).any(axis) for subset in _subsets(count)], axis)
+    return table
+
+
+def _subsets(count: int) -> list[list[int]]:
+    """Of a state's moves, but for the empty one."""
+    return [[move for move in range(count) if mask >> move & 1] for mask in range(1, 2**count)]

@@ -1,0 +1,62 @@
+"""Whether a solved game's values are its only ones."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.engine.order import Order
+from perfectplay.engine.results import TIED, GraphResults
+from perfectplay.errors import NotCompilableError
+from perfectplay.graph import Graph, used_indices
+from perfectplay.rules.numbers import Exact
+
+
+class Uniqueness(NamedTuple):
+    unique: bool | None  # None if it was neither proved nor disproved.
+    state: int | None = None  # Where a tie, or else a second equilibrium, was found.
+    tie: bool = False
+
+
+UNIQUE = Uniqueness(True)
+
+
+def weaker(first: Uniqueness, second: Uniqueness) -> Uniqueness:
+    """What holds of two pieces of a game together; the first, if they agree."""
+    return min(first, second, key=lambda each: (False, None, True).index(each.unique))
+
+
+def final_sums(graph: Graph) -> set[Exact] | None:
+    """What the players' final payoffs add up to; None if some reward does not add up to 0."""
+    vectors, is_over = graph.numbers.vectors, graph.edges.first_move[1:] == graph.edges.first_move[:-1]
+    if any(sum(vectors[index]) for index in used_indices(graph.edges.reward)):
+        return None
+    return {sum(vectors[index]) for index in used_indices(graph.edges.payoff[is_over])}
+
+
+def has_one_value(players: int, sums: Collection[object] | None) -> bool:
+    """Whether there is one player, or two with opposed interests. Then values are unique.
+
+    `sums` are as from `final_sums`, with that of the endless payoffs among them if play can last for ever.
+    """
+    return players == 1 or (players == 2 and sums is not None and len(sums) <= 1)
+
+
+def search_uniqueness(graph: Graph, order: Order, results: GraphResults) -> Uniqueness:
+    """For any other game: looks for a tie that matters, and then for a second equilibrium in a cycle."""
+    if len(tied := np.flatnonzero(results.arrays.marks[: len(graph)] & TIED)):
+        return Uniqueness(False, int(tied[0]), tie=True)
+    if not order.has_cycles:
+        return UNIQUE
+    from perfectplay.engine.equilibria.second import search_cycles
+
+    return search_cycles(graph, order, results)
+
+
+def require_any_order(uniqueness: Uniqueness, players: int, has_cycles: bool) -> None:
+    """For moves that were listed in an order of the compiler's own: no value may depend on which of them came first."""
+    if uniqueness.unique is not True and (players > 2 or has_cycles):
+        raise NotCompilableError(
+            "its moves come in the order of a set, and which of the tied ones comes first may change a value; "
+            "loop over sorted(...) of the set instead"
+        )
