@@ -4,13 +4,17 @@ import csv
 import math
 import numbers
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
-from perfectplay.rules.numbers import fraction, to_float, to_text
+from rich.cells import cell_len
+
+from perfectplay.rules.numbers import Number, UserNumber, fraction, to_float, to_text
+
+Json: TypeAlias = Any
+"""Whatever JSON can hold."""
 
 _LONGEST_PLAIN = 5  # Characters in a fraction that needs no decimal beside it.
 _ROWS_MEASURED = 2000
@@ -23,14 +27,14 @@ def printable(text: str, lines: bool = False) -> str:
     return _CONTROL.sub(lambda found: "\n" if lines and found[0] == "\n" else ascii(found[0])[1:-1], text)
 
 
-def exact_text(number: Any) -> str:
+def exact_text(number: Number | UserNumber) -> str:
     """A number of the engine's or of SymPy's, in full."""
     if isinstance(number, numbers.Rational) and not isinstance(number, int):
         return str(fraction(int(number.numerator), int(number.denominator)))
     return to_text(number)
 
 
-def decimal_text(number: Any, digits: int = 10) -> str:
+def decimal_text(number: Number | UserNumber, digits: int = 10) -> str:
     rounded = to_float(number)
     if isinstance(number, numbers.Rational) and number and not 1e-300 < abs(rounded) < 1e300:
         import decimal
@@ -40,7 +44,7 @@ def decimal_text(number: Any, digits: int = 10) -> str:
     return f"{rounded + 0.0:.{digits}g}"
 
 
-def number_text(number: Any, longest: float = 24) -> str:
+def number_text(number: Number | UserNumber, longest: float = 24) -> str:
     """For people: a long fraction also as a decimal, and one longer than `longest` only so."""
     if not isinstance(number, numbers.Rational):
         return decimal_text(number)
@@ -50,12 +54,12 @@ def number_text(number: Any, longest: float = 24) -> str:
     return text if len(text) <= _LONGEST_PLAIN or "/" not in text else f"{text} ({decimal_text(number, 6)})"
 
 
-def json_float(number: Any) -> float | None:
+def json_float(number: Number | UserNumber) -> float | None:
     rounded = to_float(number)
     return rounded if math.isfinite(rounded) else None
 
 
-def json_value(value: Any) -> Any:
+def json_value(value: object) -> Json:
     """A parameter, as JSON can hold it."""
     if isinstance(value, Enum):
         return value.name
@@ -65,12 +69,12 @@ def json_value(value: Any) -> Any:
         return [json_value(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(json_value, value), key=str)
-    if hasattr(value, "adj") and value.name:  # A graph, by its file's name.
-        return str(value.name)
+    if hasattr(value, "adj") and (name := getattr(value, "name", None)):  # A graph, by its file's name.
+        return str(name)
     return exact_text(value) if isinstance(value, numbers.Rational) else str(value)
 
 
-def parameter_text(value: Any) -> str:
+def parameter_text(value: object) -> str:
     """As it would be typed."""
     value = json_value(value)
     if isinstance(value, list):
@@ -86,22 +90,18 @@ def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """Lines with their columns lined up. The first rows set the widths, so a long table can stream."""
     cleaned = ([printable(cell) for cell in row] for row in rows)
     first = list(islice(cleaned, _ROWS_MEASURED))
-    widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*first, strict=True)]
     for row in chain(first, cleaned):
-        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum((unicodedata.east_asian_width(letter) in "WF") + (not unicodedata.combining(letter)) for letter in text)
-
-
-def write_csv(rows: Iterable[Sequence[Any]], file: TextIO) -> None:
+def write_csv(rows: Iterable[Sequence[object]], file: TextIO) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     writer = csv.writer(file, lineterminator="\n")
     for row in rows:
         cells = ("" if cell is None else printable(str(cell), lines=True) for cell in row)
-        writer.writerow(
-            [f"'{c}" if c.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(c) else c for c in cells]
-        )
+        writer.writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells)
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(cell)

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from perfectplay.answers.in_memory import solve_explored
 from perfectplay.answers.oracle import Oracle, TableOracle
@@ -25,6 +25,9 @@ from perfectplay.solution import Solution
 
 if TYPE_CHECKING:
     from perfectplay.explore.compiled import Explorer
+    from perfectplay.layers.workers import Executor
+    from perfectplay.store.opening import OpenStore
+    from perfectplay.store.records import Manifest
 
 # Without a store, a game goes by layers once it has this many states, if its layers are this wide on average.
 WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
@@ -39,7 +42,7 @@ def solve(
     max_states: int | None = None,
     progress: Progress | bool | None = None,
     store: str | os.PathLike[str] | None = None,
-    executor: Any = None,
+    executor: "Executor | None" = None,
 ) -> Solution:
     """Finds perfect play in every state that can be reached.
 
@@ -68,15 +71,14 @@ def solve(
 
 def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
     """Opens what `Solution.save` or `solve(store=...)` wrote for this game. States are read as they are asked for."""
-    from perfectplay.store.saving import opened, unpacked
+    from perfectplay.store.opening import OpenStore
 
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
-    view = view_of(game)
-    manifest, storage, reader = opened(view, Path(path))
-    if not manifest["finished"]:
+    store = OpenStore(view_of(game), Path(path))
+    if not store.manifest.finished:
         raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-    return Solution(unpacked(view, manifest, storage, reader, checked_settings(manifest["exact"], Monitor())))
+    return Solution(store.oracle(checked_settings(store.manifest.exact, Monitor())))
 
 
 def solve_view(view: View, starts: list[State], settings: Settings) -> Oracle:
@@ -106,9 +108,9 @@ def solve_by_states(
     view: View,
     starts: list[State],
     settings: Settings,
-    executor: Any = None,
+    executor: "Executor | None" = None,
     folder: Path | None = None,
-    manifest: Any = None,
+    manifest: "Manifest | None" = None,
 ) -> TableOracle:
     """Solves every state: by layers if the game has them and they pay, or are asked for; else in one graph."""
     must_use_layers = view.methods.has_layers and (folder is not None or executor is not None)
@@ -146,32 +148,36 @@ def _by_parts(view: View, starts: list[State], settings: Settings) -> Oracle | N
     return None
 
 
-def _in_store(view: View, starts: list[State], settings: Settings, executor: Any, folder: Path) -> Oracle:
-    from perfectplay.store import saving
+def _in_store(view: View, starts: list[State], settings: Settings, executor: "Executor | None", folder: Path) -> Oracle:
+    """Opens a finished store, or resumes an unfinished one, or solves into a new one."""
     from perfectplay.store.fingerprint import Identity
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
-
-    def stored() -> tuple[Any, Oracle | None]:
-        manifest, storage, reader = saving.opened(view, folder)
-        if not set(starts[1:]) <= set(origins := list(map(reader.state, manifest["starts"]))):
-            raise StoreError(f"{folder} was made with other starts")
-        starts[1:] = origins[1:]
-        if manifest["finished"] and settings.exact is True and not manifest["exact"]:
-            raise StoreError(f"{folder} holds floats; open it with exact=False, or solve exactly into another folder")
-        return manifest, saving.unpacked(view, manifest, storage, reader, settings) if manifest["finished"] else None
+    from perfectplay.store.saving import save_in_folder
 
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
-        return stored()[1]  # type: ignore[return-value]
+        return _opened(view, starts, settings, folder).oracle(settings)
     with writing(folder):
-        manifest, oracle = stored() if (folder / MANIFEST).exists() else (None, None)
-        if oracle:
-            return oracle
+        begun = _opened(view, starts, settings, folder) if (folder / MANIFEST).exists() else None
+        if begun and begun.manifest.finished:
+            return begun.oracle(settings)
+        starts = begun.starts if begun else starts
         identity = Identity(view.game, starts)
-        manifest = manifest or saving.blank_manifest(identity.record, starts)
+        manifest = begun.manifest if begun else identity.blank_manifest()
         oracle = _by_parts(view, starts, settings) or solve_by_states(
             view, starts, settings, executor, folder, manifest
         )
-        if not manifest["finished"]:
-            saving.save_in_folder(oracle, identity, folder)
+        if not manifest.finished:
+            save_in_folder(oracle, identity, folder)
         return oracle
+
+
+def _opened(view: View, starts: list[State], settings: Settings, folder: Path) -> "OpenStore":
+    from perfectplay.store.opening import OpenStore
+
+    store = OpenStore(view, folder)
+    if not set(starts) <= set(store.starts):
+        raise StoreError(f"{folder} was made with other starts")
+    if store.manifest.finished and settings.exact is True and not store.manifest.exact:
+        raise StoreError(f"{folder} holds floats; open it with exact=False, or solve exactly into another folder")
+    return store

@@ -168,7 +168,7 @@ def test_a_killed_dask_worker(client, tmp_path, undisturbed, monkeypatch):
     victims, commit = list(client.run(os.getpid).values())[:1], schedule.commit
 
     def kill_midway(folder, manifest):
-        if len(manifest["layers"]) > 5 and victims:
+        if len(manifest.layers) > 5 and victims:
             os.kill(victims.pop(), signal.SIGKILL)
         commit(folder, manifest)
 

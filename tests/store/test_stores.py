@@ -8,7 +8,8 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.store.fingerprint import Identity
-from perfectplay.store.manifest import writing
+from perfectplay.store.manifest import converter, writing
+from perfectplay.store.records import Manifest
 from support.stored import Motley, Packed, Stacking
 from support.tables import table
 
@@ -130,7 +131,7 @@ def test_large_stores_of_bundled_games_still_match(typed):
     """A store that is too large to keep here opens only while its game's fingerprint does."""
     name, *settings = typed.split()
     game = pp.make(name, **dict(setting.split("=") for setting in settings))
-    Identity(game, [game.start()]).require_same(FINGERPRINTS[typed], typed)
+    Identity(game, [game.start()]).require_same(converter().structure(FINGERPRINTS[typed], Manifest), typed)
 
 
 def contents(folder):

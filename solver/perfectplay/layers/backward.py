@@ -3,146 +3,162 @@
 Each branch that leaves the piece gets a boundary state of its own, whose results are read from a later layer.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from attrs import define, frozen
 
-from perfectplay.engine.arithmetic import NotWholeError
+from perfectplay.engine.arithmetic import Arithmetic, NotWholeError
 from perfectplay.engine.dispatch import solve_components
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels import grundy
-from perfectplay.engine.order import Order, can_last, solving_order
+from perfectplay.engine.order import Order, acyclic_order, can_last, solving_order
 from perfectplay.engine.results import UNBOUNDED, GraphResults, blank_arrays
-from perfectplay.engine.uniqueness import Uniqueness, search_uniqueness
+from perfectplay.engine.uniqueness import UNIQUE, Uniqueness, search_uniqueness, weaker
 from perfectplay.explore.exploration import assemble
-from perfectplay.graph import Edges, first_edges
+from perfectplay.graph import Graph, first_edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
-from perfectplay.layers.forward import Block, by_layer, expanded
+from perfectplay.layers.forward import Block, by_layer, expanded, joined
 from perfectplay.layers.workers import Job
 from perfectplay.store import shards
+from perfectplay.store.records import Receipt, Shard
 from perfectplay.store.storage import Bundle
 
 
-def solve(
-    job: Job, name: str, layer: int, shard: dict[str, Any], later: dict[int, Any], plan: dict[str, Any]
-) -> dict[str, Any]:
-    """`later` has the shards of each layer that this one leads to, and `plan` says how results are kept."""
-    keys, solver = job.storage.get(shard["keys"])["rows"], _Solver(job, layer, later, plan)
-    pieces = expanded(job, keys)
-    if layer in later:
-        pieces = iter(
-            [
-                _joined(
-                    [Block(Edges(*(a.copy() for a in b.edges)), b.successors.copy(), b.layers.copy()) for b in pieces]
-                )
-            ]
-        )
+@frozen
+class Plan:
+    """How every shard of a game is solved, and its results are kept."""
+
+    arithmetic: Arithmetic
+    has_chance: bool
+    record: np.dtype[np.void]  # Of one state's results.
+    may_have_other_values: bool  # Whether uniqueness is to be looked into.
+    may_if_endless: bool  # Whether it is, where play can last for ever.
+
+    def keeps(self, column: str) -> bool:
+        return column in (self.record.names or ())
+
+
+@define
+class Findings:
+    """What solving some states shows of the whole game."""
+
+    float_error: float = 0.0
+    uniqueness: Uniqueness = UNIQUE
+    may_be_endless: bool = False
+
+
+class SolvedShard(NamedTuple):
+    results: Receipt
+    findings: Findings
+
+
+def solve(job: Job, name: str, layer: int, shard: Shard, later: dict[int, list[Shard]], plan: Plan) -> SolvedShard:
+    """`later` has the shards of each layer that this one leads to, which may be itself too."""
+    assert shard.keys
+    keys, solver = job.storage.get(shard.keys)["rows"], _BlockSolver(job, layer, later, plan)
+    blocks = [joined(expanded(job, keys))] if layer in later else expanded(job, keys)
     bundles, done = [], 0
-    for block in pieces:
-        bundles.append(solver.solve(block, keys[done:], shard["number"] + done))
+    for block in blocks:
+        bundles.append(solver.solve(block, keys[done:], shard.number + done))
         done += len(block.edges.mover)
-    results = job.storage.put(f"results_{name}.bin", shards.joined_results(bundles))
-    return {"results": results, "float_error": solver.float_error, "unique": solver.uniqueness, "lasts": solver.lasts}
+    return SolvedShard(job.storage.put(f"results_{name}.bin", shards.joined_results(bundles)), solver.findings)
 
 
-def _joined(blocks: list[Block]) -> Block:
-    columns = []
-    for name, arrays in zip(Edges._fields, zip(*(block.edges for block in blocks), strict=True), strict=True):
-        offsets = name.startswith("first") and len(arrays[0])
-        columns.append(
-            np.cumsum(np.concatenate([[0], *map(np.diff, arrays)]), dtype=np.int32)
-            if offsets
-            else np.concatenate(arrays)
-        )
-    return Block(
-        Edges(*columns), np.concatenate([b.successors for b in blocks]), np.concatenate([b.layers for b in blocks])
-    )
+class _Piece(NamedTuple):
+    """By state of a block's graph, boundary states included."""
+
+    results: GraphResults
+    nim_values: Array | None
+    numbers: Array | None  # In the whole game, which signatures need.
 
 
-class _Solver:
-    def __init__(self, job: Job, layer: int, later: dict[int, Any], plan: dict[str, Any]) -> None:
-        self.job, self.layer, self.later, self.plan = job, layer, later, plan
-        self.float_error, self.uniqueness, self.lasts = 0.0, Uniqueness(True), False
-        self._effort = Effort(job.monitor(), plan["effort"])
-        self._bundles: dict[str, Bundle] = {}
+class _BlockSolver:
+    def __init__(self, job: Job, layer: int, later: dict[int, list[Shard]], plan: Plan) -> None:
+        self._job, self._layer, self._later, self._plan = job, layer, later, plan
+        self._has_inner_moves = layer in later
+        self._effort = Effort(job.monitor(), plan.arithmetic.most_effort)
+        self._bundles: dict[Receipt, Bundle] = {}
+        self.findings = Findings()
 
     def solve(self, block: Block, keys: Array, number: int) -> Bundle:
-        """`number` is the first state's, in the whole game."""
-        view, plan, count = self.job.runner.view, self.plan, len(block.edges.mover)
-        dtype, joined = np.dtype(plan["arithmetic"]), self.layer in self.later
-        size = count + int((block.layers != self.layer).sum() if joined else len(block.layers))
-        solved, nim = (
-            GraphResults(blank_arrays(size, view.players, dtype), plan["scale"]),
-            np.zeros(size * plan["nim"], np.int32),
+        """`keys` begin with the block's states. `number` is the first one's, in the whole game."""
+        view, plan, count = self._job.runner.view, self._plan, len(block.edges.mover)
+        piece = self._linked(block, keys, number)
+        graph = assemble(view, block.edges, plan.has_chance)
+        if self._has_inner_moves:
+            order = solving_order(first_edges(graph.edges), graph.edges.target)
+        else:
+            order = acyclic_order(np.arange(count, dtype=np.int32))
+
+        def show(index: int) -> str:
+            return view.show(self._job.layout.state_of(keys[index].tolist()))
+
+        solve_components(graph, order, piece.results, self._effort, show)
+        if piece.results.arrays.value.dtype != plan.arithmetic.dtype:
+            raise NotWholeError("a mixed equilibrium has values that are not whole")
+        self._note_findings(graph, order, piece.results, number)
+        nim_values = (
+            None if piece.nim_values is None else grundy.nim_values(graph.edges, order, piece.nim_values[count:])
         )
-        # Each state's number in the whole game, where the results need that.
-        numbers = np.arange(number, number + size) if plan["marks"] or dtype == np.float64 else None
+        return shards.pack_results(graph, piece.results, plan.record, nim_values, piece.numbers)
+
+    def _linked(self, block: Block, keys: Array, number: int) -> _Piece:
+        """Fills in the block's targets, and the results of its boundary."""
+        plan, count = self._plan, len(block.edges.mover)
+        size = count + int((block.layers != self._layer).sum() if self._has_inner_moves else len(block.layers))
+        piece = _Piece(
+            GraphResults(blank_arrays(size, self._job.view.players, plan.arithmetic.dtype), plan.arithmetic.scale),
+            np.zeros(size, np.int32) if plan.keeps("nim") else None,
+            np.arange(number, number + size) if plan.keeps("signature") else None,
+        )
         at = count
         for layer, branches in by_layer(block):
             wanted, order = sorting.with_order(block.successors[branches])
             order = order if isinstance(branches, slice) else branches[order]
-            if layer == self.layer:
+            if layer == self._layer:
                 block.edges.target[order] = sorting.ranks(keys, wanted)
             else:
                 block.edges.target[order] = np.arange(at, at + len(order), dtype=np.int32)
-                self._fetch(layer, wanted, solved, nim, numbers, at)
+                self._fetch(self._later[layer], wanted, piece, at)
                 at += len(order)
-        graph = assemble(view, block.edges, plan["has_chance"])
-        nothing = np.empty(0, np.int32)
-        ordering = (
-            solving_order(first_edges(graph.edges), graph.edges.target)
-            if joined
-            else Order(np.arange(count, dtype=np.int32), nothing, nothing)
-        )
-        solve_components(
-            graph,
-            ordering,
-            solved,
-            self._effort,
-            lambda index: view.show(self.job.layout.state_of(keys[index].tolist())),
-        )
-        if solved.arrays.value.dtype != dtype:
-            raise NotWholeError("a mixed equilibrium has values that are not whole")
-        self.float_error = max(self.float_error, solved.float_error())
-        lasts = len(ordering.size) > 0 and can_last(graph)
-        self.lasts |= lasts
-        if self.uniqueness.unique is not False and (plan["general"] or (lasts and plan["general_if_endless"])):
-            unique, state, tie = search_uniqueness(graph, ordering, solved)
-            self.uniqueness = (
-                Uniqueness(unique, state if state is None else number + state, tie) if not unique else self.uniqueness
-            )
-        values = grundy.nim_values(graph.edges, ordering, nim[count:]) if plan["nim"] else None
-        record = shards.record_type(
-            view.players, dtype, plan["longest"], plan["most_moves"], plan["marks"], plan["nim"]
-        )
-        return shards.pack_results(graph, solved, record, values, numbers)
+        return piece
 
-    def _fetch(
-        self, layer: int, wanted: Array, solved: GraphResults, nim: Array, numbers: Array | None, at: int
-    ) -> None:
+    def _fetch(self, layer: list[Shard], wanted: Array, piece: _Piece, at: int) -> None:
         """Gives boundary states from `at` on the results of these rows, which are in order."""
-        listed = self.later[layer]
-        cuts = [*sorting.ranks(wanted, np.array([shard["first"] for shard in listed])).tolist(), len(wanted)]
-        for shard, first, end in zip(listed, cuts, cuts[1:], strict=False):
-            if first == end:
-                continue
-            places, results = (
-                sorting.ranks(self._get(shard["keys"])["rows"], wanted[first:end]),
-                self._get(shard["results"]),
-            )
-            shards.unpack_results(results, places, solved.arrays, at + first)
-            if numbers is not None:
-                numbers[at + first : at + end] = shard["number"] + places
-            if len(nim):
-                nim[at + first : at + end] = results["records"]["nim"][places]
-            if "extras" in results:
-                unbounded = shards.extras_of(results).unbounded
-                for index in np.flatnonzero(solved.arrays.marks[at + first : at + end] & UNBOUNDED).tolist():
-                    each = unbounded[int(places[index])]
-                    solved.unbounded[at + first + index] = each._replace(cycle=tuple(~state for state in each.cycle))
+        cuts = [*sorting.ranks(wanted, np.array([shard.first for shard in layer])).tolist(), len(wanted)]
+        for shard, first, end in zip(layer, cuts, cuts[1:], strict=False):
+            if first < end:
+                places = sorting.ranks(self._bundle(shard.keys)["rows"], wanted[first:end])
+                self._copy_results(shard, places, piece, at + first)
 
-    def _get(self, receipt: list[Any]) -> Bundle:
-        if receipt[0] not in self._bundles:
-            self._bundles[receipt[0]] = self.job.storage.get(receipt)
-        return self._bundles[receipt[0]]
+    def _copy_results(self, shard: Shard, places: Array, piece: _Piece, at: int) -> None:
+        bundle, span = self._bundle(shard.results), slice(at, at + len(places))
+        shards.unpack_results(bundle, places, piece.results.arrays, at)
+        if piece.numbers is not None:
+            piece.numbers[span] = shard.number + places
+        if piece.nim_values is not None:
+            piece.nim_values[span] = bundle["records"]["nim"][places]
+        if "extras" in bundle:
+            unbounded = shards.extras_of(bundle).unbounded
+            for index in np.flatnonzero(piece.results.arrays.marks[span] & UNBOUNDED).tolist():
+                total = unbounded[int(places[index])]
+                piece.results.unbounded[at + index] = total._replace(cycle=tuple(~state for state in total.cycle))
+
+    def _bundle(self, receipt: Receipt | None) -> Bundle:
+        assert receipt
+        if receipt not in self._bundles:
+            self._bundles[receipt] = self._job.storage.get(receipt)
+        return self._bundles[receipt]
+
+    def _note_findings(self, graph: Graph, order: Order, results: GraphResults, number: int) -> None:
+        findings, plan = self.findings, self._plan
+        may_be_endless = order.has_cycles and can_last(graph)
+        findings.float_error = max(findings.float_error, results.float_error())
+        findings.may_be_endless |= may_be_endless
+        is_in_doubt = plan.may_have_other_values or (may_be_endless and plan.may_if_endless)
+        if is_in_doubt and findings.uniqueness.unique is not False:
+            found = search_uniqueness(graph, order, results)
+            in_the_game = found if found.state is None else found._replace(state=number + found.state)
+            findings.uniqueness = weaker(findings.uniqueness, in_the_game)

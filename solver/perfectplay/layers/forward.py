@@ -3,10 +3,11 @@
 Expanding a shard leaves a sorted *run* of successors for each later layer. Merging a layer's runs gives its shards.
 """
 
-import math
+import functools
+import operator
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,25 +16,16 @@ from perfectplay.errors import NotCompilableError
 from perfectplay.explore import blocks, rows
 from perfectplay.explore.exploration import assemble
 from perfectplay.explore.runner import first_faulty
-from perfectplay.graph import Edges
+from perfectplay.graph import Edges, offsets
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.workers import Job
 from perfectplay.rules.numbers import to_text
-from perfectplay.store.storage import Receipt
+from perfectplay.store.records import Facts, Receipt, Run, Shard
 
-Facts = dict[str, Any]
+Row = list[int]
 
-NO_FACTS: Facts = {
-    "has_chance": False,
-    "rewards": False,
-    "rounded": False,
-    "unordered": False,
-    "scale": 1,
-    "largest": 0,
-    "most_moves": 0,
-    "sums": [],
-}
+_NO_CONSTANT_SUM = ("any", "other")  # For rewards that do not add up to 0. Any two different sums would do.
 _SAMPLES_PER_RUN = 256
 _MOST_UNSORTED = 3 << 20  # In words. One large sort is quicker than several small ones and a merge.
 
@@ -44,6 +36,18 @@ class Block(NamedTuple):
     edges: Edges
     successors: Array
     layers: Array
+
+
+class Found(NamedTuple):
+    """What expanding some states gives."""
+
+    runs: list[Run]
+    facts: Facts
+
+    @staticmethod
+    def together(parts: list["Found"]) -> "Found":
+        facts = functools.reduce(operator.or_, (part.facts for part in parts), Facts())
+        return Found([run for part in parts for run in part.runs], facts)
 
 
 def expanded(job: Job, states: Array) -> Iterator[Block]:
@@ -67,7 +71,18 @@ def expanded(job: Job, states: Array) -> Iterator[Block]:
         done += stop
 
 
-def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
+def joined(blocks: Iterable[Block]) -> Block:
+    """Blocks as one, with arrays of its own."""
+    copies = [Block(Edges(*map(np.copy, each.edges)), each.successors.copy(), each.layers.copy()) for each in blocks]
+    columns = []
+    for name, arrays in zip(Edges._fields, zip(*(block.edges for block in copies), strict=True), strict=True):
+        is_offsets = name.startswith("first") and len(arrays[0]) > 0
+        columns.append(offsets(np.concatenate(list(map(np.diff, arrays)))) if is_offsets else np.concatenate(arrays))
+    successors, layers = [block.successors for block in copies], [block.layers for block in copies]
+    return Block(Edges(*columns), np.concatenate(successors), np.concatenate(layers))
+
+
+def by_layer(block: Block) -> Iterator[tuple[int, Array | slice]]:
     """Each layer that the block leads to, and which of its branches lead there."""
     if len(block.layers) and block.layers.min() == block.layers.max():
         yield int(block.layers[0]), slice(None)
@@ -77,16 +92,11 @@ def by_layer(block: Block) -> Iterator[tuple[int, Any]]:
             yield int(block.layers[branches[0]]), branches
 
 
-def merged_facts(a: Facts, b: Facts) -> Facts:
-    facts = {key: max((NO_FACTS | a)[key], b[key]) for key in b}
-    return facts | {"scale": min(math.lcm(a["scale"], b["scale"]), 2**62), "sums": sorted({*a["sums"], *b["sums"]})[:3]}
-
-
 class _Harvest:
     """What expanding has found so far."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.facts = job, NO_FACTS
+        self.job, self.facts = job, Facts()
         self._sorted: dict[int, list[Array]] = defaultdict(list)
         self._unsorted: dict[int, list[Array]] = defaultdict(list)
         self._waiting = 0
@@ -107,38 +117,38 @@ class _Harvest:
                 self._waiting = 0
             graph = assemble(self.job.runner.view, block.edges)
             sums = final_sums(graph)
-            facts: Facts = {"has_chance": graph.has_chance, "rewards": len(graph.edges.reward) > 0}
-            facts |= {
-                "most_moves": int(np.diff(block.edges.first_move).max()),
-                "sums": ["any", "other"] if sums is None else list(map(to_text, sums)),
-            }
-            self.facts = merged_facts(self.facts, NO_FACTS | facts)
+            self.facts |= Facts(
+                has_chance=graph.has_chance,
+                rewards=len(graph.edges.reward) > 0,
+                most_moves=int(np.diff(block.edges.first_move).max()),
+                sums=_NO_CONSTANT_SUM if sums is None else tuple(map(to_text, sums)),
+            )
 
-    def finish(self, name: str) -> tuple[list[dict[str, Any]], Facts]:
-        numbers = self.job.runner.view.numbers
-        facts = {
-            "rounded": not numbers.exact,
-            "unordered": self.job.runner.has_unordered_moves,
-            "scale": numbers.common_denominator(),
-            "largest": min(numbers.ceiling(), 2**62),
-        }
+    def finish(self, name: str) -> Found:
         runs = []
         for layer in sorted({*self._sorted, *self._unsorted}):
             pieces = self.take(layer)
             run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
             runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
-        return runs, merged_facts(self.facts, NO_FACTS | facts)
+        numbers = self.job.runner.view.numbers
+        facts = Facts(
+            rounded=not numbers.exact,
+            unordered=self.job.runner.has_unordered_moves,
+            scale=numbers.common_denominator(),
+            largest=min(numbers.ceiling(), 2**62),
+        )
+        return Found(runs, self.facts | facts)
 
 
-def put_run(job: Job, name: str, layer: int, run: Array) -> dict[str, Any]:
-    return {"layer": layer, "count": len(run), "keys": job.storage.put(f"run_{name}.bin", {"rows": run})}
+def put_run(job: Job, name: str, layer: int, rows: Array) -> Run:
+    return Run(layer, len(rows), job.storage.put(f"run_{name}.bin", {"rows": rows}))
 
 
-def put_shard(job: Job, name: str, keys: Array) -> dict[str, Any]:
-    return {"count": len(keys), "first": keys[0].tolist(), "keys": job.storage.put(f"keys_{name}.bin", {"rows": keys})}
+def _put_shard(job: Job, name: str, rows: Array) -> Shard:
+    return Shard(len(rows), job.storage.put(f"keys_{name}.bin", {"rows": rows}), first=rows[0].tolist())
 
 
-def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Any]:
+def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Row | None]:
     """Rows that cut the runs' states into about this many even shards, with None at either end."""
     if shards == 1:
         return [None, None]
@@ -148,7 +158,7 @@ def boundaries(job: Job, runs: list[Receipt], shards: int) -> list[Any]:
     return [None, *sample[np.unique(np.arange(1, shards) * len(sample) // shards)].tolist(), None]
 
 
-def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high: list[int] | None) -> Any:
+def merge(job: Job, name: str, runs: list[Receipt], low: Row | None, high: Row | None) -> Shard | None:
     """The shard of the runs' rows from `low` up to `high`, or None if there are none."""
     pieces = []
     for run in runs:
@@ -156,23 +166,19 @@ def merge(job: Job, name: str, runs: list[Receipt], low: list[int] | None, high:
         first, end = (None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high))
         pieces.append(keys[first:end])
     keys = sorting.distinct(np.concatenate(pieces))
-    return put_shard(job, name, keys) if len(keys) else None
+    return _put_shard(job, name, keys) if len(keys) else None
 
 
-def expand(job: Job, name: str, keys: Receipt) -> tuple[list[dict[str, Any]], Facts]:
+def expand(job: Job, name: str, keys: Receipt) -> Found:
     harvest = _Harvest(job)
     harvest.expand(job.storage.get(keys)["rows"])
     return harvest.finish(name)
 
 
-def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[dict[str, Any], list[dict[str, Any]], Facts]:
+def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[Shard, Found]:
     """A layer with moves inside it, as one shard that holds every state that those moves reach."""
-    harvest, table, done = (
-        _Harvest(job),
-        rows.table_of(np.concatenate([job.storage.get(each)["rows"] for each in shards])),
-        0,
-    )
-    monitor = job.monitor()
+    harvest, monitor, done = _Harvest(job), job.monitor(), 0
+    table = rows.table_of(np.concatenate([job.storage.get(each)["rows"] for each in shards]))
     while done < table.used[0]:
         fresh, done = table.matrix()[done:], int(table.used[0])
         harvest.expand(fresh)
@@ -180,4 +186,4 @@ def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[dict[str, Any], 
             monitor.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
             table = table.with_room(len(found))
             rows.add_all.compiled(table, found.reshape(-1))
-    return put_shard(job, f"{layer}_all", sorting.distinct(table.matrix())), *harvest.finish(f"{layer}_all")
+    return _put_shard(job, f"{layer}_all", sorting.distinct(table.matrix())), harvest.finish(f"{layer}_all")

@@ -1,219 +1,226 @@
 """Explores forward and solves backward, a layer at a time. The manifest holds all that a later run needs to go on."""
 
 import functools
+import itertools
 import math
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.settings import Settings
 from perfectplay.compiler.program import Program
 from perfectplay.engine.arithmetic import Arithmetic, Needs, candidates, in_first_that_works
-from perfectplay.engine.uniqueness import Uniqueness, require_any_order
+from perfectplay.engine.uniqueness import has_one_value, require_any_order, weaker
 from perfectplay.errors import LimitError
 from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.exploration import too_large
 from perfectplay.explore.probe import ReshapeError
 from perfectplay.layers import backward, forward, sorting
-from perfectplay.layers.workers import Gather, Job, workers
+from perfectplay.layers.workers import Executor, Job, Workers, workers_for
+from perfectplay.rules.base import State
 from perfectplay.rules.numbers import to_text
-from perfectplay.store import codec
+from perfectplay.store import codec, shards
 from perfectplay.store.layouts import layout_from_json, layout_to_json
-from perfectplay.store.manifest import Manifest, commit
-from perfectplay.store.saving import blank_manifest
+from perfectplay.store.manifest import commit
+from perfectplay.store.records import Facts, Layer, Manifest, Receipt, Run, Shard, Summary
 from perfectplay.store.storage import FolderStorage, Storage
 from perfectplay.store.table import ShardedStates, ShardedTable
 
 SMALLEST_SHARD, LARGEST_SHARD, SHARDS_PER_LAYER = 1 << 16, 1 << 22, 16  # In rows of the runs that are merged.
 
+_SAMPLES_FOR_CLASSES = 100
+_OPERATIONS_PER_MOVE = 16  # For each player: a guess, since neither branches nor cycles are counted.
+
 
 def solve_in_layers(
-    explorer: Explorer, settings: Settings, executor: Any, folder: Path | None, manifest: Manifest | None
+    explorer: Explorer, settings: Settings, executor: Executor | None, folder: Path | None, manifest: Manifest | None
 ) -> TableOracle:
     """The explorer has the game's program, and has seen its first states. `manifest` is the folder's."""
-    view, layout = explorer.view, explorer.states.layout
-    manifest = manifest or blank_manifest({}, [])
-    reader, storage = (
-        codec.Reader(explorer.states[index] for index in range(min(len(explorer.states), 100))),
-        FolderStorage(folder) if folder else Storage(),
-    )
+    view, layout, manifest = explorer.view, explorer.states.layout, manifest or Manifest()
+    reader = codec.Reader(explorer.states[index] for index in range(min(len(explorer.states), _SAMPLES_FOR_CLASSES)))
     program: Program | None = explorer.runner.workspace.program
-    if manifest["shape"] and (stored := layout_from_json(manifest["shape"], reader)) != layout:
+    if manifest.shape and (stored := layout_from_json(manifest.shape, reader)) != layout:
         layout, program = stored, None
-    job = Job(view, layout, storage, program)
-    with workers(job, executor) as gather:
-        schedule = _Schedule(explorer, settings, job, gather, folder, manifest, reader)
+    job = Job(view, layout, FolderStorage(folder) if folder else Storage(), program)
+
+    def states() -> ShardedStates:
+        return ShardedStates(view, manifest, job.storage, reader, layout)
+
+    with workers_for(job, executor) as workers:
+        schedule = _Schedule(workers, settings, folder, manifest)
         try:
-            schedule.explore()
+            is_within_limit = schedule.explore(explorer.starts)
         except ReshapeError:
-            manifest |= {"shape": None, "layers": [], "runs": []}
+            manifest.shape, manifest.layers, manifest.runs = None, [], []
             raise
         except MemoryError:
-            raise too_large(
-                "the game does not fit in memory" + ", but store= (--store) would keep it on disk" * (not folder),
-                schedule.states(),
-            ) from None
+            advice = "" if folder else ", but store= (--store) would keep it on disk"
+            raise too_large(f"the game does not fit in memory{advice}", states()) from None
+        if not is_within_limit:
+            raise too_large(f"the game has more than max_states={settings.limits.max_states:,} states", states())
         schedule.solve()
-    table = ShardedTable(schedule.states(), keeps_order=not folder and not manifest["facts"]["unordered"])
-    return TableOracle(view, list(explorer.starts), bool(settings.exact) and manifest["exact"], table)
+    table = ShardedTable(states(), keeps_order=not folder and not manifest.facts.unordered)
+    return TableOracle(view, list(explorer.starts), bool(settings.exact) and manifest.exact, table)
 
 
 class _Schedule:
-    def __init__(
-        self,
-        explorer: Explorer,
-        settings: Settings,
-        job: Job,
-        gather: Gather,
-        folder: Path | None,
-        manifest: Manifest,
-        reader: codec.Reader,
-    ) -> None:
-        self.view, self.starts, self.settings, self.job = explorer.view, explorer.starts, settings, job
-        self.gather, self.folder, self.manifest, self.reader = gather, folder, manifest, reader
-        self.count = sum(shard["count"] for layer in manifest["layers"] for shard in layer["shards"])
+    def __init__(self, workers: Workers, settings: Settings, folder: Path | None, manifest: Manifest) -> None:
+        self._workers, self._settings, self._folder, self._manifest = workers, settings, folder, manifest
+        self._job, self._view = workers.job, workers.job.view
+        self._count = sum(shard.count for shard in manifest.shards())
         self._commit_due = 0.0
 
-    def states(self) -> ShardedStates:
-        return ShardedStates(self.view, self.manifest, self.job.storage, self.reader, self.job.layout)
+    # Forward.
 
-    def explore(self) -> None:
-        manifest, job, limits = self.manifest, self.job, self.settings.limits
-        if not manifest["shape"]:
-            self._begin()
-        while manifest["runs"]:
-            layer = min(run["layer"] for run in manifest["runs"])
-            runs = [run for run in manifest["runs"] if run["layer"] == layer]
-            rows = sum(run["count"] for run in runs)
-            need = 0 if self.folder else 32 * rows * job.layout.width + 8 * self.count
-            limits.monitor.tick("exploring", self.count, need=need)
-            entry, found, facts = self._explored(layer, [run["keys"] for run in runs], rows)
-            for shard in entry["shards"]:
-                shard["number"], self.count = self.count, self.count + shard["count"]
-            manifest["layers"].append(entry)
-            manifest["runs"] = [run for run in manifest["runs"] if run["layer"] != layer] + found
-            manifest["facts"] = functools.reduce(forward.merged_facts, facts, manifest["facts"])
-            self._commit(always=not manifest["runs"])
-            if limits.max_states is not None and self.count > limits.max_states:
-                raise too_large(f"the game has more than max_states={limits.max_states:,} states", self.states())
+    def explore(self, starts: Sequence[State]) -> bool:
+        """False if it stopped at `max_states`."""
+        manifest, max_states = self._manifest, self._settings.limits.max_states
+        if not manifest.layers and not manifest.runs:
+            self._begin(starts)
+        while manifest.runs:
+            self._explore_layer(min(run.layer for run in manifest.runs))
+            self._commit(always=not manifest.runs)
+            if max_states is not None and self._count > max_states:
+                return False
+        return True
 
-    def _begin(self) -> None:
-        view, job = self.view, self.job
+    def _begin(self, starts: Sequence[State]) -> None:
+        view, job, manifest = self._view, self._job, self._manifest
         roots: dict[int, list[list[int]]] = {}
-        for key in map(view.key, self.starts):
+        for key in map(view.key, starts):
             roots.setdefault(view.layer(key), []).append(job.layout.row_of(key))
-        self.manifest["runs"] = []
         self._commit(always=True)
-        runs = [
+        manifest.runs = [
             forward.put_run(job, f"start_{layer}", layer, sorting.distinct(np.array(rows)))
             for layer, rows in roots.items()
         ]
-        # Without a folder it is never read back, and may hold what cannot be saved.
-        shape = layout_to_json(job.layout) if self.folder else True
-        self.manifest |= {"shape": shape, "runs": runs, "facts": forward.NO_FACTS}
+        manifest.facts = Facts()
+        if self._folder:  # Otherwise it is never read back, and may hold what cannot be saved.
+            manifest.shape = layout_to_json(job.layout)
 
-    def _explored(
-        self, layer: int, runs: list[Any], rows: int
-    ) -> tuple[dict[str, Any], list[Any], list[forward.Facts]]:
-        """The layer's entry in the manifest, the runs that it leaves, and facts about its numbers."""
-        tick = functools.partial(self.settings.monitor.tick, "exploring", self.count)
-        cuts = forward.boundaries(
-            self.job, runs, math.ceil(rows / min(max(rows / SHARDS_PER_LAYER, SMALLEST_SHARD), LARGEST_SHARD))
-        )
-        calls = [(f"{layer}_{index}", runs, *cuts[index : index + 2]) for index in range(len(cuts) - 1)]
-        shards = list(filter(None, self.gather(forward.merge, calls, tick)))
-        self._drop(runs)
-        results = self.gather(
-            forward.expand, [(f"{layer}_{index}", shard["keys"]) for index, shard in enumerate(shards)], tick
-        )
-        found, facts = [run for each, _ in results for run in each], [each for _, each in results]
-        leads_to = {run["layer"] for run in found}
-        if layer in leads_to:
-            ((shard, others, fact),) = self.gather(forward.close, [(layer, [shard["keys"] for shard in shards])], tick)
-            self._drop([each["keys"] for each in (*shards, *found)])
-            shards, found, facts = [shard], others, [fact]
-        return (
-            {"layer": layer, "shards": shards, "leads_to": sorted(leads_to | {run["layer"] for run in found})},
-            found,
-            facts,
-        )
+    def _explore_layer(self, number: int) -> None:
+        """The manifest changes only at the end, so it is always one to resume from."""
+        manifest, runs = self._manifest, [run for run in self._manifest.runs if run.layer == number]
+        need = 0 if self._folder else 32 * sum(run.count for run in runs) * self._job.layout.width + 8 * self._count
+        tick = functools.partial(self._settings.monitor.tick, "exploring", self._count)
+        tick(need=need)
+        layer = Layer(number, self._merged(number, runs, tick))
+        calls = [(f"{number}_{index}", shard.keys) for index, shard in enumerate(layer.shards)]
+        found = forward.Found.together(self._workers.map(forward.expand, calls, tick))
+        leads_to = {run.layer for run in found.runs}
+        if number in leads_to:
+            keys = [shard.keys for shard in layer.shards if shard.keys]
+            ((shard, from_whole_layer),) = self._workers.map(forward.close, [(number, keys)], tick)
+            self._drop([*keys, *(run.keys for run in found.runs)])
+            layer.shards, found = [shard], from_whole_layer
+        layer.leads_to = sorted(leads_to | {run.layer for run in found.runs})
+        for shard in layer.shards:
+            shard.number = self._count
+            self._count += shard.count
+        manifest.layers.append(layer)
+        manifest.runs = [run for run in manifest.runs if run.layer != number] + found.runs
+        manifest.facts |= found.facts
 
-    def _drop(self, receipts: list[Any]) -> None:
-        for receipt in () if self.folder else receipts:  # A folder loses them at the next commit, and not before.
-            self.job.storage.drop(receipt)
+    def _merged(self, number: int, runs: list[Run], tick: Callable[[], None]) -> list[Shard]:
+        rows, keys = sum(run.count for run in runs), [run.keys for run in runs]
+        rows_per_shard = min(max(rows / SHARDS_PER_LAYER, SMALLEST_SHARD), LARGEST_SHARD)
+        cuts = forward.boundaries(self._job, keys, math.ceil(rows / rows_per_shard))
+        calls = [(f"{number}_{index}", keys, low, high) for index, (low, high) in enumerate(itertools.pairwise(cuts))]
+        merged = self._workers.map(forward.merge, calls, tick)
+        self._drop(keys)
+        return [shard for shard in merged if shard]
+
+    def _drop(self, receipts: list[Receipt]) -> None:
+        for receipt in () if self._folder else receipts:  # A folder loses them at the next commit, and not before.
+            self._job.storage.drop(receipt)
+
+    # Backward.
+
+    @property
+    def _has_inner_moves(self) -> bool:
+        return any(layer.has_inner_moves for layer in self._manifest.layers)
 
     def solve(self) -> None:
-        facts, exact = self.manifest["facts"], self.settings.exact
-        if facts["rounded"] and exact is True:
+        manifest, facts, exact = self._manifest, self._manifest.facts, self._settings.exact
+        if facts.rounded and exact is True:
             raise LimitError(
                 "the store was begun in floats, and its numbers have no exact meaning; solve with exact=False"
             )
-        longest = self.count if self._has_inner_moves() else len(self.manifest["layers"])
+        longest_play = self._count if self._has_inner_moves else len(manifest.layers)
         needs = Needs(
-            has_chance=facts["has_chance"],
-            is_rounded=facts["rounded"],
-            denominator=facts["scale"],
-            largest_total=facts["largest"] * (longest + 1 if facts["rewards"] else 1),
-            operations=self.count * facts["most_moves"] * self.view.players * 16,
+            has_chance=facts.has_chance,
+            is_rounded=facts.rounded,
+            denominator=facts.scale,
+            largest_total=facts.largest * (longest_play + 1 if facts.rewards else 1),
+            operations=self._count * facts.most_moves * self._view.players * _OPERATIONS_PER_MOVE,
         )
         choices = candidates(exact, needs)
-        begun, names = self.manifest.get("summary", {}).get("arithmetic"), [each.name for each in choices]
-        in_first_that_works(choices[names.index(begun) :] if begun in names else choices, self._solve_with)
+        names = [each.name for each in choices]
+        if manifest.summary and manifest.summary.arithmetic in names:  # The ones before it have failed already.
+            choices = choices[names.index(manifest.summary.arithmetic) :]
+        in_first_that_works(choices, self._solve_in)
 
-    def _has_inner_moves(self) -> bool:
-        return any(layer["layer"] in layer["leads_to"] for layer in self.manifest["layers"])
-
-    def _solve_with(self, chosen: Arithmetic) -> None:
-        arithmetic, scale = chosen.name, chosen.scale
-        manifest, view, facts = self.manifest, self.view, self.manifest["facts"]
-        layers = {layer["layer"]: layer["shards"] for layer in manifest["layers"]}
-        if manifest.get("summary", {}).get("arithmetic") != arithmetic:
-            manifest["summary"] = {"arithmetic": arithmetic, "scale": scale, "has_chance": facts["has_chance"]}
-            manifest["summary"] |= {"float_error": 0.0, "unique": [True, None, False], "may_be_endless": False}
-            for shard in (shard for shards in layers.values() for shard in shards):
-                shard.pop("results", None)
+    def _solve_in(self, arithmetic: Arithmetic) -> None:
+        manifest = self._manifest
+        if manifest.summary is None or manifest.summary.arithmetic != arithmetic.name:
+            manifest.summary = Summary(arithmetic.name, arithmetic.scale, manifest.facts.has_chance)
+            for shard in manifest.shards():
+                shard.results = None
             self._commit(always=True)
-        summary, joined = manifest["summary"], self._has_inner_moves()
-        sums, endless = set(facts["sums"]), to_text(sum(view.numbers.vectors[view.endless]))
-        plan = summary | {
-            "longest": 2**31 if joined or arithmetic == "float64" else len(layers),
-            "most_moves": facts["most_moves"],
-            "marks": joined,
-            "nim": view.has_nim_values and not joined,
-            "general": view.players > 2 or (view.players == 2 and len(sums) > 1),
-            "general_if_endless": view.players == 2 and len(sums | {endless}) > 1,
-            "effort": chosen.most_effort,
-        }
-        for layer in reversed(manifest["layers"]):
-            number, shards = layer["layer"], layer["shards"]
-            if "results" in shards[0]:
-                continue
-            tick = functools.partial(
-                self.settings.monitor.tick, "solving", self.count - shards[-1]["number"], self.count
-            )
-            later = {each: layers[each] for each in layer["leads_to"]}
-            calls = [(f"{number}_{index}", number, shard, later, plan) for index, shard in enumerate(shards)]
-            for shard, result in zip(shards, self.gather(backward.solve, calls, tick), strict=True):
-                shard["results"] = result["results"]
-                summary["float_error"] = max(summary["float_error"], result["float_error"])
-                summary["may_be_endless"] |= result["lasts"]
-                summary["unique"] = list(
-                    min(result["unique"], summary["unique"], key=lambda each: (False, None, True).index(each[0]))
-                )
-            plan["general"] &= summary["unique"][0] is not False
-            self._commit()
-            tick()
-        if facts.get("unordered"):
-            require_any_order(Uniqueness(*summary["unique"]), view.players, joined)
-        manifest |= {"finished": True, "exact": arithmetic != "float64" and not facts["rounded"]}
+        summary, plan = manifest.summary, self._plan(arithmetic)
+        by_number = {layer.layer: layer.shards for layer in manifest.layers}
+        for layer in reversed(manifest.layers):
+            if layer.shards[0].results is None:
+                if summary.unique.unique is False:  # There is no more to find out.
+                    plan = evolve(plan, may_have_other_values=False, may_if_endless=False)
+                self._solve_layer(layer, {number: by_number[number] for number in layer.leads_to}, plan, summary)
+        if manifest.facts.unordered:
+            require_any_order(summary.unique, self._view.players, self._has_inner_moves)
+        manifest.finished, manifest.exact = True, not arithmetic.is_float and not manifest.facts.rounded
         self._commit(always=True)
+
+    def _plan(self, arithmetic: Arithmetic) -> backward.Plan:
+        view, facts, has_inner_moves = self._view, self._manifest.facts, self._has_inner_moves
+        record = shards.record_type(
+            view.players,
+            arithmetic.dtype,
+            longest=2**31 if has_inner_moves or arithmetic.is_float else len(self._manifest.layers),
+            most_moves=facts.most_moves,
+            has_marks=has_inner_moves,
+            has_nim_values=view.has_nim_values and not has_inner_moves,
+        )
+        endless_sum = to_text(sum(view.numbers.vectors[view.endless]))
+        return backward.Plan(
+            arithmetic,
+            facts.has_chance,
+            record,
+            may_have_other_values=not has_one_value(view.players, facts.sums),
+            may_if_endless=not has_one_value(view.players, {*facts.sums, endless_sum}),
+        )
+
+    def _solve_layer(self, layer: Layer, later: dict[int, list[Shard]], plan: backward.Plan, summary: Summary) -> None:
+        done = self._count - layer.shards[-1].number
+        tick = functools.partial(self._settings.monitor.tick, "solving", done, self._count)
+        calls = [
+            (f"{layer.layer}_{index}", layer.layer, shard, later, plan) for index, shard in enumerate(layer.shards)
+        ]
+        for shard, (results, findings) in zip(
+            layer.shards, self._workers.map(backward.solve, calls, tick), strict=True
+        ):
+            shard.results = results
+            summary.float_error = max(summary.float_error, findings.float_error)
+            summary.may_be_endless |= findings.may_be_endless
+            summary.unique = weaker(findings.uniqueness, summary.unique)
+        self._commit()
+        tick()
 
     def _commit(self, always: bool = False) -> None:
         """After each layer, unless layers are so small that it would take a tenth of the time."""
         began = time.monotonic()
-        if self.folder and (always or began >= self._commit_due):
-            commit(self.folder, self.manifest)
+        if self._folder and (always or began >= self._commit_due):
+            commit(self._folder, self._manifest)
             self._commit_due = time.monotonic() + 9 * (time.monotonic() - began)

@@ -5,10 +5,10 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 from perfectplay.compiler import source
 from perfectplay.compiler.kinds.layout import Layout
@@ -21,6 +21,12 @@ from perfectplay.progress import Monitor
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.store.storage import FolderStorage, Storage
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+R = TypeVar("R")
+Executor: TypeAlias = Union[ThreadPoolExecutor, "Client"]
 
 _ROOM = 3 << 17  # The words of successors that a thread expands at a time.
 _RETRIES = 2
@@ -41,8 +47,7 @@ class Job:
     @property
     def runner(self) -> Runner:
         """This thread's."""
-        if self._stopped:
-            raise KeyboardInterrupt
+        self._end_if_stopped()
         thread = threading.get_ident()
         if thread not in self._runners:
             room = max(_ROOM // self.layout.width, _ROOM // 16)
@@ -51,7 +56,11 @@ class Job:
 
     def monitor(self) -> Monitor:
         """One that ends a task once the job is stopped."""
-        return Monitor(lambda *_: self.runner and None)  # type: ignore[arg-type]
+        return Monitor(lambda *_: self._end_if_stopped())
+
+    def _end_if_stopped(self) -> None:
+        if self._stopped:
+            raise KeyboardInterrupt
 
     def stop(self) -> None:
         self._stopped = True
@@ -59,21 +68,19 @@ class Job:
             runner.workspace.stop()
 
 
-Gather = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]], Callable[[], None]], list[Any]]
-"""Runs `task(job, *arguments)` for each tuple, and calls the last argument now and then while it waits."""
+class Workers:
+    def __init__(self, job: Job, pool: Executor) -> None:
+        self.job, self._pool = job, pool
+        self._runs_here = isinstance(pool, ThreadPoolExecutor)
+        self._parcel = None if self._runs_here else _parcel(job)
+        # Dask does the scheduling. Tasks write files, so it must not take two equal ones for the same.
+        self._options = {"pure": False, "retries": _RETRIES} if hasattr(pool, "scheduler_info") else {}
 
-
-@contextmanager
-def workers(job: Job, executor: Any) -> Iterator[Gather]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = executor or ThreadPoolExecutor(cores)
-    remote = not isinstance(pool, ThreadPoolExecutor)
-    first = (_remotely, _parcel(job)) if remote else (_locally, job)
-    # Dask does the scheduling. Tasks write files, so it must not take two equal ones for the same.
-    options = {"pure": False, "retries": _RETRIES} if hasattr(pool, "scheduler_info") else {}
-
-    def gather(task: Callable[..., Any], calls: Sequence[tuple[Any, ...]], tick: Callable[[], None]) -> list[Any]:
-        futures, results = [pool.submit(*first, task, *arguments, **options) for arguments in calls], []
+    def map(self, task: Callable[..., R], calls: Sequence[tuple[object, ...]], tick: Callable[[], None]) -> list[R]:
+        """Runs `task(job, *arguments)` for each tuple of arguments, and calls `tick` now and then while it waits."""
+        call: tuple[Any, ...] = (task, self.job) if self._runs_here else (_remotely, self._parcel, task)
+        futures: list[Future[R]] = [self._pool.submit(*call, *arguments, **self._options) for arguments in calls]
+        results = []
         try:
             for future in futures:
                 while not _finishes(future):
@@ -85,22 +92,23 @@ def workers(job: Job, executor: Any) -> Iterator[Gather]:
             raise
         return results
 
+
+@contextmanager
+def workers_for(job: Job, executor: Executor | None) -> Iterator[Workers]:
+    """By default, a thread for each core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    own_pool = ThreadPoolExecutor(cores)  # It starts no thread until it is given a task.
     try:
-        yield gather
+        yield Workers(job, executor or own_pool)
     finally:
         job.stop()
-        if executor is None:
-            pool.shutdown(cancel_futures=True)
+        own_pool.shutdown(cancel_futures=True)
 
 
-def _finishes(future: Any) -> bool:
+def _finishes(future: "Future[R]") -> bool:
     with suppress(TimeoutError):
         future.exception(timeout=0.1)
     return bool(future.done())
-
-
-def _locally(job: Job, task: Callable[..., Any], *arguments: Any) -> Any:
-    return task(job, *arguments)
 
 
 def _parcel(job: Job) -> tuple[str, bytes]:
@@ -125,7 +133,7 @@ def _parcel(job: Job) -> tuple[str, bytes]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _remotely(parcel: tuple[str, bytes], task: Callable[..., Any], *arguments: Any) -> Any:
+def _remotely(parcel: tuple[str, bytes], task: Callable[..., R], *arguments: object) -> R:
     import cloudpickle
 
     name, message = parcel

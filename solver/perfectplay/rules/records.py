@@ -22,9 +22,9 @@ def is_frozen(cls: Any) -> bool:
     return bool(cls.__setattr__.__name__ == "_frozen_setattrs" if attrs.has(cls) else cls.__dataclass_params__.frozen)
 
 
-def build_record(cls: type, items: Iterable[Any]) -> Any:
+def build_record(cls: type, items: Iterable[object]) -> object:
     """An instance with these fields. None of the class's own code is run."""
-    record: Any = object.__new__(cls)
+    record: object = object.__new__(cls)
     for name, item in zip(field_names(cls) or (), items, strict=True):
         object.__setattr__(record, name, item)
     with suppress(AttributeError):  # Only classes that cache their hash need this, or have room for it.

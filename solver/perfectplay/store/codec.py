@@ -10,7 +10,9 @@ from enum import Enum
 from typing import Any
 
 from perfectplay.errors import StoreError, brief
-from perfectplay.rules.numbers import fraction, to_sympy, to_text
+from perfectplay.formatting import Json
+from perfectplay.rules.base import State
+from perfectplay.rules.numbers import Number, fraction, to_sympy, to_text
 from perfectplay.rules.records import build_record, field_names
 
 
@@ -18,11 +20,11 @@ def class_name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def to_json(state: Any, by_equality: bool = False) -> Any:
+def to_json(state: Any, by_equality: bool = False) -> Json:
     """With `by_equality`, equal states give the same JSON, which then cannot be read back."""
     cls = type(state)
 
-    def each(items: Iterable[Any]) -> list[Any]:
+    def each(items: Iterable[object]) -> list[Json]:
         return [to_json(item, by_equality) for item in items]
 
     if isinstance(state, Enum) and not (by_equality and isinstance(state, int | str)):
@@ -58,20 +60,20 @@ def to_json(state: Any, by_equality: bool = False) -> Any:
     )
 
 
-def dumps(document: Any) -> bytes:
+def dumps(document: Json) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
 
 
-def digest(state: Any) -> int:
+def digest(state: State) -> int:
     """64 bits that equal states share, on every machine."""
     return int.from_bytes(hashlib.blake2b(dumps(to_json(state, True)), digest_size=8).digest(), "little", signed=True)
 
 
-def number_to_json(number: Any) -> Any:
+def number_to_json(number: Number) -> Json:
     return number if isinstance(number, float) else to_text(number)
 
 
-def number_from_json(text: Any) -> Any:
+def number_from_json(text: float | str) -> Number:
     if isinstance(text, float):
         return text
     number = fraction(text)
@@ -81,18 +83,17 @@ def number_from_json(text: Any) -> Any:
 class Reader:
     """Reads states back. Their classes are found among those of the sample states, or else among loaded ones."""
 
-    def __init__(self, samples: Iterable[Any]) -> None:
-        self._classes: dict[str, Any] = {}
+    def __init__(self, samples: Iterable[object]) -> None:
+        self._classes: dict[str, object] = {}
         pending = list(samples)
         for thing in pending:
             self._classes.setdefault(type(thing).__qualname__, type(thing))
-            pending += (
-                thing
-                if isinstance(thing, tuple | frozenset)
-                else [getattr(thing, n) for n in field_names(type(thing)) or ()]
-            )
+            if isinstance(thing, tuple | frozenset):
+                pending += thing
+            else:
+                pending += [getattr(thing, name) for name in field_names(type(thing)) or ()]
 
-    def state(self, document: Any) -> Any:
+    def state(self, document: Json) -> Any:
         match document:
             case list():
                 return tuple(map(self.state, document))
@@ -118,7 +119,7 @@ class Reader:
                 return build_record(self.class_named(name, object), map(self.state, items))
         return document
 
-    def class_named(self, name: str, base: type) -> Any:
+    def class_named(self, name: str, base: type) -> type:
         module, _, qualname = name.partition(":")
         if qualname not in self._classes:
             found: Any = sys.modules.get(module)
@@ -131,7 +132,11 @@ class Reader:
             self._classes[qualname] = found or next(
                 reversed([c for c in namesakes if c.__module__ == module] or namesakes), None
             )
-        cls = self._classes[qualname]
-        if not isinstance(cls, type) or not issubclass(cls, base) or (base is object and field_names(cls) is None):
+        known = self._classes[qualname]
+        if (
+            not isinstance(known, type)
+            or not issubclass(known, base)
+            or (base is object and field_names(known) is None)
+        ):
             raise StoreError(f"the stored states are of the class {name}, which is not loaded")
-        return cls
+        return known

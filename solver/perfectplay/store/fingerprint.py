@@ -11,7 +11,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import PurePath
@@ -23,7 +23,7 @@ from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.errors import StoreError
 from perfectplay.explore.state_list import StateList
 from perfectplay.explore.walk import Walk
-from perfectplay.formatting import json_value
+from perfectplay.formatting import Json, json_value
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.heaps import declared_digits, is_declared
@@ -33,41 +33,43 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView, PartsView
 from perfectplay.store.codec import dumps, to_json
+from perfectplay.store.records import Fingerprint, Manifest
 
 _SAMPLE_WORK, _SAMPLE_HEAPS = 25_000, 100
 _NOT_RULES = ("show", "describe", "_abc_impl", "_is_protocol")
 
-Seen = dict[int, Any]  # Objects by their ids. Holding them keeps an id from being used again.
+Seen = dict[int, object]  # Objects by their ids. Holding them keeps an id from being used again.
 
 
 class Identity:
     def __init__(self, game: AnyRules, starts: list[State]) -> None:
-        self.samples = StateList()
-        behaviour, complete = self._behaviour(view_of(game), len(starts))
+        self._name, self._starts, self.samples = type(game).__name__, starts, StateList()
+        behaviour, is_complete = self._behaviour(view_of(game), len(starts))
         parameters = values_of(game)
-        self.record: dict[str, Any] = {
-            "game": type(game).__name__,
-            "parameters": {name: json_value(value) for name, value in parameters.items()},
-            "fingerprint": {
-                "parameters": {name: _hashed(_described(value, {})) for name, value in parameters.items()},
-                "behaviour": _hashed(behaviour),
-                "code": None if complete else _hashed(_instance(game, {})),
-            },
-        }
+        self._parameters = {name: json_value(value) for name, value in parameters.items()}
+        self._fingerprint = Fingerprint(
+            parameters={name: _hashed(_described(value, {})) for name, value in parameters.items()},
+            behaviour=_hashed(behaviour),
+            code=None if is_complete else _hashed(_instance(game, {})),
+        )
 
-    def require_same(self, manifest: Mapping[str, Any], place: str) -> None:
-        theirs, ours = manifest["fingerprint"], self.record["fingerprint"]
-        if manifest["game"] != self.record["game"]:
-            raise StoreError(f"{place} holds the game {manifest['game']}, not {self.record['game']}")
-        for name, fingerprint in theirs["parameters"].items():
-            if ours["parameters"].get(name) != fingerprint:
-                stored, given = manifest["parameters"][name], self.record["parameters"].get(name)
+    def blank_manifest(self) -> Manifest:
+        """Of a store for this game that holds nothing yet."""
+        return Manifest(self._name, self._parameters, self._fingerprint, list(map(to_json, self._starts)))
+
+    def require_same(self, manifest: Manifest, place: str) -> None:
+        theirs, ours = manifest.fingerprint, self._fingerprint
+        if manifest.game != self._name:
+            raise StoreError(f"{place} holds the game {manifest.game}, not {self._name}")
+        for name, fingerprint in theirs.parameters.items():
+            if ours.parameters.get(name) != fingerprint:
+                stored, given = manifest.parameters[name], self._parameters.get(name)
                 raise StoreError(
                     f"{place} was made with other parameters: {name} was {stored!s:.80}, and is now {given!s:.80}"
                 )
-        new_parameters = theirs["code"] and ours["parameters"].keys() != theirs["parameters"].keys()
-        if theirs["behaviour"] != ours["behaviour"] or theirs["code"] != ours["code"] or new_parameters:
-            raise StoreError(f"{place} was made with other rules: {manifest['game']} has changed since then")
+        has_new_parameters = theirs.code and ours.parameters.keys() != theirs.parameters.keys()
+        if theirs.behaviour != ours.behaviour or theirs.code != ours.code or has_new_parameters:
+            raise StoreError(f"{place} was made with other rules: {manifest.game} has changed since then")
 
     def _behaviour(self, view: View, starts: int) -> tuple[object, bool]:
         """What the rules do in a sample, and whether that was the whole game."""
@@ -99,11 +101,11 @@ def _heap_rule(view: HeapView) -> object:
     return to_json((start, (bool(game.misere), bool(game.take_any), declared_digits(game), options)), True)
 
 
-def _hashed(document: Any) -> str:
+def _hashed(document: Json) -> str:
     return hashlib.sha256(dumps(document)).hexdigest()
 
 
-def _described(thing: Any, seen: Seen) -> Any:
+def _described(thing: Any, seen: Seen) -> Json:
     """Data as it is, and the user's own classes and functions by their syntax and by the names that they use."""
     for wrapped in ("fget", "func", "__func__", "__wrapped__"):
         if not isinstance(thing, type | ModuleType) and callable(inner := getattr(thing, wrapped, None)):
@@ -130,7 +132,7 @@ def _described(thing: Any, seen: Seen) -> Any:
         return _instance(thing, seen)
 
 
-def _instance(thing: Any, seen: Seen) -> Any:
+def _instance(thing: object, seen: Seen) -> Json:
     """An object by its class and its attributes. Cached properties are worked out afresh: a kept one may be a memo."""
     cls = type(thing)
     if id(thing) in seen or isinstance(thing, ModuleType) or (_is_library(cls) and cls is not SimpleNamespace):
@@ -138,7 +140,7 @@ def _instance(thing: Any, seen: Seen) -> Any:
     seen[id(thing)] = thing
     slots = (name for base in cls.__mro__ for name in getattr(base, "__slots__", ()))
     names = field_names(cls) or sorted({*getattr(thing, "__dict__", ()), *slots} - {"__dict__", "__weakref__"})
-    cached: dict[str, Any] = {}
+    cached: dict[str, Callable[[object], object]] = {}
     for base in reversed(cls.__mro__):
         cached |= {name: each.func for name, each in vars(base).items() if isinstance(each, functools.cached_property)}
         cached |= _slotted_properties(base)
@@ -149,21 +151,21 @@ def _instance(thing: Any, seen: Seen) -> Any:
     return _described([cls, attributes], seen)
 
 
-def _slotted_properties(cls: type) -> dict[str, Any]:
+def _slotted_properties(cls: type) -> dict[str, Callable[[object], object]]:
     """attrs moves a slotted class's cached properties into a default argument of its __getattr__."""
     defaults = getattr(vars(cls).get("__getattr__"), "__defaults__", None) or ()
     return next((each for each in defaults if isinstance(each, dict)), {})
 
 
-def _members(cls: type, seen: Seen) -> Iterator[Any]:
+def _members(cls: type, seen: Seen) -> Iterator[Json]:
     for base in (base for base in cls.__mro__ if not _is_library(base)):
         for name, member in sorted((vars(base) | _slotted_properties(base)).items()):
             if name not in _NOT_RULES and not name.endswith("__") and not inspect.ismemberdescriptor(member):
                 yield name, _described(member, seen)
 
 
-def _function(function: FunctionType, seen: Seen) -> Any:
-    syntax: Any = repr(_outline(function.__code__))
+def _function(function: FunctionType, seen: Seen) -> Json:
+    syntax: Json = repr(_outline(function.__code__))
     with suppress(UnsupportedError):
         body = source.definition(function).body
         syntax = syntax if source.shares_its_line(function) else _syntax(body)
@@ -181,9 +183,9 @@ def _function(function: FunctionType, seen: Seen) -> Any:
     return [syntax, _described([*used, function.__defaults__, function.__kwdefaults__], seen)]
 
 
-def _outline(code: CodeType) -> list[Any]:
+def _outline(code: CodeType) -> list[Json]:
     """What a function does, where its source cannot say. Stored fingerprints depend on this very form."""
-    steps: list[Any] = []
+    steps: list[Json] = []
     for step in dis.get_instructions(code):
         if isinstance(step.argval, CodeType):
             steps.append(_outline(step.argval))
@@ -198,7 +200,7 @@ def _outline(code: CodeType) -> list[Any]:
     return steps
 
 
-def _syntax(node: Any) -> Any:
+def _syntax(node: object) -> Json:
     """A tree without docstrings, annotations and whatever differs between versions of Python."""
     if isinstance(node, list):
         return [
@@ -210,7 +212,7 @@ def _syntax(node: Any) -> Any:
     return [type(node).__name__, *([name, _syntax(value)] for name, value in kept if value is not None and value != [])]
 
 
-def _is_library(thing: Any) -> bool:
+def _is_library(thing: type | FunctionType | ModuleType) -> bool:
     """Whether this comes from Python itself or from a package that games are built on."""
     name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
     file = getattr(sys.modules.get(name), "__file__", None) or sysconfig.get_path("stdlib")

@@ -10,6 +10,7 @@ from perfectplay.compiler.kinds import register_all
 from perfectplay.compiler.kinds.ints import IntLayout
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.kinds.tuples import RecordLayout, RunLayout
+from perfectplay.formatting import Json
 from perfectplay.store import codec
 
 _WORDS = {"int": IntLayout((int,), 0, 64), "bool": IntLayout((bool,), 0, 64)}
@@ -17,7 +18,7 @@ _BASES = {"tuple": tuple, "number": numbers.Number, "NumPy": np.generic, "record
 _LONGEST_RECORD = 4
 
 
-def layout_to_json(part: Any) -> Any:
+def layout_to_json(part: object) -> Json:
     """A layout, or one of its fields."""
     if isinstance(part, Layout):
         if part == _WORDS["int"]:
@@ -28,8 +29,8 @@ def layout_to_json(part: Any) -> Any:
     return list(map(layout_to_json, part)) if type(part) is tuple else {"value": codec.to_json(part)}
 
 
-def layout_from_json(document: Any, reader: codec.Reader) -> Any:
-    def read(inner: Any) -> Any:
+def layout_from_json(document: Json, reader: codec.Reader) -> Any:
+    def read(inner: Json) -> Any:
         return layout_from_json(inner, reader)
 
     match document:

@@ -1,5 +1,6 @@
-"""A store's manifest, which says what the store holds, and the folder that a solve writes."""
+"""Reads and writes a store's manifest, and holds the folder that a solve writes."""
 
+import functools
 import json
 import os
 import re
@@ -8,63 +9,71 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from perfectplay.errors import StoreError
 from perfectplay.store.codec import dumps
-from perfectplay.store.storage import FolderStorage, Receipt, ZipStorage, replacing
+from perfectplay.store.records import Manifest
+from perfectplay.store.storage import FolderStorage, ZipStorage, replacing
 
-Manifest: TypeAlias = dict[str, Any]
+if TYPE_CHECKING:
+    import cattrs
 
 FORMAT = 2
 MANIFEST, _LOCK = "perfectplay.json", "perfectplay.lock"
 
 _OWN_FILE = re.compile(r"(perfectplay\.(json|lock)|(keys|results|run)_[-0-9a-z_]+\.bin)(\.[0-9a-f]{8}\.draft)?")
 _CHECKED_AT_ONCE = 256 << 20
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+class Store(NamedTuple):
+    manifest: Manifest
+    storage: FolderStorage
+
+
+@functools.cache
+def converter() -> "cattrs.Converter":
+    """Between records and JSON. A solve by layers in memory never loads it."""
+    import cattrs
+
+    return cattrs.Converter(detailed_validation=False)
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
-    return dumps({"format": FORMAT, "crc": zlib.crc32(dumps(manifest)), "content": manifest})
+    content = converter().unstructure(manifest)
+    return dumps({"format": FORMAT, "crc": zlib.crc32(dumps(content)), "content": content})
 
 
-def open_store(path: Path) -> tuple[Manifest, FolderStorage]:
+def open_store(path: Path) -> Store:
     """A folder or a saved file. Bundles of a large store are checked for size now, and in full when they are used."""
     try:
         storage = FolderStorage(path) if path.is_dir() else ZipStorage(path)
-        if path.is_dir():
-            document = json.loads((path / MANIFEST).read_bytes())
-        else:
-            with zipfile.ZipFile(path) as archive:
-                document = json.loads(archive.read(MANIFEST))
-        if document["format"] > FORMAT:
-            raise StoreError(
-                f"{path} has format {document['format']}, which is newer than {FORMAT}; upgrade perfectplay to open it"
-            )
-        manifest: Manifest = document["content"]
-        if document["format"] not in range(1, FORMAT + 1) or zlib.crc32(dumps(manifest)) != document["crc"]:
-            raise ValueError("its checksum is wrong")
+        manifest = _read_manifest(path)
     except FileNotFoundError:
-        raise StoreError(
-            f"{path} is not a store: {f'it has no {MANIFEST}' if path.exists() else 'it does not exist'}"
-        ) from None
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        RuntimeError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+        cause = f"it has no {MANIFEST}" if path.exists() else "it does not exist"
+        raise StoreError(f"{path} is not a store: {cause}") from None
+    except _UNREADABLE as error:
         raise StoreError(
             f"{path} is truncated or corrupt, or is not a store: {MANIFEST} cannot be read ({error})"
         ) from None
-    kept = list(receipts(manifest))
-    small = sum(size for _, size, _ in kept) <= _CHECKED_AT_ONCE
-    for receipt in kept:
-        storage.check(receipt, thoroughly=small)
-    return manifest, storage
+    is_small = sum(receipt.size for receipt in manifest.receipts()) <= _CHECKED_AT_ONCE
+    for receipt in manifest.receipts():
+        storage.check(receipt, thoroughly=is_small)
+    return Store(manifest, storage)
+
+
+def _read_manifest(path: Path) -> Manifest:
+    if path.is_dir():
+        document = json.loads((path / MANIFEST).read_bytes())
+    else:
+        with zipfile.ZipFile(path) as archive:
+            document = json.loads(archive.read(MANIFEST))
+    if (version := document["format"]) > FORMAT:
+        raise StoreError(f"{path} has format {version}, which is newer than {FORMAT}; upgrade perfectplay to open it")
+    if version not in range(1, FORMAT + 1) or zlib.crc32(dumps(document["content"])) != document["crc"]:
+        raise ValueError("its checksum is wrong")
+    return converter().structure(document["content"], Manifest)
 
 
 def is_finished(folder: Path) -> bool:
@@ -72,12 +81,6 @@ def is_finished(folder: Path) -> bool:
         return json.loads((folder / MANIFEST).read_bytes())["content"]["finished"] is True
     except (OSError, ValueError, LookupError, TypeError):
         return False
-
-
-def receipts(manifest: Manifest) -> Iterator[Receipt]:
-    for layer in manifest["layers"]:
-        yield from (shard[part] for shard in layer["shards"] for part in ("keys", "results") if shard.get(part))
-    yield from (run["keys"] for run in manifest.get("runs", ()))
 
 
 @contextmanager
@@ -110,7 +113,7 @@ def commit(folder: Path, manifest: Manifest) -> None:
         file.write(manifest_bytes(manifest))
         file.flush()
         os.fsync(file.fileno())
-    wanted = {MANIFEST, _LOCK, *(name for name, _, _ in receipts(manifest))}
+    wanted = {MANIFEST, _LOCK, *(receipt.name for receipt in manifest.receipts())}
     for name in os.listdir(folder):
         if name not in wanted and _OWN_FILE.fullmatch(name):
             (folder / name).unlink(missing_ok=True)

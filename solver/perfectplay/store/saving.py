@@ -1,44 +1,30 @@
-"""Turns a solution into a manifest and bundles, and back."""
+"""Turns a solution into a manifest and bundles."""
 
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from attrs import astuple
+from attrs import evolve
 
 from perfectplay.answers.oracle import Oracle, TableOracle
-from perfectplay.answers.settings import Settings
 from perfectplay.answers.table import GraphTable
 from perfectplay.errors import StoreError
 from perfectplay.explore.exploration import States
-from perfectplay.rules.base import State
-from perfectplay.rules.views.base import View
-from perfectplay.rules.views.heaps import HeapView
-from perfectplay.rules.views.impartial import ImpartialView
-from perfectplay.store import codec, shards
+from perfectplay.explore.state_list import StateList
+from perfectplay.store import shards
 from perfectplay.store.fingerprint import Identity
-from perfectplay.store.layouts import layout_from_json, layout_to_json
-from perfectplay.store.manifest import MANIFEST, Manifest, commit, manifest_bytes, open_store, writing
-from perfectplay.store.storage import Bundle, FolderStorage, Receipt, Storage, replacing, write_bundle
-from perfectplay.store.table import ShardedStates, ShardedTable
-from perfectplay.sums.heaps import HeapOracle, largest_heap
-from perfectplay.sums.nim_sequence import NimSequence
+from perfectplay.store.layouts import layout_to_json
+from perfectplay.store.manifest import MANIFEST, commit, manifest_bytes, open_store, writing
+from perfectplay.store.records import Layer, Manifest, Receipt, Shard, Summary
+from perfectplay.store.storage import Bundle, FolderStorage, replacing, write_bundle
+from perfectplay.store.table import ShardedStates
+from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
-from perfectplay.sums.periods import Period
 
 Put = Callable[[str, Bundle], Receipt]
 
-
-def blank_manifest(identity: dict[str, Any], starts: list[State]) -> Manifest:
-    return identity | {
-        "starts": [codec.to_json(start) for start in starts],
-        "kind": "states",
-        "finished": False,
-        "shape": None,
-        "layers": [],
-    }
+_KEYS, _RESULTS = "keys_all.bin", "results_all.bin"
 
 
 def save(oracle: Oracle, path: Path) -> None:
@@ -54,7 +40,7 @@ def save(oracle: Oracle, path: Path) -> None:
         return
     if path.exists() and path.stat().st_size:
         try:
-            identity.require_same(open_store(path)[0], str(path))
+            identity.require_same(open_store(path).manifest, str(path))
         except StoreError as error:
             raise StoreError(f"{error}; it was not overwritten") from None
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -67,86 +53,76 @@ def save(oracle: Oracle, path: Path) -> None:
 
 
 def save_in_folder(oracle: Oracle, identity: Identity, folder: Path) -> None:
-    commit(folder, blank_manifest(identity.record, oracle.starts))
+    commit(folder, identity.blank_manifest())
     commit(folder, _packed(oracle, identity, FolderStorage(folder).put))
 
 
 def _packed(oracle: Oracle, identity: Identity, put: Put) -> Manifest:
-    manifest = blank_manifest(identity.record, oracle.starts) | {"finished": True, "exact": oracle.exact}
-    table, states = getattr(oracle, "table", None), oracle.states
+    """Puts the bundles, and gives their manifest."""
+    manifest, states = evolve(identity.blank_manifest(), finished=True, exact=oracle.exact), oracle.states
     if isinstance(states, ShardedStates):
-        copied = [
-            layer
-            | {
-                "shards": [
-                    shard | {part: put(shard[part][0], states.storage.get(shard[part])) for part in ("keys", "results")}
-                    for shard in layer["shards"]
-                ]
-            }
-            for layer in states.manifest["layers"]
-        ]
-        kept = {"kind": states.manifest["kind"], "shape": states.layout and layout_to_json(states.layout)}
-        return states.manifest | manifest | kept | {"layers": copied}
+        return _copied(states, manifest, put)
     if isinstance(oracle, HeapOracle):
-        proved, keys, results = oracle.sequence.proved, None, {"nim": oracle.sequence.values}
-        manifest |= {"kind": "heaps", "period": proved and astuple(proved)[:2]}
+        proved = oracle.sequence.proved
+        manifest.kind, manifest.period = "heaps", (proved.period, proved.preperiod) if proved else None
+        keys, results = None, {"nim": oracle.sequence.values}
     elif isinstance(oracle, SumOracle):
-        manifest["kind"] = "parts"
-        keys, results = (
-            _keys(states, manifest),
-            {"nim": np.array([oracle.nim_value(i) for i in range(len(states))], np.int32)},
-        )
+        manifest.kind = "parts"
+        keys = _put_keys(states, manifest, put)
+        results = {"nim": np.array(list(map(oracle.nim_value, range(len(states)))), np.int32)}
     else:
-        assert isinstance(table, GraphTable)
-        solved, view = table.results, oracle.view
-        nim = table.nim_values if view.has_nim_values else None
-        longest, most_moves = (int(solved.arrays.length.max()), int(np.diff(table.graph.edges.first_move).max()))
-        dtype = shards.record_type(view.players, solved.arrays.value.dtype, longest, most_moves, True, nim is not None)
-        keys, results = _keys(states, manifest), shards.pack_results(table.graph, solved, dtype, nim)
-        manifest["summary"] = {
-            "arithmetic": solved.arrays.value.dtype.name,
-            "scale": solved.scale,
-            "has_chance": table.has_chance,
-            "float_error": table.float_error,
-            "unique": table.uniqueness,
-            "may_be_endless": table.may_be_endless(),
-        }
-    shard = {
-        "count": len(states),
-        "keys": keys and put("keys_all.bin", keys),
-        "results": put("results_all.bin", results),
-    }
-    return manifest | {"layers": [{"layer": None, "shards": [shard]}]}
+        assert isinstance(oracle, TableOracle) and isinstance(oracle.table, GraphTable)
+        manifest.summary = _summary_of(oracle.table)
+        keys, results = _put_keys(states, manifest, put), _results_of(oracle.table, oracle.view.has_nim_values)
+    manifest.layers = [Layer(None, [Shard(len(states), keys, put(_RESULTS, results))])]
+    return manifest
 
 
-def _keys(states: States, manifest: Manifest) -> Bundle:
-    if not hasattr(states, "table"):
-        return shards.pack_states(states[index] for index in range(len(states)))
-    manifest["shape"] = layout_to_json(states.layout)  # type: ignore[attr-defined]
-    return shards.pack_rows(states.table.matrix())
+def _copied(states: ShardedStates, manifest: Manifest, put: Put) -> Manifest:
+    """For results that are in shards already."""
+
+    def copy(receipt: Receipt | None) -> Receipt | None:
+        return put(receipt.name, states.storage.get(receipt)) if receipt else None
+
+    source = states.manifest
+    layers = [
+        evolve(layer, shards=[evolve(each, keys=copy(each.keys), results=copy(each.results)) for each in layer.shards])
+        for layer in source.layers
+    ]
+    shape = layout_to_json(states.layout) if states.layout else None
+    return evolve(manifest, kind=source.kind, shape=shape, layers=layers, facts=source.facts, summary=source.summary)
 
 
-def opened(view: View, path: Path) -> tuple[Manifest, FolderStorage, codec.Reader]:
-    """A store that was made with this game."""
-    manifest, storage = open_store(path)
-    identity = Identity(view.game, [view.start()] * len(manifest["starts"]))
-    identity.require_same(manifest, str(path))
-    return manifest, storage, codec.Reader([view.start(), *identity.samples[:2000]])
+def _put_keys(states: States, manifest: Manifest, put: Put) -> Receipt:
+    """If they are rows, the manifest gets their layout."""
+    if isinstance(states, StateList):
+        return put(_KEYS, shards.pack_states(states))
+    from perfectplay.explore.compiled import StateRows
+
+    assert isinstance(states, StateRows)
+    manifest.shape = layout_to_json(states.layout)
+    return put(_KEYS, shards.pack_rows(states.table.matrix()))
 
 
-def unpacked(view: View, manifest: Manifest, storage: Storage, reader: codec.Reader, settings: Settings) -> Oracle:
-    """The answers of a finished store: exact if it is, unless the settings ask for floats."""
-    starts: list[Any] = [view.start(), *map(reader.state, manifest["starts"][1:])]
-    states = ShardedStates(
-        view, manifest, storage, reader, manifest["shape"] and layout_from_json(manifest["shape"], reader)
+def _results_of(table: GraphTable, with_nim_values: bool) -> Bundle:
+    arrays = table.results.arrays
+    record = shards.record_type(
+        table.graph.players,
+        arrays.value.dtype,
+        longest=int(arrays.length.max()),
+        most_moves=int(np.diff(table.graph.edges.first_move).max()),
+        has_marks=True,
+        has_nim_values=with_nim_values,
     )
-    if manifest["kind"] == "states":
-        return TableOracle(view, starts, bool(settings.exact) and manifest["exact"], ShardedTable(states))
-    nim = states.bundle(0, "results")["nim"]
-    if manifest["kind"] == "parts":
-        assert isinstance(view, ImpartialView)
-        return SumOracle(view, starts, settings, states, nim.item)
-    assert isinstance(view, HeapView)
-    sequence = NimSequence(view, settings.backend, settings.monitor)
-    sequence.values, sequence.proved = nim, manifest["period"] and Period(*manifest["period"], proved=True)  # type: ignore[misc]
-    return HeapOracle(view, starts, settings, sequence, largest_heap(starts))
+    return shards.pack_results(table.graph, table.results, record, table.nim_values if with_nim_values else None)
+
+
+def _summary_of(table: GraphTable) -> Summary:
+    return Summary(
+        arithmetic=table.results.arrays.value.dtype.name,
+        scale=table.results.scale,
+        has_chance=table.has_chance,
+        float_error=table.float_error,
+        unique=table.uniqueness,
+        may_be_endless=table.may_be_endless(),
+    )

@@ -3,90 +3,139 @@
 import bisect
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from perfectplay.answers.signatures import chosen_signatures, signature_in
 from perfectplay.engine.results import GraphResults, ResultArrays, Unbounded
+from perfectplay.formatting import Json
 from perfectplay.graph import Graph
 from perfectplay.jit import Array
 from perfectplay.rules.base import State
-from perfectplay.rules.numbers import to_text
+from perfectplay.rules.numbers import Number, to_text
 from perfectplay.store import codec
 from perfectplay.store.storage import Bundle
 
 
-def record_type(players: int, value: Any, longest: int, most_moves: int, marks: bool, nim: bool) -> Any:
+class _Mix(NamedTuple):
+    """An entry of a bundle's extras: a state whose policy mixes moves."""
+
+    place: int
+    moves: list[Json]  # Each move's place, its weight and, from format 2 on, its signature.
+
+
+class _UnboundedTotal(NamedTuple):
+    """The other kind of entry. The rest is as in `Unbounded`."""
+
+    place: int
+    gain: list[Json]
+    bias: list[Json]
+    drift: list[int]
+    cycle: list[int]
+
+
+class Extras(NamedTuple):
+    """By place."""
+
+    mixed: dict[int, dict[int, Number]]
+    unbounded: dict[int, Unbounded]
+    signatures: dict[int, list[int]]  # Of the moves that are mixed.
+
+
+def record_type(
+    players: int, value: np.dtype[np.generic], *, longest: int, most_moves: int, has_marks: bool, has_nim_values: bool
+) -> np.dtype[np.void]:
     """One state's results, in as few bytes as the game allows. Exact fractions are kept apart, as text."""
-    fields: list[Any] = [] if np.dtype(value) == object else [("value", value, (players,))]
-    fields += [("length", "i1" if longest < 127 else "<i4"), ("choice", "u1" if most_moves < 256 else "<i4")]
-    fields += [("marks", "u1")] * marks + [("error", "<f8")] * (np.dtype(value) == np.float64)
-    # Elsewhere, the policy's move is known by its results.
-    fields += [("signature", "<u8")] * (marks or np.dtype(value) == np.float64)
-    return np.dtype(fields + [("nim", "i1" if most_moves < 127 else "<i4")] * nim)
+    in_floats = value == np.float64
+    columns = {
+        "value": None if value == object else (value, (players,)),
+        "length": "i1" if longest < 127 else "<i4",
+        "choice": "u1" if most_moves < 256 else "<i4",
+        "marks": "u1" if has_marks else None,
+        "error": "<f8" if in_floats else None,
+        "signature": "<u8" if has_marks or in_floats else None,  # Elsewhere, the policy's move is known by its results.
+        "nim": ("i1" if most_moves < 127 else "<i4") if has_nim_values else None,
+    }
+    return np.dtype([(name, kind) for name, kind in columns.items() if kind])
 
 
 def pack_results(
-    graph: Graph, solved: GraphResults, dtype: Any, nim: Array | None, numbers: Array | None = None
+    graph: Graph, results: GraphResults, record: np.dtype[np.void], nim: Array | None, numbers: Array | None = None
 ) -> Bundle:
     """The results of a graph's own states. `numbers` has each state's number in the whole store, if that differs."""
-    count = len(graph)
-    records = np.empty(count, dtype)
-    columns: dict[str, Any] = solved.arrays._asdict() | {"nim": nim}
-    if "signature" in dtype.names:
-        columns["signature"] = chosen_signatures(graph, solved.arrays.choice, numbers)
-
-    def number(state: int) -> int:
-        """The cycles of boundary states are already numbered in the whole game, and are told apart by their sign."""
-        return ~state if state < 0 else state if numbers is None else int(numbers[state])
-
-    def entry(state: int, move: int, weight: Any) -> list[Any]:
-        return [
-            move,
-            codec.number_to_json(weight),
-            signature_in(graph, int(graph.edges.first_move[state]) + move, numbers),
-        ]
-
-    for name in dtype.names:
+    count, names = len(graph), record.names or ()
+    records, columns = np.empty(count, record), results.arrays._asdict()
+    if nim is not None:
+        columns["nim"] = nim
+    if "signature" in names:
+        columns["signature"] = chosen_signatures(graph, results.arrays.choice, numbers)
+    for name in names:
         _copy(records[name], columns[name][:count])
     bundle = {"records": records}
-    if "value" not in dtype.names:
-        bundle |= _texts(" ".join(map(to_text, row)).encode() for row in solved.arrays.value[:count].tolist())
-    mixed = [[state, [entry(state, *pair) for pair in moves.items()]] for state, moves in solved.mixed.items()]
-    unbounded = [
-        [
-            state,
-            *([codec.number_to_json(x) for x in vector] for vector in each[:2]),
-            each.drift,
-            list(map(number, each.cycle)),
-        ]
-        for state, each in solved.unbounded.items()
-        if state < count
+    if "value" not in names:
+        bundle |= _texts(" ".join(map(to_text, row)).encode() for row in results.arrays.value[:count].tolist())
+    mixed = [_mix_entry(graph, state, weights, numbers) for state, weights in results.mixed.items()]
+    unbounded = [_unbounded_entry(state, total, numbers) for state, total in results.unbounded.items() if state < count]
+    return bundle | _packed_extras(mixed, unbounded)
+
+
+def _mix_entry(graph: Graph, state: int, weights: dict[int, Number], numbers: Array | None) -> _Mix:
+    first = int(graph.edges.first_move[state])
+    moves = [
+        [move, codec.number_to_json(weight), signature_in(graph, first + move, numbers)]
+        for move, weight in weights.items()
     ]
-    if mixed or unbounded:
-        bundle["extras"] = np.frombuffer(codec.dumps({"mixed": mixed, "unbounded": unbounded}), np.uint8)
-    return bundle
+    return _Mix(state, moves)
+
+
+def _unbounded_entry(state: int, total: Unbounded, numbers: Array | None) -> _UnboundedTotal:
+    # The cycles of boundary states are already numbered in the whole game, and are told apart by their sign.
+    cycle = [~each if each < 0 else each if numbers is None else int(numbers[each]) for each in total.cycle]
+    gain, bias = (list(map(codec.number_to_json, vector)) for vector in (total.gain, total.bias))
+    return _UnboundedTotal(state, gain, bias, list(total.drift), cycle)
+
+
+def _packed_extras(mixed: list[_Mix], unbounded: list[_UnboundedTotal]) -> Bundle:
+    if not mixed and not unbounded:
+        return {}
+    return {"extras": np.frombuffer(codec.dumps({"mixed": mixed, "unbounded": unbounded}), np.uint8)}
+
+
+def _entries_of(bundle: Bundle) -> tuple[list[_Mix], list[_UnboundedTotal]]:
+    if "extras" not in bundle:
+        return [], []
+    document = json.loads(bundle["extras"].tobytes())
+    return list(map(_Mix._make, document["mixed"])), list(map(_UnboundedTotal._make, document["unbounded"]))
+
+
+def extras_of(bundle: Bundle) -> Extras:
+    (mixed, unbounded), read = _entries_of(bundle), codec.number_from_json
+    return Extras(
+        mixed={mix.place: {move: read(weight) for move, weight, *_ in mix.moves} for mix in mixed},
+        unbounded={
+            place: Unbounded(tuple(map(read, gain)), tuple(map(read, bias)), tuple(drift), tuple(cycle))
+            for place, gain, bias, drift, cycle in unbounded
+        },
+        signatures={mix.place: [signature for _, _, *rest in mix.moves for signature in rest] for mix in mixed},
+    )
 
 
 def joined_results(bundles: list[Bundle]) -> Bundle:
     """The results of several runs of states, as those of one."""
     if len(bundles) == 1:
         return bundles[0]
-    joined = {
-        "records": np.concatenate([bundle["records"].view(np.uint8) for bundle in bundles]).view(
-            bundles[0]["records"].dtype
-        )
-    }
+    raw = np.concatenate([bundle["records"].view(np.uint8) for bundle in bundles])  # Far quicker than by fields.
+    joined = {"records": raw.view(bundles[0]["records"].dtype)}
     if "text" in bundles[0]:
         joined |= _texts(text_at(bundle, place) for bundle in bundles for place in range(len(bundle["records"])))
-    extras: dict[str, list[Any]] = {"mixed": [], "unbounded": []}
-    for bundle, first in zip(
-        bundles, np.cumsum([0, *(len(each["records"]) for each in bundles)]).tolist(), strict=False
-    ):
-        for kind, entries in json.loads(bundle["extras"].tobytes()).items() if "extras" in bundle else ():
-            extras[kind] += [[first + place, *rest] for place, *rest in entries]
-    return joined | ({"extras": np.frombuffer(codec.dumps(extras), np.uint8)} if any(extras.values()) else {})
+    mixed, unbounded, first = [], [], 0
+    for bundle in bundles:
+        mixes, totals = _entries_of(bundle)
+        mixed += [mix._replace(place=first + mix.place) for mix in mixes]
+        unbounded += [total._replace(place=first + total.place) for total in totals]
+        first += len(bundle["records"])
+    return joined | _packed_extras(mixed, unbounded)
 
 
 def unpack_results(bundle: Bundle, places: Array, into: ResultArrays, at: int) -> None:
@@ -108,28 +157,6 @@ def _copy(into: Array, source: Array) -> None:
     """A column at a time: NumPy is many times slower across short, strided rows."""
     for column, values in zip(np.atleast_2d(into.T), np.atleast_2d(source.T), strict=True):
         column[:] = values
-
-
-class Extras(NamedTuple):
-    """By place."""
-
-    mixed: dict[int, dict[int, Any]]
-    unbounded: dict[int, Unbounded]
-    signatures: dict[int, list[int]]  # Of the moves that are mixed. Format 1 has none.
-
-
-def extras_of(bundle: Bundle) -> Extras:
-    if "extras" not in bundle:
-        return Extras({}, {}, {})
-    extras, read = json.loads(bundle["extras"].tobytes()), codec.number_from_json
-    unbounded = {
-        place: Unbounded(tuple(map(read, gain)), tuple(map(read, bias)), tuple(drift), tuple(cycle))
-        for place, gain, bias, drift, cycle in extras["unbounded"]
-    }
-    mixed = {place: {move: read(weight) for move, weight, *_ in moves} for place, moves in extras["mixed"]}
-    return Extras(
-        mixed, unbounded, {place: [each for move in moves for each in move[2:]] for place, moves in extras["mixed"]}
-    )
 
 
 def pack_rows(rows: Array) -> Bundle:

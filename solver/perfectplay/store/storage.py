@@ -15,18 +15,27 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
 import numpy as np
 
 from perfectplay.errors import LimitError, StoreError
+from perfectplay.formatting import Json
 from perfectplay.jit import Array
 from perfectplay.store.codec import dumps
+from perfectplay.store.records import Receipt
 
 Bundle: TypeAlias = dict[str, Array]
-Receipt: TypeAlias = list[Any]
 
 _ALIGNMENT, _CHUNK = 64, 1 << 22
+
+
+class Extent(NamedTuple):
+    """Where a bundle lies."""
+
+    file: Path
+    offset: int
+    size: int
 
 
 class Storage:
@@ -37,13 +46,13 @@ class Storage:
 
     def put(self, name: str, bundle: Bundle) -> Receipt:
         self._bundles[name] = bundle
-        return [name, sum(array.nbytes for array in bundle.values()), 0]
+        return Receipt(name, sum(array.nbytes for array in bundle.values()), 0)
 
     def get(self, receipt: Receipt) -> Bundle:
-        return self._bundles[receipt[0]]
+        return self._bundles[receipt.name]
 
     def drop(self, receipt: Receipt) -> None:
-        del self._bundles[receipt[0]]
+        del self._bundles[receipt.name]
 
 
 class FolderStorage(Storage):
@@ -51,16 +60,15 @@ class FolderStorage(Storage):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._checked: set[tuple[Any, ...]] = set()
+        self._checked: set[Receipt] = set()
 
-    def locate(self, name: str) -> tuple[Path, int, int]:
-        """The file, the offset and the size."""
-        return self.path / name, 0, (self.path / name).stat().st_size
+    def locate(self, name: str) -> Extent:
+        return Extent(self.path / name, 0, (self.path / name).stat().st_size)
 
     def put(self, name: str, bundle: Bundle) -> Receipt:
         with replacing(self.path / name) as file:
             receipt = write_bundle(file, name, bundle)
-        self._checked.add(tuple(receipt))
+        self._checked.add(receipt)
         return receipt
 
     def get(self, receipt: Receipt) -> Bundle:
@@ -79,9 +87,9 @@ class FolderStorage(Storage):
         return bundle
 
     def drop(self, receipt: Receipt) -> None:
-        (self.path / receipt[0]).unlink(missing_ok=True)
+        (self.path / receipt.name).unlink(missing_ok=True)
 
-    def check(self, receipt: Receipt, thoroughly: bool) -> tuple[Path, int, int]:
+    def check(self, receipt: Receipt, thoroughly: bool) -> Extent:
         name, size, crc = receipt
         try:
             path, offset, found = self.locate(Path(name).name)
@@ -89,7 +97,7 @@ class FolderStorage(Storage):
             raise StoreError(f"{self.path} is damaged: {name} is missing") from None
         if found != size:
             raise StoreError(f"{self.path} is damaged: {name} is truncated or altered ({found:,} bytes, not {size:,})")
-        if thoroughly and tuple(receipt) not in self._checked:
+        if thoroughly and receipt not in self._checked:
             with path.open("rb") as file:
                 file.seek(offset)
                 total = 0
@@ -97,8 +105,8 @@ class FolderStorage(Storage):
                     total = zlib.crc32(file.read(min(_CHUNK, size - at)), total)
             if total != crc:
                 raise StoreError(f"{self.path} is damaged: {name} is corrupt (its checksum is wrong)")
-            self._checked.add(tuple(receipt))
-        return path, offset, size
+            self._checked.add(receipt)
+        return Extent(path, offset, size)
 
 
 class ZipStorage(FolderStorage):
@@ -109,35 +117,33 @@ class ZipStorage(FolderStorage):
         with zipfile.ZipFile(path) as archive:
             self._members = {member.filename: member for member in archive.infolist()}
 
-    def locate(self, name: str) -> tuple[Path, int, int]:
+    def locate(self, name: str) -> Extent:
         member = self._members[name]
         with self.path.open("rb") as file:
             file.seek(member.header_offset + 26)
             name_and_extra = sum(struct.unpack("<HH", file.read(4).ljust(4)))
-        return self.path, member.header_offset + 30 + name_and_extra, member.file_size
+        return Extent(self.path, member.header_offset + 30 + name_and_extra, member.file_size)
 
 
-def write_bundle(file: Any, name: str, bundle: Bundle) -> Receipt:
+def write_bundle(file: IO[bytes], name: str, bundle: Bundle) -> Receipt:
     arrays = {key: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for key, array in bundle.items()}
-    header = dumps([[key, _kind(array.dtype), array.shape] for key, array in arrays.items()])
+    header = dumps([[key, _type_to_json(array.dtype), array.shape] for key, array in arrays.items()])
+    pieces = [memoryview(struct.pack("<Q", len(header)) + header)]
+    pieces += [array.reshape(-1).view(np.uint8).data for array in arrays.values()]
     size = crc = 0
-    piece: Any
-    for piece in (
-        struct.pack("<Q", len(header)) + header,
-        *(array.reshape(-1).view(np.uint8).data for array in arrays.values()),
-    ):
+    for piece in pieces:
         for part in (bytes(-size % _ALIGNMENT), piece):
             file.write(part)
             size, crc = size + len(part), zlib.crc32(part, crc)
-    return [name, size, crc]
+    return Receipt(name, size, crc)
 
 
-def _kind(dtype: Any) -> Any:
+def _type_to_json(dtype: np.dtype[np.void]) -> Json:
     return [[name, dtype[name].base.str, dtype[name].shape] for name in dtype.names] if dtype.names else dtype.str
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Any]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the path's place only once it is whole."""
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:

@@ -1,0 +1,125 @@
+"""What a manifest holds. Each field's name is its key in the file, so none may be renamed."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from attrs import Factory, define, frozen
+
+from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
+from perfectplay.formatting import Json
+
+_MOST_SUMS = 3  # It only matters whether there is more than one.
+
+
+class Receipt(NamedTuple):
+    """What it takes to get a bundle back, and to know that it is whole."""
+
+    name: str
+    size: int
+    crc: int
+
+
+@define
+class Shard:
+    """Some states, with consecutive numbers."""
+
+    count: int
+    keys: Receipt | None  # None for heaps, which are known by their sizes.
+    results: Receipt | None = None
+    first: list[int] = Factory(list)  # The least row, in a game that went by layers.
+    number: int = 0  # The first state's.
+
+
+@define
+class Layer:
+    layer: int | None  # None if the game did not go by layers, and this is all of it.
+    shards: list[Shard]
+    leads_to: list[int] = Factory(list)
+
+    @property
+    def has_inner_moves(self) -> bool:
+        return self.layer in self.leads_to
+
+
+@frozen
+class Run:
+    """Sorted states that wait for their layer to be explored."""
+
+    layer: int
+    count: int
+    keys: Receipt
+
+
+@frozen
+class Facts:
+    """What exploring by layers has seen of a game, from which it is decided how to solve it."""
+
+    has_chance: bool = False
+    rewards: bool = False
+    rounded: bool = False  # Whether the rules gave a float that means no fraction.
+    unordered: bool = False  # Whether moves were listed in an order of the compiler's own.
+    scale: int = 1  # The common denominator of payoffs and rewards.
+    largest: int = 0  # None of them is further from 0.
+    most_moves: int = 0
+    sums: tuple[str, ...] = ()  # Some of the different totals of the players' final payoffs.
+
+    def __or__(self, other: "Facts") -> "Facts":
+        return Facts(
+            has_chance=self.has_chance or other.has_chance,
+            rewards=self.rewards or other.rewards,
+            rounded=self.rounded or other.rounded,
+            unordered=self.unordered or other.unordered,
+            scale=min(math.lcm(self.scale, other.scale), 2**62),
+            largest=max(self.largest, other.largest),
+            most_moves=max(self.most_moves, other.most_moves),
+            sums=tuple(sorted({*self.sums, *other.sums})[:_MOST_SUMS]),
+        )
+
+
+@define
+class Summary:
+    """Of the results that are stored so far."""
+
+    arithmetic: str
+    scale: int
+    has_chance: bool
+    float_error: float = 0.0
+    unique: Uniqueness = UNIQUE
+    may_be_endless: bool = False
+
+
+@frozen
+class Fingerprint:
+    """Hashes that tell whether a game is the one that was solved."""
+
+    parameters: dict[str, str] = Factory(dict)
+    behaviour: str = ""
+    code: str | None = None  # None if the sample of its behaviour was the whole game.
+
+
+@define
+class Manifest:
+    """A solve by layers in memory has one too, but it names no game."""
+
+    game: str = ""
+    parameters: dict[str, Json] = Factory(dict)
+    fingerprint: Fingerprint = Fingerprint()
+    starts: list[Json] = Factory(list)
+    kind: Literal["states", "parts", "heaps"] = "states"
+    finished: bool = False
+    exact: bool = False
+    shape: Json = None  # The layout of a state in a row. None if states are kept as JSON.
+    layers: list[Layer] = Factory(list)
+    runs: list[Run] = Factory(list)
+    facts: Facts = Facts()
+    summary: Summary | None = None
+    period: tuple[int, int] | None = None  # Of heaps: the period and the preperiod, if they are proved.
+
+    def shards(self) -> Iterator[Shard]:
+        return (shard for layer in self.layers for shard in layer.shards)
+
+    def receipts(self) -> Iterator[Receipt]:
+        for shard in self.shards():
+            yield from filter(None, (shard.keys, shard.results))
+        yield from (run.keys for run in self.runs)
