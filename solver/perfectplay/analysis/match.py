@@ -10,6 +10,8 @@ from perfectplay.rules.strategies import Weights
 from perfectplay.rules.views.base import Option
 from perfectplay.rules.wrappers.fixed import FixedView
 
+CAPPED = -1  # In place of the final payoffs, for a game that was stopped before its end.
+
 
 def pick(draw: float, probabilities: tuple[float, ...]) -> int:
     """The place that a number from 0 to 1 falls on. It is in the compiled subset."""
@@ -58,6 +60,17 @@ class Match:
     def _draw(self, probabilities: Iterable[Number]) -> int:
         chances = tuple(map(float, probabilities))
         return pick(self._dice(), chances) if len(chances) > 1 else 0
+
+
+def play_out(view: FixedView, dice: Callable[[], float], max_moves: int) -> list[int]:
+    """A game in which everybody has a strategy. Gives what was paid, as indices of vectors: the final payoffs last."""
+    match, turns = Match(view, dice), 0
+    while weights := match.weights():
+        if turns == max_moves:
+            return [*match.paid, CAPPED]
+        match.make(match.drawn(weights))
+        turns += 1
+    return [*match.paid, view.payoff(match.state)]
 
 
 class _Moment(NamedTuple):

@@ -1,22 +1,32 @@
 """Estimates values by playing games, with no state graph."""
 
+import copy
 import math
 import random
 import statistics
+import time
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
 from attrs import frozen
 
-from perfectplay.analysis.match import Match
+from perfectplay.analysis.match import CAPPED, play_out
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
+from perfectplay.compiler.obstacles import PostponedError
 from perfectplay.engine.arithmetic import Exactness
-from perfectplay.errors import ParameterError, UnsolvableError, brief
-from perfectplay.progress import Progress, monitoring
+from perfectplay.engine.results import as_floats
+from perfectplay.errors import NotCompilableError, ParameterError, UnsolvableError, brief
+from perfectplay.explore.backends import budget_for, fall_back
+from perfectplay.graph import offsets
+from perfectplay.jit import Array
+from perfectplay.progress import INTERVAL, Monitor, Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import to_float
 from perfectplay.rules.wrappers.fixed import FixedView
+
+WORTH_COMPILING, _SAMPLE_SECONDS = 0.7, 0.01  # In seconds of interpreting.
+_TRIAL_GAMES = 20
 
 
 class CappedWarning(UserWarning):
@@ -63,36 +73,93 @@ def simulate(
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor, sampling=True)
-        view, source = study.following(strategies), random.Random(int(seed))
-        plays = []
-        for done in range(games):
-            plays.append(_play(view, source, max_moves))
-            monitor.tick("simulating", done, games)
-    if not all(math.isfinite(number) for total, _ in plays for number in total):
+        tally = _play(study.following(strategies), random.Random(int(seed)), int(games), int(max_moves), monitor)
+    totals = np.concatenate(tally.totals)
+    if not np.isfinite(totals).all():
         raise UnsolvableError("the game's numbers are too large for floats")
+    if tally.capped:
+        message = f"{tally.capped:,} of {games:,} games were stopped at max_moves={max_moves:,}"
+        warnings.warn(message, CappedWarning, stacklevel=2)
+    by_seat = totals.T.tolist()
+    means = tuple(map(statistics.fmean, by_seat))
+    intervals = tuple(_interval(mean, own, confidence) for mean, own in zip(means, by_seat, strict=True))
+    return Simulation(means, intervals, confidence, games, tally.capped, max_moves)
+
+
+def _interval(mean: float, totals: list[float], confidence: float) -> tuple[float, float]:
     from scipy.special import stdtrit
 
-    totals = list(zip(*(total for total, _ in plays), strict=True))
-    means, reach = (
-        tuple(map(statistics.fmean, totals)),
-        float(stdtrit(games - 1, (1 + confidence) / 2)) / math.sqrt(games),
-    )
-    margins = [reach * statistics.stdev(each) for each in totals]
-    if capped := sum(not finished for _, finished in plays):
-        warnings.warn(
-            f"{capped:,} of {games:,} games were stopped at max_moves={max_moves:,}", CappedWarning, stacklevel=2
-        )
-    intervals = tuple((mean - margin, mean + margin) for mean, margin in zip(means, margins, strict=True))
-    return Simulation(means, intervals, confidence, games, capped, max_moves)
+    reach = float(stdtrit(len(totals) - 1, (1 + confidence) / 2)) / math.sqrt(len(totals))
+    margin = reach * statistics.stdev(totals)
+    return mean - margin, mean + margin
 
 
-def _play(view: FixedView, source: random.Random, max_moves: int) -> tuple[list[float], bool]:
-    """One game's totals, and whether it finished."""
-    match, turns = Match(view, source.random), 0
-    while (weights := match.weights()) and turns < max_moves:
-        match.make(match.drawn(weights))
-        turns += 1
-    vectors = [
-        view.numbers.vectors[index] for index in (*match.paid, view.endless if weights else view.payoff(match.state))
-    ]
-    return [to_float(sum(column)) for column in zip(*vectors, strict=True)], not weights
+class _Tally:
+    """The games so far. Each one's totals are added up exactly, and rounded once."""
+
+    def __init__(self, view: FixedView) -> None:
+        self._view = view
+        self.totals: list[Array] = []  # By game and seat, in pieces.
+        self.games = self.capped = 0
+
+    def copy(self) -> "_Tally":
+        twin = copy.copy(self)
+        twin.totals = list(self.totals)
+        return twin
+
+    def add(self, paid: Array, starts: Array) -> None:
+        """Of some games: what `play_out` gives, for one after another, and where each starts."""
+        is_capped = paid == CAPPED
+        used, places = np.unique(np.where(is_capped, self._view.endless, paid), return_inverse=True)
+        vectors = np.array([self._view.numbers.vectors[index] for index in used.tolist()], object)
+        self.totals.append(as_floats(np.add.reduceat(vectors[places], starts)))
+        self.games += len(starts)
+        self.capped += int(is_capped.sum())
+
+
+def _play(view: FixedView, source: random.Random, games: int, max_moves: int, monitor: Monitor) -> _Tally:
+    """Begins in the interpreter, and compiles if the games that are left would take long."""
+    tally = _Tally(view)
+
+    def interpret(seconds: float) -> float:
+        """Plays for about this long. Gives the seconds that a game took."""
+        began, played = time.monotonic(), list[list[int]]()
+        while not played or (tally.games + len(played) < games and time.monotonic() - began < seconds):
+            played.append(play_out(view, source.random, max_moves))
+        tally.add(np.concatenate(played), offsets(np.array(list(map(len, played))))[:-1])
+        monitor.tick("simulating", tally.games, games)
+        return (time.monotonic() - began) / len(played)
+
+    interpret(0)  # The first game may have to solve the game, or to load a library.
+    pace = interpret(_SAMPLE_SECONDS)
+    if tally.games < games and pace * (games - tally.games) > WORTH_COMPILING:
+        try:
+            return _compiled(view, copy.copy(source), tally, games, max_moves, pace, monitor)
+        except PostponedError:
+            pass
+        except NotCompilableError as error:
+            fall_back(view, "quiet", error)
+    while tally.games < games:
+        interpret(INTERVAL)
+    return tally
+
+
+def _compiled(
+    view: FixedView, source: random.Random, before: _Tally, games: int, max_moves: int, pace: float, monitor: Monitor
+) -> _Tally:
+    """The tally with the rest of the games. If this fails, the interpreter can go on from `before`."""
+    from perfectplay.analysis.playouts import Playouts
+
+    tally = before.copy()
+    playouts, is_trial = Playouts(view, source, max_moves, budget_for(pace * (games - tally.games))), True
+    while tally.games < games:
+        if is_trial and tally.games >= before.games + _TRIAL_GAMES:
+            playouts.loop.optimise()
+            is_trial = False
+        batch = playouts.play(min(games - tally.games, _TRIAL_GAMES if is_trial else games))
+        if len(batch):
+            tally.add(batch.paid, batch.starts[:-1, 1])
+        if playouts.loop.workspace.seconds_asking > WORTH_COMPILING + pace * tally.games:
+            raise playouts.loop.workspace.too_many_questions()
+        monitor.tick("simulating", tally.games, games)
+    return tally

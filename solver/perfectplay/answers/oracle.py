@@ -8,7 +8,7 @@ from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.table import ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
-from perfectplay.engine.results import ENDLESS, FALLS, RISES, TIE, StateResult, Unbounded
+from perfectplay.engine.results import ENDLESS, FALLS, RISES, StateResult, Unbounded, tie_width
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
@@ -194,7 +194,7 @@ class TableOracle(Oracle):
         if not self.in_floats:
             return 0
         result = self.result(state)
-        return 4 * result.error + 4 * TIE * float(abs(result.value[max(self.view.turn(state), 0)]))
+        return tie_width(result.error, float(result.value[max(self.view.turn(state), 0)]))
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         length = self.result(state).length

@@ -1,7 +1,7 @@
 """Where an oracle looks up a state's results."""
 
 import functools
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from perfectplay.answers.signatures import signature_in
 from perfectplay.engine.kernels import grundy
@@ -9,8 +9,12 @@ from perfectplay.engine.order import Order, can_last
 from perfectplay.engine.results import GraphResults, StateResult
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness, final_sums, has_one_value, search_uniqueness
 from perfectplay.explore.exploration import States
+from perfectplay.explore.state_list import StateList
 from perfectplay.graph import Graph, used_indices
 from perfectplay.jit import Array
+
+if TYPE_CHECKING:
+    from perfectplay.explore.compiled import StateRows
 
 
 class ResultTable(Protocol):
@@ -41,6 +45,10 @@ class ResultTable(Protocol):
 
     def may_be_endless(self) -> bool: ...
     def result(self, index: int) -> StateResult: ...
+    def all_results(self) -> GraphResults: ...
+    def rows(self) -> "StateRows | None":
+        """The states in a hash table that machine code can read; None if they are not kept as rows."""
+
     def nim_value(self, index: int) -> int | None:
         """`grundy.NO_VALUE` where there is no finite one; None if the table does not have them."""
 
@@ -55,6 +63,12 @@ class GraphTable:
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)
+
+    def all_results(self) -> GraphResults:
+        return self.results
+
+    def rows(self) -> "StateRows | None":
+        return None if isinstance(self.states, StateList) else cast("StateRows", self.states)
 
     def signatures(self, index: int) -> list[int]:
         first = int(self.graph.edges.first_move[index])

@@ -37,7 +37,7 @@ def print_comparison(name: str, game: AnyRules, comparison: Comparison, form: st
 
 
 def print_audit(name: str, game: AnyRules, strategy: str, mistakes: Audit, limit: int | None, form: str) -> None:
-    view, exact = view_of(game), not any(isinstance(mistake.loss, float) for mistake in mistakes)
+    view, exact = view_of(game), not any(isinstance(mistake.loss, float) for mistake in mistakes[:1])
     if form == "--json":
         entries = [
             {"state": view.show(m.state), "move": view.describe(m.state, m.move)}

@@ -15,7 +15,7 @@ from perfectplay.compiler.kinds.constants import NOT_IMPLEMENTED, Constant, cons
 from perfectplay.compiler.kinds.functions import Bound, Closure
 from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
-from perfectplay.compiler.purity import is_pure, is_users, may_run_users_code
+from perfectplay.compiler.purity import is_pure, is_users, may_run_users_code, trusts_users
 from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stand_in_for
 
 if TYPE_CHECKING:
@@ -143,6 +143,8 @@ def _call_helper(
                 raise
             obstacles = [Obstacle(error.what, error.advice, machine.place)]
         else:
+            if code in translation.rules:
+                translation.rule_definitions.add(definition)
             return functions.call(machine, functions.Function.of(function, definition), arguments, named, consumer)
     try:
         result = ask_interpreter(machine, function, arguments, named)
@@ -156,7 +158,7 @@ def _call_helper(
 
 def ask_interpreter(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
     name = getattr(function, "__qualname__", None) or type(function).__name__
-    is_trusted = machine.translation.trusts_users or not may_run_users_code(function, [*arguments, *named.values()])
+    is_trusted = trusts_users(machine) or not may_run_users_code(function, [*arguments, *named.values()])
     if not is_pure(function) or not is_trusted:
         raise UnsupportedError(f"a call of {name}()", "rules must depend on their arguments alone, and change nothing")
     if machine.is_for_effect:

@@ -1,15 +1,22 @@
 """Which functions give the same result every time, so that a call may be folded, or its answer kept."""
 
+import ast
 import inspect
 import sys
 import sysconfig
 from collections.abc import Iterable
 from enum import Enum
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler.kinds.base import Value
 from perfectplay.compiler.kinds.survey import inference_for
+
+if TYPE_CHECKING:
+    from perfectplay.compiler.machine import Machine
+
+IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
+"""Stands for a call of `subset.impure` in `Machine.chain`."""
 
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 _PURE_MODULES = _PACKAGES | {
@@ -54,6 +61,16 @@ def is_pure(function: Any) -> bool:
     module, name = _module_of(function), getattr(function, "__name__", "")
     is_known = module.partition(".")[0].lstrip("_") in _PURE_MODULES and "random" not in module + name
     return (is_known and name not in _IMPURE_NAMES) or is_users(function)
+
+
+def trusts_users(machine: "Machine") -> bool:
+    """Whether the code that is being written may take the user's functions to be pure.
+
+    It may not within an `impure` call, unless that has led back into the game's rules.
+    """
+    if IMPURE not in machine.chain:
+        return True
+    return not machine.translation.rule_definitions.isdisjoint(machine.chain[machine.chain.index(IMPURE) :])
 
 
 def may_run_users_code(function: Any, arguments: Iterable[Value]) -> bool:

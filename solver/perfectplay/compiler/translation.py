@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.flow import Variable
     from perfectplay.compiler.kinds.base import Kind
     from perfectplay.compiler.routines import Routine
+    from perfectplay.compiler.source import Definition
 
 R = TypeVar("R")
 
@@ -57,12 +58,11 @@ class Translation:
         self.carried: dict[int, dict[Variable, Kind]] = {}  # By loop: a first guess at the variables that it changes.
         self.questions: list[Question] = []
         self.obstacles: dict[Obstacle, CodeType | None] = {}  # With the function that each keeps from compiling.
-        self.rules: set[CodeType] = (
-            set()
-        )  # The functions that the engine calls. They cannot be left to the interpreter.
+        # The functions that the engine calls, which cannot be left to the interpreter; and those of them that were met.
+        self.rules: set[CodeType] = set()
+        self.rule_definitions: set[Definition] = set()
         self.assumptions: set[Reason] = set()
         self.has_unordered_moves = False
-        self.trusts_users = True  # Whether the user's code that is being written is taken to be pure.
         self._reasons: dict[str, int] = {}
         self._places: dict[Place | None, int] = {None: 0}
         self._remembered: dict[Hashable, Any] = {}

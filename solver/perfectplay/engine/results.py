@@ -1,7 +1,7 @@
 """What the algorithms read besides the graph, and what they write."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from attrs import Factory, define
@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import Exact, Number, Vector, fraction, to_float
+
+Floats = TypeVar("Floats", float, Array)
 
 ENDLESS = 2**31 - 1  # The length of play that does not end.
 
@@ -117,8 +119,8 @@ def terms_of(graph: Graph, dtype: DTypeLike, scale: int = 1) -> Terms:
     vectors = [number * scale if scale > 1 else number for vector in numbers.vectors for number in vector]
     odds = [probability for each in numbers.odds for probability in each] if graph.has_chance else [1]
     return Terms(
-        vectors=_array(vectors, dtype).reshape(-1, graph.players),
-        probability=_array(odds, dtype),
+        vectors=number_array(vectors, dtype).reshape(-1, graph.players),
+        probability=number_array(odds, dtype),
         first_probability=offsets(np.array([len(each) for each in numbers.odds])),
         endless=graph.endless,
         flip=int(graph.alternating),
@@ -126,10 +128,16 @@ def terms_of(graph: Graph, dtype: DTypeLike, scale: int = 1) -> Terms:
     )
 
 
-def _array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
+def number_array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
     if np.dtype(dtype) == object:
         return np.array(numbers, object)
     return np.array([to_float(number) if dtype == np.float64 else int(number) for number in numbers], dtype)
+
+
+def tie_width(error: Floats, value: Floats) -> Floats:
+    """How much less than a state's value in floats a move may be worth, and still count as a best one."""
+    width: Floats = 4 * error + 4 * TIE * abs(value)
+    return width
 
 
 def as_floats(numbers: Array) -> Array:

@@ -10,7 +10,7 @@ from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.program import Program
 from perfectplay.errors import Error, LimitError, NotCompilableError, RulesError
 from perfectplay.explore import blocks, rows
-from perfectplay.explore.exploration import Exploration, Limits, ancestors, assemble, out_of_memory, with_path
+from perfectplay.explore.exploration import Discoveries, Exploration, Limits, assemble, out_of_memory, with_path
 from perfectplay.explore.probe import ReshapeError
 from perfectplay.explore.rows import Rows, enlarged
 from perfectplay.explore.runner import Runner, first_faulty
@@ -147,5 +147,5 @@ class Explorer:
 
     def _located(self, error: Error, index: int) -> Error:
         edges = self.edges()
-        path = ancestors(first_edges(edges), edges.target, self._roots, index)
+        path = Discoveries(first_edges(edges), edges.target, self._roots).path_to(index)
         return with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])

@@ -115,11 +115,21 @@ def describe_path(view: View, state: State, keys: Sequence[State]) -> list[str]:
     return moves
 
 
-def ancestors(first_edge: Array, target: Array, roots: int, index: int) -> list[int]:
-    """A shortest path from a root to a state. A state's first edge in is the one that discovered it."""
-    newest = np.maximum.accumulate(target)
-    path = [index]
-    while path[-1] >= roots:
-        edge = newest.searchsorted(newest.dtype.type(path[-1]))
-        path.append(int(first_edge.searchsorted(first_edge.dtype.type(edge), "right")) - 1)
-    return path[::-1]
+class Discoveries:
+    """How states were first reached. They are numbered as they are met, so that is by the first edge into each."""
+
+    def __init__(self, first_edge: Array, target: Array, roots: int) -> None:
+        self._first_edge, self._newest, self._roots = first_edge, np.maximum.accumulate(target), roots
+
+    def steps_to(self, index: int) -> list[tuple[int, int]]:
+        """A shortest way from a root to a state: each state before it, with the edge that is taken from there."""
+        steps = []
+        while index >= self._roots:  # A Python int would have NumPy convert the whole array.
+            edge = int(self._newest.searchsorted(self._newest.dtype.type(index)))
+            index = int(self._first_edge.searchsorted(self._first_edge.dtype.type(edge), "right")) - 1
+            steps.append((index, edge))
+        return steps[::-1]
+
+    def path_to(self, index: int) -> list[int]:
+        """The states on that way, and the state itself."""
+        return [*(state for state, _ in self.steps_to(index)), index]

@@ -10,9 +10,9 @@ import numpy as np
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.explore.exploration import (
+    Discoveries,
     Exploration,
     Limits,
-    ancestors,
     assemble,
     layer_fault,
     out_of_memory,
@@ -176,7 +176,7 @@ class Explorer:
         return first_move if self.view.methods.is_plain else np.array(self._first_branch)[first_move]
 
     def _located(self, error: Error, index: int) -> Error:
-        path = ancestors(self._first_edges(), np.array(self._target), self._roots, index)
+        path = Discoveries(self._first_edges(), np.array(self._target), self._roots).path_to(index)
         return with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])
 
 

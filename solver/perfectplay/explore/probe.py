@@ -18,7 +18,7 @@ from perfectplay.compiler.program import Program, Workspace
 from perfectplay.compiler.rows import layout_for
 from perfectplay.errors import DisagreementError, Error, NotCompilableError, brief
 from perfectplay.explore import guards
-from perfectplay.explore.samples import playouts
+from perfectplay.explore.samples import random_states
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 
@@ -41,7 +41,9 @@ def with_program(view: View, samples: Sequence[State], budget: Budget, work: Cal
     """Does the work with a layout that fits the samples, and again with a wider one whenever it asks for that."""
     origins, samples, tried = samples[:1], list(samples), list[Layout]()
     for misfits in range(_MOST_MISFITS):
-        deep = playouts(view, origins, _PLAYOUT_STEPS if set(map(type, samples)) != {int} else _PLAYOUT_STEPS_FOR_INTS)
+        deep = random_states(
+            view, origins, _PLAYOUT_STEPS if set(map(type, samples)) != {int} else _PLAYOUT_STEPS_FOR_INTS
+        )
         samples += deep
         if (layout := layout_for(samples, misfits)) in tried:
             break

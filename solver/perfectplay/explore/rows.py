@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from perfectplay.jit import Array, Kernel, helper, interruptibly
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rows(NamedTuple):
@@ -67,9 +67,9 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 def home_slot(table: Rows, words: Array, at: int) -> int:
     mixed = np.uint64(0)
     for index in range(at, at + table.width):
-        mixed = (mixed ^ np.uint64(words[index])) * _GOLDEN
+        mixed = (mixed ^ np.uint64(words[index])) * GOLDEN
         mixed ^= mixed >> np.uint64(32)
-    return np.int64(mixed * _GOLDEN >> np.uint64(32)) & (len(table.slots) - 1)  # type: ignore[return-value]
+    return np.int64(mixed * GOLDEN >> np.uint64(32)) & (len(table.slots) - 1)  # type: ignore[return-value]
 
 
 @helper

@@ -13,7 +13,7 @@ _LONGEST_PLAYOUT, _MOST_SECONDS = 250, 0.08
 _BRANCHES_KEPT = 4
 
 
-def playouts(view: View, origins: Sequence[State], steps: int) -> list[State]:
+def random_states(view: View, origins: Sequence[State], steps: int) -> list[State]:
     """The canonical states on some random plays from these."""
     dice, deadline = random.Random(0), time.monotonic() + _MOST_SECONDS
     found: list[State] = []

@@ -15,8 +15,11 @@ StrategyFunction: TypeAlias = Callable[..., object]
 Weights: TypeAlias = dict[Move, Exact]
 """The moves that are played, in listed order, with their probabilities."""
 
-Choose: TypeAlias = Callable[[State, Sequence[Move]], tuple[tuple[int, Number], ...]]
-"""Takes a state and its moves. Gives the place of each move that is played, with a weight that is not yet checked."""
+Played: TypeAlias = tuple[tuple[Move, Number], ...]
+"""The same in the compiled subset, as pairs. Their probabilities are not yet checked."""
+
+Choose: TypeAlias = Callable[[State, Sequence[Move]], Played]
+"""Takes a state and its moves."""
 
 # A strategy is asked again, in case it draws random numbers: many times at first, then once, and then seldom.
 _FIRST_CHOICES, _FIRST_REPEATS, _EARLY_CHOICES, _LATER_INTERVAL = 10, 20, 200, 32
@@ -46,8 +49,8 @@ class Strategy:
         """`weights`, for the compiler. It raises wherever that would, and leaves the message to it."""
         game, function, may_draw = self.game, self.function_in_subset(), self.may_draw
 
-        def choose(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
-            return _places_of(impure(function, game, state) if may_draw else function(game, state), moves)
+        def choose(state: State, moves: Sequence[Move]) -> Played:
+            return _played(impure(function, game, state) if may_draw else function(game, state), moves)
 
         return choose
 
@@ -92,14 +95,15 @@ class Strategy:
         return RulesError(f"the strategy {self.name!r}, in the state {brief(state)}, {problem}")
 
 
-def _places_of(given: object, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
-    """A strategy's answer as places among the moves, with weights. A repeated move counts at its first place."""
+def _played(given: object, moves: Sequence[Move]) -> Played:
+    """A strategy's answer in the game's own moves, which it need only equal."""
     if not isinstance(given, Mapping):
-        return ((moves.index(given), 1),)
-    played = [(moves.index(move), weight) for move, weight in given.items() if weight != 0]
-    if not played:
+        equal = [move for move in moves if move == given]  # Unlike a place, this is the same in any order of a set.
+        return ((equal[0], 1),)
+    places = sorted(moves.index(move) for move, weight in given.items() if weight != 0)
+    if not places:
         raise ValueError("a strategy that plays no move")
-    return tuple(sorted(played, key=lambda pair: pair[0]))
+    return tuple((moves[place], given[moves[place]]) for place in places)
 
 
 def is_pure_choice(played: tuple[tuple[object, Number], ...]) -> bool:

@@ -19,7 +19,7 @@ def listed(method: Callable[..., Iterable[T]], *arguments: object) -> tuple[T, .
 def interpreted(function: Callable[..., T], *arguments: object, like: tuple[T, ...] = ()) -> T:
     """A call that is left to the interpreter, once for each distinct list of arguments.
 
-    `like` has examples of the result, which spare the program being built again to learn what it is like.
+    `function` is a global or a closure's variable. `like` has examples of the result, which save learning its kind.
     """
     return function(*arguments)
 

@@ -4,6 +4,7 @@ import bisect
 import functools
 import itertools
 import json
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from perfectplay.rules.views.base import View
 from perfectplay.store import codec, shards
 from perfectplay.store.records import Manifest
 from perfectplay.store.storage import Bundle, Storage
+
+if TYPE_CHECKING:
+    from perfectplay.explore.compiled import StateRows
 
 _BUNDLES_KEPT_OPEN = 128
 
@@ -54,9 +58,8 @@ class ShardedStates:
         shard, place = self.place_of(index)
         keys = self.keys_of(shard)
         if self.layout is None:
-            return self._reader.state(json.loads(shards.text_at(keys, place)))
-        state: State = self.layout.state_of(keys["rows"][place].tolist())
-        return state
+            return cast("State", self._reader.state(json.loads(shards.text_at(keys, place))))
+        return cast("State", self.layout.state_of(keys["rows"][place].tolist()))
 
     def find(self, key: State, /) -> int | None:
         if self.layout is None:
@@ -102,6 +105,26 @@ class ShardedTable:
         if place in extras.unbounded:
             results.unbounded[0] = extras.unbounded[place]
         return results.of_state(0)
+
+    def all_results(self) -> GraphResults:
+        results, first = self._blank(len(self.states)), 0
+        for number, shard in enumerate(self.states.shards):
+            shards.unpack_results(self.states.results_of(number), np.arange(shard.count), results.arrays, first)
+            extras = self._extras(number)
+            results.mixed |= {first + place: weights for place, weights in extras.mixed.items()}
+            results.unbounded |= {first + place: total for place, total in extras.unbounded.items()}
+            first += shard.count
+        return results
+
+    def rows(self) -> "StateRows | None":
+        from perfectplay.explore.compiled import StateRows
+        from perfectplay.explore.rows import table_of
+
+        states = self.states
+        if states.layout is None:
+            return None
+        rows = np.concatenate([states.keys_of(number)["rows"] for number in range(len(states.shards))])
+        return StateRows(states.layout, table_of(rows))
 
     def signatures(self, index: int) -> list[int] | None:
         signature = self._column("signature", index)

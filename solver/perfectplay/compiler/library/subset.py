@@ -6,6 +6,7 @@ from perfectplay.compiler.kinds.constants import NONE
 from perfectplay.compiler.kinds.functions import stream
 from perfectplay.compiler.listing import each_listed
 from perfectplay.compiler.machine import Machine
+from perfectplay.compiler.purity import IMPURE
 from perfectplay.compiler.standins import Intrinsic, stands_for
 from perfectplay.rules import subset
 
@@ -29,9 +30,8 @@ def _interpreted(machine: Machine, function: Value, *arguments: Value, like: Val
 @stands_for(subset.impure)
 @Intrinsic
 def _impure(machine: Machine, function: Value, *arguments: Value) -> Value:
-    translation = machine.translation
-    before, translation.trusts_users = translation.trusts_users, False
+    outer, machine.chain = machine.chain, (*machine.chain, IMPURE)
     try:
         return calls.call(machine, function, list(arguments), {})
     finally:
-        translation.trusts_users = before
+        machine.chain = outer

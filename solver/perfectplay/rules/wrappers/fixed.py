@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.numbers import Exact, Number, exact_odds, fraction
-from perfectplay.rules.strategies import Choose, Strategy, Weights, is_pure_choice
+from perfectplay.rules.strategies import Choose, Played, Strategy, Weights, is_pure_choice
 from perfectplay.rules.subset import interpreted, listed
 from perfectplay.rules.views.base import Expansion, Methods, Option, View
 from perfectplay.rules.wrappers.base import Wrapper
 from perfectplay.rules.wrappers.seats import with_seats
 
 _MOST_DESCRIBED = 3
-
-Played = tuple[tuple[Move, Number], ...]
-"""In the compiled subset, each move of this game is some of the inner game's, with their weights."""
 
 
 class Mixture(NamedTuple):
@@ -69,18 +66,22 @@ class FixedView(Wrapper):
         inner = self.inner.methods
         by_seat = tuple(strategy.in_subset if strategy else _nobody_chooses for strategy in self.strategies)
 
-        def choose(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
-            return by_seat[inner.mover(state)](inner.unwrapped(state), moves)
+        def choose(state: State, moves: Sequence[Move]) -> Played:
+            mover = inner.mover(state)
+            if mover < 0:
+                raise ValueError("a wrong turn")
+            return by_seat[mover](inner.unwrapped(state), moves)
 
         return choose
 
     def methods_around(self, inner: Methods) -> Methods:
+        """Each of its moves is some of the inner game's, with their weights."""
         choose, pays = self.choose_in_subset(), inner.rewards
 
         def moves(state: State) -> Iterator[Played]:
             legal = listed(inner.moves, state)
             if played := choose(state, legal) if legal else ():
-                yield tuple((legal[place], weight) for place, weight in played)
+                yield played
             else:
                 for move in legal:
                     yield ((move, 1),)
@@ -122,5 +123,5 @@ def exactly(probabilities: tuple[Number, ...]) -> tuple[Exact, ...]:
     return interpreted(exact_odds, probabilities, like=((fraction(1),), (fraction(1, 2),) * 2))
 
 
-def _nobody_chooses(state: State, moves: Sequence[Move]) -> tuple[tuple[int, Number], ...]:
+def _nobody_chooses(state: State, moves: Sequence[Move]) -> Played:
     return ()

@@ -1,0 +1,194 @@
+"""Explores every real state with a strategy's choices marked, and ranks the mistakes that it makes there."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, cast
+
+import numpy as np
+
+from perfectplay.analysis.mistakes import Losses, MistakeFinder, Values
+from perfectplay.analysis.study import Study
+from perfectplay.answers.oracle import TableOracle
+from perfectplay.engine.results import GraphResults, tie_width
+from perfectplay.errors import NotCompilableError
+from perfectplay.explore.backends import explore
+from perfectplay.explore.exploration import Discoveries
+from perfectplay.explore.state_list import StateList
+from perfectplay.graph import first_edges
+from perfectplay.jit import Array
+from perfectplay.rules.base import Move, State
+from perfectplay.rules.numbers import UserNumber, for_users, fraction
+from perfectplay.rules.strategies import Strategy
+from perfectplay.rules.wrappers.marked import MarkedView
+from perfectplay.rules.wrappers.seats import Seated
+from perfectplay.solving import solve_by_states
+
+WORTH_COMPILING = 10_000  # States, for looking each one up.
+_NOT_THERE = -1
+
+
+class Auditor:
+    """There may be millions of mistakes, so they stay in arrays. Each method that takes a rank tells of one."""
+
+    def __init__(self, study: Study, strategy: Strategy, player: int | None) -> None:
+        self._study, self._optimum = study, study.optimum
+        players = range(study.view.players) if player is None else [player]
+        self._view = MarkedView(
+            study.view, [strategy if seat in players else None for seat in range(study.view.players)]
+        )
+        self._explore()
+        finder = MistakeFinder(self._graph, self._values(), study.view.numbers.vectors[study.view.endless])
+        stalls = [self._idle(finder, finder.stalls(each)) for each in players if self._optimum.may_be_endless()]
+        found = Losses(*map(np.concatenate, zip(finder.losses, *stalls, strict=True)))
+        is_stall = np.arange(len(found.states)) >= len(finder.losses.states)
+        kept, self.states_checked = np.arange(len(found.states)), len(finder.audited_states)
+        if study.view.alternating and player is None:  # Each state counts once, whichever seat has it.
+            unseated = self._without_seats()
+            kept = np.unique(unseated[found.states], return_index=True)[1]
+            self.states_checked = len(np.unique(unseated[finder.audited_states]))
+        order = _worst_first(found, kept)
+        self._found, self._is_stall, self._scale = (
+            Losses(*(each[order] for each in found)),
+            is_stall[order],
+            finder.scale,
+        )
+
+    def __len__(self) -> int:
+        return len(self._is_stall)
+
+    def state(self, rank: int) -> State:
+        return self._game_state(self._found.states[rank])
+
+    def move(self, rank: int) -> Move:
+        return self._move(self._found.states[rank], self._found.moves[rank])
+
+    def best_moves(self, rank: int) -> list[Move]:
+        state = self.state(rank)
+        return list(self._optimum.policy(state)) if self._is_stall[rank] else self._optimum.best_moves(state)
+
+    def loss(self, rank: int) -> UserNumber:
+        loss = self._found.limit.item(rank) or self._found.loss.item(rank)
+        return for_users((loss if isinstance(loss, float) else fraction(loss) / self._scale,), self._optimum.exact)[0]
+
+    def kind(self, rank: int) -> Literal["value", "stall"]:
+        return "stall" if self._is_stall[rank] else "value"
+
+    def path(self, rank: int) -> list[tuple[State, Move]]:
+        first_branch, steps = self._graph.edges.first_branch, []
+        for number, branch in self._discoveries.steps_to(int(self._found.states[rank])):
+            move = first_branch.searchsorted(np.int32(branch), "right") - 1 if len(first_branch) else branch
+            steps.append((self._game_state(number), self._move(number, int(move))))
+        return steps
+
+    def _explore(self) -> None:
+        view, settings = self._view, self._study.settings_for_strategies
+        explored = explore(view, [view.start()], settings.backend, settings.limits)
+        if explored.has_unordered_moves:  # A mistake's move is known by its place.
+            explored = explore(view, [view.start()], "python", settings.limits)
+        self._graph, self._states = explored.graph, explored.states
+
+    @functools.cached_property
+    def _discoveries(self) -> Discoveries:
+        return Discoveries(first_edges(self._graph.edges), self._graph.edges.target, roots=1)
+
+    def _game_state(self, number: int) -> State:
+        return self._view.game_state(self._states[int(number)])
+
+    def _move(self, number: int, move: int) -> Move:
+        """`move` is as the graph numbers it."""
+        state = self._states[int(number)]
+        return self._view.moves_of(self._view.turn(state), state)[int(move - self._graph.edges.first_move[number])]
+
+    def _idle(self, finder: MistakeFinder, stalls: Losses) -> Losses:
+        """Those of the stalls where the strategy plays a move that the policy does not, each with the first such."""
+        kept, moves = [], stalls.moves.copy()
+        for place, number in enumerate(stalls.states.tolist()):
+            progress = self._optimum.policy(self._game_state(number))
+            if idle := [move for move in finder.played_moves(number) if self._move(number, move) not in progress]:
+                kept.append(place)
+                moves[place] = idle[0]
+            self._study.settings.monitor.tick("auditing", place, len(moves))
+        return Losses(*(each[kept] for each in stalls._replace(moves=moves)))
+
+    def _values(self) -> Values:
+        study, optimum = self._study, self._optimum
+        if not isinstance(optimum, TableOracle):  # A sum has no table of whole states.
+            optimum = solve_by_states(study.view, [study.view.start()], study.settings_for_strategies)
+        results, numbers = optimum.table.all_results(), self._numbers_in(optimum)
+        value, drift = _with_unbounded(results)
+        value, drift = value[numbers], None if drift is None else drift[numbers]
+        movers = np.maximum(self._graph.edges.mover, 0)
+        if study.view.alternating:  # The table has the mover first.
+            value[movers == 1] = value[movers == 1, ::-1]
+        tolerance = np.zeros(len(numbers), np.int8)
+        if results.in_floats:
+            tolerance = tie_width(results.arrays.error[numbers], value[np.arange(len(numbers)), movers])
+        return Values(value, results.scale, tolerance, drift)
+
+    def _numbers_in(self, optimum: TableOracle) -> Array:
+        """Each explored state's number in the table of perfect play."""
+        rules, game = self._view.inner.methods, self._study.view.methods
+
+        def number_of(state: State) -> int:
+            return optimum.index(self._view.game_state(state))
+
+        def in_subset(state: State) -> int:
+            number = table.find(game.key(rules.unwrapped(state)))
+            if number is None:
+                raise LookupError("a state that was not solved")
+            return number
+
+        if self._is_worth_compiling and (rows := optimum.table.rows()) is not None:
+            table = rows
+            return self._of_each_state(number_of, in_subset)
+        return self._of_each_state(number_of, None)
+
+    def _without_seats(self) -> Array:
+        """For each explored state, a number that it shares with the same state in the other seat."""
+        states = self._states
+
+        def twin(state: State) -> int:
+            seated: Seated = state  # type: ignore[assignment]
+            number = states.find(Seated(seated.state, 1 - seated.seat))
+            return _NOT_THERE if number is None else number
+
+        numbers, twins = np.arange(len(states)), self._of_each_state(twin, twin if self._is_worth_compiling else None)
+        return np.where(twins == _NOT_THERE, numbers, np.minimum(numbers, twins))
+
+    @property
+    def _is_worth_compiling(self) -> bool:
+        return not isinstance(self._states, StateList) and len(self._states) >= WORTH_COMPILING
+
+    def _of_each_state(self, function: Callable[[State], int], in_subset: Callable[[State], int] | None) -> Array:
+        states, monitor = self._states, self._study.settings.monitor
+        if in_subset:
+            from perfectplay.explore.compiled import StateRows
+            from perfectplay.explore.lookup import compiled_map
+
+            with suppress(NotCompilableError):
+                return compiled_map(self._view.game, in_subset, cast(StateRows, states), monitor)
+        results = np.empty(len(states), np.int32)
+        for index in range(len(states)):
+            results[index] = function(states[index])
+            monitor.tick("looking states up", index, len(states))
+        return results
+
+
+def _with_unbounded(results: GraphResults) -> tuple[Array, Array | None]:
+    """The values, in which a total that is not finite has its bias; and each state's drift, if there are any such."""
+    value = results.arrays.value
+    if not results.unbounded:
+        return value.astype(np.int64) if value.dtype.kind == "i" else value, None
+    value, drift = value.astype(float if results.in_floats else object), np.zeros(value.shape, np.uint8)
+    for state, total in results.unbounded.items():
+        value[state], drift[state] = total.bias, total.drift
+    return value, drift
+
+
+def _worst_first(found: Losses, places: Array) -> Array:
+    """Of equal losses, the one nearest the start comes first."""
+    places = places[np.argsort(found.states[places], kind="stable")]
+    is_infinite = found.limit[places] != 0
+    finite = places[~is_infinite]
+    return np.concatenate([places[is_infinite], finite[np.argsort(-found.loss[finite], kind="stable")]])

@@ -1,0 +1,172 @@
+"""Plays many games in machine code. Each comes out as a `Match` would, draw for draw."""
+
+import random
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from attrs import frozen
+
+from perfectplay.analysis.match import CAPPED, pick, play_out
+from perfectplay.answers.policy import may_hold_a_set
+from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.expansion import require_compiled
+from perfectplay.compiler.kinds.base import Value
+from perfectplay.compiler.kinds.constants import constant
+from perfectplay.compiler.kinds.floats import FLOAT
+from perfectplay.compiler.kinds.layout import RowBits
+from perfectplay.compiler.kinds.sequences import Run
+from perfectplay.compiler.machine import Machine
+from perfectplay.compiler.obstacles import Budget
+from perfectplay.compiler.rows import layout_for
+from perfectplay.errors import DisagreementError, NotCompilableError
+from perfectplay.explore.loops import CompiledLoop
+from perfectplay.explore.samples import random_states
+from perfectplay.jit import Array
+from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.numbers import Number
+from perfectplay.rules.strategies import is_pure_choice
+from perfectplay.rules.subset import interpreted, listed
+from perfectplay.rules.wrappers.fixed import FixedView
+
+Draws = tuple[float, ...]
+
+_LONGEST_GAME = 1 << 17  # In turns. The buffers always have room for one more such game.
+_BUFFER = 1 << 17  # Their room beyond that.
+_SAMPLE_STEPS = 1000
+_MOST_GAMES = 1 << 14  # In a batch.
+
+
+class Playouts:
+    """It takes over the source of random numbers."""
+
+    def __init__(self, view: FixedView, source: random.Random, max_moves: int, budget: Budget) -> None:
+        self._view, self._source, self._max_moves = view, source, max_moves
+        self._turns = min(max_moves, _LONGEST_GAME)
+        self._draws: Array = np.empty(0)
+        self._start = view.start()
+        self._layout = None
+        if may_hold_a_set(self._start):  # Only as a layout's bit mask does a set list its items in the view's order.
+            self._layout = layout_for([self._start, *random_states(view.inner, [self._start], _SAMPLE_STEPS)])
+        self.loop = CompiledLoop(self._write_game, 3, budget)
+
+    def play(self, games: int) -> "Batch":
+        """The next games: this many, or fewer."""
+        lacking = _BUFFER + 2 * self._turns - len(self._draws)
+        draws = np.concatenate([self._draws, np.fromiter(iter(self._source.random, None), float, lacking)])
+        starts = np.zeros((min(games, _MOST_GAMES) + 1, 2), np.int64)
+        batch = Batch(self._view, self._max_moves, draws, np.empty(_BUFFER + self._turns + 1, np.int64), starts)
+        done = self.loop.run(batch, 0, len(starts) - 1, draws, batch.paid, starts)
+        self._draws = draws[starts[done, 0] :]
+        return Batch(self._view, self._max_moves, draws, batch.paid[: starts[done, 1]], starts[: done + 1])
+
+    def _start_value(self, machine: Machine) -> Value:
+        if self._layout is None:
+            return constant(self._start)
+        row = machine.translation.memory.place(self._layout.row_of(self._start))
+        return self._layout.unpack(machine, RowBits(machine, row, self._layout.width), 0)
+
+    def _write_game(self, machine: Machine, game: Word, draws: Word, paid: Word, starts: Word) -> Condition:
+        play_game = machine.translation.remember(
+            "game", lambda: _game_in_subset(self._view, self._max_moves, self._turns)
+        )
+        require_compiled(machine, self._view.game, play_game)
+        row = machine.offset(starts, machine.op("mul", game, 2))
+        first_draw, end_of_paid = machine.load(row, 0), machine.cell(machine.load(row, 1))
+
+        def note_paid(vector: Value) -> None:
+            machine.store(paid, machine.get(end_of_paid), machine.integer(vector))
+            machine.put(end_of_paid, machine.op("add", machine.get(end_of_paid), 1))
+
+        own_draws = Value(Run(FLOAT), (machine.offset(draws, first_draw), 2 * self._turns))
+        used, vectors = machine.unpack(machine.apply(play_game, self._start_value(machine), own_draws), 2)
+        machine.each(vectors, note_paid)
+        ends = machine.op("add", first_draw, machine.integer(used)), machine.get(end_of_paid)
+        for column, end in enumerate(ends):
+            machine.store(row, 2 + column, end)
+        return machine.either(*(machine.test(end, ">", _BUFFER) for end in ends))
+
+
+@frozen(eq=False)
+class Batch:
+    view: FixedView
+    max_moves: int
+    draws: Array
+    paid: Array  # What `play_out` gives, for one game after another.
+    starts: Array  # By game, and one more: where its draws start, and where what it paid does.
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def check(self, game: int) -> None:
+        (first_draw, first_paid), (end_draw, end_paid) = self.starts[game : game + 2].tolist()
+        if self._replayed(game) != (end_draw - first_draw, self.paid[first_paid:end_paid].tolist()):
+            raise DisagreementError("it plays a game otherwise when compiled")
+
+    def explain(self, game: int) -> str:
+        self._replayed(game)
+        return "in a game"
+
+    def _replayed(self, game: int) -> tuple[int, list[int]]:
+        """By the interpreter: the draws that it takes, and what it pays."""
+        first, used = int(self.starts[game, 0]), 0
+
+        def draw() -> float:
+            nonlocal used
+            if first + used == len(self.draws):
+                raise NotCompilableError("a game is too long")
+            used += 1
+            return float(self.draws[first + used - 1])
+
+        paid = play_out(self.view, draw, self.max_moves)
+        return used, paid
+
+
+def _game_in_subset(view: FixedView, max_moves: int, turns: int) -> Callable[[State, Draws], tuple[int, list[int]]]:
+    """`play_out`, which also gives the number of draws that it took. The interpreter checks each distinct number."""
+    rules, choose, numbers = view.inner.methods, view.choose_in_subset(), view.numbers
+    index_of_vector = numbers.vector_id
+
+    def float_odds(probabilities: tuple[Number, ...]) -> tuple[float, ...]:
+        return tuple(map(float, numbers.odds[numbers.odds_id(probabilities)]))
+
+    def picked(pairs: tuple[tuple[object, Number], ...], draws: Draws, used: int) -> tuple[int, int]:
+        """The place of a pair, by the probabilities that they end with; and the draws that are used after that."""
+        if is_pure_choice(pairs):
+            return 0, used
+        chances = interpreted(float_odds, tuple(chance for _, chance in pairs), like=((1.0,), (0.5, 0.5)))
+        return (pick(draws[used], chances), used + 1) if len(chances) > 1 else (0, used)
+
+    def vector_id(vector: Iterable[Number]) -> int:
+        return interpreted(index_of_vector, tuple(vector), like=(0,))
+
+    def make(state: State, move: Move, draws: Draws, used: int, paid: list[int]) -> tuple[State, int]:
+        branches = tuple((after, chance) for chance, after in rules.branches(state, move))
+        branch, used = picked(branches, draws, used)
+        after = branches[branch][0]
+        if rules.rewards:
+            paid.append(vector_id(rules.rewards(state, move, after)))
+        return after, used
+
+    def play_game(start: State, draws: Draws) -> tuple[int, list[int]]:
+        state, used = start, 0
+        paid: list[int] = []
+        for turn in range(turns + 1):
+            is_chance = rules.mover(state) == CHANCE
+            legal = () if is_chance else listed(rules.moves, state)
+            if not is_chance and not legal:
+                paid.append(vector_id(rules.payoffs(state)))
+                return used, paid
+            if turn == turns:
+                break
+            if is_chance:
+                state, used = make(state, None, draws, used, paid)
+            else:
+                played = choose(state, legal)
+                choice, used = picked(played, draws, used)
+                state, used = make(state, played[choice][0], draws, used, paid)
+        if turns < max_moves:
+            raise ValueError("a game that is too long")
+        paid.append(CAPPED)
+        return used, paid
+
+    return play_game
