@@ -4,10 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from perfectplay.errors import LimitError
 from perfectplay.memory import RESERVE, require_memory
+
+if TYPE_CHECKING:
+    from rich import progress
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the amount done, and the total if that is known."""
@@ -58,7 +61,7 @@ class _Display:
 
     def __init__(self) -> None:
         self._visible_from = time.monotonic() + 1
-        self._bar: Any = None
+        self._bar: progress.Progress | None = None
         self._stage = ""
 
     def announce(self, stage: str) -> None:

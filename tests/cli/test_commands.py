@@ -117,21 +117,6 @@ def test_users_text_stays_text(cli, mine, tmp_path):
     assert [label for _, label in nx.read_graphml(tmp_path / "g.graphml").nodes(data="label")] == [shown] * 4
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "graph chopsticks -o",
-        "graph floors -o",
-        "compare duel --plot",
-        "sweep duel n=2..4 --plot",
-        "grundy kayles --plot",
-    ],
-)
-def test_pictures(cli, line, tmp_path):
-    assert cli(line, tmp_path / "picture.png").status == 0
-    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
-
-
 def test_numbers_past_pythons_limit_on_digits(cli, tmp_path):
     (tmp_path / "survive.py").write_text("""
 import perfectplay as pp

@@ -17,6 +17,7 @@ from perfectplay.compiler.kinds.layout import RowBits
 from perfectplay.compiler.kinds.sequences import Run
 from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.obstacles import Budget
+from perfectplay.compiler.purity import impure
 from perfectplay.compiler.rows import layout_for
 from perfectplay.errors import DisagreementError, NotCompilableError
 from perfectplay.explore.loops import CompiledLoop
@@ -69,7 +70,7 @@ class Playouts:
         play_game = machine.translation.remember(
             "game", lambda: _game_in_subset(self._view, self._max_moves, self._turns)
         )
-        require_compiled(machine, self._view.game, play_game)
+        require_compiled(machine, self._view.game)
         row = machine.offset(starts, machine.op("mul", game, 2))
         first_draw, end_of_paid = machine.load(row, 0), machine.cell(machine.load(row, 1))
 
@@ -78,7 +79,8 @@ class Playouts:
             machine.put(end_of_paid, machine.op("add", machine.get(end_of_paid), 1))
 
         own_draws = Value(Run(FLOAT), (machine.offset(draws, first_draw), 2 * self._turns))
-        used, vectors = machine.unpack(machine.apply(play_game, self._start_value(machine), own_draws), 2)
+        with impure(machine):  # A strategy may draw numbers of its own.
+            used, vectors = machine.unpack(machine.apply(play_game, self._start_value(machine), own_draws), 2)
         machine.each(vectors, note_paid)
         ends = machine.op("add", first_draw, machine.integer(used)), machine.get(end_of_paid)
         for column, end in enumerate(ends):
@@ -99,26 +101,17 @@ class Batch:
 
     def check(self, game: int) -> None:
         (first_draw, first_paid), (end_draw, end_paid) = self.starts[game : game + 2].tolist()
-        if self._replayed(game) != (end_draw - first_draw, self.paid[first_paid:end_paid].tolist()):
+        draws = iter(self.draws[first_draw:end_draw].tolist())
+        try:
+            paid = play_out(self.view, draws.__next__, self.max_moves)
+        except StopIteration:
+            paid = []
+        if paid != self.paid[first_paid:end_paid].tolist() or list(draws):
             raise DisagreementError("it plays a game otherwise when compiled")
 
     def explain(self, game: int) -> str:
-        self._replayed(game)
+        """It is not replayed, for that could use up a strategy's own draws. The interpreter will meet any fault."""
         return "in a game"
-
-    def _replayed(self, game: int) -> tuple[int, list[int]]:
-        """By the interpreter: the draws that it takes, and what it pays."""
-        first, used = int(self.starts[game, 0]), 0
-
-        def draw() -> float:
-            nonlocal used
-            if first + used == len(self.draws):
-                raise NotCompilableError("a game is too long")
-            used += 1
-            return float(self.draws[first + used - 1])
-
-        paid = play_out(self.view, draw, self.max_moves)
-        return used, paid
 
 
 def _game_in_subset(view: FixedView, max_moves: int, turns: int) -> Callable[[State, Draws], tuple[int, list[int]]]:

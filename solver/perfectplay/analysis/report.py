@@ -3,7 +3,7 @@
 import html
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from perfectplay.formatting import aligned, exact_text, number_text, printable
 
@@ -14,23 +14,21 @@ _LONGEST_FRACTION = 15
 class Sheet(NamedTuple):
     caption: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
     omitted: int = 0
 
     def cells(self, in_full: bool = False) -> list[list[str]]:
         """The heading and the rows, as text."""
-        number: Any = exact_text if in_full else lambda cell: number_text(cell, _LONGEST_FRACTION)
-        return [
-            ["" if cell is None else number(cell) if is_number(cell) else str(cell) for cell in row]
-            for row in (self.columns, *self.rows)
-        ]
+        return [[_text(cell, in_full) for cell in row] for row in (self.columns, *self.rows)]
 
     def footer(self) -> str:
         return f"... and {self.omitted:,} more" if self.omitted else ""
 
 
-def is_number(cell: Any) -> bool:
-    return isinstance(cell, numbers.Real) and not isinstance(cell, bool)
+def _text(cell: object, in_full: bool) -> str:
+    if isinstance(cell, numbers.Real) and not isinstance(cell, bool):
+        return exact_text(cell) if in_full else number_text(cell, _LONGEST_FRACTION)
+    return "" if cell is None else str(cell)
 
 
 class Report:

@@ -26,6 +26,7 @@ from perfectplay.rules.base import AnyRules
 from perfectplay.rules.wrappers.fixed import FixedView
 
 WORTH_COMPILING, _SAMPLE_SECONDS = 0.7, 0.01  # In seconds of interpreting.
+_FREE_SECONDS = 0.3  # That compiled code may spend asking the interpreter, before that is weighed against it.
 _TRIAL_GAMES = 20
 
 
@@ -159,7 +160,7 @@ def _compiled(
         batch = playouts.play(min(games - tally.games, _TRIAL_GAMES if is_trial else games))
         if len(batch):
             tally.add(batch.paid, batch.starts[:-1, 1])
-        if playouts.loop.workspace.seconds_asking > WORTH_COMPILING + pace * tally.games:
+        if playouts.loop.workspace.seconds_asking > _FREE_SECONDS + pace * tally.games:
             raise playouts.loop.workspace.too_many_questions()
         monitor.tick("simulating", tally.games, games)
     return tally

@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import frozen
 
+from perfectplay.analysis.overview import Overview
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError, brief
@@ -17,7 +18,8 @@ from perfectplay.plugins.files import find_game
 from perfectplay.plugins.registry import is_game_class
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.solution import oracle_of
+from perfectplay.rules.numbers import UserNumber
+from perfectplay.solution import Solution
 from perfectplay.solving import solve
 
 MOST_SETTINGS = 100_000
@@ -29,7 +31,7 @@ class Setting:
 
     parameters: dict[str, Any]
     states: int
-    value: tuple[Any, ...]
+    value: tuple[UserNumber, ...]
     outcome: str | None
     remoteness: int | None
     grundy: int | None
@@ -44,30 +46,36 @@ class Sweep(Report, list[Setting]):
 
     def _sheets(self, most_rows: int) -> list[Sheet]:
         players, shown = max(len(row.value) for row in self), self[:most_rows]
-        extras = [
-            name for name in ("outcome", "remoteness", "grundy") if any(getattr(r, name) is not None for r in self)
+        facts = [
+            name for name in ("outcome", "remoteness", "grundy") if any(getattr(row, name) is not None for row in self)
         ]
-        extras += ["unique"] * any(row.unique is not True for row in self)
-        rows = [
-            [
+        if any(row.unique is not True for row in self):
+            facts.append("unique")
+        has_floats = any(not row.exact for row in self)
+
+        def cells(row: Setting) -> list[object]:
+            value = [*row.value, *[None] * (players - len(row.value))]
+            bound = ["exact" if row.exact else f"{row.error_bound:.1e}"] if has_floats else []
+            known = [getattr(row, name) for name in facts]
+            return [
                 *map(parameter_text, row.parameters.values()),
                 row.states,
-                *row.value,
-                *[None] * (players - len(row.value)),
-                *(getattr(row, name) for name in extras),
+                *value,
+                *known,
                 "; ".join(row.best_moves),
-                *["exact" if row.exact else f"{row.error_bound:.1e}"] * any(not each.exact for each in self),
+                *bound,
             ]
-            for row in shown
-        ]
+
+        values = [f"value {seat + 1}" for seat in range(players)]
         columns = [
             *self[0].parameters,
             "states",
-            *(f"value {seat + 1}" for seat in range(players)),
-            *extras,
+            *values,
+            *facts,
             "best moves",
+            *(["error bound"] if has_floats else []),
         ]
-        return [Sheet("", columns + ["error bound"] * any(not row.exact for row in self), rows, len(self) - len(shown))]
+        return [Sheet("", columns, list(map(cells, shown)), omitted=len(self) - len(shown))]
 
 
 def sweep(
@@ -76,7 +84,7 @@ def sweep(
     *,
     exact: Exactness = True,
     progress: Progress | bool | None = None,
-    **parameters: Any,
+    **parameters: object,
 ) -> Sweep:
     """Solves a named game, or a class, at every combination of the parameters that are swept.
 
@@ -86,7 +94,7 @@ def sweep(
 
 
 def sweep_over(
-    game: str | type[AnyRules], parameters: Mapping[str, Any], exact: Exactness, progress: Progress | bool | None
+    game: str | type[AnyRules], parameters: Mapping[str, object], exact: Exactness, progress: Progress | bool | None
 ) -> Sweep:
     cls = find_game(game) if isinstance(game, str) else game
     if not is_game_class(cls):
@@ -108,22 +116,29 @@ def sweep_over(
             except Error as error:
                 where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
                 raise type(error)(f"at {where}: {error}") from error.__cause__
-            oracle, start = oracle_of(solution), oracle_of(solution).starts[0]
-            best = [oracle.view.describe(start, move) for move in solution.best_moves()]
-            facts = (
-                solution.outcome(),
-                oracle.remoteness(start, if_quick=True),
-                solution.grundy(),
-                best,
-                solution.unique,
-            )
-            rows.append(Setting(setting, len(solution), solution.value(), *facts, solution.exact, solution.error_bound))
+            rows.append(_setting(setting, solution))
             monitor.tick("sweeping", len(rows), len(games))
     return rows
 
 
-def _values(name: str, given: Any) -> Sequence[Any] | None:
-    values: Sequence[Any]
+def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
+    start = Overview(solution).start()
+    return Setting(
+        parameters=parameters,
+        states=len(solution),
+        value=solution.value(),
+        outcome=start.outcome,
+        remoteness=start.remoteness,
+        grundy=start.grundy,
+        best_moves=start.best_moves,
+        unique=solution.unique,
+        exact=solution.exact,
+        error_bound=solution.error_bound,
+    )
+
+
+def _values(name: str, given: object) -> Sequence[object] | None:
+    values: Sequence[object]
     if isinstance(given, range | list):
         values = given[: MOST_SETTINGS + 1]
     elif isinstance(given, str) and "|" in given:

@@ -5,13 +5,15 @@ A signature is the sum, over the move's branches, of a hash of the next state's 
 
 import zlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from perfectplay.graph import Graph, offsets, runs
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import Numbers, Vector, to_text
+
+Words = TypeVar("Words", int, Array)  # The arrays are of uint64.
 
 _MULTIPLIERS = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
@@ -20,9 +22,8 @@ def _checksum(numbers: Vector) -> int:
     return zlib.crc32(" ".join(map(to_text, numbers)).encode())
 
 
-def _hashed(state: Any, probability: Any, rewards: Any) -> Any:
-    """Of ints, or of arrays of uint64."""
-    word = 0
+def _hashed(state: Words, probability: Words, rewards: Words) -> Words:
+    word = state * 0
     for part, multiplier in zip((state, probability, rewards), _MULTIPLIERS, strict=True):
         word = ((word + part + 1) * multiplier) & (2**64 - 1)
         word = word ^ (word >> 32)

@@ -7,7 +7,6 @@ import traceback
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from perfectplay.errors import Error, ParameterError
 from perfectplay.formatting import printable
@@ -57,12 +56,12 @@ def _dispatch(arguments: list[str]) -> None:
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        hint = " (A game's own parameters are written as NAME=VALUE.)" * isinstance(error, UnknownOptionError)
+        hint = " (A game's own parameters are written as NAME=VALUE.)" if isinstance(error, UnknownOptionError) else ""
         raise ParameterError(f"{error}{hint}") from None
     command(*bound.args, **bound.kwargs)
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+def _show_warning(message: object, *_: object, **__: object) -> None:
     print(printable(f"warning: {message}", lines=True), file=sys.stderr)
 
 

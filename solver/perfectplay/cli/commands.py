@@ -1,15 +1,19 @@
 """The commands and their flags. Each loads what it needs when it runs, so that small jobs start quickly."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 import perfectplay as pp
 from perfectplay.cli import options as flags
 from perfectplay.cli.options import count, exactness, game_from, one_of, split_words, text_flag
+from perfectplay.pictures.canvas import require_drawable
+from perfectplay.rules.base import AnyRules
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 app = App(
     name="perfectplay",
@@ -45,9 +49,8 @@ def solve(
     """Say who wins, or what each player gets, and what each move is worth."""
     from perfectplay.cli.verdict import print_verdict
 
-    print_verdict(
-        game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store, scheduler), json
-    )
+    solution = _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store, scheduler)
+    print_verdict(game, solution, json)
 
 
 @app.command
@@ -67,17 +70,15 @@ def table(
     """Print the value and the best moves of every state."""
     from perfectplay.cli.verdict import print_states
 
-    one_of(csv=csv, json=json)
-    rows = count("--limit", limit)
-    print_states(
-        game, _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store), rows, csv, json
-    )
+    form, rows = one_of(csv=csv, json=json), count("--limit", limit)
+    solution = _solved(game_from(game, settings), exactness(exact, floats), backend, max_states, store)
+    print_states(game, solution, rows, form)
 
 
 def _solved(
-    game: Any,
-    exact: Any,
-    backend: Any = "auto",
+    game: AnyRules,
+    exact: flags.Exactness,
+    backend: flags.Backend = "auto",
     max_states: str | None = None,
     store: Path | None = None,
     scheduler: str | None = None,
@@ -91,7 +92,7 @@ def _solved(
         )
 
 
-def _client(address: str) -> Any:
+def _client(address: str) -> "Client":
     try:
         from distributed import Client
     except ImportError:
@@ -117,20 +118,14 @@ def sweep(
     from perfectplay.analysis.sweep import sweep_over
     from perfectplay.cli.reports import print_sweep
 
-    form, charts = one_of(csv=csv, json=json), _charts(plot)
+    form = one_of(csv=csv, json=json)
+    require_drawable(plot)
     rows = sweep_over(game, flags.settings_of(settings), exactness(exact, floats), True)
     if plot:
-        charts.curves(rows, " ".join([game, *settings]), plot)
+        from perfectplay.pictures.charts import curves
+
+        curves(rows, " ".join([game, *settings]), plot)
     print_sweep(game, rows, form)
-
-
-def _charts(plot: Path | None) -> Any:
-    if plot is None:
-        return None
-    from perfectplay.pictures import canvas, charts
-
-    canvas.require_drawable(plot)
-    return charts
 
 
 @app.command
@@ -151,11 +146,8 @@ def grundy(
     from perfectplay.progress import monitoring
     from perfectplay.sums.nim_sequence import sequence_of
 
-    form, charts, name = (
-        one_of(csv=csv, b_file=b_file, json=json, explain=explain),
-        _charts(plot),
-        " ".join([game, *settings]),
-    )
+    form, name = one_of(csv=csv, b_file=b_file, json=json, explain=explain), " ".join([game, *settings])
+    require_drawable(plot)
     one_of(explain=explain, plot=plot)
     with monitoring(True) as monitor:
         sequence = sequence_of(game_from(game, settings), "auto", monitor)
@@ -164,8 +156,10 @@ def grundy(
             return
         values, found = nimbers.survey(sequence, count("--to", to), count("--limit", limit))
     if plot:
+        from perfectplay.pictures.charts import nim_scatter
+
         caption = nimbers.period_text(sequence, found)
-        charts.nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
+        nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
     nimbers.print_sequence(game, name, sequence, values, found, form)
 
 
@@ -185,13 +179,16 @@ def compare(
     """Play strategies against each other in every seat, and rank them."""
     from perfectplay.cli.reports import print_comparison
 
-    form, charts, (settings, strategies) = one_of(csv=csv, json=json), _charts(plot), split_words(words)
+    form, (settings, strategies) = one_of(csv=csv, json=json), split_words(words)
+    require_drawable(plot)
     rules = game_from(game, settings)
     comparison = pp.compare(
         rules, strategies or ["optimal", "random", "first"], exact=exactness(exact, floats), progress=True
     )
     if plot:
-        charts.heat_map(comparison, " ".join([game, *settings]), plot)
+        from perfectplay.pictures.charts import heat_map
+
+        heat_map(comparison, " ".join([game, *settings]), plot)
     print_comparison(game, rules, comparison, form)
 
 
@@ -294,13 +291,12 @@ def graph(
     floats: flags.Float = False,
 ) -> None:
     """Write or draw the state graph, with outcomes and best moves."""
-    from perfectplay.pictures import states
+    from perfectplay.cli.graphs import require_writable, write_graph
 
-    states.require_writable(output)
+    require_writable(output)
     moves = count("--depth", depth)
     solution = _solved(game_from(game, settings), exactness(exact, floats))
-    if note := states.write(solution, moves, " ".join([game, *settings]), output):
-        print(f"note: the graph is {note}; --depth changes that", file=sys.stderr)
+    write_graph(solution, moves, " ".join([game, *settings]), output)
 
 
 @app.command

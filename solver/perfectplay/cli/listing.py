@@ -1,7 +1,6 @@
 """What `list` prints."""
 
 import inspect
-from typing import Any
 
 import attrs
 
@@ -39,7 +38,7 @@ def show(name: str | None, as_json: bool) -> None:
         print_table(strategies.items(), "    ")
 
 
-def _summary(thing: Any) -> str:
+def _summary(thing: object) -> str:
     return " ".join(inspect.cleandoc(thing.__doc__ or "").split("\n\n")[0].split())
 
 
@@ -49,7 +48,7 @@ def _default_text(parameter: Parameter) -> str:
     return "(computed)" if type(parameter.default) is attrs.Factory else parameter_text(parameter.default)
 
 
-def _entry(parameter: Parameter) -> dict[str, Any]:
+def _entry(parameter: Parameter) -> dict[str, object]:
     required = parameter.default is REQUIRED
     default = None if required or type(parameter.default) is attrs.Factory else json_value(parameter.default)
     return {"name": parameter.name, "default": default, "required": required, "help": parameter.help}

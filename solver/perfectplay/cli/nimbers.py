@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from perfectplay.cli.output import heading, print_json, print_table, say
+from perfectplay.analysis.documents import heading
+from perfectplay.cli.output import print_json, print_table, say
 from perfectplay.engine.nimbers import nim_sum
 from perfectplay.errors import LimitError
 from perfectplay.formatting import write_csv
@@ -23,10 +23,9 @@ def survey(sequence: NimSequence, last: int | None, limit: int | None) -> tuple[
     sequence.cover(checked_heap("--to", last or 0))
     found = sequence.period(limit)
     if last is None:
-        whole = found and found.preperiod + 2 * found.period
-        last = (
-            max(whole // found.period * found.period - 1, 39) if found and whole and whole <= _MOST_EXPLAINED else 199
-        )
+        last = 199
+        if found and (two_periods_on := found.preperiod + 2 * found.period) <= _MOST_EXPLAINED:
+            last = max(two_periods_on // found.period * found.period - 1, 39)
         sequence.cover(last)
     return sequence.up_to(last), found
 
@@ -50,25 +49,26 @@ def print_sequence(
     elif form == "--b-file":
         sys.stdout.writelines(f"{heap} {value}\n" for heap, value in enumerate(values.tolist()))
     elif form == "--json":
-        facts: dict[str, Any] = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
+        facts = {key: getattr(found, key, None) for key in ("period", "preperiod", "proved")}
         print_json(heading(name, game) | facts | {"exceptions": odd, "losing": losing, "values": values.tolist()})
     else:
         say(f"{typed}: nim-values of heaps 0 to {len(values) - 1:,}")
         say(period_text(sequence, found))
         width = found.period * max(1, 10 // found.period) if found and found.period <= _WIDEST_ROW else _PLAIN_ROW
-        marked, digits = set(odd), len(str(max(values.max(), width - 1)))
-        say(
-            f"\n{'':>{len(str(len(values))) + 2}}"
-            + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip()
-        )
-        for first in range(0, len(values), width):
-            row = enumerate(values[first : first + width].tolist(), first)
-            cells = "".join(f"{value:>{digits}}{'*' if heap in marked else ' '} " for heap, value in row)
-            say(f"{first:>{len(str(len(values)))}}: {cells}".rstrip())
+        _print_grid(values, width, set(odd))
         say()
         if odd:
             say(f"* Exceptions to the period ({len(odd):,}): {_listed(odd)}")
         say(f"Losing heaps ({len(losing):,}): {_listed(losing)}")
+
+
+def _print_grid(values: Array, width: int, marked: set[int]) -> None:
+    margin, digits = len(str(len(values))), len(str(max(values.max(), width - 1)))
+    say("\n" + " " * (margin + 2) + "".join(f"{column:>{digits}}  " for column in range(width)).rstrip())
+    for first in range(0, len(values), width):
+        row = enumerate(values[first : first + width].tolist(), first)
+        cells = "".join(f"{value:>{digits}}{'*' if heap in marked else ' '} " for heap, value in row)
+        say(f"{first:>{margin}}: {cells}".rstrip())
 
 
 def period_text(sequence: NimSequence, found: Period | None) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -11,6 +11,8 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.parameters import build, convert
 from perfectplay.plugins.files import find_game
 from perfectplay.rules.base import AnyRules
+
+Exactness = bool | Literal["auto"]  # As in the engine, which is not loaded until a command runs.
 
 
 def text_flag(about: str) -> Parameter:
@@ -34,11 +36,11 @@ Scheduler = Annotated[str | None, Parameter(help="Run on the Dask cluster at thi
 MaxStates = Annotated[str | None, text_flag("Give up beyond this many states.")]
 
 
-def exactness(exact: bool, floats: bool) -> bool | Literal["auto"]:
-    return {"--exact": True, "--float": False, "": "auto"}[one_of(exact=exact, float=floats)]  # type: ignore[return-value]
+def exactness(exact: bool, floats: bool) -> Exactness:
+    return exact if one_of(exact=exact, float=floats) else "auto"
 
 
-def one_of(**flags: Any) -> str:
+def one_of(**flags: object) -> str:
     """The flag that is set, if any."""
     given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value is not None and value is not False]
     if len(given) > 1:
@@ -83,4 +85,4 @@ def player_in(seat: str | None, game: AnyRules) -> int | None:
     number, players = count("--seat", seat, 1), getattr(game, "players", 2)
     if number is not None and number > players:
         raise ParameterError(f"--seat must be from 1 to {players}, not {number}")
-    return number and number - 1
+    return None if number is None else number - 1

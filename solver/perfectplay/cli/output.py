@@ -3,9 +3,8 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from perfectplay.formatting import aligned, exact_text, json_float, json_value, parameter_text, printable
+from perfectplay.formatting import aligned, parameter_text, printable
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.base import AnyRules
 
@@ -26,7 +25,7 @@ def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
         print(indent + line)
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
@@ -40,15 +39,6 @@ def title(name: str, game: AnyRules) -> str:
     return " ".join([name, *cut])
 
 
-def heading(name: str, game: AnyRules) -> dict[str, Any]:
-    """How every JSON document begins."""
-    return {"game": name, "parameters": {key: json_value(value) for key, value in values_of(game).items()}}
-
-
-def numbers_json(value: Sequence[Any]) -> dict[str, Any]:
-    return {"value": list(map(exact_text, value)), "approx": list(map(json_float, value))}
-
-
 def arithmetic(exact: bool, bound: float) -> str:
     if exact:
         return "exact"
@@ -56,4 +46,4 @@ def arithmetic(exact: bool, bound: float) -> str:
         return "in floats, with no rounding"
     unit = 10 ** (math.floor(math.log10(bound)) - 1)
     text = f"in floats, proved to within {math.ceil(bound / unit) * unit:.1e}"
-    return text + (" (rounding rules out the usual 1e-9; --exact avoids it)" if bound > 1e-9 else "")
+    return f"{text} (rounding rules out the usual 1e-9; --exact avoids it)" if bound > 1e-9 else text

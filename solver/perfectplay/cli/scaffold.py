@@ -27,7 +27,7 @@ def create(folder: Path) -> None:
     ):
         template = Template((Path(__file__).parent / "template" / f"{source}.txt").read_text())
         (folder / target).write_text(
-            template.substitute(name=name, module=module, cls=cls + "Game" * keyword.iskeyword(cls))
+            template.substitute(name=name, module=module, cls=f"{cls}Game" if keyword.iskeyword(cls) else cls)
         )
     place = folder if folder.is_absolute() else f"./{folder}"
     say(f"Wrote {folder}. The rules are in {module}.py. Next:\n")

@@ -2,9 +2,11 @@
 
 import ast
 import inspect
+import operator
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -15,8 +17,8 @@ from perfectplay.compiler.kinds.survey import inference_for
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
 
-IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
-"""Stands for a call of `subset.impure` in `Machine.chain`."""
+_IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
+"""Stands for `impure` in `Machine.chain`."""
 
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 _PURE_MODULES = _PACKAGES | {
@@ -63,14 +65,24 @@ def is_pure(function: Any) -> bool:
     return (is_known and name not in _IMPURE_NAMES) or is_users(function)
 
 
+@contextmanager
+def impure(machine: "Machine") -> Iterator[None]:
+    """For code that need not give the same each time. It compiles whole or not at all: nothing is folded or asked."""
+    outer, machine.chain = machine.chain, (*machine.chain, _IMPURE)
+    try:
+        yield
+    finally:
+        machine.chain = outer
+
+
 def trusts_users(machine: "Machine") -> bool:
     """Whether the code that is being written may take the user's functions to be pure.
 
-    It may not within an `impure` call, unless that has led back into the game's rules.
+    It may not within `impure`, unless that has led back into the game's rules.
     """
-    if IMPURE not in machine.chain:
+    if _IMPURE not in machine.chain:
         return True
-    return not machine.translation.rule_definitions.isdisjoint(machine.chain[machine.chain.index(IMPURE) :])
+    return not machine.translation.rule_definitions.isdisjoint(machine.chain[machine.chain.index(_IMPURE) :])
 
 
 def may_run_users_code(function: Any, arguments: Iterable[Value]) -> bool:
@@ -79,7 +91,10 @@ def may_run_users_code(function: Any, arguments: Iterable[Value]) -> bool:
     if function is getattr and all(things):
         members = (inspect.getattr_static(owner, name, None) for owner in things[0] for name in things[1])
         return any(member is None or isinstance(member, property) for member in members)
-    return any(map(_is_users_code, (function, *(thing for options in things for thing in options))))
+    if function in (bool, operator.not_) and all(inspect.isroutine(thing) for thing in things[0]):
+        return False
+    given = (thing for options in things for thing in options if not isinstance(thing, type))
+    return any(map(_is_users_code, (function, *given)))
 
 
 def _is_users_code(thing: Any) -> bool:

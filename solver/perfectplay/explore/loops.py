@@ -29,7 +29,7 @@ class Items(Protocol):
         """Repeats the item that was just done, and raises DisagreementError if it comes out otherwise."""
 
     def explain(self, item: int) -> str:
-        """Of an item that made the code bail out: raises the rules' own error if there is one, or else names it."""
+        """Of an item that made the code bail out: names it, unless it raises the rules' own error."""
 
 
 class CompiledLoop:

@@ -1,7 +1,6 @@
 """The interpreter's numbering of states, kept small: their memory limits the games that it can solve."""
 
 from operator import is_
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ _MOST_SHARED = 1 << 16
 class StateList(list[State]):
     def __init__(self) -> None:
         self.numbers: dict[State, int] = {}
-        self._rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._rows: dict[tuple[State, ...], tuple[State, ...]] = {}
         self._sorted: tuple[Array, Array] | None = None  # Hashes in order, and whose each is.
 
     def find(self, key: State, /) -> int | None:
@@ -35,7 +34,7 @@ class StateList(list[State]):
             self.append(key)
         return number
 
-    def shared(self, state: Any) -> Any:
+    def shared(self, state: State) -> State:
         """A tuple of tuples again, with the innermost ones swapped for earlier ones that hold the very same objects."""
         if type(state) is not tuple:
             return state

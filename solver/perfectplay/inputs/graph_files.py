@@ -1,7 +1,6 @@
 """Reads a directed graph from GraphML or an edge list, for parameters that are networkx digraphs."""
 
 import re
-from typing import Any
 
 import networkx as nx
 
@@ -9,6 +8,7 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.lists import rows_of
 from perfectplay.inputs.numbers import is_number, read_number
 from perfectplay.inputs.text_files import read_file
+from perfectplay.rules.numbers import Exact
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _HEADINGS = {
@@ -21,7 +21,7 @@ _HEADINGS = {
 }
 
 
-def read_graph(path: Any) -> Any:
+def read_graph(path: str) -> nx.DiGraph:
     """Nodes are ints if all of them are written as ints, and else text. An undirected edge goes both ways."""
     text = read_file(path)
     graph = _from_graphml(text) if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text) else nx.DiGraph(_edges(text))
@@ -31,7 +31,7 @@ def read_graph(path: Any) -> Any:
     return graph
 
 
-def _from_graphml(text: str) -> Any:
+def _from_graphml(text: str) -> nx.DiGraph:
     if "<!ENTITY" in text:
         raise ParameterError("GraphML with entity declarations is not read")
     try:
@@ -67,7 +67,7 @@ def _edges(text: str) -> list[tuple[str, str]]:
     if not rows:
         raise ParameterError("the file has no edges")
     edges = [cells[:2][::step] for _, cells in rows]
-    spellings: dict[Any, str] = {}
+    spellings: dict[Exact, str] = {}
     for node in dict.fromkeys(node for edge in edges for node in edge):
         whole = is_number(node) and isinstance(number := read_number(node), int) and not re.fullmatch(r"0\d+", node)
         if whole and (other := spellings.setdefault(number, node)) != node:

@@ -9,7 +9,7 @@ import typing
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
@@ -19,6 +19,9 @@ from perfectplay.inputs.numbers import is_number, read_number
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import meant_by, to_float, to_sympy
+
+Annotation: TypeAlias = Any
+"""Whatever a field may be annotated with."""
 
 REQUIRED = inspect.Parameter.empty
 
@@ -30,8 +33,8 @@ _DEEPEST = 8
 class Parameter(NamedTuple):
     name: str
     attribute: str
-    annotation: Any  # Possibly still text; `kind_of` resolves it.
-    default: Any
+    annotation: Annotation  # Possibly still text; `kind_of` resolves it.
+    default: object
     help: str
 
 
@@ -52,11 +55,11 @@ def parameters_of(cls: type) -> list[Parameter]:
     return [Parameter(p.name, p.name, None if p.annotation is p.empty else p.annotation, p.default, "") for p in named]
 
 
-def values_of(game: AnyRules) -> dict[str, Any]:
+def values_of(game: AnyRules) -> dict[str, object]:
     return {parameter.name: getattr(game, parameter.attribute, None) for parameter in parameters_of(type(game))}
 
 
-def build(cls: type[AnyRules], given: Mapping[str, Any]) -> AnyRules:
+def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
     known = {parameter.name: parameter for parameter in parameters_of(cls)}
     arguments = {}
     for name, value in given.items():
@@ -87,7 +90,7 @@ def build(cls: type[AnyRules], given: Mapping[str, Any]) -> AnyRules:
         raise ParameterError(message if named else f"{cls.__name__} refuses {settings}: {message}") from None
 
 
-def kind_of(cls: type, parameter: Parameter) -> Any:
+def kind_of(cls: type, parameter: Parameter) -> Annotation:
     """The parameter's type: its annotation, or else that of its default."""
     kind = parameter.annotation
     if isinstance(kind, str):
@@ -108,12 +111,13 @@ def kind_of(cls: type, parameter: Parameter) -> Any:
     return kind
 
 
-def convert(value: Any, kind: Any, depth: int = 0) -> Any:
+def convert(value: object, kind: Annotation, depth: int = 0) -> Any:
     """The value, or the text of one, as this type."""
     if depth > _DEEPEST:
         raise ParameterError("the lists are nested too deeply")
     kind = getattr(kind, "__value__", getattr(kind, "__supertype__", kind))
-    origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
+    origin: Annotation = typing.get_origin(kind) or kind
+    arguments = typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):
         return _one_of(value, arguments, depth)
     if origin is typing.Annotated:
@@ -141,7 +145,7 @@ def convert(value: Any, kind: Any, depth: int = 0) -> Any:
     return origin(value) if issubclass(origin, PurePath) and isinstance(value, str) else value
 
 
-def _one_of(value: Any, kinds: tuple[Any, ...], depth: int) -> Any:
+def _one_of(value: object, kinds: tuple[Annotation, ...], depth: int) -> object:
     if type(None) in kinds and (value is None or (isinstance(value, str) and value.strip().lower() == "none")):
         return None
     problem = None
@@ -156,14 +160,14 @@ def _one_of(value: Any, kinds: tuple[Any, ...], depth: int) -> Any:
     raise problem or ParameterError("it must be None")
 
 
-def _choice(value: Any, choices: dict[str, Any], allowed: str = "") -> Any:
+def _choice(value: object, choices: Mapping[str, object], allowed: str = "") -> object:
     for name, choice in choices.items():
         if value is choice or (isinstance(value, str | int) and value in (name, choice)):
             return choice
     raise ParameterError(f"it must be {allowed or 'one of ' + ', '.join(choices)}, not {brief(value)}")
 
 
-def _number(value: Any, kind: type) -> Any:
+def _number(value: object, kind: type) -> object:
     if isinstance(value, str):
         number = read_number(read_file(value[1:]) if value.startswith("@") else value)
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
@@ -175,7 +179,8 @@ def _number(value: Any, kind: type) -> Any:
     else:
         number = None
     if number is None or (issubclass(kind, numbers.Integral) and number.denominator != 1):
-        raise ParameterError(f"it must be a {'whole ' * issubclass(kind, numbers.Integral)}number, not {brief(value)}")
+        wanted = "a whole number" if issubclass(kind, numbers.Integral) else "a number"
+        raise ParameterError(f"it must be {wanted}, not {brief(value)}")
     if kind is float:
         if abs(to_float(number)) == float("inf"):
             raise ParameterError(f"{brief(value)} is too large for a float")
@@ -185,8 +190,9 @@ def _number(value: Any, kind: type) -> Any:
     return int(number) if number.denominator == 1 and kind.__name__ != "Rational" else to_sympy(number)
 
 
-def _sequence(value: Any, origin: Any, arguments: tuple[Any, ...], depth: int) -> Any:
+def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ...], depth: int) -> object:
     item = arguments[0] if arguments else Any
+    items: collections.abc.Sequence[object]
     if isinstance(value, str):
         nested = (typing.get_origin(item) or item) in _SEQUENCES
         numeric = any(isinstance(k, type) and issubclass(k, numbers.Number) for k in (item, *typing.get_args(item)))
@@ -206,7 +212,7 @@ def _sequence(value: Any, origin: Any, arguments: tuple[Any, ...], depth: int) -
     return frozenset(converted) if origin in (set, frozenset, collections.abc.Set) else tuple(converted)
 
 
-def _guess(text: str, depth: int) -> Any:
+def _guess(text: str, depth: int) -> object:
     if is_number(text):
         return _number(text, numbers.Rational)
     if text.lower() in ("true", "false", "none"):

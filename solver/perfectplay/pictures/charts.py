@@ -1,9 +1,10 @@
 """The charts of `grundy`, `compare` and `sweep`."""
 
+import functools
 import math
 import numbers
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -20,10 +21,10 @@ def nim_scatter(values: Array, exceptions: list[int], title: str, caption: str, 
     with figure(path, 8, 4) as drawing:
         axes, heaps = drawing.subplots(), np.arange(len(values))
         odd, size = np.isin(heaps, exceptions), max(0.5, min(22, 4000 / len(values)))
-        style = {"s": size, "linewidths": 0, "rasterized": len(values) > 5000}
-        axes.scatter(heaps[~odd], values[~odd], color=BLUE, label="as in the period", **style)
+        scatter = functools.partial(axes.scatter, s=size, linewidths=0, rasterized=len(values) > 5000)
+        scatter(heaps[~odd], values[~odd], color=BLUE, label="as in the period")
         if odd.any():
-            axes.scatter(heaps[odd], values[odd], color=ORANGE, marker="D", label="exception", **style)
+            scatter(heaps[odd], values[odd], color=ORANGE, marker="D", label="exception")
             drawing.legend(loc="outside lower center", ncols=2, markerscale=math.sqrt(22 / size))
         axes.set(xlabel="heap", ylabel="nim-value", title=f"{printable(title)}\n{caption}")
         axes.locator_params(integer=True)
@@ -33,20 +34,16 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
     """A panel for each seat: the value of the row's strategy there, against a field of the column's."""
     names, seats = comparison.ranking, len(next(iter(comparison.values)))
     fields = names if seats > 1 else names[:1]
-    grids = np.array(
-        [
-            [
-                [float(comparison.values[tuple(a if s == seat else b for s in range(seats))][seat]) for b in fields]
-                for a in names
-            ]
-            for seat in range(seats)
-        ]
-    )
+
+    def value_of(name: str, seat: int, field: str) -> float:
+        return float(comparison.values[tuple(name if other == seat else field for other in range(seats))][seat])
+
+    grids = np.array([[[value_of(name, seat, field) for field in fields] for name in names] for seat in range(seats)])
     low, high = grids.min(), grids.max()
     signed = low < 0 < high
     low, high = (-max(-low, high), max(-low, high)) if signed else (low, high + (low == high))
     columns, labels = min(seats, 3) if seats != 4 else 2, list(map(printable, names))
-    rows = math.ceil(seats / columns)
+    rows, across = math.ceil(seats / columns), labels if seats > 1 else []
     with figure(path, columns * (0.8 * len(fields) + 1.4) + 1.2, rows * (0.6 * len(names) + 1.4) + 0.4) as drawing:
         panels = drawing.subplots(rows, columns, squeeze=False).ravel()
         for seat, (axes, grid) in enumerate(zip(panels, grids, strict=False)):
@@ -54,7 +51,7 @@ def heat_map(comparison: Comparison, title: str, path: Path) -> None:
             for (row, column), value in np.ndenumerate(grid):
                 dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) < 0.5
                 axes.text(column, row, f"{value:.3g}", ha="center", va="center", color="white" if dark else "black")
-            axes.set_xticks(range(len(fields) * (seats > 1)), labels if seats > 1 else [], rotation=30, ha="right")
+            axes.set_xticks(range(len(across)), across, rotation=30, ha="right")
             axes.set_yticks(range(len(names)), labels)
             axes.set(title=f"Playing in seat {seat + 1}", xlabel={1: "", 2: "opponent"}.get(seats, "all the others"))
             axes.tick_params(length=0)
@@ -69,11 +66,9 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
     """Values against the first parameter that is swept: each player's, or the first player's at each other setting."""
     across, *others = sweep[0].parameters
     mirrored = all(len(row.value) == 2 and row.value[0] == -row.value[1] for row in sweep)
-    lines: dict[str, list[tuple[Any, float]]] = {}
+    lines: dict[str, list[tuple[float | str, float]]] = {}
     for row in sweep:
-        x = row.parameters[across]
-        x = x[0] if isinstance(x, tuple) and len(x) == 1 else x
-        x = float(x) if isinstance(x, numbers.Real) and not isinstance(x, bool) else printable(parameter_text(x))
+        x = _coordinate(row.parameters[across])
         setting = printable(" ".join(f"{name}={parameter_text(row.parameters[name])}" for name in others))
         for player, value in enumerate(row.value[: 1 if others or mirrored else None], 1):
             lines.setdefault(setting or f"player {player}", []).append((x, float(value)))
@@ -88,3 +83,10 @@ def curves(sweep: Sweep, title: str, path: Path) -> None:
             axes.locator_params("x", integer=True)
         if len(lines) > 1:
             drawing.legend(loc="outside right center")
+
+
+def _coordinate(parameter: object) -> float | str:
+    if isinstance(parameter, tuple) and len(parameter) == 1:
+        (parameter,) = parameter
+    is_number = isinstance(parameter, numbers.Real) and not isinstance(parameter, bool)
+    return float(cast("float", parameter)) if is_number else printable(parameter_text(parameter))

@@ -7,7 +7,6 @@ from typing import TypeAlias
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Move, State, is_hashable
 from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers
-from perfectplay.rules.subset import impure
 
 StrategyFunction: TypeAlias = Callable[..., object]
 """Takes the game and a state. Gives a move, or {move: probability}."""
@@ -47,10 +46,10 @@ class Strategy:
     @functools.cached_property
     def in_subset(self) -> Choose:
         """`weights`, for the compiler. It raises wherever that would, and leaves the message to it."""
-        game, function, may_draw = self.game, self.function_in_subset(), self.may_draw
+        game, function = self.game, self.function_in_subset()
 
         def choose(state: State, moves: Sequence[Move]) -> Played:
-            return _played(impure(function, game, state) if may_draw else function(game, state), moves)
+            return _played(function(game, state), moves)
 
         return choose
 

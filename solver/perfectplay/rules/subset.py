@@ -22,8 +22,3 @@ def interpreted(function: Callable[..., T], *arguments: object, like: tuple[T, .
     `function` is a global or a closure's variable. `like` has examples of the result, which save learning its kind.
     """
     return function(*arguments)
-
-
-def impure(function: Callable[..., T], *arguments: object) -> T:
-    """A call that need not give the same each time. It compiles whole or not at all: no result of it is kept."""
-    return function(*arguments)

@@ -6,7 +6,6 @@ from perfectplay.compiler.kinds.constants import NONE
 from perfectplay.compiler.kinds.functions import stream
 from perfectplay.compiler.listing import each_listed
 from perfectplay.compiler.machine import Machine
-from perfectplay.compiler.purity import IMPURE
 from perfectplay.compiler.standins import Intrinsic, stands_for
 from perfectplay.rules import subset
 
@@ -25,13 +24,3 @@ def _listed(machine: Machine, method: Value, *arguments: Value) -> Value:
 def _interpreted(machine: Machine, function: Value, *arguments: Value, like: Value = NONE) -> Value:
     examples = like.kind.options()[0] or ()
     return asking.ask(machine, function.kind.value, list(map(machine.usable, arguments)), {}, examples)
-
-
-@stands_for(subset.impure)
-@Intrinsic
-def _impure(machine: Machine, function: Value, *arguments: Value) -> Value:
-    outer, machine.chain = machine.chain, (*machine.chain, IMPURE)
-    try:
-        return calls.call(machine, function, list(arguments), {})
-    finally:
-        machine.chain = outer
