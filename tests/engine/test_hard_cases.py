@@ -203,3 +203,10 @@ def test_a_gain_too_small_for_floats_on_a_cycle(unit):
             return (prize,)
 
     assert pp.solve(Close()).value() == (unit * (1 + F(1, 10**40)),)
+
+
+def test_a_mix_that_its_mover_would_leave_is_no_second_equilibrium():
+    """Any mix of waiting and leaving does leave in the end, so no single move gains. Waiting for ever does."""
+    solution = pp.solve(table(3, [[1, 1, 0], (2, -2, 1)], endless=(1, 1, -1)))
+    assert solution.value() == (1, 1, -1)
+    assert solution.unique is not False

@@ -1,5 +1,7 @@
 """The engine against naive solvers, on seeded random games."""
 
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -92,12 +94,42 @@ def test_a_total_is_refused_only_if_the_optimum_is_not_finite(seed):
 
 
 @settings(max_examples=2 * settings().max_examples)
-@given(seeds, st.integers(2, 3), st.booleans())
-def test_every_equilibrium_that_is_given_holds(seed, players, chance):
+@given(seeds, st.integers(2, 3), st.booleans(), st.booleans())
+def test_a_general_sum_game_gets_an_equilibrium_or_has_no_pure_one(seed, players, chance, exact):
     game = random_game(seed, players=players, cycles=True, chance=chance)
-    for solution in filter(None, (solved(game), solved(game, exact=False))):
+    if solution := solved(game, exact=exact):
         assert_equilibrium(game, solution)
-        assert solution.unique in (True, False, None)
+    else:
+        assert not naive.pure_equilibrium_values(game)
+
+
+def has_a_tie_that_matters(game, values):
+    for state, moves in enumerate(game.options):
+        mover, players = game.movers[state], range(game.players)
+        worths = {tuple(sum(p * values[after][i] for p, after, _ in move) for i in players) for move in moves}
+        if mover != pp.CHANCE and sum(worth[mover] == values[state][mover] for worth in worths) > 1:
+            return True
+    return False
+
+
+@pytest.mark.parametrize("cycles", [False, True])
+def test_unique_against_every_pure_profile(cycles):
+    """On a cycle, a tie may lead to another equilibrium that is mixed, and a proof may fail."""
+    verdicts = Counter()
+    for seed in range(300):
+        game = random_game(seed, players=2 + seed % 2, cycles=cycles, chance=seed % 3 == 0, size=5)
+        if solution := solved(game):
+            ours = [[naive.exactly(number) for number in solution.value(state)] for state in range(len(game.options))]
+            others = [values for values in naive.pure_equilibrium_values(game) if not naive.are_close(values, ours)]
+            if others:
+                assert solution.unique is False, seed
+            elif not cycles:
+                assert solution.unique is True, seed
+            elif solution.unique is False:
+                assert has_a_tie_that_matters(game, ours), seed
+            verdicts[solution.unique] += 1
+    assert verdicts[True] > 100
+    assert verdicts[False] > 20
 
 
 @given(seeds, st.booleans(), st.booleans())

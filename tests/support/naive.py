@@ -65,6 +65,30 @@ def best_deviation(game, policy, player):
     return [max(value[state][player] for value in values) for state in range(len(game.options))]
 
 
+def pure_equilibrium_values(game):
+    """By state and player, for each pure stationary profile from which nobody gains by deviating in any state."""
+    profiles = list(itertools.product(*(range(max(len(moves), 1)) for moves in game.options)))
+    values = {profile: evaluate(game, {state: {move: 1} for state, move in enumerate(profile)}) for profile in profiles}
+
+    def others_moves(profile, player):
+        return player, tuple(move for move, mover in zip(profile, game.movers, strict=True) if mover != player)
+
+    best = {}
+    for profile, player in itertools.product(profiles, range(game.players)):
+        own = [value[player] for value in values[profile]]
+        key = others_moves(profile, player)
+        best[key] = list(map(max, own, best.get(key, own)))
+    return [
+        table
+        for profile, table in values.items()
+        if are_close(zip(*table, strict=True), [best[others_moves(profile, player)] for player in range(game.players)])
+    ]
+
+
+def are_close(table, other):
+    return all(abs(a - b) <= NEGLIGIBLE for rows in zip(table, other, strict=True) for a, b in zip(*rows, strict=True))
+
+
 def policy_of(solution):
     return {state: solution.policy(state) for state in solution.states()}
 

@@ -19,7 +19,7 @@ from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.purity import impure
 from perfectplay.compiler.rows import layout_for
-from perfectplay.errors import DisagreementError, NotCompilableError
+from perfectplay.errors import DisagreementError
 from perfectplay.explore.loops import CompiledLoop
 from perfectplay.explore.samples import random_states
 from perfectplay.jit import Array

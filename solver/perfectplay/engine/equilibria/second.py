@@ -61,8 +61,10 @@ class _Search:
         return self._finds_mixed(floats, as_floats(value))
 
     def _finds_mixed(self, floats: Component, value: Array) -> bool:
+        no_error = np.zeros(len(floats.after))
         for policy in mixed_candidates(floats, self._effort, restarts=_MIXED_RESTARTS):
             chain = Chain(floats, policy, self._effort)
-            if certify(chain, np.zeros(len(floats.after)), self._effort) and differ(floats, chain.value, value):
+            certificate = certify(chain, no_error, self._effort)
+            if certificate and certificate.is_close(no_error) and differ(floats, chain.value, value):
                 return True
         return False

@@ -24,6 +24,7 @@ from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Policy
 from perfectplay.engine.general.improve import stabilise, tied_moves
+from perfectplay.engine.kernels.iteration import NOTICEABLE
 from perfectplay.engine.results import EPSILON, TINY
 from perfectplay.graph import offsets, runs
 from perfectplay.jit import Array
@@ -32,6 +33,10 @@ from perfectplay.jit import Array
 class Certificate(NamedTuple):
     value: Array  # By state and player.
     error: Array  # By state.
+
+    def is_close(self, exit_error: Array) -> bool:
+        """Whether the component adds only rounding to the error. Any policy has a bound, if a loose one will do."""
+        return bool(self.error.max() - exit_error.max() <= NOTICEABLE * max(1.0, abs(self.value).max()))
 
 
 class _Groups(NamedTuple):

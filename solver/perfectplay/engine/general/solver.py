@@ -13,7 +13,7 @@ from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Components, Policy
 from perfectplay.engine.general.improve import better_moves, is_equilibrium, stabilise, tied_moves
 from perfectplay.engine.general.ties import play_lengths, settle_ties, ties_that_matter
-from perfectplay.engine.kernels.iteration import NOTICEABLE, SMALL
+from perfectplay.engine.kernels.iteration import SMALL
 from perfectplay.engine.results import (
     CYCLIC,
     ENDLESS,
@@ -82,7 +82,7 @@ class GeneralSolver:
             if chain := _pure(component, choice, None, effort):
                 choice = chain.policy.moves - component.first_move[:-1]
                 certificate = certify(chain, exit_error, effort)
-                if certificate and (len(states) > SMALL or _is_close(certificate, exit_error)):
+                if certificate and (len(states) > SMALL or certificate.is_close(exit_error)):
                     return _Proved(chain, certificate)
             else:
                 for policy in mixed_candidates(component, effort):
@@ -191,13 +191,9 @@ def _verified(component: Component, policy: Policy, exit_error: Array, effort: E
     """A mixed policy in floats, if no deviation gains more than rounding."""
     with suppress(np.linalg.LinAlgError):
         chain = Chain(component, policy, effort)
-        if (certificate := certify(chain, exit_error, effort)) and _is_close(certificate, exit_error):
+        if (certificate := certify(chain, exit_error, effort)) and certificate.is_close(exit_error):
             return _Proved(chain, certificate)
     return None
-
-
-def _is_close(certificate: Certificate, exit_error: Array) -> bool:
-    return bool(certificate.error.max() - exit_error.max() <= NOTICEABLE * max(1.0, abs(certificate.value).max()))
 
 
 def _rational(component: Component, policy: Policy, effort: Effort) -> Chain | None:
