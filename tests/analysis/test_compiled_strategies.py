@@ -15,6 +15,7 @@ import perfectplay as pp
 from drafts import domineering, dots, ur
 from perfectplay import solving
 from perfectplay.analysis import auditor, policies
+from perfectplay.answers import oracle
 from perfectplay.explore import backends, lookup
 from perfectplay.layers import schedule
 from support import naive
@@ -148,21 +149,21 @@ def test_by_layers():
 
 
 @pytest.mark.parametrize("is_indexed", [True, False])
-def test_a_solution_is_read_from_its_table(is_indexed):
-    solution, asked = pp.solve(PIG, exact=False, backend="compiled"), []
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_policy_is_read_from_its_table(is_given, is_indexed):
+    solution, asked = pp.solve(PIG, exact=False, backend="compiled"), set()
+    seats = [solution if is_given else "optimal", "random"]
     with interpreted():
-        plain = pp.evaluate(PIG, [solution, "random"], exact=False)
+        plain = pp.evaluate(PIG, seats, exact=False)
     with in_machine_code() as patch:
-        patch.setattr(policies, "_MOST_STATES_INDEXED", len(solution) - (not is_indexed))
-        patch.setattr(backends, "_SHARE_FOR_TABLES", 1000)
-        ask = policies.PolicyStrategy._function
-        patch.setattr(
-            policies.PolicyStrategy, "_function", lambda *arguments: asked.append(arguments[2]) or ask(*arguments)
-        )
+        patch.setattr(policies, "_MOST_STATES_INDEXED", len(solution) if is_indexed else len(solution) - 1)
+        patch.setattr(backends, "LARGE", 100)
         patch.setattr("perfectplay.explore.probe._PLAYOUT_STEPS", 5)
         patch.setattr("perfectplay.explore.compiled._FREE_SECONDS", 1000)
-        assert pp.evaluate(PIG, [solution, "random"], exact=False) == plain
-    assert (len(set(asked)) < 50) == is_indexed
+        policy_in = oracle.policy_in
+        patch.setattr(oracle, "policy_in", lambda table, state: asked.add(state) or policy_in(table, state))
+        assert pp.evaluate(PIG, seats, exact=False) == plain
+    assert (len(asked) < 50) == is_indexed
 
 
 def test_an_audit_with_a_stored_solution(tmp_path):
@@ -246,7 +247,7 @@ def drawing_strategies():
 
     return [
         lambda game, scores: "roll" if is_distracted() else hold_at_5(game, scores),
-        lambda game, scores: "roll" if next(calls) % 500 == 499 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if next(calls) % 100 == 99 else hold_at_5(game, scores),
         lambda game, scores: "roll" if max((0, 1), key=noise) else hold_at_5(game, scores),
         Moody(),
     ]

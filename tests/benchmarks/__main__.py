@@ -2,12 +2,13 @@
 
 import argparse
 
-from benchmarks import drafts, heaps, large, peers, scaling
+from benchmarks import drafts, heaps, large, peers, scaling, strategies
 
 SUITES = {
     "peers": peers.run,
     "scaling": scaling.run,
     "drafts": drafts.run,
+    "strategies": strategies.run,
     "heaps": heaps.run,
     "large": large.run,
     "published": heaps.run_published,

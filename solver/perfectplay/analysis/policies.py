@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perfectplay.answers.oracle import Oracle, TableOracle
-from perfectplay.answers.policy import may_hold_a_set
 from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.numbers import Number, Numbers
 from perfectplay.rules.strategies import Strategy, StrategyFunction, Weights
@@ -89,9 +88,4 @@ def _reading_the_table(oracle: Oracle | None, function: StrategyFunction) -> Str
 
 def _has_places(oracle: TableOracle) -> bool:
     """Whether the table's places of moves hold for canonical states, and it is small enough to read whole."""
-    return (
-        oracle.is_perfect_play
-        and oracle.table.keeps_order
-        and len(oracle.states) <= _MOST_STATES_INDEXED
-        and not may_hold_a_set(oracle.starts[0])
-    )
+    return oracle.is_perfect_play and oracle.table.keeps_order and len(oracle.states) <= _MOST_STATES_INDEXED

@@ -45,7 +45,10 @@ class Strategy:
 
     @functools.cached_property
     def in_subset(self) -> Choose:
-        """`weights`, for the compiler. It raises wherever that would, and leaves the message to it."""
+        """`weights`, for the compiler. It raises wherever that would, and leaves the message to it.
+
+        It is first read while compiling, so a small game never pays for making it.
+        """
         game, function = self.game, self.function_in_subset()
 
         def choose(state: State, moves: Sequence[Move]) -> Played:

@@ -63,14 +63,13 @@ class FixedView(Wrapper):
 
     def choose_in_subset(self) -> Choose:
         """The choice of whoever moves. It is empty if that player is free."""
-        inner = self.inner.methods
-        by_seat = tuple(strategy.in_subset if strategy else _nobody_chooses for strategy in self.strategies)
+        inner, by_seat = self.inner.methods, tuple(strategy or _FreePlayer for strategy in self.strategies)
 
         def choose(state: State, moves: Sequence[Move]) -> Played:
             mover = inner.mover(state)
             if mover < 0:
                 raise ValueError("a wrong turn")
-            return by_seat[mover](inner.unwrapped(state), moves)
+            return by_seat[mover].in_subset(inner.unwrapped(state), moves)
 
         return choose
 
@@ -123,5 +122,7 @@ def exactly(probabilities: tuple[Number, ...]) -> tuple[Exact, ...]:
     return interpreted(exact_odds, probabilities, like=((fraction(1),), (fraction(1, 2),) * 2))
 
 
-def _nobody_chooses(state: State, moves: Sequence[Move]) -> Played:
-    return ()
+class _FreePlayer:
+    @staticmethod
+    def in_subset(state: State, moves: Sequence[Move]) -> Played:
+        return ()
