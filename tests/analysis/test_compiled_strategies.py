@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import perfectplay as pp
 from drafts import domineering, dots, ur
 from perfectplay import solving
-from perfectplay.analysis import auditor, policies
+from perfectplay.analysis import policies
+from perfectplay.analysis.auditing import auditor
 from perfectplay.answers import oracle
 from perfectplay.explore import backends, lookup
 from perfectplay.layers import schedule

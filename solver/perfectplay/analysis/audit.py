@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import field, frozen
 
-from perfectplay.analysis.auditor import Auditor
+from perfectplay.analysis.auditing.auditor import Auditor
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.engine.arithmetic import Exactness
@@ -52,11 +52,14 @@ class Mistake:
             return value
 
 
-def _unfilled(auditor: Auditor, rank: int) -> Mistake:
-    mistake = object.__new__(Mistake)
-    object.__setattr__(mistake, "_auditor", auditor)
-    object.__setattr__(mistake, "_rank", rank)
-    return mistake
+def _unfilled_mistakes(auditor: Auditor) -> list[Mistake]:
+    """The slots' own setters are several times as quick as a frozen class's way round itself."""
+    set_auditor, set_rank = (vars(Mistake)[name].__set__ for name in ("_auditor", "_rank"))
+    mistakes = list(map(object.__new__, itertools.repeat(Mistake, len(auditor))))
+    for rank, mistake in enumerate(mistakes):
+        set_auditor(mistake, auditor)
+        set_rank(mistake, rank)
+    return mistakes
 
 
 class Audit(Report, list[Mistake]):
@@ -107,5 +110,5 @@ def audit(
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor, solution)
         auditor = Auditor(study, study.strategy(strategy), None if player is None else study.checked_player(player))
-        mistakes = [_unfilled(auditor, rank) for rank in range(len(auditor))]
+        mistakes = _unfilled_mistakes(auditor)
     return Audit(study.view, mistakes, auditor.states_checked)

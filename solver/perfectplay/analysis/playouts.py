@@ -23,7 +23,7 @@ from perfectplay.errors import DisagreementError
 from perfectplay.explore.loops import CompiledLoop
 from perfectplay.explore.samples import random_states
 from perfectplay.jit import Array
-from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.strategies import is_pure_choice
 from perfectplay.rules.subset import interpreted, listed
@@ -117,46 +117,43 @@ class Batch:
 def _game_in_subset(view: FixedView, max_moves: int, turns: int) -> Callable[[State, Draws], tuple[int, list[int]]]:
     """`play_out`, which also gives the number of draws that it took. The interpreter checks each distinct number."""
     rules, choose, numbers = view.inner.methods, view.choose_in_subset(), view.numbers
-    index_of_vector = numbers.vector_id
+    index_of_vector, has_odds = numbers.vector_id, rules.has_odds
 
     def float_odds(probabilities: tuple[Number, ...]) -> tuple[float, ...]:
         return tuple(map(float, numbers.odds[numbers.odds_id(probabilities)]))
 
-    def picked(pairs: tuple[tuple[object, Number], ...], draws: Draws, used: int) -> tuple[int, int]:
-        """The place of a pair, by the probabilities that they end with; and the draws that are used after that."""
-        if is_pure_choice(pairs):
-            return 0, used
-        chances = interpreted(float_odds, tuple(chance for _, chance in pairs), like=((1.0,), (0.5, 0.5)))
+    def picked(probabilities: tuple[Number, ...], draws: Draws, used: int) -> tuple[int, int]:
+        """A place among these, and the draws that are used after that."""
+        chances = interpreted(float_odds, probabilities, like=((1.0,), (0.5, 0.5)))
         return (pick(draws[used], chances), used + 1) if len(chances) > 1 else (0, used)
 
     def vector_id(vector: Iterable[Number]) -> int:
         return interpreted(index_of_vector, tuple(vector), like=(0,))
 
-    def make(state: State, move: Move, draws: Draws, used: int, paid: list[int]) -> tuple[State, int]:
-        branches = tuple((after, chance) for chance, after in rules.branches(state, move))
-        branch, used = picked(branches, draws, used)
-        after = branches[branch][0]
-        if rules.rewards:
-            paid.append(vector_id(rules.rewards(state, move, after)))
-        return after, used
-
     def play_game(start: State, draws: Draws) -> tuple[int, list[int]]:
         state, used = start, 0
         paid: list[int] = []
         for turn in range(turns + 1):
-            is_chance = rules.mover(state) == CHANCE
+            mover = rules.mover(state)
+            is_chance = has_odds and mover == CHANCE
             legal = () if is_chance else listed(rules.moves, state)
             if not is_chance and not legal:
                 paid.append(vector_id(rules.payoffs(state)))
                 return used, paid
             if turn == turns:
                 break
-            if is_chance:
-                state, used = make(state, None, draws, used, paid)
-            else:
+            move, choice, branch = None, 0, 0
+            if not is_chance:
                 played = choose(state, legal)
-                choice, used = picked(played, draws, used)
-                state, used = make(state, played[choice][0], draws, used, paid)
+                if not is_pure_choice(played):
+                    choice, used = picked(tuple(weight for _, weight in played), draws, used)
+                move = played[choice][0]
+            branches = rules.branches(state, move)
+            if len(branches) != 1 or branches[0][0] != 1:
+                branch, used = picked(tuple(chance for chance, _ in branches), draws, used)
+            if rules.rewards:
+                paid.append(vector_id(rules.rewards(state, move, branches[branch][1])))
+            state = branches[branch][1]
         if turns < max_moves:
             raise ValueError("a game that is too long")
         paid.append(CAPPED)

@@ -155,7 +155,7 @@ def _compiled(
     playouts, is_trial = Playouts(view, source, max_moves, budget_for(pace * (games - tally.games))), True
     while tally.games < games:
         if is_trial and tally.games >= before.games + _TRIAL_GAMES:
-            playouts.loop.optimise()
+            playouts.loop.optimise(while_importing="scipy.special")
             is_trial = False
         batch = playouts.play(min(games - tally.games, _TRIAL_GAMES if is_trial else games))
         if len(batch):

@@ -1,7 +1,9 @@
 """A compiled function, the memory that it runs in, and what is done when it stops early."""
 
+import importlib
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from types import CodeType
 from typing import NamedTuple, TypeVar
 
@@ -56,10 +58,15 @@ class Program:
         self._is_optimised = self.has_unordered_moves = False
         self._rebuild()
 
-    def optimise(self) -> None:
+    def optimise(self, while_importing: str | None = None) -> None:
+        """LLVM lets go of the GIL, so a module that is needed next can load meanwhile."""
         self._translation.facts.budget = self._budget = Budget()
         self._is_optimised = True
-        self._rebuild()
+        with ThreadPoolExecutor(1) as helper:
+            rebuilt = helper.submit(self._rebuild)
+            if while_importing:
+                importlib.import_module(while_importing)
+            rebuilt.result()
 
     def _rebuild(self) -> None:
         self._builds += 1

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
 """Stands for `impure` in `Machine.chain`."""
 
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 _PURE_MODULES = _PACKAGES | {
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
@@ -51,11 +52,13 @@ def _module_of(function: Any) -> str:
 
 def is_users(function: Any) -> bool:
     """Whether it is neither Python's own, nor from one of the libraries that games are built on."""
-    module = _module_of(function)
-    package = module.partition(".")[0]
-    file = getattr(sys.modules.get(module), "__file__", None) or sysconfig.get_path("stdlib")
-    is_standard = package in sys.stdlib_module_names and file.startswith(sysconfig.get_path("stdlib"))
-    return not is_standard and package not in _PACKAGES
+    return not _is_library(_module_of(function))
+
+
+def _is_library(module: str) -> bool:
+    package, file = module.partition(".")[0], getattr(sys.modules.get(module), "__file__", None)
+    is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_LIBRARY))
+    return is_standard or package in _PACKAGES
 
 
 def is_pure(function: Any) -> bool:

@@ -40,8 +40,8 @@ class CompiledLoop:
         self._program = Program(self._write, budget)
         self.workspace = Workspace(self._program)
 
-    def optimise(self) -> None:
-        self._program.optimise()
+    def optimise(self, while_importing: str | None = None) -> None:
+        self._program.optimise(while_importing)
         self.workspace = Workspace(self._program)  # A workspace keeps to the build that it was made for.
 
     def run(self, items: Items, first: int, end: int, *arguments: Array | int) -> int:

@@ -1,10 +1,8 @@
 """Compiles a game's expansion, and runs it on single states, under the interpreter's eye."""
 
 import functools
-import importlib
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -64,10 +62,7 @@ def compile_expansion(view: View, layout: Layout, budget: Budget, samples: Seque
     except Error as error:
         if isinstance(error, NotCompilableError):
             raise  # A fault in the rules is left for exploring to meet, since that knows the way there.
-    with ThreadPoolExecutor(1) as helper:  # LLVM lets go of the GIL, so Numba can load meanwhile.
-        optimised = helper.submit(program.optimise)
-        importlib.import_module("numba")
-        optimised.result()
+    program.optimise(while_importing="numba")
     return program
 
 

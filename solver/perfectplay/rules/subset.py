@@ -11,9 +11,13 @@ from perfectplay.rules.calls import in_order
 T = TypeVar("T")
 
 
-def listed(method: Callable[..., Iterable[T]], *arguments: object) -> tuple[T, ...]:
+def one_by_one(method: Callable[..., Iterable[T]], *arguments: object) -> Iterable[T]:
     """What a rule gives, in the order in which a view lists it."""
-    return tuple(in_order(method(*arguments)))
+    return in_order(method(*arguments))
+
+
+def listed(method: Callable[..., Iterable[T]], *arguments: object) -> tuple[T, ...]:
+    return tuple(one_by_one(method, *arguments))
 
 
 def interpreted(function: Callable[..., T], *arguments: object, like: tuple[T, ...] = ()) -> T:

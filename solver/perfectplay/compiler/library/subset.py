@@ -10,13 +10,19 @@ from perfectplay.compiler.standins import Intrinsic, stands_for
 from perfectplay.rules import subset
 
 
-@stands_for(subset.listed)
+@stands_for(subset.one_by_one)
 @Intrinsic
-def _listed(machine: Machine, method: Value, *arguments: Value) -> Value:
+def _one_by_one(machine: Machine, method: Value, *arguments: Value) -> Value:
     def feed(body: Body) -> None:
         calls.call(machine, method, list(arguments), {}, lambda items: each_listed(machine, items, body))
 
-    return machine.apply(tuple, stream(machine, feed))
+    return stream(machine, feed)
+
+
+@stands_for(subset.listed)
+@Intrinsic
+def _listed(machine: Machine, method: Value, *arguments: Value) -> Value:
+    return machine.apply(tuple, machine.apply(_one_by_one, method, *arguments))
 
 
 @stands_for(subset.interpreted)

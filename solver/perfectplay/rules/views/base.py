@@ -9,7 +9,7 @@ from perfectplay.errors import brief
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.calls import Caller
 from perfectplay.rules.numbers import Number, Numbers
-from perfectplay.rules.subset import listed
+from perfectplay.rules.subset import one_by_one
 
 
 class Option(NamedTuple):
@@ -73,7 +73,7 @@ class Methods(NamedTuple):
     def branches(self, state: State, move: Move) -> tuple[tuple[Number, State], ...]:
         """As (probability, next state), without those that have no chance."""
         if self.transitions:
-            return tuple((chance, after) for chance, after in listed(self.transitions, state, move) if chance != 0)
+            return tuple((chance, after) for chance, after in one_by_one(self.transitions, state, move) if chance != 0)
         return ((1, self.play(state, move) if self.play else move),)
 
     def key(self, state: State) -> State:

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Number, Vector
-from perfectplay.rules.subset import listed
+from perfectplay.rules.subset import one_by_one
 from perfectplay.rules.views.base import Methods, Option, View
 from perfectplay.rules.wrappers.base import Wrapper
 
@@ -44,7 +44,7 @@ class SeatedView(Wrapper):
 
     def methods_around(self, inner: Methods) -> Methods:
         def moves(seated: Seated) -> Iterable[Move]:
-            return listed(inner.moves, seated.state)
+            return one_by_one(inner.moves, seated.state)
 
         def payoffs(seated: Seated) -> Sequence[Number]:
             return by_seat(tuple(inner.payoffs(seated.state)), seated.seat)

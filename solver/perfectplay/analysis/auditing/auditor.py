@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 import numpy as np
 
-from perfectplay.analysis.mistakes import Losses, MistakeFinder, Values
+from perfectplay.analysis.auditing.mistakes import Losses, MistakeFinder, Values
 from perfectplay.analysis.study import Study
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.engine.results import GraphResults, tie_width
@@ -117,7 +117,9 @@ class Auditor:
             optimum = solve_by_states(study.view, [study.view.start()], study.settings_for_strategies)
         results, numbers = optimum.table.all_results(), self._numbers_in(optimum)
         value, drift = _with_unbounded(results)
-        value, drift = value[numbers], None if drift is None else drift[numbers]
+        value, drift = value.take(numbers, axis=0), None if drift is None else drift.take(numbers, axis=0)
+        if value.dtype == np.int8:  # Differences need more room.
+            value = value.astype(np.int64)
         movers = np.maximum(self._graph.edges.mover, 0)
         if study.view.alternating:  # The table has the mover first.
             value[movers == 1] = value[movers == 1, ::-1]
@@ -179,7 +181,7 @@ def _with_unbounded(results: GraphResults) -> tuple[Array, Array | None]:
     """The values, in which a total that is not finite has its bias; and each state's drift, if there are any such."""
     value = results.arrays.value
     if not results.unbounded:
-        return value.astype(np.int64) if value.dtype.kind == "i" else value, None
+        return value, None
     value, drift = value.astype(float if results.in_floats else object), np.zeros(value.shape, np.uint8)
     for state, total in results.unbounded.items():
         value[state], drift[state] = total.bias, total.drift

@@ -108,7 +108,7 @@ class MistakeFinder:
             return 1
         denominator = math.lcm(*(int(vector[-1].denominator) for vector in self._graph.numbers.vectors))
         most_paid = (self._graph.numbers.ceiling() + max(map(abs, self._endless))) * self._values.scale
-        return denominator if denominator * (2 * int(abs(value).max()) + most_paid) < 2**62 else 1
+        return denominator if denominator * (2 * max(int(value.max()), -int(value.min())) + most_paid) < 2**62 else 1
 
     @functools.cached_property
     def _loss_type(self) -> np.dtype[np.generic]:
