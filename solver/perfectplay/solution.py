@@ -145,5 +145,5 @@ class _States(Sequence[Any]):
 
 
 def oracle_of(solution: Solution) -> Oracle:
-    """The engine's side of a solution. Only `analysis/` uses it: commands and pictures print its documents."""
+    """The engine's side of a solution. Only `analysis/` uses it: commands read a solution through its `Overview`."""
     return solution._oracle

@@ -1,5 +1,6 @@
 """Each analysis gives the same in machine code as in the interpreter, and the same as a plain one."""
 
+import functools
 import importlib
 import itertools
 import random
@@ -7,9 +8,12 @@ import warnings
 from contextlib import contextmanager
 from fractions import Fraction
 
+import numpy as np
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import perfectplay as pp
 from drafts import domineering, dots, ur
@@ -93,7 +97,7 @@ def everything(solution):
 
 def mistakes_of(game, strategy, player=None, **options):
     mistakes = pp.audit(game, strategy, player, **options)
-    return str(mistakes), [(m.state, m.move, m.best_moves, m.loss, m.kind, m.path) for m in mistakes]
+    return str(mistakes).splitlines()[0], [(m.state, m.move, m.best_moves, m.loss, m.kind, m.path) for m in mistakes]
 
 
 @each_lineup
@@ -231,9 +235,15 @@ def test_games_that_outgrow_the_buffers():
 def drawing_strategies():
     """Each seldom departs from its rule, so that repeating a few calls would not give it away."""
     source, calls = random.Random(3), itertools.count()
+    np.random.seed(3)
+    sympy.core.random.seed(3)
 
     def is_distracted():
         return source.random() < 0.002
+
+    @functools.lru_cache(maxsize=1)
+    def forgetful(points):
+        return is_distracted()
 
     def noise(choice):
         return choice * is_distracted()
@@ -251,10 +261,16 @@ def drawing_strategies():
         lambda game, scores: "roll" if next(calls) % 100 == 99 else hold_at_5(game, scores),
         lambda game, scores: "roll" if max((0, 1), key=noise) else hold_at_5(game, scores),
         Moody(),
+        lambda game, scores: "roll" if stats.bernoulli.rvs(0.002) else hold_at_5(game, scores),
+        lambda game, scores: "roll" if np.random.random() < 0.002 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if sympy.randprime(2, 2000) == 2 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if min(map(source.randrange, (500, 900))) == 0 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if sum(itertools.islice(calls, 1)) % 100 == 99 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if forgetful(scores.points) else hold_at_5(game, scores),
     ]
 
 
-@pytest.mark.parametrize("which", range(4))
+@pytest.mark.parametrize("which", range(10))
 def test_a_strategy_that_draws_its_own_numbers_keeps_drawing(which):
     with interpreted():
         plain = pp.simulate(PIG, [drawing_strategies()[which], hold_at_5], games=1500)

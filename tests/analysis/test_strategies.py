@@ -215,3 +215,18 @@ def test_a_best_response_is_not_perfect_play():
     game = pp.make("interval")
     with pytest.raises(pp.ParameterError, match="best response"):
         pp.audit(game, "first", solution=pp.best_response(game, 0, [None, "random"]))
+
+
+def test_rounding_in_turns_of_chance_counts_at_every_move():
+    """Chance seldom gives up the turn, so where a move leads is known less well than usual."""
+    rarely = Fraction(1, 10**6)
+    game = table(
+        1, [[0, 1], [pp.CHANCE, {2: 1}], [pp.CHANCE, {1: 1 - rarely, 0: rarely / 3, 3: 2 * rarely / 3}], [0, 1]]
+    )
+    bounds = []
+    for steps in (10, 12):
+        with pytest.warns(UserWarning, match="proved only to within") as caught:
+            spread = pp.distribution(game, steps=steps, exact=False)
+        bounds.append(float(str(caught[0].message).split()[7].rstrip(";")))
+        assert abs(spread[0] - 1 / 3) <= bounds[-1]
+    assert bounds[1] > bounds[0]

@@ -8,7 +8,7 @@ from typing import Any
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
 from perfectplay.analysis.markov.powers import after_many_moves
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.arithmetic import QUICK, Exactness
+from perfectplay.engine.arithmetic import Arithmetic, Exactness, Needs, candidates, in_first_that_works
 from perfectplay.engine.effort import Effort
 from perfectplay.errors import LimitError, NotExactError, ParameterError, brief
 from perfectplay.progress import Progress, monitoring
@@ -36,14 +36,17 @@ def distribution(
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor)
         view, limits = study.following(strategies), study.settings.limits
-        chain = MarkovChain(view, limits, Effort(monitor, _effort_allowed(exact, steps)), exact=bool(exact))
+
+        def spread_in(arithmetic: Arithmetic) -> tuple[MarkovChain, Spread]:
+            is_limited = steps is not None and not arithmetic.is_float  # Digits may grow with every step.
+            effort = Effort(monitor, min(arithmetic.most_effort, _MOST_EXACT_EFFORT if is_limited else math.inf))
+            chain = MarkovChain(view, limits, effort, exact=not arithmetic.is_float)
+            return chain, _spread_after(chain, steps)
+
         try:
-            spread = _spread_after(chain, steps)
+            chain, spread = in_first_that_works(candidates(exact, Needs(has_chance=True)), spread_in)
         except NotExactError:
-            if exact is True:
-                raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
-            chain = MarkovChain(view, limits, Effort(monitor), exact=False)
-            spread = _spread_after(chain, steps)
+            raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
     if chain.error > _USELESS_BOUND:
         raise LimitError("rounding would swamp the probabilities after so many steps")
     note_bound(chain.error)
@@ -52,12 +55,6 @@ def distribution(
         by_state[view.game_state(chain.walk.states[number])] += spread[number]
     kept = {state: probability for state, probability in by_state.items() if probability > 0}
     return dict(zip(kept, for_users(tuple(kept.values()), chain.exact and view.numbers.exact), strict=True))
-
-
-def _effort_allowed(exact: Exactness, steps: int | None) -> float:
-    if exact == "auto":
-        return QUICK
-    return _MOST_EXACT_EFFORT if exact and steps is not None else math.inf
 
 
 def _spread_after(chain: MarkovChain, steps: int | None) -> Spread:
@@ -71,7 +68,7 @@ def _spread_after(chain: MarkovChain, steps: int | None) -> Spread:
             last_look = done
             if chain.is_known_whole():
                 return after_many_moves(chain, spread, steps - done)
-        before, spread = spread, chain.moved(spread, chain.move_from)
+        before, spread = spread, chain.after_a_move(spread)
         # In floats, a spread may stop changing by rounding alone.
         if spread == before and (chain.exact or all(chain.move_from(number) == {number: 1} for number in spread)):
             break

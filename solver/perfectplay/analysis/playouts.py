@@ -33,6 +33,7 @@ Draws = tuple[float, ...]
 
 _LONGEST_GAME = 1 << 17  # In turns. The buffers always have room for one more such game.
 _BUFFER = 1 << 17  # Their room beyond that.
+_DRAWS, _PAID, _COLUMNS = range(3)  # Of `Batch.starts`.
 _SAMPLE_STEPS = 1000
 _MOST_GAMES = 1 << 14  # In a batch.
 
@@ -48,17 +49,17 @@ class Playouts:
         self._layout = None
         if may_hold_a_set(self._start):  # Only as a layout's bit mask does a set list its items in the view's order.
             self._layout = layout_for([self._start, *random_states(view.inner, [self._start], _SAMPLE_STEPS)])
-        self.loop = CompiledLoop(self._write_game, 3, budget)
+        self.loop = CompiledLoop(self._write_game, arguments=3, budget=budget)
 
     def play(self, games: int) -> "Batch":
         """The next games: this many, or fewer."""
         lacking = _BUFFER + 2 * self._turns - len(self._draws)
         draws = np.concatenate([self._draws, np.fromiter(iter(self._source.random, None), float, lacking)])
-        starts = np.zeros((min(games, _MOST_GAMES) + 1, 2), np.int64)
+        starts = np.zeros((min(games, _MOST_GAMES) + 1, _COLUMNS), np.int64)
         batch = Batch(self._view, self._max_moves, draws, np.empty(_BUFFER + self._turns + 1, np.int64), starts)
         done = self.loop.run(batch, 0, len(starts) - 1, draws, batch.paid, starts)
-        self._draws = draws[starts[done, 0] :]
-        return Batch(self._view, self._max_moves, draws, batch.paid[: starts[done, 1]], starts[: done + 1])
+        self._draws = draws[starts[done, _DRAWS] :]
+        return Batch(self._view, self._max_moves, draws, batch.paid[: starts[done, _PAID]], starts[: done + 1])
 
     def _start_value(self, machine: Machine) -> Value:
         if self._layout is None:
@@ -71,8 +72,8 @@ class Playouts:
             "game", lambda: _game_in_subset(self._view, self._max_moves, self._turns)
         )
         require_compiled(machine, self._view.game)
-        row = machine.offset(starts, machine.op("mul", game, 2))
-        first_draw, end_of_paid = machine.load(row, 0), machine.cell(machine.load(row, 1))
+        row = machine.offset(starts, machine.op("mul", game, _COLUMNS))
+        first_draw, end_of_paid = machine.load(row, _DRAWS), machine.cell(machine.load(row, _PAID))
 
         def note_paid(vector: Value) -> None:
             machine.store(paid, machine.get(end_of_paid), machine.integer(vector))
@@ -82,10 +83,10 @@ class Playouts:
         with impure(machine):  # A strategy may draw numbers of its own.
             used, vectors = machine.unpack(machine.apply(play_game, self._start_value(machine), own_draws), 2)
         machine.each(vectors, note_paid)
-        ends = machine.op("add", first_draw, machine.integer(used)), machine.get(end_of_paid)
-        for column, end in enumerate(ends):
-            machine.store(row, 2 + column, end)
-        return machine.either(*(machine.test(end, ">", _BUFFER) for end in ends))
+        next_draw, next_paid = machine.op("add", first_draw, machine.integer(used)), machine.get(end_of_paid)
+        machine.store(row, _COLUMNS + _DRAWS, next_draw)
+        machine.store(row, _COLUMNS + _PAID, next_paid)
+        return machine.either(machine.test(next_draw, ">", _BUFFER), machine.test(next_paid, ">", _BUFFER))
 
 
 @frozen(eq=False)
@@ -98,6 +99,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def first_paid(self) -> Array:
+        """By game."""
+        return self.starts[:-1, _PAID]
 
     def check(self, game: int) -> None:
         (first_draw, first_paid), (end_draw, end_paid) = self.starts[game : game + 2].tolist()

@@ -64,7 +64,10 @@ class OptimalStrategy(Strategy):
 
 
 def _reading_the_table(oracle: Oracle | None, function: StrategyFunction) -> StrategyFunction:
-    """In the compiled subset. It reads the move's place wherever `policy_in` would, and asks `function` elsewhere."""
+    """In the compiled subset. In a canonical state it reads the move's place, and elsewhere it asks `function`.
+
+    States that hold sets need no more care: rows keep their order only if no set's order could change that of moves.
+    """
 
     def ask(game: AnyRules, state: State) -> object:
         return interpreted(function, game, state)

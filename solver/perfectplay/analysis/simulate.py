@@ -25,7 +25,8 @@ from perfectplay.progress import INTERVAL, Monitor, Progress, monitoring
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.wrappers.fixed import FixedView
 
-WORTH_COMPILING, _SAMPLE_SECONDS = 0.7, 0.01  # In seconds of interpreting.
+WORTH_COMPILING = 0.7  # In seconds of interpreting.
+_SAMPLE_SECONDS = 0.01
 _FREE_SECONDS = 0.3  # That compiled code may spend asking the interpreter, before that is weighed against it.
 _TRIAL_GAMES = 20
 
@@ -152,14 +153,15 @@ def _compiled(
     from perfectplay.analysis.playouts import Playouts
 
     tally = before.copy()
-    playouts, is_trial = Playouts(view, source, max_moves, budget_for(pace * (games - tally.games))), True
+    playouts = Playouts(view, source, max_moves, budget_for(pace * (games - tally.games)))
+    is_trial = True
     while tally.games < games:
         if is_trial and tally.games >= before.games + _TRIAL_GAMES:
             playouts.loop.optimise(while_importing="scipy.special")
             is_trial = False
         batch = playouts.play(min(games - tally.games, _TRIAL_GAMES if is_trial else games))
         if len(batch):
-            tally.add(batch.paid, batch.starts[:-1, 1])
+            tally.add(batch.paid, batch.first_paid)
         if playouts.loop.workspace.seconds_asking > _FREE_SECONDS + pace * tally.games:
             raise playouts.loop.workspace.too_many_questions()
         monitor.tick("simulating", tally.games, games)

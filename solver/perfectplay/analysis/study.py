@@ -74,7 +74,8 @@ class Study:
 
     def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
         """The game in which each player but the `free` one follows a strategy: by default, the optimal one."""
-        made: dict[object, Strategy] = {}  # Seats that share a strategy share its machine code.
+        # A named strategy is made, and so compiled, just once; unless it may have random numbers of its own.
+        made: dict[object, Strategy] = {}
         lineup: list[Strategy | None] = []
         for seat, given in enumerate(self._one_for_each_seat(strategies)):
             key = given if isinstance(given, str) and not self._sampling else seat

@@ -12,7 +12,8 @@ from perfectplay.engine.results import ENDLESS, FALLS, RISES, StateResult, Unbou
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import Limits, States, describe_path, shortened
+from perfectplay.explore.exploration import States, describe_path, shortened
+from perfectplay.explore.limits import Limits
 from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.numbers import Number, Vector, to_float
@@ -22,6 +23,13 @@ Outcome = Literal["win", "loss", "draw"]
 WIN: Final = "win"
 LOSS: Final = "loss"
 DRAW: Final = "draw"
+
+
+def outcome_of(lead: Number, tolerance: float = 0) -> Outcome:
+    """For a player whose total is this much more than the other's."""
+    if abs(lead) <= tolerance:
+        return DRAW
+    return WIN if lead > 0 else LOSS
 
 
 class Oracle:
@@ -95,8 +103,7 @@ class Oracle:
         if self.view.players != 2 or self.has_chance:
             return None
         mover = self.view.turn(state)
-        lead = value[mover] - value[1 - mover]
-        return DRAW if abs(lead) <= self.tolerance(state) else WIN if lead > 0 else LOSS
+        return outcome_of(value[mover] - value[1 - mover], self.tolerance(state))
 
     def require_solved(self, state: State) -> None:
         """Raises unless the state is known, and has a finite value."""

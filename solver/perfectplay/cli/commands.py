@@ -142,7 +142,7 @@ def grundy(
     plot: flags.Plot = None,
 ) -> None:
     """Print a heap game's nim-values, their period and the losing heaps."""
-    from perfectplay.cli import nimbers
+    from perfectplay.cli import grundy as printing
     from perfectplay.progress import monitoring
     from perfectplay.sums.nim_sequence import sequence_of
 
@@ -152,15 +152,15 @@ def grundy(
     with monitoring(True) as monitor:
         sequence = sequence_of(game_from(game, settings), "auto", monitor)
         if (heap := count("--explain", explain)) is not None:
-            nimbers.explain(sequence, heap)
+            printing.explain(sequence, heap)
             return
-        values, found = nimbers.survey(sequence, count("--to", to), count("--limit", limit))
+        values, found = printing.survey(sequence, count("--to", to), count("--limit", limit))
     if plot:
         from perfectplay.pictures.charts import nim_scatter
 
-        caption = nimbers.period_text(sequence, found)
-        nim_scatter(values, nimbers.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
-    nimbers.print_sequence(game, name, sequence, values, found, form)
+        caption = printing.period_text(sequence, found)
+        nim_scatter(values, printing.exceptions(sequence, found), f"Nim-values of {name}", caption, plot)
+    printing.print_sequence(game, name, sequence, values, found, form)
 
 
 @app.command

@@ -7,7 +7,7 @@ from perfectplay.analysis.study import Study
 from perfectplay.cli.output import print_table, say
 from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError
-from perfectplay.explore.exploration import Limits
+from perfectplay.explore.limits import Limits
 from perfectplay.formatting import number_text
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules

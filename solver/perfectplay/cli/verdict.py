@@ -7,6 +7,7 @@ from itertools import islice
 
 from perfectplay.analysis import documents
 from perfectplay.analysis.overview import MoveValue, NoFiniteTotal, Overview, Verdict
+from perfectplay.answers.oracle import outcome_of
 from perfectplay.cli.output import arithmetic, print_json, print_table, say, say_labelled, title
 from perfectplay.formatting import exact_text, number_text, plural, write_csv
 from perfectplay.rules.base import CHANCE
@@ -56,7 +57,7 @@ def _print_moves(overview: Overview, start: Verdict) -> None:
         shown = moves
     rows = [["", "move", *(["result"] if view.alternating else _player_names(view))]]
     for move, value, is_best in shown:
-        cells = [("loss", "draw", "win")[int(value[0]) + 1]] if view.alternating else list(map(number_text, value))
+        cells = [outcome_of(value[0] - value[1])] if view.alternating else list(map(number_text, value))
         share = f" (with probability {number_text(mix[move])})" if move in mix else ""
         rows.append(["*" if is_best else "", move + share, *cells])
     say()

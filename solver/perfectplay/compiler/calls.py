@@ -15,7 +15,7 @@ from perfectplay.compiler.kinds.constants import NOT_IMPLEMENTED, Constant, cons
 from perfectplay.compiler.kinds.functions import Bound, Closure
 from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
-from perfectplay.compiler.purity import is_pure, is_users, may_run_users_code, trusts_users
+from perfectplay.compiler.purity import is_pure, is_users, may_vary
 from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stand_in_for
 
 if TYPE_CHECKING:
@@ -158,8 +158,7 @@ def _call_helper(
 
 def ask_interpreter(machine: Machine, function: Any, arguments: list[Value], named: Named) -> Value:
     name = getattr(function, "__qualname__", None) or type(function).__name__
-    is_trusted = trusts_users(machine) or not may_run_users_code(function, [*arguments, *named.values()])
-    if not is_pure(function) or not is_trusted:
+    if not is_pure(function) or may_vary(machine, function, [*arguments, *named.values()]):
         raise UnsupportedError(f"a call of {name}()", "rules must depend on their arguments alone, and change nothing")
     if machine.is_for_effect:
         raise UnsupportedError(f"a call of {name}() for what it changes", "have a helper give a new value instead")

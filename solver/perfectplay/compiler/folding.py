@@ -20,7 +20,7 @@ from perfectplay.compiler.code import Word
 from perfectplay.compiler.kinds.base import Named, Value
 from perfectplay.compiler.kinds.constants import ATOMS, Constant, constant, identity, origins
 from perfectplay.compiler.kinds.survey import Survey, inference_for
-from perfectplay.compiler.purity import may_run_users_code, trusts_users
+from perfectplay.compiler.purity import may_vary
 from perfectplay.rules.records import field_names, is_frozen
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def fold(
     named = named or {}
     values = [*arguments, *named.values()]
     domains: list[Any] = [value.kind.options() for value in values]
-    if not all(domains) or (not trusts_users(machine) and may_run_users_code(function, values)):
+    if not all(domains) or may_vary(machine, function, values):
         return None
     sizes = list(map(len, domains))
     if math.prod(sizes) > max([_MOST_CASES, *sizes]):

@@ -1,6 +1,7 @@
 """Which functions give the same result every time, so that a call may be folded, or its answer kept."""
 
 import ast
+import functools
 import inspect
 import operator
 import sys
@@ -22,21 +23,13 @@ _IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
-_PURE_MODULES = _PACKAGES | {
+# Nothing in these draws random numbers, but for what has "rand" in its name.
+_PLAIN_MODULES = {
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
-    *(
-        "statistics",
-        "fractions",
-        "decimal",
-        "numbers",
-        "enum",
-        "dataclasses",
-        "re",
-        "string",
-        "textwrap",
-        "unicodedata",
-    ),
+    *("fractions", "decimal", "numbers", "enum", "dataclasses", "re", "string", "textwrap", "unicodedata"),
+    *("numpy", "gmpy2", "attr", "attrs"),
 }
+_PURE_MODULES = _PLAIN_MODULES | _PACKAGES | {"statistics"}
 _IMPURE_NAMES = {
     *("print", "input", "open", "id", "next", "setattr", "delattr", "__setattr__", "__delattr__", "__next__"),
     *("exec", "eval", "globals", "locals", "vars", "dir", "breakpoint", "super", "__import__"),
@@ -78,31 +71,33 @@ def impure(machine: "Machine") -> Iterator[None]:
         machine.chain = outer
 
 
-def trusts_users(machine: "Machine") -> bool:
-    """Whether the code that is being written may take the user's functions to be pure.
-
-    It may not within `impure`, unless that has led back into the game's rules.
-    """
+def may_vary(machine: "Machine", function: Any, arguments: Iterable[Value]) -> bool:
+    """Whether this call is within `impure`, and is not known to give the same each time."""
     if _IMPURE not in machine.chain:
-        return True
-    return not machine.translation.rule_definitions.isdisjoint(machine.chain[machine.chain.index(_IMPURE) :])
-
-
-def may_run_users_code(function: Any, arguments: Iterable[Value]) -> bool:
-    """Whether a call might run code of the user's that need not give the same each time."""
+        return False
+    if not machine.translation.rule_definitions.isdisjoint(machine.chain[machine.chain.index(_IMPURE) :]):
+        return False  # It has led back into the game's rules, which are pure by their contract.
     things = [value.kind.options() or () for value in arguments]
     if function is getattr and all(things):
         members = (inspect.getattr_static(owner, name, None) for owner in things[0] for name in things[1])
         return any(member is None or isinstance(member, property) for member in members)
-    if function in (bool, operator.not_) and all(inspect.isroutine(thing) for thing in things[0]):
+    if function in (bool, operator.not_) and all(map(inspect.isroutine, things[0])):
         return False
     given = (thing for options in things for thing in options if not isinstance(thing, type))
-    return any(map(_is_users_code, (function, *given)))
+    return not all(map(_is_repeatable, (function, *given)))
 
 
-def _is_users_code(thing: Any) -> bool:
-    if isinstance(thing, type):  # Making a record, or finding an enum's member, runs nothing that could vary.
-        return is_users(thing) and not issubclass(thing, Enum) and inference_for(thing) is None
-    if callable(thing):
-        return is_users(thing) and not hasattr(thing, "cache_info")
-    return _is_users_code(type(thing))
+def _is_repeatable(thing: Any) -> bool:
+    """Of a function, or of an object whose methods one may call."""
+    if isinstance(thing, Iterator):
+        return False
+    if isinstance(thing, functools.partial):
+        return all(map(_is_repeatable, (thing.func, *thing.args, *thing.keywords.values())))
+    if hasattr(thing, "cache_parameters"):
+        return thing.cache_parameters()["maxsize"] is None
+    if isinstance(thing, type) and (issubclass(thing, Enum) or inference_for(thing) is not None):
+        return True
+    if not callable(thing):
+        return _is_repeatable(type(thing))
+    module, name = _module_of(thing), getattr(thing, "__name__", "")
+    return module.partition(".")[0].lstrip("_") in _PLAIN_MODULES and "rand" not in module + name and is_pure(thing)

@@ -1,1 +1,1 @@
-"""From a state graph to values and a policy. `sweep.solve_graph` is the way in."""
+"""From a state graph to values and a policy. `dispatch.solve_graph` is the way in."""

@@ -43,10 +43,10 @@ class Needs:
     """What the choice depends on."""
 
     has_chance: bool
-    is_rounded: bool  # Whether the rules gave a float that means no fraction.
-    denominator: int  # Of all payoffs and rewards.
-    largest_total: int  # Without chance, no total is further from 0.
-    operations: float  # With chance, a forecast of the least effort that fractions would take.
+    is_rounded: bool = False  # Whether the rules gave a float that means no fraction.
+    denominator: int = 1  # Of all payoffs and rewards.
+    largest_total: int = 0  # Without chance, no total is further from 0.
+    operations: float = 0  # With chance, a forecast of the least effort that fractions would take.
 
 
 def candidates(exact: Exactness, needs: Needs) -> list[Arithmetic]:

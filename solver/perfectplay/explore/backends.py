@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 from perfectplay.compiler.obstacles import Budget, PostponedError
 from perfectplay.errors import DisagreementError, NotCompilableError, ParameterError, brief
 from perfectplay.explore import interpreted
-from perfectplay.explore.exploration import Exploration, Limits
+from perfectplay.explore.exploration import Exploration
+from perfectplay.explore.limits import Limits
 from perfectplay.jit import WORTH_LOADING
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View

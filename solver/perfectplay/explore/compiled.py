@@ -10,7 +10,8 @@ from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.program import Program
 from perfectplay.errors import Error, LimitError, NotCompilableError, RulesError
 from perfectplay.explore import blocks, rows
-from perfectplay.explore.exploration import Discoveries, Exploration, Limits, assemble, out_of_memory, with_path
+from perfectplay.explore.exploration import Discoveries, Exploration, assemble, with_path
+from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.explore.probe import ReshapeError
 from perfectplay.explore.rows import Rows, enlarged
 from perfectplay.explore.runner import Runner, first_faulty

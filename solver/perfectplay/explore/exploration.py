@@ -1,4 +1,4 @@
-"""What the two explorers share: their result, their limits, and the way to a faulty state."""
+"""What the two explorers share: their result, and the way to a faulty state."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -7,9 +7,8 @@ import numpy as np
 from attrs import frozen
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
-from perfectplay.graph import MOST_EDGES, Edges, Graph, simplified
+from perfectplay.graph import Edges, Graph, simplified
 from perfectplay.jit import Array
-from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.views.base import Option, View
 
@@ -29,33 +28,6 @@ class Exploration:
     graph: Graph
     states: States
     has_unordered_moves: bool = False  # Whether they may be listed in another order than the interpreter's.
-
-
-@frozen
-class Limits:
-    max_states: int | None
-    monitor: Monitor
-    max_edges: int | None = None
-
-    def check(self, view: View, states: States, edges: int, need: int = 0) -> None:
-        """Raises LimitError if the game is too large. `need` is what exploring is about to allocate."""
-        if self.max_states is not None and len(states) > self.max_states:
-            raise too_large(f"the game has more than max_states={self.max_states:,} states", states)
-        if edges > (most_edges := self.max_edges or MOST_EDGES):
-            raise too_large(f"the game has more than {most_edges:,} moves; give it a layer(state)", states)
-        # Solving will take a value per player and some bookkeeping for each state.
-        self.monitor.tick("exploring", len(states), need=need + len(states) * (8 * view.players + 32))
-
-
-def too_large(cause: str, states: States) -> LimitError:
-    count = len(states)
-    picks = dict.fromkeys(min(count - 1, count * step // 4) for step in range(5))
-    samples = "".join(f"\n  {brief(states[index])}" for index in picks)
-    return LimitError(f"{cause}. Does something in the state grow without end? Samples, from first to last:{samples}")
-
-
-def out_of_memory(states: States) -> LimitError:
-    return too_large(f"the game does not fit in memory: it has more than {len(states):,} states", states)
 
 
 def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:

@@ -9,15 +9,8 @@ from itertools import islice
 import numpy as np
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
-from perfectplay.explore.exploration import (
-    Discoveries,
-    Exploration,
-    Limits,
-    assemble,
-    layer_fault,
-    out_of_memory,
-    with_path,
-)
+from perfectplay.explore.exploration import Discoveries, Exploration, assemble, layer_fault, with_path
+from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array

@@ -63,10 +63,8 @@ def _home_slot(machine: Machine, table: Rows, row: Word) -> Word:
 
 
 def _is_row(machine: Machine, table: Rows, number: Word, row: Word) -> Condition:
-    theirs, differences = (
-        machine.offset(table.words.ctypes.data, machine.op("mul", number, table.width)),
-        machine.cell(0),
-    )
+    theirs = machine.offset(table.words.ctypes.data, machine.op("mul", number, table.width))
+    differences = machine.cell(0)
 
     def compare(index: Word) -> None:
         difference = machine.op("xor", machine.load(theirs, index), machine.load(row, index, Space.TAPE))

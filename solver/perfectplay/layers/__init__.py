@@ -1,1 +1,1 @@
-"""Solves a game a layer at a time, with no stored edges: a second schedule for the same kernels and algorithms."""
+"""Solves a game a layer at a time, never keeping its whole graph: a second schedule for the same engine."""

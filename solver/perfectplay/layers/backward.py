@@ -41,7 +41,7 @@ class Plan:
 
 
 @define
-class Findings:
+class ShardFindings:
     """What solving some states shows of the whole game."""
 
     float_error: float = 0.0
@@ -51,7 +51,7 @@ class Findings:
 
 class SolvedShard(NamedTuple):
     results: Receipt
-    findings: Findings
+    findings: ShardFindings
 
 
 def solve(job: Job, name: str, layer: int, shard: Shard, later: dict[int, list[Shard]], plan: Plan) -> SolvedShard:
@@ -80,7 +80,7 @@ class _BlockSolver:
         self._has_inner_moves = layer in later
         self._effort = Effort(job.monitor(), plan.arithmetic.most_effort)
         self._bundles: dict[Receipt, Bundle] = {}
-        self.findings = Findings()
+        self.findings = ShardFindings()
 
     def solve(self, block: Block, keys: Array, number: int) -> Bundle:
         """`keys` begin with the block's states. `number` is the first one's, in the whole game."""

@@ -21,7 +21,7 @@ from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.workers import Job
 from perfectplay.rules.numbers import to_text
-from perfectplay.store.records import Facts, Receipt, Run, Shard
+from perfectplay.store.records import GameFacts, Receipt, Run, Shard
 
 Row = list[int]
 
@@ -42,11 +42,11 @@ class Found(NamedTuple):
     """What expanding some states gives."""
 
     runs: list[Run]
-    facts: Facts
+    facts: GameFacts
 
     @staticmethod
     def together(parts: list["Found"]) -> "Found":
-        facts = functools.reduce(operator.or_, (part.facts for part in parts), Facts())
+        facts = functools.reduce(operator.or_, (part.facts for part in parts), GameFacts())
         return Found([run for part in parts for run in part.runs], facts)
 
 
@@ -96,7 +96,7 @@ class _Harvest:
     """What expanding has found so far."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.facts = job, Facts()
+        self.job, self.facts = job, GameFacts()
         self._sorted: dict[int, list[Array]] = defaultdict(list)
         self._unsorted: dict[int, list[Array]] = defaultdict(list)
         self._waiting = 0
@@ -117,7 +117,7 @@ class _Harvest:
                 self._waiting = 0
             graph = assemble(self.job.runner.view, block.edges)
             sums = final_sums(graph)
-            self.facts |= Facts(
+            self.facts |= GameFacts(
                 has_chance=graph.has_chance,
                 rewards=len(graph.edges.reward) > 0,
                 most_moves=int(np.diff(block.edges.first_move).max()),
@@ -131,7 +131,7 @@ class _Harvest:
             run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
             runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
         numbers = self.job.runner.view.numbers
-        facts = Facts(
+        facts = GameFacts(
             rounded=not numbers.exact,
             unordered=self.job.runner.has_unordered_moves,
             scale=numbers.common_denominator(),

@@ -17,7 +17,7 @@ from perfectplay.engine.arithmetic import Arithmetic, Needs, candidates, in_firs
 from perfectplay.engine.uniqueness import has_one_value, require_any_order, weaker
 from perfectplay.errors import LimitError
 from perfectplay.explore.compiled import Explorer
-from perfectplay.explore.exploration import too_large
+from perfectplay.explore.limits import too_large
 from perfectplay.explore.probe import ReshapeError
 from perfectplay.layers import backward, forward, sorting
 from perfectplay.layers.workers import Executor, Job, Workers, workers_for
@@ -26,7 +26,7 @@ from perfectplay.rules.numbers import to_text
 from perfectplay.store import codec, shards
 from perfectplay.store.layouts import layout_from_json, layout_to_json
 from perfectplay.store.manifest import commit
-from perfectplay.store.records import Facts, Layer, Manifest, Receipt, Run, Shard, Summary
+from perfectplay.store.records import GameFacts, Layer, Manifest, Receipt, Run, Shard, Summary
 from perfectplay.store.storage import FolderStorage, Storage
 from perfectplay.store.table import ShardedStates, ShardedTable
 
@@ -98,7 +98,7 @@ class _Schedule:
             forward.put_run(job, f"start_{layer}", layer, sorting.distinct(np.array(rows)))
             for layer, rows in roots.items()
         ]
-        manifest.facts = Facts()
+        manifest.facts = GameFacts()
         if self._folder:  # Otherwise it is never read back, and may hold what cannot be saved.
             manifest.shape = layout_to_json(job.layout)
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from perfectplay.errors import Error, ParameterError, RulesError, unknown_name
 from perfectplay.plugins.registry import game_class, is_game_class
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.views import base_classes
 
 _REFERENCE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:/\\]*))?", re.DOTALL)
 
@@ -30,7 +31,7 @@ def find_game(text: str) -> type[AnyRules]:
         raise unknown_name("game class", name, own)
     if not name and len(set(own.values())) != 1:
         if not own:
-            raise ParameterError(f"{text} defines no class derived from pp.Game, pp.ImpartialGame or pp.HeapGame")
+            raise ParameterError(f"{text} defines no class derived from {base_classes()}")
         raise ParameterError(f"{text} defines several games; name one: {', '.join(f'{text}:{key}' for key in own)}")
     cls: type[AnyRules] = games[name] if name else next(iter(own.values()))
     return cls

@@ -14,6 +14,7 @@ from perfectplay.inputs.parameters import build
 from perfectplay.plugins import hooks
 from perfectplay.rules.base import AnyRules, Rules
 from perfectplay.rules.strategies import StrategyFunction
+from perfectplay.rules.views import base_classes
 
 G = TypeVar("G", bound=type)
 T = TypeVar("T")
@@ -97,7 +98,7 @@ def is_game_class(thing: object) -> bool:
 def register(cls: G, name: str | None = None) -> G:
     """Names a game class in this process, in place of any game of that name. `MyGame` is "my-game" by default."""
     if not is_game_class(cls):
-        raise ParameterError(f"register takes a class derived from pp.Game or pp.ImpartialGame, not {brief(cls)}")
+        raise ParameterError(f"register takes a class derived from {base_classes()}, not {brief(cls)}")
     name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
     installed().games.claims[name] = [("pp.register", cls)]
     return cls

@@ -1,1 +1,1 @@
-"""GraphResults games on disk. docs/reference/store-format.md describes the format."""
+"""Solved games on disk. docs/reference/store-format.md describes the format."""

@@ -52,7 +52,7 @@ class Run:
 
 
 @frozen
-class Facts:
+class GameFacts:
     """What exploring by layers has seen of a game, from which it is decided how to solve it."""
 
     has_chance: bool = False
@@ -64,8 +64,8 @@ class Facts:
     most_moves: int = 0
     sums: tuple[str, ...] = ()  # Some of the different totals of the players' final payoffs.
 
-    def __or__(self, other: "Facts") -> "Facts":
-        return Facts(
+    def __or__(self, other: "GameFacts") -> "GameFacts":
+        return GameFacts(
             has_chance=self.has_chance or other.has_chance,
             rewards=self.rewards or other.rewards,
             rounded=self.rounded or other.rounded,
@@ -112,7 +112,7 @@ class Manifest:
     shape: Json = None  # The layout of a state in a row. None if states are kept as JSON.
     layers: list[Layer] = Factory(list)
     runs: list[Run] = Factory(list)
-    facts: Facts = Facts()
+    facts: GameFacts = GameFacts()
     summary: Summary | None = None
     period: tuple[int, int] | None = None  # Of heaps: the period and the preperiod, if they are proved.
 

@@ -29,7 +29,7 @@ class CompiledOptions:
     def __init__(self, view: HeapView, budget: Budget, last: int) -> None:
         """Its trial is on small heaps, of which none is past `last`."""
         self._view = view
-        self.loop = CompiledLoop(functools.partial(_write_heap, view), 3, budget)
+        self.loop = CompiledLoop(functools.partial(_write_heap, view), arguments=3, budget=budget)
         values, heap = np.zeros(min(last, _TRIAL_HEAPS) + 1, np.int32), 1
         while heap < len(values):
             heap = self.fill(values, heap, len(values))

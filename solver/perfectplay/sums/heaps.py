@@ -11,7 +11,7 @@ from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings
 from perfectplay.engine.nimbers import nim_sum
 from perfectplay.errors import LimitError, UnknownStateError, brief
-from perfectplay.explore.exploration import Limits
+from perfectplay.explore.limits import Limits
 from perfectplay.progress import monitoring
 from perfectplay.rules.base import ImpartialGame, Move, State
 from perfectplay.rules.heaps import (

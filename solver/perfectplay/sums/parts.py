@@ -11,7 +11,8 @@ from perfectplay.engine.nimbers import nim_sum
 from perfectplay.engine.order import solving_order
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import Limits, States
+from perfectplay.explore.exploration import States
+from perfectplay.explore.limits import Limits
 from perfectplay.explore.state_list import StateList
 from perfectplay.graph import first_edges
 from perfectplay.progress import monitoring

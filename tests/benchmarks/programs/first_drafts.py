@@ -8,7 +8,7 @@ from pathlib import Path
 
 import perfectplay as pp
 from perfectplay.explore import backends, probe
-from perfectplay.explore.exploration import Limits
+from perfectplay.explore.limits import Limits
 from perfectplay.progress import Monitor
 from perfectplay.rules.views import view_of
 

@@ -1,7 +1,7 @@
 """Explores every real state with a strategy's choices marked, and ranks the mistakes that it makes there."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, cast
 
@@ -13,13 +13,14 @@ from perfectplay.answers.oracle import TableOracle
 from perfectplay.engine.results import GraphResults, tie_width
 from perfectplay.errors import NotCompilableError
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import Discoveries
+from perfectplay.explore.exploration import Discoveries, States
 from perfectplay.explore.state_list import StateList
-from perfectplay.graph import first_edges
+from perfectplay.graph import Graph, first_edges
 from perfectplay.jit import Array
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import UserNumber, for_users, fraction
 from perfectplay.rules.strategies import Strategy
+from perfectplay.rules.views.base import Methods
 from perfectplay.rules.wrappers.marked import MarkedView
 from perfectplay.rules.wrappers.seats import Seated
 from perfectplay.solving import solve_by_states
@@ -33,26 +34,19 @@ class Auditor:
 
     def __init__(self, study: Study, strategy: Strategy, player: int | None) -> None:
         self._study, self._optimum = study, study.optimum
-        players = range(study.view.players) if player is None else [player]
-        self._view = MarkedView(
-            study.view, [strategy if seat in players else None for seat in range(study.view.players)]
-        )
-        self._explore()
+        seats = range(study.view.players)
+        audited = seats if player is None else [player]
+        self._view = MarkedView(study.view, [strategy if seat in audited else None for seat in seats])
+        self._graph, self._states = self._explored()
         finder = MistakeFinder(self._graph, self._values(), study.view.numbers.vectors[study.view.endless])
-        stalls = [self._idle(finder, finder.stalls(each)) for each in players if self._optimum.may_be_endless()]
-        found = Losses(*map(np.concatenate, zip(finder.losses, *stalls, strict=True)))
-        is_stall = np.arange(len(found.states)) >= len(finder.losses.states)
-        kept, self.states_checked = np.arange(len(found.states)), len(finder.audited_states)
-        if study.view.alternating and player is None:  # Each state counts once, whichever seat has it.
-            unseated = self._without_seats()
-            kept = np.unique(unseated[found.states], return_index=True)[1]
-            self.states_checked = len(np.unique(unseated[finder.audited_states]))
-        order = _worst_first(found, kept)
-        self._found, self._is_stall, self._scale = (
-            Losses(*(each[order] for each in found)),
-            is_stall[order],
-            finder.scale,
-        )
+        self._scale = finder.scale
+        found = self._losses_and_stalls(finder, audited)
+        # Each state of an alternating game counts once, whichever seat has it.
+        identity = self._without_seats() if study.view.alternating and player is None else None
+        self.states_checked = len(_first_of_each(finder.audited_states, identity))
+        order = _worst_first(found, _first_of_each(found.states, identity))
+        self._found = Losses(*(each[order] for each in found))
+        self._is_stall = order >= len(finder.losses.states)
 
     def __len__(self) -> int:
         return len(self._is_stall)
@@ -68,7 +62,7 @@ class Auditor:
         return list(self._optimum.policy(state)) if self._is_stall[rank] else self._optimum.best_moves(state)
 
     def loss(self, rank: int) -> UserNumber:
-        loss = self._found.limit.item(rank) or self._found.loss.item(rank)
+        loss = self._found.infinite.item(rank) or self._found.loss.item(rank)
         return for_users((loss if isinstance(loss, float) else fraction(loss) / self._scale,), self._optimum.exact)[0]
 
     def kind(self, rank: int) -> Literal["value", "stall"]:
@@ -81,12 +75,17 @@ class Auditor:
             steps.append((self._game_state(number), self._move(number, int(move))))
         return steps
 
-    def _explore(self) -> None:
+    def _explored(self) -> tuple[Graph, States]:
         view, settings = self._view, self._study.settings_for_strategies
         explored = explore(view, [view.start()], settings.backend, settings.limits)
         if explored.has_unordered_moves:  # A mistake's move is known by its place.
             explored = explore(view, [view.start()], "python", settings.limits)
-        self._graph, self._states = explored.graph, explored.states
+        return explored.graph, explored.states
+
+    def _losses_and_stalls(self, finder: MistakeFinder, players: Iterable[int]) -> Losses:
+        """In that order."""
+        stalls = [self._idle(finder, finder.stalls(each)) for each in players if self._optimum.may_be_endless()]
+        return Losses(*map(np.concatenate, zip(finder.losses, *stalls, strict=True)))
 
     @functools.cached_property
     def _discoveries(self) -> Discoveries:
@@ -116,8 +115,9 @@ class Auditor:
         if not isinstance(optimum, TableOracle):  # A sum has no table of whole states.
             optimum = solve_by_states(study.view, [study.view.start()], study.settings_for_strategies)
         results, numbers = optimum.table.all_results(), self._numbers_in(optimum)
-        value, drift = _with_unbounded(results)
-        value, drift = value.take(numbers, axis=0), None if drift is None else drift.take(numbers, axis=0)
+        all_values, all_drifts = _with_unbounded(results)
+        value = all_values.take(numbers, axis=0)
+        drift = None if all_drifts is None else all_drifts.take(numbers, axis=0)
         if value.dtype == np.int8:  # Differences need more room.
             value = value.astype(np.int64)
         movers = np.maximum(self._graph.edges.mover, 0)
@@ -130,21 +130,9 @@ class Auditor:
 
     def _numbers_in(self, optimum: TableOracle) -> Array:
         """Each explored state's number in the table of perfect play."""
-        rules, game = self._view.inner.methods, self._study.view.methods
-
-        def number_of(state: State) -> int:
-            return optimum.index(self._view.game_state(state))
-
-        def in_subset(state: State) -> int:
-            number = table.find(game.key(rules.unwrapped(state)))
-            if number is None:
-                raise LookupError("a state that was not solved")
-            return number
-
-        if self._is_worth_compiling and (rows := optimum.table.rows()) is not None:
-            table = rows
-            return self._of_each_state(number_of, in_subset)
-        return self._of_each_state(number_of, None)
+        rows = optimum.table.rows() if self._is_worth_compiling else None
+        in_subset = None if rows is None else _finder_in(rows, self._view.inner.methods, self._study.view.methods)
+        return self._of_each_state(lambda state: optimum.index(self._view.game_state(state)), in_subset)
 
     def _without_seats(self) -> Array:
         """For each explored state, a number that it shares with the same state in the other seat."""
@@ -177,6 +165,24 @@ class Auditor:
         return results
 
 
+def _finder_in(table: States, seated: Methods, game: Methods) -> Callable[[State], int]:
+    def number_of(state: State) -> int:
+        number = table.find(game.key(seated.unwrapped(state)))
+        if number is None:
+            raise LookupError("a state that was not solved")
+        return number
+
+    return number_of
+
+
+def _first_of_each(states: Array, identity: Array | None) -> Array:
+    """The places of these states, but for those that have the identity of an earlier one."""
+    if identity is None:
+        return np.arange(len(states))
+    _, places = np.unique(identity[states], return_index=True)
+    return places
+
+
 def _with_unbounded(results: GraphResults) -> tuple[Array, Array | None]:
     """The values, in which a total that is not finite has its bias; and each state's drift, if there are any such."""
     value = results.arrays.value
@@ -191,6 +197,6 @@ def _with_unbounded(results: GraphResults) -> tuple[Array, Array | None]:
 def _worst_first(found: Losses, places: Array) -> Array:
     """Of equal losses, the one nearest the start comes first."""
     places = places[np.argsort(found.states[places], kind="stable")]
-    is_infinite = found.limit[places] != 0
+    is_infinite = found.infinite[places] != 0
     finite = places[~is_infinite]
     return np.concatenate([places[is_infinite], finite[np.argsort(-found.loss[finite], kind="stable")]])

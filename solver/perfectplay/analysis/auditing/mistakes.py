@@ -12,6 +12,7 @@ from perfectplay.graph import Graph, first_branches, offsets, runs
 from perfectplay.jit import Array
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.numbers import Exact
+from perfectplay.rules.wrappers.marked import rewards_in, weight_in
 
 
 class Values(NamedTuple):
@@ -29,14 +30,14 @@ class Losses(NamedTuple):
     states: Array
     moves: Array  # The worst that it plays there, as the graph numbers it.
     loss: Array  # Multiplied by `MistakeFinder.scale`.
-    limit: Array  # Infinity or NaN, which then stands for the loss, where a move leads to no finite total; else 0.
+    infinite: Array  # Infinity or NaN, which then stands for the loss, where a move leads to no finite total; else 0.
 
 
 class _Shortfalls(NamedTuple):
     """By move: how much less it is worth to its mover than their best."""
 
     amount: Array
-    limit: Array  # As in `Losses`.
+    infinite: Array  # As in `Losses`.
     is_loss: Array
 
 
@@ -51,7 +52,7 @@ class MistakeFinder:
         # A move's first branch tells its weight, by a vector's index.
         all_moves = np.arange(len(self._owner), dtype=np.int32)
         marks = edges.reward[first_branches(edges, all_moves)] if len(edges.reward) else np.zeros_like(all_moves)
-        is_played = np.array([vector[-1] != 0 for vector in vectors])[marks]
+        is_played = np.array([weight_in(vector) != 0 for vector in vectors])[marks]
         self._played = np.flatnonzero(is_played & self._is_finite[self._owner]).astype(np.int32)
         self._marks = marks[self._played]
         self._denominator = self._common_denominator()
@@ -73,13 +74,15 @@ class MistakeFinder:
         """Where the strategy plays a move that is not a best one."""
         shortfalls = self._shortfalls(self._played)
         losing = np.flatnonzero(shortfalls.is_loss)
-        moves, amount, limit = self._played[losing], shortfalls.amount[losing], shortfalls.limit[losing]
-        weights = [vector[-1] * self._denominator for vector in self._graph.numbers.vectors]
+        moves, amount, infinite = self._played[losing], shortfalls.amount[losing], shortfalls.infinite[losing]
+        weights = [weight_in(vector) * self._denominator for vector in self._graph.numbers.vectors]
         weighted = number_array(weights, self._loss_type)[self._marks[losing]] * amount.astype(self._loss_type)
         states = self._owner[moves]
         starts = np.flatnonzero(np.diff(states, prepend=-1))
-        worst = _first_largest(amount, limit != 0, starts)
-        return Losses(states[starts], moves[worst], np.add.reduceat(weighted, starts), np.add.reduceat(limit, starts))
+        worst = _first_largest(amount, infinite != 0, starts)
+        return Losses(
+            states[starts], moves[worst], np.add.reduceat(weighted, starts), np.add.reduceat(infinite, starts)
+        )
 
     def stalls(self, player: int) -> Losses:
         """The player's states from which the strategy, and others' best moves, can keep play for ever, to their cost.
@@ -106,14 +109,14 @@ class MistakeFinder:
         value = self._values.value
         if value.dtype != np.int64:
             return 1
-        denominator = math.lcm(*(int(vector[-1].denominator) for vector in self._graph.numbers.vectors))
+        denominator = math.lcm(*(int(weight_in(vector).denominator) for vector in self._graph.numbers.vectors))
         most_paid = (self._graph.numbers.ceiling() + max(map(abs, self._endless))) * self._values.scale
         return denominator if denominator * (2 * max(int(value.max()), -int(value.min())) + most_paid) < 2**62 else 1
 
     @functools.cached_property
     def _loss_type(self) -> np.dtype[np.generic]:
         dtype, vectors = self._values.value.dtype, self._graph.numbers.vectors
-        has_fractions = any(self._denominator % vector[-1].denominator for vector in vectors)
+        has_fractions = any(self._denominator % weight_in(vector).denominator for vector in vectors)
         return np.dtype(object) if dtype == np.int64 and has_fractions else dtype
 
     def _branches(self, moves: Array) -> tuple[Array, Array]:
@@ -130,7 +133,7 @@ class MistakeFinder:
         starts, after, mover = offsets(counts)[:-1], edges.target[branches], np.repeat(edges.mover[states], counts)
         worth = values.value[after, mover]
         if len(edges.reward):
-            rewards = [number * values.scale for vector in numbers.vectors for number in vector[:-1]]
+            rewards = [number * values.scale for vector in numbers.vectors for number in rewards_in(vector)]
             worth += number_array(rewards, dtype).reshape(len(numbers.vectors), -1)[edges.reward[branches], mover]
         if len(edges.odds):
             first = offsets(np.array(list(map(len, numbers.odds))))[edges.odds[moves]]
@@ -138,13 +141,13 @@ class MistakeFinder:
                 runs(first, first + counts)
             ]
             worth = np.add.reduceat(worth, starts)
-        amount, limit = values.value[states, edges.mover[states]] - worth, np.zeros(len(moves))
+        amount, infinite = values.value[states, edges.mover[states]] - worth, np.zeros(len(moves))
         is_loss = amount > values.tolerance[states]
         if values.drift is not None:
             drift = np.bitwise_or.reduceat(values.drift[after, mover], starts)
-            limit = np.select([drift == 0, drift == FALLS], [0, math.inf], math.nan)
+            infinite = np.select([drift == 0, drift == FALLS], [0, math.inf], math.nan)
             is_loss = np.where(drift == 0, is_loss, drift != RISES)
-        return _Shortfalls(amount, limit, is_loss)
+        return _Shortfalls(amount, infinite, is_loss)
 
     def _best_moves_in(self, is_wanted: Array) -> Array:
         """Chance's one move counts as its best."""
@@ -169,7 +172,7 @@ class MistakeFinder:
     def _pays(self, moves: Array) -> Array:
         """Of moves that the strategy plays: whether each pays anybody a reward."""
         branches, counts = self._branches(moves)
-        pays = np.array([any(vector[:-1]) for vector in self._graph.numbers.vectors])
+        pays = np.array([any(rewards_in(vector)) for vector in self._graph.numbers.vectors])
         return np.logical_or.reduceat(pays[self._edges.reward[branches]], offsets(counts)[:-1])
 
 

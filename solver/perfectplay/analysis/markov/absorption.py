@@ -53,12 +53,18 @@ def _in_closed_class(ways_out: Array, source: Array, after: Array) -> Array:
 
 
 def _residual_bound(visits: Array, start: Array, source: Array, after: Array, chance: Array, ways_out: Array) -> float:
-    """The sum of `|r|`, with the rounding in working it out. Flow from a state to itself is left out on both sides."""
+    """The sum of `|r|`, with the rounding in working it out.
+
+    A state's chances add up to 1, so its visits less its flow to itself are its flow to the others. That keeps the sums
+    from cancelling.
+    """
     size, moves_on = len(visits), source != after
     flow = (visits[source] * chance)[moves_on]
     arriving, leaving = np.bincount(after[moves_on], flow, size), np.bincount(source[moves_on], flow, size)
     has_links = np.bincount(source, minlength=size) > 0
     residual = start + arriving - np.where(has_links, leaving, visits)
+    # A sum rounds once for each link; and the chance, the product and the last two additions once each. The start is
+    # at most 1 in all, which is counted as an equal share for each state.
     terms = np.bincount(after, minlength=size) + ways_out + 4
     rounding = EPSILON * (terms * (abs(arriving) + abs(leaving) + 1 / size)).sum()
     return float(abs(residual).sum() + rounding)

@@ -1,18 +1,19 @@
 """Moves probability through a game's states, meeting each only when some arrives: there may be no last one.
 
 In floats, `error` bounds the sum of the errors in a spread. A move never adds to the errors that are there, since it
-only shares each among the next states. So it is enough to add up what each step rounds.
+only shares each among the next states. So it is enough to add up what each step rounds, and the errors in the rows
+that it uses.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import cast
 
-from perfectplay.analysis.markov.absorption import Link, absorb
+from perfectplay.analysis.markov.absorption import Absorption, Link, absorb
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.results import EPSILON
 from perfectplay.errors import UnsolvableError
-from perfectplay.explore.exploration import Limits
+from perfectplay.explore.limits import Limits
 from perfectplay.explore.walk import Walk
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.numbers import Exact, Number, to_float
@@ -31,6 +32,7 @@ class MarkovChain:
         self._view, self._limits, self.effort, self.exact = view, limits, effort, exact
         self.walk = walk or Walk(view, [view.start()], merged=False)
         self.error = 0.0
+        self.row_error = 0.0  # The most that the errors in one of `known_moves` add up to, beyond one rounding.
         self.known_moves: dict[int, Spread] = {}
         self._turns: dict[int, Spread] = {}
 
@@ -39,15 +41,31 @@ class MarkovChain:
         return MarkovChain(self._view, self._limits, self.effort, True, self.walk)
 
     def at_the_start(self) -> Spread:
-        return self._after_chance(self._certain_start())
+        spread, error = self._after_chance(self._certain_start())
+        self.error += error
+        return spread
 
     def at_the_end(self) -> Spread:
-        return self._absorbed(self._certain_start(), passes=lambda number: bool(self._turn_from(number)))
+        spread, error = self._absorbed(self._certain_start(), passes=lambda number: bool(self._turn_from(number)))
+        self.error += error
+        return spread
+
+    def after_a_move(self, spread: Spread) -> Spread:
+        result = self.moved(spread, self.move_from)
+        if not self.exact:
+            self.error += self.error_of_a_move(len(spread))
+        return result
+
+    def error_of_a_move(self, states: int) -> float:
+        """From a spread over this many states. Each entry is a sum of that many products, and they add up to 1."""
+        return (states + 2) * EPSILON + self.row_error
 
     def move_from(self, number: int) -> Spread:
         """A finished game stays where it is."""
         if number not in self.known_moves:
-            self.known_moves[number] = self._after_chance(self._turn_from(number)) or {number: 1}
+            row, error = self._after_chance(self._turn_from(number))
+            self.known_moves[number] = row or {number: 1}
+            self.row_error = max(self.row_error, error)
         return self.known_moves[number]
 
     def is_known_whole(self) -> bool:
@@ -63,12 +81,7 @@ class MarkovChain:
             operations += len(row)
             for after, chance in row.items():
                 result[after] += probability * chance
-        if self.exact:
-            self.effort.spend(operations, sample=cast("Exact", next(iter(result.values()))))
-        else:
-            self.effort.spend(operations)
-            # Each entry is a sum of at most this many rounded products, and the entries add up to 1.
-            self.error += (len(spread) + 2) * EPSILON
+        self.effort.spend(operations, sample=cast("Exact", next(iter(result.values()))) if self.exact else 0)
         return dict(result)
 
     def _certain_start(self) -> Spread:
@@ -89,17 +102,17 @@ class MarkovChain:
     def _is_chance(self, number: int) -> bool:
         return self._view.turn(self.walk.states[number]) == CHANCE
 
-    def _after_chance(self, spread: Spread) -> Spread:
+    def _after_chance(self, spread: Spread) -> Absorption:
         if not any(map(self._is_chance, spread)):
-            return spread
+            return Absorption(spread, 0.0)
         settled = self._absorbed(spread, passes=self._is_chance)
-        if abs(sum(settled.values()) - 1) > (0 if self.exact else _LOST_BY_ROUNDING):
+        if abs(sum(settled.at_rest.values()) - 1) > (0 if self.exact else _LOST_BY_ROUNDING):
             raise UnsolvableError(
                 "chance may keep the turn for ever, so there is no next move; give a Markov chain a move"
             )
         return settled
 
-    def _absorbed(self, spread: Spread, passes: Callable[[int], bool]) -> Spread:
+    def _absorbed(self, spread: Spread, passes: Callable[[int], bool]) -> Absorption:
         """Where probability comes to rest, if it moves on from every state that `passes`."""
         reached, links = list(spread), []
         places = {number: place for place, number in enumerate(reached)}
@@ -110,7 +123,6 @@ class MarkovChain:
                     reached.append(after)
                 links.append(Link(place, places[after], chance))
         if not links:
-            return spread
+            return Absorption(spread, 0.0)
         at_rest, error = absorb(len(reached), links, list(spread.values()), self.exact, self.effort)
-        self.error += error
-        return {reached[place]: probability for place, probability in at_rest.items()}
+        return Absorption({reached[place]: probability for place, probability in at_rest.items()}, error)

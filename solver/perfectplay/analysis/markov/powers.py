@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
-from perfectplay.engine.results import EPSILON
 from perfectplay.errors import LimitError
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import fraction
@@ -49,7 +48,7 @@ def _exactly(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
 def _in_floats(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
     """Each squaring doubles the error in the matrix, so in all it rounds as much as the single moves would."""
     numbers = list(chain.known_moves)
-    chain.error += moves * (len(numbers) + 2) * EPSILON
+    chain.error += moves * chain.error_of_a_move(len(numbers))
 
     def times(left: Array, right: Array) -> Array:
         chain.effort.tick()

@@ -6,13 +6,18 @@ uses the moves of exactly one face. Take a state and two of its moves, `used` an
     gap = (what `other` is worth to the mover) - (what `used` is worth).
 
 The gap, times the determinant of the policy's linear system, is affine in each state's weights, and the determinant
-is positive where play ends. So:
+is positive where play ends. Where it may not end, play can stay in a closed class. The proof is tried only if those
+pay nothing, and then the values stay bounded near such a corner, so the product there is 0. So:
 
     if gap >= 0 at every corner of a face, and gap > 0 at one, then gap > 0 throughout the inside of the face.
 
 If the face has `used`, no equilibrium lies inside it, for its mover would switch. The proof has three steps: find the
 sign of each gap at each corner; rule out the faces that this covers; and see that the corners of those that are left
-all have the solution's value. Values are ratios of such affine functions too, so they have it inside as well.
+all have the solution's value. Values are ratios of such affine functions too, so they have it inside as well. If the
+determinant is 0 on a whole face, the same goes for the states that can leave, and the others have the endless payoff.
+
+Signs come from floats where they are clear. A close call is made in the component's own numbers: exactly, or else with
+the gap that is a tie everywhere in floats.
 """
 
 import itertools
@@ -55,7 +60,7 @@ class FaceProver:
             return False
         corners, ends, gains = (np.concatenate(parts) for parts in zip(*profiles.each(), strict=True))
         if not ends.all() and (component.lasting & ~component.quiet).any():
-            return False  # Totals need not be finite.
+            return False  # A closed class might pay something.
         pairs = _pairs_of(profiles)
         try:
             signs = self._gap_signs(component, profiles, pairs, corners, ends, gains)
@@ -68,13 +73,15 @@ class FaceProver:
     def _gap_signs(
         self, component: Component, profiles: Profiles, pairs: _Pairs, corners: Array, ends: Array, gains: Array
     ) -> Array:
-        """By corner and pair. Where play may not end, the determinant is 0. Close calls are made exactly."""
+        """By corner and pair, of the gap times the determinant."""
         gaps = gains[:, pairs.other] - gains[:, pairs.used]
         signs: Array = np.where(abs(gaps) > NEARLY_ZERO, np.sign(gaps), 0) * ends[:, None]
-        for corner in np.flatnonzero(ends & (signs == 0).any(axis=1)) if component.exact else ():
+        for corner in np.flatnonzero(ends & (signs == 0).any(axis=1)):
             chain = self._evaluated(component, profiles, corners[corner])
-            gain = component.advantage(profiles.moves, profiles.mover, chain.total, component.paid).gain
-            signs[corner] = (gain[pairs.other] > gain[pairs.used]).astype(int) - (gain[pairs.other] < gain[pairs.used])
+            gain, tie = component.advantage(profiles.moves, profiles.mover, chain.total, component.paid)
+            gap, ties = gain[pairs.other] - gain[pairs.used], np.broadcast_to(tie, gain.shape)
+            width = ties[pairs.other] + ties[pairs.used]
+            signs[corner] = (gap > width).astype(int) - (gap < -width)
         return signs
 
     def _has_only(self, value: Array, component: Component, profiles: Profiles, corners: Array) -> bool:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from perfectplay.engine.effort import Effort
+from perfectplay.engine.equilibria.candidates import MOST_PROFILES, mixed_candidates, pure_equilibria
 from perfectplay.engine.equilibria.faces import FaceProver
 from perfectplay.engine.equilibria.profiles import LARGEST, Profiles
-from perfectplay.engine.equilibria.search import MOST_PROFILES, mixed_candidates, pure_equilibria
 from perfectplay.engine.general.certify import certify
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Components

@@ -5,15 +5,16 @@ The bound `d` must satisfy the inequalities in `kernels/floats.py`. Each of thos
     need + (the mean of d after the row's branches) - d(the row's state) < 0,
 
 where `need` is how far the row misses the values, with rounding. The policy in a state is a row that binds every
-player both ways, and any other move is a row that binds its mover.
+player both ways, and any other move is a row that binds its mover. The inequality is strict, so no play can keep to
+the rows for ever: `d` would have to fall without end.
 
 Rounding makes that impossible along tied moves that can go round for ever. So the steps are:
 
 1. Give each set of states that such moves join, a *group*, one value and one bound. Its inner moves then hold exactly.
 2. Add a row for staying in a group for ever, which is checked against the endless payoff.
 3. Work out the rows of all the other moves.
-4. Find a bound, as the value of a one-player game whose moves are the rows.
-5. Check it in every row. Only this step, and the needs, have to be right for the proof to hold.
+4. Guess a bound, as the value of a one-player game whose moves are the rows. The proof does not rest on this step.
+5. Check it in every row.
 """
 
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Policy
 from perfectplay.engine.general.improve import stabilise, tied_moves
-from perfectplay.engine.kernels.iteration import NOTICEABLE
+from perfectplay.engine.kernels.policy_iteration import NOTICEABLE
 from perfectplay.engine.results import EPSILON, TINY
 from perfectplay.graph import offsets, runs
 from perfectplay.jit import Array
@@ -168,13 +169,19 @@ def _gains(
 
 
 def _rounding(branches: Array, magnitude: Array) -> Array:
-    """In a sum over branches: once for each addition, and six times for making a term and its probability."""
+    """In a sum over branches. Each addition rounds once, and a term at most six times.
+
+    Those are: reading its probability and its reward, weighing the probability, the step, the sum and the product.
+    """
     bound: Array = (branches + 6) * EPSILON * magnitude
     return bound
 
 
 def _least_errors(rows: _Rows, effort: Effort) -> Array:
-    """The most need that play along the rows can gather, with some slack each time that it moves on."""
+    """The most need that play along the rows can gather, with some slack each time that it moves on.
+
+    The slack is a guess at what makes the inequalities strict, for all their rounding.
+    """
     first_row = offsets(np.bincount(rows.group))
     opening = first_row[:-1]
     moving_on = rows.sums(rows.probability * (rows.after != np.repeat(rows.group, rows.sizes)))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from perfectplay.engine.effort import Effort
-from perfectplay.engine.equilibria.search import mixed_candidates, pure_equilibria
+from perfectplay.engine.equilibria.candidates import mixed_candidates, pure_equilibria
 from perfectplay.engine.general.certify import Certificate, certify
 from perfectplay.engine.general.chain import Chain
 from perfectplay.engine.general.component import Component, Components, Policy
 from perfectplay.engine.general.improve import better_moves, is_equilibrium, stabilise, tied_moves
 from perfectplay.engine.general.ties import play_lengths, settle_ties, ties_that_matter
-from perfectplay.engine.kernels.iteration import SMALL
+from perfectplay.engine.kernels.policy_iteration import SMALL
 from perfectplay.engine.results import (
     CYCLIC,
     ENDLESS,

@@ -9,7 +9,7 @@ So the policy's true value is within `d` of `v`, and nobody can get more than `v
 """
 
 from perfectplay.engine.kernels.backward import meets_unbounded, worth
-from perfectplay.engine.kernels.iteration import iterate
+from perfectplay.engine.kernels.policy_iteration import iterate
 from perfectplay.engine.order import Order
 from perfectplay.engine.results import EPSILON, TIE, TIED, TINY, ResultArrays, Terms
 from perfectplay.engine.ties import compared_within, is_preferred, tie_matters

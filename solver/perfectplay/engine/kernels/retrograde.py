@@ -17,8 +17,8 @@ from perfectplay.graph import Edges
 from perfectplay.jit import Array, Kernel, allocating_helper, helper
 from perfectplay.rules.numbers import Number
 
-# A move out of a state, in the order of the queue: minus what it gives the side that wants it; what it gives the other;
-# the length of play; the state, within the component; the move; and whether it is the mover who wants it.
+# A move out of a state: minus what it gives the side that wants it; what it gives the other; the length of play; the
+# state, within the component; the move; and whether it is the mover who wants it. So they sort by the tie rule.
 _Offer = tuple[Number, Number, int, int, int, bool]
 
 

@@ -36,5 +36,10 @@ def _kind_of(game: object) -> GameKind:
     for kind in KINDS[::-1]:
         if isinstance(game, kind.base):
             return kind
+    raise ParameterError(f"{brief(game)} is not a game: derive it from {base_classes()}")
+
+
+def base_classes() -> str:
+    """Their names, for a message."""
     *others, last = (f"pp.{kind.base.__name__}" for kind in KINDS)
-    raise ParameterError(f"{brief(game)} is not a game: derive it from {', '.join(others)} or {last}")
+    return f"{', '.join(others)} or {last}"

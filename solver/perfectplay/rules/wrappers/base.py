@@ -8,11 +8,16 @@ from perfectplay.rules.views.base import Methods, Option, View
 
 
 class Wrapper(View):
-    """Its checked methods call the inner view's, so errors name the game's own method and state."""
+    """Its checked methods call the inner view's, so errors name the game's own method and state.
+
+    One that adds to the states overrides `inner_state`, and the three methods that give states: `start`, `key` and
+    `option`.
+    """
 
     def __init__(self, inner: View) -> None:
         super().__init__(inner.game, inner.numbers)
         self.inner, self.endless = inner, inner.endless
+        self.alternating, self.has_nim_values = inner.alternating, inner.has_nim_values
 
     @functools.cached_property
     def methods(self) -> Methods:  # type: ignore[override]
@@ -42,12 +47,10 @@ class Wrapper(View):
         return self.inner.start()
 
     def key(self, state: State) -> State:
-        """States are not merged, for a strategy need not be symmetric."""
-        return state
+        return self.inner.key(state)
 
     def layer(self, state: State) -> int:
-        """The game's `layer` need only make sense for canonical states."""
-        return self.inner.layer(self.inner.key(self.inner_state(state)))
+        return self.inner.layer(self.inner_state(state))
 
     def show(self, state: State) -> str:
         return self.inner.show(self.inner_state(state))

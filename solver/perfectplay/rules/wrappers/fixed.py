@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from perfectplay.rules.base import CHANCE, Move, State
-from perfectplay.rules.numbers import Exact, Number, exact_odds, fraction
-from perfectplay.rules.strategies import Choose, Played, Strategy, Weights, is_pure_choice
-from perfectplay.rules.subset import interpreted, listed
-from perfectplay.rules.views.base import Expansion, Methods, Option, View
-from perfectplay.rules.wrappers.base import Wrapper
-from perfectplay.rules.wrappers.seats import with_seats
+from perfectplay.rules.base import Move, State
+from perfectplay.rules.numbers import Number
+from perfectplay.rules.strategies import Played, Weights, is_pure_choice
+from perfectplay.rules.subset import listed
+from perfectplay.rules.views.base import Expansion, Methods, Option
+from perfectplay.rules.wrappers.following import FollowingView, exactly
 
 _MOST_DESCRIBED = 3
 
@@ -27,21 +26,7 @@ class _Arrival(NamedTuple):
     move: Move
 
 
-class FixedView(Wrapper):
-    """`strategies` has one for each seat, or None for a player who is free to choose."""
-
-    def __init__(self, view: View, strategies: Sequence[Strategy | None]) -> None:
-        super().__init__(with_seats(view))
-        self.strategies = tuple(strategies)
-
-    def weights(self, state: State) -> Weights | None:
-        """What the mover's strategy plays; None if nobody follows a strategy here."""
-        mover = self.turn(state)
-        strategy = None if mover == CHANCE else self.strategies[mover]
-        if strategy is None or not (moves := self.moves(state)):
-            return None
-        return strategy.weights(self.game_state(state), moves, self.numbers)
-
+class FixedView(FollowingView):
     def expand(self, state: State) -> Expansion:
         weights = self.weights(state)
         if weights is None:
@@ -61,20 +46,12 @@ class FixedView(Wrapper):
         texts = [self.describe(state, each) for each in move.moves[:_MOST_DESCRIBED]]
         return " or ".join([*texts, "..."] if len(move.moves) > _MOST_DESCRIBED else texts)
 
-    def choose_in_subset(self) -> Choose:
-        """The choice of whoever moves. It is empty if that player is free."""
-        inner, by_seat = self.inner.methods, tuple(strategy or _FreePlayer for strategy in self.strategies)
-
-        def choose(state: State, moves: Sequence[Move]) -> Played:
-            mover = inner.mover(state)
-            if mover < 0:
-                raise ValueError("a wrong turn")
-            return by_seat[mover].in_subset(inner.unwrapped(state), moves)
-
-        return choose
-
     def methods_around(self, inner: Methods) -> Methods:
-        """Each of its moves is some of the inner game's, with their weights."""
+        """Each of its moves is some of the inner game's, with their weights.
+
+        Its transitions lead to arrivals, which only its `canonical` makes states of. So these methods suit the
+        compiler, and cannot be wrapped again.
+        """
         choose, pays = self.choose_in_subset(), inner.rewards
 
         def moves(state: State) -> Iterator[Played]:
@@ -102,7 +79,6 @@ class FixedView(Wrapper):
             return pays(state, arrival.move, arrival.state) if pays else ()
 
         def canonical(arrival: _Arrival) -> State:
-            """It merges no states. The compiler calls it after `rewards`, so it is where the move is dropped."""
             return arrival.state
 
         return Methods(
@@ -115,14 +91,3 @@ class FixedView(Wrapper):
             layer=inner.layer_of if inner.has_layers else None,
             game_state=inner.game_state,
         )
-
-
-def exactly(probabilities: tuple[Number, ...]) -> tuple[Exact, ...]:
-    """Checks probabilities and reads them as fractions, in the compiled subset."""
-    return interpreted(exact_odds, probabilities, like=((fraction(1),), (fraction(1, 2),) * 2))
-
-
-class _FreePlayer:
-    @staticmethod
-    def in_subset(state: State, moves: Sequence[Move]) -> Played:
-        return ()

@@ -1,19 +1,20 @@
 """A game with all of its moves, on which a strategy's choices are marked. An audit explores it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Exact, Number
 from perfectplay.rules.strategies import Strategy, is_pure_choice
 from perfectplay.rules.subset import listed
 from perfectplay.rules.views.base import Expansion, Methods, Option, View
-from perfectplay.rules.wrappers.fixed import FixedView, exactly
+from perfectplay.rules.wrappers.following import FollowingView, exactly
 
 Marked = tuple[Move, Number]
 """In the compiled subset, a move comes with its weight."""
 
 
-class MarkedView(FixedView):
+class MarkedView(FollowingView):
     """Each reward has one more entry, after the players': the probability with which the strategy makes that move.
 
     A move that is listed twice is marked at its first place. Nothing is paid at the end.
@@ -24,7 +25,17 @@ class MarkedView(FixedView):
         self.players, self.endless = view.players + 1, 0
         self.numbers = view.numbers.for_players(self.players)
 
+    def for_another_thread(self) -> Self:
+        return type(self)(self.inner.for_another_thread(), self.strategies)
+
+    def payoff(self, state: State) -> int:
+        return 0
+
+    def option(self, state: State, move: Move) -> Option:
+        return self._marked(self.inner.option(state, move), (self.weights(state) or {}).get(move, 0))
+
     def expand(self, state: State) -> Expansion:
+        """It asks the strategy just once."""
         mover, options, _ = self.inner.expand(state)
         weights = self.weights(state) or {}
         return Expansion(mover, [self._marked(option, weights.pop(option.move, 0)) for option in options], 0)
@@ -62,4 +73,21 @@ class MarkedView(FixedView):
         def payoffs(state: State) -> Sequence[Number]:
             return (*nothing, 0)
 
-        return Methods(moves, payoffs, inner.mover, play, transitions if inner.has_odds else None, rewards)
+        return Methods(
+            moves,
+            payoffs,
+            turn=inner.mover,
+            play=play,
+            transitions=transitions if inner.has_odds else None,
+            rewards=rewards,
+            game_state=inner.game_state,
+        )
+
+
+def weight_in(marked: tuple[Exact, ...]) -> Exact:
+    """Of one of a `MarkedView`'s vectors."""
+    return marked[-1]
+
+
+def rewards_in(marked: tuple[Exact, ...]) -> tuple[Exact, ...]:
+    return marked[:-1]

@@ -26,11 +26,18 @@ def by_seat(value: Vector, seat: int) -> Vector:
 
 
 class SeatedView(Wrapper):
+    def __init__(self, inner: View) -> None:
+        super().__init__(inner)
+        self.alternating = self.has_nim_values = False
+
     def inner_state(self, state: State) -> State:
         return cast("Seated", state).state
 
     def start(self) -> State:
         return Seated(self.inner.start(), 0)
+
+    def key(self, state: State) -> State:
+        return Seated(self.inner.key(self.inner_state(state)), self.turn(state))
 
     def turn(self, state: State) -> int:
         return cast("Seated", state).seat
@@ -55,10 +62,21 @@ class SeatedView(Wrapper):
         def play(seated: Seated, move: Move) -> Seated:
             return Seated(inner.play(seated.state, move) if inner.play else move, 1 - seated.seat)
 
+        def canonical(seated: Seated) -> Seated:
+            return Seated(inner.canonical(seated.state) if inner.canonical else seated.state, seated.seat)
+
         def layer(seated: Seated) -> int:
-            return inner.layer(inner.key(seated.state)) if inner.layer else 0
+            return inner.layer(seated.state) if inner.layer else 0
 
         def game_state(seated: Seated) -> State:
-            return seated.state
+            return inner.game_state(seated.state) if inner.game_state else seated.state
 
-        return Methods(moves, payoffs, turn, play, layer=layer if inner.has_layers else None, game_state=game_state)
+        return Methods(
+            moves,
+            payoffs,
+            turn=turn,
+            play=play,
+            canonical=canonical if inner.canonical else None,
+            layer=layer if inner.layer else None,
+            game_state=game_state,
+        )
