@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,15 @@ from perfectplay.answers.in_memory import solve_explored
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
 from perfectplay.engine.arithmetic import Exactness
-from perfectplay.errors import ParameterError, StoreError, UnsolvableError, brief
+from perfectplay.errors import (
+    LimitError,
+    NotCompilableError,
+    ParameterError,
+    RulesError,
+    StoreError,
+    UnsolvableError,
+    brief,
+)
 from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration
 from perfectplay.progress import Monitor, Progress, monitoring
@@ -124,7 +133,13 @@ def solve_by_states(
         from perfectplay.layers.schedule import solve_in_layers
 
         explorer.verify()
-        return solve_in_layers(explorer, settings, executor, folder, manifest)
+        try:
+            return solve_in_layers(explorer, settings, executor, folder, manifest)
+        except RulesError as error:
+            if not must_use_layers and not isinstance(error, NotCompilableError):
+                with suppress(LimitError):
+                    explorer.run()  # It meets the fault too, and knows the way there.
+            raise
 
     found = explore_then(view, starts, settings.backend, settings.limits, compiled_work, eager=must_use_layers)
     if not isinstance(found, Exploration):

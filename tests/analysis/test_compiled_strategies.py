@@ -6,6 +6,7 @@ import itertools
 import random
 import warnings
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
@@ -153,6 +154,16 @@ def test_by_layers():
     assert sorted(everything(layered))[::7] == sorted(everything(plain))[::7]
 
 
+def test_a_fault_by_layers_says_the_way_there():
+    def strategy(game, board):
+        return -1 if game.layer(board) == 9 else last(game, board)
+
+    with in_machine_code(must_compile=False) as patch, pytest.raises(pp.RulesError, match="Moves from the start: col"):
+        patch.setattr(solving, "WORTH_LAYERS", 20)
+        patch.setattr(solving, "WIDE_LAYER", 1)
+        pp.best_response(pp.make("connect-four", width=4, height=3), 0, [None, strategy])
+
+
 @pytest.mark.parametrize("is_indexed", [True, False])
 @pytest.mark.parametrize("is_given", [True, False])
 def test_a_policy_is_read_from_its_table(is_given, is_indexed):
@@ -245,6 +256,24 @@ def drawing_strategies():
     def forgetful(points):
         return is_distracted()
 
+    @dataclass(frozen=True)
+    class Throw:
+        luck: float = field(default_factory=source.random)
+
+    @dataclass
+    class Mood:
+        is_distracted: bool = False
+
+        def __post_init__(self):
+            self.is_distracted = is_distracted()
+
+    @dataclass(frozen=True)
+    class Whim:
+        def __bool__(self):
+            return is_distracted()
+
+    whim = Whim()
+
     def noise(choice):
         return choice * is_distracted()
 
@@ -261,6 +290,9 @@ def drawing_strategies():
         lambda game, scores: "roll" if next(calls) % 100 == 99 else hold_at_5(game, scores),
         lambda game, scores: "roll" if max((0, 1), key=noise) else hold_at_5(game, scores),
         Moody(),
+        lambda game, scores: "roll" if Throw().luck < 0.002 else hold_at_5(game, scores),
+        lambda game, scores: "roll" if Mood().is_distracted else hold_at_5(game, scores),
+        lambda game, scores: "roll" if whim else hold_at_5(game, scores),
         lambda game, scores: "roll" if stats.bernoulli.rvs(0.002) else hold_at_5(game, scores),
         lambda game, scores: "roll" if np.random.random() < 0.002 else hold_at_5(game, scores),
         lambda game, scores: "roll" if sympy.randprime(2, 2000) == 2 else hold_at_5(game, scores),
@@ -270,7 +302,7 @@ def drawing_strategies():
     ]
 
 
-@pytest.mark.parametrize("which", range(10))
+@pytest.mark.parametrize("which", range(13))
 def test_a_strategy_that_draws_its_own_numbers_keeps_drawing(which):
     with interpreted():
         plain = pp.simulate(PIG, [drawing_strategies()[which], hold_at_5], games=1500)

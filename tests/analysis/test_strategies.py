@@ -1,6 +1,8 @@
+import copy
 import math
 from fractions import Fraction
 
+import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -230,3 +232,33 @@ def test_rounding_in_turns_of_chance_counts_at_every_move():
         bounds.append(float(str(caught[0].message).split()[7].rstrip(";")))
         assert abs(spread[0] - 1 / 3) <= bounds[-1]
     assert bounds[1] > bounds[0]
+
+
+class Takes(pp.ImpartialGame):
+    def __init__(self):
+        self.takes = [1, 2]
+
+    def start(self):
+        return 2000
+
+    def moves(self, heap):
+        return [heap - take for take in self.takes if take <= heap]
+
+
+def test_mistakes_that_are_read_after_the_game_has_changed():
+    game = Takes()
+    rebound, takes = pp.audit(game, "first"), game.takes
+    game.takes = [3, 1]
+    assert (rebound[-1].state, rebound[-1].move, rebound[-1].best_moves) == (2, 1, [0])
+    takes.insert(0, 5)
+    assert (rebound[0].state, rebound[0].move, rebound[0].best_moves) == (2000, 1999, [1998])
+    with pytest.raises(pp.RulesError, match="changed since the audit"):
+        _ = rebound[400].move
+
+
+def test_a_mistake_is_a_record_however_it_is_filled_in():
+    mistake = pp.audit(Takes(), "first")[-1]
+    twin = copy.deepcopy(mistake)
+    assert (twin, twin.path) == (mistake, mistake.path)
+    assert not hasattr(twin, "_auditor")
+    assert list(attrs.asdict(mistake)) == ["state", "move", "best_moves", "loss", "kind", "_route"]

@@ -1,7 +1,7 @@
 """Finds the states in which a strategy falls short of perfect play."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import field, frozen
@@ -13,16 +13,34 @@ from perfectplay.engine.arithmetic import Exactness
 from perfectplay.explore.exploration import describe_step, shortened
 from perfectplay.formatting import plural
 from perfectplay.progress import Progress, monitoring
-from perfectplay.rules.base import AnyRules
+from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.numbers import UserNumber
 from perfectplay.rules.views.base import View
 from perfectplay.solution import Solution
 
 _FIELDS = ("state", "move", "best_moves", "loss", "kind")  # `Auditor` has a method for each.
+_FILLED_AT_ONCE = 300
+
+
+class _FilledWhenRead:
+    """There may be millions of mistakes, so most of them get each field from the auditor when it is first read."""
+
+    __slots__ = ("_auditor", "_rank")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name not in (*_FIELDS, "_route"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            auditor, rank = self._auditor, self._rank
+            # A plain function, so that a deep copy does not take the whole game with it.
+            value = (lambda: auditor.path(rank)) if name == "_route" else getattr(auditor, name)(rank)
+            object.__setattr__(self, name, value)
+            return value
 
 
 @frozen
-class Mistake:
+class Mistake(_FilledWhenRead):
     """`loss` is what the strategy's choice here costs its mover, if play is perfect afterwards.
 
     A mistake of the kind "stall" is a move that keeps the value, but with which play may never end; its loss is
@@ -34,31 +52,23 @@ class Mistake:
     best_moves: list[Any]
     loss: UserNumber
     kind: Literal["value", "stall"]
-    _auditor: Auditor = field(repr=False, eq=False)
-    _rank: int = field(repr=False, eq=False)
+    _route: Callable[[], list[tuple[State, Move]]] = field(repr=False, eq=False)
 
     @property
     def path(self) -> list[tuple[Any, Any]]:
         """A shortest way here from the start, as (state, move) pairs. The move is None on chance's turn."""
-        return self._auditor.path(self._rank)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> object:
-            """There may be millions of mistakes, so a field is filled in when it is first read."""
-            if name not in _FIELDS:
-                raise AttributeError(f"'Mistake' object has no attribute {name!r}")
-            object.__setattr__(self, name, value := getattr(self._auditor, name)(self._rank))
-            return value
+        return self._route()
 
 
-def _unfilled_mistakes(auditor: Auditor) -> list[Mistake]:
-    """The slots' own setters are several times as quick as a frozen class's way round itself."""
-    set_auditor, set_rank = (vars(Mistake)[name].__set__ for name in ("_auditor", "_rank"))
+def _mistakes_of(auditor: Auditor) -> list[Mistake]:
+    # The slots' own setters are several times as quick as a frozen class's way round itself.
+    set_auditor, set_rank = (vars(_FilledWhenRead)[name].__set__ for name in _FilledWhenRead.__slots__)
     mistakes = list(map(object.__new__, itertools.repeat(Mistake, len(auditor))))
     for rank, mistake in enumerate(mistakes):
         set_auditor(mistake, auditor)
         set_rank(mistake, rank)
+    for mistake, name in itertools.product(mistakes[:_FILLED_AT_ONCE], _FIELDS):
+        getattr(mistake, name)
     return mistakes
 
 
@@ -108,7 +118,7 @@ def audit(
     `solution` is the game's, if it is at hand.
     """
     with monitoring(progress) as monitor:
-        study = Study(game, exact, monitor, solution)
+        study = Study(game, exact, monitor, solution, outlives_the_call=True)
         auditor = Auditor(study, study.strategy(strategy), None if player is None else study.checked_player(player))
-        mistakes = _unfilled_mistakes(auditor)
+        mistakes = _mistakes_of(auditor)
     return Audit(study.view, mistakes, auditor.states_checked)

@@ -1,5 +1,6 @@
 """What the questions about one game share: its view, its perfect play, and the strategies that users name."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias, cast
@@ -34,7 +35,8 @@ class RoundingWarning(UserWarning):
 class Study:
     """One game under analysis. It is solved when that is first needed, and only once.
 
-    If `sampling`, games are played out, so a strategy may draw its own random numbers.
+    If `sampling`, games are played out, so a strategy may draw its own random numbers. If it
+    `outlives_the_call`, its view is of a copy of the game, so that the caller may go on to set the game's attributes.
     """
 
     def __init__(
@@ -43,9 +45,12 @@ class Study:
         exact: Exactness,
         monitor: Monitor,
         solution: Solution | None = None,
+        *,
         sampling: bool = False,
+        outlives_the_call: bool = False,
     ) -> None:
-        self.view = view_of(game, strict=exact is True)
+        self._game = game
+        self.view = view_of(copy.copy(game) if outlives_the_call else game, strict=exact is True)
         self.settings = checked_settings(exact, monitor)
         self._sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)
@@ -61,7 +66,7 @@ class Study:
         return evolve(self.settings, backend="quiet")
 
     def strategy(self, given: GivenStrategy, name: str | None = None) -> Strategy:
-        game = self.view.game
+        game = self._game
         if isinstance(given, Solution):
             return PolicyStrategy(game, name or "solution", oracle_of(given))
         function = find_strategy(given) if isinstance(given, str) else given

@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+import weakref
 from collections.abc import Callable
 
 ENTRY = "perfectplay_entry"
@@ -27,8 +28,8 @@ class NativeCode:
                 jit=True,
             )
             # A context of its own, since LLVM frees constants and types only with their context.
-            self._context = llvm.create_context()
-            module = llvm.parse_assembly(text, self._context)
+            context = llvm.create_context()
+            module = llvm.parse_assembly(text, context)
             module.triple, module.data_layout = target.triple, str(target.target_data)
             module.verify()
             if optimise:
@@ -40,11 +41,11 @@ class NativeCode:
                 # llvmlite's own `close` misses this one, and loses about 200 kB each time.
                 llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
                 passes.detach()
-            self._engine = llvm.create_mcjit_compiler(module, target)
-            self._engine.finalize_object()
-            self.address: int = self._engine.get_function_address(ENTRY)
+            engine = llvm.create_mcjit_compiler(module, target)
+            engine.finalize_object()
+            self.address: int = engine.get_function_address(ENTRY)
+        # The engine must go before its context does, and the cycle collector keeps no order. So only a finaliser holds
+        # the engine, and only the engine holds the context. That is safe even if Ctrl-C stops the finaliser.
+        engine.context = context
+        weakref.finalize(self, engine.close).atexit = False
         self.run: Callable[[int, int], int] = _SIGNATURE(self.address)
-
-    def __del__(self) -> None:
-        if hasattr(self, "_engine"):  # It must go before its context does.
-            self._engine.close()

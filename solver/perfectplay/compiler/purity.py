@@ -1,6 +1,7 @@
 """Which functions give the same result every time, so that a call may be folded, or its answer kept."""
 
 import ast
+import dataclasses
 import functools
 import inspect
 import operator
@@ -9,8 +10,10 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from perfectplay.compiler.kinds.base import Value
 from perfectplay.compiler.kinds.survey import inference_for
@@ -96,8 +99,25 @@ def _is_repeatable(thing: Any) -> bool:
     if hasattr(thing, "cache_parameters"):
         return thing.cache_parameters()["maxsize"] is None
     if isinstance(thing, type) and (issubclass(thing, Enum) or inference_for(thing) is not None):
-        return True
+        return not _has_hooks(thing)
     if not callable(thing):
         return _is_repeatable(type(thing))
     module, name = _module_of(thing), getattr(thing, "__name__", "")
     return module.partition(".")[0].lstrip("_") in _PLAIN_MODULES and "rand" not in module + name and is_pure(thing)
+
+
+def _has_hooks(cls: type) -> bool:
+    """Whether making its objects, or using an operator on them, may run code of the user's."""
+    special = (member for base in cls.__mro__ for name, member in vars(base).items() if name.endswith("__"))
+    if any(isinstance(member, FunctionType) and _is_written_by_a_user(member) for member in special):
+        return True
+    if attrs.has(cls):
+        return any(each.converter or type(each.default) is attrs.Factory for each in attrs.fields(cls))
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return any(each.default_factory is not dataclasses.MISSING for each in fields)
+
+
+def _is_written_by_a_user(function: FunctionType) -> bool:
+    """Unlike the methods that attrs, dataclasses and NamedTuples generate."""
+    is_generated = function.__code__.co_filename.startswith(("<string>", "<attrs generated"))
+    return not is_generated and not _is_library(function.__globals__.get("__name__", ""))

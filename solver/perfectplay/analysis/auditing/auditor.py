@@ -1,6 +1,7 @@
 """Explores every real state with a strategy's choices marked, and ranks the mistakes that it makes there."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, cast
@@ -11,21 +12,22 @@ from perfectplay.analysis.auditing.mistakes import Losses, MistakeFinder, Values
 from perfectplay.analysis.study import Study
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.engine.results import GraphResults, tie_width
-from perfectplay.errors import NotCompilableError
+from perfectplay.errors import NotCompilableError, RulesError, brief
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import Discoveries, States
 from perfectplay.explore.state_list import StateList
-from perfectplay.graph import Graph, first_edges
+from perfectplay.graph import Graph, first_branches, first_edges
 from perfectplay.jit import Array
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import UserNumber, for_users, fraction
 from perfectplay.rules.strategies import Strategy
-from perfectplay.rules.views.base import Methods
-from perfectplay.rules.wrappers.marked import MarkedView
+from perfectplay.rules.views.base import Methods, Option
+from perfectplay.rules.wrappers.marked import MarkedView, rewards_in
 from perfectplay.rules.wrappers.seats import Seated
 from perfectplay.solving import solve_by_states
 
 WORTH_COMPILING = 10_000  # States, for looking each one up.
+_STATES_KEPT = 10_000
 _NOT_THERE = -1
 
 
@@ -38,6 +40,7 @@ class Auditor:
         audited = seats if player is None else [player]
         self._view = MarkedView(study.view, [strategy if seat in audited else None for seat in seats])
         self._graph, self._states = self._explored()
+        self._options = functools.lru_cache(_STATES_KEPT)(self._checked_options)  # Paths share their first steps.
         finder = MistakeFinder(self._graph, self._values(), study.view.numbers.vectors[study.view.endless])
         self._scale = finder.scale
         found = self._losses_and_stalls(finder, audited)
@@ -58,6 +61,7 @@ class Auditor:
         return self._move(self._found.states[rank], self._found.moves[rank])
 
     def best_moves(self, rank: int) -> list[Move]:
+        self._checked_options(self._found.states[rank])
         state = self.state(rank)
         return list(self._optimum.policy(state)) if self._is_stall[rank] else self._optimum.best_moves(state)
 
@@ -96,8 +100,24 @@ class Auditor:
 
     def _move(self, number: int, move: int) -> Move:
         """`move` is as the graph numbers it."""
-        state = self._states[int(number)]
-        return self._view.moves_of(self._view.turn(state), state)[int(move - self._graph.edges.first_move[number])]
+        return self._options(number)[int(move - self._graph.edges.first_move[number])].move
+
+    def _checked_options(self, number: int) -> list[Option]:
+        """Raises unless they are what was explored: the rules may be asked long after the audit."""
+        edges, view, state = self._graph.edges, self._view.inner, self._states[int(number)]
+        options, (first, end) = view.expand(state).options, first_branches(edges, edges.first_move[number : number + 2])
+        explored = Counter(self._states[target] for target in edges.target[first:end].tolist())
+        marked = edges.reward[first:end].tolist()
+        paid = Counter(rewards_in(self._graph.numbers.vectors[reward]) for reward in marked)
+        pays = Counter(view.numbers.vectors[reward] for option in options for reward in option.rewards)
+        if explored != Counter(after for option in options for after in option.states) or (
+            marked and pays and pays != paid
+        ):
+            raise RulesError(
+                f"the rules of {type(view.game).__name__} have changed since the audit, in the state "
+                f"{brief(view.game_state(state))}; read its mistakes before changing them"
+            )
+        return options
 
     def _idle(self, finder: MistakeFinder, stalls: Losses) -> Losses:
         """Those of the stalls where the strategy plays a move that the policy does not, each with the first such."""
