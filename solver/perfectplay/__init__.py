@@ -3,7 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnknownStateError, UnsolvableError
+from perfectplay.errors import (
+    Error,
+    LimitError,
+    ParameterError,
+    RulesError,
+    StoreError,
+    UnknownStateError,
+    UnsolvableError,
+)
 from perfectplay.plugins.hooks import hookimpl
 from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, State
 from perfectplay.rules.heaps import HeapGame
@@ -59,6 +67,7 @@ __all__ = [
     "RulesError",
     "Solution",
     "State",
+    "StoreError",
     "UnknownStateError",
     "UnsolvableError",
     "audit",

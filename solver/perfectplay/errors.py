@@ -28,7 +28,7 @@ class UnsolvableError(Error):
 
 
 class StoreError(Error):
-    """A stored solution cannot be opened or written."""
+    """A store is damaged, does not follow from the game's rules, or cannot be written."""
 
 
 class NotCompilableError(RulesError):

@@ -88,6 +88,15 @@ def simplified(edges: Edges) -> Edges:
     return edges if edges.reward.any() else edges._replace(reward=nothing)
 
 
+def joined_edges(parts: list[Edges]) -> Edges:
+    """The states of each part in turn. Targets are left as they are."""
+    columns = []
+    for name, arrays in zip(Edges._fields, zip(*parts, strict=True), strict=True):
+        is_offsets = name.startswith("first") and len(arrays[0]) > 0
+        columns.append(offsets(np.concatenate(list(map(np.diff, arrays)))) if is_offsets else np.concatenate(arrays))
+    return Edges(*columns)
+
+
 def runs(starts: Array, ends: Array) -> Array:
     """The ranges `starts[i]` up to `ends[i]`, one after another."""
     sizes = ends - starts

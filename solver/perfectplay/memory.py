@@ -1,16 +1,24 @@
 """How much memory is left, so that work can stop before it runs out."""
 
+import math
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+
+from perfectplay import container
 
 RESERVE = 200 << 20  # Bytes that are always left free.
+_ALWAYS_FITS = RESERVE // 16
 
 
-def require_memory(need: int) -> None:
+def require_memory(need: float) -> None:
     """Raises MemoryError unless this many more bytes fit, with some to spare."""
     if need + RESERVE > free_memory():
         raise MemoryError
+
+
+def require_room_for(need: float) -> None:
+    """`require_memory` for a step that may be one of very many small ones, which are not worth asking about."""
+    if need > _ALWAYS_FITS:
+        require_memory(need)
 
 
 def free_memory() -> int:
@@ -18,30 +26,18 @@ def free_memory() -> int:
     import psutil
 
     machine = psutil.virtual_memory()
-    free = [machine.available - machine.total // 20, *_free_in_container()]
-    if sys.platform != "win32":
-        import resource
-
-        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-        if limit != resource.RLIM_INFINITY:
-            free.append(limit - psutil.Process().memory_info().vms)
-    return int(min(free))
+    return int(min(machine.available - machine.total // 20, free_addresses(), *container.bytes_left()))
 
 
-def _free_in_container() -> Iterator[int]:
-    try:
-        memberships = Path("/proc/self/cgroup").read_text().splitlines()
-    except OSError:
-        return
-    for membership in memberships:
-        _, controllers, group = membership.split(":", 2)
-        if controllers not in ("", "memory"):
-            continue
-        limit, held = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
-        for level in (Path(group), *Path(group).parents):
-            folder = Path("/sys/fs/cgroup", controllers, *level.parts[1:])
-            try:
-                usage = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-                yield int((folder / limit).read_text()) - int(usage[held])
-            except (OSError, ValueError, KeyError):  # No limit at this level.
-                continue
+def free_addresses() -> float:
+    """The bytes left under the process's own limit, against which mapped files count too."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit == resource.RLIM_INFINITY:
+        return math.inf
+    import psutil
+
+    return int(limit - psutil.Process().memory_info().vms)

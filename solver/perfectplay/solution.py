@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from perfectplay.answers.oracle import Oracle, Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
-from perfectplay.progress import monitoring
+from perfectplay.errors import StoreError
+from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import UserNumber, Vector, for_users
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from perfectplay.store.provenance import Origin
 
 
 class _Default(Enum):
@@ -31,6 +34,7 @@ class Solution:
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
+        self._origin: Origin | None = None  # None if it was so quick to solve that any store of it is checked whole.
 
     def value(self, state: State = START) -> tuple[UserNumber, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
@@ -85,9 +89,28 @@ class Solution:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, which `pp.load` opens. Only a saved solution of the same game is overwritten."""
+        from perfectplay.store.provenance import provenance_of
         from perfectplay.store.saving import save
+        from perfectplay.verifying.stores import require_replaceable
 
-        save(self._oracle, Path(path))
+        game = self._perfect_play("saved").view.game
+        require_replaceable(game, Path(path))
+        save(self._oracle, self._origin.provenance if self._origin else provenance_of(game), Path(path))
+
+    def verify(self, *, progress: Progress | bool | None = None) -> None:
+        """Checks every result against the rules as they are now. Raises StoreError, with a state, if one fails.
+
+        A folder that opened with a warning opens without one afterwards, if the rules can be told for certain.
+        """
+        from perfectplay.verifying.stores import verified
+
+        with monitoring(progress) as monitor:
+            self._origin = verified(self._perfect_play("verified"), self._origin, monitor)
+
+    def _perfect_play(self, action: str) -> Oracle:
+        if not self._oracle.is_perfect_play:
+            raise StoreError(f"a best response cannot be {action}, for it depends on the other strategies")
+        return self._oracle
 
     @property
     def exact(self) -> bool:
@@ -144,6 +167,12 @@ class _States(Sequence[Any]):
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
 
 
+def with_origin(oracle: Oracle, origin: "Origin | None") -> Solution:
+    solution = Solution(oracle)
+    solution._origin = origin
+    return solution
+
+
 def oracle_of(solution: Solution) -> Oracle:
-    """The engine's side of a solution. Only `analysis/` uses it: commands read a solution through its `Overview`."""
+    """The engine's side of a solution. Commands do not use it: they read a solution through its `Overview`."""
     return solution._oracle

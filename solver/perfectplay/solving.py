@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,23 +24,25 @@ from perfectplay.errors import (
 )
 from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration
-from perfectplay.progress import Monitor, Progress, monitoring
+from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
-from perfectplay.solution import Solution
+from perfectplay.solution import Solution, oracle_of, with_origin
 
 if TYPE_CHECKING:
     from perfectplay.explore.compiled import Explorer
     from perfectplay.layers.workers import Executor
     from perfectplay.store.opening import OpenStore
+    from perfectplay.store.provenance import Origin
     from perfectplay.store.records import Manifest
 
 # Without a store, a game goes by layers once it has this many states, if its layers are this wide on average.
 WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
+_WORTH_A_PROVENANCE = 0.3  # Seconds. What is solved sooner is checked whole whenever it is opened.
 
 
 def solve(
@@ -71,23 +74,29 @@ def solve(
     with monitoring(progress) as monitor:
         settings = checked_settings(exact, monitor, backend, max_states)
         origins = [view.start(), *_checked_starts(game, starts)]
-        if store is None:
-            oracle = _by_parts(view, origins, settings) or solve_by_states(view, origins, settings, executor)
-        else:
-            oracle = _in_store(view, origins, settings, executor, Path(store))
-        return Solution(_finite(oracle))
+        if store is not None:
+            solution = _in_store(view, origins, settings, executor, Path(store))
+            _finite(oracle_of(solution))
+            return solution
+        began = time.monotonic()
+        oracle = _by_parts(view, origins, settings) or solve_by_states(view, origins, settings, executor)
+        return with_origin(_finite(oracle), _origin_of(game, time.monotonic() - began))
 
 
-def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
-    """Opens what `Solution.save` or `solve(store=...)` wrote for this game. States are read as they are asked for."""
+def load(path: str | os.PathLike[str], game: AnyRules, *, progress: Progress | bool | None = None) -> Solution:
+    """Opens what `Solution.save` or `solve(store=...)` wrote for this game, and checks it against the rules.
+
+    If it is too large to check whole in about a second, and the rules may have changed, it warns.
+    """
     from perfectplay.store.opening import OpenStore
 
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
-    store = OpenStore(view_of(game), Path(path))
-    if not store.manifest.finished:
-        raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-    return Solution(store.oracle(checked_settings(store.manifest.exact, Monitor())))
+    with monitoring(progress) as monitor:
+        store = OpenStore(view_of(game), Path(path))
+        if not store.manifest.finished:
+            raise StoreError(f"{path} is not finished; solve with it as the store to resume")
+        return _checked(store, checked_settings(store.manifest.exact, monitor), stacklevel=3)
 
 
 def solve_view(view: View, starts: list[State], settings: Settings) -> Oracle:
@@ -163,28 +172,54 @@ def _by_parts(view: View, starts: list[State], settings: Settings) -> Oracle | N
     return None
 
 
-def _in_store(view: View, starts: list[State], settings: Settings, executor: "Executor | None", folder: Path) -> Oracle:
+def _origin_of(game: AnyRules, seconds: float) -> "Origin | None":
+    """Of a solve that took this long. It is noted now, since the rules' data may change before it is saved."""
+    if seconds < _WORTH_A_PROVENANCE:
+        return None
+    from perfectplay.store.provenance import STEPS_A_SECOND, Origin, provenance_of
+
+    return Origin(provenance_of(game, STEPS_A_SECOND * min(1.0, seconds / 10)))
+
+
+def _in_store(
+    view: View, starts: list[State], settings: Settings, executor: "Executor | None", folder: Path
+) -> Solution:
     """Opens a finished store, or resumes an unfinished one, or solves into a new one."""
-    from perfectplay.store.fingerprint import Identity
+    from perfectplay.store.identity import blank_manifest
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
+    from perfectplay.store.provenance import Origin, provenance_of
     from perfectplay.store.saving import save_in_folder
 
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
-        return _opened(view, starts, settings, folder).oracle(settings)
+        return _checked(_opened(view, starts, settings, folder), settings, stacklevel=4)
     with writing(folder):
         begun = _opened(view, starts, settings, folder) if (folder / MANIFEST).exists() else None
         if begun and begun.manifest.finished:
-            return begun.oracle(settings)
-        starts = begun.starts if begun else starts
-        identity = Identity(view.game, starts)
-        manifest = begun.manifest if begun else identity.blank_manifest()
+            return _checked(begun, settings, stacklevel=4)
+        provenance = provenance_of(view.game)
+        if begun:
+            from perfectplay.verifying.stores import check_kept
+
+            check_kept(begun, provenance, settings.monitor)
+            starts = begun.starts
+        manifest = begun.manifest if begun else blank_manifest(view.game, starts, provenance)
+        folder = folder.absolute()
         oracle = _by_parts(view, starts, settings) or solve_by_states(
             view, starts, settings, executor, folder, manifest
         )
         if not manifest.finished:
-            save_in_folder(oracle, identity, folder)
-        return oracle
+            save_in_folder(oracle, blank_manifest(view.game, starts, provenance), folder)
+        return with_origin(oracle, Origin(provenance, folder))
+
+
+def _checked(store: "OpenStore", settings: Settings, stacklevel: int) -> Solution:
+    from perfectplay.verifying.stores import opened, warn_of_doubt
+
+    oracle, origin = opened(store, settings)
+    if origin.doubted:
+        warn_of_doubt(store.path, stacklevel)
+    return with_origin(oracle, origin)
 
 
 def _opened(view: View, starts: list[State], settings: Settings, folder: Path) -> "OpenStore":

@@ -72,8 +72,6 @@ def test_an_order_that_would_change_a_value_is_left_to_the_interpreter():
 
 WORDS = """
 import sys, perfectplay as pp
-from perfectplay.store.fingerprint import Identity
-Identity.require_same = lambda *_: None  # It takes another order for other rules.
 class Words(pp.Game):
     players = 1
     def start(self): return frozenset(["a", "bb", "ccc", "dddd", "eeeee"])

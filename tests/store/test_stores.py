@@ -7,7 +7,7 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
-from perfectplay.store.fingerprint import Identity
+from perfectplay.store.identity import require_same_game
 from perfectplay.store.manifest import converter, writing
 from perfectplay.store.records import Manifest
 from support.stored import Motley, Packed, Stacking
@@ -127,11 +127,16 @@ FINGERPRINTS = json.loads((Path(__file__).parent / "format-1" / "fingerprints.js
 
 
 @pytest.mark.parametrize("typed", FINGERPRINTS)
-def test_large_stores_of_bundled_games_still_match(typed):
-    """A store that is too large to keep here opens only while its game's fingerprint does."""
+def test_large_stores_of_bundled_games_are_known_by_their_parameters(typed):
+    """These are the manifests of stores that are too large to keep here."""
     name, *settings = typed.split()
-    game = pp.make(name, **dict(setting.split("=") for setting in settings))
-    Identity(game, [game.start()]).require_same(converter().structure(FINGERPRINTS[typed], Manifest), typed)
+    given, manifest = (
+        dict(setting.split("=") for setting in settings),
+        converter().structure(FINGERPRINTS[typed], Manifest),
+    )
+    require_same_game(pp.make(name, **given), manifest, typed)
+    with pytest.raises(pp.StoreError, match=r"other parameters|holds the game"):
+        require_same_game(pp.make(name if given and name != "octal" else "kayles"), manifest, typed)
 
 
 def contents(folder):
@@ -165,7 +170,7 @@ def test_other_games_rules_and_parameters(tmp_path):
     pp.solve(SMALL, store=tmp_path / "a")
     assert_refused(tmp_path / "a", pp.make("connect-four", width=2, height=2), "width was 3, and is now 2")
     assert_refused(tmp_path / "a", pp.make("divisor"), "holds the game ConnectFour")
-    for top in (5, 20_000):  # In the longer one, only the code shows the change.
+    for top in (5, 20_000):
         pp.solve(chain(top, 1), store=tmp_path / str(top), backend="python")
         assert pp.load(tmp_path / str(top), chain(top, 1)).value() == (1,)
         assert_refused(tmp_path / str(top), chain(top, 2), "other rules")
@@ -178,7 +183,7 @@ def test_other_games_rules_and_parameters(tmp_path):
         ("keys_2_0.bin", lambda data: data[:-1] + b"\x01", "keys_2_0.bin is corrupt"),
         ("perfectplay.json", lambda data: data[:50], "truncated or corrupt"),
         ("perfectplay.json", lambda data: data.replace(b'"scale":1', b'"scale":2'), "checksum"),
-        ("perfectplay.json", lambda data: json.dumps(json.loads(data) | {"format": 3}).encode(), "newer"),
+        ("perfectplay.json", lambda data: json.dumps(json.loads(data) | {"format": 4}).encode(), "newer"),
     ],
 )
 def test_damage(tmp_path, name, damage, message):

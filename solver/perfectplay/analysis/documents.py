@@ -44,6 +44,10 @@ def verdict(name: str, overview: Overview) -> Document:
     }
 
 
+def verified(name: str, overview: Overview) -> Document:
+    return {**heading(name, overview.view.game), "states": len(overview.solution), "verified": True}
+
+
 def table(name: str, overview: Overview, states: Iterable[Verdict | NoFiniteTotal]) -> Document:
     return {
         **heading(name, overview.view.game),

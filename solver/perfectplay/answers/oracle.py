@@ -1,7 +1,7 @@
 """Answers questions about a solved game, in the engine's own numbers. Moves come from the rules, not the graph."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final, Literal
 
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
@@ -149,7 +149,11 @@ class TableOracle(Oracle):
 
     def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
         super().__init__(view, starts, exact and not table.in_floats)
-        self.table, self.in_floats, self.has_chance = table, table.in_floats, table.has_chance
+        self.table, self.in_floats = table, table.in_floats
+
+    @property
+    def has_chance(self) -> bool:  # type: ignore[override]
+        return self.table.has_chance
 
     @property
     def states(self) -> States:
@@ -182,12 +186,13 @@ class TableOracle(Oracle):
     def value(self, state: State) -> Vector:
         return self.result(state).value
 
-    def worth(self, option: Option) -> Vector:
+    def worth(self, option: Option, targets: Sequence[int] = ()) -> Vector:
+        """`targets` are the numbers of its next states, if those are known."""
         view = self.view
         total: list[Number] = [0] * view.players
         drift = [0] * view.players
         for branch, probability in enumerate(view.numbers.odds[option.odds]):
-            result = self.table.result(self.index(option.states[branch]))
+            result = self.table.result(targets[branch] if targets else self.index(option.states[branch]))
             reward: Vector = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
             if self.in_floats:
                 probability, reward = to_float(probability), tuple(map(to_float, reward))

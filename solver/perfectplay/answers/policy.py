@@ -10,11 +10,11 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from perfectplay.answers.signatures import signature
-from perfectplay.engine.results import CYCLIC, ENDLESS, StateResult
+from perfectplay.engine.results import CYCLIC, ENDLESS, StateResult, tie_width
 from perfectplay.errors import StoreError, brief
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import in_order
-from perfectplay.rules.numbers import Exact, Number, Vector
+from perfectplay.rules.numbers import Exact, Number, Vector, to_float
 from perfectplay.rules.records import field_names
 from perfectplay.rules.views.base import Option, View
 
@@ -29,6 +29,14 @@ def effect(view: View, option: Option) -> frozenset[tuple[tuple[State, Vector], 
         reward = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
         chances[view.key(option.states[branch]), reward] += probability
     return frozenset(chances.items())
+
+
+def rounding_in(oracle: "TableOracle", result: StateResult, options: list[Option]) -> float:
+    """How far any player's worth of these moves may be from what it was when the state's value was worked out."""
+    if not oracle.in_floats:
+        return 0
+    vectors = [result.value, *(oracle.view.numbers.vectors[reward] for option in options for reward in option.rewards)]
+    return tie_width(result.error, max(abs(to_float(number)) for vector in vectors for number in vector))
 
 
 def may_hold_a_set(state: object) -> bool:
@@ -120,13 +128,13 @@ class _Finder:
         """The options that match those that the engine chose."""
         view, key = self._view, self._oracle.key(self._state)
         theirs = self._options if key == self._state else [view.option(key, move) for move in view.moves(key)]
-        if signatures is None:
-            chosen = [self._checked(theirs[place]) for place in self._result.moves]
-        else:
-            known = {self._signature(option): option for option in reversed(theirs)}
-            if not known.keys() >= set(signatures):
-                raise self._mismatch()
+        known = {self._signature(option): option for option in reversed(theirs)} if signatures else {}
+        if signatures and known.keys() >= set(signatures):
             chosen = [known[each] for each in signatures]
+        elif self._oracle.table.may_be_of_other_code:
+            chosen = self._by_place(theirs)
+        else:
+            raise self._mismatch()
         if theirs is self._options:
             return chosen
         own = {effect(view, option): option for option in reversed(self._options)}
@@ -137,15 +145,22 @@ class _Finder:
     def _signature(self, option: Option) -> int:
         return signature(self._view.numbers, option.odds, map(self._oracle.index, option.states), option.rewards)
 
-    def _checked(self, option: Option) -> Option:
-        """A move from a store that knows only its place."""
+    def _by_place(self, options: list[Option]) -> list[Option]:
+        """For a store that has no signatures, or those of other code. If the move there is worse, the best is taken."""
+        oracle, result, mover = self._oracle, self._result, self._view.turn(self._state)
+        chosen = [options[place] for place in result.moves if place < len(options)]
+        if len(chosen) == len(result.moves) and (result.unbounded or all(map(self._is_as_stored, chosen))):
+            return chosen
+        if len(result.moves) == 1 and not result.unbounded and (others := list(filter(self._is_as_stored, options))):
+            return [max(others, key=lambda option: oracle.worth(option)[mover])]
+        raise StoreError(f"the moves of {brief(self._state)} are not those that were stored; solve anew")
+
+    def _is_as_stored(self, option: Option) -> bool:
+        """Whether a move is worth the state's value: to its mover or, unless it is part of a mix, to everybody."""
         oracle, result = self._oracle, self._result
-        mover = self._view.turn(self._state)
-        if not result.unbounded and oracle.worth(option)[mover] < result.value[mover] - oracle.tolerance(self._state):
-            raise StoreError(
-                f"the moves of {brief(self._state)} are not in the order in which they were stored; solve anew"
-            )
-        return option
+        players = range(self._view.players) if len(result.moves) == 1 else [self._view.turn(self._state)]
+        worth, tolerance = oracle.worth(option), rounding_in(oracle, result, [option])
+        return all(abs(worth[player] - result.value[player]) <= tolerance for player in players)
 
     def _mismatch(self) -> Exception:
         view, key = self._view, self._oracle.key(self._state)

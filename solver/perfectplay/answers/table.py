@@ -40,6 +40,10 @@ class ResultTable(Protocol):
     def has_only_costs(self) -> bool:
         """True only if no reward is positive."""
 
+    @property
+    def may_be_of_other_code(self) -> bool:
+        """Whether the rules may have been rewritten since, so that a move can have another signature."""
+
     def signatures(self, index: int) -> list[int] | None:
         """Of the policy's moves; None if the table knows only their places."""
 
@@ -56,10 +60,16 @@ class ResultTable(Protocol):
 class GraphTable:
     """A graph in memory, and its results."""
 
+    may_be_of_other_code = False
+
     def __init__(self, graph: Graph, states: States, order: Order, results: GraphResults, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.results = graph, states, order, results
         self.keeps_order = keeps_order
         self.has_chance, self.in_floats = graph.has_chance, results.in_floats
+
+    def __getstate__(self) -> dict[str, object]:
+        """In another process, a set of texts lists its items in another order."""
+        return vars(self) | {"keeps_order": False}
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)

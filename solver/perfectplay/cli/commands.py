@@ -1,5 +1,6 @@
 """The commands and their flags. Each loads what it needs when it runs, so that small jobs start quickly."""
 
+import warnings
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -314,6 +315,25 @@ def check(
     states, complete, obstacle = examine(rules, count("--max-states", max_states, 1) or 1, True)
     say(f"{title(game, rules)}: no faults in {'all' if complete else 'the first'} {states:,} states.")
     say(f"It runs interpreted, because {obstacle}." if obstacle else "It compiles, and the back ends agree.")
+
+
+@app.command
+def verify(
+    game: flags.Game,
+    /,
+    *settings: flags.Settings,
+    store: Annotated[Path, Parameter(help="The folder, or the saved file.")],
+    json: flags.Json = False,
+) -> None:
+    """Check every result in a store against the rules as they are now."""
+    from perfectplay.cli.verdict import print_verified
+    from perfectplay.verifying.stores import UnverifiedWarning
+
+    rules = game_from(game, settings)
+    with warnings.catch_warnings(action="ignore", category=UnverifiedWarning):
+        solution = pp.load(store, rules, progress=True)
+    solution.verify(progress=True)
+    print_verified(game, solution, store, json)
 
 
 @app.command

@@ -1,9 +1,10 @@
-"""What `solve` and `table` print."""
+"""What `solve`, `table` and `verify` print."""
 
 import math
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
 from perfectplay.analysis import documents
 from perfectplay.analysis.overview import MoveValue, NoFiniteTotal, Overview, Verdict
@@ -111,6 +112,15 @@ def _rows(overview: Overview, states: Iterable[Verdict | NoFiniteTotal], for_pro
         value = [exact_text(number) if for_programs else number_text(number) for number in state.value[: len(players)]]
         known = ["" if (fact := getattr(state, name)) is None else str(fact) for name in facts]
         yield [state.state, *mover, *value, *known, "; ".join(state.best_moves)]
+
+
+def print_verified(name: str, solution: Solution, store: Path, as_json: bool) -> None:
+    overview = Overview(solution)
+    if as_json:
+        print_json(documents.verified(name, overview))
+    else:
+        size = plural(len(solution), overview.unit)
+        say(f"{title(name, overview.view.game)}: the results in {store} follow from the rules, in all {size}.")
 
 
 def _player_names(view: View, first: int = 1) -> list[str]:

@@ -20,24 +20,23 @@ known_texts: set[str] = set()
 
 
 def definition(function: FunctionType) -> Definition:
-    code = function.__code__
     if is_stand_in(function):
-        return _stand_in_definition(code, code.co_filename)
+        return _stand_in_definition(function.__code__, function.__code__.co_filename)
+    text, found = text_and_definition(function)
+    known_texts.add(text)
+    return found
+
+
+def text_and_definition(function: FunctionType) -> tuple[str, Definition]:
+    """The text is that of the whole module."""
     problem = "cannot be found"
     for text, is_own in _texts(function):
-        if found := _definition_in(text, code):
-            known_texts.add(text)
-            return found
+        if found := _definition_in(text, function.__code__):
+            return text, found
         problem = "differs from the code that was loaded" if is_own else problem
     raise UnsupportedError(
         f"{function.__qualname__}, whose source {problem}", "define it in a file, and load that anew"
     )
-
-
-def shares_its_line(function: FunctionType) -> bool:
-    """Whether another definition of the same name, such as a second lambda, starts where this one does."""
-    text = next(text for text, _ in _texts(function) if _definition_in(text, function.__code__))
-    return len(_definitions(text)[_start(function.__code__)]) > 1
 
 
 def _texts(function: FunctionType) -> Iterator[tuple[str, bool]]:

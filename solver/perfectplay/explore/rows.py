@@ -112,6 +112,15 @@ def find(words: Array, slots: Array, used: Array, row: Array) -> int:
 
 
 @Kernel
+def find_all(table: Rows, words: Array, numbers: Array) -> None:
+    """Writes the number of each row, or -1."""
+    for index in range(len(numbers)):
+        prefetch_slot(table, words, min(index + 16, len(numbers) - 1) * table.width)
+        at = index * table.width
+        numbers[index] = table.slots[probe(table, words, at, home_slot(table, words, at))] - 1
+
+
+@Kernel
 def add_all(table: Rows, words: Array) -> None:
     for at in range(0, len(words), table.width):
         add(table, words, at, home_slot(table, words, at))

@@ -22,8 +22,8 @@ from perfectplay.layers import sorting
 from perfectplay.layers.forward import Block, by_layer, expanded, joined
 from perfectplay.layers.workers import Job
 from perfectplay.store import shards
+from perfectplay.store.bundles import Bundle
 from perfectplay.store.records import Receipt, Shard
-from perfectplay.store.storage import Bundle
 
 
 @frozen

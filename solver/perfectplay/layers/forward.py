@@ -16,16 +16,15 @@ from perfectplay.errors import NotCompilableError
 from perfectplay.explore import blocks, rows
 from perfectplay.explore.exploration import assemble
 from perfectplay.explore.runner import first_faulty
-from perfectplay.graph import Edges, offsets
+from perfectplay.graph import Edges, Graph, joined_edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.workers import Job
-from perfectplay.rules.numbers import to_text
-from perfectplay.store.records import GameFacts, Receipt, Run, Shard
+from perfectplay.rules.numbers import Numbers, to_text
+from perfectplay.store.records import NO_CONSTANT_SUM, GameFacts, Receipt, Run, Shard
 
 Row = list[int]
 
-_NO_CONSTANT_SUM = ("any", "other")  # For rewards that do not add up to 0. Any two different sums would do.
 _SAMPLES_PER_RUN = 256
 _MOST_UNSORTED = 3 << 20  # In words. One large sort is quicker than several small ones and a merge.
 
@@ -74,12 +73,8 @@ def expanded(job: Job, states: Array) -> Iterator[Block]:
 def joined(blocks: Iterable[Block]) -> Block:
     """Blocks as one, with arrays of its own."""
     copies = [Block(Edges(*map(np.copy, each.edges)), each.successors.copy(), each.layers.copy()) for each in blocks]
-    columns = []
-    for name, arrays in zip(Edges._fields, zip(*(block.edges for block in copies), strict=True), strict=True):
-        is_offsets = name.startswith("first") and len(arrays[0]) > 0
-        columns.append(offsets(np.concatenate(list(map(np.diff, arrays)))) if is_offsets else np.concatenate(arrays))
     successors, layers = [block.successors for block in copies], [block.layers for block in copies]
-    return Block(Edges(*columns), np.concatenate(successors), np.concatenate(layers))
+    return Block(joined_edges([block.edges for block in copies]), np.concatenate(successors), np.concatenate(layers))
 
 
 def by_layer(block: Block) -> Iterator[tuple[int, Array | slice]]:
@@ -115,14 +110,7 @@ class _Harvest:
             if self._waiting > _MOST_UNSORTED:
                 self._sorted |= {layer: self.take(layer) for layer in list(self._unsorted)}
                 self._waiting = 0
-            graph = assemble(self.job.runner.view, block.edges)
-            sums = final_sums(graph)
-            self.facts |= GameFacts(
-                has_chance=graph.has_chance,
-                rewards=len(graph.edges.reward) > 0,
-                most_moves=int(np.diff(block.edges.first_move).max()),
-                sums=_NO_CONSTANT_SUM if sums is None else tuple(map(to_text, sums)),
-            )
+            self.facts |= facts_of_graph(assemble(self.job.runner.view, block.edges))
 
     def finish(self, name: str) -> Found:
         runs = []
@@ -130,14 +118,27 @@ class _Harvest:
             pieces = self.take(layer)
             run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
             runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
-        numbers = self.job.runner.view.numbers
-        facts = GameFacts(
-            rounded=not numbers.exact,
-            unordered=self.job.runner.has_unordered_moves,
-            scale=numbers.common_denominator(),
-            largest=min(numbers.ceiling(), 2**62),
-        )
-        return Found(runs, self.facts | facts)
+        runner = self.job.runner
+        return Found(runs, self.facts | facts_of_numbers(runner.view.numbers, runner.has_unordered_moves))
+
+
+def facts_of_graph(graph: Graph) -> GameFacts:
+    sums = final_sums(graph)
+    return GameFacts(
+        has_chance=graph.has_chance,
+        rewards=len(graph.edges.reward) > 0,
+        most_moves=int(np.diff(graph.edges.first_move).max()),
+        sums=NO_CONSTANT_SUM if sums is None else tuple(map(to_text, sums)),
+    )
+
+
+def facts_of_numbers(numbers: Numbers, has_unordered_moves: bool) -> GameFacts:
+    return GameFacts(
+        rounded=not numbers.exact,
+        unordered=has_unordered_moves,
+        scale=numbers.common_denominator(),
+        largest=min(numbers.ceiling(), 2**62),
+    )
 
 
 def put_run(job: Job, name: str, layer: int, rows: Array) -> Run:

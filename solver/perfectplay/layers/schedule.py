@@ -63,6 +63,7 @@ def solve_in_layers(
         if not is_within_limit:
             raise too_large(f"the game has more than max_states={settings.limits.max_states:,} states", states())
         schedule.solve()
+    job.storage.hold(manifest.receipts())
     table = ShardedTable(states(), keeps_order=not folder and not manifest.facts.unordered)
     return TableOracle(view, list(explorer.starts), bool(settings.exact) and manifest.exact, table)
 
@@ -166,11 +167,13 @@ class _Schedule:
 
     def _solve_in(self, arithmetic: Arithmetic) -> None:
         manifest = self._manifest
-        if manifest.summary is None or manifest.summary.arithmetic != arithmetic.name:
-            manifest.summary = Summary(arithmetic.name, arithmetic.scale, manifest.facts.has_chance)
+        terms, begun = (arithmetic.name, arithmetic.scale, manifest.facts.has_chance), manifest.summary
+        if begun is None or (begun.arithmetic, begun.scale, begun.has_chance) != terms:
+            manifest.summary = Summary(*terms)
             for shard in manifest.shards():
                 shard.results = None
             self._commit(always=True)
+        assert manifest.summary
         summary, plan = manifest.summary, self._plan(arithmetic)
         by_number = {layer.layer: layer.shards for layer in manifest.layers}
         for layer in reversed(manifest.layers):

@@ -1,6 +1,5 @@
 """Where the work on shards runs: on local threads, or through an executor such as a Dask client."""
 
-import os
 import sys
 import threading
 import uuid
@@ -14,6 +13,7 @@ from perfectplay.compiler import source
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program
+from perfectplay.cores import usable_cores
 from perfectplay.errors import ParameterError, StoreError
 from perfectplay.explore.probe import compile_expansion
 from perfectplay.explore.runner import Runner
@@ -96,8 +96,7 @@ class Workers:
 @contextmanager
 def workers_for(job: Job, executor: Executor | None) -> Iterator[Workers]:
     """By default, a thread for each core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    own_pool = ThreadPoolExecutor(cores)  # It starts no thread until it is given a task.
+    own_pool = ThreadPoolExecutor(usable_cores())  # It starts no thread until it is given a task.
     try:
         yield Workers(job, executor or own_pool)
     finally:

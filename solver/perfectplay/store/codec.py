@@ -7,6 +7,7 @@ import numbers
 import sys
 from collections.abc import Iterable
 from enum import Enum
+from itertools import repeat
 from typing import Any
 
 from perfectplay.errors import StoreError, brief
@@ -15,17 +16,21 @@ from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Number, fraction, to_sympy, to_text
 from perfectplay.rules.records import build_record, field_names
 
+DEEPEST = 350  # Python's own JSON, and its comparison of tuples, recurse.
+
 
 def class_name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def to_json(state: Any, by_equality: bool = False) -> Json:
+def to_json(state: Any, by_equality: bool = False, depth: int = 0) -> Json:
     """With `by_equality`, equal states give the same JSON, which then cannot be read back."""
     cls = type(state)
+    if depth > DEEPEST:
+        raise StoreError(f"a state that is nested more than {DEEPEST} deep cannot be saved; keep it in a flat tuple")
 
     def each(items: Iterable[object]) -> list[Json]:
-        return [to_json(item, by_equality) for item in items]
+        return list(map(to_json, items, repeat(by_equality), repeat(depth + 1)))
 
     if isinstance(state, Enum) and not (by_equality and isinstance(state, int | str)):
         return {

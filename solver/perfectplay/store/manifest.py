@@ -4,27 +4,36 @@ import functools
 import json
 import os
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from perfectplay.errors import StoreError
+from perfectplay.errors import Error, StoreError
+from perfectplay.formatting import Json
+from perfectplay.output_files import replacing, sync_folder
 from perfectplay.store.codec import dumps
 from perfectplay.store.records import Manifest
-from perfectplay.store.storage import FolderStorage, ZipStorage, replacing
+from perfectplay.store.storage import FolderStorage, ZipStorage
 
 if TYPE_CHECKING:
     import cattrs
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, _LOCK = "perfectplay.json", "perfectplay.lock"
 
 _OWN_FILE = re.compile(r"(perfectplay\.(json|lock)|(keys|results|run)_[-0-9a-z_]+\.bin)(\.[0-9a-f]{8}\.draft)?")
+# What file managers, network drives and backups leave in folders.
+_LITTER = re.compile(
+    r"\.(DS_Store|_.*|nfs\w+|fuse_hidden\w+|smbdelete\w+|directory|localized|git(ignore|keep)|ipynb_checkpoints)"
+    r"|((eh)?thumbs\.db|desktop\.ini|lost\+found|@eaDir|__MACOSX)",
+    re.IGNORECASE,
+)
 _CHECKED_AT_ONCE = 256 << 20
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, RuntimeError, EOFError, struct.error, zipfile.BadZipFile)
 
 
 class Store(NamedTuple):
@@ -49,7 +58,8 @@ def open_store(path: Path) -> Store:
     """A folder or a saved file. Bundles of a large store are checked for size now, and in full when they are used."""
     try:
         storage = FolderStorage(path) if path.is_dir() else ZipStorage(path)
-        manifest = _read_manifest(path)
+        text = storage.member(MANIFEST) if isinstance(storage, ZipStorage) else (path / MANIFEST).read_bytes()
+        manifest = _read_manifest(json.loads(text), path)
     except FileNotFoundError:
         cause = f"it has no {MANIFEST}" if path.exists() else "it does not exist"
         raise StoreError(f"{path} is not a store: {cause}") from None
@@ -57,18 +67,15 @@ def open_store(path: Path) -> Store:
         raise StoreError(
             f"{path} is truncated or corrupt, or is not a store: {MANIFEST} cannot be read ({error})"
         ) from None
+    if manifest.finished:
+        storage.hold(manifest.receipts())
     is_small = sum(receipt.size for receipt in manifest.receipts()) <= _CHECKED_AT_ONCE
     for receipt in manifest.receipts():
-        storage.check(receipt, thoroughly=is_small)
+        storage.content_of(receipt, thoroughly=is_small)
     return Store(manifest, storage)
 
 
-def _read_manifest(path: Path) -> Manifest:
-    if path.is_dir():
-        document = json.loads((path / MANIFEST).read_bytes())
-    else:
-        with zipfile.ZipFile(path) as archive:
-            document = json.loads(archive.read(MANIFEST))
+def _read_manifest(document: Json, path: Path) -> Manifest:
     if (version := document["format"]) > FORMAT:
         raise StoreError(f"{path} has format {version}, which is newer than {FORMAT}; upgrade perfectplay to open it")
     if version not in range(1, FORMAT + 1) or zlib.crc32(dumps(document["content"])) != document["crc"]:
@@ -90,11 +97,11 @@ def writing(folder: Path) -> Iterator[None]:
 
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"{folder} is a file, but a solve needs a folder; pp.load opens a saved file")
-    names = sorted(name for name in os.listdir(folder) if name != ".DS_Store") if folder.exists() else []
-    if foreign := [n for n in names if not _OWN_FILE.fullmatch(n) or (n.endswith(".bin") and MANIFEST not in names)]:
+    if foreign := _foreign_files(folder):
         raise StoreError(f"{folder} holds other files ({', '.join(foreign[:3])}); give a new or empty folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        sync_folder(folder.parent)
         lock = FileLock(folder / _LOCK, blocking=False)
         lock.acquire()
     except Timeout:
@@ -107,13 +114,31 @@ def writing(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def _foreign_files(folder: Path) -> list[str]:
+    """What stands in the way of a new store. One that is begun may have anything beside it, which is left alone."""
+    if not folder.exists() or (folder / MANIFEST).exists():
+        return []
+    names = (name for name in os.listdir(folder) if not _LITTER.fullmatch(name))
+    return sorted(name for name in names if name.endswith(".bin") or not _OWN_FILE.fullmatch(name))
+
+
 def commit(folder: Path, manifest: Manifest) -> None:
-    """Makes this the state from which a solve resumes, and removes the files that it does not name."""
-    with replacing(folder / MANIFEST) as file:
+    """Makes this the state from which a solve resumes, and only then removes the files that it does not name.
+
+    Those that it names were put on the disk as they were written.
+    """
+    with replacing(folder / MANIFEST, StoreError) as file:
         file.write(manifest_bytes(manifest))
-        file.flush()
-        os.fsync(file.fileno())
     wanted = {MANIFEST, _LOCK, *(receipt.name for receipt in manifest.receipts())}
     for name in os.listdir(folder):
         if name not in wanted and _OWN_FILE.fullmatch(name):
             (folder / name).unlink(missing_ok=True)
+
+
+def vouch_for(folder: Path, checked: Manifest) -> None:
+    """Notes in a finished store the fingerprint that it has been checked against, unless it cannot be written."""
+    if is_finished(folder):
+        with suppress(Error, *_UNREADABLE), writing(folder):
+            current = _read_manifest(json.loads((folder / MANIFEST).read_bytes()), folder)
+            if list(current.receipts()) == list(checked.receipts()):
+                commit(folder, checked)

@@ -9,6 +9,7 @@ from attrs import Factory, define, frozen
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.formatting import Json
 
+NO_CONSTANT_SUM = ("any", "other")  # For rewards that do not add up to 0. Any two different sums would do.
 _MOST_SUMS = 3  # It only matters whether there is more than one.
 
 
@@ -91,11 +92,11 @@ class Summary:
 
 @frozen
 class Fingerprint:
-    """Hashes that tell whether a game is the one that was solved."""
+    """Hashes of what a store was made with."""
 
     parameters: dict[str, str] = Factory(dict)
-    behaviour: str = ""
-    code: str | None = None  # None if the sample of its behaviour was the whole game.
+    provenance: str | None = None  # Of the rules' source files and data; None if those were not certain.
+    behaviour: str = ""  # Only formats 1 and 2 have this one. They hashed some kinds of parameter in another way.
 
 
 @define

@@ -12,12 +12,14 @@ from perfectplay.answers.table import GraphTable
 from perfectplay.errors import StoreError
 from perfectplay.explore.exploration import States
 from perfectplay.explore.state_list import StateList
+from perfectplay.output_files import replacing
 from perfectplay.store import shards
-from perfectplay.store.fingerprint import Identity
+from perfectplay.store.bundles import Bundle, write_bundle
+from perfectplay.store.identity import blank_manifest
 from perfectplay.store.layouts import layout_to_json
-from perfectplay.store.manifest import MANIFEST, commit, manifest_bytes, open_store, writing
+from perfectplay.store.manifest import MANIFEST, commit, manifest_bytes, writing
 from perfectplay.store.records import Layer, Manifest, Receipt, Shard, Summary
-from perfectplay.store.storage import Bundle, FolderStorage, replacing, write_bundle
+from perfectplay.store.storage import FolderStorage
 from perfectplay.store.table import ShardedStates
 from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
@@ -27,39 +29,33 @@ Put = Callable[[str, Bundle], Receipt]
 _KEYS, _RESULTS = "keys_all.bin", "results_all.bin"
 
 
-def save(oracle: Oracle, path: Path) -> None:
-    """Writes one zip file, or fills a folder. Only a store of the same game is replaced."""
-    if not oracle.is_perfect_play:
-        raise StoreError("a best response cannot be saved, for it depends on the other strategies")
-    identity = Identity(oracle.view.game, oracle.starts)
+def save(oracle: Oracle, provenance: str | None, path: Path) -> None:
+    """Writes one zip file, or fills a folder."""
+    blank = blank_manifest(oracle.view.game, oracle.starts, provenance)
     if path.is_dir():
         with writing(path):
             if (path / MANIFEST).exists():
                 raise StoreError(f"{path} holds a store already; give a new or empty folder, or a file's name")
-            save_in_folder(oracle, identity, path)
+            save_in_folder(oracle, blank, path)
         return
-    if path.exists() and path.stat().st_size:
-        try:
-            identity.require_same(open_store(path).manifest, str(path))
-        except StoreError as error:
-            raise StoreError(f"{error}; it was not overwritten") from None
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path, StoreError) as file, zipfile.ZipFile(file, "w") as archive:
 
         def put(name: str, bundle: Bundle) -> Receipt:
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 return write_bundle(member, name, bundle)
 
-        archive.writestr(zipfile.ZipInfo(MANIFEST), manifest_bytes(_packed(oracle, identity, put)))
+        archive.writestr(zipfile.ZipInfo(MANIFEST), manifest_bytes(_packed(oracle, blank, put)))
 
 
-def save_in_folder(oracle: Oracle, identity: Identity, folder: Path) -> None:
-    commit(folder, identity.blank_manifest())
-    commit(folder, _packed(oracle, identity, FolderStorage(folder).put))
+def save_in_folder(oracle: Oracle, blank: Manifest, folder: Path) -> None:
+    if not (folder / MANIFEST).exists():  # Bundles without a manifest would be taken for somebody's own files.
+        commit(folder, blank)
+    commit(folder, _packed(oracle, blank, FolderStorage(folder).put))
 
 
-def _packed(oracle: Oracle, identity: Identity, put: Put) -> Manifest:
+def _packed(oracle: Oracle, blank: Manifest, put: Put) -> Manifest:
     """Puts the bundles, and gives their manifest."""
-    manifest, states = evolve(identity.blank_manifest(), finished=True, exact=oracle.exact), oracle.states
+    manifest, states = evolve(blank, finished=True, exact=oracle.exact), oracle.states
     if isinstance(states, ShardedStates):
         return _copied(states, manifest, put)
     if isinstance(oracle, HeapOracle):

@@ -15,7 +15,7 @@ from perfectplay.jit import Array
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Number, to_text
 from perfectplay.store import codec
-from perfectplay.store.storage import Bundle
+from perfectplay.store.bundles import Bundle
 
 
 class _Mix(NamedTuple):

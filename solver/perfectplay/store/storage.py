@@ -1,41 +1,28 @@
-"""Where bundles of arrays are kept: in memory, in a folder, or in one zip file.
+"""Where bundles are kept: in memory, in a folder, or in one zip file.
 
-A bundle is 8 bytes that give the length of a JSON header, the header, and then each array's bytes at a multiple
-of 64. Whoever puts one gets a receipt, which holds its name, its size and its CRC-32, and is needed to get it.
+Whoever puts one gets a receipt, which holds its name, its size and its CRC-32, and is needed to get it.
 """
 
-import errno
-import json
-import mmap
+import io
 import os
 import struct
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-import numpy as np
-
-from perfectplay.errors import LimitError, StoreError
-from perfectplay.formatting import Json
-from perfectplay.jit import Array
-from perfectplay.store.codec import dumps
+from perfectplay.errors import StoreError
+from perfectplay.memory import free_addresses
+from perfectplay.output_files import replacing
+from perfectplay.store.bundles import Bundle, read_bundle, write_bundle
+from perfectplay.store.mapping import mapped, release_pages
 from perfectplay.store.records import Receipt
 
-Bundle: TypeAlias = dict[str, Array]
-
-_ALIGNMENT, _CHUNK = 64, 1 << 22
-
-
-class Extent(NamedTuple):
-    """Where a bundle lies."""
-
-    file: Path
-    offset: int
-    size: int
+READ_WHOLE = 32 << 20  # A store of no more bytes is held in memory, where nothing that befalls its files can reach it.
+_MOST_MAPPINGS = 20_000
+_BUNDLES_KEPT_OPEN = 128
 
 
 class Storage:
@@ -54,107 +41,189 @@ class Storage:
     def drop(self, receipt: Receipt) -> None:
         del self._bundles[receipt.name]
 
+    def hold(self, receipts: Iterable[Receipt]) -> None:
+        """From now on these bundles can be got, whatever then becomes of their files."""
+
+    def release(self) -> None:
+        """Gives back the memory that reading files has taken."""
+
+
+class _Edition(NamedTuple):
+    """Tells a file from another of its name, and from itself after it has been written to."""
+
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, file: Path | int) -> "_Edition":
+        facts = os.stat(file)
+        return cls(facts.st_ino, facts.st_size, facts.st_mtime_ns)
+
+
+class _File(NamedTuple):
+    content: memoryview
+    edition: _Edition | None  # None if the content is a copy.
+
 
 class FolderStorage(Storage):
-    """Bundles are mapped, not read, and each is checked against its receipt when this process first gets it."""
+    """Bundles are mapped, not read. Each is checked against its receipt when it is first got, and after a change."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._checked: set[Receipt] = set()
-
-    def locate(self, name: str) -> Extent:
-        return Extent(self.path / name, 0, (self.path / name).stat().st_size)
+        self.path, self._name = path.absolute(), str(path)
+        self._held: dict[Path, _File] = {}
+        self._sound: dict[Receipt, _Edition | None] = {}  # The edition whose checksum was found to be right.
+        self._recent: dict[Receipt, Bundle] | None = None  # A solve keeps none, for they would count as its memory.
+        self._glanced_at: set[Receipt] | None = None
 
     def put(self, name: str, bundle: Bundle) -> Receipt:
-        with replacing(self.path / name) as file:
+        with replacing(self.path / name, StoreError) as file:
             receipt = write_bundle(file, name, bundle)
-        self._checked.add(receipt)
+        self._sound[receipt] = _Edition.of(self.path / name)
         return receipt
 
     def get(self, receipt: Receipt) -> Bundle:
-        path, offset, size = self.check(receipt, thoroughly=True)
-        with path.open("rb") as file:
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[offset : offset + size]
-        (length,) = struct.unpack_from("<Q", data)
-        bundle, at = {}, 8 + length
-        for name, kind, shape in json.loads(bytes(data[8:at])):
-            dtype = np.dtype(
-                kind if isinstance(kind, str) else [(field, each, tuple(size)) for field, each, size in kind]
-            )
-            at += -at % _ALIGNMENT
-            bundle[name] = np.frombuffer(data, dtype, int(np.prod(shape)), at).reshape(shape)
-            at += bundle[name].nbytes
+        recent = self._recent
+        if recent and receipt in recent and not self._has_changed(receipt):
+            return recent[receipt]
+        if self._glanced_at is not None:
+            self._glanced_at.add(receipt)
+        bundle = read_bundle(self.content_of(receipt, thoroughly=self._glanced_at is None))
+        if recent is not None:
+            self._recent = {**(recent if len(recent) < _BUNDLES_KEPT_OPEN else {}), receipt: bundle}
         return bundle
 
     def drop(self, receipt: Receipt) -> None:
         (self.path / receipt.name).unlink(missing_ok=True)
 
-    def check(self, receipt: Receipt, thoroughly: bool) -> Extent:
-        name, size, crc = receipt
+    def hold(self, receipts: Iterable[Receipt]) -> None:
+        """A store with more files or bytes than the process may map is not held. Then its loss is an error."""
+        listed = list(receipts)
+        size = sum(receipt.size for receipt in listed)
+        if size <= READ_WHOLE or (len(listed) <= _MOST_MAPPINGS and 4 * size < free_addresses()):
+            self._held = {self._place_of(each): self._file_of(each, as_copy=size <= READ_WHOLE) for each in listed}
+        self._recent = {}
+
+    def release(self) -> None:
+        for file in self._held.values():
+            release_pages(file.content)
+
+    @contextmanager
+    def glancing(self) -> Iterator[None]:
+        """For a look that gives no answers, and is not worth reading whole files for their checksums.
+
+        If the look fails, the files that it read are checked after all, since damage may be the cause.
+        """
+        self._glanced_at = read = set[Receipt]()
         try:
-            path, offset, found = self.locate(Path(name).name)
-        except (FileNotFoundError, KeyError):
-            raise StoreError(f"{self.path} is damaged: {name} is missing") from None
-        if found != size:
-            raise StoreError(f"{self.path} is damaged: {name} is truncated or altered ({found:,} bytes, not {size:,})")
-        if thoroughly and receipt not in self._checked:
-            with path.open("rb") as file:
-                file.seek(offset)
-                total = 0
-                for at in range(0, size, _CHUNK):
-                    total = zlib.crc32(file.read(min(_CHUNK, size - at)), total)
-            if total != crc:
-                raise StoreError(f"{self.path} is damaged: {name} is corrupt (its checksum is wrong)")
-            self._checked.add(receipt)
-        return Extent(path, offset, size)
+            yield
+        except Exception:
+            for receipt in read:
+                self.content_of(receipt, thoroughly=True)
+            raise
+        finally:
+            self._glanced_at, self._recent = None, {}
+
+    def content_of(self, receipt: Receipt, *, thoroughly: bool) -> memoryview:
+        """Raises StoreError unless it has the receipt's size and, `thoroughly`, its checksum."""
+        name, size, crc = receipt
+        file = self._file_of(receipt)
+        content = self._part_of(file, name)
+        if len(content) != size:
+            raise self._damaged(f"{name} is truncated or altered ({len(content):,} bytes, not {size:,})")
+        if thoroughly and self._sound.get(receipt, False) != file.edition:
+            if zlib.crc32(content) != crc:
+                raise self._damaged(f"{name} is corrupt (its checksum is wrong)")
+            release_pages(content)
+            self._sound[receipt] = file.edition
+        return content
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets what was copied, and finds the other files by their paths."""
+        copies = {place: bytes(file.content) for place, file in self._held.items() if file.edition is None}
+        return vars(self) | {"_held": copies, "_sound": {}, "_recent": {}}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._held = {place: _File(memoryview(content), None) for place, content in self._held.items()}  # type: ignore[arg-type]
+
+    def _place_of(self, receipt: Receipt) -> Path:
+        return self.path / os.path.basename(receipt.name)
+
+    def _part_of(self, file: _File, name: str) -> memoryview:
+        return file.content
+
+    def _has_changed(self, receipt: Receipt) -> bool:
+        edition = self._sound.get(receipt)
+        return edition is not None and self._edition_now(self._place_of(receipt), edition) != edition
+
+    def _file_of(self, receipt: Receipt, as_copy: bool = False) -> _File:
+        place = self._place_of(receipt)
+        if (held := self._held.get(place)) is None:
+            try:
+                return _opened(place, as_copy)
+            except FileNotFoundError:
+                raise self._damaged(f"{receipt.name} is missing") from None
+            except OSError as error:
+                raise StoreError(f"{place} cannot be read: {error.strerror}") from None
+        if held.edition is None:
+            return held
+        edition = self._edition_now(place, held.edition)
+        if edition.size != held.edition.size:  # To read past the end of a mapped file would kill the process.
+            raise self._damaged(f"{place.name} was overwritten while it was open")
+        return _File(held.content, edition)
+
+    @staticmethod
+    def _edition_now(place: Path, mapped_edition: _Edition) -> _Edition:
+        """Of a file that is mapped. It changes only if the very same file is written to."""
+        try:
+            edition = _Edition.of(place)
+        except OSError:
+            return mapped_edition
+        return edition if edition.inode == mapped_edition.inode else mapped_edition
+
+    def _damaged(self, problem: str) -> StoreError:
+        return StoreError(f"{self._name} is damaged: {problem}")
 
 
 class ZipStorage(FolderStorage):
-    """Read only. Its members are not compressed, so they too can be mapped."""
+    """Read only, and held from the first. Its members are not compressed, so they too can be mapped."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with zipfile.ZipFile(path) as archive:
-            self._members = {member.filename: member for member in archive.infolist()}
+        with path.open("rb") as handle:
+            file = self._held[self.path] = _read(handle, as_copy=_Edition.of(handle.fileno()).size <= READ_WHOLE)
+            with zipfile.ZipFile(handle) as archive:
+                self._members = {member.filename: _span_of(member, file.content) for member in archive.infolist()}
 
-    def locate(self, name: str) -> Extent:
-        member = self._members[name]
-        with self.path.open("rb") as file:
-            file.seek(member.header_offset + 26)
-            name_and_extra = sum(struct.unpack("<HH", file.read(4).ljust(4)))
-        return Extent(self.path, member.header_offset + 30 + name_and_extra, member.file_size)
+    def member(self, name: str) -> bytes:
+        return bytes(self._held[self.path].content[self._members[name]])
 
+    def hold(self, receipts: Iterable[Receipt]) -> None:
+        self._recent = {}
 
-def write_bundle(file: IO[bytes], name: str, bundle: Bundle) -> Receipt:
-    arrays = {key: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for key, array in bundle.items()}
-    header = dumps([[key, _type_to_json(array.dtype), array.shape] for key, array in arrays.items()])
-    pieces = [memoryview(struct.pack("<Q", len(header)) + header)]
-    pieces += [array.reshape(-1).view(np.uint8).data for array in arrays.values()]
-    size = crc = 0
-    for piece in pieces:
-        for part in (bytes(-size % _ALIGNMENT), piece):
-            file.write(part)
-            size, crc = size + len(part), zlib.crc32(part, crc)
-    return Receipt(name, size, crc)
+    def _place_of(self, receipt: Receipt) -> Path:
+        return self.path
+
+    def _part_of(self, file: _File, name: str) -> memoryview:
+        if name not in self._members:
+            raise self._damaged(f"{name} is missing")
+        return file.content[self._members[name]]
 
 
-def _type_to_json(dtype: np.dtype[np.void]) -> Json:
-    return [[name, dtype[name].base.str, dtype[name].shape] for name in dtype.names] if dtype.names else dtype.str
+def _opened(place: Path, as_copy: bool) -> _File:
+    with place.open("rb") as handle:
+        return _read(handle, as_copy)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the path's place only once it is whole."""
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.draft")
-    try:
-        with draft.open("xb") as file:
-            yield file
-        os.replace(draft, path)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise LimitError(
-                f"the disk is full at {path.parent}; free some space and run again, and a solve will resume"
-            ) from None
-        raise StoreError(f"{path} cannot be written: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+def _read(handle: io.BufferedReader, as_copy: bool) -> _File:
+    if as_copy:
+        return _File(memoryview(handle.read()), None)
+    return _File(mapped(handle), _Edition.of(handle.fileno()))
+
+
+def _span_of(member: zipfile.ZipInfo, archive: memoryview) -> slice:
+    """A member's bytes follow its header of 30, the last four of which give the lengths of two more fields."""
+    lengths = bytes(archive[member.header_offset + 26 : member.header_offset + 30]).ljust(4)
+    first = member.header_offset + 30 + sum(struct.unpack("<HH", lengths))
+    return slice(first, first + member.compress_size)

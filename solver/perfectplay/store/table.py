@@ -1,10 +1,10 @@
 """Looks states and results up in shards, without reading them whole."""
 
 import bisect
-import functools
 import itertools
 import json
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -12,17 +12,29 @@ from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.engine.arithmetic import FLOATS
 from perfectplay.engine.results import GraphResults, StateResult, blank_arrays
+from perfectplay.engine.uniqueness import Uniqueness
 from perfectplay.errors import Error, StoreError
+from perfectplay.jit import Array
+from perfectplay.memory import require_room_for
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store import codec, shards
+from perfectplay.store.bundles import Bundle
 from perfectplay.store.records import Manifest
-from perfectplay.store.storage import Bundle, Storage
+from perfectplay.store.storage import Storage
 
 if TYPE_CHECKING:
     from perfectplay.explore.compiled import StateRows
 
-_BUNDLES_KEPT_OPEN = 128
+_LAYERS_COMPARED = 50
+
+
+class Columns(NamedTuple):
+    """All that is stored of some states. A column is None if it is not kept."""
+
+    results: GraphResults
+    nim_values: Array | None
+    signatures: Array | None
 
 
 class ShardedStates:
@@ -38,16 +50,57 @@ class ShardedStates:
         self._shards_in = {
             layer.layer: range(end - len(layer.shards), end) for layer, end in zip(manifest.layers, ends, strict=True)
         }
-        self._bundle = functools.lru_cache(_BUNDLES_KEPT_OPEN)(storage.get)
+        self.goes_by_layer = None not in self._shards_in  # Whether a state's `layer` tells where to look for it.
 
     def __len__(self) -> int:
         return self._first[-1]
 
     def keys_of(self, shard: int) -> Bundle:
-        return self._bundle(self.shards[shard].keys)
+        receipt = self.shards[shard].keys
+        assert receipt
+        return self.storage.get(receipt)
 
     def results_of(self, shard: int) -> Bundle:
-        return self._bundle(self.shards[shard].results)
+        receipt = self.shards[shard].results
+        assert receipt
+        return self.storage.get(receipt)
+
+    def first_of(self, shard: int) -> int:
+        return self._first[shard]
+
+    def shards_in(self, layer: int | None) -> range:
+        return self._shards_in.get(layer, range(0))
+
+    def layer_ranges(self) -> list[range]:
+        """The numbers of each layer's states."""
+        return [range(self._first[each.start], self._first[each.stop]) for each in self._shards_in.values()]
+
+    def rows(self) -> "StateRows | None":
+        """All the states, in a hash table; None if they are not kept as rows."""
+        from perfectplay.explore.compiled import StateRows
+        from perfectplay.explore.rows import table_of
+
+        if self.layout is None:
+            return None
+        require_room_for(len(self) * (8 * self.layout.width + 16))
+        rows = np.concatenate([self.keys_of(number)["rows"] for number in range(len(self.shards))])
+        return StateRows(self.layout, table_of(rows))
+
+    def compare_layers(self) -> None:
+        """Rules that number their layers otherwise than when they were solved are still the same game."""
+        if self.layout and self.goes_by_layer:
+            layers = self.manifest.layers[:: len(self.manifest.layers) // _LAYERS_COMPARED + 1]
+            firsts = ((self.layout.state_of(shard.first), each.layer) for each in layers for shard in each.shards)
+            self.goes_by_layer = self.view.methods.has_layers and all(self.view.layer(s) == n for s, n in firsts)
+
+    def by_shard(self, numbers: Array) -> Iterator[tuple[int, Array, int]]:
+        """For numbers in rising order: each shard that has some, their places there, and where they begin."""
+        at = 0
+        while at < len(numbers):
+            shard, _ = self.place_of(int(numbers[at]))
+            end = int(numbers.searchsorted(self._first[shard + 1]))
+            yield shard, numbers[at:end] - self._first[shard], at
+            at = end
 
     def place_of(self, index: int) -> tuple[int, int]:
         """A state's shard, and its place there."""
@@ -66,12 +119,14 @@ class ShardedStates:
             return self._find_by_digest(key)
         try:
             row = self.layout.row_of(key)
-            among = self._shards_in.get(None) or self._shards_in[self.view.layer(self.layout.state_of(row))]
-        except (MisfitError, KeyError, Error):
+            layers = [self.view.layer(self.layout.state_of(row))] if self.goes_by_layer else self._shards_in
+        except (MisfitError, Error):
             return None
-        shard = bisect.bisect_right(self.shards, row, among.start + 1, among.stop, key=lambda shard: shard.first) - 1
-        place = shards.find_row(self.keys_of(shard), row)
-        return None if place is None else self._first[shard] + place
+        for among in filter(None, map(self._shards_in.get, layers)):
+            shard = bisect.bisect_right(self.shards, row, among.start + 1, among.stop, key=lambda each: each.first) - 1
+            if (place := shards.find_row(self.keys_of(shard), row)) is not None:
+                return self._first[shard] + place
+        return None
 
     def _find_by_digest(self, key: State) -> int | None:
         try:
@@ -85,16 +140,32 @@ class ShardedStates:
 
 class ShardedTable:
     has_only_costs = False
+    may_be_of_other_code = True
 
     def __init__(self, states: ShardedStates, keeps_order: bool = False) -> None:
         assert states.manifest.summary
-        self.states, self.keeps_order, self._summary = states, keeps_order, states.manifest.summary
-        self.has_chance, self.float_error = self._summary.has_chance, self._summary.float_error
-        self.in_floats, self.uniqueness = self._summary.arithmetic == FLOATS.name, self._summary.unique
-        self._extras = functools.lru_cache(_BUNDLES_KEPT_OPEN)(lambda shard: shards.extras_of(states.results_of(shard)))
+        self.states, self.keeps_order, self.summary = states, keeps_order, states.manifest.summary
+        self.in_floats = self.summary.arithmetic == FLOATS.name
+        self._known_extras: dict[int, shards.Extras] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """In another process, a set of texts lists its items in another order."""
+        return vars(self) | {"keeps_order": False}
+
+    @property
+    def has_chance(self) -> bool:
+        return self.summary.has_chance
+
+    @property
+    def float_error(self) -> float:
+        return self.summary.float_error
+
+    @property
+    def uniqueness(self) -> Uniqueness:
+        return self.summary.unique
 
     def may_be_endless(self) -> bool:
-        return self._summary.may_be_endless
+        return self.summary.may_be_endless
 
     def result(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
@@ -107,24 +178,49 @@ class ShardedTable:
         return results.of_state(0)
 
     def all_results(self) -> GraphResults:
-        results, first = self._blank(len(self.states)), 0
-        for number, shard in enumerate(self.states.shards):
-            shards.unpack_results(self.states.results_of(number), np.arange(shard.count), results.arrays, first)
-            extras = self._extras(number)
-            results.mixed |= {first + place: weights for place, weights in extras.mixed.items()}
-            results.unbounded |= {first + place: total for place, total in extras.unbounded.items()}
-            first += shard.count
-        return results
+        return self.columns(np.arange(len(self.states))).results
+
+    def columns(self, numbers: Array, boundary: Array | None = None) -> Columns:
+        """Of these states and, after them, of the boundary's. Each lot is in rising order."""
+        boundary = numbers[:0] if boundary is None else boundary
+        results = self._blank(len(numbers) + len(boundary))
+        nim_values, signatures = np.empty(len(results.arrays.marks), np.int32), np.empty(len(numbers), np.uint64)
+        kept = {"nim", "signature"}
+        for lot, lot_begins in ((numbers, 0), (boundary, len(numbers))):
+            for shard, places, begins in self.states.by_shard(lot):
+                bundle, at = self.states.results_of(shard), lot_begins + begins
+                shards.unpack_results(bundle, places, results.arrays, at)
+                self._copy_extras(shard, places, results, at)
+                kept &= set(bundle["records"].dtype.names or ())
+                if "nim" in kept:
+                    nim_values[at : at + len(places)] = bundle["records"]["nim"][places]
+                if "signature" in kept and lot is numbers:
+                    signatures[at : at + len(places)] = bundle["records"]["signature"][places]
+        return Columns(results, nim_values if "nim" in kept else None, signatures if "signature" in kept else None)
+
+    def _copy_extras(self, shard: int, places: Array, results: GraphResults, at: int) -> None:
+        extras = self._extras(shard)
+        if extras.mixed or extras.unbounded:
+            for index in np.flatnonzero(np.isin(places, [*extras.mixed, *extras.unbounded])).tolist():
+                place = int(places[index])
+                if place in extras.mixed:
+                    results.mixed[at + index] = extras.mixed[place]
+                if place in extras.unbounded:
+                    results.unbounded[at + index] = extras.unbounded[place]
+
+    def _extras(self, shard: int) -> shards.Extras:
+        if shard not in self._known_extras:
+            self._known_extras[shard] = shards.extras_of(self.states.results_of(shard))
+        return self._known_extras[shard]
 
     def rows(self) -> "StateRows | None":
-        from perfectplay.explore.compiled import StateRows
-        from perfectplay.explore.rows import table_of
+        return self.states.rows()
 
-        states = self.states
-        if states.layout is None:
-            return None
-        rows = np.concatenate([states.keys_of(number)["rows"] for number in range(len(states.shards))])
-        return StateRows(states.layout, table_of(rows))
+    def players_at(self, index: int) -> int:
+        """How many values are stored for a state."""
+        shard, place = self.states.place_of(index)
+        bundle = self.states.results_of(shard)
+        return len(shards.text_at(bundle, place).split() if "text" in bundle else bundle["records"]["value"][place])
 
     def signatures(self, index: int) -> list[int] | None:
         signature = self._column("signature", index)
@@ -141,5 +237,5 @@ class ShardedTable:
         return int(records[name][place]) if name in (records.dtype.names or ()) else None
 
     def _blank(self, states: int) -> GraphResults:
-        arrays = blank_arrays(states, self.states.view.players, np.dtype(self._summary.arithmetic))
-        return GraphResults(arrays, self._summary.scale)
+        arrays = blank_arrays(states, self.states.view.players, np.dtype(self.summary.arithmetic))
+        return GraphResults(arrays, self.summary.scale)

@@ -64,7 +64,7 @@ class GeneralSolver:
         if chain := _pure(component, choice, exit_length, effort):
             return chain
         for policy in mixed_candidates(component.floats, effort):
-            if chain := _rational(component, policy, effort):
+            if chain := exact_mix(component, policy, effort):
                 return chain
             if _verified(component.floats, policy, np.zeros(len(component.after)), effort):
                 if results.in_floats:
@@ -196,8 +196,8 @@ def _verified(component: Component, policy: Policy, exit_error: Array, effort: E
     return None
 
 
-def _rational(component: Component, policy: Policy, effort: Effort) -> Chain | None:
-    """The policy with simple fractions for weights, if that is exactly an equilibrium."""
+def exact_mix(component: Component, policy: Policy, effort: Effort) -> Chain | None:
+    """The mixed policy with simple fractions for weights, if that is exactly an equilibrium."""
     assert policy.weights is not None
     weights = np.array([nearest_fraction(weight, 10**6) for weight in policy.weights.tolist()], object)
     starts = np.flatnonzero(np.diff(component.owner[policy.moves], prepend=-1))

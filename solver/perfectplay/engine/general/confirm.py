@@ -1,0 +1,58 @@
+"""Whether results that are given for a component are an equilibrium, though solving it anew might find another."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from perfectplay.engine.effort import Effort
+from perfectplay.engine.general.certify import certify
+from perfectplay.engine.general.chain import Chain
+from perfectplay.engine.general.component import Components, Policy
+from perfectplay.engine.general.improve import is_equilibrium
+from perfectplay.engine.general.solver import exact_mix
+from perfectplay.engine.results import UNBOUNDED, GraphResults, as_floats
+from perfectplay.graph import Graph
+from perfectplay.jit import Array
+
+_LOOSER = 16  # A bound that is proved anew may be this many times the given one.
+
+
+class Confirmer:
+    """The results are given for every state of the graph, and of its boundary."""
+
+    def __init__(self, graph: Graph, results: GraphResults, effort: Effort) -> None:
+        self._components, self._results, self._effort = Components(graph, results), results, effort
+
+    def holds(self, states: Array, policy: Policy) -> bool:
+        """Whether the policy achieves the values, and nobody gains by deviating. Weights are floats."""
+        if self._results.in_floats:
+            with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+                if self._holds_in_floats(states, policy):
+                    return True
+        return self._holds_exactly(states, policy)
+
+    def _holds_in_floats(self, states: Array, policy: Policy) -> bool:
+        component, arrays = self._components.of(states, exact=False), self._results.arrays
+        exit_error = np.where(component.after < 0, arrays.error[self._components.targets(states)], 0.0)
+        certificate = certify(Chain(component, policy, self._effort), exit_error, self._effort)
+        if certificate is None or (arrays.marks[states] & UNBOUNDED).any():
+            return False
+        is_tight = certificate.is_close(exit_error) or certificate.error.max() <= _LOOSER * arrays.error[states].max()
+        allowed = (certificate.error + arrays.error[states])[:, None]
+        return bool(is_tight and (abs(certificate.value - arrays.value[states]) <= allowed).all())
+
+    def _holds_exactly(self, states: Array, policy: Policy) -> bool:
+        component, arrays, effort = self._components.of(states, exact=True), self._results.arrays, self._effort
+        if policy.weights is not None:
+            chain = exact_mix(component, policy, effort)
+        elif not is_equilibrium(chain := Chain(component, policy, effort), effort):
+            return False
+        if chain is None:
+            return False
+        is_finite = arrays.marks[states] & UNBOUNDED == 0
+        if (is_finite == chain.drift.any(axis=1)).any():
+            return False
+        found, given = chain.value[is_finite], arrays.value[states[is_finite]]
+        if self._results.in_floats:
+            return bool((abs(as_floats(found) - given) <= 2 * arrays.error[states].max()).all())
+        return bool((found == given).all())

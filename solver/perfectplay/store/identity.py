@@ -1,0 +1,97 @@
+"""Which game a store is for: its class's name and its parameters. Whether its rules are the same is for `verifying`."""
+
+import array
+import collections
+import functools
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from perfectplay.errors import StoreError
+from perfectplay.formatting import Json, json_value
+from perfectplay.inputs.parameters import parameters_of, values_of
+from perfectplay.rules.base import AnyRules, State
+from perfectplay.store.codec import dumps, to_json
+from perfectplay.store.digests import attributes_of, is_from_library
+from perfectplay.store.records import Fingerprint, Manifest
+
+_CONTAINERS = (dict, set, list)
+
+
+def blank_manifest(game: AnyRules, starts: list[State], provenance: str | None) -> Manifest:
+    """Of a store for this game that holds nothing yet."""
+    for_people = {name: json_value(value) for name, value in values_of(game).items()}
+    return Manifest(type(game).__name__, for_people, fingerprint_of(game, provenance), list(map(to_json, starts)))
+
+
+def fingerprint_of(game: AnyRules, provenance: str | None) -> Fingerprint:
+    """A field that is an empty container by default may be a memo, so it is left out."""
+    memos = {each.name for each in parameters_of(type(game)) if getattr(each.default, "factory", None) in _CONTAINERS}
+    hashes = {name: _hash_of(value) for name, value in values_of(game).items() if name not in memos}
+    return Fingerprint(hashes, provenance)
+
+
+def require_same_game(game: AnyRules, manifest: Manifest, place: str) -> None:
+    """A parameter that only one of them has is a change to the rules."""
+    if manifest.game != type(game).__name__:
+        raise StoreError(f"{place} holds the game {manifest.game}, not {type(game).__name__}")
+    stored, values = manifest.fingerprint, values_of(game)
+    for name, ours in fingerprint_of(game, None).parameters.items():
+        if stored.parameters.get(name, ours) == ours:
+            continue
+        was, now = manifest.parameters[name], json_value(values[name])
+        if stored.behaviour and (was == now or not _is_plain(values[name])):
+            continue
+        change = f"was {was!s:.80}, and is now {now!s:.80}" if f"{was!s:.80}" != f"{now!s:.80}" else "has changed"
+        raise StoreError(f"{place} was made with other parameters: {name} {change}")
+
+
+def _is_plain(value: object) -> bool:
+    """Whether every format has hashed it alike."""
+    if isinstance(value, tuple | list | set):
+        return all(map(_is_plain, value))
+    try:
+        to_json(value, True)
+    except StoreError:
+        return False
+    return True
+
+
+def _hash_of(value: object) -> str:
+    return hashlib.sha256(dumps(_contents(value, frozenset()))).hexdigest()
+
+
+def _contents(value: Any, enclosing: frozenset[int]) -> Json:
+    """All that a parameter holds, alike for equal ones. Code counts for nothing here."""
+
+    def each(items: Iterable[object]) -> list[Json]:
+        inner = enclosing | {id(value)}
+        return [_contents(item, inner) for item in items]
+
+    if id(value) in enclosing:
+        return None
+    if isinstance(value, list | tuple | collections.deque | array.array):
+        return each(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return _contents(value.tolist(), enclosing)
+    if isinstance(value, set | frozenset):
+        return {"set": sorted(each(value), key=json.dumps)}
+    if isinstance(value, Mapping):
+        return {"mapping": sorted(each(value.items()), key=json.dumps)}
+    if hasattr(value, "adj") and hasattr(value, "graph"):  # A networkx graph, whose name is only that of its file.
+        return {"graph": each([value.nodes, value.adj, {**value.graph, "name": None}])}
+    if isinstance(value, functools.partial):
+        return {"partial": each([value.args, value.keywords])}
+    if isinstance(value, PurePath | Decimal | complex | range):
+        return str(value)
+    if _is_plain(value):
+        return to_json(value, True)
+    if isinstance(value, type) or (is_from_library(type(value)) and not isinstance(value, SimpleNamespace)):
+        return None
+    return {"object": each(item for item in attributes_of(value).items() if not item[0].startswith("_"))}

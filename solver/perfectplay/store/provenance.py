@@ -1,0 +1,189 @@
+"""A hash of all the source files and data that a game's rules can depend on, or None if that is not certain.
+
+It never refuses a store. It only tells whether one that is too large to check whole needs a warning. So whatever
+might read a file, the environment or a clock, or cannot be taken apart, makes it uncertain.
+"""
+
+import builtins
+import dis
+import re
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+import attrs
+
+from perfectplay.compiler import source
+from perfectplay.rules.base import AnyRules, Rules
+from perfectplay.rules.views import KINDS
+from perfectplay.store.digests import Digester, OpaqueError, hashed, is_library
+
+if TYPE_CHECKING:
+    from perfectplay.store.records import Manifest
+
+STEPS_A_SECOND = 400_000  # Objects that are taken apart.
+
+# Packages whose results depend on their arguments alone, but for the two kinds of exception that follow.
+_PURE = re.compile(
+    r"_?(abc|array|attrs?|bisect|builtins|c?math|collections|copy|copyreg|dataclasses|decimal|enum|fractions|functools"
+    r"|gmpy2|heapq|itertools|mpmath|networkx|numbers|numpy|operator|perfectplay|re|statistics|string|struct|sympy|types"
+    r"|typing)"
+)
+_IMPURE_BUILTINS = {"input", "eval", "exec", "globals", "id", "hash", "__import__"}  # `open` is in the package `io`.
+_IMPURE_MEMBER = re.compile(r"load(txt)?|fromfile|genfromtxt|fromregex|memmap|random|getcontext|make|read_\w+")
+_HAVE_IMPURE_MEMBERS = ("numpy", "networkx", "decimal", "perfectplay")
+
+_BY_COMPUTED_NAME = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__"}
+_FOR_PEOPLE = {"show", "describe"}
+_MAKERS = ("__init__", "__new__", "__getattr__")  # Where a library writes these for a class, they hold its defaults.
+
+
+class Origin(NamedTuple):
+    """Where a solution came from."""
+
+    provenance: str | None  # Of the rules that all its results are known to follow from.
+    place: Path | None = None  # Its store.
+    doubted: "Manifest | None" = None  # That store's, if it was opened with a warning.
+
+
+def provenance_of(game: AnyRules, most_steps: float = STEPS_A_SECOND) -> str | None:
+    try:
+        return _Survey(most_steps).of_game(game)
+    except Exception:  # Besides OpaqueError: users' objects may raise anything when they are taken apart.
+        return None
+
+
+class _Survey(Digester):
+    """Functions, classes and modules are numbered as they are met, and what they hold is followed afterwards.
+
+    Of a game's class or a user's module, only the members that some code names are followed.
+    """
+
+    def __init__(self, most_steps: float) -> None:
+        super().__init__(most_steps)
+        self._texts: dict[str, int] = {}
+        self._functions: dict[tuple[CodeType, int], int] = {}  # By their code, and the id of their globals.
+        self._namespaces: list[type | ModuleType] = []
+        self._names = {name for kind in KINDS for name in dir(kind.base)} - _FOR_PEOPLE
+        self._packages: set[str] = set()  # Libraries that are used as a whole, so that any member is within reach.
+        self._computes_names = False
+        self._pending: list[object] = []
+
+    def of_game(self, game: AnyRules) -> str:
+        digests, followed = [self.of(game)], set[tuple[int, str]]()
+        while self._pending or self._finds_members(followed):
+            digests.append(self.of(self._pending.pop()))
+        may_be_impure = self._computes_names or any(map(_IMPURE_MEMBER.fullmatch, self._names))
+        if may_be_impure and self._packages.intersection(_HAVE_IMPURE_MEMBERS):
+            raise OpaqueError
+        return hashed([*digests, *self._texts])
+
+    def _finds_members(self, followed: set[tuple[int, str]]) -> bool:
+        for number, namespace in enumerate(self._namespaces):
+            is_whole = self._computes_names or (isinstance(namespace, type) and not issubclass(namespace, Rules))
+            for name, member in sorted(vars(namespace).items()):
+                is_used = is_whole or name in self._names or name.startswith("__")
+                if is_used and (number, name) not in followed and not _is_bookkeeping(name, member):
+                    followed.add((number, name))
+                    self._pending.append((number, name, member))
+        return bool(self._pending)
+
+    def _of_code(self, thing: type | FunctionType | BuiltinFunctionType | ModuleType) -> str:
+        if isinstance(thing, FunctionType):
+            return self._of_function(thing)
+        if isinstance(thing, ModuleType) and is_library(thing.__name__):
+            return self._of_package(thing.__name__)
+        if not isinstance(thing, ModuleType) and is_library(thing.__module__ or "builtins"):
+            return self._of_library_member(thing.__module__ or "builtins", thing.__name__)
+        if isinstance(thing, BuiltinFunctionType) or not _is_written_in_python(thing):
+            raise OpaqueError
+        if thing not in self._namespaces:
+            self._namespaces.append(thing)
+            if isinstance(thing, type):
+                self._pending.append((thing.__name__, thing.__bases__, type(thing), _hooks_of_fields(thing)))
+        return f"namespace {self._namespaces.index(thing)}"
+
+    def _of_package(self, module: str) -> str:
+        if module == "builtins":
+            raise OpaqueError
+        self._packages.add(_pure_package(module))
+        return module
+
+    def _of_library_member(self, module: str, name: str) -> str:
+        if name in _IMPURE_BUILTINS and module == "builtins":
+            raise OpaqueError
+        self._computes_names |= name in _BY_COMPUTED_NAME
+        return f"{_pure_package(f'{module}.{name}')}.{name}"
+
+    def _of_function(self, function: FunctionType) -> str:
+        code, cells = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
+        held = (cells, function.__defaults__, function.__kwdefaults__)
+        if _is_generated(function):
+            return self.of_each(code.co_name, held)
+        if is_library(module := function.__globals__.get("__name__", "")):
+            if "<locals>" in code.co_qualname:  # It was made at run time, and may hold the user's own.
+                return self.of_each(code.co_qualname, (*held, getattr(function, "__wrapped__", None)))
+            return self._of_library_member(module, code.co_name)
+        key = code, id(function.__globals__)
+        if key not in self._functions:
+            self._functions[key] = len(self._functions)
+            text, node = source.text_and_definition(function)  # It raises unless the file has the code that runs.
+            file = self._texts.setdefault(text, len(self._texts))
+            self._pending.append((file, node.lineno, node.col_offset, self._globals_of(function)))
+        return self.of_each(f"function {self._functions[key]}", (*held, vars(function)))
+
+    def _globals_of(self, function: FunctionType) -> dict[str, object]:
+        """Those that it reads. It also takes note of the other names in it, and of its imports."""
+        used = {}
+        for code in source.nested_codes(function.__code__):
+            self._names.update(code.co_names)
+            self._computes_names |= not _BY_COMPUTED_NAME.isdisjoint(code.co_names)
+            for step in dis.get_instructions(code):
+                if step.opname == "IMPORT_NAME":
+                    self._of_package(step.argval)
+                elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                    used[step.argval] = function.__globals__.get(step.argval, getattr(builtins, step.argval, None))
+        return dict(sorted(used.items()))
+
+
+def _pure_package(path: str) -> str:
+    """The first part of a dotted name. Raises OpaqueError unless what it names is pure."""
+    package, *rest = path.split(".")
+    is_excepted = package in _HAVE_IMPURE_MEMBERS and any(map(_IMPURE_MEMBER.fullmatch, rest))
+    if is_excepted or not _PURE.fullmatch(package) or not is_library(package):
+        raise OpaqueError
+    return package.lstrip("_")
+
+
+def _is_written_in_python(namespace: type | ModuleType) -> bool:
+    if isinstance(namespace, type):  # A class that is written in C has methods that cannot be taken apart.
+        return True
+    return (getattr(namespace, "__file__", None) or ".py").endswith(".py")
+
+
+def _is_generated(function: FunctionType) -> bool:
+    """Whether attrs, `dataclass` or `namedtuple` wrote it."""
+    code = function.__code__
+    return (
+        code.co_filename.startswith("<attrs generated")
+        or code.co_qualname.startswith("__create_fn__")
+        or function.__globals__.get("__name__", "").startswith("namedtuple_")
+    )
+
+
+def _is_bookkeeping(name: str, member: object) -> bool:
+    """Whether Python or a library put this member in a class or a module, for its own use."""
+    if isinstance(member, MemberDescriptorType | GetSetDescriptorType) or name.startswith(("_abc_", "__annotate")):
+        return True
+    if not (name.startswith("_") and name.endswith("_")):
+        return False
+    function = getattr(member, "__func__", member)
+    if not isinstance(function, FunctionType):
+        return not hasattr(function, "__wrapped__")
+    is_users = not _is_generated(function) and not is_library(function.__globals__.get("__name__", ""))
+    return not (is_users or name in _MAKERS or hasattr(function, "__wrapped__"))
+
+
+def _hooks_of_fields(cls: type) -> list[object]:
+    """What attrs calls when it makes or compares instances."""
+    return [(field.default, field.converter, field.eq_key) for field in attrs.fields(cls)] if attrs.has(cls) else []

@@ -1,0 +1,149 @@
+"""The plain check of one stored state: its successors are there, and its results follow from theirs.
+
+On a cycle that is necessary, but not enough, since wrong values can hold each other up. `resolving.py` settles that.
+"""
+
+import math
+from typing import NamedTuple
+
+from perfectplay.answers.oracle import DRAW, WIN, TableOracle, outcome_of
+from perfectplay.answers.policy import rounding_in
+from perfectplay.engine.kernels.grundy import NO_VALUE
+from perfectplay.engine.nimbers import mex
+from perfectplay.engine.results import CYCLIC, ENDLESS, StateResult
+from perfectplay.formatting import number_text, plural
+from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.numbers import Number, Vector, to_float
+from perfectplay.rules.views.base import Option, View
+from perfectplay.store.table import ShardedTable
+from perfectplay.verifying.outcomes import StaleError, shown, wrong_nim_value
+
+
+class _Step(NamedTuple):
+    """A move, with what the store says of where it leads."""
+
+    option: Option
+    worth: Vector
+    target: int  # The number of its first next state.
+
+
+def vector_text(vector: Vector) -> str:
+    texts = [repr(number) if isinstance(number, float) else number_text(number) for number in vector]
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+class Inspector:
+    def __init__(self, oracle: TableOracle) -> None:
+        self.oracle, self._view, self._table = oracle, oracle.view, oracle.table
+        self.has_seen_another_order = False  # Whether some state lists its moves otherwise than when it was solved.
+
+    def with_view(self, view: View) -> "Inspector":
+        """For a piece that was rebuilt with this view of the same game, perhaps on another thread."""
+        twin = Inspector(TableOracle(view, self.oracle.starts, self.oracle.exact, self._table))
+        twin.has_seen_another_order = self.has_seen_another_order
+        return twin
+
+    def require_players(self, number: int) -> None:
+        """This comes first, on any state with results: those for another number of players cannot even be read."""
+        if isinstance(self._table, ShardedTable) and (stored := self._table.players_at(number)) != self._view.players:
+            raise StaleError(f"it is for {plural(stored, 'player')}, and the game now has {self._view.players}")
+
+    def check(self, number: int, *, timed_on_cycles: bool = False) -> None:
+        """Raises StaleError. On a cycle a player may be right not to hurry or delay, so that is tested on request."""
+        state, result = self._table.states[number], self._table.result(number)
+        mover, options, payoff = self._view.expand(state)
+        steps = [self._step(state, option) for option in options]
+        if steps:
+            problem = self._problem_with_moves(number, max(mover, 0), steps, result, timed_on_cycles)
+        else:
+            problem = self._problem_at_the_end(self._view.numbers.vectors[payoff], result)
+        if problem:
+            raise StaleError.in_state(self._view, state, problem)
+        self._check_nim_value(number, steps)
+
+    def _step(self, state: State, option: Option) -> _Step:
+        view, targets = self._view, []
+        for after in option.states:
+            if (target := self._table.states.find(view.key(after))) is None:
+                problem = f"{self._named(state, option)} leads to {shown(view, after)}, which is not stored"
+                raise StaleError.in_state(view, state, problem)
+            targets.append(target)
+        return _Step(option, self.oracle.worth(option, targets), targets[0])
+
+    def _named(self, state: State, option: Option) -> str:
+        return "chance" if self._view.turn(state) == CHANCE else f"the move {self._view.describe(state, option.move)}"
+
+    def _problem_at_the_end(self, payoffs: Vector, result: StateResult) -> str | None:
+        payoffs = tuple(map(to_float, payoffs)) if self.oracle.in_floats else payoffs
+        if result.unbounded or not _is_near(payoffs, result.value, result.error):
+            return f"the game ends with {vector_text(payoffs)}, but {_stored(result)}"
+        if self._has_lengths and result.length:
+            return "the game is over, but it is stored as going on"
+        return None
+
+    @property
+    def _has_lengths(self) -> bool:
+        return self._view.players == 2 and not self.oracle.has_chance and not self.oracle.in_floats
+
+    def _problem_with_moves(
+        self, number: int, mover: int, steps: list[_Step], result: StateResult, timed_on_cycles: bool
+    ) -> str | None:
+        if result.unbounded:
+            return (
+                None if any(map(self._is_unbounded, steps)) else f"every move has a finite total, but {_stored(result)}"
+            )
+        rounding = rounding_in(self.oracle, result, [step.option for step in steps])
+        best = max(steps, key=lambda step: _sortable(step.worth[mover]))
+        players = range(self._view.players) if len(result.moves) == 1 else [mover]  # A mix is a mean, for the others.
+        matching = {
+            place: step
+            for place, step in enumerate(steps)
+            if all(abs(step.worth[player] - result.value[player]) <= rounding for player in players)
+        }
+        if not matching or best.worth[mover] - result.value[mover] > rounding:
+            move = self._named(self._table.states[number], best.option)
+            return f"{move} is worth {vector_text(best.worth)}, but {_stored(result)}"
+        self.has_seen_another_order |= not result.moves.keys() <= matching.keys()
+        if not self._has_lengths or len(result.moves) > 1 or any(step.option.odds for step in steps):
+            return None
+        is_timed = timed_on_cycles or not result.marks & CYCLIC
+        return self._problem_with_length(mover, list(matching.values()), result, is_timed)
+
+    def _is_unbounded(self, step: _Step) -> bool:
+        return any(self._table.result(self.oracle.index(after)).unbounded for after in step.option.states)
+
+    def _problem_with_length(self, mover: int, best: list[_Step], result: StateResult, is_timed: bool) -> str | None:
+        outcome = outcome_of(result.value[mover] - result.value[1 - mover])
+        lengths = [min(self._table.result(step.target).length + 1, ENDLESS) for step in best]
+        expected = min(lengths) if outcome == WIN else max(lengths)
+        if outcome == DRAW:  # Its length counts only where rewards can make it part of a win.
+            holds = result.length in lengths or not self._view.methods.has_rewards or not is_timed
+        else:
+            holds = result.length == expected if is_timed else result.length in lengths or result.length == ENDLESS
+        return None if holds else f"the {outcome} takes {_moves(expected)}, but is stored with {_moves(result.length)}"
+
+    def _check_nim_value(self, number: int, steps: list[_Step]) -> None:
+        stored = self._table.nim_value(number) if self._view.has_nim_values else None
+        if stored is not None and stored != NO_VALUE:
+            found = mex({self._table.nim_value(step.target) for step in steps})
+            if found != stored:
+                raise wrong_nim_value(self._view, self._table.states[number], found, stored)
+
+
+def _is_near(first: Vector, second: Vector, tolerance: float) -> bool:
+    return all(abs(a - b) <= tolerance for a, b in zip(first, second, strict=True))
+
+
+def _sortable(worth: Number) -> Number:
+    """A total that is undefined ranks last."""
+    return -math.inf if isinstance(worth, float) and math.isnan(worth) else worth
+
+
+def _stored(result: StateResult) -> str:
+    return (
+        "it is stored with no finite total" if result.unbounded else f"its stored value is {vector_text(result.value)}"
+    )
+
+
+def _moves(length: int) -> str:
+    return "endless play" if length == ENDLESS else plural(length, "move")

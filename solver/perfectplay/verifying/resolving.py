@@ -1,0 +1,240 @@
+"""Solves a piece anew from the stored results around it, and compares.
+
+Where the two agree in all that a query reads, the stored results are right. Where they do not, they may still be: the
+rules may list tied moves in another order. Only those states are looked into, by the plain check and, on a cycle, by
+the general method.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from attrs import evolve
+
+from perfectplay.answers.signatures import chosen_signatures, signature, signature_in
+from perfectplay.engine.dispatch import solve_components
+from perfectplay.engine.effort import Effort
+from perfectplay.engine.kernels import grundy
+from perfectplay.engine.order import Order, acyclic_order, solving_order
+from perfectplay.engine.results import CYCLIC, UNBOUNDED, GraphResults, ResultArrays, Unbounded, as_floats
+from perfectplay.errors import UnsolvableError
+from perfectplay.explore.exploration import assemble
+from perfectplay.graph import Graph, first_edges, offsets
+from perfectplay.jit import Array
+from perfectplay.memory import require_room_for
+from perfectplay.rules.base import State
+from perfectplay.rules.views.base import View
+from perfectplay.store.table import Columns
+from perfectplay.verifying.inspector import Inspector, vector_text
+from perfectplay.verifying.outcomes import Patience, StaleError, wrong_nim_value
+from perfectplay.verifying.pieces import Piece
+
+if TYPE_CHECKING:
+    from perfectplay.engine.general.component import Policy
+
+_MOST_TRIED_FOR_A_CAUSE = 200
+
+
+class Resolution:
+    """Of one piece. `fresh` is None if it has no solution now."""
+
+    def __init__(self, inspector: Inspector, piece: Piece, stored: Columns, patience: Patience) -> None:
+        self._inspector, self._oracle, self._view = inspector, inspector.oracle, inspector.oracle.view
+        self._piece, self._stored, self._patience = piece, stored, patience
+        self.graph, self._count = assemble(self._view, piece.edges, self._oracle.has_chance), len(piece.edges.mover)
+        if piece.has_inner_moves:
+            self.order = solving_order(first_edges(self.graph.edges), self.graph.edges.target)
+        else:
+            self.order = acyclic_order(np.arange(self._count, dtype=np.int32))
+        if self.order.has_cycles and self.graph.has_chance:
+            patience.require_for_cycle(int(self.order.size.max()))
+        self._given = _wide_enough(stored.results, self.graph, piece.has_inner_moves)
+        self._effort = Effort(patience.monitor)
+        self._failure: UnsolvableError | None = None
+        self.fresh = self._solved()
+
+    def check(self) -> bool:
+        """Raises StaleError. Gives whether the values are the very ones that a fresh solve finds."""
+        differs, is_mistimed = self._differing_values(), self._differing_lengths()
+        if differs.any() or is_mistimed.any():
+            self._patience.extend()
+            if differs.any() and self._oracle.uniqueness.unique:
+                raise self._other_value(self.order.states[differs[self.order.states]])
+            is_mistimed |= self._leading_to(is_mistimed)
+            inherits = self._leading_to(differs)
+            self._look_into(differs | inherits | is_mistimed | self._differing_policies(), is_mistimed)
+            self._require_the_tie_rule(differs & ~inherits)
+        elif self.order.has_cycles:
+            self._look_into(self._differing_policies(), is_mistimed)
+        self._compare_nim_values()
+        return not differs.any()
+
+    def float_gap(self) -> float:
+        """How far apart fresh and stored values are, in floats."""
+        if not self.fresh or not self._given.in_floats:
+            return 0.0
+        return float(abs(self.fresh.arrays.value[: self._count] - self._given.arrays.value[: self._count]).max())
+
+    def _solved(self) -> GraphResults | None:
+        given, count = self._given, self._count
+        require_room_for(sum(array.nbytes for array in given.arrays))
+        fresh = GraphResults(ResultArrays(*map(np.copy, given.arrays)), given.scale)
+        for array in fresh.arrays:
+            array[:count] = 0
+        fresh.unbounded = {state: total for state, total in given.unbounded.items() if state >= count}
+        try:
+            solve_components(self.graph, self.order, fresh, self._effort, lambda i: self._view.show(self._state(i)))
+        except UnsolvableError as error:
+            self._failure = error
+            return None
+        return fresh
+
+    # What differs. Each gives a flag for each of the piece's own states.
+
+    def _differing_values(self) -> Array:
+        if not self.fresh:
+            return np.ones(self._count, bool)
+        ours, theirs = (ResultArrays(*(a[: self._count] for a in each.arrays)) for each in (self.fresh, self._given))
+        if np.array_equal(ours.value, theirs.value):
+            differs = np.zeros(self._count, bool)
+        elif self._given.in_floats:
+            differs = ~(abs(ours.value - theirs.value).max(axis=1) <= ours.error + theirs.error)
+        else:
+            differs = (ours.value != theirs.value).any(axis=1)
+        for state in self.fresh.unbounded.keys() | self._given.unbounded.keys():
+            if state < self._count:
+                differs[state] = not _are_alike(self.fresh.unbounded.get(state), self._given.unbounded.get(state))
+        return differs
+
+    def _differing_lengths(self) -> Array:
+        """The length of a draw counts only where rewards can make it part of a win."""
+        given, count = self._given.arrays, self._count
+        if not self.fresh or self.graph.players != 2 or self.graph.has_chance or self._given.in_floats:
+            return np.zeros(count, bool)
+        differs: Array = self.fresh.arrays.length[:count] != given.length[:count]
+        if differs.any() and not self._view.methods.has_rewards:
+            differs &= given.value[:count, 0] != given.value[:count, 1]
+        differs &= given.marks[:count] & UNBOUNDED == 0
+        return differs
+
+    def _differing_policies(self) -> Array:
+        """Off cycles any best move will do, and a query finds one by the values."""
+        if not self.fresh or not self.order.has_cycles:
+            return np.zeros(self._count, bool)
+        ours, theirs, count = self.fresh.arrays, self._given.arrays, self._count
+        if self._stored.signatures is None:
+            differs = (ours.choice[:count] != theirs.choice[:count]) | self._piece.has_unordered_moves
+        else:
+            differs = chosen_signatures(self.graph, ours.choice, self._numbers()) != self._stored.signatures
+        for state in self.fresh.mixed.keys() | self._given.mixed.keys():
+            if state < count and self.fresh.mixed.get(state) != self._given.mixed.get(state):
+                differs[state] = True
+        flags: Array = (differs | (theirs.marks[:count] & CYCLIC == 0)) & (ours.marks[:count] & CYCLIC > 0)
+        return flags
+
+    def _leading_to(self, flags: Array) -> Array:
+        edges = self.graph.edges
+        flagged = offsets(np.append(flags, False)[np.minimum(edges.target, self._count)])
+        return np.diff(flagged[first_edges(edges)]) > 0
+
+    def _compare_nim_values(self) -> None:
+        if (stored := self._stored.nim_values) is not None and self._view.has_nim_values:
+            found = grundy.nim_values(self.graph.edges, self.order, stored[self._count :])
+            require_nim_values(self._view, self._state, self.order, found, stored[: self._count])
+
+    # The closer look.
+
+    def _look_into(self, is_doubted: Array, is_mistimed: Array) -> None:
+        if not is_doubted.any():
+            return
+        from perfectplay.engine.general.confirm import Confirmer
+
+        confirmer = Confirmer(self.graph, self._given, self._effort)
+        for states, is_cyclic in self._components_with(is_doubted):
+            for state in states[is_doubted[states]].tolist():
+                self._inspector.check(self._piece.first + state, timed_on_cycles=bool(is_mistimed[state]))
+                self._effort.tick()
+            if is_cyclic and not confirmer.holds(states, self._stored_policy(states)):
+                problem = "the stored policy is no longer perfect play on the cycle through it"
+                raise StaleError.in_state(self._view, self._state(int(states[is_doubted[states]][0])), problem)
+
+    def _components_with(self, flags: Array) -> Iterator[tuple[Array, bool]]:
+        """Successors first."""
+        order, places = self.order, np.flatnonzero(flags[self.order.states])
+        if order.has_cycles and len(places):
+            begins = np.maximum.accumulate(np.where(order.size > 0, np.arange(self._count), 0))[places]
+            places = np.unique(np.where(places < begins + order.size[begins], begins, places))
+        for place in places.tolist():
+            yield order.component_at(place), order.has_cycles and bool(order.size[place])
+
+    def _stored_policy(self, states: Array) -> "Policy":
+        """As queries give it, in the numbers of a component's moves."""
+        from perfectplay.engine.general.component import Policy
+
+        view, oracle, first_move, numbers = self._view, self._oracle, self.graph.edges.first_move, self._numbers()
+        weights: dict[int, float] = {}
+        for state, begins in zip(states.tolist(), offsets(np.diff(first_move)[states]).tolist(), strict=False):
+            key, moves = self._state(state), range(first_move[state], first_move[state + 1])
+            listed = [signature_in(self.graph, move, numbers) for move in moves]
+            for move, weight in (oracle.play(key) or {None: 1}).items():
+                option = view.option(key, move)
+                wanted = signature(view.numbers, option.odds, map(oracle.index, option.states), option.rewards)
+                place = begins + listed.index(wanted)
+                weights[place] = weights.get(place, 0.0) + float(weight)
+            self._effort.tick()
+        played = sorted(weights)
+        return Policy(np.array(played), None if len(played) == len(states) else np.array([weights[m] for m in played]))
+
+    def _require_the_tie_rule(self, differs: Array) -> None:
+        """Off cycles, equilibria differ only in a tie. That goes to the first move, unless the order has changed."""
+        if self.fresh and not self._inspector.has_seen_another_order:
+            for state in np.flatnonzero(differs & (self.fresh.arrays.marks[: self._count] & CYCLIC == 0))[:1]:
+                raise self._other_value(np.array([state]))
+
+    def _other_value(self, states: Array) -> StaleError:
+        """The difference begins in the first of these states. The plain check says more, if it can see the cause."""
+        for state in states[:_MOST_TRIED_FOR_A_CAUSE].tolist():
+            self._inspector.check(self._piece.first + state)
+        if not self.fresh:
+            return StaleError(f"it can no longer be solved: {self._failure}")
+        found, stored = (_value_text(each, int(states[0])) for each in (self.fresh, self._given))
+        return StaleError.in_state(self._view, self._state(states[0]), f"the value is {found}, but {stored} is stored")
+
+    def _numbers(self) -> Array:
+        return np.concatenate([self._piece.numbers(), self._piece.boundary])
+
+    def _state(self, index: int) -> State:
+        return self._oracle.states[self._piece.first + int(index)]
+
+
+def require_nim_values(view: View, state_at: Callable[[int], State], order: Order, found: Array, stored: Array) -> None:
+    if not np.array_equal(found, stored):
+        state = int(order.states[(found != stored)[order.states]][0])
+        raise wrong_nim_value(view, state_at(state), found[state], stored[state])
+
+
+def _wide_enough(results: GraphResults, graph: Graph, has_inner_moves: bool) -> GraphResults:
+    """Ints that held the old rules' numbers may not hold the new ones."""
+    value, numbers = results.arrays.value, graph.numbers
+    if value.dtype.kind != "i":
+        return results
+    largest = max(numbers.ceiling() * results.scale, 1)
+    if len(graph.edges.reward):
+        largest = largest * (len(graph) + 1 if has_inner_moves else 1) + max(int(value.max()), -int(value.min()))
+    if graph.has_chance or results.scale % numbers.common_denominator() or largest >= 2**62:
+        value = value.astype(object)
+    elif largest > np.iinfo(value.dtype).max:
+        value = value.astype(np.int64)
+    return evolve(results, arrays=results.arrays._replace(value=value))
+
+
+def _are_alike(first: Unbounded | None, second: Unbounded | None) -> bool:
+    if first is None or second is None:
+        return False
+    ours, theirs = (as_floats(np.array([*each.gain, *each.bias], object)) for each in (first, second))
+    return first.drift == second.drift and bool(np.allclose(ours, theirs, rtol=1e-9, atol=1e-12))
+
+
+def _value_text(results: GraphResults, state: int) -> str:
+    result = results.of_state(state)
+    return "a total that is not finite" if result.unbounded else vector_text(result.value)

@@ -1,0 +1,115 @@
+"""How much is checked when a store is opened, resumed or replaced, and on request."""
+
+import copy
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from perfectplay.answers.oracle import Oracle, TableOracle
+from perfectplay.answers.settings import Settings, checked_settings
+from perfectplay.errors import StoreError
+from perfectplay.progress import Monitor
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.views import view_of
+from perfectplay.store.identity import fingerprint_of
+from perfectplay.store.manifest import vouch_for
+from perfectplay.store.opening import OpenStore
+from perfectplay.store.provenance import Origin, provenance_of
+from perfectplay.sums.heaps import HeapOracle
+from perfectplay.sums.parts import SumOracle
+from perfectplay.verifying.outcomes import Patience, TooSlowError, refusing
+from perfectplay.verifying.sums import HeapsCheck, PartsCheck
+from perfectplay.verifying.tables import TableCheck
+
+# How long opening goes on trying to check every state. It tries harder where the alternative is a warning.
+_SECONDS_IF_SAME, _SECONDS_IF_CHANGED = 1.5, 4.0
+
+
+class UnverifiedWarning(UserWarning):
+    """The rules may have changed since a large store was made, and only a sample of it was checked."""
+
+
+class _Check(Protocol):
+    """Each method raises StaleError. The first comes before either of the others."""
+
+    def check_a_few(self) -> None: ...
+    def check_sample(self) -> None: ...
+    def check_all(self, patience: Patience) -> None: ...
+
+
+class Opened(NamedTuple):
+    oracle: Oracle
+    origin: Origin
+
+
+def opened(store: OpenStore, settings: Settings) -> Opened:
+    """A finished store, checked in full if that is quick, and else by a sample."""
+    ours, theirs = provenance_of(store.view.game), store.manifest.fingerprint.provenance
+    is_same = ours is not None and ours == theirs
+    with refusing(str(store.path)):
+        oracle = store.oracle(settings)
+        check = _check_for(oracle)
+        with store.storage.glancing():
+            check.check_a_few()
+        with suppress(TooSlowError, MemoryError):
+            check.check_all(Patience(settings.monitor, _SECONDS_IF_SAME if is_same else _SECONDS_IF_CHANGED))
+            return Opened(oracle, Origin(ours, store.storage.path))
+        with store.storage.glancing():
+            check.check_sample()
+    return Opened(oracle, Origin(theirs, store.storage.path, None if is_same else store.manifest))
+
+
+def warn_of_doubt(path: Path, stacklevel: int) -> None:
+    warnings.warn(
+        f"the rules may have changed since {path} was made, and it is too large to check whole on opening. A sample "
+        "agrees with them; to check every state, call verify() on the solution, or run `perfectplay verify`",
+        UnverifiedWarning,
+        stacklevel=stacklevel + 1,
+    )
+
+
+def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Origin:
+    """Checks every result, however long that takes."""
+    game, place = oracle.view.game, origin.place if origin else None
+    provenance, anew = provenance_of(game), copy.copy(oracle)
+    anew.view = view_of(game)
+    anew.starts = [anew.view.start(), *oracle.starts[1:]]
+    with refusing(str(place or "the solution")):
+        check = _check_for(anew)
+        check.check_a_few()
+        check.check_all(Patience(monitor))
+    if origin and origin.doubted and place and provenance:
+        origin.doubted.fingerprint = fingerprint_of(game, provenance)
+        vouch_for(place, origin.doubted)
+    return Origin(provenance, place)
+
+
+def require_replaceable(game: AnyRules, path: Path) -> None:
+    """Only a saved solution of the same game may be overwritten."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            opened(OpenStore(view_of(game), path), checked_settings(True, Monitor()))
+        except StoreError as error:
+            raise StoreError(f"{error}; it was not overwritten") from None
+
+
+def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> None:
+    """Before an unfinished store is resumed: unless the rules are surely the same, all that it holds must follow."""
+    manifest, view = store.manifest, view_of(store.view.game)
+    is_same = provenance is not None and provenance == manifest.fingerprint.provenance
+    if not is_same and view.methods.has_layers and (manifest.layers or manifest.runs):
+        from perfectplay.verifying.layers import check_unfinished
+
+        with refusing(str(store.path)):
+            check_unfinished(store.states(view), store.starts, Patience(monitor))
+    manifest.fingerprint = fingerprint_of(view.game, provenance)
+
+
+def _check_for(oracle: Oracle) -> _Check:
+    if isinstance(oracle, HeapOracle):
+        return HeapsCheck(oracle)
+    if isinstance(oracle, SumOracle):
+        return PartsCheck(oracle)
+    assert isinstance(oracle, TableOracle)
+    return TableCheck(oracle)

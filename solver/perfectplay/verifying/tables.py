@@ -1,0 +1,63 @@
+"""Checks a game that was solved state by state."""
+
+from perfectplay.answers.oracle import TableOracle
+from perfectplay.answers.signatures import chosen_signatures
+from perfectplay.answers.table import GraphTable, ResultTable
+from perfectplay.store.table import Columns, ShardedStates, ShardedTable
+from perfectplay.verifying.findings import amend, findings_of
+from perfectplay.verifying.inspector import Inspector
+from perfectplay.verifying.outcomes import Patience, missing_start
+from perfectplay.verifying.pieces import Piece
+from perfectplay.verifying.rebuilding import QUICK_WORK, compiled_job, whole
+from perfectplay.verifying.resolving import Resolution
+from perfectplay.verifying.sampling import evenly, from_every
+
+FIRST_SAMPLE = 40
+WIDE_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
+_LARGEST_INTERPRETED_WHOLE = 1_000_000
+
+
+class TableCheck:
+    def __init__(self, oracle: TableOracle) -> None:
+        self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
+        self._inspector = Inspector(oracle)
+
+    def check_a_few(self) -> None:
+        self._inspector.require_players(0)
+        for start in self._oracle.starts:
+            if self._table.states.find(self._view.key(start)) is None:
+                raise missing_start(self._view, start)
+        for number in evenly(len(self._table.states), FIRST_SAMPLE):
+            self._inspector.check(number)
+
+    def check_sample(self) -> None:
+        states = self._table.states
+        for number in from_every(states.layer_ranges() if isinstance(states, ShardedStates) else [range(len(states))]):
+            self._inspector.check(number)
+
+    def check_all(self, patience: Patience) -> None:
+        table = self._table
+        job = compiled_job(self._view, table.states, patience)
+        if isinstance(table, ShardedTable) and _is_worth_layers(table.states, is_compiled=job is not None):
+            from perfectplay.verifying.layers import check_layers
+
+            findings, _ = check_layers(table.states, self._inspector, job, patience)
+        else:
+            view, piece = whole(self._view, table.states, job, patience)
+            resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
+            findings = findings_of(resolution, 0, ())
+        if isinstance(table, ShardedTable):
+            amend(table.summary, findings, self._view.players)
+
+
+def _is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
+    is_wide = len(states) >= WIDE_LAYER * len(states.manifest.layers) or len(states) > QUICK_WORK
+    return states.goes_by_layer and is_wide and (is_compiled or len(states) > _LARGEST_INTERPRETED_WHOLE)
+
+
+def _columns_of(table: ResultTable, whole_game: Piece) -> Columns:
+    if isinstance(table, ShardedTable):
+        return table.columns(whole_game.numbers())
+    assert isinstance(table, GraphTable)
+    signatures = chosen_signatures(table.graph, table.results.arrays.choice) if table.order.has_cycles else None
+    return Columns(table.results, table.nim_values if table.graph.alternating else None, signatures)
