@@ -23,6 +23,13 @@ class LimitError(Error):
     """The work does not fit in `max_states`, in memory or on the disk."""
 
 
+class OutOfMemoryError(LimitError, MemoryError):
+    """The next step would not fit. Whoever knows more of the work catches it as a MemoryError, and says more."""
+
+    def __init__(self, message: str = "the work does not fit in this machine's memory") -> None:
+        super().__init__(message)
+
+
 class UnsolvableError(Error):
     """No value can be given: a total is infinite, or no equilibrium was found."""
 

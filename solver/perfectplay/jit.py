@@ -17,7 +17,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from perfectplay.progress import announce
+from perfectplay.progress import INTERVAL, announce, pulse
 
 Array = NDArray[Any]
 P = ParamSpec("P")
@@ -73,7 +73,7 @@ class Kernel(Generic[P, R]):
 
 
 def interruptibly(work: Callable[[], R]) -> R:
-    """Runs machine code on another thread, so that this one still hears Ctrl-C."""
+    """Runs machine code on another thread, so that this one still hears Ctrl-C, and shows progress."""
     if threading.current_thread() is not threading.main_thread():
         return work()
     results: list[R] = []
@@ -88,7 +88,9 @@ def interruptibly(work: Callable[[], R]) -> R:
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     while thread.is_alive():
-        thread.join(0.1)
+        thread.join(INTERVAL)
+        if thread.is_alive():
+            pulse(may_stop=False)
     if errors:
         raise errors.pop()
     return results[0]

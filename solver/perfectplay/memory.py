@@ -2,23 +2,42 @@
 
 import math
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from perfectplay import container
+from perfectplay.errors import OutOfMemoryError
 
 RESERVE = 200 << 20  # Bytes that are always left free.
 _ALWAYS_FITS = RESERVE // 16
 
 
+_promised: dict[object, float] = {}  # To steps that are under way on some thread, and may not have taken it yet.
+
+
 def require_memory(need: float) -> None:
     """Raises MemoryError unless this many more bytes fit, with some to spare."""
-    if need + RESERVE > free_memory():
-        raise MemoryError
+    if need + RESERVE + sum(list(_promised.values())) > free_memory():
+        raise OutOfMemoryError
 
 
 def require_room_for(need: float) -> None:
     """`require_memory` for a step that may be one of very many small ones, which are not worth asking about."""
     if need > _ALWAYS_FITS:
         require_memory(need)
+
+
+@contextmanager
+def room_for(need: float) -> Iterator[None]:
+    """`require_room_for`, where other threads may be about to ask for the same room."""
+    step = object()
+    _promised[step] = need
+    try:
+        if need > _ALWAYS_FITS:
+            require_memory(0)
+        yield
+    finally:
+        del _promised[step]
 
 
 def free_memory() -> int:

@@ -1,12 +1,17 @@
 """Monitors long work: reports its progress, and stops it before memory runs out."""
 
+import math
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextvars import ContextVar
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
-from perfectplay.errors import LimitError
+from perfectplay.errors import LimitError, OutOfMemoryError
 from perfectplay.memory import RESERVE, require_memory
 
 if TYPE_CHECKING:
@@ -15,23 +20,62 @@ if TYPE_CHECKING:
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the amount done, and the total if that is known."""
 
+T = TypeVar("T")
+
 INTERVAL = 0.1
+LONG_LIST = 10_000
+
+_VISIBLE_AFTER, _ADVICE_AFTER = 1.0, 3.0  # Seconds.
 
 _displays: list["_Display"] = []
+_current: ContextVar["Monitor | None"] = ContextVar("monitor", default=None)
+
+
+class SlowWorkWarning(UserWarning):
+    """There is a much quicker way to what is being worked out."""
 
 
 class Monitor:
     def __init__(self, progress: Progress | None = None) -> None:
         self._progress = progress
         self.due = time.monotonic() + INTERVAL
+        self._latest: tuple[str, int, int | None] = ("exploring", 0, None)
+        self._advice: str | None = None
+        self._advice_due, self._seconds_to_advice = math.inf, _ADVICE_AFTER
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A solution that is sent to another process leaves its display behind."""
+        return Monitor, ()
 
     def tick(self, stage: str, done: int, total: int | None = None, need: int = 0) -> None:
         """Reports if a report is due. `need` is the memory, in bytes, that the work has yet to take."""
-        if time.monotonic() < self.due and need < RESERVE:
-            return
+        self._latest = stage, done, total
+        if time.monotonic() >= self.due or need >= RESERVE:
+            self._report()
+            require_memory(need)
+
+    def pulse(self, may_stop: bool) -> None:
+        """Repeats the latest report, if one is due."""
+        if time.monotonic() >= self.due:
+            self._report()
+            if may_stop:
+                require_memory(0)
+
+    @contextmanager
+    def advising(self, advice: str) -> Iterator[None]:
+        """Warns once, if all the work that is done within this comes to a few seconds."""
+        self._advice, self._advice_due = advice, time.monotonic() + self._seconds_to_advice
+        try:
+            yield
+        finally:
+            self._seconds_to_advice, self._advice_due = self._advice_due - time.monotonic(), math.inf
+
+    def _report(self) -> None:
         if self._progress:
-            self._progress(stage, done, total)
-        require_memory(need)
+            self._progress(*self._latest)
+        if self._advice and time.monotonic() > self._advice_due:
+            self._advice_due = math.inf
+            warnings.warn(self._advice, SlowWorkWarning, stacklevel=2)
         self.due = time.monotonic() + INTERVAL
 
 
@@ -40,14 +84,34 @@ def monitoring(progress: Progress | bool | None) -> Iterator[Monitor]:
     """A monitor for one job. With `progress=True` it draws on stderr, if that is a terminal."""
     display = _Display() if progress is True and sys.stderr.isatty() else None
     _displays.extend([display] if display else [])
+    monitor = Monitor(progress if callable(progress) else display)
+    outer = _current.set(monitor if progress else _current.get() or monitor)
     try:
-        yield Monitor(progress if callable(progress) else display)
+        yield monitor
     except MemoryError:
-        raise LimitError("the work does not fit in this machine's memory") from None
+        raise LimitError(str(OutOfMemoryError())) from None
     finally:
+        _current.reset(outer)
         if display:
             _displays.remove(display)
             display.close()
+
+
+def pulse(*, may_stop: bool = True) -> None:
+    """Shows that this thread's job is alive, from within one long step that has no monitor at hand.
+
+    If the step `may_stop`, it is stopped before memory runs out.
+    """
+    if monitor := _current.get():
+        monitor.pulse(may_stop)
+
+
+def pulsing(items: Iterable[T]) -> Iterator[T]:
+    """The items of what may be a very long list."""
+    rest = iter(items)
+    while batch := list(islice(rest, LONG_LIST)):
+        yield from batch
+        pulse()
 
 
 def announce(stage: str) -> None:
@@ -57,20 +121,32 @@ def announce(stage: str) -> None:
 
 
 class _Display:
-    """A progress bar that appears once the work has taken a second, and leaves nothing behind."""
+    """A progress bar that appears once the work has taken a second, reports or none, and leaves nothing behind."""
 
     def __init__(self) -> None:
-        self._visible_from = time.monotonic() + 1
         self._bar: progress.Progress | None = None
-        self._stage = ""
+        self._stage, self._is_visible, self._is_closed = "", False, False
+        self._latest: tuple[str, int, int | None] = ("working", 0, None)
+        self._lock, self._timer = threading.Lock(), threading.Timer(_VISIBLE_AFTER, self._appear)
+        self._timer.daemon = True
+        self._timer.start()
 
     def announce(self, stage: str) -> None:
-        self._visible_from = 0
-        self(stage, 0, None)
+        self._latest = stage, 0, None
+        self._appear()
 
     def __call__(self, stage: str, done: int, total: int | None) -> None:
-        if time.monotonic() < self._visible_from:
-            return
+        self._latest = stage, done, total
+        if self._is_visible:
+            self._appear()
+
+    def _appear(self) -> None:
+        with self._lock:
+            self._is_visible = True
+            if not self._is_closed:
+                self._draw(*self._latest)
+
+    def _draw(self, stage: str, done: int, total: int | None) -> None:
         if self._bar is None:
             from rich import console, progress
 
@@ -87,5 +163,8 @@ class _Display:
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.stop()
+        self._timer.cancel()
+        with self._lock:
+            self._is_closed = True
+            if self._bar is not None:
+                self._bar.stop()

@@ -94,8 +94,9 @@ class Solution:
         from perfectplay.verifying.stores import require_replaceable
 
         game = self._perfect_play("saved").view.game
-        require_replaceable(game, Path(path))
-        save(self._oracle, self._origin.provenance if self._origin else provenance_of(game), Path(path))
+        with monitoring(None):
+            require_replaceable(game, Path(path))
+            save(self._oracle, self._origin.provenance if self._origin else provenance_of(game), Path(path))
 
     def verify(self, *, progress: Progress | bool | None = None) -> None:
         """Checks every result against the rules as they are now. Raises StoreError, with a state, if one fails.
@@ -129,7 +130,8 @@ class Solution:
     @property
     def unique(self) -> bool | None:
         """True if proved; False if a tie or another equilibrium changes some value; else None."""
-        return self._oracle.uniqueness.unique
+        with monitoring(None):
+            return self._oracle.uniqueness.unique
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else f"within {self.error_bound:.1e}"

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from perfectplay.answers.in_memory import solve_explored
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import (
     LimitError,
     NotCompilableError,
@@ -27,6 +26,7 @@ from perfectplay.explore.exploration import Exploration
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.heaps import HeapGame, is_heaps
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.heaps import HeapView
@@ -66,7 +66,7 @@ def solve(
     store: a folder to solve into. A finished one is opened, and an unfinished one is resumed.
     executor: a Dask client, or a thread pool, on which a game with `layer` is solved.
     """
-    view = view_of(game, strict=exact is True)
+    view = view_of(game, exact)
     if store is not None and not isinstance(store, str | os.PathLike):
         raise ParameterError(f"store must be a folder's path, not {brief(store)}")
     if executor is not None and not hasattr(executor, "submit"):
@@ -83,7 +83,7 @@ def solve(
         return with_origin(_finite(oracle), _origin_of(game, time.monotonic() - began))
 
 
-def load(path: str | os.PathLike[str], game: AnyRules, *, progress: Progress | bool | None = None) -> Solution:
+def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
     """Opens what `Solution.save` or `solve(store=...)` wrote for this game, and checks it against the rules.
 
     If it is too large to check whole in about a second, and the rules may have changed, it warns.
@@ -92,7 +92,7 @@ def load(path: str | os.PathLike[str], game: AnyRules, *, progress: Progress | b
 
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
-    with monitoring(progress) as monitor:
+    with monitoring(None) as monitor:
         store = OpenStore(view_of(game), Path(path))
         if not store.manifest.finished:
             raise StoreError(f"{path} is not finished; solve with it as the store to resume")

@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
-from perfectplay.layers import forward, schedule, sorting, workers
+from perfectplay.layers import forward, job, schedule, sorting
 from perfectplay.store import storage
 from support.stored import LayeredTable
 from support.tables import random_game
@@ -112,7 +112,7 @@ class Stairs(pp.ImpartialGame):
 )
 def test_many_shards_and_blocks(game, exact, every, tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "SMALLEST_SHARD", 20)
-    monkeypatch.setattr(workers, "_ROOM", 32)
+    monkeypatch.setattr(job, "_ROOM", 32)
     monkeypatch.setattr(forward, "_MOST_UNSORTED", 100)
     assert_as_in_memory(game, exact, every, store=tmp_path)
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.answers.oracle import TableOracle
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, Move, State
-from perfectplay.rules.numbers import Number, Vector
+from perfectplay.rules.numbers import Exactness, Number, Vector
 from perfectplay.rules.views.base import Option
 from perfectplay.rules.wrappers.fixed import FixedView
 from perfectplay.rules.wrappers.seats import Seated, SeatedView, by_seat

@@ -8,11 +8,10 @@ from attrs import frozen
 from perfectplay.analysis.best_response import solve_fixed
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import UserNumber
+from perfectplay.rules.numbers import Exactness, UserNumber
 from perfectplay.rules.strategies import Strategy
 from perfectplay.rules.wrappers.fixed import FixedView
 from perfectplay.solution import Solution

@@ -5,15 +5,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
 from perfectplay.analysis.markov.powers import after_many_moves
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.arithmetic import Arithmetic, Exactness, Needs, candidates, in_first_that_works
+from perfectplay.cores import one_blas_thread
+from perfectplay.engine.arithmetic import Arithmetic, Needs, candidates, in_first_that_works
 from perfectplay.engine.effort import Effort
 from perfectplay.errors import LimitError, NotExactError, ParameterError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules, State
-from perfectplay.rules.numbers import Number, UserNumber, for_users
+from perfectplay.rules.numbers import Exactness, Number, UserNumber, for_users
 
 _MOST_EXACT_EFFORT = 2e8
 _USELESS_BOUND = 1e-3
@@ -44,7 +47,10 @@ def distribution(
             return chain, _spread_after(chain, steps)
 
         try:
-            chain, spread = in_first_that_works(candidates(exact, Needs(has_chance=True)), spread_in)
+            with one_blas_thread():
+                chain, spread = in_first_that_works(candidates(exact, Needs(has_chance=True)), spread_in, monitor)
+        except np.linalg.LinAlgError:
+            raise LimitError("some chance of moving on is too small for floats; use exact=True (--exact)") from None
         except NotExactError:
             raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
     if chain.error > _USELESS_BOUND:
@@ -63,6 +69,7 @@ def _spread_after(chain: MarkovChain, steps: int | None) -> Spread:
         return chain.at_the_end()
     spread, steps, last_look = chain.at_the_start(), int(steps), 0
     for done in range(steps):
+        chain.effort.done, chain.effort.total = done, steps
         squaring_cost = len(chain.known_moves) * (steps.bit_length() + 64)
         if done > 2 * last_look + 16 and steps - done > squaring_cost:
             last_look = done

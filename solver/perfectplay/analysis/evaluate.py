@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from perfectplay.analysis.best_response import solve_fixed
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import UserNumber
+from perfectplay.rules.numbers import Exactness, UserNumber
 from perfectplay.solution import Solution
 
 

@@ -7,14 +7,13 @@ import numpy as np
 from attrs import evolve
 
 from perfectplay.analysis.study import GivenStrategy, Study, note_bound
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.engine.dispatch import solve_graph
 from perfectplay.engine.order import can_last
 from perfectplay.explore.backends import explore
 from perfectplay.graph import Graph, first_edges
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules
-from perfectplay.rules.numbers import UserNumber, for_users
+from perfectplay.rules.numbers import Exactness, UserNumber, for_users
 
 
 def expected_length(

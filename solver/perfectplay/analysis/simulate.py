@@ -15,7 +15,6 @@ from perfectplay.analysis.match import CAPPED, play_out
 from perfectplay.analysis.report import Report, Sheet
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.compiler.obstacles import PostponedError
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.engine.results import as_floats
 from perfectplay.errors import NotCompilableError, ParameterError, UnsolvableError, brief
 from perfectplay.explore.backends import budget_for, fall_back
@@ -23,6 +22,7 @@ from perfectplay.graph import offsets
 from perfectplay.jit import Array
 from perfectplay.progress import INTERVAL, Monitor, Progress, monitoring
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.wrappers.fixed import FixedView
 
 WORTH_COMPILING = 0.7  # In seconds of interpreting.

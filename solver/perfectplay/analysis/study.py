@@ -10,12 +10,12 @@ from attrs import evolve
 from perfectplay.analysis.policies import OptimalStrategy, PolicyStrategy
 from perfectplay.answers.oracle import Oracle
 from perfectplay.answers.settings import Settings, checked_settings
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.plugins.builtin import Optimal
 from perfectplay.plugins.strategies import find_strategy
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.strategies import Strategy, StrategyFunction
 from perfectplay.rules.views import view_of
 from perfectplay.rules.wrappers.fixed import FixedView
@@ -50,7 +50,7 @@ class Study:
         outlives_the_call: bool = False,
     ) -> None:
         self._game = game
-        self.view = view_of(copy.copy(game) if outlives_the_call else game, strict=exact is True)
+        self.view = view_of(copy.copy(game) if outlives_the_call else game, exact)
         self.settings = checked_settings(exact, monitor)
         self._sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)

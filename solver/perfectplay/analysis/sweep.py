@@ -9,7 +9,6 @@ from attrs import frozen
 
 from perfectplay.analysis.overview import Overview
 from perfectplay.analysis.report import Report, Sheet
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError, brief
 from perfectplay.formatting import exact_text, parameter_text
 from perfectplay.inputs.numbers import is_number, read_number
@@ -18,7 +17,7 @@ from perfectplay.plugins.files import find_game
 from perfectplay.plugins.registry import is_game_class
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import UserNumber
+from perfectplay.rules.numbers import Exactness, UserNumber
 from perfectplay.solution import Solution
 from perfectplay.solving import solve
 

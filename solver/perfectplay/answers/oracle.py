@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Final, Literal
 
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
@@ -234,10 +235,15 @@ class TableOracle(Oracle):
         view, cycle = self.view, [self.states[index] for index in unbounded.cycle]
         player, drift = next((player, drift) for player, drift in enumerate(unbounded.drift) if drift)
         what = {RISES: "infinite", FALLS: "minus infinity"}.get(drift, "undefined")
-        moves = describe_path(view, cycle[0], [*cycle[1:], cycle[0]])
         whose = f" of player {player} (counting from 0)" if view.players > 1 else ""
-        return UnsolvableError(
-            f"from the state {view.show(state)}, the total{whose} is {what}: play goes round a cycle "
-            f"that pays rewards for ever.\nThe cycle: {shortened([view.show(each) for each in cycle])}"
-            f"\nIts moves: {shortened(moves)}"
-        )
+        if drift != FALLS:
+            cause = "play goes round a cycle that pays rewards for ever"
+        elif view.players == 1:  # A way that is sure to end would have been preferred.
+            cause = f"no end can be reached{' for certain' if self.has_chance else ''}, and the moves cost for ever"
+        else:
+            cause = "no end can be reached against the others' play, and the moves cost for ever"
+        message = f"from the state {view.show(state)}, the total{whose} is {what}: {cause}."
+        with suppress(StopIteration):  # A store's rules may have been rewritten, and have another cycle now.
+            moves = describe_path(view, cycle[0], [*cycle[1:], cycle[0]])
+            message += f"\nThe cycle: {shortened([view.show(each) for each in cycle])}\nIts moves: {shortened(moves)}"
+        return UnsolvableError(message)

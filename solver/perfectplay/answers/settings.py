@@ -4,11 +4,11 @@ import numbers
 
 from attrs import evolve, frozen
 
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import ParameterError, brief
 from perfectplay.explore.backends import Backend, Mode, check_backend
 from perfectplay.explore.limits import Limits
 from perfectplay.progress import Monitor
+from perfectplay.rules.numbers import Exactness
 
 
 @frozen

@@ -8,7 +8,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-from perfectplay.errors import Error, ParameterError
+from perfectplay.errors import Error, OutOfMemoryError, ParameterError
 from perfectplay.formatting import printable
 
 _INTERRUPTED = 130
@@ -41,7 +41,8 @@ def main(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        message = str(error) if isinstance(error, Error | OSError) else f"{type(error).__name__}: {error}"
+        known = OutOfMemoryError() if isinstance(error, MemoryError) else error
+        message = str(known) if isinstance(known, Error | OSError) else f"{type(error).__name__}: {error}"
         frames = _users_frames(error.__cause__ if isinstance(error, Error) else None)
         print(printable(f"{frames}error: {message}", lines=True), file=sys.stderr)
         return 2 if isinstance(error, ParameterError) else 1

@@ -12,6 +12,7 @@ from perfectplay.cli import options as flags
 from perfectplay.cli.options import count, exactness, game_from, one_of, split_words, text_flag
 from perfectplay.pictures.canvas import require_drawable
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.numbers import Exactness
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -78,7 +79,7 @@ def table(
 
 def _solved(
     game: AnyRules,
-    exact: flags.Exactness,
+    exact: Exactness,
     backend: flags.Backend = "auto",
     max_states: str | None = None,
     store: Path | None = None,
@@ -331,7 +332,7 @@ def verify(
 
     rules = game_from(game, settings)
     with warnings.catch_warnings(action="ignore", category=UnverifiedWarning):
-        solution = pp.load(store, rules, progress=True)
+        solution = pp.load(store, rules)
     solution.verify(progress=True)
     print_verified(game, solution, store, json)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from perfectplay.analysis.overview import Overview
 from perfectplay.errors import ParameterError
+from perfectplay.output_files import write_text
 from perfectplay.pictures.canvas import FORMATS, require_drawable
 from perfectplay.pictures.graph_files import cut_note, dot, graphml
 from perfectplay.pictures.state_graph import draw
@@ -33,6 +34,6 @@ def write_graph(solution: Solution, depth: int | None, title: str, path: Path | 
     elif suffix in FORMATS:
         draw(graph, title, path)
     else:
-        path.write_text(_WRITERS[suffix](graph), encoding="utf-8")
+        write_text(path, _WRITERS[suffix](graph))
     if note := cut_note(graph):
         print(f"note: the graph is {note}; --depth changes that", file=sys.stderr)

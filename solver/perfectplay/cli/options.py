@@ -11,8 +11,7 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.parameters import build, convert
 from perfectplay.plugins.files import find_game
 from perfectplay.rules.base import AnyRules
-
-Exactness = bool | Literal["auto"]  # As in the engine, which is not loaded until a command runs.
+from perfectplay.rules.numbers import Exactness
 
 
 def text_flag(about: str) -> Parameter:

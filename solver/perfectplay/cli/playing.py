@@ -5,12 +5,12 @@ import random
 from perfectplay.analysis.match import UndoableMatch
 from perfectplay.analysis.study import Study
 from perfectplay.cli.output import print_table, say
-from perfectplay.engine.arithmetic import Exactness
 from perfectplay.errors import Error, ParameterError
 from perfectplay.explore.limits import Limits
 from perfectplay.formatting import number_text
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views.base import Option
 from perfectplay.solution import Solution
 

@@ -7,6 +7,7 @@ from string import Template
 
 from perfectplay.cli.output import say
 from perfectplay.errors import ParameterError, brief
+from perfectplay.output_files import write_text
 from perfectplay.plugins.registry import installed
 
 
@@ -26,9 +27,8 @@ def create(folder: Path) -> None:
         ("test.py", f"test_{module}.py"),
     ):
         template = Template((Path(__file__).parent / "template" / f"{source}.txt").read_text())
-        (folder / target).write_text(
-            template.substitute(name=name, module=module, cls=f"{cls}Game" if keyword.iskeyword(cls) else cls)
-        )
+        text = template.substitute(name=name, module=module, cls=f"{cls}Game" if keyword.iskeyword(cls) else cls)
+        write_text(folder / target, text)
     place = folder if folder.is_absolute() else f"./{folder}"
     say(f"Wrote {folder}. The rules are in {module}.py. Next:\n")
     say(

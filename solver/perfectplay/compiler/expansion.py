@@ -23,6 +23,7 @@ from perfectplay.compiler.listing import each_listed
 from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.statements import gets_past_obstacles
 from perfectplay.rules.base import CHANCE, AnyRules
+from perfectplay.rules.numbers import is_possible
 from perfectplay.rules.views.base import View
 
 HEAD = 3
@@ -154,9 +155,8 @@ class _Writer:
                 return
             probability, after = machine.unpack(pair, 2)
             words = self._number(probability)
-            machine.when(
-                machine.truth(probability), lambda: branch(after, record(list(map(int_value, words)))), noted=True
-            )
+            is_kept = machine.truth(machine.apply(is_possible, probability))
+            machine.when(is_kept, lambda: branch(after, record(list(map(int_value, words)))), noted=True)
 
         if self.view.methods.has_odds:
             self.rules.each("transitions", state, move, body=outcome)

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from contextlib import nullcontext
+from typing import TypeVar
 
 import numpy as np
 from attrs import frozen
 
 from perfectplay.errors import NotExactError
+from perfectplay.progress import Monitor
+from perfectplay.rules.numbers import Exactness
 
 R = TypeVar("R")
 
-Exactness = bool | Literal["auto"]
-
 QUICK = 1e7  # The effort, a few seconds' worth, that exact="auto" may spend.
+_USE_FLOATS = "exact fractions are slow in this game; exact=False (--float) is quick, and has a proved error bound"
 
 
 class NotWholeError(NotExactError):
@@ -25,6 +27,7 @@ class Arithmetic:
     name: str  # Of NumPy's type, which is "object" for fractions.
     scale: int = 1  # Values are kept multiplied by this.
     most_effort: float = math.inf
+    floats_are_quicker: bool = False
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
@@ -56,22 +59,23 @@ def candidates(exact: Exactness, needs: Needs) -> list[Arithmetic]:
     elif needs.is_rounded or not exact:
         return [FLOATS]
     elif exact is True:
-        exact_ones = [FRACTIONS]
+        exact_ones = [Arithmetic("object", floats_are_quicker=True)]
     else:
         exact_ones = [Arithmetic("object", most_effort=QUICK)] if needs.operations < QUICK else []
     return exact_ones if exact is True else [*exact_ones, FLOATS]
 
 
-def in_first_that_works(choices: list[Arithmetic], solve: Callable[[Arithmetic], R]) -> R:
+def in_first_that_works(choices: list[Arithmetic], solve: Callable[[Arithmetic], R], monitor: Monitor) -> R:
     first, *others = choices
     try:
-        return solve(first)
+        with monitor.advising(_USE_FLOATS) if first.floats_are_quicker else nullcontext():
+            return solve(first)
     except NotExactError as error:
         if not isinstance(error, NotWholeError):
             others = [each for each in others if each.is_float]
         if not others:
             raise
-    return in_first_that_works(others, solve)
+    return in_first_that_works(others, solve, monitor)
 
 
 def _ints_for(needs: Needs) -> list[Arithmetic]:

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perfectplay.engine.arithmetic import FLOATS, Arithmetic, Exactness, Needs, candidates, in_first_that_works
+from perfectplay.cores import one_blas_thread
+from perfectplay.engine.arithmetic import FLOATS, Arithmetic, Needs, candidates, in_first_that_works
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels.backward import back_up_run
 from perfectplay.engine.order import Order, solving_order
 from perfectplay.engine.results import GraphResults, Terms, as_floats, blank_arrays, terms_of
 from perfectplay.errors import UnsolvableError
-from perfectplay.graph import Graph, first_edges, has_choice
+from perfectplay.graph import MOST_EDGES, Graph, first_branches, first_edges, has_choice
 from perfectplay.jit import Array
+from perfectplay.memory import RESERVE, free_memory, require_memory, require_room_for
 from perfectplay.progress import Monitor
+from perfectplay.rules.numbers import Exactness
 
 if TYPE_CHECKING:
     from perfectplay.engine.general.solver import GeneralSolver
@@ -23,10 +26,13 @@ Show = Callable[[int], str]
 """Gives a state in the game's words, for errors."""
 
 _COMPILED_CHUNK, _INTERPRETED_CHUNK = 1 << 19, 256  # The states between two reports of progress.
+_FLOAT_CYCLE_BYTES = 150  # For each state and branch of a component in policy iteration, at most.
+_OFFER_BYTES, _INTERPRETED_OFFER_BYTES = 80, 300
 _CYCLE_WEIGHT = 8  # Cycles take several passes over each edge.
 
 
 def solve_graph(graph: Graph, exact: Exactness, monitor: Monitor, show: Show) -> tuple[GraphResults, Order]:
+    monitor.tick("solving", 0, len(graph), need=12 * len(graph))
     order = solving_order(first_edges(graph.edges), graph.edges.target)
     payments = len(graph) + 1 if len(graph.edges.reward) else 1
     needs = Needs(
@@ -44,7 +50,7 @@ def solve_graph(graph: Graph, exact: Exactness, monitor: Monitor, show: Show) ->
         solve_components(graph, order, results, effort, show)
         return results
 
-    return in_first_that_works(candidates(exact, needs), solve_in), order
+    return in_first_that_works(candidates(exact, needs), solve_in, monitor), order
 
 
 def solve_components(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:
@@ -74,6 +80,9 @@ class _Kernels:
     def __init__(self, graph: Graph, order: Order, results: GraphResults) -> None:
         self._graph, self._order, self.results = graph, order, results
         self._terms: Terms | None = None
+        if results.in_floats:
+            unwritten = sum(array.nbytes for array in results.arrays) * order.has_cycles
+            require_room_for(unwritten + self._largest_cycle * (_FLOAT_CYCLE_BYTES + 8 * graph.players))
 
     def solve(self, first: int, end: int) -> int:
         """Solves from the place `first` until it passes `end`, or meets a component that it cannot. Gives where."""
@@ -90,11 +99,34 @@ class _Kernels:
         if order.has_cycles and not graph.has_chance:
             from perfectplay.engine.kernels.retrograde import retrograde_run
 
-            return int(retrograde_run.sized(work)(graph.edges, terms, arrays, order, first, end, has_unbounded))
+            run = retrograde_run.sized(work)
+            return int(run(graph.edges, terms, arrays, order, first, end, has_unbounded, self._most_offers))
         # Unsigned indices spare machine code the test for negative ones.
         edges = graph.edges._replace(target=_unsigned(graph.edges.target), first_move=_unsigned(graph.edges.first_move))
         order, has_remoteness = order._replace(states=_unsigned(order.states)), not graph.has_chance
         return int(back_up_run.sized(work)(edges, terms, arrays, order, first, end, has_remoteness, has_unbounded))
+
+    @functools.cached_property
+    def _largest_cycle(self) -> int:
+        """The states and branches of the largest component, which is what a kernel's own arrays grow with."""
+        order, edges = self._order, self._graph.edges
+        if not order.has_cycles:
+            return 0
+        place = int(order.size.argmax())
+        states = order.states[place : place + order.size[place]]
+        require_room_for(24 * len(states))
+        first, end = (first_branches(edges, edges.first_move[each]) for each in (states, states + 1))
+        return len(states) + int((end - first).sum())
+
+    @functools.cached_property
+    def _most_offers(self) -> int:
+        """As many as fit in the memory that retrograde analysis leaves free."""
+        each = _INTERPRETED_OFFER_BYTES if self.results.in_fractions else _OFFER_BYTES
+        if self._largest_cycle * each < RESERVE / 2:
+            return MOST_EDGES
+        arrays = 8 * self._largest_cycle + 24 * int(self._order.size.max()) + sum(a.nbytes for a in self.results.arrays)
+        require_memory(arrays)
+        return (free_memory() - arrays - RESERVE) // each
 
     def _current_terms(self) -> Terms:
         """A mixed equilibrium turns ints into fractions on the way."""
@@ -119,7 +151,8 @@ class _Fallback:
         """Solves the component that begins at this place, and gives the next place."""
         states = self._order.component_at(place)
         is_cyclic = self._order.has_cycles and self._order.size[place] > 0
-        self._solver.solve(states, self._first_choice(place, states), is_cyclic=bool(is_cyclic))
+        with one_blas_thread():
+            self._solver.solve(states, self._first_choice(place, states), is_cyclic=bool(is_cyclic))
         return place + len(states)
 
     @functools.cached_property

@@ -14,6 +14,8 @@ from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
+from perfectplay.memory import require_room_for
+from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES, in_order
 from perfectplay.rules.views.base import View
@@ -76,6 +78,7 @@ class Explorer:
 
     def finish(self) -> Exploration:
         self.run()
+        require_room_for(32 * len(self.states) + 4 * len(self._target))
         self.states.seal()
         columns = (
             self._mover,
@@ -118,7 +121,10 @@ class Explorer:
             try:
                 mover = turn(state) if turn else 0
                 moves = moves_of(state)
-                for move in moves if type(moves) is list else islice(in_order(moves), MOST_MOVES + 1):
+                # A longer list is left to `_visit`, which shows progress.
+                for move in (
+                    moves if type(moves) is list and len(moves) < LONG_LIST else islice(in_order(moves), LONG_LIST)
+                ):
                     after = play(state, move) if play else move
                     if canonical:
                         after = canonical(after)
@@ -129,7 +135,7 @@ class Explorer:
                         count += 1
                     add_edge(number)
                 size = len(target) - self._first_move[-1]
-                if mover not in players or type(mover) is float or size > MOST_MOVES:
+                if mover not in players or type(mover) is float or size >= LONG_LIST:
                     raise ValueError
                 payoff = 0 if size else vector_id(payoffs(state))
                 movers.append(mover)
@@ -146,7 +152,7 @@ class Explorer:
     def _visit(self, state: State) -> None:
         view, add, is_plain = self.view, self.states.add, self.view.methods.is_plain
         mover, options, payoff = view.expand(state)
-        for option in options:
+        for option in options if len(options) < LONG_LIST else pulsing(options):
             self._target.extend(map(add, map(view.key, option.states) if view.methods.canonical else option.states))
             if not is_plain:
                 self._first_branch.append(len(self._target))
@@ -157,7 +163,8 @@ class Explorer:
         self._first_move.append(self._first_move[-1] + len(options))
 
     def _check_layers(self, edges: Edges) -> None:
-        layers = np.array([self.view.layer(state) for state in self.states])
+        require_room_for(48 * len(self.states) + 24 * len(edges.target))
+        layers = np.array([self.view.layer(state) for state in pulsing(self.states)])
         first_edge = self._first_edges()
         sources = np.repeat(np.arange(len(layers), dtype=np.int32), np.diff(first_edge))
         for index in sources[layers[edges.target] < layers[sources]][:1].tolist():

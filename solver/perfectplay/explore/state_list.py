@@ -1,5 +1,6 @@
 """The interpreter's numbering of states, kept small: their memory limits the games that it can solve."""
 
+from collections.abc import Iterable
 from operator import is_
 
 import numpy as np
@@ -16,6 +17,18 @@ class StateList(list[State]):
         self.numbers: dict[State, int] = {}
         self._rows: dict[tuple[State, ...], tuple[State, ...]] = {}
         self._sorted: tuple[Array, Array] | None = None  # Hashes in order, and whose each is.
+
+    @classmethod
+    def of(cls, states: Iterable[State]) -> "StateList":
+        numbered = cls()
+        for state in states:
+            numbered.add(state)
+        numbered.seal()
+        return numbered
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Hashes differ from one process to the next, so the numbering is made anew there."""
+        return StateList.of, (list(self),)
 
     def find(self, key: State, /) -> int | None:
         if self._sorted is None:

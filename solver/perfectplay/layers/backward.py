@@ -20,7 +20,7 @@ from perfectplay.graph import Graph, first_edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.forward import Block, by_layer, expanded, joined
-from perfectplay.layers.workers import Job
+from perfectplay.layers.job import Job
 from perfectplay.store import shards
 from perfectplay.store.bundles import Bundle
 from perfectplay.store.records import Receipt, Shard

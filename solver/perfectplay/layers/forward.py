@@ -19,13 +19,16 @@ from perfectplay.explore.runner import first_faulty
 from perfectplay.graph import Edges, Graph, joined_edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
-from perfectplay.layers.workers import Job
+from perfectplay.layers.job import Job
+from perfectplay.memory import require_room_for
 from perfectplay.rules.numbers import Numbers, to_text
 from perfectplay.store.records import NO_CONSTANT_SUM, GameFacts, Receipt, Run, Shard
 
 Row = list[int]
 
-_SAMPLES_PER_RUN = 256
+_SAMPLES_PER_RUN, _RUNAWAY_SAMPLES = 256, 5
+_MOST_FRESH = 1 << 18  # The states of a layer that are expanded between two looks at its size.
+_COPIES_WHILE_LINKING = 3
 _MOST_UNSORTED = 3 << 20  # In words. One large sort is quicker than several small ones and a merge.
 
 
@@ -71,8 +74,12 @@ def expanded(job: Job, states: Array) -> Iterator[Block]:
 
 
 def joined(blocks: Iterable[Block]) -> Block:
-    """Blocks as one, with arrays of its own."""
-    copies = [Block(Edges(*map(np.copy, each.edges)), each.successors.copy(), each.layers.copy()) for each in blocks]
+    """Blocks as one, with arrays of its own. It makes sure of the memory to link that, too."""
+    copies, size = [], 0
+    for block in blocks:
+        copies.append(Block(Edges(*map(np.copy, block.edges)), block.successors.copy(), block.layers.copy()))
+        size += sum(array.nbytes for array in (*block.edges, block.successors, block.layers))
+        require_room_for(_COPIES_WHILE_LINKING * size)
     successors, layers = [block.successors for block in copies], [block.layers for block in copies]
     return Block(joined_edges([block.edges for block in copies]), np.concatenate(successors), np.concatenate(layers))
 
@@ -99,7 +106,7 @@ class _Harvest:
     def take(self, layer: int) -> list[Array]:
         """The successors in a layer, in sorted pieces."""
         if unsorted := self._unsorted.pop(layer, None):
-            self._sorted[layer].append(sorting.distinct(np.concatenate(unsorted)))
+            self._sorted[layer].append(sorting.merged(unsorted))
         return self._sorted.pop(layer, [])
 
     def expand(self, states: Array) -> None:
@@ -116,7 +123,7 @@ class _Harvest:
         runs = []
         for layer in sorted({*self._sorted, *self._unsorted}):
             pieces = self.take(layer)
-            run = sorting.distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
+            run = sorting.merged(pieces) if len(pieces) > 1 else pieces[0]
             runs.append(put_run(self.job, f"{name}_{layer}", layer, run))
         runner = self.job.runner
         return Found(runs, self.facts | facts_of_numbers(runner.view.numbers, runner.has_unordered_moves))
@@ -166,7 +173,7 @@ def merge(job: Job, name: str, runs: list[Receipt], low: Row | None, high: Row |
         keys = job.storage.get(run)["rows"]
         first, end = (None if bound is None else sorting.ranks(keys, np.array([bound]))[0] for bound in (low, high))
         pieces.append(keys[first:end])
-    keys = sorting.distinct(np.concatenate(pieces))
+    keys = sorting.merged(pieces)
     return _put_shard(job, name, keys) if len(keys) else None
 
 
@@ -176,15 +183,24 @@ def expand(job: Job, name: str, keys: Receipt) -> Found:
     return harvest.finish(name)
 
 
-def close(job: Job, layer: int, shards: list[Receipt]) -> tuple[Shard, Found]:
+class RunawayLayerError(Exception):
+    """A layer has more states than are allowed. It holds some of its rows, from first to last."""
+
+
+def close(job: Job, layer: int, shards: list[Receipt], most_states: float) -> tuple[Shard, Found]:
     """A layer with moves inside it, as one shard that holds every state that those moves reach."""
     harvest, monitor, done = _Harvest(job), job.monitor(), 0
-    table = rows.table_of(np.concatenate([job.storage.get(each)["rows"] for each in shards]))
+    pieces = [job.storage.get(each)["rows"] for each in shards]
+    require_room_for(sum(piece.nbytes + 16 * len(piece) for piece in pieces))
+    table = rows.table_of(np.concatenate(pieces))
     while done < table.used[0]:
-        fresh, done = table.matrix()[done:], int(table.used[0])
+        if table.used[0] > most_states:
+            raise RunawayLayerError(table.matrix()[np.linspace(0, table.used[0] - 1, _RUNAWAY_SAMPLES, dtype=int)])
+        fresh = table.matrix()[done : done + _MOST_FRESH]
+        done += len(fresh)
         harvest.expand(fresh)
         for found in harvest.take(layer):
             monitor.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
             table = table.with_room(len(found))
             rows.add_all.compiled(table, found.reshape(-1))
-    return _put_shard(job, f"{layer}_all", sorting.distinct(table.matrix())), harvest.finish(f"{layer}_all")
+    return _put_shard(job, f"{layer}_all", sorting.merged([table.matrix()])), harvest.finish(f"{layer}_all")

@@ -19,8 +19,10 @@ from perfectplay.errors import LimitError
 from perfectplay.explore.compiled import Explorer
 from perfectplay.explore.limits import too_large
 from perfectplay.explore.probe import ReshapeError
+from perfectplay.explore.state_list import StateList
 from perfectplay.layers import backward, forward, sorting
-from perfectplay.layers.workers import Executor, Job, Workers, workers_for
+from perfectplay.layers.job import Job
+from perfectplay.layers.workers import Executor, Workers, workers_for
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import to_text
 from perfectplay.store import codec, shards
@@ -52,16 +54,18 @@ def solve_in_layers(
 
     with workers_for(job, executor) as workers:
         schedule = _Schedule(workers, settings, folder, manifest)
+        too_many = f"the game has more than max_states={settings.limits.max_states or 0:,} states"
         try:
-            is_within_limit = schedule.explore(explorer.starts)
+            if not schedule.explore(explorer.starts):
+                raise too_large(too_many, states())
         except ReshapeError:
             manifest.shape, manifest.layers, manifest.runs = None, [], []
             raise
+        except forward.RunawayLayerError as runaway:
+            raise too_large(too_many, StateList.of(map(layout.state_of, runaway.args[0].tolist()))) from None
         except MemoryError:
             advice = "" if folder else ", but store= (--store) would keep it on disk"
-            raise too_large(f"the game does not fit in memory{advice}", states()) from None
-        if not is_within_limit:
-            raise too_large(f"the game has more than max_states={settings.limits.max_states:,} states", states())
+            raise too_large(f"the game does not fit in memory{advice}", explorer.states) from None
         schedule.solve()
     job.storage.hold(manifest.receipts())
     table = ShardedTable(states(), keeps_order=not folder and not manifest.facts.unordered)
@@ -115,7 +119,8 @@ class _Schedule:
         leads_to = {run.layer for run in found.runs}
         if number in leads_to:
             keys = [shard.keys for shard in layer.shards if shard.keys]
-            ((shard, from_whole_layer),) = self._workers.map(forward.close, [(number, keys)], tick)
+            room = (self._settings.limits.max_states or math.inf) - self._count
+            ((shard, from_whole_layer),) = self._workers.map(forward.close, [(number, keys, room)], tick)
             self._drop([*keys, *(run.keys for run in found.runs)])
             layer.shards, found = [shard], from_whole_layer
         layer.leads_to = sorted(leads_to | {run.layer for run in found.runs})
@@ -163,7 +168,7 @@ class _Schedule:
         names = [each.name for each in choices]
         if manifest.summary and manifest.summary.arithmetic in names:  # The ones before it have failed already.
             choices = choices[names.index(manifest.summary.arithmetic) :]
-        in_first_that_works(choices, self._solve_in)
+        in_first_that_works(choices, self._solve_in, self._settings.monitor)
 
     def _solve_in(self, arithmetic: Arithmetic) -> None:
         manifest = self._manifest

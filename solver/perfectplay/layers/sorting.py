@@ -3,6 +3,9 @@
 import numpy as np
 
 from perfectplay.jit import Array, Kernel, helper
+from perfectplay.memory import room_for
+
+_COPIES_WHILE_SORTING = 3
 
 
 class _Packing:
@@ -28,6 +31,12 @@ class _Packing:
             words >>= bits
         words += self.least[0]
         return np.column_stack([words, *rest[::-1]]) if rest else words[:, None]
+
+
+def merged(pieces: list[Array]) -> Array:
+    """The different rows of them all, in order."""
+    with room_for(_COPIES_WHILE_SORTING * sum(piece.nbytes for piece in pieces)):
+        return distinct(np.concatenate(pieces))
 
 
 def distinct(rows: Array) -> Array:

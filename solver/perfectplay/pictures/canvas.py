@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perfectplay.errors import Error, ParameterError
+from perfectplay.output_files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,4 +49,6 @@ def figure(path: Path, width: float, height: float) -> Iterator["Figure"]:
         drawing = Figure(figsize=(width, height), layout="constrained")
         yield drawing
         undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}.get(path.suffix.lower())
-        drawing.savefig(path, dpi=min(160, 6000 / max(width, height)), metadata=undated, bbox_inches="tight")
+        dots = min(160, 6000 / max(width, height))
+        with replacing(path) as file:
+            drawing.savefig(file, format=path.suffix[1:].lower(), dpi=dots, metadata=undated, bbox_inches="tight")

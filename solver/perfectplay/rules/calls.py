@@ -1,12 +1,14 @@
 """Calls a game's methods, and blames the method for whatever goes wrong."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar, cast
+from operator import length_hint
+from typing import Any, NoReturn, TypeVar, cast
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
+from perfectplay.progress import LONG_LIST, pulse
 from perfectplay.rules.base import AnyRules, defines
-from perfectplay.rules.numbers import NumberError
+from perfectplay.rules.numbers import CoincidenceWarning, NumberError
 
 T = TypeVar("T")
 
@@ -25,17 +27,20 @@ class Caller:
         """What `then` makes of the method's result. If that raises, the method is blamed too."""
         try:
             return then(getattr(self._game, method)(*arguments))
-        except MemoryError:
-            raise
-        except NumberError as error:
-            raise self.breach(method, arguments, f"gave {error}") from None
         except Exception as error:
-            if isinstance(error, Error) and not defines(self._game, method):
-                raise
-            problem = f"raised {type(error).__name__}: {error}"
-            if arguments and arguments[0] is None:
-                problem += "; if no state is meant to be None, a return is missing"
-            raise self.breach(method, arguments, problem) from error
+            self._blame(method, arguments, error)
+
+    def _blame(self, method: str, arguments: tuple[object, ...], error: Exception) -> NoReturn:
+        if isinstance(error, MemoryError | CoincidenceWarning) or (
+            isinstance(error, Error) and not defines(self._game, method)
+        ):
+            raise error
+        if isinstance(error, NumberError):
+            raise self.breach(method, arguments, f"gave {error}") from None
+        problem = f"raised {type(error).__name__}: {error}"
+        if arguments and arguments[0] is None:
+            problem += "; if no state is meant to be None, a return is missing"
+        raise self.breach(method, arguments, problem) from error
 
     def unchecked(self, method: str, *arguments: object) -> object:
         return self.call(method, *arguments, then=_as_it_is)
@@ -46,10 +51,23 @@ class Caller:
 
     def listed(self, method: str, *arguments: object) -> tuple[object, ...]:
         """The items of a method that gives something to iterate over."""
-        items = self.call(method, *arguments, then=_bounded)
-        if len(items) > MOST_MOVES:
-            raise LimitError(f"{self._call_text(method, arguments)} gave more than {MOST_MOVES:,} items")
-        return items
+        first, rest = self.call(method, *arguments, then=_begun)
+        if len(first) < LONG_LIST:
+            return first
+        items = list(first)
+        while len(items) + _at_least(rest) <= MOST_MOVES:
+            pulse()
+            try:
+                more = tuple(islice(rest, LONG_LIST))
+            except Exception as error:
+                self._blame(method, arguments, error)
+            if not more:
+                return tuple(items)
+            items += more
+        raise self.too_many(method, arguments)
+
+    def too_many(self, method: str, arguments: tuple[object, ...]) -> LimitError:
+        return LimitError(f"{self._call_text(method, arguments)} gave more than {MOST_MOVES:,} items")
 
     def require_hashable(self, given: object, method: str, arguments: tuple[object, ...]) -> Hashable:
         try:
@@ -80,7 +98,17 @@ def _as_it_is(result: object) -> object:
     return result
 
 
-def _bounded(items: object) -> tuple[object, ...]:
+def _begun(items: object) -> tuple[tuple[object, ...], Iterator[object]]:
+    """The first items, which as a rule are all; and the rest."""
     if type(items) is not tuple and not isinstance(items, Iterable) and not hasattr(items, "__getitem__"):
         raise NumberError(f"{brief(items)}, but must give something to iterate over, such as a list")
-    return tuple(islice(in_order(cast("Iterable[object]", items)), MOST_MOVES + 1))
+    rest = iter(in_order(cast("Iterable[object]", items)))
+    return tuple(islice(rest, LONG_LIST)), rest
+
+
+def _at_least(items: Iterator[object]) -> int:
+    """A range or a list knows its length, and need not be gone through to be refused."""
+    try:
+        return length_hint(items)
+    except OverflowError:
+        return MOST_MOVES + 1

@@ -6,9 +6,10 @@ Inside, an exact number is an int or a gmpy2 `mpq`, the type behind SymPy's `QQ`
 import copy
 import math
 import numbers
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
 from perfectplay.errors import brief
 
@@ -21,14 +22,20 @@ Number: TypeAlias = Exact | float
 Vector: TypeAlias = tuple[Number, ...]
 """A number for each player."""
 UserNumber: TypeAlias = Union["sympy.Number", float]
+Exactness: TypeAlias = bool | Literal["auto"]
 
 _MOST_DIGITS = 12
 _LARGEST_DENOMINATOR = 2**20
-_FLOAT_SUM_TOLERANCE = 1e-12
+_FLOAT_SUM_TOLERANCE, _SHORT_FLOAT_SUM_TOLERANCE = 1e-12, 1e-6  # The second is for NumPy's float32.
+_UNLIKELY = 1e-5
 
 
 class NumberError(ValueError):
     """A number breaks the contract. The message continues "the method gave ..."."""
+
+
+class CoincidenceWarning(UserWarning):
+    """A float was taken for a fraction that it may be near only by accident."""
 
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
@@ -76,26 +83,58 @@ def nearest_fraction(number: float, largest_denominator: int) -> Exact:
 
 def meant_by(number: float) -> Exact | None:
     """The fraction that a person meant by a float: a short decimal, or else a simple fraction near it."""
-    decimal = Decimal(repr(number))
-    if len(decimal.normalize().as_tuple().digits) <= _MOST_DIGITS:
-        return fraction(*decimal.as_integer_ratio())
+    if len(_digits_of(number)) <= _MOST_DIGITS:
+        return fraction(*Decimal(repr(number)).as_integer_ratio())
     nearest = nearest_fraction(number, _LARGEST_DENOMINATOR)
     if nearest and abs(nearest - fraction(number)) <= 1e-15 * max(1.0, abs(number)):
         return nearest
     return None
 
 
+def may_be_an_accident(number: float, meant: Exact) -> bool:
+    """Whether a float that means no fraction, such as a square root, might well be as near to one as this is.
+
+    Fractions with denominators up to q are about 1/q^2 apart. A decimal is in doubt only if it is long and irregular.
+    """
+    if len(digits := _digits_of(number)) <= _MOST_DIGITS:
+        return meant.denominator > 1 and len(digits) > _MOST_DIGITS - 2 and len(set(digits)) > 3
+    return bool(meant.denominator**2 * max(abs(meant - fraction(number)), math.ulp(number)) > _UNLIKELY)
+
+
+def is_possible(probability: Any) -> bool:
+    """It is not 0, nor a float that rounding has left just below that. This is in the compiled subset."""
+    if isinstance(probability, float):
+        return not -_FLOAT_SUM_TOLERANCE < probability <= 0
+    return bool(probability != 0)
+
+
+def _widened(number: numbers.Real) -> float:
+    """NumPy's float32 nearest to 0.1 means 0.1, as it prints, though it is not the float nearest to that."""
+    is_rounded = _is_short_float(number) and len(_digits_of(float(number))) > _MOST_DIGITS
+    return float(str(number)) if is_rounded else float(number)
+
+
+def _digits_of(number: float) -> tuple[int, ...]:
+    return Decimal(repr(number)).normalize().as_tuple().digits
+
+
+def _is_short_float(number: object) -> bool:
+    return type(number).__module__ == "numpy" and type(number).__name__ in ("float16", "float32")
+
+
 class Numbers:
     """The distinct vectors (a number per player) and odds (a probability per branch) of one game.
 
     Each is checked once, and then known by its index. Vector 0 is all zeros, and odds 0 are certainty.
-    Unless `strict`, a float that means no fraction is taken at its binary value, and `exact` turns false.
+    A float that means no fraction is an error if `wanted` is True, which asks for exact results. Otherwise it is taken
+    at its binary value, and `exact` turns false.
     """
 
-    def __init__(self, players: int, strict: bool) -> None:
+    def __init__(self, players: int, wanted: Exactness) -> None:
         self.players = players
-        self.strict = strict
+        self.wanted = wanted
         self.exact = True
+        self._has_warned = False
         self.vectors: list[tuple[Exact, ...]] = [(0,) * players]
         self.odds: list[tuple[Exact, ...]] = [(1,)]
         self._vector_ids: dict[tuple[object, ...], int] = {self.vectors[0]: 0}
@@ -109,7 +148,7 @@ class Numbers:
 
     def for_players(self, players: int) -> "Numbers":
         """Numbers with vectors of their own, of another length, that share these odds."""
-        other = Numbers(players, self.strict)
+        other = Numbers(players, self.wanted)
         other.exact, other.odds, other._odds_ids = self.exact, self.odds, self._odds_ids
         return other
 
@@ -136,13 +175,14 @@ class Numbers:
             pass
         odds = tuple(map(self.read, given))
         total = sum(odds)
-        listed = brief(", ".join(map(to_text, odds))).strip("'") or "none"
         if any(probability < 0 for probability in odds):
-            raise NumberError(f"a negative probability (they are {listed}, with a total of {to_text(total)})")
+            raise NumberError(f"a negative probability ({_listed(given)}, with a total of {_total_text(given, total)})")
         if total != 1:
-            rounded = not all(isinstance(probability, numbers.Rational) for probability in given)
-            if self.strict or not rounded or abs(total - 1) > _FLOAT_SUM_TOLERANCE:
-                raise NumberError(f"probabilities whose total is {to_text(total)}, not 1 (they are {listed})")
+            is_rounding = abs(total - 1) <= _tolerance_of(given)
+            if self.wanted is True or not is_rounding:
+                advice = "; floats that come so near are accepted with exact=False (--float)" if is_rounding else ""
+                total_text = _total_text(given, total)
+                raise NumberError(f"probabilities whose total is {total_text}, not 1 ({_listed(given)}){advice}")
             self.exact = False
             odds = tuple(fraction(probability) / total for probability in odds)
         if len(odds) == 1:
@@ -169,7 +209,7 @@ class Numbers:
         elif isinstance(given, Decimal) and given.is_finite():
             number = fraction(*given.as_integer_ratio())
         elif isinstance(given, numbers.Real) and math.isfinite(given):
-            number = self._read_float(float(given))
+            number = self._read_float(_widened(given))
         else:
             raise NumberError(f"{brief(given)}, which is not a finite int, fraction or float")
         return int(number) if number.denominator == 1 else number
@@ -177,8 +217,15 @@ class Numbers:
     def _read_float(self, given: float) -> Exact:
         meant = meant_by(given)
         if meant is not None:
+            if self.wanted and not self._has_warned and may_be_an_accident(given, meant):
+                self._has_warned = True
+                message = (
+                    f"the float {given!r} was taken for {meant}, which it may be near only by accident; if that "
+                    "was meant, give it as a pp.Rational, and if not, solve with exact=False (--float)"
+                )
+                warnings.warn(message, CoincidenceWarning, stacklevel=2)
             return meant
-        if self.strict:
+        if self.wanted is True:
             raise NumberError(
                 f"the float {given!r}, which is neither a short decimal nor a simple fraction; "
                 "give it as a pp.Rational, or solve with exact=False (--float)"
@@ -187,7 +234,31 @@ class Numbers:
         return fraction(given)
 
 
+def _tolerance_of(probabilities: tuple[object, ...]) -> float:
+    """How far from 1 rounding may have put their total."""
+    if any(map(_is_short_float, probabilities)):
+        return _SHORT_FLOAT_SUM_TOLERANCE
+    return 0 if _are_exact(probabilities) else _FLOAT_SUM_TOLERANCE
+
+
+def _are_exact(given: tuple[object, ...]) -> bool:
+    return all(isinstance(number, numbers.Rational) for number in given)
+
+
+def _listed(given: tuple[object, ...]) -> str:
+    texts = (to_text(number) if isinstance(number, int) else str(number) for number in given)
+    return "they are " + (brief(", ".join(texts)).strip("'") or "none")
+
+
+def _total_text(given: tuple[object, ...], total: Exact) -> str:
+    """A total of floats is shown as one, without the noise of rounding unless that is all that is wrong."""
+    if _are_exact(given):
+        return to_text(total)
+    text = f"{to_float(total):.12g}"
+    return f"1 {'+' if total > 1 else '-'} {to_float(abs(total - 1)):.2g}" if text == "1" and total != 1 else text
+
+
 def exact_odds(probabilities: tuple[object, ...]) -> tuple[Exact, ...]:
     """Each as a fraction. Raises NumberError unless they are the exact odds of a move."""
-    known = Numbers(1, strict=True)
+    known = Numbers(1, wanted=True)
     return tuple(map(fraction, known.odds[known.odds_id(probabilities)]))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Move, State, is_hashable
-from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers
+from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers, is_possible
 
 StrategyFunction: TypeAlias = Callable[..., object]
 """Takes the game and a state. Gives a move, or {move: probability}."""
@@ -76,7 +76,7 @@ class Strategy:
         except Exception as error:
             raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
         if isinstance(given, Mapping):
-            weights = {move: weight for move, weight in given.items() if weight != 0}
+            weights = {move: weight for move, weight in given.items() if is_possible(weight)}
         elif is_hashable(given):
             weights = {given: 1}
         else:
@@ -102,7 +102,7 @@ def _played(given: object, moves: Sequence[Move]) -> Played:
     if not isinstance(given, Mapping):
         equal = [move for move in moves if move == given]  # Unlike a place, this is the same in any order of a set.
         return ((equal[0], 1),)
-    places = sorted(moves.index(move) for move, weight in given.items() if weight != 0)
+    places = sorted(moves.index(move) for move, weight in given.items() if is_possible(weight))
     if not places:
         raise ValueError("a strategy that plays no move")
     return tuple((moves[place], given[moves[place]]) for place in places)

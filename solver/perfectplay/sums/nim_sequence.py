@@ -58,6 +58,10 @@ class NimSequence:
         self._seconds = self._compile_after = 0.0  # Of the interpreter's.
         self._untold: NotCompilableError | None = None  # Why it is interpreted, until that is slow enough to say.
 
+    def __getstate__(self) -> dict[str, object]:
+        """Machine code stays in its process."""
+        return vars(self) | {"_compiled": None}
+
     def at(self, heap: int) -> int:
         if self.view.heap_game.take_any:
             return heap

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.explore.exploration import assemble
 from perfectplay.layers.forward import facts_of_graph, facts_of_numbers
-from perfectplay.layers.workers import Job, workers_for
+from perfectplay.layers.job import Job
+from perfectplay.layers.workers import workers_for
 from perfectplay.rules.base import State
 from perfectplay.store.records import GameFacts, Layer
 from perfectplay.store.table import ShardedStates, ShardedTable

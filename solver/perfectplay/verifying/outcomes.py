@@ -23,6 +23,10 @@ class StaleError(Exception):
         return cls(f"in the state {shown(view, state)}, {problem}")
 
 
+class StalePolicyError(StaleError):
+    """The values are right, but the stored moves no longer achieve them."""
+
+
 class TooSlowError(Exception):
     """To check every state would take longer than opening a store may."""
 

@@ -14,7 +14,7 @@ from perfectplay.verifying.pieces import Piece, whole_by_interpreter
 from perfectplay.verifying.sampling import forecast
 
 if TYPE_CHECKING:
-    from perfectplay.layers.workers import Job
+    from perfectplay.layers.job import Job
 
 ALWAYS_INTERPRETED = 20_000  # States. So few are tried whatever a forecast might say.
 QUICK_SECONDS, QUICK_WORK = 1.5, 2e7  # What the interpreter may be given, and machine code in states and branches.
@@ -41,7 +41,7 @@ def compiled_job(view: View, states: States, patience: Patience) -> "Job | None"
 
 def _compiled(view: View, layout: Layout, patience: Patience) -> "Job | None":
     from perfectplay.explore.probe import compile_expansion
-    from perfectplay.layers.workers import Job
+    from perfectplay.layers.job import Job
 
     budget = Budget(_COMPILING_SECONDS, _COMPILING_SECONDS) if patience.is_limited else Budget()
     try:

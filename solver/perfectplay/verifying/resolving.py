@@ -16,7 +16,7 @@ from perfectplay.engine.dispatch import solve_components
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels import grundy
 from perfectplay.engine.order import Order, acyclic_order, solving_order
-from perfectplay.engine.results import CYCLIC, UNBOUNDED, GraphResults, ResultArrays, Unbounded, as_floats
+from perfectplay.engine.results import CYCLIC, ENDLESS, UNBOUNDED, GraphResults, ResultArrays, Unbounded, as_floats
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Graph, first_edges, offsets
@@ -26,7 +26,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.table import Columns
 from perfectplay.verifying.inspector import Inspector, vector_text
-from perfectplay.verifying.outcomes import Patience, StaleError, wrong_nim_value
+from perfectplay.verifying.outcomes import Patience, StaleError, StalePolicyError, wrong_nim_value
 from perfectplay.verifying.pieces import Piece
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Resolution:
     def _differing_lengths(self) -> Array:
         """The length of a draw counts only where rewards can make it part of a win."""
         given, count = self._given.arrays, self._count
-        if not self.fresh or self.graph.players != 2 or self.graph.has_chance or self._given.in_floats:
+        if not self.fresh or not self._has_lengths:
             return np.zeros(count, bool)
         differs: Array = self.fresh.arrays.length[:count] != given.length[:count]
         if differs.any() and not self._view.methods.has_rewards:
@@ -129,8 +129,26 @@ class Resolution:
         for state in self.fresh.mixed.keys() | self._given.mixed.keys():
             if state < count and self.fresh.mixed.get(state) != self._given.mixed.get(state):
                 differs[state] = True
-        flags: Array = (differs | (theirs.marks[:count] & CYCLIC == 0)) & (ours.marks[:count] & CYCLIC > 0)
+        differs |= theirs.marks[:count] & CYCLIC == 0
+        flags: Array = differs & (ours.marks[:count] & CYCLIC > 0) & ~self._is_played_by_results()
         return flags
+
+    def _is_played_by_results(self) -> Array:
+        """Where a query finds the move by values and lengths even on a cycle, as `answers/policy.py` explains."""
+        given, graph, count = self._given, self.graph, self._count
+        if not self._has_lengths:
+            return np.zeros(count, bool)
+        value = given.arrays.value[:count]
+        flags: Array = (value[:, 0] != value[:, 1]) & (given.arrays.length[:count] != ENDLESS)
+        if self._oracle.uniqueness.unique and not self._view.methods.has_rewards:
+            endless = np.array([number * given.scale for number in graph.numbers.vectors[graph.endless]], value.dtype)
+            flags |= (value == endless).all(axis=1)
+        flags &= given.arrays.marks[:count] & UNBOUNDED == 0
+        return flags
+
+    @property
+    def _has_lengths(self) -> bool:
+        return self.graph.players == 2 and not self.graph.has_chance and not self._given.in_floats
 
     def _leading_to(self, flags: Array) -> Array:
         edges = self.graph.edges
@@ -156,7 +174,8 @@ class Resolution:
                 self._effort.tick()
             if is_cyclic and not confirmer.holds(states, self._stored_policy(states)):
                 problem = "the stored policy is no longer perfect play on the cycle through it"
-                raise StaleError.in_state(self._view, self._state(int(states[is_doubted[states]][0])), problem)
+                error = StaleError if self._differing_values().any() else StalePolicyError
+                raise error.in_state(self._view, self._state(int(states[is_doubted[states]][0])), problem)
 
     def _components_with(self, flags: Array) -> Iterator[tuple[Array, bool]]:
         """Successors first."""

@@ -15,7 +15,7 @@ from perfectplay.graph import Edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.forward import Block, by_layer, expanded, joined
-from perfectplay.layers.workers import Job
+from perfectplay.layers.job import Job
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View

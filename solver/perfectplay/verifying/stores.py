@@ -20,7 +20,7 @@ from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
 from perfectplay.verifying.outcomes import Patience, TooSlowError, refusing
 from perfectplay.verifying.sums import HeapsCheck, PartsCheck
-from perfectplay.verifying.tables import TableCheck
+from perfectplay.verifying.tables import MendedTable, TableCheck
 
 # How long opening goes on trying to check every state. It tries harder where the alternative is a warning.
 _SECONDS_IF_SAME, _SECONDS_IF_CHANGED = 1.5, 4.0
@@ -49,12 +49,12 @@ def opened(store: OpenStore, settings: Settings) -> Opened:
     is_same = ours is not None and ours == theirs
     with refusing(str(store.path)):
         oracle = store.oracle(settings)
-        check = _check_for(oracle)
+        check = _check_for(oracle, may_mend=True)
         with store.storage.glancing():
             check.check_a_few()
         with suppress(TooSlowError, MemoryError):
             check.check_all(Patience(settings.monitor, _SECONDS_IF_SAME if is_same else _SECONDS_IF_CHANGED))
-            return Opened(oracle, Origin(ours, store.storage.path))
+            return Opened(oracle, Origin(theirs if _is_mended(oracle) else ours, store.storage.path))
         with store.storage.glancing():
             check.check_sample()
     return Opened(oracle, Origin(theirs, store.storage.path, None if is_same else store.manifest))
@@ -76,13 +76,13 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Origin:
     anew.view = view_of(game)
     anew.starts = [anew.view.start(), *oracle.starts[1:]]
     with refusing(str(place or "the solution")):
-        check = _check_for(anew)
+        check = _check_for(anew, may_mend=False)
         check.check_a_few()
         check.check_all(Patience(monitor))
     if origin and origin.doubted and place and provenance:
         origin.doubted.fingerprint = fingerprint_of(game, provenance)
         vouch_for(place, origin.doubted)
-    return Origin(provenance, place)
+    return origin if origin and _is_mended(oracle) else Origin(provenance, place)
 
 
 def require_replaceable(game: AnyRules, path: Path) -> None:
@@ -106,10 +106,15 @@ def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> No
     manifest.fingerprint = fingerprint_of(view.game, provenance)
 
 
-def _check_for(oracle: Oracle) -> _Check:
+def _is_mended(oracle: Oracle) -> bool:
+    """Whether its policy is no longer the one that a copy of its store would have."""
+    return isinstance(oracle, TableOracle) and isinstance(oracle.table, MendedTable)
+
+
+def _check_for(oracle: Oracle, *, may_mend: bool) -> _Check:
     if isinstance(oracle, HeapOracle):
         return HeapsCheck(oracle)
     if isinstance(oracle, SumOracle):
         return PartsCheck(oracle)
     assert isinstance(oracle, TableOracle)
-    return TableCheck(oracle)
+    return TableCheck(oracle, may_mend)

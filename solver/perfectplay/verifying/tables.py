@@ -1,24 +1,41 @@
 """Checks a game that was solved state by state."""
 
+from typing import TYPE_CHECKING
+
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.signatures import chosen_signatures
 from perfectplay.answers.table import GraphTable, ResultTable
 from perfectplay.store.table import Columns, ShardedStates, ShardedTable
 from perfectplay.verifying.findings import amend, findings_of
 from perfectplay.verifying.inspector import Inspector
-from perfectplay.verifying.outcomes import Patience, missing_start
+from perfectplay.verifying.outcomes import Patience, StalePolicyError, missing_start
 from perfectplay.verifying.pieces import Piece
 from perfectplay.verifying.rebuilding import QUICK_WORK, compiled_job, whole
 from perfectplay.verifying.resolving import Resolution
 from perfectplay.verifying.sampling import evenly, from_every
+
+if TYPE_CHECKING:
+    from perfectplay.explore.compiled import StateRows
 
 FIRST_SAMPLE = 40
 WIDE_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
 _LARGEST_INTERPRETED_WHOLE = 1_000_000
 
 
+class MendedTable(GraphTable):
+    """Fresh results for a store's states."""
+
+    states: ShardedStates
+
+    def rows(self) -> "StateRows | None":
+        return self.states.rows()
+
+
 class TableCheck:
-    def __init__(self, oracle: TableOracle) -> None:
+    """If it `may_mend`, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
+
+    def __init__(self, oracle: TableOracle, may_mend: bool) -> None:
+        self._may_mend = may_mend
         self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
         self._inspector = Inspector(oracle)
 
@@ -45,7 +62,15 @@ class TableCheck:
         else:
             view, piece = whole(self._view, table.states, job, patience)
             resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
-            findings = findings_of(resolution, 0, ())
+            try:
+                findings = findings_of(resolution, 0, ())
+            except StalePolicyError:
+                if not self._may_mend or not resolution.fresh:
+                    raise
+                self._oracle.table = MendedTable(
+                    resolution.graph, table.states, resolution.order, resolution.fresh, False
+                )
+                return
         if isinstance(table, ShardedTable):
             amend(table.summary, findings, self._view.players)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
 from perfectplay.errors import LimitError
-from perfectplay.jit import Array
+from perfectplay.jit import Array, interruptibly
+from perfectplay.memory import require_room_for
 from perfectplay.rules.numbers import fraction
 
 Row = TypeVar("Row")
@@ -52,10 +53,14 @@ def _in_floats(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
 
     def times(left: Array, right: Array) -> Array:
         chain.effort.tick()
-        product: Array = left @ right
+        product: Array = interruptibly(lambda: left @ right)
         return product
 
-    matrix = np.array([[chain.move_from(a).get(b, 0) for b in numbers] for a in numbers], float)
+    require_room_for(24 * len(numbers) ** 2)
+    places, matrix = {number: place for place, number in enumerate(numbers)}, np.zeros((len(numbers),) * 2)
+    for place, number in enumerate(numbers):
+        for after, chance in chain.move_from(number).items():
+            matrix[place, places[after]] = chance
     row = np.array([spread.get(number, 0) for number in numbers], float)
     row = _times_power(row, matrix, moves, times, lambda matrix: times(matrix, matrix))
     return dict(zip(numbers, row.tolist(), strict=True))

@@ -1,9 +1,11 @@
 """Searches a component for equilibria, when best replies go round in circles. Every search is bounded."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
+from perfectplay.cores import hold_new_blas
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.equilibria.profiles import LARGEST, NEARLY_ZERO, Profiles
 from perfectplay.engine.general.chain import Chain
@@ -28,14 +30,15 @@ def pure_equilibria(component: Component, effort: Effort) -> Iterator[Chain]:
         and component.gain_beyond is None
         and len(profiles := Profiles(component)) <= MOST_PROFILES
     ):
-        tests = 0
-        for picks, ends, gains in profiles.each():
-            for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_FULL_TESTS - tests)]:
-                tests += 1
-                chain = Chain(component, Policy(profiles.moves[pick]), effort)
-                if is_equilibrium(chain, effort):
-                    yield chain
-        return
+        with suppress(np.linalg.LinAlgError):  # Floats cannot tell some chance of leaving from none.
+            tests = 0
+            for picks, ends, gains in profiles.each():
+                for pick in picks[~ends | (gains.max(axis=1) <= NEARLY_ZERO)][: max(0, _MOST_FULL_TESTS - tests)]:
+                    tests += 1
+                    chain = Chain(component, Policy(profiles.moves[pick]), effort)
+                    if is_equilibrium(chain, effort):
+                        yield chain
+            return
     random = np.random.default_rng(0)
     for step in range(min(_MOST_FULL_TESTS, 10 + 2_000_000 // len(component.after))):
         if step % 100 == 0:
@@ -83,6 +86,7 @@ def _newton(profiles: Profiles, start: Array) -> Array | None:
     """Solves "each move has weight 0 or gains nothing" in Fischer and Burmeister's form, then polishes."""
     from scipy.optimize import least_squares
 
+    hold_new_blas()
     sums = np.eye(profiles.size)[:, profiles.owner]
     emphasis = 30.0  # Gains between sensible moves are small beside weights.
 

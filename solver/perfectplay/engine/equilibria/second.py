@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from perfectplay.cores import one_blas_thread
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.equilibria.candidates import MOST_PROFILES, mixed_candidates, pure_equilibria
 from perfectplay.engine.equilibria.faces import FaceProver
@@ -15,13 +16,14 @@ from perfectplay.engine.results import GraphResults, as_floats
 from perfectplay.engine.uniqueness import Uniqueness
 from perfectplay.graph import Graph, has_choice
 from perfectplay.jit import Array
-from perfectplay.progress import Monitor
+from perfectplay.progress import Monitor, pulse
 
 _MOST_COMPONENTS = 2500
 _MOST_PROFILES_IN_ALL = 200_000
 _MIXED_RESTARTS = 10
 
 
+@one_blas_thread()
 def search_cycles(graph: Graph, order: Order, results: GraphResults) -> Uniqueness:
     """Goes through the cycles, smallest first, within a fixed budget."""
     places = np.flatnonzero(order.size)
@@ -34,8 +36,12 @@ def search_cycles(graph: Graph, order: Order, results: GraphResults) -> Uniquene
         if len(states) > LARGEST or search.profiles_left < 0:
             return Uniqueness(None)
         component = components.of(states, exact=not results.in_floats)
-        if search.finds_another(component, results.arrays.value[states].astype(component.reward.dtype)):
-            return Uniqueness(False, int(states[0]))
+        try:
+            if search.finds_another(component, results.arrays.value[states].astype(component.reward.dtype)):
+                return Uniqueness(False, int(states[0]))
+        except np.linalg.LinAlgError:  # The search is in floats, and some chance of leaving is too small for them.
+            search.is_proved = False
+        pulse()
     return Uniqueness(True if search.is_proved else None)
 
 

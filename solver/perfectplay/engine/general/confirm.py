@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from perfectplay.cores import one_blas_thread
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.certify import certify
 from perfectplay.engine.general.chain import Chain
@@ -23,6 +24,7 @@ class Confirmer:
     def __init__(self, graph: Graph, results: GraphResults, effort: Effort) -> None:
         self._components, self._results, self._effort = Components(graph, results), results, effort
 
+    @one_blas_thread()
     def holds(self, states: Array, policy: Policy) -> bool:
         """Whether the policy achieves the values, and nobody gains by deviating. Weights are floats."""
         if self._results.in_floats:

@@ -6,8 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from perfectplay.cores import hold_new_blas
 from perfectplay.engine.effort import Effort
-from perfectplay.jit import Array
+from perfectplay.jit import Array, interruptibly
+from perfectplay.memory import RESERVE, free_memory, require_room_for
+from perfectplay.progress import pulse
 from perfectplay.rules.numbers import Exact, fraction
 
 Solver = Callable[[Array], Array]
@@ -15,6 +18,8 @@ Solver = Callable[[Array], Array]
 _SMALLEST_CORE = 24
 _LARGEST_DENSE = 64
 _WIDEST_BAND = 1000
+_WORTH_A_THREAD = 20_000
+_ITERATION_BYTES = 600  # For each state: LGMRES keeps some 70 vectors.
 
 
 def factor(
@@ -38,28 +43,37 @@ def factor(
     return _sparse(pivots, source[within], after[within], probability[within])
 
 
+def _has_room_for_factors(size: int, band: float) -> bool:
+    """SuperLU cannot be stopped, so its fill is guessed, a little above what grids of two and three dimensions have."""
+    need = 24 * size * min(2 * band + 4, 20 + 8 * math.sqrt(band) + band**2 / math.sqrt(size) / 16)
+    return need < RESERVE / 2 or need + RESERVE < free_memory()
+
+
 def _sparse(pivots: Array, rows: Array, columns: Array, entries: Array) -> Solver:
     from scipy import sparse
     from scipy.sparse import csgraph, linalg
 
     size = len(pivots)
+    hold_new_blas()
     matrix = (sparse.diags_array(pivots) - sparse.coo_array((entries, (rows, columns)), (size, size))).tocsc()
     place = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
     band = float(np.median(abs(place[rows] - place[columns]))) if len(rows) else 0
     # A well-mixed chain fills its factors in, but is just the kind on which iteration is quick.
-    if band > _WIDEST_BAND:
+    if band > _WIDEST_BAND or not _has_room_for_factors(size, band):
+        require_room_for(_ITERATION_BYTES * size)
 
         def iterated(b: Array) -> Array:
             x = np.zeros_like(b)
             for k in range(b.shape[1]):
                 for _ in range(3):
+                    pulse()
                     residual = b[:, k] - matrix @ x[:, k]
                     x[:, k] += linalg.lgmres(matrix, residual, rtol=1e-7, maxiter=200)[0]
             return x
 
         return iterated
     try:
-        factors = linalg.splu(matrix)
+        factors = interruptibly(lambda: linalg.splu(matrix)) if size > _WORTH_A_THREAD else linalg.splu(matrix)
     except RuntimeError as error:
         raise np.linalg.LinAlgError from error
 
@@ -75,6 +89,7 @@ class _Elimination:
 
     def __init__(self, size: int, source: Array, after: Array, probability: Array, effort: Effort) -> None:
         self._effort = effort
+        require_room_for(500 * size + 200 * len(source))
         rows: list[dict[int, Exact]] = [{} for _ in range(size)]
         users: list[set[int]] = [set() for _ in range(size)]
         for state, target, chance in zip(source.tolist(), after.tolist(), probability.tolist(), strict=True):
@@ -144,6 +159,7 @@ class _Elimination:
         from sympy.polys.matrices import DomainMatrix
 
         core, size = self._core, len(self._core)
+        require_room_for(400 * size**2)
         rows = [[(state == other) - self._rows[state].get(other, 0) for other in core] for state in core]
         scales = [math.lcm(*(int(entry.denominator) for entry in row)) for row in rows]
         self._effort.spend(size**3 / 4, fraction(1 << size * max(scales).bit_length() // 4))

@@ -24,9 +24,19 @@ _Offer = tuple[Number, Number, int, int, int, bool]
 
 @Kernel
 def retrograde_run(
-    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, end: int, has_unbounded: bool
+    edges: Edges,
+    terms: Terms,
+    results: ResultArrays,
+    order: Order,
+    first: int,
+    end: int,
+    has_unbounded: bool,
+    most_offers: int,
 ) -> int:
-    """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place."""
+    """Solves components from `first` until it passes `end`, or meets one that it cannot. Gives the next place.
+
+    It raises MemoryError if more than `most_offers` moves wait in its queue.
+    """
     place = first
     while place < end:
         size = order.size[place]
@@ -35,7 +45,7 @@ def retrograde_run(
                 return place
         if size == 0:
             back_up(edges, terms, results, order.states[place], True)
-        elif terms.players > 2 or not _solve(edges, terms, results, order, place, size):
+        elif terms.players > 2 or not _solve(edges, terms, results, order, place, size, most_offers):
             return place
         place += max(size, 1)
     return place
@@ -108,7 +118,9 @@ def _offer(
 
 
 @allocating_helper
-def _solve(edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, size: int) -> bool:
+def _solve(
+    edges: Edges, terms: Terms, results: ResultArrays, order: Order, first: int, size: int, most_offers: int
+) -> bool:
     states = order.states[first : first + size]
     start, moves, owners = _ways_in(edges, order, first, size)
     paying = costing = 0
@@ -131,7 +143,11 @@ def _solve(edges: Edges, terms: Terms, results: ResultArrays, order: Order, firs
         for move in range(edges.first_move[state], edges.first_move[state + 1]):
             if inside(order, first, size, edges.target[move]) < 0:
                 _offer(heap, edges, terms, results, state, index, move, costly)
+        if len(heap) > most_offers:
+            raise MemoryError
     while heap:
+        if len(heap) > most_offers:
+            raise MemoryError
         gain, other, length, index, move, wanted = heapq.heappop(heap)
         undecided[index] = min(undecided[index], 1) - 1 if wanted else undecided[index] - 1
         if undecided[index] != 0:

@@ -4,6 +4,7 @@ from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import warn_of_unused_methods
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.contract import GameKind, check_members
 from perfectplay.rules.views.heaps import HeapView
@@ -18,14 +19,14 @@ KINDS = (
 )
 
 
-def view_of(game: AnyRules, strict: bool = False) -> View:
-    """The engine's view of a game, whose class it checks. `strict` refuses floats that mean no fraction."""
+def view_of(game: AnyRules, exact: Exactness = False) -> View:
+    """The engine's view of a game, whose class it checks. `exact` says what results are wanted."""
     kind = _kind_of(game)
     check_members(game, kind, KINDS)
     warn_of_unused_methods(game)
     if not defines(game, "moves") and not defines(game, "transitions"):
         raise RulesError(f"{type(game).__name__} must define moves(state)")
-    return kind.view(game, strict)
+    return kind.view(game, exact)
 
 
 def _kind_of(game: object) -> GameKind:

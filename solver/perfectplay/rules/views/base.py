@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from perfectplay.errors import brief
+from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.calls import Caller
-from perfectplay.rules.numbers import Number, Numbers
+from perfectplay.rules.numbers import Number, Numbers, is_possible
 from perfectplay.rules.subset import one_by_one
 
 
@@ -73,7 +74,8 @@ class Methods(NamedTuple):
     def branches(self, state: State, move: Move) -> tuple[tuple[Number, State], ...]:
         """As (probability, next state), without those that have no chance."""
         if self.transitions:
-            return tuple((chance, after) for chance, after in one_by_one(self.transitions, state, move) if chance != 0)
+            pairs = one_by_one(self.transitions, state, move)
+            return tuple((chance, after) for chance, after in pairs if is_possible(chance))
         return ((1, self.play(state, move) if self.play else move),)
 
     def key(self, state: State) -> State:
@@ -159,7 +161,8 @@ class View:
 
     def expand(self, state: State) -> Expansion:
         mover = self.turn(state)
-        options = [self.option(state, move) for move in self.moves_of(mover, state)]
+        moves = self.moves_of(mover, state)
+        options = [self.option(state, move) for move in (moves if len(moves) < LONG_LIST else pulsing(moves))]
         return Expansion(mover, options, 0 if options else self.payoff(state))
 
 

@@ -15,7 +15,7 @@ class GameKind(NamedTuple):
     """A base class of games, and its view."""
 
     base: type
-    view: Callable[..., View]  # Takes the game, and whether numbers are read strictly.
+    view: Callable[..., View]  # Takes the game, and whether exact results are wanted.
     members: tuple[str, ...]  # Those that mean nothing in a game of another kind.
     # Whether those names are too ordinary to keep from the helpers of games that write their own moves.
     shares_names: bool = False

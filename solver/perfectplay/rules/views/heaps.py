@@ -5,17 +5,18 @@ from typing import cast
 
 from perfectplay.errors import RulesError, brief
 from perfectplay.rules.base import ImpartialGame, Move, State
-from perfectplay.rules.calls import BreachError
+from perfectplay.rules.calls import MOST_MOVES, BreachError
 from perfectplay.rules.heaps import HeapGame, Heaps, bad_option, declared_digits, is_declared, is_heaps
+from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views.impartial import ImpartialView
 
 MOST_COUNTED = 10**6
 
 
 class HeapView(ImpartialView):
-    def __init__(self, game: HeapGame, strict: bool = False) -> None:
+    def __init__(self, game: HeapGame, exact: Exactness = False) -> None:
         _check_rule(game)
-        super().__init__(cast("ImpartialGame[State, Move]", game), strict)
+        super().__init__(cast("ImpartialGame[State, Move]", game), exact)
         self.heap_game = game
 
     def start(self) -> Heaps:
@@ -26,6 +27,9 @@ class HeapView(ImpartialView):
         return state
 
     def moves(self, state: State) -> tuple[Move, ...]:
+        # Counting takes no memory, and a move is much larger than an option.
+        if (largest := max(cast("Heaps", state), default=0)) > MOST_MOVES and self._has_too_many_options(largest):
+            raise self.calls.too_many("moves", (state,))
         try:
             return super().moves(state)
         except BreachError:  # The author wrote `options`, so look for the fault there.
@@ -42,9 +46,11 @@ class HeapView(ImpartialView):
                 raise BreachError(f"{type(self.game).__name__}.{bad_option(heap, option)}")
         return cast("tuple[Heaps, ...]", options)
 
-    def count_options(self, heap: int) -> int:
-        """How many options a heap has, up to `MOST_COUNTED`."""
-        return self.calls.call("options", heap, then=lambda options: sum(1 for _ in islice(options, MOST_COUNTED)))
+    def count_options(self, heap: int, most: int = MOST_COUNTED) -> int:
+        return self.calls.call("options", heap, then=lambda options: sum(1 for _ in islice(options, most)))
+
+    def _has_too_many_options(self, heap: int) -> bool:
+        return self.heap_game.take_any or self.count_options(heap, MOST_MOVES + 1) > MOST_MOVES
 
 
 def _check_rule(game: HeapGame) -> None:

@@ -1,7 +1,7 @@
 """The views of an `ImpartialGame`: by whole states, and by parts."""
 
 from perfectplay.rules.base import ImpartialGame, Move, State, defines
-from perfectplay.rules.numbers import Numbers
+from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.views.base import Methods, Option, View, own_methods
 
 
@@ -11,8 +11,8 @@ class ImpartialView(View):
     game: ImpartialGame[State, Move]
     alternating = True
 
-    def __init__(self, game: ImpartialGame[State, Move], strict: bool = False) -> None:
-        super().__init__(game, Numbers(2, strict))
+    def __init__(self, game: ImpartialGame[State, Move], exact: Exactness = False) -> None:
+        super().__init__(game, Numbers(2, exact))
         self.has_nim_values = not game.misere
         payoffs = _stuck_player_wins if game.misere else _stuck_player_loses
         self.methods = Methods(game.moves, payoffs, **own_methods(game, "play", "canonical", "layer"))

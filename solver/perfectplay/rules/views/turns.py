@@ -6,16 +6,16 @@ from typing import SupportsIndex, cast
 
 from perfectplay.errors import RulesError, brief
 from perfectplay.rules.base import CHANCE, Game, Move, State, defines
-from perfectplay.rules.numbers import NumberError, Numbers
+from perfectplay.rules.numbers import Exactness, NumberError, Numbers, is_possible
 from perfectplay.rules.views.base import Methods, Option, View, own_methods
 
 MOST_PLAYERS = 1000
 
 
 class TurnView(View):
-    def __init__(self, game: Game[State, Move], strict: bool) -> None:
+    def __init__(self, game: Game[State, Move], exact: Exactness) -> None:
         _check_players(game)
-        super().__init__(game, Numbers(int(game.players), strict))
+        super().__init__(game, Numbers(int(game.players), exact))
         optional = own_methods(game, "turn", "play", "transitions", "rewards", "canonical", "layer")
         self.methods = Methods(game.moves, game.payoffs, **optional)
         self.endless = self._vector("endless_payoffs")
@@ -51,7 +51,7 @@ class TurnView(View):
         """The odds and the next states, without those that have no chance."""
         pairs = cast("tuple[tuple[object, object], ...]", self.calls.listed("transitions", state, move))
         try:
-            kept = [(probability, after) for probability, after in pairs if probability != 0]
+            kept = [(probability, after) for probability, after in pairs if is_possible(probability)]
         except (TypeError, ValueError):
             problem = f"gave {brief(pairs)}, but must give pairs of (probability, next state)"
             raise self.calls.breach("transitions", (state, move), problem) from None
