@@ -1,5 +1,7 @@
 """OpenSpiel's turn-based games of perfect information, as a perfectplay game."""
 
+import random
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
@@ -7,6 +9,9 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 import perfectplay as pp
+
+_LIMIT_ON_MOVES = re.compile(r"horizon|max_(game_length|length|moves|turns|steps)")
+_FIRST_PLAYOUTS, _LATER_INTERVAL, _LONGEST_PLAYOUT = 500, 256, 100
 
 
 @frozen(cache_hash=True)
@@ -25,8 +30,9 @@ class OpenSpiel(pp.Game[Position, int]):
     """
 
     name: str = field(default="tic_tac_toe", metadata={"help": "as OpenSpiel writes it, such as pig(winscore=20)"})
-    keys: Literal["position", "history"] = field(
-        default="position", metadata={"help": "position merges the states that look alike; history merges none"}
+    keys: Literal["position", "count", "history"] = field(
+        default="position",
+        metadata={"help": "position merges the states that look alike; count, only after as many moves; history, none"},
     )
 
     def __attrs_post_init__(self) -> None:
@@ -59,9 +65,9 @@ class OpenSpiel(pp.Game[Position, int]):
         return bool(self.spiel.get_type().reward_model.name == "REWARDS")
 
     @cached_property
-    def _futures(self) -> dict[tuple[Any, ...], int]:
-        """For each key, a hash of what can follow the first state that had it."""
-        return {}
+    def _merger(self) -> "_Merger":
+        defaults, given = self.spiel.get_type().parameter_specification, self.spiel.get_parameters()
+        return _Merger(any(_LIMIT_ON_MOVES.fullmatch(name) and given[name] != defaults[name] for name in given))
 
     @property
     def players(self) -> int:
@@ -96,11 +102,51 @@ class OpenSpiel(pp.Game[Position, int]):
     def _position(self, state: Any) -> Position:
         if self.keys == "history":
             return Position(tuple(state.history()), state)
-        key = _looks(state)
-        future = hash(tuple(_looks(state.child(action)) for action in state.legal_actions()))
-        if self._futures.setdefault(key, future) != future:
-            raise ValueError(f"two states that look like {str(state)!r} play out differently; use keys=history")
+        key = (*_looks(state), _moves_made(state)) if self.keys == "count" else _looks(state)
+        if not self._merger.may_merge(key, state):
+            fix = "keys=history" if self.keys == "count" else "keys=history or, for a limit on moves, keys=count"
+            raise ValueError(f"two states that look like {str(state)!r} play out differently; use {fix}")
         return Position(key, state)
+
+
+class _Merger:
+    """Looks for a difference between each state and the first that had its key."""
+
+    def __init__(self, moves_are_limited: bool) -> None:
+        self._moves_are_limited, self._merges = moves_are_limited, 0
+        self._firsts: dict[tuple[Any, ...], tuple[Any, int]] = {}  # Each with a hash of what can follow it.
+
+    def may_merge(self, key: tuple[Any, ...], state: Any) -> bool:
+        future = hash(tuple(_looks(state.child(action)) for action in state.legal_actions()))
+        first, its_future = self._firsts.setdefault(key, (state, future))
+        if future != its_future:
+            return False
+        if state.is_terminal() or first.history() == state.history():
+            return True
+        if self._moves_are_limited and _moves_made(first) != _moves_made(state):
+            return False
+        self._merges += 1
+        is_sampled = self._merges <= _FIRST_PLAYOUTS or self._merges % _LATER_INTERVAL == 0
+        return not is_sampled or _end_alike(first.clone(), state.clone(), random.Random(self._merges))
+
+
+def _end_alike(first: Any, second: Any, dice: random.Random) -> bool:
+    """Makes the same random moves in both. A game's default limit on moves is too far off for this to count it."""
+    for _ in range(_LONGEST_PLAYOUT):
+        actions = first.legal_actions()
+        if actions != second.legal_actions() or first.current_player() != second.current_player():
+            return False
+        if first.is_terminal():
+            return bool(first.returns() == second.returns())
+        action = dice.choice(actions)
+        first.apply_action(action)
+        second.apply_action(action)
+    return True
+
+
+def _moves_made(state: Any) -> int:
+    """By the players, and not by chance."""
+    return sum(step.player >= 0 for step in state.full_history())
 
 
 def _looks(state: Any) -> tuple[Any, ...]:

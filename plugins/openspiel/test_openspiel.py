@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import perfectplay as pp
@@ -30,9 +32,23 @@ def test_keys_from_history_give_the_same_value():
     assert solved(name, keys="history").value() == solved(name).value()
 
 
-def test_a_limit_on_moves_that_the_text_hides_is_noticed():
+@pytest.mark.parametrize(
+    "name", ["pig(winscore=6,horizon=3)", "pig(winscore=20,horizon=16)", "pig(winscore=6,horizon=400)"]
+)
+def test_a_limit_on_moves_that_the_text_hides_is_noticed(name):
     with pytest.raises(pp.RulesError, match="keys=history"):
-        solved("pig(winscore=6,horizon=3)")
+        solved(name)
+
+
+def test_playouts_notice_it_without_the_name_of_its_parameter(monkeypatch):
+    monkeypatch.setattr("perfectplay_openspiel._LIMIT_ON_MOVES", re.compile("none"))
+    with pytest.raises(pp.RulesError, match="keys=history"):
+        solved("pig(winscore=20,horizon=16)")
+
+
+def test_keys_with_a_count_keep_to_the_limit():
+    name = "pig(winscore=6,horizon=4)"
+    assert solved(name, keys="count").value() == solved(name, keys="history").value()
 
 
 @pytest.mark.parametrize(

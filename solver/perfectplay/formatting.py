@@ -6,7 +6,7 @@ import numbers
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, TextIO, TypeAlias
 
 from rich.cells import cell_len
@@ -88,11 +88,20 @@ def plural(count: int, noun: str) -> str:
 
 def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """Lines with their columns lined up. The first rows set the widths, so a long table can stream."""
-    cleaned = ([printable(cell) for cell in row] for row in rows)
+    cleaned = (line for row in rows for line in _lines_of(row))
     first = list(islice(cleaned, _ROWS_MEASURED))
     widths = [max(map(cell_len, column)) for column in zip(*first, strict=True)]
     for row in chain(first, cleaned):
         yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _lines_of(row: Sequence[str]) -> list[Sequence[str]]:
+    """A row with a cell of several lines, such as a board, takes as many, and a blank one after them."""
+    if not any("\n" in cell for cell in row):
+        return [list(map(printable, row))]
+    columns = [[*map(printable, re.split(r"\r?\n", cell.strip("\r\n")))] for cell in row]
+    lines: list[Sequence[str]] = list(zip_longest(*columns, fillvalue=""))
+    return [*lines, [""] * len(row)] if len(lines) > 1 else lines
 
 
 def write_csv(rows: Iterable[Sequence[object]], file: TextIO) -> None:

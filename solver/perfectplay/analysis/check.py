@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from perfectplay.answers.policy import effect
@@ -13,7 +14,7 @@ from perfectplay.explore.exploration import layer_fault, shortened
 from perfectplay.explore.interpreted import check_repeatable, identity_hashed
 from perfectplay.explore.walk import Walk
 from perfectplay.progress import Monitor, Progress, monitoring
-from perfectplay.rules.base import AnyRules, Move, State
+from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.lookalikes import SuspectRulesWarning
 from perfectplay.rules.records import field_names
 from perfectplay.rules.views import view_of
@@ -68,6 +69,7 @@ class _Examiner:
                 raise self._located(error, number) from error.__cause__
             branches += sum(len(option.states) for option in self.expansions[-1].options)
             self.monitor.tick("checking", number)
+        self._warn_if_chance_never_ends()
         if isinstance(view, ImpartialView) and view.is_a_sum and not isinstance(view, HeapView):
             self._check_parts(view, max_states)
         return Findings(len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled())
@@ -108,6 +110,28 @@ class _Examiner:
         if sign not in self.warned:
             self.warned.add(sign)
             warnings.warn(f"{type(view.game).__name__} {sign}: see {brief(state)}", SuspectRulesWarning, stacklevel=2)
+
+    def _warn_if_chance_never_ends(self) -> None:
+        view, pays_at_the_end = self.view, defines(self.view.game, "payoffs")
+        turns = [
+            (state, each) for state, each in zip(self.states, self.expansions, strict=False) if each.mover == CHANCE
+        ]
+        stuck = [state for state, each in turns if pays_at_the_end and set(each.options[0].states) == {state}]
+        if len(turns) == len(self.expansions):
+            stuck += islice((state for state, _ in turns if self._has_no_moves(state)), 1)
+            stuck += self.states[-1:] if pays_at_the_end and len(turns) == len(self.states) else []
+        if stuck:
+            message = (
+                f"{type(view.game).__name__} gives the turn to chance in the state {brief(stuck[0])}, so play does not "
+                "end there; moves() is not asked on chance's turn, so to end the game, have turn() give a player too"
+            )
+            warnings.warn(message, SuspectRulesWarning, stacklevel=2)
+
+    def _has_no_moves(self, state: State) -> bool:
+        try:
+            return not self.view.moves(state)
+        except RulesError:  # It need not be defined on chance's turn.
+            return False
 
     def _check_canonical(self, state: State, expansion: Expansion) -> None:
         view, key = self.view, self.view.key(state)

@@ -65,4 +65,5 @@ def sheets_text(sheets: list[Sheet]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return html.escape(printable(text))
+    escaped = html.escape(printable(text, lines=True))
+    return f"<pre>{escaped}</pre>" if "\n" in escaped else escaped

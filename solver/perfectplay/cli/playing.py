@@ -8,6 +8,7 @@ from perfectplay.cli.output import print_table, say
 from perfectplay.errors import Error, ParameterError
 from perfectplay.explore.limits import Limits
 from perfectplay.formatting import number_text
+from perfectplay.inputs.numbers import is_number
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules
 from perfectplay.rules.numbers import Exactness
@@ -56,6 +57,7 @@ def _typed() -> str:
 class _Dialogue:
     def __init__(self, study: Study, match: UndoableMatch, seat: int) -> None:
         self._study, self._match, self._view, self._seat = study, match, match.view, seat
+        self._has_numeric_moves = False
 
     def run(self) -> None:
         say(f"You are player {self._seat + 1}. {_HELP}")
@@ -109,9 +111,11 @@ class _Dialogue:
         print_table(([f"[{number}]", text] for number, text in enumerate(texts[:_MOST_LISTED], 1)), "  ")
         if len(moves) > _MOST_LISTED:
             say(f"  ... and {len(moves) - _MOST_LISTED:,} more")
-        # A move's own text wins over a number on the menu; [2] always means the menu.
-        places = {form: place for place in range(len(moves)) for form in (f"{place + 1}", f"[{place + 1}]")}
-        places |= {text.lower(): place for place, text in enumerate(texts)}
+        # Where moves are themselves numbers, a bare one never means the menu: it may be a move that is not legal now.
+        self._has_numeric_moves |= any(is_number(text) for text in texts[:_MOST_LISTED])
+        forms = ("[{}]",) if self._has_numeric_moves else ("[{}]", "{}")
+        places = {form.format(place + 1): place for place in range(len(moves)) for form in forms}
+        places |= {" ".join(text.lower().split()): place for place, text in enumerate(texts)}
         while True:
             typed = _typed()
             if typed in places:
@@ -126,7 +130,11 @@ class _Dialogue:
             if typed in _HINT:
                 self._hint()
             else:
-                say("There is nothing to undo." if typed in _UNDO else f"That is not a move here. {_HELP}")
+                say("There is nothing to undo." if typed in _UNDO else f"That is not a move here. {self._help}")
+
+    @property
+    def _help(self) -> str:
+        return _HELP.replace("its number", "its place in brackets, as in [1]") if self._has_numeric_moves else _HELP
 
     def _hint(self) -> None:
         view, state = self._study.view, self._view.game_state(self._match.state)

@@ -64,6 +64,9 @@ def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
     arguments = {}
     for name, value in given.items():
         parameter = known.get(name.replace("-", "_"))
+        if parameter is None and callable(getattr(cls, name, None)):
+            listed = ", ".join(sorted(known)) or "none"
+            raise ParameterError(f"{cls.__name__}.{name}() is a method, and not a parameter. Known: {listed}.")
         if parameter is None and (hasattr(cls, name) or name in getattr(cls, "__annotations__", ())):
             raise ParameterError(
                 f"{cls.__name__}.{name} is not a parameter; a parameter is an annotated field, "
@@ -169,7 +172,7 @@ def _choice(value: object, choices: Mapping[str, object], allowed: str = "") -> 
 
 def _number(value: object, kind: type) -> object:
     if isinstance(value, str):
-        number = read_number(read_file(value[1:]) if value.startswith("@") else value)
+        number = read_number(lists.only_item_in_file(read_file(value[1:])) if value.startswith("@") else value)
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
         number = value
     elif isinstance(value, float) and abs(value) < float("inf"):
@@ -195,10 +198,14 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
     items: collections.abc.Sequence[object]
     if isinstance(value, str):
         nested = (typing.get_origin(item) or item) in _SEQUENCES
-        numeric = any(isinstance(k, type) and issubclass(k, numbers.Number) for k in (item, *typing.get_args(item)))
+        leaves = [_is_numeric(kind) for kind in _leaves(item)]
+        numeric = any(leaves)
         if value.startswith("@") and not depth:
             content = read_file(value[1:])
-            items = lists.split_nested(content) if nested else lists.list_in_file(content, numeric)
+            if nested:
+                items = lists.table_in_file(content, has_numbers=numeric, has_text=not all(leaves))
+            else:
+                items = lists.list_in_file(content, numeric)
         elif nested or (item is Any and lists.unbracketed(value)[:1] in ("[", "(")):
             items = lists.split_nested(value)
         else:
@@ -210,6 +217,19 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
         raise ParameterError(f"it must have {len(kinds)} items, not {len(items)}")
     converted = (convert(each, kind, depth + 1) for each, kind in zip(items, kinds, strict=True))
     return frozenset(converted) if origin in (set, frozenset, collections.abc.Set) else tuple(converted)
+
+
+def _leaves(kind: Annotation) -> list[Annotation]:
+    """The types of the single items in a type, however deep they lie."""
+    origin: Annotation = typing.get_origin(kind) or kind
+    if origin not in _SEQUENCES:
+        return [kind]
+    return [leaf for each in typing.get_args(kind) if each is not ... for leaf in _leaves(each)] or [Any]
+
+
+def _is_numeric(kind: Annotation) -> bool:
+    kinds = (kind, *typing.get_args(kind))
+    return any(each is not bool and isinstance(each, type) and issubclass(each, numbers.Number) for each in kinds)
 
 
 def _guess(text: str, depth: int) -> object:

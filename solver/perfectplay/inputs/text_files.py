@@ -1,16 +1,18 @@
 """Reads a text file as people save it."""
 
-import codecs
+import json
 from pathlib import Path
 
 from perfectplay.errors import ParameterError, brief
 
 LARGEST_FILE = 16 << 20
-_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_END_OF_FILE = "\x1a"  # As DOS marked it.
 
 
 def read_file(path: str) -> str:
-    """A text file in UTF-8, UTF-16 or Windows' Western encoding."""
+    """A text file in UTF-8, UTF-16, UTF-32 or Windows' Western encoding."""
+    from bs4 import UnicodeDammit
+
     try:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
@@ -20,14 +22,9 @@ def read_file(path: str) -> str:
         ) from None
     if len(data) > LARGEST_FILE:
         raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
-    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8-sig", "cp1252"]:
-        try:
-            text = data.decode(encoding).rstrip("\x1a")
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise ParameterError(f"the file {brief(str(path))} is not text in UTF-8 or UTF-16")
+    # The encodings are named, since libraries that guess from statistics misread short files.
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if "\0" in text or decoded.contains_replacement_characters or not encoding.startswith(("utf-", "cp1252")):
+        raise ParameterError(f"the file {brief(str(path))} is not text in UTF-8 or UTF-16")
+    return text.rstrip(_END_OF_FILE)
