@@ -67,12 +67,12 @@ def keys(document, path):
             yield from keys(value if key != "parameters" or isinstance(value, list) else None, f"{path}.{key}")
 
 
-def command_surface(cli):
+def command_surface(cli, folder):
     for command in (name for name in app if not name.startswith("-")):
         yield f"perfectplay {command}"
         for argument in app[command].assemble_argument_collection(default_parameter=app.default_parameter):
             yield from (f"perfectplay {command} {flag}" for flag in argument.names if re.match("--?[a-z]", flag))
-    for call in JSON_CALLS:
+    for call in (*JSON_CALLS, f"solve duel --store {folder}", f"verify duel --store {folder}"):
         yield from keys(cli(f"{call} --json").json, f"json {call.split()[0]}")
 
 
@@ -87,9 +87,9 @@ def games_surface():
     yield from (f"strategy {name}" for name in perfectplay_games.perfectplay_strategies())
 
 
-def surface(cli):
-    return list(dict.fromkeys([*python_surface(), *command_surface(cli), *games_surface()]))
+def surface(cli, folder):
+    return list(dict.fromkeys([*python_surface(), *command_surface(cli, folder), *games_surface()]))
 
 
-def test_the_public_surface(cli):
-    assert surface(cli) == Path(__file__).with_name("surface.txt").read_text().splitlines()
+def test_the_public_surface(cli, tmp_path):
+    assert surface(cli, tmp_path) == Path(__file__).with_name("surface.txt").read_text().splitlines()

@@ -331,8 +331,8 @@ def test_a_strategy_outside_the_subset():
     ("rare_choice", "message"),
     [
         (lambda: "fold", "illegal move 'fold'"),
-        (lambda: {"roll": 0.5, "hold": 0.25}, "total is 3/4"),
-        (lambda: {"roll": 0.5}, "total is 1/2"),
+        (lambda: {"roll": 0.5, "hold": 0.25}, "total is 0.75"),
+        (lambda: {"roll": 0.5}, "total is 0.5"),
         (lambda: {"roll": 1.5, "hold": -0.5}, "negative"),
         (lambda: {}, "total is 0"),
         (lambda: 1 // 0, "raised ZeroDivisionError"),

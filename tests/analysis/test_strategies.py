@@ -151,7 +151,7 @@ def test_simulate_needs_no_graph_and_stops_at_its_cap():
     [
         (lambda g, s: 7, "illegal move 7"),
         (lambda g, s: [1], "illegal"),
-        (lambda g, s: {1: 0.7}, "total is 7/10"),
+        (lambda g, s: {1: 0.7}, "total is 0.7"),
         (lambda g, s: 1 / 0, "raised"),
     ],
 )

@@ -1,30 +1,15 @@
 import json
-import shutil
 import zipfile
-from pathlib import Path
 
 import pytest
 from attrs import frozen
 
 import perfectplay as pp
-from perfectplay.store.identity import require_same_game
-from perfectplay.store.manifest import converter, writing
-from perfectplay.store.records import Manifest
-from support.stored import Motley, Packed, Stacking
+from perfectplay.store.manifest import writing
+from support.stored import Motley, Packed, assert_same
 from support.tables import table
 
-QUERIES = ("value", "outcome", "remoteness", "grundy", "move_values", "best_moves", "policy")
 SMALL = pp.make("connect-four", width=3, height=2)
-
-
-def assert_same(stored, solved):
-    for name in ("exact", "error_bound", "unique"):
-        assert getattr(stored, name) == getattr(solved, name)
-    assert set(stored.states()) == set(solved.states())
-    for state in solved.states()[:: len(solved) // 40 + 1]:
-        assert [getattr(stored, query)(state) for query in QUERIES] == [
-            getattr(solved, query)(state) for query in QUERIES
-        ]
 
 
 @frozen
@@ -77,66 +62,6 @@ def test_mixed_policies_and_infinite_totals_are_kept(tmp_path):
     pp.solve(trap, store=tmp_path / "trap")
     with pytest.raises(pp.UnsolvableError, match="The cycle: 1"):
         pp.load(tmp_path / "trap", trap).value(1)
-
-
-@pytest.mark.parametrize(
-    ("name", "game"),
-    [
-        ("motley", Motley()),
-        ("stacking", Stacking()),
-        ("pig", pp.make("pig", goal=4)),
-        ("kayles", pp.make("kayles", heaps=200)),
-        ("connect-four", SMALL),
-    ],
-)
-def test_format_1_opens(name, game):
-    stored, solved = pp.load(Path(__file__).parent / "format-1" / f"{name}.zip", game), pp.solve(game)
-    assert (stored.value(), stored.move_values(), set(stored.states())) == (
-        solved.value(),
-        solved.move_values(),
-        set(solved.states()),
-    )
-    assert all(stored.value(state) == solved.value(state) for state in solved.states())
-
-
-@pytest.mark.parametrize(
-    ("name", "game", "exact"),
-    [
-        ("packed", Packed(), True),
-        ("stacking", Stacking(), True),
-        ("duel", pp.make("duel", accuracies="1/2,11/20,3/5,4/5,1"), False),
-    ],
-)
-def test_format_2_opens(name, game, exact):
-    stored, solved = pp.load(Path(__file__).parent / "format-2" / f"{name}.zip", game), pp.solve(game, exact=exact)
-    assert set(stored.states()) == set(solved.states())
-    for state in solved.states():
-        assert stored.value(state) == pytest.approx(solved.value(state), abs=1e-9 * (not exact))
-        assert stored.policy(state) == pytest.approx(solved.policy(state), abs=1e-9)
-
-
-def test_an_unfinished_store_of_format_1_resumes(tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "format-1" / "stacking-unfinished", tmp_path / "store")
-    kept = (folder / "keys_1_0.bin").read_bytes()
-    assert_same(pp.solve(Stacking(), store=folder), pp.solve(Stacking()))
-    assert_same(pp.load(folder, Stacking()), pp.solve(Stacking()))
-    assert (folder / "keys_1_0.bin").read_bytes() == kept
-
-
-FINGERPRINTS = json.loads((Path(__file__).parent / "format-1" / "fingerprints.json").read_text())
-
-
-@pytest.mark.parametrize("typed", FINGERPRINTS)
-def test_large_stores_of_bundled_games_are_known_by_their_parameters(typed):
-    """These are the manifests of stores that are too large to keep here."""
-    name, *settings = typed.split()
-    given, manifest = (
-        dict(setting.split("=") for setting in settings),
-        converter().structure(FINGERPRINTS[typed], Manifest),
-    )
-    require_same_game(pp.make(name, **given), manifest, typed)
-    with pytest.raises(pp.StoreError, match=r"other parameters|holds the game"):
-        require_same_game(pp.make(name if given and name != "octal" else "kayles"), manifest, typed)
 
 
 def contents(folder):

@@ -4,6 +4,7 @@ import enum
 from fractions import Fraction
 from typing import NamedTuple
 
+import networkx as nx
 from attrs import frozen
 
 import perfectplay as pp
@@ -97,3 +98,71 @@ class Packed(pp.Game):
 
     def rewards(self, hand, card, after):
         return (len(hand.cards) if card.name == "ace" else 1,)
+
+
+WORDS = {word: len(word) for word in {"one", "three", "seven"}}
+_PRIZES = {}
+
+
+@frozen
+class Errands(pp.Game):
+    """As a user might write it: with an enum, a dict made of a set, a memo, and a dict for a parameter.
+
+    Files in tests/store hold its solution, so keep its rules.
+    """
+
+    fees: dict
+
+    players = 1
+
+    def start(self):
+        return (0, Suit.RED)
+
+    def moves(self, state):
+        return list(WORDS) if state[0] < 12 else []
+
+    def transitions(self, state, word):
+        return [(0.5, (state[0] + WORDS[word], Suit.BLACK)), (0.25, (state[0] + 1, Suit.RED)), (0.25, state)]
+
+    def rewards(self, state, word, after):
+        return (-self.fees[word],)
+
+    def payoffs(self, state):
+        return (_PRIZES.setdefault(state, state[0] % 5 * state[1].value),)
+
+
+def errands():
+    return Errands({word: Fraction(size, 7) + (word == "seven") for word, size in WORDS.items()})
+
+
+# The stores in tests/store/format-1/folders.zip, by name: each one's game, and whether it is exact.
+FOLDERS = {
+    "errands": (errands, True),
+    "errands-in-floats": (errands, False),
+    "stacking": (Stacking, True),
+    "can-i-win": (lambda: pp.make("can-i-win", highest=5, target=9), True),
+    "chopsticks": (lambda: pp.make("chopsticks"), True),
+    "coin-toss": (lambda: pp.make("coin-toss"), True),
+    "connect-four": (lambda: pp.make("connect-four", width=3, height=3, mirror=True), True),
+    "divisor": (lambda: pp.make("divisor", n=30), True),
+    "duel": (lambda: pp.make("duel", accuracies="1/2,11/20,3/5,4/5,1"), False),
+    "floors": (lambda: pp.make("floors"), True),
+    "graph": (lambda: pp.make("graph", file=nx.DiGraph([(0, 1, {"weight": 2}), (1, 0), (1, 2), (2, 3)])), True),
+    "grundys-game": (lambda: pp.make("grundys-game", heaps=30), True),
+    "interval": (lambda: pp.make("interval", values="1/3,2,5,1"), True),
+    "misere-nim": (lambda: pp.make("nim", misere=True), True),
+    "pig": (lambda: pp.make("pig", goal=6), False),
+    "subtraction": (lambda: pp.make("subtraction", n=10**9), True),
+}
+
+QUERIES = ("value", "outcome", "remoteness", "grundy", "move_values", "best_moves", "policy")
+
+
+def assert_same(stored, solved):
+    for name in ("exact", "error_bound", "unique"):
+        assert getattr(stored, name) == getattr(solved, name)
+    assert set(stored.states()) == set(solved.states())
+    for state in solved.states()[:: len(solved) // 40 + 1]:
+        assert [getattr(stored, query)(state) for query in QUERIES] == [
+            getattr(solved, query)(state) for query in QUERIES
+        ]

@@ -11,6 +11,7 @@ from perfectplay.inputs.numbers import is_number
 _SEPARATORS = "\t;,"  # Of those that are on as many lines, the first is taken. With none of them, it is the space.
 # A spreadsheet puts quotes round a comment that holds a separator. Its errors, such as #DIV/0!, are no comments.
 _COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w)')
+_BLANK = re.compile(r"""[\s;,"']*""")
 _QUOTED = re.compile(r'"[^"]*"')
 _MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/a)\W*", re.IGNORECASE)
 _LOOKS_LIKE_DIGITS = str.maketrans("lIOo", "1100")
@@ -40,8 +41,8 @@ class Row(NamedTuple):
 
 def lines_of(text: str) -> list[Line]:
     """Those that are not blank or comments. A line of separators alone is blank."""
-    lines = (Line(number, line.strip(" \u00a0")) for number, line in enumerate(text.splitlines(), 1))
-    return [line for line in lines if line.text.strip(_SEPARATORS + " \"'") and not is_comment(line.text)]
+    lines = (Line(number, line.rstrip().lstrip(" ")) for number, line in enumerate(text.splitlines(), 1))
+    return [line for line in lines if not _BLANK.fullmatch(line.text) and not is_comment(line.text)]
 
 
 def is_comment(text: str) -> bool:

@@ -22,9 +22,10 @@ def read_file(path: str) -> str:
         ) from None
     if len(data) > LARGEST_FILE:
         raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
-    # The encodings are named, since libraries that guess from statistics misread short files.
-    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
+    # The encodings are named, since libraries that guess from statistics misread short files. The last takes any
+    # bytes, so it means that they are not text.
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if "\0" in text or decoded.contains_replacement_characters or not encoding.startswith(("utf-", "cp1252")):
+    if "\0" in text or not encoding.startswith(("utf-", "cp1252")):
         raise ParameterError(f"the file {brief(str(path))} is not text in UTF-8 or UTF-16")
     return text.rstrip(_END_OF_FILE)

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from attrs import evolve
+
 from perfectplay.errors import Error, StoreError
 from perfectplay.formatting import Json
 from perfectplay.output_files import replacing, sync_folder
@@ -50,7 +52,8 @@ def converter() -> "cattrs.Converter":
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
-    content = converter().unstructure(manifest)
+    # The starts are JSON already, and may be nested too deeply for the converter.
+    content = converter().unstructure(evolve(manifest, starts=[])) | {"starts": manifest.starts}
     return dumps({"format": FORMAT, "crc": zlib.crc32(dumps(content)), "content": content})
 
 

@@ -1,0 +1,57 @@
+"""What is typed is never taken for something else, and messages name the cause."""
+
+import io
+from pathlib import Path
+
+import pytest
+
+import perfectplay as pp
+from support.tables import table
+
+HEX = Path(__file__).parents[1] / "drafts" / "hex_board.py"
+
+
+def test_a_number_that_is_no_longer_a_move(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("3\n3\n[1]\nquit\n"))
+    out = cli("play", HEX, "first").out
+    assert [line for line in out.splitlines() if "You play" in line or "not a move" in line] == [
+        "> You play: 3",
+        "> That is not a move here. Type a move or its place in brackets, as in [1], or hint, undo or quit.",
+        "> You play: 1",
+    ]
+
+
+def test_a_table_shows_a_board_on_its_lines(cli):
+    assert cli("table --limit 1", HEX, "n=2").out.splitlines()[1:3] == [
+        ". .    1      1         -1        win      3           1; 2",
+        " . .",
+    ]
+
+
+@pytest.mark.parametrize("at_the_end", [lambda n: n, lambda n: n + 1, lambda n: 0])
+def test_check_points_out_a_turn_of_chance_that_was_meant_as_the_end(at_the_end):
+    class Race(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def turn(self, n):
+            return pp.CHANCE
+
+        def moves(self, n):
+            return [] if n >= 5 else ["roll"]
+
+        def transitions(self, n, move):
+            return [(0.5, n + 1), (0.5, n + 2)] if n < 5 else [(1, at_the_end(n))]
+
+        def payoffs(self, n):
+            return (n,)
+
+    with pytest.warns(UserWarning, match="turn to chance in the state 5, so play does not end"):
+        pp.check(Race(), max_states=50)
+
+
+def test_a_goal_that_cannot_be_reached():
+    with pytest.raises(pp.UnsolvableError, match="minus infinity: no end can be reached"):
+        pp.solve(table(1, [[0, (1, (-1,))], [0, (0, (-1,))], (0,)]))
