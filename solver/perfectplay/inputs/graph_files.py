@@ -8,7 +8,7 @@ import networkx as nx
 
 from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.numbers import is_number, read_number
-from perfectplay.inputs.rows import InputWarning, Row, lines_of, rows_of, separator_of
+from perfectplay.inputs.rows import MISSING_NUMBER, InputWarning, Row, lines_of, rows_of, separator_of
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.numbers import Exact
 
@@ -52,12 +52,28 @@ def _edges(text: str) -> list[tuple[str, str]]:
     if not rows:
         raise ParameterError("the file has no edges")
     edges = [_edge_in(row, columns) for row in rows]
+    _require_one_spelling(edges)
+    _warn_of_missing_numbers(rows, edges)
+    return edges
+
+
+def _require_one_spelling(edges: list[tuple[str, str]]) -> None:
     spellings: dict[Exact, str] = {}
     for node in dict.fromkeys(node for edge in edges for node in edge):
         whole = is_number(node) and isinstance(number := read_number(node), int) and not re.fullmatch(r"0\d+", node)
         if whole and (other := spellings.setdefault(number, node)) != node:
             raise ParameterError(f"the nodes {other} and {node} may be one or two; write each node in one way")
-    return edges
+
+
+def _warn_of_missing_numbers(rows: list[Row], edges: list[tuple[str, str]]) -> None:
+    if any(_WHOLE.fullmatch(node) for edge in edges for node in edge):
+        for row, edge in zip(rows, edges, strict=True):
+            if odd := [
+                node for node in edge if MISSING_NUMBER.fullmatch(node) or (node.isdigit() and not node.isascii())
+            ]:
+                message = f"line {row.line.number} has the node {odd[0]!r} among numbers, so all were read as text"
+                warnings.warn(message, InputWarning, stacklevel=2)
+                break
 
 
 def _edge_in(row: Row, columns: _Columns) -> tuple[str, str]:

@@ -13,7 +13,7 @@ _SEPARATORS = "\t;,"  # Of those that are on as many lines, the first is taken. 
 _COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w)')
 _BLANK = re.compile(r"""[\s;,"']*""")
 _QUOTED = re.compile(r'"[^"]*"')
-_MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/a)\W*", re.IGNORECASE)
+MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/a)\W*|#[A-Z/0]+[!?]|-+|\?", re.IGNORECASE)
 _LOOKS_LIKE_DIGITS = str.maketrans("lIOo", "1100")
 
 
@@ -95,7 +95,9 @@ def below_titles(lines: list[Line], with_text: bool = False) -> list[Line]:
     while count < len(lines) - 1 and _is_title(lines[count].text, with_text):
         count += 1
     for line in lines[:count]:
-        if _may_be_a_slip(line.text, is_last=line is lines[count - 1]):
+        is_last = line is lines[count - 1]
+        follows_a_header = with_text and is_last and count > 1 and len(_cells_of(lines[count - 2].text)) > 1
+        if follows_a_header or _may_be_a_slip(line.text, is_last):
             warnings.warn(f"line {line.number}, {brief(line.text)}, was skipped as a title", InputWarning, stacklevel=2)
     if count and lines[count - 1].text[0] in _SEPARATORS and lines[count].text[0] not in _SEPARATORS:
         raise ParameterError(
@@ -111,7 +113,7 @@ def _cells_of(text: str) -> list[str]:
 
 def _is_title(text: str, with_text: bool) -> bool:
     """A line that starts with a word. One that goes on with numbers alone is a row with a label, or a slip."""
-    if not re.match(r"(?!#)\W*[^\W\d]", text) or _MISSING_NUMBER.fullmatch(text):
+    if not re.match(r"(?!#)\W*[^\W\d]", text) or MISSING_NUMBER.fullmatch(text):
         return False
     cells = _cells_of(text)
     if with_text:
@@ -124,4 +126,7 @@ def _may_be_a_slip(text: str, is_last: bool) -> bool:
     cells = _cells_of(text)
     if all(is_number(cell.translate(_LOOKS_LIKE_DIGITS)) for cell in cells):
         return True
-    return is_last and ((len(cells) == 1 and is_number(cells[0][1:])) or any(map(is_number, [*cells, *text.split()])))
+    has_a_number = any(is_number(word) or MISSING_NUMBER.fullmatch(word) for word in cells) or any(
+        map(is_number, text.split())
+    )
+    return is_last and (has_a_number or (len(cells) == 1 and is_number(cells[0][1:])))

@@ -23,6 +23,7 @@ from perfectplay.store.records import Receipt
 READ_WHOLE = 32 << 20  # A store of no more bytes is held in memory, where nothing that befalls its files can reach it.
 _MOST_MAPPINGS = 20_000
 _BUNDLES_KEPT_OPEN = 128
+_GLANCES_PER_RELEASE = 100
 
 
 class Storage:
@@ -45,7 +46,7 @@ class Storage:
         """From now on these bundles can be got, whatever then becomes of their files."""
 
     def release(self) -> None:
-        """Gives back the memory that reading files has taken."""
+        """Gives back the memory that reading files has taken. Bundles that were got stay valid."""
 
 
 class _Edition(NamedTuple):
@@ -75,6 +76,7 @@ class FolderStorage(Storage):
         self._sound: dict[Receipt, _Edition | None] = {}  # The edition whose checksum was found to be right.
         self._recent: dict[Receipt, Bundle] | None = None  # A solve keeps none, for they would count as its memory.
         self._glanced_at: set[Receipt] | None = None
+        self._gets = 0
 
     def put(self, name: str, bundle: Bundle) -> Receipt:
         with replacing(self.path / name, StoreError) as file:
@@ -83,6 +85,10 @@ class FolderStorage(Storage):
         return receipt
 
     def get(self, receipt: Receipt) -> Bundle:
+        self._gets += 1
+        is_due = self._glanced_at is not None and self._gets % _GLANCES_PER_RELEASE == 0
+        if is_due or len(self._recent or ()) >= _BUNDLES_KEPT_OPEN:
+            self.release()  # To read one byte of a file may map megabytes of it.
         recent = self._recent
         if recent and receipt in recent and not self._has_changed(receipt):
             return recent[receipt]
@@ -90,7 +96,7 @@ class FolderStorage(Storage):
             self._glanced_at.add(receipt)
         bundle = read_bundle(self.content_of(receipt, thoroughly=self._glanced_at is None))
         if recent is not None:
-            self._recent = {**(recent if len(recent) < _BUNDLES_KEPT_OPEN else {}), receipt: bundle}
+            self._recent = {**recent, receipt: bundle}  # Other threads may be going through the old one.
         return bundle
 
     def drop(self, receipt: Receipt) -> None:
@@ -105,8 +111,9 @@ class FolderStorage(Storage):
         self._recent = {}
 
     def release(self) -> None:
-        for file in self._held.values():
-            release_pages(file.content)
+        for place in {self._place_of(receipt) for receipt in self._recent or ()} & self._held.keys():
+            release_pages(self._held[place].content)
+        self._recent = self._recent and {}
 
     @contextmanager
     def glancing(self) -> Iterator[None]:
@@ -122,7 +129,8 @@ class FolderStorage(Storage):
                 self.content_of(receipt, thoroughly=True)
             raise
         finally:
-            self._glanced_at, self._recent = None, {}
+            self.release()
+            self._glanced_at = None
 
     def content_of(self, receipt: Receipt, *, thoroughly: bool) -> memoryview:
         """Raises StoreError unless it has the receipt's size and, `thoroughly`, its checksum."""

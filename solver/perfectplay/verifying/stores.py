@@ -20,7 +20,7 @@ from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
 from perfectplay.verifying.outcomes import Patience, TooSlowError, refusing
 from perfectplay.verifying.sums import HeapsCheck, PartsCheck
-from perfectplay.verifying.tables import MendedTable, TableCheck
+from perfectplay.verifying.tables import MendedTable, Occasion, TableCheck
 
 # How long opening goes on trying to check every state. It tries harder where the alternative is a warning.
 _SECONDS_IF_SAME, _SECONDS_IF_CHANGED = 1.5, 4.0
@@ -49,7 +49,7 @@ def opened(store: OpenStore, settings: Settings) -> Opened:
     is_same = ours is not None and ours == theirs
     with refusing(str(store.path)):
         oracle = store.oracle(settings)
-        check = _check_for(oracle, may_mend=True)
+        check = _check_for(oracle, Occasion.OPENING_UNCHANGED if is_same else Occasion.OPENING)
         with store.storage.glancing():
             check.check_a_few()
         with suppress(TooSlowError, MemoryError):
@@ -76,7 +76,7 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Origin:
     anew.view = view_of(game)
     anew.starts = [anew.view.start(), *oracle.starts[1:]]
     with refusing(str(place or "the solution")):
-        check = _check_for(anew, may_mend=False)
+        check = _check_for(anew, Occasion.REQUEST)
         check.check_a_few()
         check.check_all(Patience(monitor))
     if origin and origin.doubted and place and provenance:
@@ -111,10 +111,10 @@ def _is_mended(oracle: Oracle) -> bool:
     return isinstance(oracle, TableOracle) and isinstance(oracle.table, MendedTable)
 
 
-def _check_for(oracle: Oracle, *, may_mend: bool) -> _Check:
+def _check_for(oracle: Oracle, occasion: Occasion) -> _Check:
     if isinstance(oracle, HeapOracle):
         return HeapsCheck(oracle)
     if isinstance(oracle, SumOracle):
         return PartsCheck(oracle)
     assert isinstance(oracle, TableOracle)
-    return TableCheck(oracle, may_mend)
+    return TableCheck(oracle, occasion)

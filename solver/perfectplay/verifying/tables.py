@@ -1,12 +1,13 @@
 """Checks a game that was solved state by state."""
 
+from enum import Enum
 from typing import TYPE_CHECKING
 
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.signatures import chosen_signatures
 from perfectplay.answers.table import GraphTable, ResultTable
 from perfectplay.store.table import Columns, ShardedStates, ShardedTable
-from perfectplay.verifying.findings import amend, findings_of
+from perfectplay.verifying.findings import Findings, amend, findings_of
 from perfectplay.verifying.inspector import Inspector
 from perfectplay.verifying.outcomes import Patience, StalePolicyError, missing_start
 from perfectplay.verifying.pieces import Piece
@@ -16,10 +17,15 @@ from perfectplay.verifying.sampling import evenly, from_every
 
 if TYPE_CHECKING:
     from perfectplay.explore.compiled import StateRows
+    from perfectplay.layers.job import Job
 
 FIRST_SAMPLE = 40
 WIDE_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
 _LARGEST_INTERPRETED_WHOLE = 1_000_000
+
+
+class Occasion(Enum):
+    OPENING_UNCHANGED, OPENING, REQUEST = range(3)
 
 
 class MendedTable(GraphTable):
@@ -32,10 +38,10 @@ class MendedTable(GraphTable):
 
 
 class TableCheck:
-    """If it `may_mend`, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
+    """On opening, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
 
-    def __init__(self, oracle: TableOracle, may_mend: bool) -> None:
-        self._may_mend = may_mend
+    def __init__(self, oracle: TableOracle, occasion: Occasion) -> None:
+        self._occasion = occasion
         self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
         self._inspector = Inspector(oracle)
 
@@ -58,21 +64,26 @@ class TableCheck:
         if isinstance(table, ShardedTable) and _is_worth_layers(table.states, is_compiled=job is not None):
             from perfectplay.verifying.layers import check_layers
 
-            findings, _ = check_layers(table.states, self._inspector, job, patience)
+            findings: Findings | None = check_layers(table.states, self._inspector, job, patience).findings
         else:
-            view, piece = whole(self._view, table.states, job, patience)
-            resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
-            try:
-                findings = findings_of(resolution, 0, ())
-            except StalePolicyError:
-                if not self._may_mend or not resolution.fresh:
-                    raise
-                self._oracle.table = MendedTable(
-                    resolution.graph, table.states, resolution.order, resolution.fresh, False
-                )
-                return
-        if isinstance(table, ShardedTable):
+            findings = self._check_whole(job, patience)
+        if findings and isinstance(table, ShardedTable):
             amend(table.summary, findings, self._view.players)
+
+    def _check_whole(self, job: "Job | None", patience: Patience) -> Findings | None:
+        table = self._table
+        view, piece = whole(self._view, table.states, job, patience)
+        resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
+        try:
+            if self._occasion is not Occasion.OPENING_UNCHANGED:
+                return findings_of(resolution, 0, ())
+            resolution.check()  # To search for other equilibria again would be slow, and show nothing new.
+        except StalePolicyError:
+            if self._occasion is Occasion.REQUEST or not resolution.fresh:
+                raise
+            graph, order = resolution.graph, resolution.order
+            self._oracle.table = MendedTable(graph, table.states, order, resolution.fresh, keeps_order=False)
+        return None
 
 
 def _is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
