@@ -106,7 +106,7 @@ class Solution:
         from perfectplay.verifying.stores import verified
 
         with monitoring(progress) as monitor:
-            self._origin = verified(self._perfect_play("verified"), self._origin, monitor)
+            self._oracle, self._origin = verified(self._perfect_play("verified"), self._origin, monitor)
 
     def _perfect_play(self, action: str) -> Oracle:
         if not self._oracle.is_perfect_play:

@@ -217,7 +217,7 @@ def _checked(store: "OpenStore", settings: Settings, stacklevel: int) -> Solutio
     from perfectplay.verifying.stores import opened, warn_of_doubt
 
     oracle, origin = opened(store, settings)
-    if origin.doubted:
+    if origin.unverified_manifest:
         warn_of_doubt(store.path, stacklevel)
     return with_origin(oracle, origin)
 

@@ -79,7 +79,7 @@ def test_a_file_that_is_written_over_in_place(tmp_path, monkeypatch, answers):
 MANY_LAYERS = """
 import resource, sys, perfectplay as pp
 from perfectplay.store import mapping, storage
-mapping._WORTH_MAPPING, storage.READ_WHOLE = 1, 0
+mapping.WORTH_MAPPING, storage.READ_WHOLE = 1, 0
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
 class Exits(pp.Game):
     players = 1

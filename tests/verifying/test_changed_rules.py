@@ -16,6 +16,8 @@ from perfectplay.layers import schedule
 from perfectplay.plugins.files import find_game
 from perfectplay.store.provenance import provenance_of
 from perfectplay.verifying import rebuilding
+from support.editable import without_parameters
+from support.tables import table
 
 CHAIN = """
 import array, collections, dataclasses, enum, functools, operator, os, pathlib, types, typing
@@ -51,12 +53,17 @@ HIDING_PLACES = {
         "kit.sub.X",
     ),
     "a weight": ("G = nx.DiGraph([(0, 1, {{'weight': {0}}})])", "G[0][1]['weight']"),
+    "a docstring": ("class Prize: pass\nPrize.__doc__ = str({0})", "int(Prize.__doc__)"),
+    "a special name": ("kit = types.ModuleType('kit'); kit.__prize__ = {0}", "kit.__prize__"),
+    "an enum's order": ("Prize = enum.Enum('Prize', [('A', 1), ('B', 2)][:: 3 - 2 * {0}])", "list(Prize)[0].value"),
+    "the order of fields": ("Prize = dataclasses.make_dataclass('Prize', 'ab'[:: 3 - 2 * {0}])", "Prize(1, 2).a"),
     "an attribute of a function": ("def prize(): pass\nprize.amount = {0}", "prize.amount"),
 }
 UNKNOWABLE = {
     "the environment": ("", "int(os.environ['PRIZE'])"),
     "a file": ("", "int(open(os.environ['PRIZE_FILE']).readline())"),
     "a path": ("FILE = pathlib.Path(os.environ['PRIZE_FILE'])", "int(FILE.read_text())"),
+    "a subclass": ("class Card: pass\nclass Ace(Card): amount = {0}", "Card.__subclasses__()[0].amount"),
     "NumPy's reader": ("FILE = os.environ['PRIZE_FILE']", "int(np.loadtxt(FILE))"),
 }
 
@@ -201,6 +208,57 @@ def test_data_that_changes_between_solving_and_saving(chain, tmp_path, too_large
         pp.load(tmp_path / "after", game)
 
 
+def test_a_cache_that_is_stale_vouches_for_nothing(chain):
+    game = chain(1, *HIDING_PLACES["a cached helper"], top=5)
+    assert provenance_of(game)
+    pp.solve(game)
+    (module := sys.modules[type(game).__module__]).X = 2
+    assert provenance_of(game) is None
+    module.prize.cache_clear()
+    assert provenance_of(game)
+
+
+def test_a_relative_import_is_not_certain(chain):
+    assert provenance_of(chain(1, "def prize():\n    from .types import X\n    return X", "prize()")) is None
+
+
+def test_a_verified_solution_follows_the_rules_as_they_are_now():
+    class Fork(pp.Game):
+        players, first, ways = 1, "fork", ("good", "bad")
+
+        def start(self):
+            return self.first
+
+        def moves(self, place):
+            return self.ways if place == "fork" else ()
+
+        def payoffs(self, place):
+            return (int(place == "good"),)
+
+    solution = pp.solve(Fork())
+    Fork.first, Fork.ways = "bad", ("bad", "good")
+    solution.verify()
+    assert (solution.value(), solution.policy("fork")) == ((0,), {"good": 1})
+
+
+def test_chance_that_is_gone(tmp_path):
+    half = pp.Rational(1, 2)
+    pp.solve(without_parameters(table(2, [[0, {1: half, 2: half}], (1, -1), (1, -1)])), store=tmp_path)
+    with pytest.raises(pp.StoreError, match="has none now"):
+        pp.load(tmp_path, without_parameters(table(2, [[0, 1], (1, -1), (1, -1)])))
+
+
+def test_an_enum_member_that_is_gone(chain, tmp_path):
+    def game(name):
+        setup = f"Side = enum.Enum('Side', 'A {name}')"
+        moves = "return list(Side) if n == 0 else []"
+        return chain(1, setup, "1", edit=lambda text: text.replace("return [n + 1] if n < 14000 else []", moves))
+
+    pp.solve(game("B"), store=tmp_path / "store")
+    with pytest.raises(pp.StoreError, match=r"Side\.[BC]"):
+        pp.load(tmp_path / "store", game("C"))
+
+
 def test_a_solution_in_memory_is_verified_too(chain):
     game = chain(1, top=50)
     solution = pp.solve(game)
@@ -265,7 +323,7 @@ class Tolls(pp.ImpartialGame):
     """Its rules do not even read the weights."""
 
     roads: object
-    memo: dict = field(factory=dict)
+    memo: dict = field(factory=lambda: {})
 
     def start(self):
         return 0

@@ -44,7 +44,7 @@ def as_if_large(active=True):
         if active:
             patch.setattr(rebuilding, "ALWAYS_INTERPRETED", 0)
             patch.setattr(rebuilding, "QUICK_SECONDS", 0)
-            patch.setattr(tables, "WIDE_LAYER", 0)
+            patch.setattr(tables, "LEAST_MEAN_LAYER", 0)
         yield
 
 

@@ -1,9 +1,10 @@
 """Answers questions about a solved game, in the engine's own numbers. Moves come from the rules, not the graph."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Final, Literal
+from typing import Final, Literal, Self
 
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.table import ResultTable
@@ -49,6 +50,12 @@ class Oracle:
     @property
     def states(self) -> States:
         raise NotImplementedError
+
+    def for_view(self, view: View) -> Self:
+        """A copy for the same game, whose rules may have changed since. It keeps nothing but the results."""
+        twin = copy.copy(self)
+        twin.view, twin.starts = view, [view.start(), *self.starts[1:]]
+        return twin
 
     def value(self, state: State) -> Vector:
         raise NotImplementedError
@@ -170,6 +177,11 @@ class TableOracle(Oracle):
 
     def may_be_endless(self) -> bool:
         return self.table.may_be_endless()
+
+    def for_view(self, view: View) -> Self:
+        twin = super().for_view(view)
+        twin.table = self.table.for_other_code()
+        return twin
 
     def index(self, state: State) -> int:
         index = self.table.states.find(self.key(state))

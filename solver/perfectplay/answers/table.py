@@ -1,5 +1,6 @@
 """Where an oracle looks up a state's results."""
 
+import copy
 import functools
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -44,6 +45,9 @@ class ResultTable(Protocol):
     def may_be_of_other_code(self) -> bool:
         """Whether the rules may have been rewritten since, so that a move can have another signature."""
 
+    def for_other_code(self) -> "ResultTable":
+        """A copy that does not count on the rules being written as they were."""
+
     def signatures(self, index: int) -> list[int] | None:
         """Of the policy's moves; None if the table knows only their places."""
 
@@ -70,6 +74,11 @@ class GraphTable:
     def __getstate__(self) -> dict[str, object]:
         """In another process, a set of texts lists its items in another order."""
         return vars(self) | {"keeps_order": False}
+
+    def for_other_code(self) -> "GraphTable":
+        twin = copy.copy(self)
+        twin.keeps_order, twin.may_be_of_other_code = False, True
+        return twin
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)

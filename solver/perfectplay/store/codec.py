@@ -117,12 +117,20 @@ class Reader:
                 return frozenset(map(self.state, items))
             case {"enum": name, "name": member, "value": value}:
                 cls: Any = self.class_named(name, Enum)
+                if value is None and member not in cls.__members__:
+                    raise StoreError(f"the stored states hold {cls.__name__}.{member}, which no longer exists")
                 return cls[member] if value is None else cls(value)
             case {"named": name, "items": items}:
                 return tuple.__new__(self.class_named(name, tuple), map(self.state, items))
             case {"record": name, "items": items}:
-                return build_record(self.class_named(name, object), map(self.state, items))
+                return build_record(self._record_class(name, len(items)), map(self.state, items))
         return document
+
+    def _record_class(self, name: str, fields: int) -> type:
+        cls = self.class_named(name, object)
+        if len(field_names(cls) or ()) != fields:
+            raise StoreError(f"the stored states have {fields} fields, which their class {cls.__name__} no longer has")
+        return cls
 
     def class_named(self, name: str, base: type) -> type:
         module, _, qualname = name.partition(":")
@@ -143,5 +151,5 @@ class Reader:
             or not issubclass(known, base)
             or (base is object and field_names(known) is None)
         ):
-            raise StoreError(f"the stored states are of the class {name}, which is not loaded")
+            raise StoreError(f"the stored states are of the class {name}, which is not loaded, or has been renamed")
         return known

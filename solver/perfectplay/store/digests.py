@@ -4,14 +4,16 @@ import functools
 import hashlib
 import numbers
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
+from itertools import chain
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
-_ATOMS_PER_STEP = 20
+_ATOMS_PER_STEP, _DEEPEST_TABLE = 20, 5
 _CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
 
 
@@ -50,8 +52,8 @@ class Digester:
         if cls in _ATOMS:
             return hex(thing) if type(thing) is int else repr(thing)
         if isinstance(thing, tuple | list) and cls in (tuple, list):
-            if set(map(type, thing)) <= _ATOMS:
-                self._steps_left -= len(thing) / _ATOMS_PER_STEP
+            if (atoms := _count_atoms(thing, _ATOMS_PER_STEP * self._steps_left)) is not None:
+                self._steps_left -= atoms / _ATOMS_PER_STEP
                 return hashed([repr(thing)])
             return self.of_each(cls.__name__, thing)
         if isinstance(thing, dict | MappingProxyType) and cls in (dict, MappingProxyType):
@@ -96,6 +98,19 @@ def is_library(module: str) -> bool:
         return package in ("perfectplay", "attr", "attrs", "sympy", "mpmath", "numpy", "networkx", "gmpy2")
     file = getattr(sys.modules.get(package), "__file__", None)  # A user's file may have such a name too.
     return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def _count_atoms(table: Sequence[Any], most: float) -> int | None:
+    """For a table of numbers and text, which is quick to hash by its `repr`; None for anything else."""
+    count = 0
+    for _ in range(_DEEPEST_TABLE):
+        count, kinds = count + len(table), set(map(type, table))
+        if kinds <= _ATOMS:
+            return count
+        if not kinds <= {tuple, list} or count + sum(map(len, table)) > most:
+            break
+        table = list(chain.from_iterable(table))
+    return None
 
 
 def _reduced(thing: object) -> list[object]:

@@ -2,9 +2,11 @@
 
 import array
 import collections
+import dataclasses
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import PurePath
@@ -21,7 +23,7 @@ from perfectplay.store.codec import dumps, to_json
 from perfectplay.store.digests import attributes_of, is_from_library
 from perfectplay.store.records import Fingerprint, Manifest
 
-_CONTAINERS = (dict, set, list)
+_NOT_CONTENTS = re.compile(r"^_|cache|memo", re.IGNORECASE)  # Of an object's attributes.
 
 
 def blank_manifest(game: AnyRules, starts: list[State], provenance: str | None) -> Manifest:
@@ -31,10 +33,20 @@ def blank_manifest(game: AnyRules, starts: list[State], provenance: str | None) 
 
 
 def fingerprint_of(game: AnyRules, provenance: str | None) -> Fingerprint:
-    """A field that is an empty container by default may be a memo, so it is left out."""
-    memos = {each.name for each in parameters_of(type(game)) if getattr(each.default, "factory", None) in _CONTAINERS}
+    memos = _memos_of(type(game))
     hashes = {name: _hash_of(value) for name, value in values_of(game).items() if name not in memos}
     return Fingerprint(hashes, provenance)
+
+
+def _memos_of(cls: type) -> set[str]:
+    """The fields that are an empty container by default, which the rules may fill as they run."""
+    if dataclasses.is_dataclass(cls):
+        factories = {each.name: each.default_factory for each in dataclasses.fields(cls)}
+    else:
+        defaults = (each for each in parameters_of(cls) if not getattr(each.default, "takes_self", True))
+        factories = {each.name: each.default.factory for each in defaults}  # type: ignore[attr-defined]
+    made = {name: factory() for name, factory in factories.items() if callable(factory)}
+    return {name for name, value in made.items() if isinstance(value, dict | set | list) and not value}
 
 
 def require_same_game(game: AnyRules, manifest: Manifest, place: str) -> None:
@@ -46,9 +58,10 @@ def require_same_game(game: AnyRules, manifest: Manifest, place: str) -> None:
         if stored.parameters.get(name, ours) == ours:
             continue
         was, now = manifest.parameters[name], json_value(values[name])
-        if stored.behaviour and (was == now or not _is_plain(values[name])):
-            continue
-        change = f"was {was!s:.80}, and is now {now!s:.80}" if f"{was!s:.80}" != f"{now!s:.80}" else "has changed"
+        if stored.is_of_earlier_format and (was == now or not _is_plain(values[name])):
+            continue  # It hashed other kinds of value in another way.
+        is_shown = f"{was!s:.80}" != f"{now!s:.80}" and " at 0x" not in str(now)
+        change = f"was {was!s:.80}, and is now {now!s:.80}" if is_shown else "has changed"
         raise StoreError(f"{place} was made with other parameters: {name} {change}")
 
 
@@ -68,7 +81,10 @@ def _hash_of(value: object) -> str:
 
 
 def _contents(value: Any, enclosing: frozenset[int]) -> Json:
-    """All that a parameter holds, alike for equal ones. Code counts for nothing here."""
+    """All that a parameter holds, alike for equal ones.
+
+    A difference here refuses a store, so unlike `digests.py` it leaves out whatever is in doubt: order, memos and code.
+    """
 
     def each(items: Iterable[object]) -> list[Json]:
         inner = enclosing | {id(value)}
@@ -94,4 +110,4 @@ def _contents(value: Any, enclosing: frozenset[int]) -> Json:
         return to_json(value, True)
     if isinstance(value, type) or (is_from_library(type(value)) and not isinstance(value, SimpleNamespace)):
         return None
-    return {"object": each(item for item in attributes_of(value).items() if not item[0].startswith("_"))}
+    return {"object": each(item for item in attributes_of(value).items() if not _NOT_CONTENTS.search(item[0]))}

@@ -138,7 +138,7 @@ def commit(folder: Path, manifest: Manifest) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def vouch_for(folder: Path, checked: Manifest) -> None:
+def note_verified(folder: Path, checked: Manifest) -> None:
     """Notes in a finished store the fingerprint that it has been checked against, unless it cannot be written."""
     if is_finished(folder):
         with suppress(Error, *_UNREADABLE), writing(folder):

@@ -13,13 +13,13 @@ import weakref
 from typing import IO
 
 _MAP_FAILED = ctypes.c_void_p(-1).value
-_WORTH_MAPPING = 1 << 14  # Bytes. A smaller file is read, since a process can have only so many mappings.
+WORTH_MAPPING = 1 << 14  # Bytes. A smaller file is read, since a process can have only so many mappings.
 
 
 def mapped(file: IO[bytes]) -> memoryview:
     """The whole file, to read. It stays as it is when the file is deleted, or another takes its name."""
     size = os.fstat(file.fileno()).st_size
-    if size < _WORTH_MAPPING:
+    if size < WORTH_MAPPING:
         file.seek(0)
         return memoryview(file.read())
     if sys.platform == "win32":

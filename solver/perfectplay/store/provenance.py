@@ -5,21 +5,30 @@ might read a file, the environment or a clock, or cannot be taken apart, makes i
 """
 
 import builtins
+import decimal
 import dis
+import functools
+import importlib.util
 import re
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import attrs
 
 from perfectplay.compiler import source
 from perfectplay.rules.base import AnyRules, Rules
+from perfectplay.rules.records import field_names
 from perfectplay.rules.views import KINDS
 from perfectplay.store.digests import Digester, OpaqueError, hashed, is_library
 
 if TYPE_CHECKING:
     from perfectplay.store.records import Manifest
+
+Cache: TypeAlias = "functools._lru_cache_wrapper[object]"
 
 STEPS_A_SECOND = 400_000  # Objects that are taken apart.
 
@@ -34,6 +43,7 @@ _IMPURE_MEMBER = re.compile(r"load(txt)?|fromfile|genfromtxt|fromregex|memmap|ra
 _HAVE_IMPURE_MEMBERS = ("numpy", "networkx", "decimal", "perfectplay")
 
 _BY_COMPUTED_NAME = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__"}
+_BEYOND_REACH = {"__subclasses__", "__globals__", "__builtins__", "__code__", "__closure__"}
 _FOR_PEOPLE = {"show", "describe"}
 _MAKERS = ("__init__", "__new__", "__getattr__")  # Where a library writes these for a class, they hold its defaults.
 
@@ -43,14 +53,27 @@ class Origin(NamedTuple):
 
     provenance: str | None  # Of the rules that all its results are known to follow from.
     place: Path | None = None  # Its store.
-    doubted: "Manifest | None" = None  # That store's, if it was opened with a warning.
+    unverified_manifest: "Manifest | None" = None  # That store's, if it was opened with a warning.
 
 
 def provenance_of(game: AnyRules, most_steps: float = STEPS_A_SECOND) -> str | None:
     try:
-        return _Survey(most_steps).of_game(game)
+        survey = _Survey(most_steps)
+        provenance = survey.of_all(game)
+        return None if any(_may_be_stale(cache, most_steps) for cache in survey.caches) else provenance
     except Exception:  # Besides OpaqueError: users' objects may raise anything when they are taken apart.
         return None
+
+
+_filled_under: "WeakKeyDictionary[Cache, str]" = WeakKeyDictionary()
+
+
+def _may_be_stale(cache: Cache, most_steps: float) -> bool:
+    """Whether a cached function holds results from before the data that it reads was changed, as in a notebook."""
+    now = _Survey(most_steps).of_all(cache.__wrapped__)
+    if not cache.cache_info().currsize or cache not in _filled_under:
+        _filled_under[cache] = now
+    return _filled_under[cache] != now
 
 
 class _Survey(Digester):
@@ -64,26 +87,35 @@ class _Survey(Digester):
         self._texts: dict[str, int] = {}
         self._functions: dict[tuple[CodeType, int], int] = {}  # By their code, and the id of their globals.
         self._namespaces: list[type | ModuleType] = []
-        self._names = {name for kind in KINDS for name in dir(kind.base)} - _FOR_PEOPLE
+        self._asked = {name for kind in KINDS for name in dir(kind.base)} - _FOR_PEOPLE  # By the engine, or by Python.
+        self._names: set[str] = set()  # In the code that has been met.
+        self.caches: set[Cache] = set()
         self._packages: set[str] = set()  # Libraries that are used as a whole, so that any member is within reach.
         self._computes_names = False
         self._pending: list[object] = []
 
-    def of_game(self, game: AnyRules) -> str:
-        digests, followed = [self.of(game)], set[tuple[int, str]]()
+    def of_all(self, root: object) -> str:
+        digests, followed = [self.of(root)], set[tuple[int, str]]()
         while self._pending or self._finds_members(followed):
             digests.append(self.of(self._pending.pop()))
         may_be_impure = self._computes_names or any(map(_IMPURE_MEMBER.fullmatch, self._names))
-        if may_be_impure and self._packages.intersection(_HAVE_IMPURE_MEMBERS):
+        if self._names & _BEYOND_REACH or (may_be_impure and self._packages.intersection(_HAVE_IMPURE_MEMBERS)):
             raise OpaqueError
-        return hashed([*digests, *self._texts])
+        context = decimal.getcontext()
+        return hashed([*digests, *self._texts, f"{context.prec} {context.rounding}"])
+
+    def _parts_of(self, thing: object) -> Iterable[object]:
+        if isinstance(thing, functools._lru_cache_wrapper):
+            self.caches.add(thing)
+        return super()._parts_of(thing)
 
     def _finds_members(self, followed: set[tuple[int, str]]) -> bool:
         for number, namespace in enumerate(self._namespaces):
             is_whole = self._computes_names or (isinstance(namespace, type) and not issubclass(namespace, Rules))
             for name, member in sorted(vars(namespace).items()):
-                is_used = is_whole or name in self._names or name.startswith("__")
-                if is_used and (number, name) not in followed and not _is_bookkeeping(name, member):
+                may_be_used = is_whole or name in self._asked or name.startswith("__")
+                is_followed = name in self._names or (may_be_used and not _is_bookkeeping(name, member))
+                if is_followed and (number, name) not in followed and not _is_storage(member):
                     followed.add((number, name))
                     self._pending.append((number, name, member))
         return bool(self._pending)
@@ -93,14 +125,15 @@ class _Survey(Digester):
             return self._of_function(thing)
         if isinstance(thing, ModuleType) and is_library(thing.__name__):
             return self._of_package(thing.__name__)
-        if not isinstance(thing, ModuleType) and is_library(thing.__module__ or "builtins"):
+        if not isinstance(thing, ModuleType) and is_library(thing.__module__ or "builtins") and not _is_made(thing):
             return self._of_library_member(thing.__module__ or "builtins", thing.__name__)
-        if isinstance(thing, BuiltinFunctionType) or not _is_written_in_python(thing):
+        if isinstance(thing, BuiltinFunctionType):
             raise OpaqueError
         if thing not in self._namespaces:
             self._namespaces.append(thing)
+            self._texts.setdefault(_source_of(thing), len(self._texts))
             if isinstance(thing, type):
-                self._pending.append((thing.__name__, thing.__bases__, type(thing), _hooks_of_fields(thing)))
+                self._pending.append((thing.__name__, thing.__bases__, type(thing), _fields_of(thing)))
         return f"namespace {self._namespaces.index(thing)}"
 
     def _of_package(self, module: str) -> str:
@@ -138,8 +171,11 @@ class _Survey(Digester):
         for code in source.nested_codes(function.__code__):
             self._names.update(code.co_names)
             self._computes_names |= not _BY_COMPUTED_NAME.isdisjoint(code.co_names)
-            for step in dis.get_instructions(code):
+            steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+            for place, step in enumerate(steps):
                 if step.opname == "IMPORT_NAME":
+                    if steps[place - 2].argval != 0:  # The level of a relative import, which is of the user's own code.
+                        raise OpaqueError
                     self._of_package(step.argval)
                 elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                     used[step.argval] = function.__globals__.get(step.argval, getattr(builtins, step.argval, None))
@@ -155,10 +191,22 @@ def _pure_package(path: str) -> str:
     return package.lstrip("_")
 
 
-def _is_written_in_python(namespace: type | ModuleType) -> bool:
-    if isinstance(namespace, type):  # A class that is written in C has methods that cannot be taken apart.
-        return True
-    return (getattr(namespace, "__file__", None) or ".py").endswith(".py")
+def _is_made(thing: object) -> bool:
+    """Whether it is a class that a library made for the user, as `make_dataclass` does, and only named as its own."""
+    if not isinstance(thing, type) or thing.__module__ not in ("types", "abc", "enum", "attr._make"):
+        return False
+    return all(thing is not member for member in vars(sys.modules[thing.__module__]).values())
+
+
+def _source_of(namespace: type | ModuleType) -> str:
+    """Of the module, or of the class's. It is empty if that has no file. Raises unless the file is Python."""
+    module = sys.modules.get(namespace.__module__) if isinstance(namespace, type) else namespace
+    file = getattr(module, "__file__", None)
+    if file is None:
+        return ""
+    if not file.endswith(".py"):
+        raise OpaqueError
+    return importlib.util.decode_source(Path(file).read_bytes())
 
 
 def _is_generated(function: FunctionType) -> bool:
@@ -171,9 +219,14 @@ def _is_generated(function: FunctionType) -> bool:
     )
 
 
+def _is_storage(member: object) -> bool:
+    """Whether it is a slot, whose contents are counted with each instance."""
+    return isinstance(member, MemberDescriptorType | GetSetDescriptorType)
+
+
 def _is_bookkeeping(name: str, member: object) -> bool:
     """Whether Python or a library put this member in a class or a module, for its own use."""
-    if isinstance(member, MemberDescriptorType | GetSetDescriptorType) or name.startswith(("_abc_", "__annotate")):
+    if name.startswith(("_abc_", "__annotate")):
         return True
     if not (name.startswith("_") and name.endswith("_")):
         return False
@@ -184,6 +237,7 @@ def _is_bookkeeping(name: str, member: object) -> bool:
     return not (is_users or name in _MAKERS or hasattr(function, "__wrapped__"))
 
 
-def _hooks_of_fields(cls: type) -> list[object]:
-    """What attrs calls when it makes or compares instances."""
-    return [(field.default, field.converter, field.eq_key) for field in attrs.fields(cls)] if attrs.has(cls) else []
+def _fields_of(cls: type) -> list[object]:
+    """The order of its fields or its enum's members, and what attrs calls when it makes or compares instances."""
+    hooks = [(each.default, each.converter, each.eq_key) for each in attrs.fields(cls)] if attrs.has(cls) else []
+    return [field_names(cls), field_names(cls, compared=True), list(getattr(cls, "__members__", ())), hooks]

@@ -96,7 +96,11 @@ class Fingerprint:
 
     parameters: dict[str, str] = Factory(dict)
     provenance: str | None = None  # Of the rules' source files and data; None if those were not certain.
-    behaviour: str = ""  # Only formats 1 and 2 have this one. They hashed some kinds of parameter in another way.
+    behaviour: str = ""  # Of no use now, but that only formats 1 and 2 have it.
+
+    @property
+    def is_of_earlier_format(self) -> bool:
+        return bool(self.behaviour)
 
 
 @define

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from perfectplay.errors import StoreError
 from perfectplay.memory import free_addresses
 from perfectplay.output_files import replacing
+from perfectplay.store import mapping
 from perfectplay.store.bundles import Bundle, read_bundle, write_bundle
-from perfectplay.store.mapping import mapped, release_pages
 from perfectplay.store.records import Receipt
 
 READ_WHOLE = 32 << 20  # A store of no more bytes is held in memory, where nothing that befalls its files can reach it.
@@ -107,12 +107,14 @@ class FolderStorage(Storage):
         listed = list(receipts)
         size = sum(receipt.size for receipt in listed)
         if size <= READ_WHOLE or (len(listed) <= _MOST_MAPPINGS and 4 * size < free_addresses()):
-            self._held = {self._place_of(each): self._file_of(each, as_copy=size <= READ_WHOLE) for each in listed}
+            for each in listed:
+                as_copy = size <= READ_WHOLE or each.size < mapping.WORTH_MAPPING
+                self._held[self._place_of(each)] = self._file_of(each, as_copy)
         self._recent = {}
 
     def release(self) -> None:
         for place in {self._place_of(receipt) for receipt in self._recent or ()} & self._held.keys():
-            release_pages(self._held[place].content)
+            mapping.release_pages(self._held[place].content)
         self._recent = self._recent and {}
 
     @contextmanager
@@ -142,7 +144,7 @@ class FolderStorage(Storage):
         if thoroughly and self._sound.get(receipt, False) != file.edition:
             if zlib.crc32(content) != crc:
                 raise self._damaged(f"{name} is corrupt (its checksum is wrong)")
-            release_pages(content)
+            mapping.release_pages(content)
             self._sound[receipt] = file.edition
         return content
 
@@ -227,7 +229,7 @@ def _opened(place: Path, as_copy: bool) -> _File:
 def _read(handle: io.BufferedReader, as_copy: bool) -> _File:
     if as_copy:
         return _File(memoryview(handle.read()), None)
-    return _File(mapped(handle), _Edition.of(handle.fileno()))
+    return _File(mapping.mapped(handle), _Edition.of(handle.fileno()))
 
 
 def _span_of(member: zipfile.ZipInfo, archive: memoryview) -> slice:

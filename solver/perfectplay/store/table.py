@@ -112,7 +112,10 @@ class ShardedStates:
         keys = self.keys_of(shard)
         if self.layout is None:
             return cast("State", self._reader.state(json.loads(shards.text_at(keys, place))))
-        return cast("State", self.layout.state_of(keys["rows"][place].tolist()))
+        try:
+            return cast("State", self.layout.state_of(keys["rows"][place].tolist()))
+        except (TypeError, ValueError) as error:
+            raise StoreError(f"the stored states no longer fit their classes: {error}") from None
 
     def find(self, key: State, /) -> int | None:
         if self.layout is None:
@@ -163,6 +166,9 @@ class ShardedTable:
     @property
     def uniqueness(self) -> Uniqueness:
         return self.summary.unique
+
+    def for_other_code(self) -> "ShardedTable":
+        return ShardedTable(self.states, keeps_order=False)
 
     def may_be_endless(self) -> bool:
         return self.summary.may_be_endless

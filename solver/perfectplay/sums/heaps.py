@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import Self, cast
 
 from attrs import evolve, frozen
 
@@ -26,7 +26,7 @@ from perfectplay.rules.heaps import (
 )
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views import view_of
-from perfectplay.rules.views.base import Option
+from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.sums.nim_sequence import MOST_HEAPS, NimSequence
 from perfectplay.sums.parts import SumOracle, solve_by_parts
@@ -76,6 +76,15 @@ class HeapOracle(SumOracle):
         self.sequence, self.largest = sequence, largest
         self._lone: TableOracle | None = None
         self._has_many_options = view.heap_game.take_any or sequence.splits
+
+    def for_view(self, view: View) -> Self:
+        assert isinstance(view, HeapView)
+        starts, sequence = (
+            [view.start(), *self.starts[1:]],
+            NimSequence(view, self.settings.backend, self.settings.monitor),
+        )
+        sequence.values, sequence.proved = self.sequence.values, self.sequence.proved
+        return type(self)(view, starts, self.settings, sequence, largest_heap(starts))
 
     def grundy(self, state: State) -> int | None:
         total = self._nim_sum(self._heaps(state))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Self
 
 from perfectplay.answers.in_memory import solve_in_memory
 from perfectplay.answers.oracle import Oracle, TableOracle
@@ -18,7 +19,7 @@ from perfectplay.graph import first_edges
 from perfectplay.progress import monitoring
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Number, Vector
-from perfectplay.rules.views.base import Option
+from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.impartial import ImpartialView, PartsView
 
 # The most whole states that are explored for a remoteness that nobody asked for, and for a policy.
@@ -49,6 +50,11 @@ class SumOracle(Oracle):
     @property
     def states(self) -> States:
         return self.parts
+
+    def for_view(self, view: View) -> Self:
+        twin = super().for_view(view)
+        twin._parts_view, twin._unsplit_solutions, twin._too_large = PartsView(twin.view), [], set()
+        return twin
 
     def own_form(self, state: State) -> State:
         return state

@@ -45,7 +45,7 @@ def findings_of(resolution: Resolution, first: int, known_sums: Iterable[str]) -
     may_be_endless = order.has_cycles and can_last(graph)
     sums = set() if graph.players != 2 else _sums_of(graph, may_be_endless)
     if not fresh or not is_as_solved:
-        return Findings(graph.has_chance, may_be_endless, frozenset(sums), is_as_solved=False)
+        return Findings(resolution.shows_chance, may_be_endless, frozenset(sums), is_as_solved=False)
     if order.has_cycles and has_one_value(graph.players, sums.union(known_sums)):
         uniqueness = Uniqueness(None)  # It is not worth a search.
     else:
@@ -54,7 +54,7 @@ def findings_of(resolution: Resolution, first: int, known_sums: Iterable[str]) -
         uniqueness = uniqueness._replace(state=first + uniqueness.state)
     float_error = fresh.float_error() if fresh.in_floats else 0.0
     return Findings(
-        graph.has_chance, may_be_endless, frozenset(sums), uniqueness, True, resolution.float_gap(), float_error
+        resolution.shows_chance, may_be_endless, frozenset(sums), uniqueness, True, resolution.float_gap(), float_error
     )
 
 

@@ -16,7 +16,7 @@ from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
 from perfectplay.store.table import ShardedTable
-from perfectplay.verifying.outcomes import StaleError, shown, wrong_nim_value
+from perfectplay.verifying.failures import StaleError, shown, wrong_nim_value
 
 
 class _Step(NamedTuple):
@@ -33,15 +33,19 @@ def vector_text(vector: Vector) -> str:
 
 
 class Inspector:
-    def __init__(self, oracle: TableOracle) -> None:
+    """`excuses_ties` says that another equilibrium than a fresh solve's is no sign of changed rules.
+
+    That is so if the rules are known to be the same; if an earlier release solved them; and once some state is seen to
+    list its moves in another order than when it was solved.
+    """
+
+    def __init__(self, oracle: TableOracle, excuses_ties: bool) -> None:
         self.oracle, self._view, self._table = oracle, oracle.view, oracle.table
-        self.has_seen_another_order = False  # Whether some state lists its moves otherwise than when it was solved.
+        self.excuses_ties = excuses_ties
 
     def with_view(self, view: View) -> "Inspector":
         """For a piece that was rebuilt with this view of the same game, perhaps on another thread."""
-        twin = Inspector(TableOracle(view, self.oracle.starts, self.oracle.exact, self._table))
-        twin.has_seen_another_order = self.has_seen_another_order
-        return twin
+        return Inspector(TableOracle(view, self.oracle.starts, self.oracle.exact, self._table), self.excuses_ties)
 
     def require_players(self, number: int) -> None:
         """This comes first, on any state with results: those for another number of players cannot even be read."""
@@ -103,7 +107,7 @@ class Inspector:
         if not matching or best.worth[mover] - result.value[mover] > rounding:
             move = self._named(self._table.states[number], best.option)
             return f"{move} is worth {vector_text(best.worth)}, but {_stored(result)}"
-        self.has_seen_another_order |= not result.moves.keys() <= matching.keys()
+        self.excuses_ties |= not result.moves.keys() <= matching.keys()
         if not self._has_lengths or len(result.moves) > 1 or any(step.option.odds for step in steps):
             return None
         is_timed = timed_on_cycles or not result.marks & CYCLIC

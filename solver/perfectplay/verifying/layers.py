@@ -13,9 +13,10 @@ from perfectplay.layers.workers import workers_for
 from perfectplay.rules.base import State
 from perfectplay.store.records import GameFacts, Layer
 from perfectplay.store.table import ShardedStates, ShardedTable
+from perfectplay.verifying.failures import missing_start
 from perfectplay.verifying.findings import Findings, amend, findings_of
 from perfectplay.verifying.inspector import Inspector
-from perfectplay.verifying.outcomes import STAGE, Patience, missing_start
+from perfectplay.verifying.patience import STAGE, Patience
 from perfectplay.verifying.rebuilding import compiled_job
 from perfectplay.verifying.resolving import Resolution
 from perfectplay.verifying.row_pieces import Rebuilder, holds_key
@@ -36,7 +37,9 @@ def check_unfinished(states: ShardedStates, starts: list[State], patience: Patie
             raise missing_start(view, start)
     inspector = None
     if manifest.summary and any(shard.results for shard in states.shards):
-        inspector = Inspector(TableOracle(view, starts, manifest.exact, ShardedTable(states)))
+        inspector = Inspector(
+            TableOracle(view, starts, manifest.exact, ShardedTable(states)), manifest.fingerprint.is_of_earlier_format
+        )
         inspector.require_players(len(states) - 1)
     findings, facts = check_layers(states, inspector, compiled_job(view, states, patience), patience)
     manifest.facts |= facts

@@ -13,7 +13,8 @@ from perfectplay.memory import require_room_for
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
-from perfectplay.verifying.outcomes import STAGE, StaleError, shown
+from perfectplay.verifying.failures import StaleError, shown
+from perfectplay.verifying.patience import STAGE
 
 INTERPRETED_BLOCK = 500
 _BYTES_PER_OBJECT = 300  # A guess, for a state and its entry in a dict.

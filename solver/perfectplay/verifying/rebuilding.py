@@ -9,7 +9,7 @@ from perfectplay.explore.exploration import States
 from perfectplay.rules.views.base import View
 from perfectplay.store.storage import Storage
 from perfectplay.store.table import ShardedStates
-from perfectplay.verifying.outcomes import Patience
+from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import Piece, whole_by_interpreter
 from perfectplay.verifying.sampling import forecast
 
@@ -26,16 +26,16 @@ def compiled_job(view: View, states: States, patience: Patience) -> "Job | None"
     if len(states) <= ALWAYS_INTERPRETED:
         return None
     if len(states) > QUICK_WORK:
-        patience.require_unlimited()
+        patience.give_up_if_limited()
     seconds, work = forecast(view, states)
     if seconds <= QUICK_SECONDS:
         return None
     layout: Layout | None = getattr(states, "layout", None)
     if layout is None or work > QUICK_WORK:
-        patience.require_unlimited()
+        patience.give_up_if_limited()
     job = _compiled(view, layout, patience) if layout else None
     if job is None:
-        patience.require_unlimited()
+        patience.give_up_if_limited()
     return job
 
 

@@ -25,8 +25,9 @@ from perfectplay.memory import require_room_for
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.table import Columns
+from perfectplay.verifying.failures import StaleError, StalePolicyError, wrong_nim_value
 from perfectplay.verifying.inspector import Inspector, vector_text
-from perfectplay.verifying.outcomes import Patience, StaleError, StalePolicyError, wrong_nim_value
+from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import Piece
 
 if TYPE_CHECKING:
@@ -41,13 +42,15 @@ class Resolution:
     def __init__(self, inspector: Inspector, piece: Piece, stored: Columns, patience: Patience) -> None:
         self._inspector, self._oracle, self._view = inspector, inspector.oracle, inspector.oracle.view
         self._piece, self._stored, self._patience = piece, stored, patience
-        self.graph, self._count = assemble(self._view, piece.edges, self._oracle.has_chance), len(piece.edges.mover)
+        graph, self._count = assemble(self._view, piece.edges), len(piece.edges.mover)
+        self.shows_chance = graph.has_chance
+        self.graph = evolve(graph, has_chance=graph.has_chance or self._oracle.has_chance)
         if piece.has_inner_moves:
             self.order = solving_order(first_edges(self.graph.edges), self.graph.edges.target)
         else:
             self.order = acyclic_order(np.arange(self._count, dtype=np.int32))
         if self.order.has_cycles and self.graph.has_chance:
-            patience.require_for_cycle(int(self.order.size.max()))
+            patience.give_up_on_large_cycle(int(self.order.size.max()))
         self._given = _wide_enough(stored.results, self.graph, piece.has_inner_moves)
         self._effort = Effort(patience.monitor)
         self._failure: UnsolvableError | None = None
@@ -57,13 +60,13 @@ class Resolution:
         """Raises StaleError. Gives whether the values are the very ones that a fresh solve finds."""
         differs, is_mistimed = self._differing_values(), self._differing_lengths()
         if differs.any() or is_mistimed.any():
-            self._patience.extend()
+            self._patience.lift_limit()
             if differs.any() and self._oracle.uniqueness.unique:
                 raise self._other_value(self.order.states[differs[self.order.states]])
             is_mistimed |= self._leading_to(is_mistimed)
-            inherits = self._leading_to(differs)
-            self._look_into(differs | inherits | is_mistimed | self._differing_policies(), is_mistimed)
-            self._require_the_tie_rule(differs & ~inherits)
+            self._look_into(differs | self._leading_to(differs) | is_mistimed | self._differing_policies(), is_mistimed)
+            if differs.any() and not self._inspector.excuses_ties:
+                raise self._other_value(self.order.states[differs[self.order.states]])
         elif self.order.has_cycles:
             self._look_into(self._differing_policies(), is_mistimed)
         self._compare_nim_values()
@@ -203,12 +206,6 @@ class Resolution:
             self._effort.tick()
         played = sorted(weights)
         return Policy(np.array(played), None if len(played) == len(states) else np.array([weights[m] for m in played]))
-
-    def _require_the_tie_rule(self, differs: Array) -> None:
-        """Off cycles, equilibria differ only in a tie. That goes to the first move, unless the order has changed."""
-        if self.fresh and not self._inspector.has_seen_another_order:
-            for state in np.flatnonzero(differs & (self.fresh.arrays.marks[: self._count] & CYCLIC == 0))[:1]:
-                raise self._other_value(np.array([state]))
 
     def _other_value(self, states: Array) -> StaleError:
         """The difference begins in the first of these states. The plain check says more, if it can see the cause."""

@@ -21,7 +21,8 @@ from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.records import Layer
 from perfectplay.store.table import ShardedStates
-from perfectplay.verifying.outcomes import STAGE, StaleError
+from perfectplay.verifying.failures import StaleError
+from perfectplay.verifying.patience import STAGE
 from perfectplay.verifying.pieces import INTERPRETED_BLOCK, Piece, interpreted, not_stored, owner_of, whole_of
 
 

@@ -1,6 +1,5 @@
 """How much is checked when a store is opened, resumed or replaced, and on request."""
 
-import copy
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -13,12 +12,13 @@ from perfectplay.progress import Monitor
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.views import view_of
 from perfectplay.store.identity import fingerprint_of
-from perfectplay.store.manifest import vouch_for
+from perfectplay.store.manifest import note_verified
 from perfectplay.store.opening import OpenStore
 from perfectplay.store.provenance import Origin, provenance_of
 from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
-from perfectplay.verifying.outcomes import Patience, TooSlowError, refusing
+from perfectplay.verifying.failures import refusing
+from perfectplay.verifying.patience import Patience, TooSlowError
 from perfectplay.verifying.sums import HeapsCheck, PartsCheck
 from perfectplay.verifying.tables import MendedTable, Occasion, TableCheck
 
@@ -31,7 +31,10 @@ class UnverifiedWarning(UserWarning):
 
 
 class _Check(Protocol):
-    """Each method raises StaleError. The first comes before either of the others."""
+    """Each method raises StaleError. The first comes before either of the others.
+
+    Besides, they bring up to date what the oracle says of the whole game, such as `unique` or a period.
+    """
 
     def check_a_few(self) -> None: ...
     def check_sample(self) -> None: ...
@@ -46,10 +49,10 @@ class Opened(NamedTuple):
 def opened(store: OpenStore, settings: Settings) -> Opened:
     """A finished store, checked in full if that is quick, and else by a sample."""
     ours, theirs = provenance_of(store.view.game), store.manifest.fingerprint.provenance
-    is_same = ours is not None and ours == theirs
+    is_same, is_old = _are_same(ours, theirs), store.manifest.fingerprint.is_of_earlier_format
     with refusing(str(store.path)):
         oracle = store.oracle(settings)
-        check = _check_for(oracle, Occasion.OPENING_UNCHANGED if is_same else Occasion.OPENING)
+        check = _check_for(oracle, Occasion.OPENING_UNCHANGED if is_same else Occasion.OPENING, is_same or is_old)
         with store.storage.glancing():
             check.check_a_few()
         with suppress(TooSlowError, MemoryError):
@@ -69,20 +72,20 @@ def warn_of_doubt(path: Path, stacklevel: int) -> None:
     )
 
 
-def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Origin:
-    """Checks every result, however long that takes."""
-    game, place = oracle.view.game, origin.place if origin else None
-    provenance, anew = provenance_of(game), copy.copy(oracle)
-    anew.view = view_of(game)
-    anew.starts = [anew.view.start(), *oracle.starts[1:]]
+def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
+    """Checks every result, however long that takes. Gives the same results, for the rules as they are now."""
+    game, (theirs, place, unverified) = oracle.view.game, origin or Origin(None)
+    ours = provenance_of(game)
     with refusing(str(place or "the solution")):
-        check = _check_for(anew, Occasion.REQUEST)
+        oracle = oracle.for_view(view_of(game))
+        is_old = unverified is not None and unverified.fingerprint.is_of_earlier_format
+        check = _check_for(oracle, Occasion.REQUEST, excuses_ties=is_old or _are_same(ours, theirs))
         check.check_a_few()
         check.check_all(Patience(monitor))
-    if origin and origin.doubted and place and provenance:
-        origin.doubted.fingerprint = fingerprint_of(game, provenance)
-        vouch_for(place, origin.doubted)
-    return origin if origin and _is_mended(oracle) else Origin(provenance, place)
+    if unverified and place and ours:
+        unverified.fingerprint = fingerprint_of(game, ours)
+        note_verified(place, unverified)
+    return Opened(oracle, Origin(theirs if _is_mended(oracle) else ours, place))
 
 
 def require_replaceable(game: AnyRules, path: Path) -> None:
@@ -95,9 +98,12 @@ def require_replaceable(game: AnyRules, path: Path) -> None:
 
 
 def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> None:
-    """Before an unfinished store is resumed: unless the rules are surely the same, all that it holds must follow."""
+    """Before an unfinished store is resumed: unless the rules are surely the same, all that it holds must follow.
+
+    Its manifest then becomes that of these rules, to be written at the next commit.
+    """
     manifest, view = store.manifest, view_of(store.view.game)
-    is_same = provenance is not None and provenance == manifest.fingerprint.provenance
+    is_same = _are_same(provenance, manifest.fingerprint.provenance)
     if not is_same and view.methods.has_layers and (manifest.layers or manifest.runs):
         from perfectplay.verifying.layers import check_unfinished
 
@@ -106,15 +112,19 @@ def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> No
     manifest.fingerprint = fingerprint_of(view.game, provenance)
 
 
+def _are_same(ours: str | None, theirs: str | None) -> bool:
+    return ours is not None and ours == theirs
+
+
 def _is_mended(oracle: Oracle) -> bool:
     """Whether its policy is no longer the one that a copy of its store would have."""
     return isinstance(oracle, TableOracle) and isinstance(oracle.table, MendedTable)
 
 
-def _check_for(oracle: Oracle, occasion: Occasion) -> _Check:
+def _check_for(oracle: Oracle, occasion: Occasion, excuses_ties: bool) -> _Check:
     if isinstance(oracle, HeapOracle):
         return HeapsCheck(oracle)
     if isinstance(oracle, SumOracle):
         return PartsCheck(oracle)
     assert isinstance(oracle, TableOracle)
-    return TableCheck(oracle, occasion)
+    return TableCheck(oracle, occasion, excuses_ties)

@@ -15,7 +15,8 @@ from perfectplay.sums.heaps import LARGEST_LISTED, HeapOracle
 from perfectplay.sums.nim_sequence import NimSequence, reached_values
 from perfectplay.sums.parts import SumOracle
 from perfectplay.sums.periods import find_period
-from perfectplay.verifying.outcomes import Patience, StaleError, missing_start, wrong_nim_value
+from perfectplay.verifying.failures import StaleError, missing_start, wrong_nim_value
+from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import not_stored
 from perfectplay.verifying.rebuilding import compiled_job, whole
 from perfectplay.verifying.resolving import require_nim_values

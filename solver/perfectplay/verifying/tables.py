@@ -7,9 +7,10 @@ from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.signatures import chosen_signatures
 from perfectplay.answers.table import GraphTable, ResultTable
 from perfectplay.store.table import Columns, ShardedStates, ShardedTable
+from perfectplay.verifying.failures import StaleError, StalePolicyError, missing_start
 from perfectplay.verifying.findings import Findings, amend, findings_of
 from perfectplay.verifying.inspector import Inspector
-from perfectplay.verifying.outcomes import Patience, StalePolicyError, missing_start
+from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import Piece
 from perfectplay.verifying.rebuilding import QUICK_WORK, compiled_job, whole
 from perfectplay.verifying.resolving import Resolution
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from perfectplay.layers.job import Job
 
 FIRST_SAMPLE = 40
-WIDE_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
+LEAST_MEAN_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
 _LARGEST_INTERPRETED_WHOLE = 1_000_000
 
 
@@ -40,10 +41,10 @@ class MendedTable(GraphTable):
 class TableCheck:
     """On opening, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
 
-    def __init__(self, oracle: TableOracle, occasion: Occasion) -> None:
+    def __init__(self, oracle: TableOracle, occasion: Occasion, excuses_ties: bool) -> None:
         self._occasion = occasion
         self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
-        self._inspector = Inspector(oracle)
+        self._inspector = Inspector(oracle, excuses_ties)
 
     def check_a_few(self) -> None:
         self._inspector.require_players(0)
@@ -67,6 +68,8 @@ class TableCheck:
             findings: Findings | None = check_layers(table.states, self._inspector, job, patience).findings
         else:
             findings = self._check_whole(job, patience)
+        if findings and table.has_chance and not findings.has_chance and self._view.players == 2:
+            raise StaleError("the game had chance, and has none now, so its outcomes and remoteness are not stored")
         if findings and isinstance(table, ShardedTable):
             amend(table.summary, findings, self._view.players)
 
@@ -76,18 +79,25 @@ class TableCheck:
         resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
         try:
             if self._occasion is not Occasion.OPENING_UNCHANGED:
-                return findings_of(resolution, 0, ())
+                findings = findings_of(resolution, 0, ())
+                if type(table) is GraphTable and findings.is_as_solved:  # It works out the rest from its own graph.
+                    self._oracle.table = _fresh_table(GraphTable, resolution, table)
+                return findings
             resolution.check()  # To search for other equilibria again would be slow, and show nothing new.
         except StalePolicyError:
             if self._occasion is Occasion.REQUEST or not resolution.fresh:
                 raise
-            graph, order = resolution.graph, resolution.order
-            self._oracle.table = MendedTable(graph, table.states, order, resolution.fresh, keeps_order=False)
+            self._oracle.table = _fresh_table(MendedTable, resolution, table)
         return None
 
 
+def _fresh_table(kind: type[GraphTable], resolution: Resolution, old: ResultTable) -> GraphTable:
+    assert resolution.fresh
+    return kind(resolution.graph, old.states, resolution.order, resolution.fresh, keeps_order=False)
+
+
 def _is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
-    is_wide = len(states) >= WIDE_LAYER * len(states.manifest.layers) or len(states) > QUICK_WORK
+    is_wide = len(states) >= LEAST_MEAN_LAYER * len(states.manifest.layers) or len(states) > QUICK_WORK
     return states.goes_by_layer and is_wide and (is_compiled or len(states) > _LARGEST_INTERPRETED_WHOLE)
 
 

@@ -1,18 +1,14 @@
-"""The ways in which a check can end, besides passing: it fails, or it runs out of time."""
+"""How a check fails, and how that is told."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from perfectplay.engine.kernels.grundy import NO_VALUE
 from perfectplay.errors import Error, RulesError, StoreError, UnknownStateError, brief
-from perfectplay.progress import INTERVAL, Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 
-STAGE = "verifying"
 _LONGEST_SHOWN = 200
-_LARGEST_QUICK_CYCLE = 20_000  # With chance. Solving one cannot be stopped midway.
 
 
 class StaleError(Exception):
@@ -25,43 +21,6 @@ class StaleError(Exception):
 
 class StalePolicyError(StaleError):
     """The values are right, but the stored moves no longer achieve them."""
-
-
-class TooSlowError(Exception):
-    """To check every state would take longer than opening a store may."""
-
-
-class Patience:
-    """How long a check may go on. Its monitor raises TooSlowError after that.
-
-    It counts reports of progress, and not the clock, so that the first compiling of a kernel is not held against it.
-    """
-
-    def __init__(self, monitor: Monitor, seconds: float = math.inf) -> None:
-        self.monitor, self._outer, self._reports_left = Monitor(self._report), monitor, seconds / INTERVAL
-
-    @property
-    def is_limited(self) -> bool:
-        return self._reports_left < math.inf
-
-    def require_unlimited(self) -> None:
-        """Before work that is known to be long."""
-        if self.is_limited:
-            raise TooSlowError
-
-    def require_for_cycle(self, states: int) -> None:
-        if states > _LARGEST_QUICK_CYCLE:
-            self.require_unlimited()
-
-    def extend(self) -> None:
-        """Once a difference is found, it must be settled."""
-        self._reports_left = math.inf
-
-    def _report(self, _: str, done: int, total: int | None) -> None:
-        self._outer.tick(STAGE, done, total)
-        self._reports_left -= 1
-        if self._reports_left < 0:
-            raise TooSlowError
 
 
 def missing_start(view: View, start: State) -> StaleError:
