@@ -12,32 +12,31 @@ RESERVE = 200 << 20  # Bytes that are always left free.
 _ALWAYS_FITS = RESERVE // 16
 
 
-_promised: dict[object, float] = {}  # To steps that are under way on some thread, and may not have taken it yet.
+_reserved: dict[object, float] = {}  # For steps that are under way on some thread, and may not have taken it yet.
 
 
 def require_memory(need: float) -> None:
-    """Raises MemoryError unless this many more bytes fit, with some to spare."""
-    if need + RESERVE + sum(list(_promised.values())) > free_memory():
-        raise OutOfMemoryError
-
-
-def require_room_for(need: float) -> None:
-    """`require_memory` for a step that may be one of very many small ones, which are not worth asking about."""
+    """Raises MemoryError unless this many more bytes fit, with some to spare. A small need is not looked into."""
     if need > _ALWAYS_FITS:
-        require_memory(need)
+        check_free_memory(need)
 
 
 @contextmanager
-def room_for(need: float) -> Iterator[None]:
-    """`require_room_for`, where other threads may be about to ask for the same room."""
+def reserving_memory(need: float) -> Iterator[None]:
+    """`require_memory`, for a step beside which other threads may be about to ask for the same."""
+    require_memory(need)
     step = object()
-    _promised[step] = need
+    _reserved[step] = need
     try:
-        if need > _ALWAYS_FITS:
-            require_memory(0)
         yield
     finally:
-        del _promised[step]
+        del _reserved[step]
+
+
+def check_free_memory(need: float) -> None:
+    """`require_memory` however small the need, for work that grows a little at a time."""
+    if need + RESERVE + sum(list(_reserved.values())) > free_memory():
+        raise OutOfMemoryError
 
 
 def free_memory() -> int:

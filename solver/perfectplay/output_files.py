@@ -15,10 +15,11 @@ _LONGEST_STEM = 60  # So that a draft's name is legal wherever its file's is.
 
 
 @contextmanager
-def replacing(path: Path, failure: type[Error] = Error) -> Iterator[IO[bytes]]:
+def replacing(path: Path, failure: type[Error] = Error, *, syncs_folder: bool = True) -> Iterator[IO[bytes]]:
     """A draft that takes the path's place once it is whole and on the disk. A link's target is what is replaced.
 
-    A full disk is a LimitError, and any other fault of the system a `failure`.
+    A full disk is a LimitError, and any other fault of the system a `failure`. Whoever writes many files may sync their
+    folder once, afterwards.
     """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f"{target.name[:_LONGEST_STEM]}.{uuid.uuid4().hex[:8]}.draft")
@@ -34,7 +35,8 @@ def replacing(path: Path, failure: type[Error] = Error) -> Iterator[IO[bytes]]:
         with suppress(OSError):
             shutil.copymode(target, draft)
         os.replace(draft, target)
-        sync_folder(target.parent)
+        if syncs_folder:
+            sync_folder(target.parent)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise LimitError(

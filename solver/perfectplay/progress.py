@@ -2,20 +2,17 @@
 
 import math
 import sys
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from perfectplay.display import Display
 from perfectplay.errors import LimitError, OutOfMemoryError
-from perfectplay.memory import RESERVE, require_memory
-
-if TYPE_CHECKING:
-    from rich import progress
+from perfectplay.memory import RESERVE, check_free_memory
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the amount done, and the total if that is known."""
@@ -25,9 +22,9 @@ T = TypeVar("T")
 INTERVAL = 0.1
 LONG_LIST = 10_000
 
-_VISIBLE_AFTER, _ADVICE_AFTER = 1.0, 3.0  # Seconds.
+_ADVICE_AFTER = 3.0  # Seconds.
 
-_displays: list["_Display"] = []
+_displays: list[Display] = []
 _current: ContextVar["Monitor | None"] = ContextVar("monitor", default=None)
 
 
@@ -52,14 +49,14 @@ class Monitor:
         self._latest = stage, done, total
         if time.monotonic() >= self.due or need >= RESERVE:
             self._report()
-            require_memory(need)
+            check_free_memory(need)
 
     def pulse(self, may_stop: bool) -> None:
         """Repeats the latest report, if one is due."""
         if time.monotonic() >= self.due:
             self._report()
             if may_stop:
-                require_memory(0)
+                check_free_memory(0)
 
     @contextmanager
     def advising(self, advice: str) -> Iterator[None]:
@@ -82,7 +79,7 @@ class Monitor:
 @contextmanager
 def monitoring(progress: Progress | bool | None) -> Iterator[Monitor]:
     """A monitor for one job. With `progress=True` it draws on stderr, if that is a terminal."""
-    display = _Display() if progress is True and sys.stderr.isatty() else None
+    display = Display() if progress is True and sys.stderr.isatty() else None
     _displays.extend([display] if display else [])
     monitor = Monitor(progress if callable(progress) else display)
     outer = _current.set(monitor if progress else _current.get() or monitor)
@@ -118,53 +115,3 @@ def announce(stage: str) -> None:
     """Shows at once that long work has begun which cannot report on its way."""
     for display in _displays:
         display.announce(stage)
-
-
-class _Display:
-    """A progress bar that appears once the work has taken a second, reports or none, and leaves nothing behind."""
-
-    def __init__(self) -> None:
-        self._bar: progress.Progress | None = None
-        self._stage, self._is_visible, self._is_closed = "", False, False
-        self._latest: tuple[str, int, int | None] = ("working", 0, None)
-        self._lock, self._timer = threading.Lock(), threading.Timer(_VISIBLE_AFTER, self._appear)
-        self._timer.daemon = True
-        self._timer.start()
-
-    def announce(self, stage: str) -> None:
-        self._latest = stage, 0, None
-        self._appear()
-
-    def __call__(self, stage: str, done: int, total: int | None) -> None:
-        self._latest = stage, done, total
-        if self._is_visible:
-            self._appear()
-
-    def _appear(self) -> None:
-        with self._lock:
-            self._is_visible = True
-            if not self._is_closed:
-                self._draw(*self._latest)
-
-    def _draw(self, stage: str, done: int, total: int | None) -> None:
-        if self._bar is None:
-            from rich import console, progress
-
-            columns = ("{task.description}", progress.BarColumn(), "{task.completed:,.0f}")
-            self._bar = progress.Progress(
-                *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
-            )
-            self._bar.start()
-        if stage != self._stage:
-            for task in self._bar.task_ids:
-                self._bar.remove_task(task)
-            self._stage = stage
-            self._bar.add_task(stage, total=total)
-        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
-
-    def close(self) -> None:
-        self._timer.cancel()
-        with self._lock:
-            self._is_closed = True
-            if self._bar is not None:
-                self._bar.stop()

@@ -1,11 +1,13 @@
 """What is typed is never taken for something else, and messages name the cause."""
 
 import io
+import re
 from pathlib import Path
 
 import pytest
 
 import perfectplay as pp
+from perfectplay.cli.menu import Menu
 from support.tables import table
 
 HEX = Path(__file__).parents[1] / "drafts" / "hex_board.py"
@@ -19,6 +21,18 @@ def test_a_number_that_is_no_longer_a_move(cli, monkeypatch):
         "> That is not a move here. Type a move or its place in brackets, as in [1], or hint, undo or quit.",
         "> You play: 1",
     ]
+
+
+def test_a_full_column(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("1\n1\n3\nCOLUMN 4\nquit\n"))
+    out = cli("play connect-four width=5 height=2 first").out
+    assert re.findall("You play: (.*)|not a move", out) == ["column 1", "", "column 3", "column 4"]
+
+
+def test_moves_that_differ_only_in_case():
+    menu = Menu()
+    menu.offer(["Bxc3", "bxc3", "Nf3"])
+    assert list(map(menu.place_of, ["Bxc3", "bxc3", "BXC3", "nf3", "2", "4"])) == [0, 1, None, 2, 1, None]
 
 
 def test_a_table_shows_a_board_on_its_lines(cli):

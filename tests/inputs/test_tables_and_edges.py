@@ -59,6 +59,9 @@ def test_two_rows_of_three(read, text):
         ("maze", '"#.#"\n"#\'#"', ("#.#", "#'#")),
         ("edges", "start,end\na,b\nb,c", [("a", "b"), ("b", "c")]),
         ("edges", "To Node;From Node\nb;a\nc;b", [("a", "b"), ("b", "c")]),
+        ("edges", "source,target,weight\nsource,a,1\na,target,2", [("source", "a"), ("a", "target")]),
+        ("edges", "a,b\nb,c\n1,2", [("a", "b"), ("b", "c"), ("1", "2")]),
+        ("edges", '"a"->"b"\nb -> c {weight: 1}', [("a", "b"), ("b", "c")]),
         ("edges", "u,v\n1,2\n2,3", [(1, 2), (2, 3)]),
         ("edges", ",weight,source,target\n0,,a,b\n1,5,b,c", [("a", "b"), ("b", "c")]),
         ("edges", "source,target\na,b\nsource,target\nb,c", [("a", "b"), ("b", "c")]),
@@ -110,12 +113,25 @@ def test_files_that_are_refused(read, name, text, cause):
         ("edges", "from,to\n1,n/a", "line 2 has the node 'n/a' among numbers", [("1", "n/a")]),
         ("maze", "#.#\n.#.", "skipped as a comment", (".#.",)),
         ("edges", "here,there\na,b\nb,c", "line 1.*meets no other edge", [("here", "there"), ("a", "b"), ("b", "c")]),
-        ("edges", "source,target\ntarget,a", "looks like a header", [("source", "target"), ("target", "a")]),
+        ("edges", "source,target\ntarget,a", "skipped as the header", [("target", "a")]),
+        ("edges", "start,end\nend,a", "looks like a header", [("start", "end"), ("end", "a")]),
+        ("edges", "a,b\nstart,end\nc,d", "meets no other edge", [("a", "b"), ("start", "end"), ("c", "d")]),
+        ("edges", "1 2\n2\t3\n3\t4", "line 1, '1 2', was skipped", [(2, 3), (3, 4)]),
+        ("edges", "3\n1 2\n2 3", "line 1, '3', was skipped", [(1, 2), (2, 3)]),
+        ("scores", "ada,1O\nbo,4", "line 1", (("bo", 4),)),
+        ("scores", "ada\nbo,4", "line 1", (("bo", 4),)),
+        ("maze", "#S.G\n....", "skipped as a comment", ("....",)),
     ],
 )
 def test_doubts_are_said(read, name, text, doubt, expected):
     with pytest.warns(UserWarning, match=doubt):
         assert read(name, text) == expected
+
+
+def test_typed_values_have_no_comments_and_no_margin():
+    assert build(Board, {"maze": "#..,..."}).maze == ("#..", "...")
+    with pytest.raises(pp.ParameterError, match="empty item"):
+        build(Board, {"cells": "1,2;,3"})
 
 
 def test_a_method_is_no_parameter():

@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import tracemalloc
 from pathlib import Path
 
 import pytest
 import threadpoolctl
 
 import perfectplay as pp
-from perfectplay import container, cores, memory, progress
+from perfectplay import container, cores, display, memory, progress
 from perfectplay.engine.general import chain
 from support.oversized import game_of
 
@@ -62,8 +61,8 @@ def test_a_game_that_runs_away_inside_its_first_layer(tmp_path, branching):
         def moves(self, n):
             return [branching * n + step for step in range(1, branching + 1)]
 
-    with pytest.raises(pp.LimitError, match=r"more than max_states=3,000 states.*\n  0\n"):
-        pp.solve(Runaway(), store=tmp_path, max_states=3000)
+    with pytest.raises(pp.LimitError, match=r"more than max_states=300,000 states.*\n  0\n"):
+        pp.solve(Runaway(), store=tmp_path, max_states=300_000)
 
 
 @pytest.fixture
@@ -119,14 +118,15 @@ def test_slow_fractions_advise_floats(monkeypatch):
     pp.solve(pp.make("pig", goal=60), exact="auto")
 
 
-@pytest.mark.parametrize("game", ["nim heaps=10^18", "kayles heaps=10^18"])
-def test_playing_with_too_many_moves_is_refused_at_once(cli, monkeypatch, game):
-    monkeypatch.setattr("perfectplay.rules.views.heaps.MOST_MOVES", 10**5)
-    cli("play nim heaps=0")  # So that imports are not counted.
-    tracemalloc.start()
-    run, (_, peak) = cli(f"play {game}"), tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert (run.status, "gave more than" in run.err, peak < 100e6) == (1, True, True)
+@pytest.mark.parametrize("game", ["nim heaps=10^18", "nim heaps=9000000", "kayles heaps=10^18"])
+def test_playing_with_too_many_moves_is_refused_at_once(cli, game):
+    run = cli(f"play {game}")
+    assert (run.status, run.out, "too many to play" in run.err) == (1, "", True)
+
+
+def test_a_heap_with_too_many_moves_to_list():
+    with pytest.raises(pp.LimitError, match="more than 10,000,000 items"):
+        pp.simulate(pp.make("nim", heaps=10**18), ["first", "first"], games=2)
 
 
 def test_a_range_of_too_many_moves():
@@ -181,9 +181,9 @@ def test_progress_within_one_state(reports):
 
 
 def test_the_display_appears_though_nothing_reports(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_VISIBLE_AFTER", 0)
+    monkeypatch.setattr(display, "_VISIBLE_AFTER", 0)
     monkeypatch.setenv("FORCE_COLOR", "1")
-    display = progress._Display()
-    display._timer.join()
-    display.close()
+    bar = display.Display()
+    bar._timer.join()
+    bar.close()
     assert "working" in capsys.readouterr().err

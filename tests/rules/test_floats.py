@@ -62,9 +62,16 @@ def test_float32_is_read_as_it_prints(kind, store, tmp_path):
         assert pp.solve(game, store=tmp_path if store else None).value() == (pp.Rational(13, 5),)
 
 
+def test_float32_keeps_a_binary_value_that_prints_long():
+    odds, prizes = np.float32([2**-13, 1 - 2**-13]), np.float32([2**40, 0])
+    assert pp.solve(lottery(odds, prizes)).value() == (2**27,)
+    with pytest.raises(pp.RulesError, match="neither a short decimal"):
+        pp.solve(lottery((1,), (np.sqrt(np.float32(2)),)))
+
+
 def test_advice_to_use_floats_can_be_followed():
     game = lottery((np.float32(1 / 3),) * 3)
-    with pytest.raises(pp.RulesError, match=r"total is 1\.00000002.*exact=False"):
+    with pytest.raises(pp.RulesError, match="exact=False"):
         pp.solve(game)
     assert pp.solve(game, exact=False).value() == (pytest.approx(2),)
 

@@ -254,8 +254,8 @@ class TableOracle(Oracle):
             cause = f"no end can be reached{' for certain' if self.has_chance else ''}, and the moves cost for ever"
         else:
             cause = "no end can be reached against the others' play, and the moves cost for ever"
-        message = f"from the state {view.show(state)}, the total{whose} is {what}: {cause}."
+        message = f"from the state {view.show_in_a_line(state)}, the total{whose} is {what}: {cause}."
         with suppress(StopIteration):  # A store's rules may have been rewritten, and have another cycle now.
             moves = describe_path(view, cycle[0], [*cycle[1:], cycle[0]])
-            message += f"\nThe cycle: {shortened([view.show(each) for each in cycle])}\nIts moves: {shortened(moves)}"
+            message += f"\nThe cycle: {shortened(list(map(view.show_in_a_line, cycle)))}\nIts moves: {shortened(moves)}"
         return UnsolvableError(message)

@@ -11,7 +11,7 @@ import numpy as np
 
 from perfectplay.graph import Graph, offsets, runs
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.numbers import Numbers, Vector, to_text
 
 Words = TypeVar("Words", int, Array)  # The arrays are of uint64.
@@ -51,12 +51,12 @@ def signature_in(graph: Graph, move: int, state_numbers: Array | None = None) ->
 
 def chosen_signatures(graph: Graph, choice: Array, state_numbers: Array | None = None) -> Array:
     """`signature`, bit for bit, of the move that each state chooses; 0 where there is none."""
-    require_room_for(48 * len(graph))
+    require_memory(48 * len(graph))
     edges, numbers, found = graph.edges, graph.numbers, np.zeros(len(graph), np.uint64)
     states = np.flatnonzero(np.diff(edges.first_move))
     moves = edges.first_move[states] + choice[states]
     first, end = (edges.first_branch[moves + step] if len(edges.first_branch) else moves + step for step in (0, 1))
-    require_room_for(72 * int((end - first).sum()))
+    require_memory(72 * int((end - first).sum()))
     branches, odds = runs(first, end), edges.odds[moves] if len(edges.odds) else np.zeros(len(moves), np.int32)
     chances = np.array([_checksum((chance,)) for each in numbers.odds for chance in each], np.uint64)
     starts = offsets(np.array(list(map(len, numbers.odds))))[odds]

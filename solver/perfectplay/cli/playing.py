@@ -4,15 +4,16 @@ import random
 
 from perfectplay.analysis.match import UndoableMatch
 from perfectplay.analysis.study import Study
+from perfectplay.cli.menu import Menu
 from perfectplay.cli.output import print_table, say
-from perfectplay.errors import Error, ParameterError
+from perfectplay.errors import Error, LimitError, ParameterError
 from perfectplay.explore.limits import Limits
 from perfectplay.formatting import number_text
-from perfectplay.inputs.numbers import is_number
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules
 from perfectplay.rules.numbers import Exactness
-from perfectplay.rules.views.base import Option
+from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.heaps import MOST_COUNTED, HeapView
 from perfectplay.solution import Solution
 
 _MOST_LISTED = 60
@@ -27,6 +28,7 @@ def play_game(
     """`strategies` is one for all the other seats, or one for each of them."""
     with monitoring(True) as monitor:
         study = Study(game, exact, monitor, solution, sampling=True)
+        _require_a_menu(study.view)
         rivals = _one_for_each_rival(strategies, study.view.players - 1)
         view = study.following([*rivals[:seat], None, *rivals[seat:]], free=seat)
         if "optimal" in rivals:
@@ -39,6 +41,16 @@ def play_game(
     _Dialogue(study, UndoableMatch(view, seed), seat).run()
 
 
+def _require_a_menu(view: View) -> None:
+    """A heap game can be solved with heaps whose moves could never be listed."""
+    if (
+        isinstance(view, HeapView)
+        and (heap := max(view.start(), default=0))
+        and view.count_options(heap) == MOST_COUNTED
+    ):
+        raise LimitError(f"a heap of {heap:,} has {MOST_COUNTED:,} moves or more, which is too many to play; use solve")
+
+
 def _one_for_each_rival(strategies: list[str], rivals: int) -> list[str]:
     if len(strategies) <= 1:
         return (strategies or ["optimal"]) * rivals
@@ -49,7 +61,7 @@ def _one_for_each_rival(strategies: list[str], rivals: int) -> list[str]:
 
 def _typed() -> str:
     try:
-        return " ".join(input("> ").lower().split())
+        return " ".join(input("> ").split())
     except EOFError:
         return "quit"
 
@@ -57,13 +69,13 @@ def _typed() -> str:
 class _Dialogue:
     def __init__(self, study: Study, match: UndoableMatch, seat: int) -> None:
         self._study, self._match, self._view, self._seat = study, match, match.view, seat
-        self._has_numeric_moves = False
+        self._menu = Menu()
 
     def run(self) -> None:
         say(f"You are player {self._seat + 1}. {_HELP}")
         while self._reaches_end() and self._match.can_undo and self._has_lost():
             say("Type undo to try another move, or anything else to leave.")
-            if _typed() not in _UNDO:
+            if _typed().lower() not in _UNDO:
                 return
             self._match.undo()
 
@@ -111,17 +123,14 @@ class _Dialogue:
         print_table(([f"[{number}]", text] for number, text in enumerate(texts[:_MOST_LISTED], 1)), "  ")
         if len(moves) > _MOST_LISTED:
             say(f"  ... and {len(moves) - _MOST_LISTED:,} more")
-        # Where moves are themselves numbers, a bare one never means the menu: it may be a move that is not legal now.
-        self._has_numeric_moves |= any(is_number(text) for text in texts[:_MOST_LISTED])
-        forms = ("[{}]",) if self._has_numeric_moves else ("[{}]", "{}")
-        places = {form.format(place + 1): place for place in range(len(moves)) for form in forms}
-        places |= {" ".join(text.lower().split()): place for place, text in enumerate(texts)}
+        self._menu.offer(texts)
         while True:
             typed = _typed()
-            if typed in places:
-                say(f"You play: {texts[places[typed]]}")
-                self._tell_of_chance(match.make_own(moves[places[typed]]))
+            if (place := self._menu.place_of(typed)) is not None:
+                say(f"You play: {texts[place]}")
+                self._tell_of_chance(match.make_own(moves[place]))
                 return True
+            typed = typed.lower()
             if typed in _QUIT:
                 return False
             if typed in _UNDO and match.can_undo:
@@ -134,7 +143,9 @@ class _Dialogue:
 
     @property
     def _help(self) -> str:
-        return _HELP.replace("its number", "its place in brackets, as in [1]") if self._has_numeric_moves else _HELP
+        return (
+            _HELP.replace("its number", "its place in brackets, as in [1]") if self._menu.moves_have_numbers else _HELP
+        )
 
     def _hint(self) -> None:
         view, state = self._study.view, self._view.game_state(self._match.state)

@@ -15,7 +15,7 @@ from perfectplay.engine.results import GraphResults, Terms, as_floats, blank_arr
 from perfectplay.errors import UnsolvableError
 from perfectplay.graph import MOST_EDGES, Graph, first_branches, first_edges, has_choice
 from perfectplay.jit import Array
-from perfectplay.memory import RESERVE, free_memory, require_memory, require_room_for
+from perfectplay.memory import RESERVE, free_memory, require_memory
 from perfectplay.progress import Monitor
 from perfectplay.rules.numbers import Exactness
 
@@ -82,7 +82,7 @@ class _Kernels:
         self._terms: Terms | None = None
         if results.in_floats:
             unwritten = sum(array.nbytes for array in results.arrays) * order.has_cycles
-            require_room_for(unwritten + self._largest_cycle * (_FLOAT_CYCLE_BYTES + 8 * graph.players))
+            require_memory(unwritten + self._largest_cycle * (_FLOAT_CYCLE_BYTES + 8 * graph.players))
 
     def solve(self, first: int, end: int) -> int:
         """Solves from the place `first` until it passes `end`, or meets a component that it cannot. Gives where."""
@@ -114,7 +114,7 @@ class _Kernels:
             return 0
         place = int(order.size.argmax())
         states = order.states[place : place + order.size[place]]
-        require_room_for(24 * len(states))
+        require_memory(24 * len(states))
         first, end = (first_branches(edges, edges.first_move[each]) for each in (states, states + 1))
         return len(states) + int((end - first).sum())
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array, Kernel
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 
 
 class Order(NamedTuple):
@@ -40,9 +40,9 @@ def solving_order(first_edge: Array, target: Array) -> Order:
     """Targets that are negative or past the last state are ignored."""
     count, work = len(first_edge) - 1, len(first_edge) + len(target)
     if _only_forward.sized(work)(first_edge, target):
-        require_room_for(4 * count)
+        require_memory(4 * count)
         return acyclic_order(np.arange(count - 1, -1, -1, dtype=np.int32))
-    require_room_for(26 * count)
+    require_memory(26 * count)
     states, size, low, stack, next_edge = (np.zeros(count, np.int32) for _ in range(5))
     _tarjan.sized(work)(first_edge, target, states, size, low, stack, next_edge, np.zeros(count, np.uint8))
     if not size.any():
@@ -127,7 +127,7 @@ def _tarjan(
 def can_last(graph: Graph) -> bool:
     """Whether any way of playing goes on for ever."""
     edges = graph.edges
-    require_room_for(32 * graph.work)
+    require_memory(32 * graph.work)
     first_branch = edges.first_branch if len(edges.first_branch) else np.arange(len(edges.target) + 1)
     owner = np.repeat(np.arange(len(graph), dtype=np.int32), np.diff(edges.first_move))
     staying = np.logical_and.reduceat(edges.target < len(graph), first_branch[:-1])

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from perfectplay.graph import Graph, offsets
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.numbers import Exact, Number, Vector, fraction, to_float
 
 Floats = TypeVar("Floats", float, Array)
@@ -106,7 +106,7 @@ class GraphResults:
 
 
 def blank_arrays(states: int, players: int, dtype: DTypeLike) -> ResultArrays:
-    require_room_for(states * (players * np.dtype(dtype).itemsize + 17))
+    require_memory(states * (players * np.dtype(dtype).itemsize + 17))
     return ResultArrays(
         value=np.zeros((states, players), dtype),
         length=np.zeros(states, np.int32),

@@ -139,3 +139,23 @@ def explore_some(ex: Expander, table: Rows, done: int, edges: Edges, most: Array
             return stop, status
         done = stop
     return done, DONE
+
+
+@Kernel
+def close_some(ex: Expander, table: Rows, done: int, edges: Edges, layer: int, most: Array) -> tuple[int, int]:
+    """Adds to the table the successors that stay in the layer, and keeps no edges.
+
+    `most` bounds the states, the vectors and the odds with which a block may begin.
+    """
+    while done < table.used[0] <= most[0] and ex.vectors.used[0] <= most[1] and ex.odds.used[0] <= most[2]:
+        for index in range(4):
+            ex.filled[index] = 0
+        count = min(table.used[0] - done, BLOCK, len(ex.layers) // 2)
+        stop, status = _expand(ex, table.words[done * ex.width :], 0, count, edges)
+        for branch in range(ex.filled[3]):
+            if ex.layers[branch] == layer:
+                add(table, ex.successors, branch * ex.width, home_slot(table, ex.successors, branch * ex.width))
+        done += stop
+        if status != DONE and (status != FULL or stop == 0):
+            return done, status
+    return done, DONE

@@ -16,7 +16,7 @@ from perfectplay.explore.probe import ReshapeError
 from perfectplay.explore.rows import Rows, enlarged
 from perfectplay.explore.runner import Runner, first_faulty
 from perfectplay.graph import Edges, first_edges
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 
@@ -87,7 +87,7 @@ class Explorer:
 
     def finish(self) -> Exploration:
         self.run()
-        require_room_for(6 * int(self.runner.filled[0]) * (not self.view.methods.is_plain) + 8 * len(self.states))
+        require_memory(6 * int(self.runner.filled[0]) * (not self.view.methods.is_plain) + 8 * len(self.states))
         edges = self.runner.numbered(self.edges())
         self.verify(edges)
         return Exploration(assemble(self.view, edges), self.states, self.runner.has_unordered_moves)

@@ -9,7 +9,7 @@ from attrs import frozen
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.graph import Edges, Graph, simplified
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.views.base import Option, View
 
@@ -92,7 +92,7 @@ class Discoveries:
     """How states were first reached. They are numbered as they are met, so that is by the first edge into each."""
 
     def __init__(self, first_edge: Array, target: Array, roots: int) -> None:
-        require_room_for(target.nbytes)
+        require_memory(target.nbytes)
         self._first_edge, self._newest, self._roots = first_edge, np.maximum.accumulate(target), roots
 
     def steps_to(self, index: int) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES, in_order
@@ -78,7 +78,7 @@ class Explorer:
 
     def finish(self) -> Exploration:
         self.run()
-        require_room_for(32 * len(self.states) + 4 * len(self._target))
+        require_memory(32 * len(self.states) + 4 * len(self._target))
         self.states.seal()
         columns = (
             self._mover,
@@ -163,7 +163,7 @@ class Explorer:
         self._first_move.append(self._first_move[-1] + len(options))
 
     def _check_layers(self, edges: Edges) -> None:
-        require_room_for(48 * len(self.states) + 24 * len(edges.target))
+        require_memory(48 * len(self.states) + 24 * len(edges.target))
         layers = np.array([self.view.layer(state) for state in pulsing(self.states)])
         first_edge = self._first_edges()
         sources = np.repeat(np.arange(len(layers), dtype=np.int32), np.diff(first_edge))
@@ -182,7 +182,12 @@ class Explorer:
 
 def check_repeatable(view: View, state: State) -> None:
     """States that are hashed by identity would never be recognised, and the search would not end."""
-    first, second = ([after for o in view.expand(state).options for after in o.states] for _ in range(2))
+
+    def successors() -> list[State]:
+        moves = view.moves_of(view.turn(state), state)[:LONG_LIST]
+        return [after for move in moves for after in view.option(state, move).states]
+
+    first, second = successors(), successors()
     if first == second:
         return
     method = "transitions" if view.methods.has_odds else "play" if view.methods.play else "moves"

@@ -121,12 +121,6 @@ def find_all(table: Rows, words: Array, numbers: Array) -> None:
 
 
 @Kernel
-def add_all(table: Rows, words: Array) -> None:
-    for at in range(0, len(words), table.width):
-        add(table, words, at, home_slot(table, words, at))
-
-
-@Kernel
 def _rehash(table: Rows) -> None:
     count = table.used[0]
     for number in range(count):

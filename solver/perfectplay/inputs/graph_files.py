@@ -2,36 +2,25 @@
 
 import re
 import warnings
-from typing import NamedTuple
 
 import networkx as nx
 
 from perfectplay.errors import ParameterError, brief
+from perfectplay.inputs.edge_headers import WHOLE, Columns, below_header
 from perfectplay.inputs.numbers import is_number, read_number
-from perfectplay.inputs.rows import MISSING_NUMBER, InputWarning, Row, lines_of, rows_of, separator_of
+from perfectplay.inputs.rows import MISSING_NUMBER, InputWarning, Row, lines_of, rows_of, separator_of, without_margin
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.numbers import Exact
 
-_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_ATTRIBUTES = re.compile(r"""[ \t]+\{(['"].*)?\}$""")  # As networkx writes them after an edge.
+_ATTRIBUTES = re.compile(r"""[ \t]+\{(.*:.*)?\}$""")  # As networkx writes them after an edge.
 _ARROW = "->"
-_HEADER_WITHIN = 10  # Rows.
-_SOURCES = {"source", "from", "src", "tail", "parent", "start", "begin", "origin", "predecessor", "before", "1"}
-_TARGETS = {"target", "to", "dst", "head", "child", "end", "dest", "destination", "successor", "after", "2", "sink"}
-_FILLER = re.compile(r"node|vertex|state|position|^id|id$|[\W_]")
-
-
-class _Columns(NamedTuple):
-    source: int = 0
-    target: int = 1
-    width: int = 2
 
 
 def read_graph(path: str) -> nx.DiGraph:
     """Nodes are ints if all of them are written as ints, and else text. An undirected edge goes both ways."""
     text = read_file(path)
     graph = _from_graphml(text) if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text) else nx.DiGraph(_edges(text))
-    if all(_WHOLE.fullmatch(node) for node in graph):
+    if all(WHOLE.fullmatch(node) for node in graph):
         graph = nx.relabel_nodes(graph, int)
     graph.name = str(path)
     return graph
@@ -48,7 +37,7 @@ def _from_graphml(text: str) -> nx.DiGraph:
 
 def _edges(text: str) -> list[tuple[str, str]]:
     lines = [line._replace(text=_ATTRIBUTES.sub("", line.text.rstrip())) for line in lines_of(text)]
-    rows, columns = _below_header(_without_arrows(rows_of(lines), separator_of(lines)))
+    rows, columns = below_header(_without_arrows(without_margin(rows_of(lines)), separator_of(lines)))
     if not rows:
         raise ParameterError("the file has no edges")
     edges = [_edge_in(row, columns) for row in rows]
@@ -66,7 +55,7 @@ def _require_one_spelling(edges: list[tuple[str, str]]) -> None:
 
 
 def _warn_of_missing_numbers(rows: list[Row], edges: list[tuple[str, str]]) -> None:
-    if any(_WHOLE.fullmatch(node) for edge in edges for node in edge):
+    if any(WHOLE.fullmatch(node) for edge in edges for node in edge):
         for row, edge in zip(rows, edges, strict=True):
             if odd := [
                 node for node in edge if MISSING_NUMBER.fullmatch(node) or (node.isdigit() and not node.isascii())
@@ -76,7 +65,7 @@ def _warn_of_missing_numbers(rows: list[Row], edges: list[tuple[str, str]]) -> N
                 break
 
 
-def _edge_in(row: Row, columns: _Columns) -> tuple[str, str]:
+def _edge_in(row: Row, columns: Columns) -> tuple[str, str]:
     if not max(columns.source, columns.target) < len(row.cells) <= columns.width:
         raise ParameterError(
             f"line {row.line.number} has {brief(row.cells)}, but an edge is two nodes; start a title with #, "
@@ -96,60 +85,7 @@ def _without_arrows(rows: list[Row], separator: str) -> list[Row]:
         is_loose = any(cell.startswith(_ARROW) or cell.endswith(_ARROW) for cell in row.cells)
         is_joining = separator == " " and (is_loose or arrows >= len(rows) - 1 > 0) and '"' not in row.line.text
         if is_joining or len(row.cells) == 1:
-            return [name for cell in row.cells for piece in cell.split(_ARROW) if (name := piece.strip())]
+            return [name for cell in row.cells for piece in cell.split(_ARROW) if (name := piece.strip().strip('"'))]
         return [cell for cell in row.cells if cell != _ARROW]
 
     return [row._replace(cells=cells_of(row)) for row in rows] if arrows else rows
-
-
-def _below_header(rows: list[Row]) -> tuple[list[Row], _Columns]:
-    """The rows of edges. A header is known by its labels, and a title by being one cell, or above numbers."""
-    for place, row in enumerate(rows[:_HEADER_WITHIN]):
-        if columns := _labelled_columns(row.cells):
-            others = [each for each in rows if each.cells != row.cells]
-            names = {cell for each in others for cell in each.cells}
-            if not names.isdisjoint((row.cells[columns.source], row.cells[columns.target])):
-                rows = _below_titles(rows)
-                if row is rows[0]:
-                    _warn_of(row, "looks like a header")
-                return rows, _Columns()
-            if not any(_meets_another(each, others) for each in rows[:place] if len(each.cells) == 2):
-                return [each for each in rows[place + 1 :] if each.cells != row.cells], columns
-    rows = _below_titles(rows)
-    if len(rows) > 1 and len(rows[0].cells) == 2 and not _meets_another(rows[0], rows) and not _are_numbers(rows[0]):
-        _warn_of(rows[0], "meets no other edge")
-    return rows, _Columns()
-
-
-def _labelled_columns(cells: list[str]) -> _Columns | None:
-    labels = [None if is_number(cell) else _FILLER.sub("", cell.lower()) for cell in cells]
-    sources, targets = ([at for at, label in enumerate(labels) if label in known] for known in (_SOURCES, _TARGETS))
-    return _Columns(sources[0], targets[0], len(cells)) if sources and targets else None
-
-
-def _below_titles(rows: list[Row]) -> list[Row]:
-    numeric = list(map(_are_numbers, rows))
-    first = numeric.index(True) if True in numeric else 0
-    is_title = (len(row.cells) != 2 or not any(map(_WHOLE.fullmatch, row.cells)) for row in rows[:first])
-    if not all(numeric[first:]) or not all(is_title):
-        first = 0
-    while first < len(rows) - 1 and len(rows[first].cells) == 1 and not numeric[first]:
-        first += 1
-    return rows[first:]
-
-
-def _are_numbers(row: Row) -> bool:
-    return all(map(_WHOLE.fullmatch, row.cells))
-
-
-def _meets_another(row: Row, rows: list[Row]) -> bool:
-    names = set(row.cells)
-    return any(not names.isdisjoint(other.cells) for other in rows if other is not row)
-
-
-def _warn_of(row: Row, doubt: str) -> None:
-    message = (
-        f"line {row.line.number}, {brief(row.line.text)}, {doubt}, but was read as an edge. "
-        "If it is a header, start it with #; if not, put a header such as from,to above it"
-    )
-    warnings.warn(message, InputWarning, stacklevel=2)

@@ -4,7 +4,17 @@ import re
 import warnings
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.inputs.rows import InputWarning, Line, Row, below_titles, is_comment, lines_of, rows_of, separator_of
+from perfectplay.inputs.rows import (
+    InputWarning,
+    Line,
+    Row,
+    below_titles,
+    is_comment,
+    lines_of,
+    rows_of,
+    separator_of,
+    without_margin,
+)
 
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 
@@ -40,7 +50,11 @@ def split_nested(text: str) -> list[str]:
 
 def split_list(text: str, numeric: bool) -> list[str]:
     """The items of `1,3,4`, `1 3 4` or `[1, 3, 4]`."""
-    return [cell for row in _rows(lines_of(unbracketed(text)), numeric) for cell in row.filled(in_file=False)]
+    return [
+        cell
+        for row in _unambiguous_rows(lines_of(unbracketed(text), in_file=False), numeric)
+        for cell in row.filled(in_file=False)
+    ]
 
 
 def list_in_file(text: str, numeric: bool) -> list[str]:
@@ -48,7 +62,7 @@ def list_in_file(text: str, numeric: bool) -> list[str]:
     lines = _data_lines(text, has_numbers=numeric, has_text=not numeric)
     if (bracketed := _in_brackets(lines)) is not None:
         return split_list(bracketed, numeric)
-    rows = [row.filled() for row in _rows(lines, numeric)]
+    rows = [row.filled() for row in without_margin(_unambiguous_rows(lines, numeric))]
     if numeric and len(rows) > 1 and max(map(len, rows)) == 2:
         line, cells = next(pair for pair in zip(lines, rows, strict=True) if len(pair[1]) == 2)
         raise ParameterError(
@@ -61,7 +75,7 @@ def list_in_file(text: str, numeric: bool) -> list[str]:
 def only_item_in_file(text: str) -> str:
     """The one number of a file. If there is more, it is given whole, so that the error shows it."""
     lines = _data_lines(text, has_numbers=True, has_text=False)
-    rows = rows_of(lines)
+    rows = without_margin(rows_of(lines))
     return rows[0].cells[0] if [len(row.cells) for row in rows] == [1] else "\n".join(line.text for line in lines)
 
 
@@ -72,19 +86,27 @@ def table_in_file(text: str, has_numbers: bool, has_text: bool) -> list[str] | l
         return split_nested("\n".join(line.text for line in lines))
     if len(lines) == 1 and separator_of(lines) == ";" and re.search(r"[^\s;]\s*[,\s]\s*[^\s;]", lines[0].text):
         return split_nested(lines[0].text)
-    return [row.filled() for row in _rows(lines, has_numbers and not has_text)]
+    rows = _unambiguous_rows(lines, has_numbers and not has_text)
+    return [row.filled() for row in (without_margin(rows) if has_numbers else rows)]
 
 
 def _data_lines(text: str, has_numbers: bool, has_text: bool) -> list[Line]:
-    if has_text:
-        for number, line in enumerate(text.splitlines(), 1):
-            if is_comment(line) and re.fullmatch(r"#\S*#|#[^\w\s].*|#[\s,;].*#", line.strip()):  # As in a maze.
-                message = f"line {number}, {brief(line)}, was skipped as a comment; if it is not one, put it in quotes"
-                warnings.warn(message, InputWarning, stacklevel=2)
-                break
     lines = lines_of(text)
+    if has_text:
+        _warn_if_a_maze_lost_a_row(text, {len(line.text) for line in lines})
     is_bracketed = bool(lines) and lines[0].text.lstrip()[0] in _BRACKETS and has_text
     return below_titles(lines, with_text=has_text) if has_numbers and not is_bracketed else lines
+
+
+def _warn_if_a_maze_lost_a_row(text: str, widths: set[int]) -> None:
+    for line in lines_of(text, in_file=False):
+        has_words = re.search(r"[^\W\d]{3}", line.text)
+        if is_comment(line.text) and len(line.text) > 1 and (not has_words or len(line.text) in widths):
+            message = (
+                f"line {line.number}, {brief(line.text)}, was skipped as a comment; if it is not, put it in quotes"
+            )
+            warnings.warn(message, InputWarning, stacklevel=2)
+            return
 
 
 def _in_brackets(lines: list[Line]) -> str | None:
@@ -92,7 +114,8 @@ def _in_brackets(lines: list[Line]) -> str | None:
     return text if unbracketed(text) != text else None
 
 
-def _rows(lines: list[Line], numeric: bool) -> list[Row]:
+def _unambiguous_rows(lines: list[Line], numeric: bool) -> list[Row]:
+    """Refuses numbers whose separators may be marks of thousands or decimals."""
     separator = separator_of(lines)
     doubtful = {" ": r"[0-9] 0[0-9]{2}\b", ",": r"[0-9],0[0-9]"}.get(separator) if numeric else None
     for line in lines:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from perfectplay.errors import Error, ParameterError, brief, unknown_name
+from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
 from perfectplay.inputs import lists
 from perfectplay.inputs.numbers import is_number, read_number
 from perfectplay.inputs.text_files import read_file
@@ -78,6 +78,8 @@ def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
             arguments[parameter.name] = convert(value, kind_of(cls, parameter))
         except ParameterError as error:
             raise ParameterError(f"{parameter.name}: {error}") from None
+        except MemoryError:
+            raise LimitError(f"{parameter.name}: it does not fit in memory") from None
     if missing := [
         name for name, parameter in known.items() if parameter.default is REQUIRED and name not in arguments
     ]:

@@ -1,4 +1,4 @@
-"""Splits text into rows of cells. Every kind of list and file gets its separators, comments and titles from here."""
+"""Splits text into rows of cells, alike for every kind of list and file; and finds the titles above numbers."""
 
 import csv
 import re
@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.numbers import is_number
+from perfectplay.memory import require_memory
 
+_BYTES_PER_CHARACTER = 150  # Once it is read into rows and numbers, in a file of short lines.
 _SEPARATORS = "\t;,"  # Of those that are on as many lines, the first is taken. With none of them, it is the space.
 # A spreadsheet puts quotes round a comment that holds a separator. Its errors, such as #DIV/0!, are no comments.
 _COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w)')
@@ -39,10 +41,11 @@ class Row(NamedTuple):
         return self.cells
 
 
-def lines_of(text: str) -> list[Line]:
-    """Those that are not blank or comments. A line of separators alone is blank."""
+def lines_of(text: str, in_file: bool = True) -> list[Line]:
+    """Those that are not blank, nor a file's comments. A line of separators alone is blank."""
+    require_memory(_BYTES_PER_CHARACTER * len(text))
     lines = (Line(number, line.rstrip().lstrip(" ")) for number, line in enumerate(text.splitlines(), 1))
-    return [line for line in lines if not _BLANK.fullmatch(line.text) and not is_comment(line.text)]
+    return [line for line in lines if not _BLANK.fullmatch(line.text) and not (in_file and is_comment(line.text))]
 
 
 def is_comment(text: str) -> bool:
@@ -56,7 +59,6 @@ def separator_of(lines: list[Line]) -> str:
 
 
 def rows_of(lines: list[Line]) -> list[Row]:
-    """A column that is empty on the left of every row is not counted."""
     separator = separator_of(lines)
     texts = (line.text if separator == "\t" else line.text.strip() for line in lines)
     reader, rows = (
@@ -73,7 +75,7 @@ def rows_of(lines: list[Line]) -> list[Row]:
         while cells and not cells[-1]:
             cells.pop()
         rows += [Row(lines[first], cells)] if cells else []
-    return _without_margin(rows)
+    return rows
 
 
 def _unquoted(cell: str) -> str:
@@ -82,8 +84,8 @@ def _unquoted(cell: str) -> str:
     return cell.strip("'") if is_quoted or (cell[:1] == "'" and is_number(cell[1:])) else cell
 
 
-def _without_margin(rows: list[Row]) -> list[Row]:
-    """A lone cell may be a title, which need not keep to the margin."""
+def without_margin(rows: list[Row]) -> list[Row]:
+    """Drops the columns that are empty on the left of every row, but for titles, which need not keep to it."""
     margins = [(next(place for place, cell in enumerate(row.cells) if cell), len(row.cells)) for row in rows]
     margin = min((margin for margin, length in margins if length > 1), default=0)
     return [Row(row.line, row.cells[min(margin, own) :]) for row, (own, _) in zip(rows, margins, strict=True)]
@@ -96,8 +98,7 @@ def below_titles(lines: list[Line], with_text: bool = False) -> list[Line]:
         count += 1
     for line in lines[:count]:
         is_last = line is lines[count - 1]
-        follows_a_header = with_text and is_last and count > 1 and len(_cells_of(lines[count - 2].text)) > 1
-        if follows_a_header or _may_be_a_slip(line.text, is_last):
+        if _may_be_a_slip(line.text, is_last) or (with_text and is_last and _may_be_a_row(lines[: count + 1])):
             warnings.warn(f"line {line.number}, {brief(line.text)}, was skipped as a title", InputWarning, stacklevel=2)
     if count and lines[count - 1].text[0] in _SEPARATORS and lines[count].text[0] not in _SEPARATORS:
         raise ParameterError(
@@ -119,6 +120,13 @@ def _is_title(text: str, with_text: bool) -> bool:
     if with_text:
         return not any(map(is_number, [*cells, *text.split()]))
     return not (len(cells) > 1 and all(map(is_number, cells[1:])))
+
+
+def _may_be_a_row(lines: list[Line]) -> bool:
+    """Of the line before the last, which has no number, in a table that also holds text. A plain header is not."""
+    *above, cells, below = (_cells_of(line.text) for line in lines[-3:])
+    has_digits = any(is_number(cell.translate(_LOOKS_LIKE_DIGITS)) or re.search(r"\d", cell) for cell in cells[1:])
+    return has_digits or len(cells) != len(below) or any(len(each) > 1 for each in above)
 
 
 def _may_be_a_slip(text: str, is_last: bool) -> bool:

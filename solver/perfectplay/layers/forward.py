@@ -20,14 +20,15 @@ from perfectplay.graph import Edges, Graph, joined_edges
 from perfectplay.jit import Array
 from perfectplay.layers import sorting
 from perfectplay.layers.job import Job
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.numbers import Numbers, to_text
 from perfectplay.store.records import NO_CONSTANT_SUM, GameFacts, Receipt, Run, Shard
 
 Row = list[int]
 
 _SAMPLES_PER_RUN, _RUNAWAY_SAMPLES = 256, 5
-_MOST_FRESH = 1 << 18  # The states of a layer that are expanded between two looks at its size.
+_MOST_FRESH = 1 << 18  # The states that a layer may gain between two looks at its size.
+_BYTES_PER_INNER_STATE = 100  # The least that solving such a layer will take.
 _COPIES_WHILE_LINKING = 3
 _MOST_UNSORTED = 3 << 20  # In words. One large sort is quicker than several small ones and a merge.
 
@@ -79,7 +80,7 @@ def joined(blocks: Iterable[Block]) -> Block:
     for block in blocks:
         copies.append(Block(Edges(*map(np.copy, block.edges)), block.successors.copy(), block.layers.copy()))
         size += sum(array.nbytes for array in (*block.edges, block.successors, block.layers))
-        require_room_for(_COPIES_WHILE_LINKING * size)
+        require_memory(_COPIES_WHILE_LINKING * size)
     successors, layers = [block.successors for block in copies], [block.layers for block in copies]
     return Block(joined_edges([block.edges for block in copies]), np.concatenate(successors), np.concatenate(layers))
 
@@ -97,8 +98,8 @@ def by_layer(block: Block) -> Iterator[tuple[int, Array | slice]]:
 class _Harvest:
     """What expanding has found so far."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.facts = job, GameFacts()
+    def __init__(self, job: Job, ignored_layer: int | None = None) -> None:
+        self.job, self.facts, self._ignored_layer = job, GameFacts(), ignored_layer
         self._sorted: dict[int, list[Array]] = defaultdict(list)
         self._unsorted: dict[int, list[Array]] = defaultdict(list)
         self._waiting = 0
@@ -112,7 +113,8 @@ class _Harvest:
     def expand(self, states: Array) -> None:
         for block in expanded(self.job, states):
             for layer, branches in by_layer(block):
-                self._unsorted[layer].append(np.array(block.successors[branches]))
+                if layer != self._ignored_layer:
+                    self._unsorted[layer].append(np.array(block.successors[branches]))
             self._waiting += block.successors.size
             if self._waiting > _MOST_UNSORTED:
                 self._sorted |= {layer: self.take(layer) for layer in list(self._unsorted)}
@@ -189,18 +191,24 @@ class RunawayLayerError(Exception):
 
 def close(job: Job, layer: int, shards: list[Receipt], most_states: float) -> tuple[Shard, Found]:
     """A layer with moves inside it, as one shard that holds every state that those moves reach."""
-    harvest, monitor, done = _Harvest(job), job.monitor(), 0
     pieces = [job.storage.get(each)["rows"] for each in shards]
-    require_room_for(sum(piece.nbytes + 16 * len(piece) for piece in pieces))
-    table = rows.table_of(np.concatenate(pieces))
-    while done < table.used[0]:
-        if table.used[0] > most_states:
-            raise RunawayLayerError(table.matrix()[np.linspace(0, table.used[0] - 1, _RUNAWAY_SAMPLES, dtype=int)])
-        fresh = table.matrix()[done : done + _MOST_FRESH]
-        done += len(fresh)
-        harvest.expand(fresh)
-        for found in harvest.take(layer):
-            monitor.tick("exploring", done, need=table.growth(len(found)) + 100 * done)
-            table = table.with_room(len(found))
-            rows.add_all.compiled(table, found.reshape(-1))
-    return _put_shard(job, f"{layer}_all", sorting.merged([table.matrix()])), harvest.finish(f"{layer}_all")
+    require_memory(sum(piece.nbytes + 16 * len(piece) for piece in pieces))
+    keys = sorting.merged([_closure(job, layer, rows.table_of(np.concatenate(pieces)), most_states).matrix()])
+    harvest = _Harvest(job, ignored_layer=layer)
+    harvest.expand(keys)
+    return _put_shard(job, f"{layer}_all", keys), harvest.finish(f"{layer}_all")
+
+
+def _closure(job: Job, layer: int, table: rows.Rows, most_states: float) -> rows.Rows:
+    monitor, done = job.monitor(), 0
+    while done < (count := int(table.used[0])):
+        if count > most_states:
+            raise RunawayLayerError(table.matrix()[np.linspace(0, count - 1, _RUNAWAY_SAMPLES, dtype=int)])
+        runner, more = job.runner, min(count + blocks.BLOCK, _MOST_FRESH)
+        monitor.tick("exploring", done, need=table.growth(more + runner.room) + _BYTES_PER_INNER_STATE * count)
+        table, ex = table.with_room(more + runner.room), runner.expander()
+        most = np.array([count + more, *(known.used[0] + runner.room // 2 for known in (ex.vectors, ex.odds))])
+        done, status = blocks.close_some.compiled(ex, table, done, runner.scratch_edges(), layer, most)
+        if status != blocks.DONE:
+            runner.recover(status, job.layout.state_of(table.matrix()[done].tolist()))
+    return table

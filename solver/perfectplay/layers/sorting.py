@@ -3,7 +3,7 @@
 import numpy as np
 
 from perfectplay.jit import Array, Kernel, helper
-from perfectplay.memory import room_for
+from perfectplay.memory import reserving_memory
 
 _COPIES_WHILE_SORTING = 3
 
@@ -35,7 +35,7 @@ class _Packing:
 
 def merged(pieces: list[Array]) -> Array:
     """The different rows of them all, in order."""
-    with room_for(_COPIES_WHILE_SORTING * sum(piece.nbytes for piece in pieces)):
+    with reserving_memory(_COPIES_WHILE_SORTING * sum(piece.nbytes for piece in pieces)):
         return distinct(np.concatenate(pieces))
 
 

@@ -24,9 +24,9 @@ Vector: TypeAlias = tuple[Number, ...]
 UserNumber: TypeAlias = Union["sympy.Number", float]
 Exactness: TypeAlias = bool | Literal["auto"]
 
-_MOST_DIGITS = 12
+_MOST_DIGITS, _FLOAT32_DIGITS = 12, 6
 _LARGEST_DENOMINATOR = 2**20
-_FLOAT_SUM_TOLERANCE, _SHORT_FLOAT_SUM_TOLERANCE = 1e-12, 1e-6  # The second is for NumPy's float32.
+_FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
 _UNLIKELY = 1e-5
 
 
@@ -110,16 +110,17 @@ def is_possible(probability: Any) -> bool:
 
 def _widened(number: numbers.Real) -> float:
     """NumPy's float32 nearest to 0.1 means 0.1, as it prints, though it is not the float nearest to that."""
-    is_rounded = _is_short_float(number) and len(_digits_of(float(number))) > _MOST_DIGITS
-    return float(str(number)) if is_rounded else float(number)
+    if _is_float32(number) and len(_digits_of(printed := float(str(number)))) <= _FLOAT32_DIGITS:
+        return printed
+    return float(number)
 
 
 def _digits_of(number: float) -> tuple[int, ...]:
     return Decimal(repr(number)).normalize().as_tuple().digits
 
 
-def _is_short_float(number: object) -> bool:
-    return type(number).__module__ == "numpy" and type(number).__name__ in ("float16", "float32")
+def _is_float32(number: object) -> bool:
+    return type(number).__module__ == "numpy" and type(number).__name__ == "float32"
 
 
 class Numbers:
@@ -236,8 +237,8 @@ class Numbers:
 
 def _tolerance_of(probabilities: tuple[object, ...]) -> float:
     """How far from 1 rounding may have put their total."""
-    if any(map(_is_short_float, probabilities)):
-        return _SHORT_FLOAT_SUM_TOLERANCE
+    if any(map(_is_float32, probabilities)):
+        return _FLOAT32_SUM_TOLERANCE
     return 0 if _are_exact(probabilities) else _FLOAT_SUM_TOLERANCE
 
 

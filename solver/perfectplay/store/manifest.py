@@ -128,8 +128,9 @@ def _foreign_files(folder: Path) -> list[str]:
 def commit(folder: Path, manifest: Manifest) -> None:
     """Makes this the state from which a solve resumes, and only then removes the files that it does not name.
 
-    Those that it names were put on the disk as they were written.
+    The contents of those that it names were put on the disk as they were written.
     """
+    sync_folder(folder)
     with replacing(folder / MANIFEST, StoreError) as file:
         file.write(manifest_bytes(manifest))
     wanted = {MANIFEST, _LOCK, *(receipt.name for receipt in manifest.receipts())}

@@ -12,7 +12,7 @@ from perfectplay.engine.results import GraphResults, ResultArrays, Unbounded
 from perfectplay.formatting import Json
 from perfectplay.graph import Graph
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.progress import pulsing
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Number, to_text
@@ -67,7 +67,7 @@ def pack_results(
 ) -> Bundle:
     """The results of a graph's own states. `numbers` has each state's number in the whole store, if that differs."""
     count, names = len(graph), record.names or ()
-    require_room_for(count * (record.itemsize if "value" in names else record.itemsize + 200 * graph.players))
+    require_memory(count * (record.itemsize if "value" in names else record.itemsize + 200 * graph.players))
     records, columns = np.empty(count, record), results.arrays._asdict()
     if nim is not None:
         columns["nim"] = nim
@@ -128,7 +128,7 @@ def joined_results(bundles: list[Bundle]) -> Bundle:
     """The results of several runs of states, as those of one."""
     if len(bundles) == 1:
         return bundles[0]
-    require_room_for(sum(array.nbytes for bundle in bundles for array in bundle.values()))
+    require_memory(sum(array.nbytes for bundle in bundles for array in bundle.values()))
     raw = np.concatenate([bundle["records"].view(np.uint8) for bundle in bundles])  # Far quicker than by fields.
     joined = {"records": raw.view(bundles[0]["records"].dtype)}
     if "text" in bundles[0]:
@@ -165,7 +165,7 @@ def _copy(into: Array, source: Array) -> None:
 
 def pack_rows(rows: Array) -> Bundle:
     """Rows in any order. Sorted ones need no `by_key`."""
-    require_room_for(32 * len(rows))
+    require_memory(32 * len(rows))
     return {"rows": rows, "by_key": np.lexsort(rows.T[::-1]).astype(np.int32)}
 
 
@@ -190,7 +190,7 @@ def find_row(bundle: Bundle, row: list[int]) -> int | None:
 
 def _texts(texts: Iterable[bytes]) -> Bundle:
     listed = list(pulsing(texts))
-    require_room_for(sum(map(len, listed)) + 24 * len(listed))
+    require_memory(sum(map(len, listed)) + 24 * len(listed))
     return {
         "text": np.frombuffer(b"".join(listed), np.uint8),
         "ends": np.cumsum([0, *map(len, listed)], dtype=np.int64),

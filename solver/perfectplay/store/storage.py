@@ -79,7 +79,7 @@ class FolderStorage(Storage):
         self._gets = 0
 
     def put(self, name: str, bundle: Bundle) -> Receipt:
-        with replacing(self.path / name, StoreError) as file:
+        with replacing(self.path / name, StoreError, syncs_folder=False) as file:
             receipt = write_bundle(file, name, bundle)
         self._sound[receipt] = _Edition.of(self.path / name)
         return receipt

@@ -15,7 +15,7 @@ from perfectplay.engine.results import GraphResults, StateResult, blank_arrays
 from perfectplay.engine.uniqueness import Uniqueness
 from perfectplay.errors import Error, StoreError
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store import codec, shards
@@ -82,7 +82,7 @@ class ShardedStates:
 
         if self.layout is None:
             return None
-        require_room_for(len(self) * (8 * self.layout.width + 16))
+        require_memory(len(self) * (8 * self.layout.width + 16))
         rows = np.concatenate([self.keys_of(number)["rows"] for number in range(len(self.shards))])
         return StateRows(self.layout, table_of(rows))
 

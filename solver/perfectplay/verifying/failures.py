@@ -35,7 +35,7 @@ def wrong_nim_value(view: View, state: State, found: int, stored: int) -> StaleE
 def shown(view: View, state: State) -> str:
     """In the game's words, if it still has any for it."""
     try:
-        return " / ".join(view.show(state).strip().splitlines())[:_LONGEST_SHOWN]
+        return view.show_in_a_line(state)[:_LONGEST_SHOWN]
     except Error:
         return brief(state)
 

@@ -9,7 +9,7 @@ import numpy as np
 from perfectplay.explore.exploration import States
 from perfectplay.graph import Edges, first_edges, joined_edges, offsets
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
 
 def whole_by_interpreter(view: View, states: States, monitor: Monitor) -> Piece:
-    require_room_for(_BYTES_PER_OBJECT * len(states))
+    require_memory(_BYTES_PER_OBJECT * len(states))
     numbers: dict[State, int] = {}
     listed = []
     for number in range(len(states)):
@@ -54,7 +54,7 @@ def whole_by_interpreter(view: View, states: States, monitor: Monitor) -> Piece:
 
 
 def whole_of(parts: list[Edges], has_unordered_moves: bool = False) -> Piece:
-    require_room_for(2 * sum(array.nbytes for edges in parts for array in edges))
+    require_memory(2 * sum(array.nbytes for edges in parts for array in edges))
     return Piece(joined_edges(parts), 0, np.arange(0), has_inner_moves=True, has_unordered_moves=has_unordered_moves)
 
 

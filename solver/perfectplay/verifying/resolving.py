@@ -21,7 +21,7 @@ from perfectplay.errors import UnsolvableError
 from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Graph, first_edges, offsets
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.table import Columns
@@ -80,7 +80,7 @@ class Resolution:
 
     def _solved(self) -> GraphResults | None:
         given, count = self._given, self._count
-        require_room_for(sum(array.nbytes for array in given.arrays))
+        require_memory(sum(array.nbytes for array in given.arrays))
         fresh = GraphResults(ResultArrays(*map(np.copy, given.arrays)), given.scale)
         for array in fresh.arrays:
             array[:count] = 0

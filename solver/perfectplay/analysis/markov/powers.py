@@ -8,7 +8,7 @@ import numpy as np
 from perfectplay.analysis.markov.chain import MarkovChain, Spread
 from perfectplay.errors import LimitError
 from perfectplay.jit import Array, interruptibly
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 from perfectplay.rules.numbers import fraction
 
 Row = TypeVar("Row")
@@ -56,7 +56,7 @@ def _in_floats(chain: MarkovChain, spread: Spread, moves: int) -> Spread:
         product: Array = interruptibly(lambda: left @ right)
         return product
 
-    require_room_for(24 * len(numbers) ** 2)
+    require_memory(24 * len(numbers) ** 2)
     places, matrix = {number: place for place, number in enumerate(numbers)}, np.zeros((len(numbers),) * 2)
     for place, number in enumerate(numbers):
         for after, chance in chain.move_from(number).items():

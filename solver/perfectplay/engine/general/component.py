@@ -10,7 +10,7 @@ from perfectplay.engine.order import EndComponents, end_components
 from perfectplay.engine.results import TIE, UNBOUNDED, GraphResults, Terms, as_floats, as_fractions, terms_of
 from perfectplay.graph import Graph, first_branches, offsets, runs
 from perfectplay.jit import Array
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 
 # What the general method takes at its peak, as measured: for each branch, and each player's floats or fractions there.
 _BYTES_PER_BRANCH, _BYTES_PER_NUMBER = 300, {False: 50, True: 300}
@@ -157,7 +157,7 @@ class Components:
         edges, terms = self._graph.edges, self._terms[exact]
         first_move, end_move = edges.first_move[states], edges.first_move[states + 1]
         size = int((first_branches(edges, end_move) - first_branches(edges, first_move)).sum()) + len(states)
-        require_room_for(size * (_BYTES_PER_BRANCH + _BYTES_PER_NUMBER[exact] * self._graph.players))
+        require_memory(size * (_BYTES_PER_BRANCH + _BYTES_PER_NUMBER[exact] * self._graph.players))
         moves = runs(first_move, end_move)
         first_branch, end_branch = first_branches(edges, moves), first_branches(edges, moves + 1)
         branches, sizes = runs(first_branch, end_branch), end_branch - first_branch

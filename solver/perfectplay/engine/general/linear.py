@@ -9,7 +9,7 @@ import numpy as np
 from perfectplay.cores import hold_new_blas
 from perfectplay.engine.effort import Effort
 from perfectplay.jit import Array, interruptibly
-from perfectplay.memory import RESERVE, free_memory, require_room_for
+from perfectplay.memory import RESERVE, free_memory, require_memory
 from perfectplay.progress import pulse
 from perfectplay.rules.numbers import Exact, fraction
 
@@ -60,7 +60,7 @@ def _sparse(pivots: Array, rows: Array, columns: Array, entries: Array) -> Solve
     band = float(np.median(abs(place[rows] - place[columns]))) if len(rows) else 0
     # A well-mixed chain fills its factors in, but is just the kind on which iteration is quick.
     if band > _WIDEST_BAND or not _has_room_for_factors(size, band):
-        require_room_for(_ITERATION_BYTES * size)
+        require_memory(_ITERATION_BYTES * size)
 
         def iterated(b: Array) -> Array:
             x = np.zeros_like(b)
@@ -89,7 +89,7 @@ class _Elimination:
 
     def __init__(self, size: int, source: Array, after: Array, probability: Array, effort: Effort) -> None:
         self._effort = effort
-        require_room_for(500 * size + 200 * len(source))
+        require_memory(500 * size + 200 * len(source))
         rows: list[dict[int, Exact]] = [{} for _ in range(size)]
         users: list[set[int]] = [set() for _ in range(size)]
         for state, target, chance in zip(source.tolist(), after.tolist(), probability.tolist(), strict=True):
@@ -159,7 +159,7 @@ class _Elimination:
         from sympy.polys.matrices import DomainMatrix
 
         core, size = self._core, len(self._core)
-        require_room_for(400 * size**2)
+        require_memory(400 * size**2)
         rows = [[(state == other) - self._rows[state].get(other, 0) for other in core] for state in core]
         scales = [math.lcm(*(int(entry.denominator) for entry in row)) for row in rows]
         self._effort.spend(size**3 / 4, fraction(1 << size * max(scales).bit_length() // 4))
@@ -171,9 +171,8 @@ class _Elimination:
             ]
             return DomainMatrix(entries, (size, len(table[0])), ZZ)
 
-        tops, bottom = in_integers(rows, 1).solve_den(
-            in_integers([[x[state] for x in columns] for state in core], common)
-        )
+        matrix, right = in_integers(rows, 1), in_integers([[x[state] for x in columns] for state in core], common)
+        tops, bottom = interruptibly(lambda: matrix.solve_den(right))
         for state, row in zip(core, tops.to_list(), strict=True):
             for x, top in zip(columns, row, strict=True):
                 x[state] = fraction(int(top), int(bottom) * common)

@@ -6,7 +6,7 @@ from perfectplay.engine.nimbers import mex_of_stamps
 from perfectplay.engine.order import Order
 from perfectplay.graph import Edges, branch_start
 from perfectplay.jit import Array, Kernel
-from perfectplay.memory import require_room_for
+from perfectplay.memory import require_memory
 
 NO_VALUE = -1
 
@@ -17,7 +17,7 @@ def nim_values(edges: Edges, order: Order, boundary: Array | None = None) -> Arr
     Without cycles, a move's branches are parts whose values add, and the graph may have a boundary.
     """
     count, work = len(edges.mover), len(edges.first_move) + len(edges.target)
-    require_room_for(36 * count + 20 * len(edges.target) if order.has_cycles else 12 * count)
+    require_memory(36 * count + 20 * len(edges.target) if order.has_cycles else 12 * count)
     values = np.full(count, NO_VALUE, np.int32)
     if order.has_cycles:
         sources = np.repeat(np.arange(count, dtype=np.int32), np.diff(edges.first_move))

@@ -130,6 +130,10 @@ class View:
     def show(self, state: State) -> str:
         return str(self.calls.unchecked("show", state))
 
+    def show_in_a_line(self, state: State) -> str:
+        """For the middle of a sentence."""
+        return " / ".join(self.show(state).strip("\n").splitlines())
+
     def describe(self, state: State, move: Move) -> str:
         if move is None and self.turn(state) == CHANCE:
             return "chance"
