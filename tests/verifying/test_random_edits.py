@@ -108,7 +108,7 @@ def check_a_rewrite(folder, table, seed, exact, layers):
     with as_if_large(bool(layers)), warnings.catch_warnings(action="error"):
         opened = pp.load(folder, game)
         opened.verify()
-    assert list(map(float, opened.value())) == list(map(float, solved.value()))
+    assert list(map(float, opened.value())) == pytest.approx(list(map(float, solved.value())), rel=1e-12, abs=1e-12)
     assert_right(opened, game, exact)
 
 

@@ -85,7 +85,7 @@ def _without_arrows(rows: list[Row], separator: str) -> list[Row]:
         is_loose = any(cell.startswith(_ARROW) or cell.endswith(_ARROW) for cell in row.cells)
         is_joining = separator == " " and (is_loose or arrows >= len(rows) - 1 > 0) and '"' not in row.line.text
         if is_joining or len(row.cells) == 1:
-            return [name for cell in row.cells for piece in cell.split(_ARROW) if (name := piece.strip().strip('"'))]
+            return [name for cell in row.cells for piece in re.split("-+>", cell) if (name := piece.strip().strip('"'))]
         return [cell for cell in row.cells if cell != _ARROW]
 
     return [row._replace(cells=cells_of(row)) for row in rows] if arrows else rows

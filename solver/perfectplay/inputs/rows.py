@@ -15,7 +15,7 @@ _SEPARATORS = "\t;,"  # Of those that are on as many lines, the first is taken. 
 _COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w)')
 _BLANK = re.compile(r"""[\s;,"']*""")
 _QUOTED = re.compile(r'"[^"]*"')
-MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/a)\W*|#[A-Z/0]+[!?]|-+|\?", re.IGNORECASE)
+MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/?a|null)\W*|#[A-Z/0]+[!?]|-+|\?", re.IGNORECASE)
 _LOOKS_LIKE_DIGITS = str.maketrans("lIOo", "1100")
 
 
