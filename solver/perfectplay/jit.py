@@ -72,8 +72,11 @@ class Kernel(Generic[P, R]):
         return self._compiled
 
 
-def interruptibly(work: Callable[[], R]) -> R:
-    """Runs machine code on another thread, so that this one still hears Ctrl-C, and shows progress."""
+def interruptibly(work: Callable[[], R], on_leaving: Callable[[], None] = lambda: None) -> R:
+    """Runs machine code on another thread, so that this one still hears Ctrl-C, and shows progress.
+
+    `on_leaving` is called if either of those raises, while the work goes on.
+    """
     if threading.current_thread() is not threading.main_thread():
         return work()
     results: list[R] = []
@@ -87,10 +90,14 @@ def interruptibly(work: Callable[[], R]) -> R:
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
-    while thread.is_alive():
-        thread.join(INTERVAL)
-        if thread.is_alive():
-            pulse(may_stop=False)
+    try:
+        while thread.is_alive():
+            thread.join(INTERVAL)
+            if thread.is_alive():
+                pulse(may_stop=False)
+    except BaseException:
+        on_leaving()
+        raise
     if errors:
         raise errors.pop()
     return results[0]

@@ -170,11 +170,7 @@ class Workspace:
 
     def interruptibly(self, work: Callable[[], R]) -> R:
         """Does work that runs the program, so that Ctrl-C is heard, and stops it."""
-        try:
-            return interruptibly(work)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
+        return interruptibly(work, on_leaving=self.stop)
 
     def stop(self) -> None:
         """Makes a program that is running here bail out."""
