@@ -50,11 +50,8 @@ def split_nested(text: str) -> list[str]:
 
 def split_list(text: str, numeric: bool) -> list[str]:
     """The items of `1,3,4`, `1 3 4` or `[1, 3, 4]`."""
-    return [
-        cell
-        for row in _unambiguous_rows(lines_of(unbracketed(text), in_file=False), numeric)
-        for cell in row.filled(in_file=False)
-    ]
+    rows = _unambiguous_rows(lines_of(unbracketed(text), in_file=False), numeric)
+    return [cell for row in rows for cell in row.filled(in_file=False)]
 
 
 def list_in_file(text: str, numeric: bool) -> list[str]:
@@ -84,6 +81,7 @@ def table_in_file(text: str, has_numbers: bool, has_text: bool) -> list[str] | l
     lines = _data_lines(text, has_numbers, has_text)
     if lines and lines[0].text.lstrip()[0] in _BRACKETS:
         return split_nested("\n".join(line.text for line in lines))
+    # One line such as 1,2;3,4.
     if len(lines) == 1 and separator_of(lines) == ";" and re.search(r"[^\s;]\s*[,\s]\s*[^\s;]", lines[0].text):
         return split_nested(lines[0].text)
     rows = _unambiguous_rows(lines, has_numbers and not has_text)

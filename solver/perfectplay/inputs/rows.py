@@ -12,7 +12,7 @@ from perfectplay.memory import require_memory
 _BYTES_PER_CHARACTER = 150  # Once it is read into rows and numbers, in a file of short lines.
 _SEPARATORS = "\t;,"  # Of those that are on as many lines, the first is taken. With none of them, it is the space.
 # A spreadsheet puts quotes round a comment that holds a separator. Its errors, such as #DIV/0!, are no comments.
-_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w)')
+_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|"# \w\w)')
 _BLANK = re.compile(r"""[\s;,"']*""")
 _QUOTED = re.compile(r'"[^"]*"')
 MISSING_NUMBER = re.compile(r"\W*(nan|inf|n/?a|null)\W*|#[A-Z/0]+[!?]|-+|\?", re.IGNORECASE)
@@ -35,9 +35,8 @@ class Row(NamedTuple):
     def filled(self, in_file: bool = True) -> list[str]:
         """The cells, of which none may be empty."""
         if "" in self.cells:
-            raise ParameterError(
-                f"{f'line {self.line.number}' if in_file else brief(self.line.text)} has an empty item"
-            )
+            where = f"line {self.line.number}" if in_file else brief(self.line.text)
+            raise ParameterError(f"{where} has an empty item")
         return self.cells
 
 
@@ -61,10 +60,8 @@ def separator_of(lines: list[Line]) -> str:
 def rows_of(lines: list[Line]) -> list[Row]:
     separator = separator_of(lines)
     texts = (line.text if separator == "\t" else line.text.strip() for line in lines)
-    reader, rows = (
-        csv.reader((text.rstrip(";") + "\n" for text in texts), delimiter=separator, skipinitialspace=True),
-        [],
-    )
+    reader = csv.reader((text.rstrip(";") + "\n" for text in texts), delimiter=separator, skipinitialspace=True)
+    rows = []
     while (first := reader.line_num) < len(lines):
         try:
             cells = [_unquoted(cell.strip()) for cell in next(reader)]
@@ -74,7 +71,8 @@ def rows_of(lines: list[Line]) -> list[Row]:
             raise ParameterError(f"line {lines[first].number} has a quotation mark that is not closed")
         while cells and not cells[-1]:
             cells.pop()
-        rows += [Row(lines[first], cells)] if cells else []
+        if cells:
+            rows.append(Row(lines[first], cells))
     return rows
 
 
@@ -123,7 +121,7 @@ def _is_title(text: str, with_text: bool) -> bool:
 
 
 def _may_be_a_row(lines: list[Line]) -> bool:
-    """Of the line before the last, which has no number, in a table that also holds text. A plain header is not."""
+    """Whether the last title, which is the last line but one, may be a row of a table that also holds text."""
     *above, cells, below = (_cells_of(line.text) for line in lines[-3:])
     has_digits = any(is_number(cell.translate(_LOOKS_LIKE_DIGITS)) or re.search(r"\d", cell) for cell in cells[1:])
     return has_digits or len(cells) != len(below) or any(len(each) > 1 for each in above)
@@ -134,7 +132,5 @@ def _may_be_a_slip(text: str, is_last: bool) -> bool:
     cells = _cells_of(text)
     if all(is_number(cell.translate(_LOOKS_LIKE_DIGITS)) for cell in cells):
         return True
-    has_a_number = any(is_number(word) or MISSING_NUMBER.fullmatch(word) for word in cells) or any(
-        map(is_number, text.split())
-    )
+    has_a_number = any(map(is_number, [*cells, *text.split()])) or any(map(MISSING_NUMBER.fullmatch, cells))
     return is_last and (has_a_number or (len(cells) == 1 and is_number(cells[0][1:])))
