@@ -11,7 +11,7 @@ test: .venv/installed-dev
 
 # The compiler reads Python's syntax and bytecode, and stores must open on every Python. This needs micromamba.
 test-newest: .venv-newest/installed
-	.venv-newest/bin/python -m pytest -q -n auto tests/compiler tests/store
+	.venv-newest/bin/python -m pytest -q -n auto tests/compiler tests/store tests/verifying/test_changed_rules.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
