@@ -1,5 +1,6 @@
 """The commands and their flags. Each loads what it needs when it runs, so that small jobs start quickly."""
 
+import logging
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
@@ -99,6 +100,8 @@ def _client(address: str) -> "Client":
         from distributed import Client
     except ImportError:
         raise pp.Error("--scheduler needs Dask: install perfectplay with its `cluster` extra") from None
+    for name in ("distributed", "distributed.client"):  # They would print tracebacks beside our own error.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout="10s")
     except (OSError, ValueError) as error:

@@ -12,8 +12,8 @@ from perfectplay.graph import Graph, first_branches, offsets, runs
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
 
-# What the general method takes at its peak, as measured: for each branch, and each player's floats or fractions there.
-_BYTES_PER_BRANCH, _BYTES_PER_NUMBER = 300, {False: 50, True: 300}
+# About what the general method takes, besides its factors: for each branch, and each player's float or fraction there.
+_BYTES_PER_BRANCH, _BYTES_PER_NUMBER = 300, {False: 50, True: 550}
 
 
 class Policy(NamedTuple):

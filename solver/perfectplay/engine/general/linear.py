@@ -18,7 +18,6 @@ Solver = Callable[[Array], Array]
 _SMALLEST_CORE = 24
 _LARGEST_DENSE = 64
 _WIDEST_BAND = 1000
-_WORTH_A_THREAD = 20_000
 _ITERATION_BYTES = 600  # For each state: LGMRES keeps some 70 vectors.
 
 
@@ -73,7 +72,7 @@ def _sparse(pivots: Array, rows: Array, columns: Array, entries: Array) -> Solve
 
         return iterated
     try:
-        factors = interruptibly(lambda: linalg.splu(matrix)) if size > _WORTH_A_THREAD else linalg.splu(matrix)
+        factors = linalg.splu(matrix)  # Not `interruptibly`: SciPy frees factors only on the thread that made them.
     except RuntimeError as error:
         raise np.linalg.LinAlgError from error
 
