@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import perfectplay as pp
 from perfectplay_games import strategies
+from perfectplay_games.blotto import Blotto
 from perfectplay_games.can_i_win import CanIWin
 from perfectplay_games.chopsticks import Chopsticks
 from perfectplay_games.coin_toss import CoinToss
@@ -12,13 +13,16 @@ from perfectplay_games.divisor import Divisor
 from perfectplay_games.dots_and_boxes import DotsAndBoxes
 from perfectplay_games.duel import Duel
 from perfectplay_games.floors import Floors
+from perfectplay_games.goofspiel import Goofspiel
 from perfectplay_games.grundys_game import GrundysGame
 from perfectplay_games.hex import Hex
 from perfectplay_games.interval import Interval
 from perfectplay_games.kalah import Kalah
+from perfectplay_games.matrix import Matrix
 from perfectplay_games.mnk import Mnk
 from perfectplay_games.nim import Nim
 from perfectplay_games.octal import DawsonsKayles, Kayles, Octal, Treblecross
+from perfectplay_games.oshi_zumo import OshiZumo
 from perfectplay_games.othello import Othello
 from perfectplay_games.pig import Pig
 from perfectplay_games.subtraction import Subtraction
@@ -30,6 +34,7 @@ from perfectplay_games.ur import Ur
 @pp.hookimpl
 def perfectplay_games() -> dict[str, type]:
     return {
+        "blotto": Blotto,
         "can-i-win": CanIWin,
         "chopsticks": Chopsticks,
         "coin-toss": CoinToss,
@@ -39,15 +44,18 @@ def perfectplay_games() -> dict[str, type]:
         "dots-and-boxes": DotsAndBoxes,
         "duel": Duel,
         "floors": Floors,
+        "goofspiel": Goofspiel,
         "graph": TokenGraph,
         "grundys-game": GrundysGame,
         "hex": Hex,
         "interval": Interval,
         "kalah": Kalah,
         "kayles": Kayles,
+        "matrix": Matrix,
         "mnk": Mnk,
         "nim": Nim,
         "octal": Octal,
+        "oshi-zumo": OshiZumo,
         "othello": Othello,
         "pig": Pig,
         "subtraction": Subtraction,

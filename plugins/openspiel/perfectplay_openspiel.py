@@ -1,4 +1,4 @@
-"""OpenSpiel's turn-based games of perfect information, as a perfectplay game."""
+"""OpenSpiel's games of perfect information, in turns or simultaneous, as a perfectplay game."""
 
 import random
 import re
@@ -12,6 +12,7 @@ import perfectplay as pp
 
 _LIMIT_ON_MOVES = re.compile(r"horizon|max_(game_length|length|moves|turns|steps)")
 _FIRST_PLAYOUTS, _LATER_INTERVAL, _LONGEST_PLAYOUT = 500, 256, 100
+_NO_ACTION = -1
 
 
 @frozen(cache_hash=True)
@@ -23,11 +24,8 @@ class Position:
 
 
 @frozen
-class OpenSpiel(pp.Game[Position, int]):
-    """A turn-based game of perfect information from OpenSpiel.
-
-    A state is a `Position`; a move is an OpenSpiel action.
-    """
+class _Bridge:
+    """What the two kinds of game share."""
 
     name: str = field(default="tic_tac_toe", metadata={"help": "as OpenSpiel writes it, such as pig(winscore=20)"})
     keys: Literal["position", "count", "history"] = field(
@@ -38,27 +36,20 @@ class OpenSpiel(pp.Game[Position, int]):
     def __attrs_post_init__(self) -> None:
         kind = self.spiel.get_type()
         refusals = {
-            f"{kind.dynamics.name.lower().replace('_', '-')} moves": kind.dynamics.name != "SEQUENTIAL",
-            "imperfect information": kind.information.name != "PERFECT_INFORMATION",
+            f"{kind.dynamics.name.lower().replace('_', '-')} moves": kind.dynamics.name
+            not in ("SEQUENTIAL", "SIMULTANEOUS"),
+            "imperfect information": kind.information.name not in ("PERFECT_INFORMATION", "ONE_SHOT"),
             "chance that is only sampled": kind.chance_mode.name == "SAMPLED_STOCHASTIC",
         }
         if reasons := [reason for reason, applies in refusals.items() if applies]:
             raise pp.ParameterError(
-                f"name: {kind.short_name} has {' and '.join(reasons)}; only turn-based games of perfect information "
+                f"name: {kind.short_name} has {' and '.join(reasons)}; only games of perfect information "
                 "with known probabilities can be solved"
             )
 
     @cached_property
     def spiel(self) -> Any:
-        import difflib
-
-        import pyspiel
-
-        short_name, known = self.name.partition("(")[0], pyspiel.registered_names()
-        if short_name not in known:
-            nearest = difflib.get_close_matches(short_name, known) or ["tic_tac_toe"]
-            raise pp.ParameterError(f"name: OpenSpiel has no game {short_name!r}. Did you mean {' or '.join(nearest)}?")
-        return pyspiel.load_game(self.name)
+        return _loaded(self.name)
 
     @cached_property
     def pays_as_it_goes(self) -> bool:
@@ -76,17 +67,17 @@ class OpenSpiel(pp.Game[Position, int]):
     def start(self) -> Position:
         return self._position(self.spiel.new_initial_state())
 
-    def turn(self, position: Position, /) -> int:
-        return pp.CHANCE if position.state.is_chance_node() else max(int(position.state.current_player()), 0)
+    def transitions(self, position: Position, action: Any, /) -> Iterator[tuple[float, Position]]:
+        if action is None:
+            for outcome, probability in position.state.chance_outcomes():
+                yield probability, self._position(position.state.child(outcome))
+        else:
+            yield 1, self._after(position, action)
 
-    def moves(self, position: Position, /) -> list[int]:
-        return list(position.state.legal_actions())
+    def _after(self, position: Position, action: Any) -> Position:
+        return self._position(position.state.child(action))
 
-    def transitions(self, position: Position, action: int | None, /) -> Iterator[tuple[float, Position]]:
-        for chosen, probability in position.state.chance_outcomes() if action is None else [(action, 1)]:
-            yield probability, self._position(position.state.child(chosen))
-
-    def rewards(self, position: Position, action: int | None, after: Position, /) -> list[float]:
+    def rewards(self, position: Position, action: Any, after: Position, /) -> list[float]:
         pairs = zip(position.state.returns(), after.state.returns(), strict=True)
         return [(later - earlier) * self.pays_as_it_goes for earlier, later in pairs]
 
@@ -96,9 +87,6 @@ class OpenSpiel(pp.Game[Position, int]):
     def show(self, position: Position, /) -> str:
         return " / ".join(str(position.state).strip().splitlines())
 
-    def describe(self, position: Position, action: int, /) -> str:
-        return str(position.state.action_to_string(action))
-
     def _position(self, state: Any) -> Position:
         if self.keys == "history":
             return Position(tuple(state.history()), state)
@@ -107,6 +95,87 @@ class OpenSpiel(pp.Game[Position, int]):
             fix = "keys=history" if self.keys == "count" else "keys=history or, for a limit on moves, keys=count"
             raise ValueError(f"two states that look like {str(state)!r} play out differently; use {fix}")
         return Position(key, state)
+
+
+@frozen
+class OpenSpiel(_Bridge, pp.Game[Position, int]):
+    """A game from OpenSpiel in which every player sees the whole state.
+
+    A state is a `Position`; a move is an OpenSpiel action.
+    """
+
+    def __new__(cls, name: str = "tic_tac_toe", *arguments: Any, **parameters: Any) -> Any:
+        """A game with simultaneous moves needs another base class."""
+        if cls is OpenSpiel and _is_simultaneous(_loaded(name)):
+            return SimultaneousOpenSpiel(name, *arguments, **parameters)
+        return object.__new__(cls)
+
+    def turn(self, position: Position, /) -> int:
+        return pp.CHANCE if position.state.is_chance_node() else max(int(position.state.current_player()), 0)
+
+    def moves(self, position: Position, /) -> list[int]:
+        return list(position.state.legal_actions())
+
+    def describe(self, position: Position, action: int, /) -> str:
+        return str(position.state.action_to_string(action))
+
+
+@frozen
+class SimultaneousOpenSpiel(_Bridge, pp.SimultaneousGame[Position, int]):
+    """What `OpenSpiel` gives for a game with simultaneous moves."""
+
+    def is_chance(self, position: Position, /) -> bool:
+        return bool(position.state.is_chance_node())
+
+    def moves(self, position: Position, player: int, /) -> list[int]:
+        return [] if position.state.is_terminal() else list(position.state.legal_actions(player))
+
+    def describe(self, position: Position, action: int, /) -> str:
+        """The text of an action may name its player, and this one may be either's."""
+        texts = [
+            re.sub(rf"^\[P{player}\] ?", "", position.state.action_to_string(player, action))
+            for player in (0, 1)
+            if action in self.moves(position, player)
+        ]
+        return "/".join(dict.fromkeys(texts))
+
+    def _after(self, position: Position, action: tuple[int | None, int | None]) -> Position:
+        state, actions = position.state.clone(), [_NO_ACTION if own is None else own for own in action]
+        if not state.is_simultaneous_node():
+            return self._position(state.child(actions[state.current_player()]))
+        state.apply_actions(actions)
+        if (after := self._position(state)) == position and _pays_for_stalling(state.clone(), actions):
+            raise ValueError(
+                "these moves can be repeated until a limit on moves, and that pays something, so the limit matters; "
+                "set a small one, as in horizon=20, and use keys=count"
+            )
+        return after
+
+
+def _loaded(name: str) -> Any:
+    import difflib
+
+    import pyspiel
+
+    short_name, known = name.partition("(")[0], pyspiel.registered_names()
+    if short_name not in known:
+        nearest = difflib.get_close_matches(short_name, known) or ["tic_tac_toe"]
+        raise pp.ParameterError(f"name: OpenSpiel has no game {short_name!r}. Did you mean {' or '.join(nearest)}?")
+    return pyspiel.load_game(name)
+
+
+def _is_simultaneous(spiel: Any) -> bool:
+    return bool(spiel.get_type().dynamics.name == "SIMULTANEOUS")
+
+
+def _pays_for_stalling(state: Any, actions: list[int]) -> bool:
+    """Endless play is taken to pay nothing, so it must come to the same as playing up to the limit."""
+    before = state.returns()
+    for _ in range(state.get_game().max_game_length()):
+        if not state.is_simultaneous_node():
+            break
+        state.apply_actions(actions)
+    return bool(state.returns() != before)
 
 
 class _Merger:
@@ -153,7 +222,14 @@ def _looks(state: Any) -> tuple[Any, ...]:
     """A state's text often leaves out whose turn it is, and may leave out more."""
     ending = tuple(state.returns()) if state.is_terminal() else None
     actions = state.chance_outcomes() if state.is_chance_node() else state.legal_actions()
-    return str(state), state.current_player(), tuple(actions), ending
+    return str(state), state.current_player(), tuple(actions), ending, _pending(state)
+
+
+def _pending(state: Any) -> tuple[int, ...]:
+    """The latest simultaneous moves, if chance is to move: it may say how they are carried out."""
+    if not state.is_chance_node() or not _is_simultaneous(state.get_game()):
+        return ()
+    return tuple(step.action for step in state.full_history()[-2:] if step.player >= 0)
 
 
 @pp.hookimpl

@@ -13,7 +13,7 @@ from perfectplay.errors import (
     UnsolvableError,
 )
 from perfectplay.plugins.hooks import hookimpl
-from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, State
+from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, SimultaneousGame, State
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.hints import hint
 
@@ -72,6 +72,7 @@ __all__ = [
     "Rational",
     "Rules",
     "RulesError",
+    "SimultaneousGame",
     "Solution",
     "State",
     "StoreError",

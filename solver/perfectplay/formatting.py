@@ -17,6 +17,7 @@ Json: TypeAlias = Any
 """Whatever JSON can hold."""
 
 _LONGEST_PLAIN = 5  # Characters in a fraction that needs no decimal beside it.
+_LONGEST_IN_A_CROWD = 7
 _ROWS_MEASURED = 2000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NUMBER = re.compile(r"-[0-9.]+(/[0-9]+|e[-+]?[0-9]+)?")
@@ -52,6 +53,14 @@ def number_text(number: Number | UserNumber, longest: float = 24) -> str:
     if len(text) > longest:
         return f"~{decimal_text(number)}"
     return text if len(text) <= _LONGEST_PLAIN or "/" not in text else f"{text} ({decimal_text(number, 6)})"
+
+
+def short_text(number: Number | UserNumber) -> str:
+    """For a crowded table: a short fraction, or else a few digits."""
+    is_exact = isinstance(number, numbers.Rational)
+    if is_exact and len(text := exact_text(number)) <= _LONGEST_IN_A_CROWD:
+        return text
+    return f"{'~' if is_exact else ''}{decimal_text(number, 4)}"
 
 
 def json_float(number: Number | UserNumber) -> float | None:

@@ -13,6 +13,7 @@ from perfectplay.jit import Array, helper
 from perfectplay.rules.numbers import Exact, Numbers
 
 MOST_EDGES = 2**31 - 2**26  # Indices are int32, and a batch of moves may pass the limit before it is checked.
+LEAST_COLUMNS = 2  # In a graph of simultaneous moves, a mover from this up is the number of columns of a matrix.
 
 
 class Edges(NamedTuple):
@@ -21,7 +22,7 @@ class Edges(NamedTuple):
     A target past the last state is a boundary state: it has no moves here, and its results are given.
     """
 
-    mover: Array  # By state: a player or CHANCE (int16).
+    mover: Array  # By state: a player or CHANCE, or the number of columns of a matrix (int16).
     payoff: Array  # By state: an index into `Numbers.vectors`; 0 unless the game is over.
     first_move: Array  # By state, and one more.
     first_branch: Array  # By move, and one more. Empty if move `m` has just the branch `m`.
@@ -42,9 +43,10 @@ class Graph:
     numbers: Numbers
     endless: int  # The endless payoffs, as an index into `numbers.vectors`.
     alternating: bool  # Player 0 is whoever moves, so the two values swap across each move.
-    has_chance: bool  # A discount counts as chance.
+    has_chance: bool  # A discount counts as chance, and so do simultaneous moves.
     discount: Exact = 1
     endless_signs: tuple[int, ...] = ()  # As in `View`.
+    simultaneous: bool = False  # Whether a state may be a matrix, with its moves as the cells.
 
     def __len__(self) -> int:
         return len(self.edges.mover)
@@ -68,6 +70,12 @@ def has_choice(graph: Graph, states: Array) -> bool:
     return bool((graph.edges.first_move[states + 1] - graph.edges.first_move[states]).max() > 1)
 
 
+def shape_of(mover: Array, moves: Array | int) -> tuple[Array, Array]:
+    """The rows and columns of states in a graph of simultaneous moves. Whoever has no choice has one."""
+    columns = np.where(mover == 1, moves, np.maximum(mover, 1)).astype(int)
+    return moves // columns, columns
+
+
 def work_of(graph: Graph, states: Array) -> int:
     """The number of these states and their branches."""
     first, end = (first_branches(graph.edges, graph.edges.first_move[each]) for each in (states, states + 1))
@@ -83,6 +91,23 @@ def odds_places(edges: Edges, numbers: Numbers) -> Array:
     """By branch: the place of its probability, if all the odds are put end to end. For edges that have odds."""
     firsts = offsets(np.array(list(map(len, numbers.odds))))[edges.odds]
     return runs(firsts, firsts + np.diff(edges.first_branch))
+
+
+def edges_of(edges: Edges, states: Array) -> Edges:
+    """Of these states alone. Targets are left as they are, and the arrays for odds and branches are always there."""
+    first_move, end_move = edges.first_move[states], edges.first_move[states + 1]
+    moves = runs(first_move, end_move)
+    first_branch, end_branch = first_branches(edges, moves), first_branches(edges, moves + 1)
+    branches = runs(first_branch, end_branch)
+    return Edges(
+        mover=edges.mover[states],
+        payoff=edges.payoff[states],
+        first_move=offsets(end_move - first_move),
+        first_branch=offsets(end_branch - first_branch),
+        odds=edges.odds[moves] if len(edges.odds) else np.zeros(len(moves), np.int32),
+        target=edges.target[branches],
+        reward=edges.reward[branches] if len(edges.reward) else np.zeros(len(branches), np.int32),
+    )
 
 
 def used_indices(indices: Array) -> list[int]:

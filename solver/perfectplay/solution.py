@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfectplay.answers.oracle import Oracle, Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
-from perfectplay.errors import StoreError
+from perfectplay.errors import ParameterError, StoreError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
@@ -46,18 +46,37 @@ class Solution:
         return self._oracle.grundy(self._state(state))
 
     def move_values(self, state: State = START) -> dict[Any, tuple[UserNumber, ...]]:
-        """The value of each legal move, seen from this state."""
+        """The value of each legal move, seen from this state. Simultaneous moves come in pairs."""
         values = self._oracle.move_values(self._state(state))
         return {move: self._value(state, value) for move, value in values.items()}
 
-    def best_moves(self, state: State = START) -> list[Any]:
-        """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game."""
-        return self._oracle.best_moves(self._state(state))
+    def best_moves(self, state: State = START, player: int | None = None) -> list[Any]:
+        """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game.
 
-    def policy(self, state: State = START) -> dict[Any, UserNumber]:
-        """{move: probability}. Following it achieves `value`. It is empty where nobody chooses."""
-        policy = self._oracle.policy(self._state(state))
+        In a simultaneous game, they are the best replies of `player`, by default 0, to the other's mix.
+        """
+        seat, state = self._seat(player), self._state(state)
+        return self._oracle.best_moves(state) if seat is None else list(self._oracle.best_replies(state)[seat])
+
+    def policy(self, state: State = START, player: int | None = None) -> dict[Any, UserNumber]:
+        """{move: probability}. Following it achieves `value`. It is empty where nobody chooses.
+
+        In a simultaneous game, it is the mix of `player`: by default 0, or in a best response the one who responds.
+        """
+        seat, state = self._seat(player), self._state(state)
+        self._oracle.require_solved(state)
+        policy = self._oracle.policy(state) if seat is None else self._oracle.mixes(state)[seat]
         return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
+
+    def _seat(self, player: int | None) -> int | None:
+        """None in a game of turns."""
+        if player is None:
+            return self._oracle.usual_player if self._oracle.is_simultaneous else None
+        if not self._oracle.is_simultaneous:
+            raise ParameterError("player is for simultaneous games; in this one, the state says who moves")
+        if player not in (0, 1):
+            raise ParameterError(f"player must be 0 or 1, not {brief(player)}")
+        return int(player)
 
     def states(self) -> Sequence[Any]:
         """The canonical states that were solved; for a sum that was solved by parts, the parts."""

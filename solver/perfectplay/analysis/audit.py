@@ -1,5 +1,6 @@
 """Finds the states in which a strategy falls short of perfect play."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
@@ -7,13 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from attrs import field, frozen
 
 from perfectplay.analysis.auditing.auditor import Auditor
+from perfectplay.analysis.auditing.exploits import ExploitFinder
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.explore.exploration import describe_step, shortened
-from perfectplay.formatting import plural
+from perfectplay.formatting import number_text, plural
 from perfectplay.progress import Progress, monitoring
 from perfectplay.report import Report, Sheet
 from perfectplay.rules.base import AnyRules, Move, State
-from perfectplay.rules.numbers import Exactness, UserNumber
+from perfectplay.rules.numbers import Exactness, UserNumber, for_users
+from perfectplay.rules.strategies import Strategy
 from perfectplay.rules.views.base import View
 from perfectplay.solution import Solution
 
@@ -59,6 +62,31 @@ class Mistake(_FilledWhenRead):
         return self._route()
 
 
+@frozen
+class Exploit(Mistake):
+    """A mistake of `player`'s in a simultaneous game. The other's best `reply` to their mix costs them the `loss`.
+
+    `move` is the worst against it of those that are played, and `best_moves` are those of an optimal mix.
+    """
+
+    player: int
+    reply: Any
+
+
+def reply_text(view: View, exploit: Exploit) -> str | None:
+    """None if the other player has no moves."""
+    has_moves = view.listed_moves(exploit.state, 1 - exploit.player)
+    return view.describe_own(exploit.state, exploit.reply) if has_moves else None
+
+
+def _exploits_of(study: Study, finder: ExploitFinder) -> Iterator[Exploit]:
+    optimum = study.optimum
+    for number, player, move, reply, loss, kind in finder.findings:
+        state, route = finder.walk.states[number], functools.partial(finder.walk.path_to, number)
+        (cost,) = for_users((loss,), optimum.exact)
+        yield Exploit(state, move, list(optimum.mixes(state)[player]), cost, kind, route, player, reply)
+
+
 def _mistakes_of(auditor: Auditor) -> list[Mistake]:
     # The slots' own setters are several times as quick as a frozen class's way round itself.
     set_auditor, set_rank = (vars(_FilledWhenRead)[name].__set__ for name in _FilledWhenRead.__slots__)
@@ -72,11 +100,15 @@ def _mistakes_of(auditor: Auditor) -> list[Mistake]:
 
 
 class Audit(Report, list[Mistake]):
-    """A list of mistakes, worst first."""
+    """A list of mistakes, worst first.
+
+    In a simultaneous game, `exploitability` has all that a best response takes from the strategy, by audited seat.
+    """
 
     def __init__(self, view: View, mistakes: list[Mistake], checked: int) -> None:
         list.__init__(self, mistakes)
         self._view, self._checked = view, checked
+        self.exploitability: dict[int, UserNumber] = {}
 
     def _steps(self, mistake: Mistake) -> Iterator[str]:
         view, path = self._view, mistake.path
@@ -88,19 +120,21 @@ class Audit(Report, list[Mistake]):
         rows = [
             [
                 view.show(mistake.state),
-                view.describe(mistake.state, mistake.move),
-                "; ".join(view.describe(mistake.state, move) for move in mistake.best_moves),
+                view.describe_own(mistake.state, mistake.move),
+                "; ".join(view.describe_own(mistake.state, move) for move in mistake.best_moves),
                 mistake.loss,
                 mistake.kind,
                 shortened(list(self._steps(mistake))) or "(the start)",
+                *([mistake.player + 1, reply_text(view, mistake)] if isinstance(mistake, Exploit) else []),
             ]
             for mistake in shown
         ]
         count = plural(len(self), "mistake") if self else "No mistakes"
         caption = f"{count} in {plural(self._checked, 'state')} with a move to make."
-        return [
-            Sheet(caption, ["state", "plays", "better", "loss", "kind", "reached by"], rows, len(self) - len(shown))
-        ]
+        for player, loss in self.exploitability.items():
+            caption += f" In seat {player + 1}, a best response takes {number_text(loss)} from it."
+        columns = ["state", "plays", "better", "loss", "kind", "reached by", *["seat", "reply"] * view.simultaneous]
+        return [Sheet(caption, columns, rows, len(self) - len(shown))]
 
 
 def audit(
@@ -118,6 +152,15 @@ def audit(
     """
     with monitoring(progress) as monitor:
         study = Study(game, exact, monitor, solution, outlives_the_call=True)
-        auditor = Auditor(study, study.strategy(strategy), None if player is None else study.checked_player(player))
-        mistakes = _mistakes_of(auditor)
-    return Audit(study.view, mistakes, auditor.states_checked)
+        audited, seat = study.strategy(strategy), None if player is None else study.checked_player(player)
+        if study.view.simultaneous:
+            return _simultaneous_audit(study, audited, (0, 1) if seat is None else (seat,))
+        auditor = Auditor(study, audited, seat)
+        return Audit(study.view, _mistakes_of(auditor), auditor.states_checked)
+
+
+def _simultaneous_audit(study: Study, strategy: Strategy, players: tuple[int, ...]) -> Audit:
+    finder = ExploitFinder(study, strategy, players)
+    found = Audit(study.view, list(_exploits_of(study, finder)), finder.states_checked)
+    found.exploitability = {player: finder.exploitability(player) for player in players}
+    return found

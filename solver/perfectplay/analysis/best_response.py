@@ -1,14 +1,19 @@
 """The best play for some players, while the others follow strategies."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from perfectplay.analysis.study import GivenStrategy, Study
+from perfectplay.answers.matrices import Matrix, Mix, cells_of
 from perfectplay.answers.oracle import TableOracle
+from perfectplay.answers.policy import policy_in
 from perfectplay.progress import Progress, monitoring
-from perfectplay.rules.base import AnyRules, Move, State
+from perfectplay.rules.base import CHANCE, AnyRules, Move, State
 from perfectplay.rules.numbers import Exactness, Number, Vector
 from perfectplay.rules.views.base import Option
+from perfectplay.rules.views.simultaneous import Sides, joint_weights
 from perfectplay.rules.wrappers.fixed import FixedView
+from perfectplay.rules.wrappers.paired import PairedView, Reply
 from perfectplay.rules.wrappers.seats import Seated, SeatedView, by_seat
 from perfectplay.solution import Solution
 from perfectplay.solving import solve_by_states
@@ -31,7 +36,8 @@ def best_response(
 def solve_fixed(study: Study, view: FixedView) -> Solution:
     found = solve_by_states(view, [view.start()], study.settings_for_strategies)
     found.value(found.starts[0])  # It raises if the total is not finite.
-    oracle = _SeatedOracle if isinstance(view.inner, SeatedView) else _FixedOracle
+    oracle: type[_FixedOracle] = _SeatedOracle if isinstance(view.inner, SeatedView) else _FixedOracle
+    oracle = _PairedOracle if isinstance(view, PairedView) else oracle
     return Solution(oracle(view, found.starts, found.exact, found.table))
 
 
@@ -62,3 +68,41 @@ class _SeatedOracle(_FixedOracle):
 
     def as_users_see(self, state: State, value: Vector) -> Vector:
         return by_seat(value, self.view.turn(state))
+
+
+class _PairedOracle(_FixedOracle):
+    """Of a simultaneous game. The table has the free player's replies, and queries are in pairs."""
+
+    view: PairedView
+    is_simultaneous = True
+
+    @property
+    def usual_player(self) -> int:
+        return max(self.view.free, 0)
+
+    def mixes(self, state: State) -> tuple[Mix, Mix]:
+        first, second = ({} if self.view.turn(state) == CHANCE else self._mix(state, player) for player in (0, 1))
+        return first, second
+
+    def _mix(self, state: State, player: int) -> Mix:
+        if player != self.view.free:
+            return self.view.own_weights(state, player)
+        if not self.view.inner.listed_moves(state, player):
+            return {}
+        return {cast("Reply", reply).move: 1 for reply in policy_in(self, state)}
+
+    def play(self, state: State) -> dict[Move, Number]:
+        return joint_weights(*self.mixes(state))
+
+    def matrix(self, state: State) -> Matrix:
+        return Matrix(self._sides(state), self.move_values(state))
+
+    def choices(self, state: State) -> list[Option]:
+        self.require_solved(state)
+        return cells_of(self.view, state, self._sides(state))
+
+    def _sides(self, state: State) -> Sides:
+        """A strategy's side has only the moves that it plays."""
+        legal, mixes = self.view.inner.sides(state), self.mixes(state)
+        first, second = (legal[player] if player == self.view.free else tuple(mixes[player]) for player in (0, 1))
+        return first, second

@@ -2,16 +2,23 @@
 
 import copy
 import warnings
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from perfectplay.answers.matrices import colouring_of
 from perfectplay.answers.policy import effect
 from perfectplay.answers.settings import checked_settings
 from perfectplay.compiler.obstacles import Budget
+from perfectplay.engine.dispatch import require_opposed
 from perfectplay.engine.nimbers import mex
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
-from perfectplay.explore.exploration import layer_fault, shortened
+from perfectplay.explore.backends import explore
+from perfectplay.explore.exploration import Exploration, layer_fault, shortened
 from perfectplay.explore.interpreted import check_repeatable, identity_hashed
+from perfectplay.explore.limits import Limits
+from perfectplay.explore.samples import random_states
+from perfectplay.explore.state_list import StateList
 from perfectplay.explore.walk import Walk
 from perfectplay.progress import Monitor, Progress, monitoring
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
@@ -21,6 +28,7 @@ from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import Expansion, View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
+from perfectplay.rules.views.simultaneous import simultaneous_view
 from perfectplay.sums.parts import solve_by_parts
 
 if TYPE_CHECKING:
@@ -28,6 +36,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.program import Program
 
 _BRANCHES_PER_STATE = 20  # A game with very many moves has fewer states checked.
+_STEPS_SAMPLED, _ORIGINS_TRIED = 200, 20
 
 
 class Findings(NamedTuple):
@@ -74,6 +83,8 @@ class _Examiner:
             warn_of_unread_discount(view.game)
         if isinstance(view, ImpartialView) and view.is_a_sum and not isinstance(view, HeapView):
             self._check_parts(view, max_states)
+        if view.simultaneous:
+            self._check_opposed(max_states)
         return Findings(len(self.expansions), len(self.expansions) == len(self.states), self._check_compiled())
 
     def _examined(self, number: int) -> Expansion:
@@ -105,7 +116,7 @@ class _Examiner:
         view, moves = self.view, [option.move for option in expansion.options]
         if view.methods.is_plain and not view.methods.play and state in moves:
             sign = "has no play(), so each move is the next state, and one leads back to its own state"
-        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state), str):
+        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state, *[0] * view.simultaneous), str):
             sign = "gives text from moves(), so each letter is a move"
         else:
             return
@@ -123,9 +134,10 @@ class _Examiner:
             stuck += islice((state for state, _ in turns if self._has_no_moves(state)), 1)
             stuck += self.states[-1:] if pays_at_the_end and len(turns) == len(self.states) else []
         if stuck:
+            fix = "is_chance() be false" if view.simultaneous else "turn() give a player"
             message = (
                 f"{type(view.game).__name__} gives the turn to chance in the state {brief(stuck[0])}, so play does not "
-                "end there; moves() is not asked on chance's turn, so to end the game, have turn() give a player too"
+                f"end there; moves() is not asked on chance's turn, so to end the game, have {fix} too"
             )
             warnings.warn(message, SuspectRulesWarning, stacklevel=2)
 
@@ -145,7 +157,9 @@ class _Examiner:
         if key == state:
             return
         other, vectors = view.expand(key), view.numbers.vectors
-        if other.mover != expansion.mover and (other.options or view.players == 2):
+        if view.simultaneous and not self._are_alike(state, key):
+            difference = "their matrices do not match"
+        elif not view.simultaneous and other.mover != expansion.mover and (other.options or view.players == 2):
             difference = f"player {expansion.mover} moves in one, and player {other.mover} in the other"
         elif vectors[other.payoff] != vectors[expansion.payoff]:
             difference = "their payoffs differ"
@@ -156,6 +170,29 @@ class _Examiner:
         fix = "keep in the result all that affects play"
         problem = f"wrongly merges the states {brief(state)} and {brief(key)}: {difference}; {fix}"
         raise view.calls.breach("canonical", (state,), problem)
+
+    def _are_alike(self, state: State, other: State) -> bool:
+        """Whether they have the same matrix, but for the order of moves. So do any two in which nobody moves."""
+        view, keys = simultaneous_view(self.view), StateList()
+        if not any(view.sides(state)) or not any(view.sides(other)):
+            return view.sides(state) == view.sides(other) and view.is_chance(state) == view.is_chance(other)
+        first, second = (colouring_of(view, each, lambda after: keys.add(view.key(after))) for each in (state, other))
+        return first.is_like(second)
+
+    def _check_opposed(self, max_states: int) -> None:
+        """From the start; or if that leads to too many states, from some that lie deeper."""
+        view, start = self.view, self.view.start()
+        if len(self.expansions) == len(self.states):
+            origins, room = [start], len(self.states)
+        else:
+            deeper = random_states(view, [start], _STEPS_SAMPLED)
+            origins, room = deeper[:: -(len(deeper) // _ORIGINS_TRIED + 1)], max_states // _ORIGINS_TRIED + 1
+        for origin in origins:
+            with suppress(LimitError):
+                self._require_opposed(explore(view, [origin], "python", Limits(room, self.monitor)))
+
+    def _require_opposed(self, explored: Exploration) -> None:
+        require_opposed(explored.graph, lambda index: self.view.show(explored.states[index]), self.monitor)
 
     def _check_parts(self, view: ImpartialView, max_states: int) -> None:
         """The nim-values that the parts give must obey the mex rule in every whole state."""

@@ -13,7 +13,7 @@ from perfectplay.report import Report, Sheet
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exactness, UserNumber
 from perfectplay.rules.strategies import Strategy
-from perfectplay.rules.wrappers.fixed import FixedView
+from perfectplay.rules.wrappers.paired import fixed_view
 from perfectplay.solution import Solution
 
 Seat = TypeVar("Seat", bound=str | None)
@@ -123,7 +123,7 @@ class _Tournament:
         if lineup not in self.results:
             study, strategies = self._study, [None if name is None else self.strategies[name] for name in lineup]
             solution = (
-                solve_fixed(study, FixedView(study.view, strategies)) if any(strategies) else Solution(study.optimum)
+                solve_fixed(study, fixed_view(study.view, strategies)) if any(strategies) else Solution(study.optimum)
             )
             self.results[lineup] = _Result(solution.value(), solution.exact, solution.error_bound)
         return self.results[lineup].value

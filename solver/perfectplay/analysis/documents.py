@@ -8,7 +8,7 @@ from perfectplay.analysis.overview import LineStep, NoFiniteTotal, Overview, Ver
 from perfectplay.formatting import Json, exact_text, json_float, json_value
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.adjusted import START, adjustments_of
-from perfectplay.rules.base import CHANCE, AnyRules, State
+from perfectplay.rules.base import BOTH, CHANCE, AnyRules, State
 from perfectplay.rules.numbers import Number, UserNumber, to_float
 from perfectplay.rules.views import view_of
 
@@ -54,6 +54,7 @@ def verdict(name: str, overview: Overview) -> Document:
         "grundy": start.grundy,
         "best_moves": start.best_moves,
         "moves": None if moves is None else [{"move": each.move, **value_keys(each.value)} for each in moves],
+        **mix_keys(start.mixes),
     }
 
 
@@ -94,7 +95,8 @@ def table(name: str, overview: Overview, states: Iterable[Verdict | NoFiniteTota
 def state_row(state: Verdict | NoFiniteTotal, players: int) -> Document:
     row = state._asdict() | {"mover": mover_name(state.mover)}
     if isinstance(state, Verdict):
-        return row | value_keys(state.value)
+        del row["mixes"]
+        return row | value_keys(state.value) | mix_keys(state.mixes)
     return row | {"value": None, "best_moves": [NO_FINITE_TOTAL]} | value_keys((math.nan,) * players)
 
 
@@ -156,25 +158,40 @@ def comparison(name: str, game: AnyRules, compared: "Comparison") -> Document:
 
 
 def audit(name: str, game: AnyRules, strategy: str, mistakes: "Audit", limit: int | None) -> Document:
+    from perfectplay.analysis.audit import Exploit, reply_text
+
     view = view_of(game)
+    totals = [{"player": player, **number_keys("loss", loss)} for player, loss in mistakes.exploitability.items()]
     entries = [
         {
             "state": view.show(mistake.state),
-            "move": view.describe(mistake.state, mistake.move),
-            "best_moves": [view.describe(mistake.state, move) for move in mistake.best_moves],
+            "move": view.describe_own(mistake.state, mistake.move),
+            "best_moves": [view.describe_own(mistake.state, move) for move in mistake.best_moves],
             "kind": mistake.kind,
             **number_keys("loss", mistake.loss),
             "path": [view.describe(*step) for step in mistake.path],
+            **({"player": mistake.player, "reply": reply_text(view, mistake)} if isinstance(mistake, Exploit) else {}),
         }
         for mistake in mistakes[:limit]
     ]
-    return {**heading(name, game), "strategy": strategy, "count": len(mistakes), "mistakes": entries}
+    return {
+        **heading(name, game),
+        "strategy": strategy,
+        "count": len(mistakes),
+        "mistakes": entries,
+        **({"exploitability": totals} if view.simultaneous else {}),
+    }
 
 
 def sweep(name: str, settings: "Sweep") -> Document:
     keys = ("states", "exact", "error_bound", "unique", "outcome", "remoteness", "grundy", "best_moves")
     rows = [
-        {"parameters": _parameters(row.parameters), **value_keys(row.value), **{key: getattr(row, key) for key in keys}}
+        {
+            "parameters": _parameters(row.parameters),
+            **value_keys(row.value),
+            **{key: getattr(row, key) for key in keys},
+            **mix_keys(row.mixes),
+        }
         for row in settings
     ]
     return {"game": name, "rows": rows}
@@ -212,7 +229,14 @@ def law(name: str, game: AnyRules, measure: str, found: "Law") -> Document:
 
 
 def mover_name(mover: int) -> int | str:
-    return "chance" if mover == CHANCE else mover
+    return {CHANCE: "chance", BOTH: "both"}.get(mover, mover)
+
+
+def mix_keys(mixes: Iterable[Iterable[tuple[str, Number | UserNumber]]] | None) -> Document:
+    """None is for a game of turns, which has no such key."""
+    if mixes is None:
+        return {}
+    return {"mixes": [[{"move": move, **number_keys("probability", chance)} for move, chance in mix] for mix in mixes]}
 
 
 def are_exact(numbers: Iterable[UserNumber]) -> bool:

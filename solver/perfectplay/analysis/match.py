@@ -11,6 +11,7 @@ from perfectplay.rules.numbers import Number, Vector
 from perfectplay.rules.strategies import Weights
 from perfectplay.rules.views.base import Option
 from perfectplay.rules.wrappers.fixed import FixedView
+from perfectplay.rules.wrappers.paired import PairedView, Reply
 
 CAPPED = -1  # In place of the final payoffs, for a game that was stopped before its end.
 MOVED = -2  # Among the payments of a discounted game, after each player's move.
@@ -122,6 +123,8 @@ class UndoableMatch(Match):
     def make_own(self, move: Move) -> Option:
         """Makes a move to which `undo` goes back."""
         self._history.append(_Moment(self.state, len(self.paid), self._source.getstate()))
+        if isinstance(self.view, PairedView) and isinstance(move, Reply):  # Only now is the other's move drawn.
+            move = self.drawn(self.view.against(self.state, move))
         return self.make(move)
 
     def undo(self) -> None:

@@ -4,14 +4,18 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from perfectplay.answers.matrices import Mix
 from perfectplay.answers.oracle import Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
 from perfectplay.answers.ratings import MOST_MOVES_VALUED, Rating, ratings_in
+from perfectplay.answers.summary import matrix_sheets
 from perfectplay.answers.wording import size_text
 from perfectplay.errors import UnsolvableError
 from perfectplay.progress import Monitor, pulsing
+from perfectplay.report import Sheet
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.numbers import Number, Vector, to_float
+from perfectplay.rules.views.simultaneous import simultaneous_view
 from perfectplay.solution import Solution, oracle_of
 
 if TYPE_CHECKING:
@@ -19,6 +23,13 @@ if TYPE_CHECKING:
 
     from perfectplay.tabulating.chart import Chart
     from perfectplay.tabulating.conditions import Condition
+
+
+class Share(NamedTuple):
+    """A move in a player's mix."""
+
+    move: str
+    probability: Number
 
 
 class Verdict(NamedTuple):
@@ -30,7 +41,8 @@ class Verdict(NamedTuple):
     outcome: Outcome | None
     remoteness: int | None  # Also None where it would take long to find.
     grundy: int | None
-    best_moves: list[str]
+    best_moves: list[str]  # In a simultaneous game, player 0's best replies.
+    mixes: list[list[Share]] | None = None  # By player, in a simultaneous game.
 
 
 class NoFiniteTotal(NamedTuple):
@@ -41,6 +53,13 @@ class NoFiniteTotal(NamedTuple):
 class MoveValue(NamedTuple):
     move: str
     value: Vector
+    is_best: bool
+
+
+class OwnRating(NamedTuple):
+    """Of one player's move in a simultaneous game."""
+
+    probability: Number
     is_best: bool
 
 
@@ -114,9 +133,10 @@ class Overview:
         return [] if is_chance else self._described(state, list(dict.fromkeys(self.view.moves(state))))
 
     def movers_values(self, state: State) -> list[Number]:
-        """Of each of `moves_in`; none if the state has no finite total."""
+        """Of each of `moves_in`, and to player 0 if they are pairs; none if the state has no finite total."""
         values = self._oracle.move_values(state).values() if self._oracle.is_finite(state) else ()
-        return [self._shown(value)[self.view.turn(state)] for value in values]
+        seat = 0 if self.view.simultaneous else self.view.turn(state)
+        return [self._shown(value)[seat] for value in values]
 
     def line(self, seed: int, monitor: Monitor) -> list[LineStep]:
         """Perfect play from the start."""
@@ -141,6 +161,19 @@ class Overview:
 
         return chart_of(self._oracle, x, y, color, conditions, monitor)
 
+    def first_matrix(self, most_rows: int) -> list[Sheet]:
+        """The mixes and the matrix at the start of a simultaneous game."""
+        return matrix_sheets(self._oracle, self._start, most_rows)
+
+    def own_moves(self, state: State) -> list[dict[Move, OwnRating]]:
+        """By player, in a simultaneous game: each of their moves, in listed order."""
+        oracle, sides = self._oracle, simultaneous_view(self.view).sides(state)
+        best = oracle.best_replies(state) if oracle.is_finite(state) else ((), ())
+        return [
+            {move: OwnRating(self._shown((mix.get(move, 0),))[0], move in replies) for move in side}
+            for side, mix, replies in zip(sides, oracle.mixes(state), best, strict=True)
+        ]
+
     def first_mix(self) -> dict[str, Number]:
         """The policy at the start, if it mixes moves in a game with chance; else empty."""
         policy = self._oracle.policy(self._start) if self._oracle.has_chance else {}
@@ -164,7 +197,8 @@ class Overview:
         return state_graph(self._oracle, depth, most_states, monitor)
 
     def _verdict(self, state: State) -> Verdict:
-        oracle = self._oracle
+        oracle, view = self._oracle, self.view
+        best = oracle.best_replies(state)[0] if view.simultaneous else oracle.best_moves(state)
         return Verdict(
             state=self.view.show(state),
             mover=self.view.turn(state),
@@ -172,8 +206,15 @@ class Overview:
             outcome=oracle.outcome(state),
             remoteness=oracle.remoteness(state, if_quick=True),
             grundy=oracle.grundy(state, if_quick=True),
-            best_moves=self._described(state, oracle.best_moves(state)),
+            best_moves=[
+                view.describe_own(state, move) if view.simultaneous else view.describe(state, move) for move in best
+            ],
+            mixes=[self._shares(state, mix) for mix in oracle.mixes(state)] if view.simultaneous else None,
         )
+
+    def _shares(self, state: State, mix: Mix) -> list[Share]:
+        chances = self._shown(tuple(mix.values()))
+        return [Share(self.view.describe_own(state, move), chance) for move, chance in zip(mix, chances, strict=True)]
 
     def _described(self, state: State, moves: list[Move]) -> list[str]:
         return [self.view.describe(state, move) for move in moves]

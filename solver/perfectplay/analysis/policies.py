@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perfectplay.answers.oracle import Oracle, TableOracle
+from perfectplay.errors import NotCompilableError, ParameterError
 from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.numbers import Number, Numbers
 from perfectplay.rules.strategies import Strategy, StrategyFunction, Weights
@@ -32,6 +33,15 @@ class PolicyStrategy(Strategy):
 
     def function_in_subset(self) -> StrategyFunction:
         return _reading_the_table(self._oracle, self.function)
+
+    def in_seat(self, player: int) -> Strategy:
+        if not self._oracle.is_simultaneous:
+            raise ParameterError(f"the solution is of {type(self._oracle.view.game).__name__}, not of this game")
+        return _MixStrategy(self, player)
+
+    @property
+    def oracle(self) -> Oracle:
+        return self._oracle
 
 
 class OptimalStrategy(Strategy):
@@ -61,6 +71,37 @@ class OptimalStrategy(Strategy):
             return moves[0] if len(moves) == 1 else policy(game, state)
 
         return optimal
+
+    def in_seat(self, player: int) -> Strategy:
+        return _MixStrategy(self, player)
+
+    @property
+    def oracle(self) -> Oracle:
+        return self._study.optimum
+
+
+class _MixStrategy(Strategy):
+    """One player's part of a policy in a simultaneous game."""
+
+    def __init__(self, whole: PolicyStrategy | OptimalStrategy, player: int) -> None:
+        super().__init__(whole.game, whole.name, self._function, may_draw=True)  # So it is asked just once.
+        self._whole, self._player = whole, player
+
+    def _function(self, game: AnyRules, state: State) -> object:
+        with _lock:
+            oracle = self._whole.oracle
+            return oracle.mixes(oracle.located(state))[self._player]
+
+    def weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
+        if len(moves) == 1:
+            return {moves[0]: 1}
+        with _lock:  # An error in solving is not the strategy's fault.
+            if not self._whole.oracle.exact and numbers.wanted is not True:
+                numbers.exact = False
+        return super().weights(state, moves, numbers)
+
+    def function_in_subset(self) -> StrategyFunction:
+        raise NotCompilableError("a solution's mixes are found by the interpreter")
 
 
 def _reading_the_table(oracle: Oracle | None, function: StrategyFunction) -> StrategyFunction:

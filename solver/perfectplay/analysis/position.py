@@ -10,6 +10,7 @@ from perfectplay.rules.base import CHANCE, AnyRules, Move, State, is_hashable
 from perfectplay.rules.numbers import Exact
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.simultaneous import SimultaneousView
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
 
     An item is the move or the state itself, or text in the game's own words: what `describe` or `show` gives, or whole
     words of it that fit only one. `moves` may also be one text, with commas between its items.
+    Simultaneous moves are one item, as a pair or as in "rock vs paper"; or an item for each player who has moves.
     """
     return opening_of(game, moves).state
 
@@ -62,9 +64,26 @@ def starting_after(game: AnyRules, moves: str | None) -> AnyRules:
     return starting_at(game, position(game, moves)) if moves and moves.strip() else game
 
 
+def _pair(view: SimultaneousView, state: State, pairs: list[Move], items: "_Items") -> Move:
+    """One item for the pair, or one for each player who has moves."""
+    if items.is_next_among(pairs):
+        return items.take(pairs, str, "pair")
+    sides, pair = view.sides(state), []
+    parts = items.halves(" vs ", [view.describe_own(state, move) for move in sides[0]]) if all(sides) else items
+    for player, side in enumerate(sides):
+        if side and not parts.are_left:
+            raise ParameterError(
+                f"both players move at once, so add the move of player {player + 1} after the last item"
+            )
+        pair.append(parts.take(side, lambda move: view.describe_own(state, move), "legal move") if side else None)
+    return tuple(pair)
+
+
 def _move(view: View, state: State, items: "_Items") -> Move:
     if not (legal := list(dict.fromkeys(view.moves(state)))):
         raise items.error("comes after the end of the game")
+    if isinstance(view, SimultaneousView):
+        return _pair(view, state, legal, items)
     return items.take(legal, lambda move: view.describe(state, move), "legal move")
 
 
@@ -73,18 +92,37 @@ class _Items:
 
     def __init__(self, items: list[Any], are_typed: bool) -> None:
         self._items, self._are_typed, self._next = items, are_typed, 0
+        self._number: int | None = None  # If they are all parts of one item: its place, for errors.
 
     @property
     def are_left(self) -> bool:
         return self._next < len(self._items)
 
     def error(self, problem: str) -> ParameterError:
-        return ParameterError(f"item {self._next + 1} of the moves, {brief(self._items[self._next])}, {problem}")
+        return ParameterError(
+            f"item {self._number or self._next + 1} of the moves, {brief(self._items[self._next])}, {problem}"
+        )
+
+    def is_next_among(self, choices: Sequence[object]) -> bool:
+        """As it is, and not as text."""
+        return (
+            self.are_left and not self._are_typed and is_hashable(item := self._items[self._next]) and item in choices
+        )
+
+    def halves(self, separator: str, whole_texts: list[str]) -> "_Items":
+        """Takes the next item apart, if it is text with one such separator and not one of these; else gives itself."""
+        item = self._items[self._next]
+        if not isinstance(item, str) or item.count(separator) != 1 or wholly_fitting(item, whole_texts):
+            return self
+        self._next += 1
+        halves = _Items(item.split(separator), are_typed=False)
+        halves._number = self._next
+        return halves
 
     def take(self, choices: Sequence[T], text_of: Callable[[T], str], kind: str) -> T:
-        if self.are_left and not self._are_typed and is_hashable(item := self._items[self._next]) and item in choices:
+        if self.is_next_among(choices):
             self._next += 1
-            return choices[choices.index(item)]
+            return choices[choices.index(self._items[self._next - 1])]
         texts = list(map(text_of, choices))
         if not self.are_left:
             raise ParameterError(f"the last move has several outcomes, so add the one that came up: {_listed(texts)}")

@@ -20,11 +20,15 @@ from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.strategies import Strategy, StrategyFunction
 from perfectplay.rules.views import view_of
 from perfectplay.rules.wrappers.fixed import FixedView
+from perfectplay.rules.wrappers.paired import fixed_view
 from perfectplay.solution import Solution, oracle_of
 from perfectplay.solving import solve_view
 
 GivenStrategy: TypeAlias = str | StrategyFunction | Solution
-"""A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy."""
+"""A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy.
+
+In a simultaneous game, the function takes (game, state, player).
+"""
 
 USUAL_BOUND = 1e-9
 
@@ -93,7 +97,7 @@ class Study:
             if seat != free and key not in made:
                 made[key] = self.strategy(given)
             lineup.append(None if seat == free else made[key])
-        return FixedView(self.view, lineup)
+        return fixed_view(self.view, lineup)
 
     def _one_for_each_seat(self, strategies: Sequence[GivenStrategy | None] | None) -> list[GivenStrategy]:
         players = self.view.players

@@ -5,10 +5,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from perfectplay.analysis.overview import Overview
 from perfectplay.analysis.position import starting_after
+from perfectplay.answers.wording import mix_text
 from perfectplay.errors import Error, ParameterError, brief
 from perfectplay.formatting import exact_text, parameter_text
 from perfectplay.inputs.numbers import is_number, read_number
@@ -19,7 +20,7 @@ from perfectplay.progress import Progress, monitoring
 from perfectplay.report import Report, Sheet
 from perfectplay.rules.adjusted import discounted
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import Exactness, UserNumber
+from perfectplay.rules.numbers import Exactness, UserNumber, for_users
 from perfectplay.solution import Solution
 from perfectplay.solving import solve
 
@@ -40,6 +41,8 @@ class Setting:
     unique: bool | None
     exact: bool
     error_bound: float
+    mixes: list[list[tuple[str, UserNumber]]] | None = field(default=None, repr=False)
+    """In a simultaneous game: each player's moves, in the game's words, with their probabilities."""
 
 
 class Sweep(Report, list[Setting]):
@@ -63,7 +66,7 @@ class Sweep(Report, list[Setting]):
                 row.states,
                 *value,
                 *known,
-                "; ".join(row.best_moves),
+                *(["; ".join(row.best_moves)] if row.mixes is None else map(mix_text, row.mixes)),
                 *bound,
             ]
 
@@ -73,7 +76,7 @@ class Sweep(Report, list[Setting]):
             "states",
             *values,
             *facts,
-            "best moves",
+            *(["best moves"] if self[0].mixes is None else ["mix 1", "mix 2"]),
             *(["error bound"] if has_floats else []),
         ]
         return [Sheet("", columns, list(map(cells, shown)), omitted=len(self) - len(shown))]
@@ -134,6 +137,7 @@ def sweep_over(
 
 def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
     start = Overview(solution).start()
+    mixes = [[(move, for_users((chance,), solution.exact)[0]) for move, chance in mix] for mix in start.mixes or ()]
     return Setting(
         parameters=parameters,
         states=len(solution),
@@ -145,6 +149,7 @@ def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
         unique=solution.unique,
         exact=solution.exact,
         error_bound=solution.error_bound,
+        mixes=mixes or None,
     )
 
 

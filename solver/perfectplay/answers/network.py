@@ -8,7 +8,7 @@ from perfectplay.answers.oracle import Oracle
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.walk import Visit, Walk
 from perfectplay.progress import Monitor
-from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.base import BOTH, CHANCE, State
 from perfectplay.rules.numbers import Exact, for_users
 
 
@@ -65,7 +65,7 @@ def _node(state: State) -> State:
 
 def _facts(oracle: Oracle, state: State) -> dict[str, object]:
     mover = oracle.view.turn(state)
-    facts = {"label": oracle.view.show(state), "mover": CHANCE if mover == CHANCE else mover, "cut": False}
+    facts = {"label": oracle.view.show(state), "mover": {CHANCE: CHANCE, BOTH: "both"}.get(mover, mover), "cut": False}
     try:
         return facts | {
             "value": for_users(oracle.value(state), oracle.exact),

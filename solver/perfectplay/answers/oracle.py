@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final, Literal, Self
 
+from perfectplay.answers.matrices import Matrix, Mix, mixes_in
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.table import ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
@@ -22,6 +23,7 @@ from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.simultaneous import Sides, joint_weights, pairs_of, simultaneous_view
 
 Outcome = Literal["win", "loss", "draw"]
 WIN: Final = "win"
@@ -29,6 +31,7 @@ LOSS: Final = "loss"
 DRAW: Final = "draw"
 
 _MOST_QUICK_NIM_VALUES = 10**7
+_MOST_MIXES_KEPT = 100_000
 
 
 def outcome_of(lead: Number, tolerance: float = 0) -> Outcome:
@@ -64,6 +67,16 @@ class Oracle:
     def has_outcomes(self) -> bool:
         return self.view.players == 2 and not self.has_chance
 
+    @property
+    def is_simultaneous(self) -> bool:
+        """If so, its moves are pairs, and the best ones are the pairs of best replies."""
+        return self.view.simultaneous
+
+    @property
+    def usual_player(self) -> int:
+        """Whose mix is meant, in a simultaneous game, if no player is named."""
+        return 0
+
     def for_view(self, view: View) -> Self:
         """A copy for the same game, whose rules may have changed since. It keeps nothing but the results."""
         twin = copy.copy(self)
@@ -79,6 +92,18 @@ class Oracle:
 
     def policy(self, state: State) -> dict[Move, Number]:
         raise NotImplementedError
+
+    def mixes(self, state: State) -> tuple[Mix, Mix]:
+        """In a simultaneous game: each player's part of the policy."""
+        raise NotImplementedError
+
+    def matrix(self, state: State) -> Matrix:
+        return Matrix(simultaneous_view(self.view).sides(state), self.move_values(state))
+
+    def best_replies(self, state: State) -> Sides:
+        """Each player's, to the other's mix."""
+        matrix, (first, second), tolerance = self.matrix(state), self.mixes(state), self.tolerance(state)
+        return matrix.best_replies(0, second, tolerance), matrix.best_replies(1, first, tolerance)
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         """With `if_quick`, None where that would take more solving than a glance is worth."""
@@ -112,6 +137,8 @@ class Oracle:
         return {option.move: self.worth(option) for option in self.choices(state)}
 
     def best_moves(self, state: State) -> list[Move]:
+        if self.is_simultaneous:
+            return pairs_of(self.best_replies(state))
         values = self.move_values(state)
         if not values:
             return []
@@ -187,6 +214,7 @@ class TableOracle(Oracle):
     def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
         super().__init__(view, starts, exact and not table.in_floats)
         self.table, self.in_floats = table, table.in_floats
+        self._recent_mixes: dict[State, tuple[Mix, Mix]] = {}
 
     @property
     def has_chance(self) -> bool:  # type: ignore[override]
@@ -209,7 +237,7 @@ class TableOracle(Oracle):
 
     def for_view(self, view: View) -> Self:
         twin = super().for_view(view)
-        twin.table = self.table.for_other_code()
+        twin.table, twin._recent_mixes = self.table.for_other_code(), {}
         vars(twin).pop("_whole_nim_values", None)
         return twin
 
@@ -288,7 +316,14 @@ class TableOracle(Oracle):
         return self.play(state)
 
     def play(self, state: State) -> dict[Move, Number]:
-        return policy_in(self, state)
+        return joint_weights(*self.mixes(state)) if self.is_simultaneous else policy_in(self, state)
+
+    def mixes(self, state: State) -> tuple[Mix, Mix]:
+        if (mixes := self._recent_mixes.get(state)) is None:
+            if len(self._recent_mixes) >= _MOST_MIXES_KEPT:
+                self._recent_mixes.clear()
+            mixes = self._recent_mixes[state] = mixes_in(self, state)
+        return mixes
 
     def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
         view, cycle = self.view, [self.states[index] for index in unbounded.cycle]

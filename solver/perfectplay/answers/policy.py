@@ -105,7 +105,7 @@ class _Finder:
                 or min(oracle.table.result(oracle.index(option.states[0])).length + 1, ENDLESS) == length
             ):
                 return option
-        raise self._mismatch()
+        raise mismatch(self._oracle, self._state)
 
     def any_equal_will_do(self, chosen: Option) -> bool:
         """Whether no move with the same results could trap play in a cycle that does not achieve them."""
@@ -142,12 +142,12 @@ class _Finder:
         elif self._oracle.table.may_be_of_other_code:
             chosen = self._by_place(theirs)
         else:
-            raise self._mismatch()
+            raise mismatch(self._oracle, self._state)
         if theirs is self._options:
             return chosen
         own = {effect(view, option): option for option in reversed(self._options)}
         if any(effect(view, option) not in own for option in chosen):
-            raise self._mismatch()
+            raise mismatch(self._oracle, self._state)
         return [own[effect(view, option)] for option in chosen]
 
     def _signature(self, option: Option) -> int:
@@ -170,12 +170,13 @@ class _Finder:
         worth, tolerance = oracle.worth(option), rounding_in(oracle, result, [option])
         return all(abs(worth[player] - result.value[player]) <= tolerance for player in players)
 
-    def _mismatch(self) -> Exception:
-        view, key = self._view, self._oracle.key(self._state)
-        if key != self._state:
-            return view.calls.breach(
-                "canonical", (self._state,), f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"
-            )
-        return view.calls.breach(
-            "moves", (self._state,), "does not give the moves that were solved; equal states must play alike"
-        )
+
+def mismatch(oracle: "TableOracle", state: State) -> Exception:
+    """For a state whose moves are not those that were solved."""
+    view, key = oracle.view, oracle.key(state)
+    if key != state:
+        problem = f"gave {brief(key)}, whose moves do not match; pp.check(game) shows how"
+        return view.calls.breach("canonical", (state,), problem)
+    return view.calls.breach(
+        "moves", (state,), "does not give the moves that were solved; equal states must play alike"
+    )

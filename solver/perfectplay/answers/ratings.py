@@ -21,7 +21,7 @@ class Rating(NamedTuple):
 
 def ratings_in(oracle: Oracle, state: State) -> list[Rating]:
     """Of a state with a finite total. Among equal moves the policy's come first; then quick wins, and slow losses."""
-    mover, best, policy = oracle.view.turn(state), set(oracle.best_moves(state)), oracle.play_quickly(state)
+    mover, best, policy = max(oracle.view.turn(state), 0), set(oracle.best_moves(state)), oracle.play_quickly(state)
     # In a sum, if the state's own is too much work then so are those of most of its successors.
     has_lengths = oracle.has_outcomes and (isinstance(oracle, TableOracle) or oracle.length(state) is not None)
     ranked = []

@@ -4,11 +4,12 @@ import copy
 import functools
 from typing import TYPE_CHECKING, Protocol, cast
 
+from perfectplay.answers.colours import colouring_in
 from perfectplay.answers.signatures import signature_in
 from perfectplay.engine.end_components import can_last
 from perfectplay.engine.kernels import grundy
 from perfectplay.engine.order import Order
-from perfectplay.engine.results import GraphResults, StateResult
+from perfectplay.engine.results import GraphResults, Mixes, StateResult
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness, endless_sums, final_sums, has_one_value, search_uniqueness
 from perfectplay.explore.exploration import States
 from perfectplay.explore.state_list import StateList
@@ -52,6 +53,9 @@ class ResultTable(Protocol):
 
     def signatures(self, index: int) -> list[int] | None:
         """Of the policy's moves; None if the table knows only their places."""
+
+    def mixes(self, index: int) -> Mixes | None:
+        """By colour, for a state on a cycle that has a matrix; else None."""
 
     def may_be_endless(self) -> bool: ...
     def result(self, index: int) -> StateResult: ...
@@ -114,6 +118,10 @@ class GraphTable:
     def signatures(self, index: int) -> list[int]:
         first = int(self.graph.edges.first_move[index])
         return [signature_in(self.graph, first + place) for place in self.result(index).moves]
+
+    def mixes(self, index: int) -> Mixes | None:
+        by_place = self.results.mixes.get(index)
+        return by_place and colouring_in(self.graph, index).by_colour(by_place)
 
     @functools.cached_property
     def has_only_costs(self) -> bool:

@@ -1,10 +1,12 @@
 """Phrases about a solution, which the commands, the page and a notebook share."""
 
 import math
+from collections.abc import Callable, Iterable
 
 from perfectplay.answers.oracle import DRAW, WIN, Oracle
-from perfectplay.formatting import plural
+from perfectplay.formatting import plural, short_text
 from perfectplay.rules.adjusted import START
+from perfectplay.rules.numbers import Number
 from perfectplay.rules.views.base import View
 
 
@@ -18,14 +20,18 @@ def winner_text(view: View, mover: int, outcome: str, remoteness: int | None = N
     return f"The {who} {'wins' if outcome == WIN else 'loses'}{when}"
 
 
-def exactness_text(exact: bool, bound: float) -> str:
+def exactness_text(exact: bool, bound: float, has_a_bracket: bool = False) -> str:
     if exact:
         return "exact"
     if not bound:
         return "in floats, with no rounding"
     unit = 10 ** (math.floor(math.log10(bound)) - 1)
     text = f"in floats, proved to within {math.ceil(bound / unit) * unit:.1e}"
-    return f"{text} (rounding rules out the usual 1e-9; --exact avoids it)" if bound > 1e-9 else text
+    if bound <= 1e-9:
+        return text
+    if has_a_bracket:
+        return f"{text} (no mixes were found that come within the usual 1e-9)"
+    return f"{text} (rounding rules out the usual 1e-9; --exact avoids it)"
 
 
 def player_names(view: View, first: int = 1) -> list[str]:
@@ -35,4 +41,12 @@ def player_names(view: View, first: int = 1) -> list[str]:
 
 def size_text(oracle: Oracle) -> str:
     """As in "5,478 states, exact"."""
-    return f"{plural(len(oracle.states), oracle.unit)}, {exactness_text(oracle.exact, oracle.float_error)}"
+    has_a_bracket = not oracle.exact and oracle.is_simultaneous and oracle.may_be_endless()
+    return (
+        f"{plural(len(oracle.states), oracle.unit)}, {exactness_text(oracle.exact, oracle.float_error, has_a_bracket)}"
+    )
+
+
+def mix_text(mix: Iterable[tuple[str, Number]], text_of: Callable[[Number], str] = short_text) -> str:
+    """Of moves in the game's words, with their probabilities."""
+    return "; ".join(move if chance == 1 else f"{move} ({text_of(chance)})" for move, chance in mix)

@@ -37,19 +37,22 @@ def print_line(name: str, solution: Solution, seed: int, as_json: bool) -> None:
     moves = plural(sum(step.mover != CHANCE for step in steps[:-1]), "move")
     say(f"\nThe game ends after {moves}." if steps[-1].is_over else f"\nAfter {moves}, play repeats. It never ends.")
     if any(step.is_drawn for step in steps):
-        say(f"Chance was drawn with --seed {seed}.")
+        say(
+            f"{'Mixed moves and chance were' if overview.view.simultaneous else 'Chance was'} drawn with --seed {seed}."
+        )
 
 
 def _line_rows(view: View, steps: list[LineStep]) -> Iterator[list[str]]:
     """In an impartial game, the values are by seat here."""
-    yield ["", "state", *player_names(view), *(["mover"] if view.players > 1 else []), "move"]
+    has_movers = view.players > 1 and not view.simultaneous
+    yield ["", "state", *player_names(view), *(["mover"] if has_movers else []), "move"]
     moves = 0
     for step in steps:
         seat = moves % 2 if view.alternating else step.mover
         value = step.value[::-1] if view.alternating and seat else step.value
         is_a_move = step.move is not None and step.mover != CHANCE
         moves += is_a_move
-        movers = [str(seat + 1) if is_a_move else ""] if view.players > 1 else []
+        movers = [str(seat + 1) if is_a_move else ""] if has_movers else []
         yield [
             f"{moves}." if is_a_move else "",
             step.state,

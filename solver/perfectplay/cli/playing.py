@@ -2,10 +2,12 @@
 
 import random
 from collections.abc import Sequence
+from typing import cast
 
 from perfectplay.analysis.match import UndoableMatch
 from perfectplay.analysis.searching_strategy import SearchStrategy
 from perfectplay.analysis.study import GivenStrategy, Study
+from perfectplay.answers.wording import mix_text
 from perfectplay.cli.menu import Menu
 from perfectplay.cli.output import print_table, say
 from perfectplay.errors import Error, LimitError, ParameterError
@@ -14,10 +16,11 @@ from perfectplay.formatting import number_text
 from perfectplay.plugins.builtin import Search
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import CHANCE, AnyRules, defines
+from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.heaps import MOST_COUNTED, HeapView
+from perfectplay.rules.views.simultaneous import Pair, SimultaneousView
 from perfectplay.solution import Solution
 
 MOST_SOLVED = 5_000_000  # States.
@@ -42,7 +45,7 @@ def play_game(
     study.settings = study.settings.within(Limits(None, Monitor()))
     if seed is None:
         seed = random.randrange(10**6)
-        if study.view.methods.has_odds or "random" in strategies:
+        if study.view.methods.has_odds or study.view.simultaneous or "random" in strategies:
             say(f"(--seed {seed} repeats this game's chance.)")
     searcher = next((each for each in view.strategies if isinstance(each, SearchStrategy)), None)
     _Dialogue(study, UndoableMatch(view, seed), seat, searcher).run()
@@ -102,6 +105,9 @@ class _Dialogue:
     def _prime_menu(self, view: View) -> None:
         """Shows the menu the moves at the game's own start, so that it reads a bare number as it would from there."""
         start = view.start()
+        if isinstance(view, SimultaneousView):
+            self._menu.offer([view.describe_own(start, move) for move in view.sides(start)[self._seat]])
+            return
         self._menu.offer([view.describe(start, move) for move in dict.fromkeys(view.moves_of(view.turn(start), start))])
 
     def run(self) -> None:
@@ -115,19 +121,27 @@ class _Dialogue:
     def _reaches_end(self) -> bool:
         match, unasked = self._match, 0
         while not match.is_over:
-            unasked = 0 if match.mover == self._seat else unasked + 1
+            weights = match.weights()
+            unasked = unasked + 1 if weights else 0
             if unasked > _MOST_TURNS_UNASKED:
                 say(f"\nStopped after {_MOST_TURNS_UNASKED:,} turns with no move of yours.")
                 return False
-            if weights := match.weights():
+            if weights:
                 move = match.drawn(weights)
                 if match.mover != CHANCE:
-                    say(f"Player {match.mover + 1} plays: {self._view.describe(match.state, move)}{self._doubt()}")
+                    self._tell_of_rival(match.state, move)
                 self._tell_of_chance(match.make(move))
             elif not self._ask():
                 return False
         say(f"\n{self._view.show(match.state)}\nGame over. {self._verdict()}")
         return True
+
+    def _tell_of_rival(self, state: State, move: Move) -> None:
+        view, rival = self._view, 1 - self._seat
+        if not self._study.view.simultaneous:
+            say(f"Player {view.turn(state) + 1} plays: {view.describe(state, move)}{self._doubt()}")
+        elif view.listed_moves(state, rival):
+            say(f"Player {rival + 1} plays: {view.describe_own(state, cast('Pair', move)[rival])}")
 
     def _doubt(self) -> str:
         """Of the rival's move."""
@@ -172,7 +186,10 @@ class _Dialogue:
             if (place := self._menu.place_of(typed)) is not None or len(places) == 1:
                 place = places[0] if place is None else place
                 say(f"You play: {texts[place]}")
-                self._tell_of_chance(match.make_own(moves[place]))
+                state, made = match.state, match.make_own(moves[place])
+                if self._study.view.simultaneous:
+                    self._tell_of_rival(state, made.move)
+                self._tell_of_chance(made)
                 return True
             typed = typed.lower()
             if typed in _QUIT:
@@ -203,6 +220,14 @@ class _Dialogue:
                 say(f"Hint: {view.describe(state, move)}. {prospect}{from_here}.")
                 return
             optimum = self._study.optimum
+            if view.simultaneous:
+                mix = optimum.mixes(state)[self._seat].items()
+                shares = [
+                    (view.describe_own(state, move), chance if optimum.exact else float(chance)) for move, chance in mix
+                ]
+                worth = number_text(optimum.value(state)[self._seat])
+                say(f"Hint: {mix_text(shares)}. With perfect play this is worth {worth} for you.")
+                return
             moves = " or ".join(view.describe(state, move) for move in optimum.policy(state))
             outcome, length = optimum.outcome(state), optimum.remoteness(state, if_quick=True)
             prospect = f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[view.turn(state)])}"

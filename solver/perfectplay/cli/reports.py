@@ -41,19 +41,24 @@ def print_audit(name: str, game: AnyRules, strategy: str, mistakes: "Audit", lim
     elif form == "--csv":
         _print_csv(mistakes, _ALL if limit is None else limit)
     else:
-        is_exact = documents.are_exact(mistake.loss for mistake in mistakes[:1])
+        is_exact = documents.are_exact([*(mistake.loss for mistake in mistakes[:1]), *mistakes.exploitability.values()])
         say(f"{title(name, game)}, strategy {strategy}{'' if is_exact else ', in floats'}")
         _print_mistakes(*sheets_of(mistakes, _MISTAKES_SHOWN if limit is None else limit))
 
 
 def _print_mistakes(sheet: Sheet) -> None:
     say(sheet.caption)
-    for rank, (state, move, better, loss, kind, path) in enumerate(sheet.cells()[1:], 1):
+    for rank, (state, move, better, loss, kind, path, *exploit) in enumerate(sheet.cells()[1:], 1):
         harm = "may never finish, which loses" if kind == "stall" else "loses"
         say()
         say_labelled(f"{rank}. ", state)
-        say(f"   plays:      {move} ({harm} {loss})", lines=False)
-        say(f"   better:     {better}", lines=False)
+        if exploit:
+            seat, reply = exploit
+            say(f"   plays:      {move}, in seat {seat}", lines=False)
+            say(f"   reply:      {reply or '(no move)'} (then the strategy's mix {harm} {loss})", lines=False)
+        else:
+            say(f"   plays:      {move} ({harm} {loss})", lines=False)
+        say(f"   better:     {'a mix of ' * (bool(exploit) and '; ' in better)}{better}", lines=False)
         for line in textwrap.wrap(path, 120, initial_indent="   reached by: ", subsequent_indent=" " * 15):
             say(line, lines=False)
     if sheet.omitted:

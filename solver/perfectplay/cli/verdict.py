@@ -9,9 +9,10 @@ from pathlib import Path
 from perfectplay.analysis import documents
 from perfectplay.analysis.overview import MoveValue, NoFiniteTotal, Overview, Verdict
 from perfectplay.answers.oracle import outcome_of
-from perfectplay.answers.wording import player_names, winner_text
+from perfectplay.answers.wording import mix_text, player_names, winner_text
 from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
-from perfectplay.formatting import exact_text, number_text, plural, write_csv
+from perfectplay.formatting import exact_text, number_text, plural, short_text, write_csv
+from perfectplay.report import sheets_text
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.views.base import View
 from perfectplay.solution import Solution
@@ -33,10 +34,12 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
     if not view.alternating:
         values = zip(player_names(view), start.value, strict=True)
         print_table([f"{player.capitalize()}:", number_text(number, math.inf)] for player, number in values)
-    if start.best_moves:
+    if start.mixes and any(start.mixes):
+        say(f"\n{sheets_text(overview.first_matrix(_MOST_MOVES_SHOWN))}")
+    elif start.best_moves:
         _print_moves(overview, start)
     elif start.mover == CHANCE:
-        say("\nChance moves first.")
+        say(f"\nChance moves first.{' For the mixes that follow, name its outcome with --after.' * view.simultaneous}")
     if note := _uniqueness_note(overview):
         say(f"\n{note}")
 
@@ -99,20 +102,22 @@ def print_states(name: str, solution: Solution, limit: int | None, form: str, is
 def _rows(overview: Overview, states: Iterable[Verdict | NoFiniteTotal], for_programs: bool) -> Iterator[list[str]]:
     """The heading first. People count players from 1, and programs from 0."""
     view, first_player = overview.view, 0 if for_programs else 1
-    movers = [] if view.alternating else ["mover"]
+    movers = [] if view.alternating or view.simultaneous else ["mover"]
     players = [] if view.alternating and not for_programs else player_names(view, first_player)
     facts = [
         *(["outcome", "remoteness"] if overview.has_outcomes else []),
         *(["grundy"] if view.has_nim_values else []),
     ]
-    yield ["state", *movers, *players, *facts, "best moves"]
+    plays = [f"mix {player + first_player}" for player in (0, 1)] if view.simultaneous else ["best moves"]
+    yield ["state", *movers, *players, *facts, *plays]
     for state in states:
         if isinstance(state, NoFiniteTotal):
             state = Verdict(*state, (math.nan,) * view.players, None, None, None, [documents.NO_FINITE_TOTAL])
         mover = ["chance" if state.mover == CHANCE else str(state.mover + first_player) for _ in movers]
         value = [exact_text(number) if for_programs else number_text(number) for number in state.value[: len(players)]]
         known = ["" if (fact := getattr(state, name)) is None else str(fact) for name in facts]
-        yield [state.state, *mover, *value, *known, "; ".join(state.best_moves)]
+        mixes = [mix_text(mix, exact_text if for_programs else short_text) for mix in state.mixes or ()]
+        yield [state.state, *mover, *value, *known, *(mixes or ["; ".join(state.best_moves)] * len(plays))]
 
 
 def print_verified(name: str, solution: Solution, store: Path, as_json: bool) -> None:

@@ -29,7 +29,19 @@ from perfectplay.rules.views.base import View
 HEAD = 3
 SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The marks. A move of a sum may leave no parts.
 
-_RULES = ("turn", "moves", "play", "transitions", "payoffs", "rewards", "canonical", "layer", "parts", "options")
+_RULES = (
+    "turn",
+    "is_chance",
+    "moves",
+    "play",
+    "transitions",
+    "payoffs",
+    "rewards",
+    "canonical",
+    "layer",
+    "parts",
+    "options",
+)
 
 
 def record_width(view: View, layout: Layout) -> int:
@@ -129,7 +141,7 @@ class _Writer:
             lambda: self.rules.each("moves", state, body=lambda move: self._in_routine(_Writer.move, state, move)),
             noted=True,
         )
-        is_player = machine.below(mover, view.players)
+        is_player = machine.below(mover, view.movers)
 
         def over() -> None:
             machine.require(machine.negated(is_chance), "a wrong turn")

@@ -1,7 +1,6 @@
 """Solves a graph a component at a time, successors first, each by the quickest algorithm that is sound for it."""
 
 import functools
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels.backward import back_up_run
 from perfectplay.engine.kernels.policy_iteration import SMALL
 from perfectplay.engine.order import CYCLE_WEIGHT, Order, solving_order
-from perfectplay.engine.results import GraphResults, Terms, as_floats, blank_arrays, terms_of
+from perfectplay.engine.results import GraphResults, Show, Terms, as_floats, blank_arrays, terms_of
 from perfectplay.errors import UnsolvableError
 from perfectplay.graph import MOST_EDGES, Graph, first_edges, has_choice, work_of
 from perfectplay.jit import Array
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from perfectplay.engine.general.solver import GeneralSolver
     from perfectplay.engine.in_floats import FloatSolver
 
-Show = Callable[[int], str]
-"""Gives a state in the game's words, for errors."""
 
 _COMPILED_CHUNK, _INTERPRETED_CHUNK = 1 << 19, 256  # The states between two reports of progress.
 _OFFER_BYTES, _INTERPRETED_OFFER_BYTES = 80, 300
@@ -54,10 +51,26 @@ def solve_graph(graph: Graph, exact: Exactness, monitor: Monitor, show: Show) ->
     return in_first_that_works(candidates(exact, needs), solve_in, monitor), order
 
 
+def require_opposed(graph: Graph, show: Show, monitor: Monitor) -> None:
+    """For a graph of simultaneous moves. It raises the RulesError that solving would."""
+    from perfectplay.engine.discounting import undiscounted
+    from perfectplay.engine.matrices.opposed import opposed_sums
+    from perfectplay.engine.matrices.pieces import Piece
+
+    graph, results = undiscounted(graph, GraphResults(blank_arrays(len(graph), graph.players, FLOATS.dtype)))
+    order = solving_order(first_edges(graph.edges), graph.edges.target)
+    opposed_sums(Piece(graph, results, show), order, solve_components, Effort(monitor))
+
+
 def solve_components(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:
     """Fills in the results of the graph's own states. Those of its boundary are there already."""
     if graph.discount != 1:
         _solve_discounted(graph, order, results, effort, show)
+        return
+    if graph.simultaneous:
+        from perfectplay.engine.matrices.solver import solve_simultaneous
+
+        solve_simultaneous(graph, order, results, effort, show, solve_components)
         return
 
     def solve_another(other: Graph, its_results: GraphResults) -> None:
@@ -85,7 +98,7 @@ def _solve_discounted(graph: Graph, order: Order, results: GraphResults, effort:
     solve_components(plain, order, found, effort, lambda index: show(index % count))
     for array, filled in zip(results.arrays, found.arrays, strict=True):
         array[:count] = filled[:count]
-    results.mixed, results.unbounded = found.mixed, found.unbounded
+    results.mixed, results.unbounded, results.mixes = found.mixed, found.unbounded, found.mixes
 
 
 def _solve_plain(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:

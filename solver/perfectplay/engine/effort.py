@@ -1,6 +1,8 @@
 """Counts the work of exact arithmetic, whose numbers may grow without bound."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from perfectplay.errors import NotExactError
 from perfectplay.progress import Monitor
@@ -13,6 +15,7 @@ class Effort:
     def __init__(self, monitor: Monitor, limit: float = math.inf) -> None:
         self.monitor, self._left = monitor, limit
         self.done, self.total = 0, 0  # States, for the monitor.
+        self._shown: tuple[int, int] | None = None  # In their place.
 
     def spend(self, operations: float, sample: Exact = 0) -> None:
         """`sample` is a number of the size that was worked on."""
@@ -22,5 +25,15 @@ class Effort:
             raise NotExactError("exact arithmetic would take too long")
         self.tick()
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For work on another graph, which leaves the count of states as it is."""
+        counts = self.done, self.total
+        self._shown, outer = self._shown or counts, self._shown
+        try:
+            yield
+        finally:
+            (self.done, self.total), self._shown = counts, outer
+
     def tick(self, stage: str = "solving") -> None:
-        self.monitor.tick(stage, self.done, self.total)
+        self.monitor.tick(stage, *(self._shown or (self.done, self.total)))

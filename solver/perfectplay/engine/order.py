@@ -47,7 +47,11 @@ def solving_order(first_edge: Array, target: Array) -> Order:
 
 def component_labels(first_edge: Array, target: Array) -> Array:
     """For each state, a number that its component shares; -1 if it lies on no cycle."""
-    order = solving_order(first_edge.astype(np.int32), target.astype(np.int32))
+    return labels_in(solving_order(first_edge.astype(np.int32), target.astype(np.int32)))
+
+
+def labels_in(order: Order) -> Array:
+    """As `component_labels`."""
     labels = np.full(len(order.states), -1)
     if order.has_cycles:
         places = np.arange(len(labels))

@@ -1,6 +1,6 @@
 """What the algorithms read besides the graph, and what they write."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +13,9 @@ from perfectplay.memory import require_memory
 from perfectplay.rules.numbers import Exact, Number, Vector, fraction, to_float
 
 Floats = TypeVar("Floats", float, Array)
+
+Show = Callable[[int], str]
+"""Gives a state in the game's words, for errors."""
 
 ENDLESS = 2**31 - 1  # The length of play that does not end.
 
@@ -59,6 +62,10 @@ class Unbounded(NamedTuple):
     cycle: tuple[int, ...]  # States of a cycle that is to blame.
 
 
+Mixes = tuple[dict[int, Exact], dict[int, Exact]]
+"""For each of two players who move at once: from a name for some of their moves, such as a place, to a probability."""
+
+
 class StateResult(NamedTuple):
     value: Vector
     length: int
@@ -76,6 +83,8 @@ class GraphResults:
     scale: int = 1
     mixed: dict[int, dict[int, Number]] = Factory(dict)  # State, then move, to probability.
     unbounded: dict[int, Unbounded] = Factory(dict)
+    # By row and by column, on the cycles that have a matrix. Elsewhere, a matrix's mixes follow from the values.
+    mixes: dict[int, Mixes] = Factory(dict)
 
     @property
     def in_floats(self) -> bool:

@@ -53,6 +53,8 @@ def has_one_value(players: int, sums: Collection[object] | None) -> bool:
 
 def search_uniqueness(graph: Graph, order: Order, results: GraphResults) -> Uniqueness:
     """For any other game: looks for a tie that matters, and then for a second equilibrium in a cycle."""
+    if graph.simultaneous:  # It was solved, so its interests are opposed.
+        return UNIQUE
     if len(tied := np.flatnonzero(results.arrays.marks[: len(graph)] & TIED)):
         return Uniqueness(False, int(tied[0]), tie=True)
     if not order.has_cycles:

@@ -34,8 +34,17 @@ class Exploration:
 def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:
     edges = simplified(edges)
     has_chance = has_chance or len(edges.odds) > 0 or (view.methods.has_odds and bool((edges.mover == CHANCE).any()))
-    has_chance |= view.discount != 1
-    return Graph(edges, view.numbers, view.endless, view.alternating, has_chance, view.discount, view.endless_signs)
+    has_chance |= view.discount != 1 or view.simultaneous
+    return Graph(
+        edges,
+        view.numbers,
+        view.endless,
+        view.alternating,
+        has_chance,
+        view.discount,
+        view.endless_signs,
+        view.simultaneous,
+    )
 
 
 def layer_fault(view: View, state: State) -> RulesError | None:

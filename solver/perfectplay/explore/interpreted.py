@@ -111,7 +111,7 @@ class Explorer:
         )
         is_plain, vector_id = methods.is_plain, view.numbers.vector_id
         number_of, shared, nested = numbers.get, states.shared, is_nested(states[-1])
-        players, count = range(view.players), len(states)
+        known_movers, count = range(view.movers), len(states)
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
             if not is_plain:
@@ -135,7 +135,7 @@ class Explorer:
                         count += 1
                     add_edge(number)
                 size = len(target) - self._first_move[-1]
-                if mover not in players or type(mover) is float or size >= LONG_LIST:
+                if mover not in known_movers or type(mover) is float or size >= LONG_LIST:
                     raise ValueError
                 payoff = 0 if size else vector_id(payoffs(state))
                 movers.append(mover)

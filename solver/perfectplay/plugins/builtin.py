@@ -33,8 +33,8 @@ class Search:
 def random() -> StrategyFunction:
     """Each legal move with equal chance."""
 
-    def choose(game: AnyRules, state: State) -> object:
-        moves = dict.fromkeys(listed(game.moves, state))
+    def choose(game: AnyRules, state: State, *player: int) -> object:
+        moves = dict.fromkeys(listed(game.moves, state, *player))
         return dict.fromkeys(moves, fraction(1, len(moves)))
 
     return choose
@@ -42,7 +42,7 @@ def random() -> StrategyFunction:
 
 def first() -> StrategyFunction:
     """The first listed move."""
-    return lambda game, state: listed(game.moves, state)[0]
+    return lambda game, state, *player: listed(game.moves, state, *player)[0]
 
 
 @hookimpl

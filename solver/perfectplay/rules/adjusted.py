@@ -48,8 +48,8 @@ class Adjusted(Rules[State, Move]):
         game, _, origin = self.adjustments
         return game.start() if origin is START else origin
 
-    def moves(self, state: State, /) -> Iterable[Move]:
-        return self.adjustments.game.moves(state)
+    def moves(self, state: State, /, *player: int) -> Iterable[Move]:
+        return self.adjustments.game.moves(state, *player)
 
     def play(self, state: State, move: Move, /) -> State:
         return self.adjustments.game.play(state, move)  # type: ignore[no-any-return]

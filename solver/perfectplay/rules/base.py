@@ -21,10 +21,11 @@ class _Turn(IntEnum):
 
 
 CHANCE = _Turn.CHANCE
+BOTH = CHANCE + 1  # Inside the engine, the turn where two players have a choice at once.
 
 
 class Rules(Generic[S, M]):
-    """What every game has. Derive from `Game`, `ImpartialGame` or `HeapGame`, not from this class."""
+    """What every game has. Derive from `Game`, `SimultaneousGame`, `ImpartialGame` or `HeapGame`, not from this."""
 
     __slots__ = ()
 
@@ -32,13 +33,20 @@ class Rules(Generic[S, M]):
         """The first state."""
         raise RulesError(f"{type(self).__name__} must define start()")
 
-    def moves(self, state: S, /) -> Iterable[M]:
-        """The legal moves. None at all means that the game is over. A repeated move counts once."""
-        raise RulesError(f"{type(self).__name__} must define moves(state)")
+    if TYPE_CHECKING:  # A `SimultaneousGame` has other arguments for these.
 
-    def play(self, state: S, move: M, /) -> S:
-        """The next state. By default, the move is the next state."""
-        return cast("S", move)
+        def moves(self, state: S, /, *args: Any, **kwargs: Any) -> Iterable[M]: ...
+        def play(self, state: S, /, *args: Any, **kwargs: Any) -> S: ...
+
+    else:
+
+        def moves(self, state: S, /) -> Iterable[M]:
+            """The legal moves. None at all means that the game is over. A repeated move counts once."""
+            raise RulesError(f"{type(self).__name__} must define moves(state)")
+
+        def play(self, state: S, move: M, /) -> S:
+            """The next state. By default, the move is the next state."""
+            return cast("S", move)
 
     def canonical(self, state: S, /) -> S:
         """One representative of the states that have the same mover and matching moves."""
@@ -94,6 +102,51 @@ class Game(Rules[S, M]):
         return (0,) * self.players
 
 
+class SimultaneousGame(Rules[S, M]):
+    """Two players with opposed interests, who choose at the same time. A pair is (player 0's move, player 1's).
+
+    `play` takes a pair, and `describe` one player's move.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def players(self) -> int: ...
+
+    else:
+        players = 2
+
+    def moves(self, state: S, player: int, /) -> Iterable[M]:
+        """That player's legal moves. If only one has any, the other's is None. If neither has, the game is over."""
+        raise RulesError(f"{type(self).__name__} must define moves(state, player)")
+
+    def play(self, state: S, pair: tuple[M, M], /) -> S:
+        """The next state. By default, the pair is the next state."""
+        return cast("S", pair)
+
+    def is_chance(self, state: S, /) -> bool:
+        """Whether nobody chooses, and `transitions(state, None)` says what happens."""
+        return False
+
+    def transitions(self, state: S, pair: tuple[M, M], /) -> Iterable[tuple[Any, S]]:
+        """What a pair may lead to, as (probability, next state). The pair is None on chance's turn."""
+        return ((1, self.play(state, pair)),)
+
+    def payoffs(self, state: S, /) -> Sequence[Any]:
+        """A number per player, paid when the game is over."""
+        return (0, 0)
+
+    def rewards(self, state: S, pair: tuple[M, M], next_state: S, /) -> Sequence[Any]:
+        """A number per player, paid as the pair is played."""
+        return (0, 0)
+
+    def endless_payoffs(self) -> Sequence[Any]:
+        """A number per player, paid if play never ends."""
+        return (0, 0)
+
+
 class ImpartialGame(Rules[S, M]):
     """Two players alternate with the same moves. Whoever cannot move loses, or wins if `misere` is true.
 
@@ -121,7 +174,8 @@ AnyRules: TypeAlias = Rules[Any, Any]
 def defines(game: AnyRules, name: str) -> bool:
     """Whether the game has its own version of a method, in place of the default."""
     method = getattr(type(game), name, None)
-    return method is not None and all(method is not vars(base).get(name) for base in (Rules, Game, ImpartialGame))
+    bases = Rules, Game, SimultaneousGame, ImpartialGame
+    return method is not None and all(method is not vars(base).get(name) for base in bases)
 
 
 def is_hashable(thing: object) -> bool:

@@ -1,5 +1,6 @@
 """Calls a game's methods, and blames the method for whatever goes wrong."""
 
+import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from operator import length_hint
@@ -89,6 +90,17 @@ class Caller:
 
     def _call_text(self, method: str, arguments: tuple[object, ...]) -> str:
         return f"{type(self._game).__name__}.{method}({', '.join(map(brief, arguments))})"
+
+
+def takes(function: Callable[..., object], count: int) -> bool:
+    """Whether it can be called with so many arguments, as far as can be told."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # It has no signature.
+        pass
+    return True
 
 
 def in_order(items: Iterable[T]) -> Iterable[T]:

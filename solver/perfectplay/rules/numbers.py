@@ -191,6 +191,13 @@ class Numbers:
                 raise NumberError(f"probabilities whose total is {total_text}, not 1 ({_listed(given)}){advice}")
             self.exact = False
             odds = tuple(fraction(probability) / total for probability in odds)
+        return self._filed_odds(given, odds)
+
+    def exact_odds_id(self, odds: tuple[Exact, ...]) -> int:
+        """For odds that the engine has worked out, which need no check."""
+        return self._odds_ids[odds] if odds in self._odds_ids else self._filed_odds(odds, odds)
+
+    def _filed_odds(self, given: tuple[object, ...], odds: tuple[Exact, ...]) -> int:
         if len(odds) == 1:
             return self._odds_ids.setdefault(given, 0)
         self.odds.append(odds)

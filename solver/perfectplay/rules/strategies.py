@@ -4,12 +4,15 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
+from attrs import frozen
+
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Move, State, is_hashable
+from perfectplay.rules.calls import takes
 from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers, is_possible
 
 StrategyFunction: TypeAlias = Callable[..., object]
-"""Takes the game and a state. Gives a move, or {move: probability}."""
+"""Takes the game and a state, and in a simultaneous game the player. Gives a move, or {move: probability}."""
 
 Weights: TypeAlias = dict[Move, Exact]
 """The moves that are played, in listed order, with their probabilities."""
@@ -30,6 +33,15 @@ class Strategy:
     def __init__(self, game: AnyRules, name: str, function: StrategyFunction, may_draw: bool = False) -> None:
         self.game, self.name, self.function, self.may_draw = game, name, function, may_draw
         self._choices = 0
+
+    def in_seat(self, player: int) -> "Strategy":
+        """For one player of a simultaneous game. Its moves are that player's own."""
+        if not takes(self.function, 3):
+            raise ParameterError(
+                f"the strategy {self.name!r} must take (game, state, player), since {type(self.game).__name__} has "
+                "simultaneous moves"
+            )
+        return Strategy(self.game, self.name, _Seated(self.function, player).choose, self.may_draw)
 
     def weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
         """Its choice among the state's moves, of which there are some."""
@@ -95,6 +107,15 @@ class Strategy:
 
     def _fault(self, state: State, problem: str) -> RulesError:
         return RulesError(f"the strategy {self.name!r}, in the state {brief(state)}, {problem}")
+
+
+@frozen
+class _Seated:
+    function: StrategyFunction
+    player: int
+
+    def choose(self, game: AnyRules, state: State) -> object:
+        return self.function(game, state, self.player)
 
 
 def _played(given: object, moves: Sequence[Move]) -> Played:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.answers.colours import colouring_in
 from perfectplay.answers.signatures import chosen_signatures, signature_in
-from perfectplay.engine.results import GraphResults, ResultArrays, Unbounded
+from perfectplay.engine.results import GraphResults, Mixes, ResultArrays, Unbounded
 from perfectplay.formatting import Json
 from perfectplay.graph import Graph
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
 from perfectplay.progress import pulsing
 from perfectplay.rules.base import State
-from perfectplay.rules.numbers import Number, to_text
+from perfectplay.rules.numbers import Exact, Number, to_text
 from perfectplay.store import codec
 from perfectplay.store.bundles import Bundle
 
@@ -28,7 +29,7 @@ class _Mix(NamedTuple):
 
 
 class _UnboundedTotal(NamedTuple):
-    """The other kind of entry. The rest is as in `Unbounded`."""
+    """Another kind of entry. The rest is as in `Unbounded`."""
 
     place: int
     gain: list[Json]
@@ -37,12 +38,27 @@ class _UnboundedTotal(NamedTuple):
     cycle: list[int]
 
 
+class _MixPair(NamedTuple):
+    """A state on a cycle that has a matrix."""
+
+    place: int
+    first: list[Json]  # Each colour that player 0 plays, with its weight.
+    second: list[Json]
+
+
+class _Entries(NamedTuple):
+    mixed: list[_Mix]
+    unbounded: list[_UnboundedTotal]
+    mixes: list[_MixPair]
+
+
 class Extras(NamedTuple):
     """By place."""
 
     mixed: dict[int, dict[int, Number]]
     unbounded: dict[int, Unbounded]
     signatures: dict[int, list[int]]  # Of the moves that are mixed.
+    mixes: dict[int, Mixes]  # By colour.
 
 
 def record_type(
@@ -87,7 +103,8 @@ def pack_results(
         bundle |= _texts(" ".join(map(to_text, row)).encode() for row in results.arrays.value[:count].tolist())
     mixed = [_mix_entry(graph, state, weights, numbers) for state, weights in results.mixed.items()]
     unbounded = [_unbounded_entry(state, total, numbers) for state, total in results.unbounded.items() if state < count]
-    return bundle | _packed_extras(mixed, unbounded)
+    mixes = [_pair_entry(graph, state, by_place, numbers) for state, by_place in results.mixes.items()]
+    return bundle | _packed_extras(_Entries(mixed, unbounded, mixes))
 
 
 def records_of(record: np.dtype[np.void], count: int, columns: dict[str, Array]) -> Array:
@@ -113,21 +130,34 @@ def _unbounded_entry(state: int, total: Unbounded, numbers: Array | None) -> _Un
     return _UnboundedTotal(state, gain, bias, list(total.drift), cycle)
 
 
-def _packed_extras(mixed: list[_Mix], unbounded: list[_UnboundedTotal]) -> Bundle:
-    if not mixed and not unbounded:
+def _pair_entry(graph: Graph, state: int, by_place: Mixes, numbers: Array | None) -> _MixPair:
+    by_colour = colouring_in(graph, state, numbers).by_colour(by_place)
+    first, second = ([[colour, codec.number_to_json(weight)] for colour, weight in mix.items()] for mix in by_colour)
+    return _MixPair(state, first, second)
+
+
+def _packed_extras(entries: _Entries) -> Bundle:
+    if not any(entries):
         return {}
-    return {"extras": np.frombuffer(codec.dumps({"mixed": mixed, "unbounded": unbounded}), np.uint8)}
+    document = {name: listed for name, listed in entries._asdict().items() if listed or name != "mixes"}
+    return {"extras": np.frombuffer(codec.dumps(document), np.uint8)}
 
 
-def _entries_of(bundle: Bundle) -> tuple[list[_Mix], list[_UnboundedTotal]]:
-    if "extras" not in bundle:
-        return [], []
-    document = json.loads(bundle["extras"].tobytes())
-    return list(map(_Mix._make, document["mixed"])), list(map(_UnboundedTotal._make, document["unbounded"]))
+def _entries_of(bundle: Bundle) -> _Entries:
+    document = json.loads(bundle["extras"].tobytes()) if "extras" in bundle else {}
+    return _Entries(
+        mixed=list(map(_Mix._make, document.get("mixed", ()))),
+        unbounded=list(map(_UnboundedTotal._make, document.get("unbounded", ()))),
+        mixes=list(map(_MixPair._make, document.get("mixes", ()))),
+    )
 
 
 def extras_of(bundle: Bundle) -> Extras:
-    (mixed, unbounded), read = _entries_of(bundle), codec.number_from_json
+    (mixed, unbounded, mixes), read = _entries_of(bundle), codec.number_from_json
+
+    def weights(pairs: list[Json]) -> dict[int, Exact]:
+        return {colour: read(weight) for colour, weight in pairs}
+
     return Extras(
         mixed={mix.place: {move: read(weight) for move, weight, *_ in mix.moves} for mix in mixed},
         unbounded={
@@ -135,6 +165,7 @@ def extras_of(bundle: Bundle) -> Extras:
             for place, gain, bias, drift, cycle in unbounded
         },
         signatures={mix.place: [signature for _, _, *rest in mix.moves for signature in rest] for mix in mixed},
+        mixes={place: (weights(first), weights(second)) for place, first, second in mixes},
     )
 
 
@@ -147,13 +178,14 @@ def joined_results(bundles: list[Bundle]) -> Bundle:
     joined = {"records": raw.view(bundles[0]["records"].dtype)}
     if "text" in bundles[0]:
         joined |= _texts(text_at(bundle, place) for bundle in bundles for place in range(len(bundle["records"])))
-    mixed, unbounded, first = [], [], 0
+    entries, first = _Entries([], [], []), 0
     for bundle in bundles:
-        mixes, totals = _entries_of(bundle)
-        mixed += [mix._replace(place=first + mix.place) for mix in mixes]
-        unbounded += [total._replace(place=first + total.place) for total in totals]
+        mixed, unbounded, mixes = _entries_of(bundle)
+        entries.mixed.extend(mix._replace(place=first + mix.place) for mix in mixed)
+        entries.unbounded.extend(total._replace(place=first + total.place) for total in unbounded)
+        entries.mixes.extend(pair._replace(place=first + pair.place) for pair in mixes)
         first += len(bundle["records"])
-    return joined | _packed_extras(mixed, unbounded)
+    return joined | _packed_extras(entries)
 
 
 def unpack_results(bundle: Bundle, places: Array, into: ResultArrays, at: int) -> None:

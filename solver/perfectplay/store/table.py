@@ -11,7 +11,7 @@ import numpy as np
 from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.engine.arithmetic import FLOATS
-from perfectplay.engine.results import GraphResults, StateResult, blank_arrays
+from perfectplay.engine.results import GraphResults, Mixes, StateResult, blank_arrays
 from perfectplay.engine.uniqueness import Uniqueness
 from perfectplay.errors import Error, StoreError
 from perfectplay.jit import Array
@@ -246,6 +246,10 @@ class ShardedTable:
         signature = self._column("signature", index)
         shard, place = self.states.place_of(index)
         return None if signature is None else self._extras(shard).signatures.get(place) or [signature]
+
+    def mixes(self, index: int) -> Mixes | None:
+        shard, place = self.states.place_of(index)
+        return self._extras(shard).mixes.get(place)
 
     def nim_value(self, index: int) -> int | None:
         return self._column("nim", index)

@@ -121,10 +121,17 @@ class Batch:
     @functools.cached_property
     def policy(self) -> Coded:
         """Each state's move; or {move: probability}, where it mixes; or None, where nobody chooses."""
-        return Coded.of(map(self._policy_in, self._each_state()))
+        return Coded.of(self._as_a_cell(self._weights(state)) for state in self._each_state())
 
-    def _policy_in(self, state: State) -> object:
-        weights = self._weights(state)
+    @functools.cached_property
+    def policies(self) -> list[Coded]:
+        """`policy` alone; or in a simultaneous game, the like for each player."""
+        if not self.oracle.is_simultaneous:
+            return [self.policy]
+        mixes = [self.oracle.mixes(state) if self.oracle.is_finite(state) else ({}, {}) for state in self._each_state()]
+        return [Coded.of(self._as_a_cell(each[player]) for each in mixes) for player in (0, 1)]
+
+    def _as_a_cell(self, weights: dict[Move, Number]) -> object:
         if len(weights) > 1:
             return dict(zip(weights, for_users(tuple(weights.values()), self.oracle.exact), strict=True))
         return next(iter(weights), None)

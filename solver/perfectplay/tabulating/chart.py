@@ -54,7 +54,7 @@ def chart_of(oracle: Oracle, x: str, y: str, color: str, conditions: Sequence[Co
     for name in (x, y, color, *(condition.column for condition in conditions)):
         if not isinstance(name, str):
             raise ParameterError(f"a column is named by text, not by {brief(name)}")
-    colors = {named.VALUE, named.POLICY, *named.result_columns(oracle)}
+    colors = {named.VALUE, named.POLICY, *named.policy_names(oracle), *named.result_columns(oracle)}
     if color.rstrip("_") not in colors:  # It is never a field, so it needs no underscore to tell it from one.
         raise unknown_name("color", color, colors)
     reader = _Reader(oracle, [x, y, *(condition.column for condition in conditions)], monitor)
@@ -139,8 +139,15 @@ class _Colouring:
     def __init__(self, oracle: Oracle, color: str) -> None:
         players = named.value_names(oracle.view.players)
         self._oracle, self._color = oracle, players[0] if color == named.VALUE else color
-        self._kinds = [_Numbering() for _ in range({named.POLICY: 2, named.OUTCOME: 1, named.MOVER: 1}.get(color, 0))]
+        self._seat = 0  # Whose policy it is, in a simultaneous game.
+        if color in (policies := named.policy_names(oracle)):
+            self._color, self._seat = named.POLICY, policies.index(color)
+        self._kinds = [
+            _Numbering() for _ in range({named.POLICY: 2, named.OUTCOME: 1, named.MOVER: 1}.get(self._color, 0))
+        ]
         self.about = self._color
+        if oracle.is_simultaneous and self._color == named.POLICY:
+            self.about = f"policy of player {self._seat + 1}"
         if len(players) > 1 and self._color in players:
             seat = players.index(self._color)
             whose = (
@@ -161,18 +168,23 @@ class _Colouring:
         return everything, np.where(np.isnan(figures), _NO_FIGURE, figures)[:, None]
 
     def _policy_figures(self, batch: Batch) -> tuple[Array, Array]:
-        view, policy, (descriptions, moves) = self._oracle.view, batch.policy, self._kinds
+        view, policy, (descriptions, moves) = self._oracle.view, batch.policies[self._seat], self._kinds
+        chooses = batch.chooses
         is_mix = np.array([isinstance(move, dict) for move in policy.distinct], bool).take(policy.codes)
-        places = np.flatnonzero(batch.chooses & ~is_mix)
+        if self._oracle.is_simultaneous:  # The other player may be the only one with moves.
+            chooses = np.array([move is not None for move in policy.distinct], bool).take(policy.codes)
+        places = np.flatnonzero(chooses & ~is_mix)
         chosen = Coded(policy.codes[places], policy.distinct)
         figures = np.full((len(batch), 2), _MIXES)
         figures[places] = moves.of(map(field_text, chosen.distinct)).take(chosen.codes)[:, None]
         if defines(view.game, "describe"):
             pairs = zip(places.tolist(), chosen.objects(), strict=True)
-            figures[places, 0] = descriptions.of(view.describe(batch.states[at], move) for at, move in pulsing(pairs))
+            figures[places, 0] = descriptions.of(
+                view.describe_own(view.game_state(batch.states[at]), move) for at, move in pulsing(pairs)
+            )
         else:
             descriptions.update(moves)
-        return batch.chooses, figures
+        return chooses, figures
 
     def settled(self, low: Array, high: Array) -> tuple[Array, Array, list[str] | None]:
         """The figures, which cells are mixed, and the kinds; from each cell's least and greatest figures."""

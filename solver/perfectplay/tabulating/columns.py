@@ -34,10 +34,14 @@ def value_names(players: int) -> list[str]:
     return [f"{VALUE}_{player}" for player in range(players)] if players > 1 else [VALUE]
 
 
+def policy_names(oracle: Oracle) -> list[str]:
+    return [f"{POLICY}_{player}" for player in (0, 1)] if oracle.is_simultaneous else [POLICY]
+
+
 def result_columns(oracle: Oracle) -> dict[str, Column]:
     """Those that this solution has, in order. The policy's, which holds moves, comes after them."""
     view, columns = oracle.view, {}
-    if not view.alternating and (view.players > 1 or view.methods.turn is not None):
+    if not view.alternating and not oracle.is_simultaneous and (view.players > 1 or view.methods.turn is not None):
         columns[MOVER] = Column(lambda batch: batch.movers, gap=int(CHANCE))
     for player, name in enumerate(value_names(view.players)):
         columns[name] = _values_of(player)

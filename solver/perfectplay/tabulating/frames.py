@@ -28,7 +28,7 @@ class _Lot(NamedTuple):
     size: int
     fields: Columns
     results: Columns
-    policy: Coded | None  # None if the rows are moves, whose results have the policy's probabilities.
+    policies: list[Coded]  # Empty if the rows are moves, whose results have the policy's probabilities.
 
 
 def frame_of(oracle: Oracle, by_move: bool, monitor: Monitor) -> "pd.DataFrame":
@@ -46,8 +46,8 @@ def frame_of(oracle: Oracle, by_move: bool, monitor: Monitor) -> "pd.DataFrame":
     fields = joined_columns([lot.fields for lot in lots], [lot.size for lot in lots])
     kinds = named.result_columns(oracle)
     results = {name: _result_series(kinds.get(name), [lot.results[name] for lot in lots]) for name in lots[0].results}
-    if not by_move:
-        results[named.POLICY] = _series(Coded.joined([lot.policy for lot in lots if lot.policy]).objects())
+    for place, name in enumerate([] if by_move else named.policy_names(oracle)):
+        results[name] = _series(Coded.joined([lot.policies[place] for lot in lots]).objects())
     columns = {name: _series(column) for name, column in fields.items()}
     frame = pd.DataFrame(columns | {named.beside(fields, name): each for name, each in results.items()}, copy=False)
     frame.attrs["error_bound"] = oracle.float_error
@@ -55,9 +55,9 @@ def frame_of(oracle: Oracle, by_move: bool, monitor: Monitor) -> "pd.DataFrame":
 
 
 def _lot_of_states(batch: Batch) -> _Lot:
-    policy = batch.policy  # First, since listing the moves also finds the movers.
+    policies = batch.policies  # First, since listing the moves also finds the movers.
     results = {name: column.read(batch) for name, column in named.result_columns(batch.oracle).items()}
-    return _Lot(len(batch), batch.fields, results, policy)
+    return _Lot(len(batch), batch.fields, results, policies)
 
 
 def _lot_of_moves(batch: Batch) -> _Lot:
@@ -70,7 +70,7 @@ def _lot_of_moves(batch: Batch) -> _Lot:
         named.POLICY: rows.probability,
     }
     fields = {name: column.take(rows.owner) for name, column in batch.fields.items()}
-    return _Lot(len(rows.owner), fields, results, None)
+    return _Lot(len(rows.owner), fields, results, [])
 
 
 def _result_series(kind: named.Column | None, pieces: list[Array]) -> "pd.Series":

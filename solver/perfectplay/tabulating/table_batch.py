@@ -32,7 +32,7 @@ class MachineCode:
     def listing(self, numbers: Array, detail: Detail) -> "Listing | None":
         """None if the interpreter is to list the moves."""
         table = self._oracle.table
-        if table.layout is None or len(numbers) < WORTH_COMPILING:
+        if table.layout is None or self._view.simultaneous or len(numbers) < WORTH_COMPILING:
             return None
         from perfectplay.tabulating.listing import Lister
 

@@ -54,7 +54,7 @@ def findings_of(resolution: Resolution, first: int, known_sums: Iterable[str]) -
     sums = set() if graph.players != 2 else _sums_of(graph, may_be_endless)
     if not fresh or not is_as_solved:
         return Findings(resolution.shows_chance, may_be_endless, frozenset(sums), is_as_solved=False)
-    if order.has_cycles and has_one_value(graph.players, sums.union(known_sums)):
+    if order.has_cycles and not graph.simultaneous and has_one_value(graph.players, sums.union(known_sums)):
         uniqueness = Uniqueness(None)  # It is not worth a search.
     else:
         uniqueness = search_uniqueness(graph, order, fresh)

@@ -6,12 +6,17 @@ On a cycle that is necessary, but not enough, since wrong values can hold each o
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from perfectplay.answers.oracle import DRAW, WIN, TableOracle, outcome_of
 from perfectplay.answers.policy import rounding_in
+from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels.grundy import NO_VALUE
 from perfectplay.engine.nimbers import mex
 from perfectplay.engine.results import CYCLIC, ENDLESS, StateResult
 from perfectplay.formatting import number_text, plural
+from perfectplay.graph import shape_of
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
@@ -57,8 +62,12 @@ class Inspector:
         state, result = self._table.states[number], self._table.result(number)
         mover, options, payoff = self._view.expand(state)
         steps = [self._step(state, option) for option in options]
-        if steps:
-            problem = self._problem_with_moves(number, max(mover, 0), steps, result, timed_on_cycles)
+        if steps and self._view.simultaneous and not result.unbounded and not any(map(self._is_unbounded, steps)):
+            problem = self._problem_with_matrix(mover, steps, result)
+        elif steps:
+            problem = self._problem_with_moves(
+                number, mover if 0 <= mover < self._view.players else 0, steps, result, timed_on_cycles
+            )
         else:
             problem = self._problem_at_the_end(self._view.numbers.vectors[payoff], result)
         if problem:
@@ -112,6 +121,21 @@ class Inspector:
             return None
         is_timed = timed_on_cycles or not result.marks & CYCLIC
         return self._problem_with_length(mover, list(matching.values()), result, is_timed)
+
+    def _problem_with_matrix(self, mover: int, steps: list[_Step], result: StateResult) -> str | None:
+        """On a cycle, the states that follow may have larger errors than this one."""
+        from perfectplay.engine.matrices.mixes import optimal_mixes
+
+        oracle, options = self.oracle, [step.option for step in steps]
+        worths = np.array([step.worth for step in steps], float if oracle.in_floats else object)
+        worths = worths.reshape(*shape_of(np.array(mover), len(steps)), 2)
+        first, second = optimal_mixes(worths[..., 0], Effort(Monitor()))
+        weights = np.outer(*(np.array(list(mix.values()), worths.dtype) for mix in (first, second)))
+        found = tuple((weights[..., None] * worths[np.ix_(list(first), list(second))]).sum(axis=(0, 1)).tolist())
+        later = max(self._table.result(oracle.index(after)).error for option in options for after in option.states)
+        if _is_near(found, result.value, rounding_in(oracle, result, options) + 2 * later):
+            return None
+        return f"the moves are worth {vector_text(found)}, but {_stored(result)}"
 
     def _is_unbounded(self, step: _Step) -> bool:
         return any(self._table.result(self.oracle.index(after)).unbounded for after in step.option.states)

@@ -15,7 +15,7 @@ from perfectplay.answers.signatures import chosen_signatures, signature, signatu
 from perfectplay.engine.dispatch import solve_components
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.kernels import grundy
-from perfectplay.engine.order import Order, acyclic_order, solving_order
+from perfectplay.engine.order import Order, acyclic_order, labels_in, solving_order
 from perfectplay.engine.results import (
     CYCLIC,
     ENDLESS,
@@ -78,7 +78,7 @@ class Resolution:
             if differs.any() and not self._inspector.excuses_ties:
                 raise self._other_value(self.order.states[differs[self.order.states]])
         elif self.order.has_cycles:
-            self._look_into(self._differing_policies(), is_mistimed)
+            self._look_into(self._differing_policies() & ~self._confirmed_mixes(), is_mistimed)
         self._compare_nim_values()
         return not differs.any()
 
@@ -174,6 +174,23 @@ class Resolution:
             require_nim_values(self._view, self._state, self.order, found, stored[: self._count])
 
     # The closer look.
+
+    def _confirmed_mixes(self) -> Array:
+        """By state: whether it is on a cycle that has a matrix. It raises unless the stored mixes there are good."""
+        if not self.graph.simultaneous or not self.fresh:
+            return np.zeros(self._count, bool)
+        from perfectplay.engine.matrices.solver import on_matrix_cycles
+        from perfectplay.verifying.mixes import state_with_stale_mixes
+
+        flags, table = on_matrix_cycles(self.graph, labels_in(self.order)), self._oracle.table
+        cycles = np.flatnonzero(flags)
+        stale = state_with_stale_mixes(
+            table, self.graph, self._numbers(), self._given, self.fresh, cycles, self._effort
+        )
+        if stale is not None:
+            problem = "the stored mixes are no longer perfect play on the cycle through it"
+            raise StalePolicyError.in_state(self._view, self._state(stale), problem)
+        return flags
 
     def _look_into(self, is_doubted: Array, is_mistimed: Array) -> None:
         if not is_doubted.any():

@@ -1,7 +1,7 @@
 """Where the page's values come from: a solution, or a search of each position."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from perfectplay.analysis import documents
@@ -9,6 +9,7 @@ from perfectplay.analysis.documents import Document
 from perfectplay.analysis.inquiry import Inquiry
 from perfectplay.analysis.overview import Overview, Verdict
 from perfectplay.answers.oracle import DRAW, LOSS, WIN, Outcome
+from perfectplay.formatting import exact_text
 from perfectplay.progress import Monitor
 from perfectplay.proving.prover import Prover
 from perfectplay.rules.base import Move, State
@@ -24,6 +25,7 @@ class Results(NamedTuple):
 
     of_state: Document
     of_moves: dict[Move, Document]
+    of_sides: Sequence[dict[Move, Document]] = ()  # In a simultaneous game: by player, for their own moves.
 
 
 class Guide(Protocol):
@@ -60,7 +62,14 @@ class SolvedGuide:
             }
             for rating in self._overview.ratings(state)
         }
-        return Results(documents.state_row(verdict, self.view.players) | {"complete": True}, moves)
+        sides = [
+            {
+                move: {"best": is_best, "optimal": to_float(chance), "probability": exact_text(chance)}
+                for move, (chance, is_best) in side.items()
+            }
+            for side in (self._overview.own_moves(state) if self.view.simultaneous else ())
+        ]
+        return Results(documents.state_row(verdict, self.view.players) | {"complete": True}, moves, sides)
 
 
 class SearchingGuide:

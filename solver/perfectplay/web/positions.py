@@ -1,7 +1,8 @@
 """The document of each position, as the page reads it. Positions are real states, numbered as they are met."""
 
 import functools
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from perfectplay.analysis import documents
@@ -15,6 +16,7 @@ from perfectplay.rules.numbers import Exact, to_float
 from perfectplay.rules.strategies import Strategy
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.simultaneous import SimultaneousView
 from perfectplay.web.boards import BoardReader, cells_of_moves
 from perfectplay.web.guides import Results
 from perfectplay.web.paths import PathError, PathStep
@@ -67,6 +69,8 @@ class Positions:
         view = self._view
         if isinstance(view, HeapView) and isinstance(state, tuple):  # Counting options takes no memory.
             return sum(view.count_options(heap, MOST_MOVES + 1) for heap in state if heap) > MOST_MOVES
+        if isinstance(view, SimultaneousView):
+            return math.prod(len(side) or 1 for side in view.sides(state)) > MOST_MOVES
         return view.turn(state) != CHANCE and view.calls.count("moves", state, most=MOST_MOVES + 1) > MOST_MOVES
 
     def _merged(self, option: Option) -> list[Branch]:
@@ -86,15 +90,16 @@ class Positions:
         afters = (
             self._boards.board_in(self._text(each[0].after)) if len(each) == 1 else None for each in branches.values()
         )
-        filled = cells_of_moves(board, list(afters)) if board and mover != CHANCE else cells
-        shares = self._shares(state, list(branches)) if branches and mover != CHANCE else {}
+        has_a_mover = bool(branches) and mover != CHANCE and not view.simultaneous
+        filled = cells_of_moves(board, list(afters)) if board and has_a_mover else cells
+        shares = self._shares(state, list(branches)) if has_a_mover else {}
         moves = {
             move: {
                 "place": place,
                 "move": printable(view.describe(state, move), lines=True),
                 "cell": filled[place],
                 "outcomes": [self._outcome(branch, len(each) > 1) for branch in each],
-                "played_by": {name: to_float(weights[move]) for name, weights in shares.items() if move in weights},
+                "played_by": _played_by(shares, move),
                 **(results.of_moves.get(move, {}) if results else {}),
             }
             for place, (move, each) in enumerate(branches.items())
@@ -107,7 +112,26 @@ class Positions:
             "mover": documents.mover_name(mover),
             "payoffs": None if branches else self._vector(view.payoff(state)),
             "moves": [moves[move] for move in dict.fromkeys([*(results.of_moves if results else ()), *moves])],
+            **({"sides": self._sides(state, results.of_sides)} if results and any(results.of_sides) else {}),
         }
+
+    def _sides(self, state: State, results: Sequence[dict[Move, Document]]) -> list[list[Document]]:
+        """Each player's own moves, in a simultaneous game."""
+        view, sides = self._view, []
+        for player, side in enumerate(results):
+            seated = {name: each.in_seat(player) for name, each in self._strategies.items() if side}
+            shares = {name: each.weights(state, list(side), view.numbers) for name, each in seated.items()}
+            sides.append(
+                [
+                    {
+                        "move": printable(view.describe_own(state, move), lines=True),
+                        "played_by": _played_by(shares, move),
+                        **keys,
+                    }
+                    for move, keys in side.items()
+                ]
+            )
+        return sides
 
     def _shares(self, state: State, moves: list[Move]) -> dict[str, dict[Move, Exact]]:
         return {name: each.weights(state, moves, self._view.numbers) for name, each in self._strategies.items()}
@@ -125,3 +149,7 @@ class Positions:
 
     def _text(self, position: int) -> str:
         return printable(self._view.show(self.states[position]).replace("\r\n", "\n").expandtabs(), lines=True)
+
+
+def _played_by(shares: dict[str, dict[Move, Exact]], move: Move) -> dict[str, float]:
+    return {name: to_float(weights[move]) for name, weights in shares.items() if move in weights}

@@ -66,7 +66,7 @@ def _rounding_of_values(results: ResultArrays, state: int) -> float:
 
 
 @helper
-def _measures(edges: Edges, terms: Terms, results: ResultArrays, move: int, player: int) -> tuple[float, float]:
+def measures(edges: Edges, terms: Terms, results: ResultArrays, move: int, player: int) -> tuple[float, float]:
     """The size of the terms in a move's worth, and a bound on that worth's error."""
     first, end = branch_start(edges, move), branch_start(edges, move + 1)
     odds = terms.first_probability[edges.odds[move] if len(edges.odds) else 0] - first
@@ -85,8 +85,8 @@ def _measures(edges: Edges, terms: Terms, results: ResultArrays, move: int, play
 @helper
 def _compared(edges: Edges, terms: Terms, results: ResultArrays, move: int, other: int, player: int) -> int:
     """Whether a move is worth more to the player than another, or less, or is tied with it."""
-    size, _ = _measures(edges, terms, results, move, player)
-    other_size, _ = _measures(edges, terms, results, other, player)
+    size, _ = measures(edges, terms, results, move, player)
+    other_size, _ = measures(edges, terms, results, other, player)
     this, that = worth(edges, terms, results, move, player), worth(edges, terms, results, other, player)
     return compared_within(this, that, TIE * (size + other_size))
 
@@ -113,10 +113,10 @@ def _back_up(edges: Edges, terms: Terms, results: ResultArrays, state: int) -> N
     for move in range(first, end):
         if move != best:
             excess = worth(edges, terms, results, move, mover) - own
-            _, move_error = _measures(edges, terms, results, move, mover)
+            _, move_error = measures(edges, terms, results, move, mover)
             error = max(error, excess + EPSILON * abs(excess) + move_error)
     for player in range(players):
-        _, move_error = _measures(edges, terms, results, best, player)
+        _, move_error = measures(edges, terms, results, best, player)
         error = max(error, move_error)
         results.value[state, player] = worth(edges, terms, results, best, player)
     results.error[state] = error * (1 + 2 * EPSILON)

@@ -27,7 +27,8 @@ _SWEEPS_IF_NO_OTHER_WAY = 10**6
 def solve_by_rounds(rounds: Rounds, view: View, facts: GameFacts) -> list[SolvedShard] | None:
     """None if the layer must be solved as one graph."""
     plan, fits_whole = rounds.plan, rounds.count * _WHOLE_BYTES_PER_STATE < free_memory()
-    if view.players > 2 or plan.arithmetic.dtype == object:  # Rounds carry one machine number for each state.
+    # Rounds carry one machine number for each state, and take the best of its moves.
+    if view.players > 2 or plan.arithmetic.dtype == object or view.simultaneous:
         return None
     if not plan.arithmetic.is_float:
         tiers = None if facts.rewards else tiers_of(view, facts, plan.arithmetic.scale)

@@ -4,7 +4,7 @@ from typing import cast
 
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.adjusted import START, adjustments_of
-from perfectplay.rules.base import AnyRules, Game, ImpartialGame, State, defines
+from perfectplay.rules.base import AnyRules, Game, ImpartialGame, SimultaneousGame, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import warn_of_unused_methods
 from perfectplay.rules.numbers import Exactness
@@ -12,11 +12,13 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.contract import GameKind, check_members
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
+from perfectplay.rules.views.simultaneous import SimultaneousView
 from perfectplay.rules.views.turns import TurnView
 
 # A base class comes after those that it derives from.
 KINDS = (
     GameKind(Game, TurnView, ("players", "turn", "transitions", "payoffs", "rewards", "endless_payoffs")),
+    GameKind(SimultaneousGame, SimultaneousView, ()),
     GameKind(ImpartialGame, ImpartialView, ("misere", "parts")),
     GameKind(HeapGame, HeapView, ("options", "octal_code", "subtraction_set", "take_any"), shares_names=True),
 )
@@ -29,7 +31,9 @@ def view_of(game: AnyRules, exact: Exactness = False) -> View:
     check_members(game, kind, KINDS)
     warn_of_unused_methods(game)
     if not defines(game, "moves") and not defines(game, "transitions"):
-        raise RulesError(f"{type(game).__name__} must define moves(state)")
+        raise RulesError(
+            f"{type(game).__name__} must define moves(state{', player' * (kind.base is SimultaneousGame)})"
+        )
     view = kind.view(game, exact)
     if factor != 1:
         view.apply_discount(factor)

@@ -24,7 +24,7 @@ class Option(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    mover: int
+    mover: int  # As the turn; but in place of BOTH, the number of player 1's moves.
     options: list[Option]  # As listed, repeats included. Chance has one, whose move is None.
     payoff: int  # An index into `Numbers.vectors`; 0 unless the game is over.
 
@@ -105,10 +105,16 @@ class View:
     origin: State = START  # In place of the game's own start.
     alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
     has_nim_values = False
+    simultaneous = False  # Whether its moves are pairs, from which each state makes a matrix.
 
     def __init__(self, game: AnyRules, numbers: Numbers) -> None:
         self.game, self.numbers, self.players = game, numbers, numbers.players
         self.calls = Caller(game)
+
+    @property
+    def movers(self) -> int:
+        """An expansion's mover is CHANCE, or less than this."""
+        return self.players
 
     def apply_discount(self, factor: Number) -> None:
         try:
@@ -173,10 +179,14 @@ class View:
     def describe(self, state: State, move: Move) -> str:
         if move is None and self.turn(state) == CHANCE:
             return "chance"
+        return self.describe_own(state, move)
+
+    def describe_own(self, state: State, move: Move) -> str:
+        """A move as the game lists it, which is never a pair."""
         return str(self.calls.unchecked("describe", state, move))
 
     def turn(self, state: State) -> int:
-        """A player, or CHANCE."""
+        """A player, or CHANCE, or BOTH."""
         raise NotImplementedError
 
     def payoff(self, state: State) -> int:
@@ -184,12 +194,16 @@ class View:
         raise NotImplementedError
 
     def moves(self, state: State) -> tuple[Move, ...]:
-        moves = self.calls.listed("moves", state)
+        return self.listed_moves(state)
+
+    def listed_moves(self, *arguments: object) -> tuple[Move, ...]:
+        """What the game's own `moves` gives."""
+        moves = self.calls.listed("moves", *arguments)
         try:
             hash(moves)
         except TypeError:
             for move in moves:
-                self.calls.require_hashable(move, "moves", (state,))
+                self.calls.require_hashable(move, "moves", arguments)
         return moves
 
     def moves_of(self, mover: int, state: State) -> tuple[Move, ...]:

@@ -1,4 +1,4 @@
-"""The view of a `Game`."""
+"""The view of a `Game`, and what it shares with that of a `SimultaneousGame`."""
 
 import math
 import numbers
@@ -6,19 +6,18 @@ import operator
 from typing import SupportsIndex, cast
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.base import CHANCE, Game, Move, State, defines
+from perfectplay.rules.base import CHANCE, AnyRules, Game, Move, State, defines
 from perfectplay.rules.numbers import Exactness, NumberError, Numbers, as_vector, is_possible
 from perfectplay.rules.views.base import Methods, Option, View, own_methods
 
 MOST_PLAYERS = 1000
 
 
-class TurnView(View):
-    def __init__(self, game: Game[State, Move], exact: Exactness) -> None:
-        _check_players(game)
-        super().__init__(game, Numbers(int(game.players), exact))
-        optional = own_methods(game, "turn", "play", "transitions", "rewards", "canonical", "layer")
-        self.methods = Methods(game.moves, game.payoffs, **optional)
+class PayingView(View):
+    """Of a game whose own methods give its payoffs, rewards and transitions."""
+
+    def __init__(self, game: AnyRules, numbers: Numbers) -> None:
+        super().__init__(game, numbers)
         self.endless = self.calls.call("endless_payoffs", then=self._endless_id)
 
     def _endless_id(self, given: object) -> int:
@@ -29,19 +28,6 @@ class TurnView(View):
             return self.numbers.vector_id(payoffs)
         self.endless_signs = signs
         return self.numbers.vector_id(tuple(0 if sign else paid for sign, paid in zip(signs, payoffs, strict=True)))
-
-    def turn(self, state: State) -> int:
-        given = self.calls.unchecked("turn", state)
-        if hasattr(given, "__index__"):
-            mover = operator.index(cast("SupportsIndex", given))
-            if 0 <= mover < self.players or (mover == CHANCE and self.methods.has_odds):
-                return int(mover)
-            if mover == CHANCE:
-                raise self.calls.breach("turn", (state,), "gave pp.CHANCE, so the game must define transitions()")
-        if not self.moves(state):  # Nobody needs the turn once the game is over.
-            return 0
-        allowed = f"a player from 0 to {self.players - 1}, or pp.CHANCE"
-        raise self.calls.breach("turn", (state,), f"gave {brief(given)}, but must give {allowed}")
 
     def payoff(self, state: State) -> int:
         return self._vector("payoffs", state)
@@ -74,6 +60,27 @@ class TurnView(View):
         for after in states:
             self.calls.require_hashable(after, "transitions", (state, move))
         return odds, states
+
+
+class TurnView(PayingView):
+    def __init__(self, game: Game[State, Move], exact: Exactness) -> None:
+        _check_players(game)
+        super().__init__(game, Numbers(int(game.players), exact))
+        optional = own_methods(game, "turn", "play", "transitions", "rewards", "canonical", "layer")
+        self.methods = Methods(game.moves, game.payoffs, **optional)
+
+    def turn(self, state: State) -> int:
+        given = self.calls.unchecked("turn", state)
+        if hasattr(given, "__index__"):
+            mover = operator.index(cast("SupportsIndex", given))
+            if 0 <= mover < self.players or (mover == CHANCE and self.methods.has_odds):
+                return int(mover)
+            if mover == CHANCE:
+                raise self.calls.breach("turn", (state,), "gave pp.CHANCE, so the game must define transitions()")
+        if not self.moves(state):  # Nobody needs the turn once the game is over.
+            return 0
+        allowed = f"a player from 0 to {self.players - 1}, or pp.CHANCE"
+        raise self.calls.breach("turn", (state,), f"gave {brief(given)}, but must give {allowed}")
 
 
 def _check_players(game: Game[State, Move]) -> None:

@@ -1,6 +1,6 @@
 """A game in which some players follow strategies. Their choices become chance, and the engine does the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from perfectplay.rules.base import Move, State
@@ -31,10 +31,12 @@ class FixedView(FollowingView):
         weights = self.weights(state)
         if weights is None:
             return self.inner.expand(state)
-        options = [self.inner.option(state, move) for move in weights]
-        return Expansion(self.turn(state), options if len(options) == 1 else [self._mixed(options, weights)], 0)
+        return Expansion(self.turn(state), [self.mixed_option(state, weights)], 0)
 
-    def _mixed(self, options: list[Option], weights: Weights) -> Option:
+    def mixed_option(self, state: State, weights: Weights) -> Option:
+        options = [self.inner.option(state, move) for move in weights]
+        if len(options) == 1:
+            return options[0]
         odds = tuple(weights[option.move] * chance for option in options for chance in self.numbers.odds[option.odds])
         states = [after for option in options for after in option.states]
         rewards = [reward for option in options for reward in option.rewards]
@@ -46,21 +48,29 @@ class FixedView(FollowingView):
         texts = [self.describe(state, each) for each in move.moves[:_MOST_DESCRIBED]]
         return " or ".join([*texts, "..."] if len(move.moves) > _MOST_DESCRIBED else texts)
 
-    def methods_around(self, inner: Methods) -> Methods:
-        """Each of its moves is some of the inner game's, with their weights.
+    def choices_in_subset(self, inner: Methods) -> Callable[[State], Iterator[Played]]:
+        choose = self.choose_in_subset()
 
-        Its transitions lead to arrivals, which only its `canonical` makes states of. So these methods suit the
-        compiler, and cannot be wrapped again.
-        """
-        choose, pays = self.choose_in_subset(), inner.rewards
-
-        def moves(state: State) -> Iterator[Played]:
+        def choices(state: State) -> Iterator[Played]:
             legal = listed(inner.moves, state)
             if played := choose(state, legal) if legal else ():
                 yield played
             else:
                 for move in legal:
                     yield ((move, 1),)
+
+        return choices
+
+    def turn_in_subset(self, inner: Methods) -> Callable[[State], int]:
+        return inner.mover
+
+    def methods_around(self, inner: Methods) -> Methods:
+        """Each of its moves is some of the inner game's, with their weights.
+
+        Its transitions lead to arrivals, which only its `canonical` makes states of. So these methods suit the
+        compiler, and cannot be wrapped again.
+        """
+        pays = inner.rewards
 
         def transitions(state: State, played: Played | None) -> Iterator[tuple[Number, State]]:
             if played is None or is_pure_choice(played):
@@ -82,9 +92,9 @@ class FixedView(FollowingView):
             return arrival.state
 
         return Methods(
-            moves,
+            self.choices_in_subset(inner),
             inner.payoffs,
-            turn=inner.mover,
+            turn=self.turn_in_subset(inner),
             transitions=transitions,
             rewards=rewards if inner.has_rewards else None,
             canonical=canonical,

@@ -40,7 +40,7 @@ class Page {
     show(this);
     if (this.waiting) return;
     if (!this.hasFailed || this.isAddressRead) this.writeAddress();
-    const isAutomatic = !here.isOver && (this.isRunning || (this.seat !== null && here.seat !== this.seat));
+    const isAutomatic = !here.isOver && (this.isRunning || (this.seat !== null && !here.isTurnOf(this.seat)));
     clearTimeout(this.timer);
     if (isAutomatic && !this.hasFailed) this.timer = setTimeout(() => this.act(() => this.playFor(here)), PAUSE);
     this.proveInTurn();
@@ -70,7 +70,8 @@ class Page {
     if (stop !== this.trail.here || stop.isOver) return;
     const strategy = this.seat === null ? "optimal" : this.rival;
     if (strategy === "optimal" && stop.position.complete === null) await (this.proofOf(stop) ?? this.prove(stop));
-    const move = stop.position.moves[drawn(sharesOf(stop, strategy))];
+    const { sides, moves } = stop.position;
+    const move = sides ? drawnPair(stop, strategy) : moves[drawn(sharesOf(stop, strategy))];
     await this.trail.take(move, rolled(move));
     if (this.isRunning && this.isInSureLoop()) throw new Error("Perfect play has come round, and repeats for ever.");
   }
@@ -102,7 +103,7 @@ class Page {
   /** Where Back leads: in a seat, to the reader's own last turn. It is -1 if there is none. */
   placeBehind() {
     const { stops, at } = this.trail;
-    return stops.slice(0, at).findLastIndex((stop) => this.seat === null || stop.seat === this.seat);
+    return stops.slice(0, at).findLastIndex((stop) => this.seat === null || stop.isTurnOf(this.seat));
   }
 
   // With --search, results come after their positions: those of the one that is shown first, and then the earlier ones.

@@ -35,6 +35,11 @@ class Stop {
     return this.trail.setup.alternating ? this.moves % 2 : this.position.mover;
   }
 
+  isTurnOf(seat) {
+    const { sides } = this.position;
+    return sides ? sides[seat].length > 0 : this.seat === seat;
+  }
+
   /** An impartial game's values have the mover first. */
   bySeat(vector) {
     return this.trail.setup.alternating && this.seat === 1 ? [...vector].reverse() : vector;
@@ -136,5 +141,9 @@ function rolled(move) {
 /** By move: how often chance, or this strategy, plays it. */
 function sharesOf(stop, strategy) {
   if (stop.isChance) return [1];
-  return stop.position.moves.map((move) => (strategy === "optimal" ? move.optimal : move.played_by[strategy]) ?? 0);
+  return stop.position.moves.map((move) => shareOf(move, strategy));
+}
+
+function shareOf(move, strategy) {
+  return (strategy === "optimal" ? move.optimal : move.played_by[strategy]) ?? 0;
 }

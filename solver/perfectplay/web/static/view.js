@@ -8,7 +8,7 @@ function show(page) {
   const { trail, seat } = page;
   const stop = trail.here;
   const showsValues = seat === null || stop.isOver;
-  const mayMove = seat === null || stop.seat === seat;
+  const mayMove = seat === null || stop.isTurnOf(seat);
   const play = mayMove ? (move, outcome) => page.play(stop, move, outcome) : null;
   const focus = document.activeElement?.dataset?.key;
 
@@ -22,7 +22,7 @@ function show(page) {
   const paid = stop.paid.map((total) => numberText(String(total))).join(", ");
   byId("totals").textContent = stop.paid.some((total) => total.sign) ? `Rewards so far: ${paid}` : "";
   byId("key").textContent = keyText(stop, showsValues);
-  byId("moves").replaceChildren(...moveItems(stop, showsValues, play));
+  byId("moves").replaceChildren(...choiceItems(page, showsValues, play));
   showChart(page, showsValues);
   showHistory(page, showsValues);
   showControls(page);
@@ -30,14 +30,28 @@ function show(page) {
   page.shownStop = stop;
 }
 
+function choiceItems({ trail, seat, rival }, showsValues, play) {
+  const stop = trail.here;
+  if (!stop.position.sides) return moveItems(stop, showsValues, play);
+  return seat === null ? [matrixItem(stop, play)] : sideItems(stop, seat, rival, play);
+}
+
 function keyText(stop, showsValues) {
   if (stop.isOver) return "There are none.";
   if (stop.isChance) return "";
+  if (stop.position.sides) {
+    return showsValues
+      ? "Player 1 picks the row, and gets the value shown. Headings have each mix, and ★ marks a best reply to the other's."
+      : "The other's move is hidden until you have chosen, and values until the game is over.";
+  }
   if (!showsValues) return "Values are hidden until the game is over.";
   return stop.paid.length > 1 ? `Best first, for player ${stop.seat + 1}.` : "Best first.";
 }
 
 function lastMoveText(stop) {
+  let latest = stop;
+  while (latest.before?.isChance) latest = latest.before;
+  if (latest.before?.position.sides) return `Played: ${latest.move.move}`;
   if (!stop.before || stop.before.isChance) return "";
   return `${playerName(stop.before.seat)} played: ${stop.move.move}`;
 }
@@ -69,7 +83,7 @@ function showHistory(page, showsValues) {
       disabled: showsValues ? null : "",
       click: () => page.review(first + offset),
     };
-    const mover = stop.paid.length > 1 ? `P${before.seat + 1} ` : "";
+    const mover = stop.paid.length > 1 && !before.position.sides ? `P${before.seat + 1} ` : "";
     const count = !before.isChance && element("span", { class: "quiet" }, `${stop.moves}. ${mover}`);
     return element("li", {}, element("button", attributes, count, move.move, isMistake && " ✕ mistake"));
   });

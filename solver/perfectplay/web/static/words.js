@@ -63,6 +63,14 @@ function valuesText(stop, result) {
 function turnText(stop, seat) {
   if (stop.isOver) return "Game over";
   if (stop.isChance) return "Chance's turn";
+  if (stop.position.sides) {
+    const movers = [0, 1].filter((each) => stop.isTurnOf(each));
+    return movers.includes(seat)
+      ? "Your move"
+      : movers.length > 1
+        ? "Both move at once"
+        : `${playerName(movers[0])} to move`;
+  }
   return stop.seat === seat || stop.paid.length === 1 ? "Your move" : `${playerName(stop.seat)} to move`;
 }
 

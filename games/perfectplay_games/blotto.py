@@ -1,0 +1,60 @@
+import itertools
+import math
+from collections.abc import Iterator
+
+from attrs import field, frozen, validators
+
+import perfectplay as pp
+from perfectplay_games._fields import numbers, whole_field
+
+Plan = tuple[int, ...]
+
+_MOST_PAIRS = 2_000_000
+
+
+@frozen
+class Blotto(pp.SimultaneousGame[int | None, Plan]):
+    """Both spread their units over the fields at once. A player's value is the fields they win, less those they lose.
+
+    A state is None, and then player 0's result; a move is a tuple of the units for each field.
+    """
+
+    units: tuple[int, ...] = field(
+        default=(6, 5),
+        converter=numbers,
+        validator=validators.deep_iterable(
+            [validators.ge(0), validators.le(1000)], validators.and_(validators.min_len(1), validators.max_len(2))
+        ),
+        metadata={"help": "each player's units: one number, or two"},
+    )
+    fields: int = whole_field(3, 1, 20, "the number of fields")
+
+    def __attrs_post_init__(self) -> None:
+        plans = [math.comb(self.units[player] + self.fields - 1, self.fields - 1) for player in (0, -1)]
+        if math.prod(plans) > _MOST_PAIRS:
+            raise ValueError(
+                f"these units and fields give {math.prod(plans):,} pairs of plans, and the limit is {_MOST_PAIRS:,}"
+            )
+
+    def start(self) -> None:
+        return None
+
+    def moves(self, result: int | None, player: int, /) -> Iterator[Plan]:
+        if result is None:
+            units = self.units[-1] if player else self.units[0]
+            for cuts in itertools.combinations_with_replacement(range(units + 1), self.fields - 1):
+                yield tuple(end - first for first, end in itertools.pairwise((0, *cuts, units)))
+
+    def play(self, result: int | None, plans: tuple[Plan, Plan], /) -> int:
+        return sum((first > second) - (first < second) for first, second in zip(*plans, strict=True))
+
+    def payoffs(self, result: int | None, /) -> tuple[int, int]:
+        return result or 0, -(result or 0)
+
+    def show(self, result: int | None, /) -> str:
+        if result is None:
+            return f"{self.units[0]} units against {self.units[-1]}, on {self.fields} fields"
+        return f"player {1 if result > 0 else 2} is ahead by {abs(result)}" if result else "the fields are level"
+
+    def describe(self, result: int | None, plan: Plan, /) -> str:
+        return "-".join(map(str, plan))

@@ -1,0 +1,92 @@
+"""A solved state of a simultaneous game: its matrix, and each player's mix and best replies."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from perfectplay.answers.colours import Colouring, cell_colour
+from perfectplay.answers.policy import mismatch, policy_in, with_sets_rebuilt
+from perfectplay.engine.effort import Effort
+from perfectplay.engine.results import Mixes
+from perfectplay.errors import StoreError, brief
+from perfectplay.jit import Array
+from perfectplay.progress import Monitor
+from perfectplay.rules.base import BOTH, Move, State
+from perfectplay.rules.numbers import Exact, Number, Vector, to_float
+from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.simultaneous import Sides, pair_of, pairs_of, simultaneous_view, with_stand_in
+
+if TYPE_CHECKING:
+    from perfectplay.answers.oracle import TableOracle
+
+Mix = dict[Move, Exact]
+"""One player's own moves, in listed order. Even among floats, its probabilities are exact, and add up to 1."""
+
+
+class Matrix(NamedTuple):
+    sides: Sides
+    values: dict[Move, Vector]  # By pair.
+
+    def mean(self, player: int, mix: Mix, reply: Move) -> Vector:
+        """The value of that player's mix against one move of the other's."""
+        cells = [(weight, self.values[pair_of(player, move, reply)]) for move, weight in (mix or {None: 1}).items()]
+        return tuple(sum(_weighted(weight, value[seat]) for weight, value in cells) for seat in (0, 1))
+
+    def best_replies(self, player: int, rival_mix: Mix, tolerance: float) -> tuple[Move, ...]:
+        worths = {move: self.mean(1 - player, rival_mix, move)[player] for move in self.sides[player]}
+        least = max(worths.values(), default=0) - tolerance
+        return tuple(move for move, worth in worths.items() if worth >= least)
+
+
+def _weighted(weight: Exact, worth: Number) -> Number:
+    return to_float(weight) * worth if isinstance(worth, float) else weight * worth
+
+
+def cells_of(view: View, state: State, sides: Sides) -> list[Option]:
+    """Row by row."""
+    return [view.option(state, pair) for pair in pairs_of(sides)]
+
+
+def colouring_of(view: View, state: State, number_of: Callable[[State], int]) -> Colouring:
+    """Of a state with moves. `number_of` is given the real states that they lead to."""
+    sides = simultaneous_view(view).sides(state)
+    cells = [
+        cell_colour(view.numbers, cell.odds, map(number_of, cell.states), cell.rewards)
+        for cell in cells_of(view, state, sides)
+    ]
+    return Colouring.of(cells, len(with_stand_in(sides[1])))
+
+
+def mixes_in(oracle: "TableOracle", state: State) -> tuple[Mix, Mix]:
+    """Each player's optimal one. It is empty for a player who has no moves."""
+    view, index, state = simultaneous_view(oracle.view), oracle.index(state), with_sets_rebuilt(state)
+    sides = view.sides(state)
+    if (stored := oracle.table.mixes(index)) is not None and any(sides):
+        by_place = _placed(oracle, state, stored)
+    elif view.turn(state) == BOTH:
+        from perfectplay.engine.matrices.mixes import optimal_mixes
+
+        by_place = optimal_mixes(_entries(oracle, state, sides), Effort(Monitor()))
+    else:
+        (pair,) = policy_in(oracle, state) or [(None, None)]
+        return {pair[0]: 1} if sides[0] else {}, {pair[1]: 1} if sides[1] else {}  # type: ignore[index]
+    first, second = (
+        {side[place]: weight for place, weight in mix.items() if side}
+        for side, mix in zip(sides, by_place, strict=True)
+    )
+    return first, second
+
+
+def _entries(oracle: "TableOracle", state: State, sides: Sides) -> Array:
+    """Player 0's."""
+    worths = [oracle.worth(cell)[0] for cell in cells_of(oracle.view, state, sides)]
+    return np.array(worths, float if oracle.in_floats else object).reshape(len(sides[0]), -1)
+
+
+def _placed(oracle: "TableOracle", state: State, by_colour: Mixes) -> Mixes:
+    if mixes := colouring_of(oracle.view, state, oracle.index).by_place(by_colour):
+        return mixes
+    if oracle.table.may_be_of_other_code and oracle.key(state) == state:
+        raise StoreError(f"the moves of {brief(state)} are not those that were stored; solve anew")
+    raise mismatch(oracle, state)

@@ -1,0 +1,80 @@
+"""Guesses exact strategies on cycles from floats. Values there are algebraic numbers, and need not be fractions."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from perfectplay.engine.matrices.cycle import Cycles, Strategy
+from perfectplay.engine.matrices.exact import solve_exactly
+from perfectplay.engine.results import as_fractions
+from perfectplay.jit import Array
+from perfectplay.rules.numbers import Exact, fraction
+
+MOST_SHARPENED = 100  # States in a component. In a larger one, only values that floats can tell are guessed.
+
+_SIMPLE_DENOMINATOR, _NEAR = 10**4, 1e-10
+_FLOAT_BITS, _MOST_BITS = 40, 2**15
+_SPARE_BITS, _BITS_PER_GIVEN_BIT = 600, 12  # How far to look, beyond the size of the game's own numbers.
+
+
+def simplest_within(number: Exact, tolerance: Exact) -> Exact:
+    """The first convergent of its continued fraction that is so near."""
+    top, bottom = number.numerator, number.denominator
+    before, last = (0, 1), (1, 0)
+    while True:
+        whole, rest = divmod(top, bottom)
+        before, last, top, bottom = last, (before[0] + whole * last[0], before[1] + whole * last[1]), bottom, rest
+        # What is left over, as a share of the two denominators, is how far the convergent is from the number.
+        if rest * tolerance.denominator <= tolerance.numerator * number.denominator * last[1]:
+            return fraction(*last)
+
+
+def in_simple_fractions(strategy: Strategy) -> Strategy | None:
+    """None unless every weight is very near to one."""
+    simple = []
+    for mix in strategy:
+        weights = {place: near for place, weight in mix.items() if (near := simplest_within(weight, fraction(_NEAR)))}
+        if sum(weights.values()) != 1 or max(weight.denominator for weight in weights.values()) > _SIMPLE_DENOMINATOR:
+            return None
+        simple.append(weights)
+    return simple
+
+
+def optimal_at(cycles: Cycles, value: Array) -> tuple[Array, Strategy, Strategy]:
+    """Solves each state's matrix, with these values after it."""
+    cells = cycles.exact_cells(value)
+    optima = [solve_exactly(cycles.shapes.matrix(cells, state), cycles.effort) for state in range(cycles.size)]
+    first, second = ([optimum.mixes[player] for optimum in optima] for player in (0, 1))
+    return np.array([optimum.value for optimum in optima], object), first, second
+
+
+def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> Iterator[tuple[Strategy, Strategy]]:
+    """Those for simple values close to `near`, if each of these is the value of its state's matrix.
+
+    Between guesses, a step of Newton's method in fractions doubles the number of right digits.
+    """
+    value, bits = as_fractions(near), _FLOAT_BITS
+    scale = max(abs(value).max(), abs(cycles.beyond).max(initial=0), abs(cycles.reward).max(), fraction(1, 2**1000))
+    given = np.concatenate([cycles.beyond, cycles.reward, cycles.probability]).tolist()
+    given_bits = max(number.numerator.bit_length() + number.denominator.bit_length() for number in given)
+    while True:
+        guess = np.array([simplest_within(number, scale * fraction(1, 2**bits)) for number in value], object)
+        again, first, second = optimal_at(cycles, guess)
+        if (again == guess).all():
+            yield first, second
+        if largest_component > MOST_SHARPENED or bits > min(_MOST_BITS, _SPARE_BITS + _BITS_PER_GIVEN_BIT * given_bits):
+            return
+        bits += bits * 3 // 4
+        results = cycles.against(_rounded(first, 2 * bits), _rounded(second, 2 * bits))
+        if results.unbounded:
+            return
+        value = results.arrays.value[: cycles.size, 0]
+
+
+def _rounded(strategy: Strategy, bits: int) -> Strategy:
+    rounded = []
+    for mix in strategy:
+        weights: dict[int, Exact] = {place: fraction(weight * 2**bits // 1, 2**bits) for place, weight in mix.items()}
+        weights[max(weights, key=weights.__getitem__)] += 1 - sum(weights.values())
+        rounded.append(weights)
+    return rounded

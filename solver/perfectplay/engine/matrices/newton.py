@@ -1,0 +1,117 @@
+"""Looks for good mixes on cycles, by Newton's method in floats. Nothing here is proved: `bracket.py` does that.
+
+If play can last, the equations of the values have many solutions, and iteration may settle on a wrong one. With a
+*stopping chance* after each move, which pays as endless play does, they have just one. It is followed as that shrinks.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.engine.end_components import can_last
+from perfectplay.engine.matrices.cycle import Cycles
+from perfectplay.engine.matrices.in_floats import approximate
+from perfectplay.engine.results import EPSILON, as_floats
+from perfectplay.jit import Array
+from perfectplay.rules.numbers import to_float
+
+LARGEST_DENSE = 150  # States. More are solved by sparse elimination.
+
+_FIRST_STOPPING, _LEAST_STOPPING = 0.25, 1e-14
+_LONGEST_STRIDE, _SHORTEST_STRIDE = 3.0, 0.01  # In powers of ten.
+_MOST_STRIDES, _MOST_STEPS = 120, 16
+_SETTLED, _NOISE = 64, 4  # Residuals, in roundings.
+_LEAST_SCALE = 1e-200
+_PENALTY = 1e4  # Stands for an infinite endless payoff, as a multiple of the largest payment.
+_EXPECTED_STEPS = 20
+
+
+class Estimate(NamedTuple):
+    stopping: float
+    value: Array  # Player 0's, by state.
+    mixes: tuple[Array, Array]  # By player, and then by own move.
+
+
+class Newton:
+    def __init__(self, cycles: Cycles) -> None:
+        graph, edges = cycles.piece.graph, cycles.edges
+        self._cycles, self._lasts = cycles, can_last(graph)
+        self._probability, self._reward, self._beyond = (
+            as_floats(cycles.probability),
+            as_floats(cycles.reward),
+            cycles.beyond,
+        )
+        self._state_of_branch, self._stays = cycles.state_of_cell[cycles.cell_of_branch], edges.target < cycles.size
+        self.endless = to_float(graph.numbers.vectors[graph.endless][0]) if self._lasts else 0.0
+        self.scale = max(abs(self._reward).max(), abs(self._beyond).max(initial=0), abs(self.endless), _LEAST_SCALE)
+        if graph.endless_signs and self._lasts:
+            self.endless = graph.endless_signs[0] * _PENALTY * self.scale
+
+    def estimates(self) -> Iterator[Estimate]:
+        """With less and less stopping, as far as it can follow. There is always one."""
+        latest = self._settled(1.0, np.full(self._cycles.size, self.endless))
+        assert latest
+        yield latest
+        stride = -math.log10(_FIRST_STOPPING)
+        for _ in range(_MOST_STRIDES):
+            if not self._lasts and latest.stopping < 1 and (last := self._settled(0.0, latest.value)):
+                yield last
+                return
+            if found := self._settled(max(latest.stopping / 10**stride, _LEAST_STOPPING), latest.value):
+                yield (latest := found)
+            stride = min(2 * stride, _LONGEST_STRIDE) if found else stride / 3
+            if latest.stopping == _LEAST_STOPPING or stride < _SHORTEST_STRIDE:
+                return
+
+    def _settled(self, stopping: float, value: Array) -> Estimate | None:
+        """None if the steps from this value do not settle."""
+        cycles, settled = self._cycles, None
+        for _ in range(_MOST_STEPS):
+            cycles.effort.tick("finding mixes")
+            gains = self._gains(stopping, value)
+            row_mix, column_mix, _ = approximate(cycles.shapes, gains, _EXPECTED_STEPS)
+            weight = row_mix[cycles.own_of_cell[0]] * column_mix[cycles.own_of_cell[1]]
+            residual = np.add.reduceat(weight * gains, cycles.shapes.first_cell[:-1])
+            rounding = EPSILON * max(self.scale, abs(value).max())
+            if abs(residual).max() <= _SETTLED * rounding:
+                # One more step may make it more accurate.
+                is_final, settled = settled or not residual.any(), Estimate(stopping, value, (row_mix, column_mix))
+                if is_final:
+                    break
+            elif settled:
+                break
+            else:  # Where play stalls, a step would magnify mere rounding.
+                residual[abs(residual) <= _NOISE * rounding] = 0
+            value = value + self._step(stopping, weight, residual)
+            if not np.isfinite(value).all():
+                break
+        return settled
+
+    def _gains(self, stopping: float, value: Array) -> Array:
+        """By cell: its worth less its state's value. Taking differences first keeps small ones accurate."""
+        cycles = self._cycles
+        steps = np.concatenate([value, self._beyond])[cycles.edges.target] - value[self._state_of_branch]
+        going_on = np.add.reduceat(self._probability * (self._reward + steps), cycles.edges.first_branch[:-1])
+        gains: Array = (1 - stopping) * going_on + stopping * (self.endless - value[cycles.state_of_cell])
+        return gains
+
+    def _step(self, stopping: float, weight: Array, residual: Array) -> Array:
+        """To the values that play has if the cells keep these weights."""
+        size, target, source = self._cycles.size, self._cycles.edges.target, self._state_of_branch
+        flow = (1 - stopping) * weight[self._cycles.cell_of_branch] * self._probability * (target != source)
+        inner, states = np.flatnonzero(self._stays & (flow > 0)), np.arange(size)
+        entries = np.concatenate([stopping + np.bincount(source, flow, size), -flow[inner]])
+        places = np.concatenate([states, source[inner]]), np.concatenate([states, target[inner]])
+        try:
+            if size <= LARGEST_DENSE:
+                matrix = np.zeros((size, size))
+                np.add.at(matrix, places, entries)
+                return np.linalg.solve(matrix, residual)
+            from scipy.sparse import csc_array
+            from scipy.sparse.linalg import splu
+
+            return np.asarray(splu(csc_array((entries, places), (size, size))).solve(residual))
+        except (np.linalg.LinAlgError, RuntimeError):  # The matrix is singular.
+            return np.full(size, np.nan)

@@ -1,0 +1,229 @@
+"""Simultaneous games whose values are known, and solvers to compare with that share no code with the engine."""
+
+import itertools
+import random
+from fractions import Fraction
+
+import numpy as np
+from attrs import frozen
+
+import perfectplay as pp
+
+
+class Morra(pp.SimultaneousGame):
+    def start(self):
+        return None
+
+    def moves(self, shown, player):
+        return [] if shown else [1, 2]
+
+    def payoffs(self, shown):
+        won = sum(shown) * (-1) ** sum(shown)
+        return won, -won
+
+
+class MorraWithGuess(Morra):
+    def moves(self, shown, player):
+        return [] if shown else list(itertools.product((1, 2), (1, 2)))
+
+    def payoffs(self, shown):
+        (first, first_guess), (second, second_guess) = shown
+        won = (first + second) * ((first_guess == second) - (second_guess == first))
+        return won, -won
+
+
+@frozen
+class Inspection(pp.SimultaneousGame):
+    periods: int
+
+    def start(self):
+        return self.periods
+
+    def moves(self, left, player):
+        if isinstance(left, str):
+            return []
+        return [True] if left == 1 else [True, False]
+
+    def play(self, left, acts):
+        return left - 1 if not any(acts) else "caught" if all(acts) else "free"
+
+    def payoffs(self, end):
+        return (1, 0) if end == "free" else (0, 1)
+
+
+@frozen
+class DoubleScissors(pp.SimultaneousGame):
+    def start(self):
+        return (0, 0)
+
+    def moves(self, score, player):
+        return [] if 2 in score else ["R", "P", "S", "D"]
+
+    def play(self, score, throws):
+        first, second = throws
+        if {first, second} == {"S", "P"}:
+            return (2, 0) if first == "S" else (0, 2)
+        wins = {"RS", "PR", "DS", "DP", "RD"}
+        return score[0] + (first + second in wins), score[1] + (second + first in wins)
+
+    def payoffs(self, score):
+        return (1, 0) if score[0] == 2 else (0, 1)
+
+    def endless_payoffs(self):
+        return Fraction(1, 2), Fraction(1, 2)
+
+
+STEPS = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1), "stand": (0, 0)}
+
+
+@frozen
+class Soccer(pp.SimultaneousGame):
+    """Littman's game. A state is both cells and who has the ball, or else player 0's result."""
+
+    rows: int = 4
+    columns: int = 5
+
+    def start(self):
+        return (2, 3), (1, 1), 0
+
+    def moves(self, state, player):
+        return [] if isinstance(state, int) else list(STEPS)
+
+    def transitions(self, state, pair):
+        for order in ((0, 1), (1, 0)):
+            yield Fraction(1, 2), self.after(state, pair, order)
+
+    def after(self, state, pair, order):
+        cells, ball = list(state[:2]), state[2]
+        for player in order:
+            down, right = STEPS[pair[player]]
+            row, column = cells[player][0] + down, cells[player][1] + right
+            if player == ball and 0 < row < self.rows - 1 and column in (-1, self.columns):
+                return 1 if column < 0 else -1
+            if (row, column) == cells[1 - player]:
+                ball = 1 - player
+            elif 0 <= row < self.rows and 0 <= column < self.columns:
+                cells[player] = row, column
+        return cells[0], cells[1], ball
+
+    def rewards(self, state, pair, after):
+        return (after, -after) if isinstance(after, int) else (0, 0)
+
+
+@frozen
+class HideOrRun(pp.SimultaneousGame):
+    def start(self):
+        return "hidden"
+
+    def moves(self, state, player):
+        return [["hide", "run"], ["wait", "throw"]][player] if state == "hidden" else []
+
+    def play(self, state, pair):
+        return {("hide", "wait"): "hidden", ("run", "throw"): "hit"}.get(pair, "home")
+
+    def payoffs(self, state):
+        return (1, -1) if state == "home" else (0, 0)
+
+
+@frozen
+class Listed(pp.SimultaneousGame):
+    """By state: its rows and columns, its cells' branches as (probability, next state, reward), and its payoff.
+
+    A state with no rows and no columns is chance's if it has a cell. The players' payoffs add up to `total`.
+    """
+
+    states: tuple
+    endless: int = 0
+    total: int = 0
+
+    def start(self):
+        return 0
+
+    def is_chance(self, state):
+        rows, columns, cells, _ = self.states[state]
+        return rows == columns == 0 and len(cells) > 0
+
+    def moves(self, state, player):
+        return range(self.states[state][player])
+
+    def branches(self, state, pair):
+        _, columns, cells, _ = self.states[state]
+        if pair is None:
+            return cells[0]
+        return cells[(pair[0] or 0) * max(columns, 1) + (pair[1] or 0)]
+
+    def transitions(self, state, pair):
+        return [(chance, after) for chance, after, _ in self.branches(state, pair)]
+
+    def rewards(self, state, pair, after):
+        paid = sum(reward for _, target, reward in self.branches(state, pair) if target == after)
+        return paid, -paid
+
+    def payoffs(self, state):
+        return self.states[state][3], self.total - self.states[state][3]
+
+    def endless_payoffs(self):
+        return self.endless, self.total - self.endless
+
+
+def random_game(seed, size=6, *, cycles=False, rewards=True, widest=4):
+    """Small numbers and few next states make many matrices degenerate."""
+    source, ends = random.Random(seed), 3
+
+    def cell(state):
+        targets = range(0 if cycles else state + 1, size + ends)
+        chosen = source.sample(targets, source.choice([1, 1, 1, 2, 3]))
+        weights = [source.randint(1, 3) for _ in chosen]
+        return tuple(
+            (Fraction(weight, sum(weights)), after, source.choice([0, 0, 1, -1, 2]) * rewards)
+            for weight, after in zip(weights, chosen, strict=True)
+        )
+
+    def inner(state):
+        rows, columns = (source.choice([0, 1, 2, 2, *range(2, widest + 1)]) for _ in range(2))
+        return rows, columns, tuple(cell(state) for _ in range(max(rows, 1) * max(columns, 1))), 0
+
+    states = [*map(inner, range(size)), *((0, 0, (), source.randint(-2, 2)) for _ in range(ends))]
+    return Listed(tuple(states), source.randint(-1, 1), source.choice([0, 0, 1]))
+
+
+def highs_value(matrix):
+    from scipy.optimize import linprog
+
+    rows, columns = np.shape(matrix)
+    found = linprog(
+        [0] * rows + [-1],
+        A_ub=np.column_stack([-np.array(matrix, float).T, np.ones(columns)]),
+        b_ub=np.zeros(columns),
+        A_eq=[[1] * rows + [0]],
+        b_eq=[1],
+        bounds=[(0, None)] * rows + [(None, None)],
+        method="highs",
+    )
+    return -found.fun
+
+
+def shapley_value(game, state, value_of, discount=1):
+    """Player 0's, by HiGHS, from the values of the next states."""
+
+    def worth(pair, factor):
+        return sum(
+            float(chance) * (float(game.rewards(state, pair, after)[0]) + factor * float(value_of(after)))
+            for chance, after in game.transitions(state, pair)
+        )
+
+    if game.is_chance(state):
+        return worth(None, 1)
+    rows, columns = (list(game.moves(state, player)) for player in (0, 1))
+    if not rows and not columns:
+        return float(game.payoffs(state)[0])
+    return highs_value([[worth((row, column), discount) for column in columns or [None]] for row in rows or [None]])
+
+
+def gains_against(game, solution, exact="auto"):
+    """By seat: how much less than the value the solution's mix gets against a best response."""
+    responses = [pp.best_response(game, 1 - seat, [solution, solution], exact=exact) for seat in (0, 1)]
+    return [
+        float(solution.value()[seat] - response.value()[seat]) - response.error_bound
+        for seat, response in enumerate(responses)
+    ]
