@@ -26,6 +26,10 @@ JSON_CALLS = [
     "line duel",
     "stats divisor",
     "chart duel -x alive -y shooter",
+    "solve matrix",
+    "table matrix",
+    "sweep blotto units=1..2",
+    "audit matrix random",
 ]
 
 
@@ -60,11 +64,13 @@ def python_surface():
         "search()": pp.search(game),
         "stats()": pp.solve(game).stats(),
         "period()": pp.period(pp.make("subtraction")),
+        "audit(simultaneous)[0]": pp.audit(pp.make("matrix"), "random")[0],
     }
     for name, result in results.items():
         yield from members(name, type(result))
     yield from (f"distribution(of=...).{key}" for key in vars(pp.distribution(game, of="length")))
-    for name in ("divisor", "duel"):
+    yield from (f"audit().{key}" for key in vars(pp.audit(game, "first")) if not key.startswith("_"))
+    for name in ("divisor", "duel", "matrix"):
         for moves in (False, True):
             yield from (f"frame({moves=}) of {name}: {key}" for key in pp.solve(pp.make(name)).frame(moves))
     graph = pp.solve(game).graph()
@@ -96,7 +102,8 @@ def games_surface():
             yield f"game {name} {field.name}={field.default!r}"
         if name != "graph":
             game = cls()
-            yield f"game {name} starts at {game.start()!r}, first with {next(iter(game.moves(game.start())), None)!r}"
+            moves = game.moves(game.start(), *[0] * isinstance(game, pp.SimultaneousGame))
+            yield f"game {name} starts at {game.start()!r}, first with {next(iter(moves), None)!r}"
     yield from (f"strategy {name}" for name in perfectplay_games.perfectplay_strategies())
 
 

@@ -53,7 +53,7 @@ def test_keys_with_a_count_keep_to_the_limit():
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("kuhn_poker", "imperfect information"), ("matrix_rps", "simultaneous"), ("tic_tac_to", "tic_tac_toe")],
+    [("kuhn_poker", "imperfect information"), ("goofspiel(imp_info=True)", "imperfect"), ("tic_tac_to", "tic_tac_toe")],
 )
 def test_other_games_are_refused(name, reason):
     with pytest.raises(pp.ParameterError, match=reason):
@@ -62,3 +62,33 @@ def test_other_games_are_refused(name, reason):
 
 def test_the_bridge_keeps_the_contract():
     pp.check(pp.make("openspiel"), max_states=300)
+
+
+def test_a_matrix_game():
+    solution = solved("matrix_brps")
+    assert list(solution.policy().values()) == [pp.Rational(1, 16), pp.Rational(5, 8), pp.Rational(5, 16)]
+
+
+def test_oshi_zumo():
+    theirs = pp.make("openspiel", name="oshi_zumo(coins=7,size=1,min_bid=1)")
+    ours = pp.make("oshi-zumo", coins=7, size=1)
+    values = [pp.solve(game).move_values() for game in (theirs, ours)]
+    assert values[0] == values[1]
+
+
+def test_goofspiel():
+    game = pp.make("openspiel", name="goofspiel(num_cards=3,returns_type=point_difference)")
+    ours = pp.make("goofspiel", cards=3)
+    # OpenSpiel pays each player their points less the mean, which is half of the difference.
+    losses = [pp.audit(each, "random", 0).exploitability[0] for each in (game, ours)]
+    assert 2 * losses[0] == losses[1]
+    pp.check(game, max_states=50)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("matrix_pd", "not opposed"), ("matching_pennies_3p", "two players"), ("oshi_zumo(coins=3)", "keys=count")],
+)
+def test_simultaneous_games_that_are_refused(name, reason):
+    with pytest.raises(pp.RulesError, match=reason):
+        solved(name)

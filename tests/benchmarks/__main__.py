@@ -2,11 +2,12 @@
 
 import argparse
 
-from benchmarks import cycles, drafts, heaps, large, peers, scaling, search, strategies, tables
+from benchmarks import cycles, drafts, heaps, large, peers, scaling, search, simultaneous, strategies, tables
 
 SUITES = {
     "peers": peers.run,
     "scaling": scaling.run,
+    "simultaneous": simultaneous.run,
     "drafts": drafts.run,
     "strategies": strategies.run,
     "tables": tables.run,
@@ -22,7 +23,7 @@ SUITES = {
 }
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
-parser.add_argument("suites", nargs="*", default=["peers", "scaling"], help=f"any of {', '.join(SUITES)}")
+parser.add_argument("suites", nargs="*", default=["peers", "scaling", "simultaneous"], help=f"any of {', '.join(SUITES)}")
 parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken over")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):

@@ -18,6 +18,7 @@ PEER_ENVIRONMENTS = Path(__file__).parents[2] / ".venv-peers"
 PEERS = {
     "bitbully": ["bitbully==0.0.79"],
     "easyai": ["easyAI==2.0.12"],
+    "highspy": ["highspy"],
     "openspiel": ["open_spiel==2.0.2", "cvxpy"],
     "paynt": ["paynt==0.5.0"],
     "storm": ["stormpy==2.0.0"],

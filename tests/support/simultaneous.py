@@ -8,6 +8,8 @@ import numpy as np
 from attrs import frozen
 
 import perfectplay as pp
+from support.naive import best_deviation, exactly
+from support.tables import Table
 
 
 class Morra(pp.SimultaneousGame):
@@ -227,3 +229,100 @@ def gains_against(game, solution, exact="auto"):
         float(solution.value()[seat] - response.value()[seat]) - response.error_bound
         for seat, response in enumerate(responses)
     ]
+
+
+def guarantees(game, solution, player):
+    """For a small `Listed` game: by solved state, the least that the player's mix gets, over all pure replies."""
+    known, rival = set(solution.states()), 1 - player
+
+    def options(state):
+        if state not in known:
+            return ()
+        if game.is_chance(state):
+            return (
+                tuple(
+                    (chance, after, game.rewards(state, None, after)) for chance, after in game.transitions(state, None)
+                ),
+            )
+        mix = {move: exactly(weight) for move, weight in solution.policy(state, player).items()}
+        replies = list(game.moves(state, rival)) or [None] * bool(mix)
+        mix = {move: weight / sum(mix.values()) for move, weight in mix.items()} or {None: 1}
+        return tuple(
+            tuple(
+                (weight * chance, after, game.rewards(state, pair, after))
+                for move, weight in mix.items()
+                for pair in [(reply, move) if player else (move, reply)]
+                for chance, after in game.transitions(state, pair)
+            )
+            for reply in replies
+        )
+
+    states = range(len(game.states))
+    fixed = Table(
+        2, (rival,) * len(states), tuple(map(options, states)), tuple(map(game.payoffs, states)), game.endless_payoffs()
+    )
+    best = best_deviation(fixed, {}, rival)
+    return {state: game.total - best[state] for state in known}
+
+
+@frozen
+class InTurns(pp.SimultaneousGame):
+    """A `Table` for two players, rewritten in this class."""
+
+    table: Table
+
+    def start(self):
+        return 0
+
+    def is_chance(self, state):
+        return self.table.turn(state) == pp.CHANCE
+
+    def moves(self, state, player):
+        return self.table.moves(state) if self.table.turn(state) == player else ()
+
+    def own(self, state, pair):
+        return None if pair is None else pair[self.table.turn(state)]
+
+    def transitions(self, state, pair):
+        return self.table.transitions(state, self.own(state, pair))
+
+    def rewards(self, state, pair, after):
+        return self.table.rewards(state, self.own(state, pair), after)
+
+    def payoffs(self, state):
+        return self.table.payoffs(state)
+
+    def endless_payoffs(self):
+        return self.table.endless_payoffs()
+
+
+@frozen
+class Race(pp.SimultaneousGame):
+    """Rock, paper, scissors to `goal` points. A tie is replayed, and rock wins two points with the chance `bonus`.
+
+    A state's third item turns the moves round, which `canonical` undoes.
+    """
+
+    goal: int = 3
+    bonus: Fraction = Fraction(1, 2)
+
+    def start(self):
+        return 0, 0, 1
+
+    def moves(self, state, player):
+        return [] if max(state[:2]) >= self.goal else [(move + state[2]) % 3 for move in range(3)]
+
+    def transitions(self, state, pair):
+        first, second, turned = state
+        for chance, more in ((1 - self.bonus, 0), (self.bonus, 1)):
+            gains = [(1 + more * (pair[own] == 0)) * ((pair[own] - pair[1 - own]) % 3 == 1) for own in (0, 1)]
+            yield chance, (first + gains[0], second + gains[1], (turned + pair[0]) % 3)
+
+    def payoffs(self, state):
+        return (1, -1) if state[0] > state[1] else (-1, 1)
+
+    def canonical(self, state):
+        return state[0], state[1], 0
+
+    def layer(self, state):
+        return state[0] + state[1]

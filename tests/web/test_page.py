@@ -250,3 +250,25 @@ def test_search_that_runs_out_of_time(served):
     page.click("#search")
     page.until(lambda: page.text("#verdict") == "Not proved yet.")
     assert page.errors() == []
+
+
+def test_simultaneous_moves(opened):
+    page = opened("oshi-zumo", "coins=6", "size=1")
+    assert (page.text("#turn"), len(page.texts(".matrix button"))) == ("Both move at once", 36)
+    assert page.texts('.matrix th[scope="row"]')[:4] == ["bid 1 ★ 3/8", "bid 2 ★ 1/4", "bid 3 ★ 3/8", "bid 4"]
+    page.click('.matrix button[title="bid 6 vs bid 1"]')
+    assert (page.address, page.texts("#history button")) == ("moves=30", ["1. bid 6 vs bid 1 ✕ mistake"])
+    page.click("#start")
+    assert page.fits_a_phone()
+
+    page.open("#seat=2&rival=first")
+    assert (page.moves, page.texts(".matrix, #history li")) == ([f"bid {n}" for n in range(1, 7)], [])
+    page.click("#moves .move", "bid 2")
+    assert (page.text("#verdict"), page.text("#turn")) == ("Played: bid 1 vs bid 2", "Your move")
+    page.click("#moves .move", "bid 2")
+    assert page.text("#verdict").startswith("You win.")
+
+    page.open()
+    page.hurry()
+    page.run_to_the_end()
+    assert page.texts("#history .loss") == []
