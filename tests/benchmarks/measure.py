@@ -18,8 +18,8 @@ PEER_ENVIRONMENTS = Path(__file__).parents[2] / ".venv-peers"
 PEERS = {
     "bitbully": ["bitbully==0.0.79"],
     "easyai": ["easyAI==2.0.12"],
-    "highspy": ["highspy"],
-    "openspiel": ["open_spiel==2.0.2", "cvxpy"],
+    "highspy": ["highspy==1.16.1"],
+    "openspiel": ["open_spiel==2.0.2", "cvxpy", "ecos"],
     "paynt": ["paynt==0.5.0"],
     "storm": ["stormpy==2.0.0"],
     "cgt": ["cgt-py==0.5.0"],  # Later versions have no mex.
