@@ -23,7 +23,9 @@ SUITES = {
 }
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
-parser.add_argument("suites", nargs="*", default=["peers", "scaling", "simultaneous"], help=f"any of {', '.join(SUITES)}")
+parser.add_argument(
+    "suites", nargs="*", default=["peers", "scaling", "simultaneous"], help=f"any of {', '.join(SUITES)}"
+)
 parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken over")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):

@@ -19,6 +19,7 @@ from perfectplay.engine.matrices.mixes import optimal_mixes
 from perfectplay.engine.matrices.simplex import allowed_gap
 from perfectplay.engine.results import as_fractions
 from perfectplay.progress import Monitor
+from perfectplay.solution import oracle_of
 from support import tables
 from support.layered import attempt
 from support.naive import NEGLIGIBLE, exactly
@@ -81,10 +82,13 @@ def test_large_matrices_in_floats(seed):
     assert float(low) == pytest.approx(highs_value(matrix), abs=1e-6 * abs(matrix).max())
 
 
-def test_the_kernel_is_the_same_when_compiled():
+def test_the_kernel_is_the_same_when_compiled(monkeypatch):
     for matrix in (random_matrix(seed, 8) for seed in range(40)):
         shapes = Shapes.of(*np.array(matrix.shape)[:, None])
-        plain, compiled = (approximate(shapes, matrix.ravel(), repeats) for repeats in (0, jit.WORTH_LOADING * 4))
+        compiled = approximate(shapes, matrix.ravel(), is_frequent=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(jit.Kernel, "sized", lambda kernel, _: kernel.interpreted)
+            plain = approximate(shapes, matrix.ravel())
         assert all(np.array_equal(a, b) for a, b in zip(plain, compiled, strict=True))
 
 
@@ -167,6 +171,12 @@ def test_the_back_ends_agree(seed):
     plain, compiled = (pp.solve(game, exact=False, backend=backend) for backend in ("python", "compiled"))
     for state in plain.states():
         assert (plain.value(state), plain.policy(state, 1)) == (compiled.value(state), compiled.policy(state, 1))
+
+
+@given(seeds, st.booleans())
+def test_a_matrix_from_the_graph_is_that_from_the_rules(seed, exactness):
+    oracle = oracle_of(pp.solve(pp.discounted(evolve(random_game(seed), total=0), 0.7), exact=exactness))
+    assert all(oracle.matrix(state).values == oracle.move_values(state) for state in oracle.each_state())
 
 
 def test_dense_and_sparse_steps_agree(monkeypatch):

@@ -141,6 +141,8 @@ def test_hide_or_run_has_no_optimal_strategy():
     [
         "3,-1,0\n-2,4,1/2\n",
         "# Payoffs\nleft\tmiddle\tright\r\n3\t-1\t0\r\n-2\t4\t0.5\r\n",
+        ",left,middle,right\nup,3,-1,0\ndown,-2,4,.5",
+        "kick;L;M;R\nlow left;3;-1;0\nhigh;-2;4;.5",
         "[[3, -1, 0], [-2, 4, 50%]]",
     ],
 )
@@ -164,3 +166,10 @@ def test_a_matrix_from_a_file(tmp_path, text):
 def test_bad_parameters(name, parameters, cause):
     with pytest.raises(pp.ParameterError, match=cause):
         pp.make(name, **parameters)
+
+
+def test_labels_without_a_header_are_refused(tmp_path):
+    """The first row might be a header of numbers."""
+    (path := tmp_path / "table.csv").write_text("bid,1,2\nlow,3,4\nhigh,5,6\n")
+    with pytest.raises(pp.ParameterError, match="'bid' is not a number"):
+        pp.make("matrix", table=f"@{path}")

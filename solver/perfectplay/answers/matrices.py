@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from perfectplay.answers.colours import Colouring, cell_colour
-from perfectplay.answers.policy import mismatch, policy_in, with_sets_rebuilt
+from perfectplay.answers.policy import may_hold_a_set, mismatch, policy_in, with_sets_rebuilt
+from perfectplay.answers.table import GraphTable
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.results import Mixes
 from perfectplay.errors import StoreError, brief
 from perfectplay.jit import Array
-from perfectplay.progress import Monitor
+from perfectplay.progress import monitoring
 from perfectplay.rules.base import BOTH, Move, State
 from perfectplay.rules.numbers import Exact, Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
@@ -19,6 +20,8 @@ from perfectplay.rules.views.simultaneous import Sides, pair_of, pairs_of, simul
 
 if TYPE_CHECKING:
     from perfectplay.answers.oracle import TableOracle
+
+_MANY_STATES = 2_000  # In a solution of so many, machine code finds the mixes.
 
 Mix = dict[Move, Exact]
 """One player's own moves, in listed order. Even among floats, its probabilities are exact, and add up to 1."""
@@ -67,7 +70,9 @@ def mixes_in(oracle: "TableOracle", state: State) -> tuple[Mix, Mix]:
     elif view.turn(state) == BOTH:
         from perfectplay.engine.matrices.mixes import optimal_mixes
 
-        by_place = optimal_mixes(_entries(oracle, state, sides), Effort(Monitor()))
+        entries = _worths(oracle, state, sides)[:, 0].reshape(len(sides[0]), -1)
+        with monitoring(None) as monitor:
+            by_place = optimal_mixes(entries, Effort(monitor), is_frequent=len(oracle.states) >= _MANY_STATES)
     else:
         (pair,) = policy_in(oracle, state) or [(None, None)]
         return {pair[0]: 1} if sides[0] else {}, {pair[1]: 1} if sides[1] else {}  # type: ignore[index]
@@ -78,10 +83,21 @@ def mixes_in(oracle: "TableOracle", state: State) -> tuple[Mix, Mix]:
     return first, second
 
 
-def _entries(oracle: "TableOracle", state: State, sides: Sides) -> Array:
-    """Player 0's."""
-    worths = [oracle.worth(cell)[0] for cell in cells_of(oracle.view, state, sides)]
-    return np.array(worths, float if oracle.in_floats else object).reshape(len(sides[0]), -1)
+def matrix_in(oracle: "TableOracle", state: State) -> Matrix:
+    sides = simultaneous_view(oracle.view).sides(state)
+    return Matrix(sides, dict(zip(pairs_of(sides), map(tuple, _worths(oracle, state, sides).tolist()), strict=True)))
+
+
+def _worths(oracle: "TableOracle", state: State, sides: Sides) -> Array:
+    """By cell and player. The graph gives the same numbers as the rules, and far sooner, if it has these very cells."""
+    table, index = oracle.table, oracle.index(state)
+    is_as_solved = table.keeps_order and oracle.key(state) == state and not may_hold_a_set(state)
+    if is_as_solved and isinstance(table, GraphTable) and all(sides) and not table.results.unbounded:
+        worths = table.worths(index)
+        if len(worths) == len(sides[0]) * len(sides[1]):  # No move is repeated.
+            return worths
+    listed = list(map(oracle.worth, cells_of(oracle.view, state, sides)))
+    return np.array(listed, float if oracle.in_floats else object)
 
 
 def _placed(oracle: "TableOracle", state: State, by_colour: Mixes) -> Mixes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final, Literal, Self
 
-from perfectplay.answers.matrices import Matrix, Mix, mixes_in
+from perfectplay.answers.matrices import Matrix, Mix, matrix_in, mixes_in
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.table import ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
@@ -23,7 +23,7 @@ from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
-from perfectplay.rules.views.simultaneous import Sides, joint_weights, pairs_of, simultaneous_view
+from perfectplay.rules.views.simultaneous import Sides, joint_weights, pairs_of
 
 Outcome = Literal["win", "loss", "draw"]
 WIN: Final = "win"
@@ -98,7 +98,7 @@ class Oracle:
         raise NotImplementedError
 
     def matrix(self, state: State) -> Matrix:
-        return Matrix(simultaneous_view(self.view).sides(state), self.move_values(state))
+        raise NotImplementedError
 
     def best_replies(self, state: State) -> Sides:
         """Each player's, to the other's mix."""
@@ -324,6 +324,10 @@ class TableOracle(Oracle):
                 self._recent_mixes.clear()
             mixes = self._recent_mixes[state] = mixes_in(self, state)
         return mixes
+
+    def matrix(self, state: State) -> Matrix:
+        self.require_solved(state)
+        return matrix_in(self, state)
 
     def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
         view, cycle = self.view, [self.states[index] for index in unbounded.cycle]

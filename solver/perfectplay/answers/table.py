@@ -4,16 +4,18 @@ import copy
 import functools
 from typing import TYPE_CHECKING, Protocol, cast
 
+import numpy as np
+
 from perfectplay.answers.colours import colouring_in
 from perfectplay.answers.signatures import signature_in
 from perfectplay.engine.end_components import can_last
 from perfectplay.engine.kernels import grundy
 from perfectplay.engine.order import Order
-from perfectplay.engine.results import GraphResults, Mixes, StateResult
+from perfectplay.engine.results import GraphResults, Mixes, StateResult, Terms, number_array, terms_of
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness, endless_sums, final_sums, has_one_value, search_uniqueness
 from perfectplay.explore.exploration import States
 from perfectplay.explore.state_list import StateList
-from perfectplay.graph import Graph, used_indices
+from perfectplay.graph import Graph, edges_of, owners, runs, used_indices
 from perfectplay.jit import Array
 
 if TYPE_CHECKING:
@@ -122,6 +124,23 @@ class GraphTable:
     def mixes(self, index: int) -> Mixes | None:
         by_place = self.results.mixes.get(index)
         return by_place and colouring_in(self.graph, index).by_colour(by_place)
+
+    def worths(self, index: int) -> Array:
+        """By move and player, where a player moves in a game with chance: `TableOracle.worth`, bit for bit."""
+        edges, terms, values = edges_of(self.graph.edges, np.array([index])), self._terms, self.results.arrays.value
+        first, discount = terms.first_probability[edges.odds], number_array([self.graph.discount], values.dtype)
+        probability = terms.probability[runs(first, first + np.diff(edges.first_branch)), None]
+        worths = np.zeros((len(edges.odds), self.graph.players), values.dtype)
+        np.add.at(
+            worths,
+            owners(edges.first_branch),
+            probability * (terms.vectors[edges.reward] + discount * values[edges.target]),
+        )
+        return worths
+
+    @functools.cached_property
+    def _terms(self) -> Terms:
+        return terms_of(self.graph, self.results.arrays.value.dtype)
 
     @functools.cached_property
     def has_only_costs(self) -> bool:

@@ -18,6 +18,7 @@ from perfectplay.graph import LEAST_COLUMNS, Edges, Graph, branch_start
 from perfectplay.jit import Array, Kernel, helper
 
 _CHUNK = 1 << 13  # The states between two reports of progress, in floats.
+_EFFORT_PER_BRANCH = 30
 
 
 class Induction:
@@ -49,7 +50,8 @@ class Induction:
             value = solve_exactly(cells.reshape(-1, edges.mover[state]), self._effort).value
             arrays.value[state] = value, -value
         self._effort.done += 1
-        self._effort.spend(4 * (branch_start(edges, end) - branch_start(edges, first)), sample=arrays.value[state, 0])
+        branches = branch_start(edges, end) - branch_start(edges, first)
+        self._effort.spend(_EFFORT_PER_BRANCH * branches, sample=arrays.value[state, 0])
 
     def _in_floats(self, states: Array) -> None:
         edges, arrays, run = self._edges, self._results.arrays, _float_run.sized(self._work)

@@ -13,7 +13,7 @@ from perfectplay.rules.numbers import Exact, fraction
 
 MOST_UNGUIDED = 30  # Cells. In a larger matrix, floats first pick the rows and columns that are likely to be played.
 
-_COST_OF_WHOLE_NUMBERS = 0.3  # Of one operation, in those on fractions.
+_EFFORT_PER_ENTRY = 3  # Of a tableau, at each pivot.
 
 
 class Optimum(NamedTuple):
@@ -75,7 +75,7 @@ def _by_pivoting(matrix: Array, effort: Effort) -> Optimum:
         tableau = (tableau * pivot - np.outer(factors, leading)) // divisor
         tableau[row], tableau[:, column], tableau[row, column] = leading, -factors, divisor
         basic[row], free[column], divisor = free[column], basic[row], pivot
-        effort.spend(4 * _COST_OF_WHOLE_NUMBERS * tableau.size, sample=pivot)
+        effort.spend(_EFFORT_PER_ENTRY * tableau.size, sample=pivot)
     total = tableau[-1, -1]
     row_mix = {
         ~label: fraction(weight) / total

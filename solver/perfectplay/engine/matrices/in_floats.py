@@ -6,7 +6,7 @@ import numpy as np
 
 from perfectplay.engine.matrices.simplex import Workspace, solve_matrix, workspace_for
 from perfectplay.graph import offsets
-from perfectplay.jit import Array, Kernel
+from perfectplay.jit import WORTH_LOADING, Array, Kernel
 
 
 class Shapes(NamedTuple):
@@ -36,11 +36,12 @@ def work_for(rows: Array, columns: Array) -> int:
     return int((rows.astype(np.int64) * columns * (2 + np.minimum(rows, columns))).sum()) // 4
 
 
-def approximate(shapes: Shapes, cells: Array, repeats: int = 1) -> Optima:
-    """`repeats` is how many such calls are expected."""
+def approximate(shapes: Shapes, cells: Array, is_frequent: bool = False) -> Optima:
+    """If the call `is_frequent`, machine code is worth loading, however small the matrices are."""
     rows, columns = np.diff(shapes.first_row), np.diff(shapes.first_column)
     optima = Optima(np.zeros(shapes.first_row[-1]), np.zeros(shapes.first_column[-1]), np.zeros(len(rows), bool))
-    _solve_all.sized(repeats * work_for(rows, columns))(shapes, cells, workspace_for(rows, columns), optima)
+    work = max(work_for(rows, columns), WORTH_LOADING * is_frequent)
+    _solve_all.sized(work)(shapes, cells, workspace_for(rows, columns), optima)
     return optima
 
 

@@ -10,11 +10,11 @@ from perfectplay.jit import Array
 from perfectplay.rules.numbers import Exact, fraction
 
 
-def optimal_mixes(matrix: Array, effort: Effort) -> Mixes:
+def optimal_mixes(matrix: Array, effort: Effort, is_frequent: bool = False) -> Mixes:
     """By place. For a matrix of floats, they are within `allowed_gap` of optimal, but for their own rounding."""
     if matrix.dtype == object:
         return solve_exactly(matrix, effort).mixes
-    optima = approximate(Shapes.of(*np.array(matrix.shape)[:, None]), matrix.ravel())
+    optima = approximate(Shapes.of(*np.array(matrix.shape)[:, None]), matrix.ravel(), is_frequent)
     if optima.is_close[0]:
         return exact_mix(dict(enumerate(optima.row_mix.tolist()))), exact_mix(
             dict(enumerate(optima.column_mix.tolist()))

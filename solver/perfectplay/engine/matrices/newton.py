@@ -25,7 +25,7 @@ _MOST_STRIDES, _MOST_STEPS = 120, 16
 _SETTLED, _NOISE = 64, 4  # Residuals, in roundings.
 _LEAST_SCALE = 1e-200
 _PENALTY = 1e4  # Stands for an infinite endless payoff, as a multiple of the largest payment.
-_EXPECTED_STEPS = 20
+_MANY_CELLS = 1000  # From so many on, machine code is worth loading.
 
 
 class Estimate(NamedTuple):
@@ -71,7 +71,7 @@ class Newton:
         for _ in range(_MOST_STEPS):
             cycles.effort.tick("finding mixes")
             gains = self._gains(stopping, value)
-            row_mix, column_mix, _ = approximate(cycles.shapes, gains, _EXPECTED_STEPS)
+            row_mix, column_mix, _ = approximate(cycles.shapes, gains, len(gains) >= _MANY_CELLS)
             weight = row_mix[cycles.own_of_cell[0]] * column_mix[cycles.own_of_cell[1]]
             residual = np.add.reduceat(weight * gains, cycles.shapes.first_cell[:-1])
             rounding = EPSILON * max(self.scale, abs(value).max())
