@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 from attrs import Attribute, field, frozen
@@ -13,8 +13,11 @@ Table = tuple[tuple[Any, ...], ...]
 _MOST_CELLS = 1_000_000
 
 
-def _table(given: Iterable[Any]) -> Table:
-    return tuple(map(numbers, given))
+def _table(given: Any) -> Table:
+    rows = given.to_numpy().tolist() if hasattr(given, "to_numpy") else list(given)  # A pandas table lists its names.
+    if isinstance(given, Mapping) or any(isinstance(row, Mapping) for row in rows):
+        raise ValueError("the table must be a list of rows of numbers, and not a mapping")
+    return tuple(map(numbers, rows))
 
 
 def _is_rectangular(game: object, attribute: Attribute[Any], table: Table) -> None:

@@ -73,17 +73,18 @@ def test_compiled_strategies_agree_with_interpreted_ones(game, monkeypatch):
             pp.simulate(game, [lopsided, "random"], games=300).means,
         )
 
-    simulate, compiled = importlib.import_module("perfectplay.analysis.simulate"), []
+    simulate, obstacles = importlib.import_module("perfectplay.analysis.simulate"), []
     monkeypatch.setattr(simulate, "WORTH_COMPILING", math.inf)
     interpreted = results()
     monkeypatch.setattr(simulate, "WORTH_COMPILING", 0)
     monkeypatch.setattr(simulate, "_SAMPLE_SECONDS", 0)
     monkeypatch.setattr(backends, "LARGE", 0)
     monkeypatch.setattr(backends, "_ALWAYS_WORTH", math.inf)
+    monkeypatch.setattr(backends, "is_urgent", lambda *_: True)
     for module in (simulate, backends):
-        monkeypatch.setattr(module, "fall_back", lambda *cause: compiled.append(str(cause[-1])))
+        monkeypatch.setattr(module, "fall_back", lambda *cause: obstacles.append(str(cause[-1])))
     assert results() == interpreted
-    assert all("mixes" in cause for cause in compiled)
+    assert ["mixes" in cause for cause in obstacles] == [True]  # Only "optimal" is left to the interpreter.
 
 
 def test_a_best_response_is_a_solution_and_a_strategy():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import perfectplay as pp
 from perfectplay import jit
 from perfectplay.engine.effort import Effort
-from perfectplay.engine.matrices import backward, cycles, exact, newton
+from perfectplay.engine.matrices import backward, cycle_solver, exact, newton
 from perfectplay.engine.matrices.in_floats import Shapes, approximate
 from perfectplay.engine.matrices.mixes import optimal_mixes
 from perfectplay.engine.matrices.simplex import allowed_gap
@@ -133,7 +133,12 @@ def test_discounted_games_with_cycles(seed):
     discount = random.Random(seed).choice([0, 0.5, 0.9, 0.999])
     solution = attempt(lambda: pp.solve(pp.discounted(game, discount), exact=False))
     if solution is None:  # Chance may keep the turn, and be paid, for ever.
-        assert any(map(game.is_chance, range(len(game.states))))
+        by_chance = {state for state in range(len(game.states)) if game.is_chance(state)}
+        for _ in game.states:
+            by_chance = {
+                each for each in by_chance if {after for _, after in game.transitions(each, None)} <= by_chance
+            }
+        assert by_chance
         return
     assert solution.error_bound < 1e-8
     assert_fixed_point(game, solution, discount)
@@ -235,10 +240,41 @@ def test_rewards_that_never_stop_are_an_error(exactness, rewards):
 
 
 def test_a_bracket_that_is_too_wide_is_an_error(monkeypatch):
-    monkeypatch.setattr(cycles, "TOO_WIDE", 1e-9)
+    monkeypatch.setattr(cycle_solver, "TOO_WIDE", 1e-9)
     with pytest.raises(pp.UnsolvableError, match=r"state hidden, player 0's value is between 0\.9999\d+ and 1"):
         pp.solve(HideOrRun(), exact=False)
 
 
 def test_a_cycle_that_pays_nothing_at_all():
     assert pp.solve(loop((1, 0), (0, 0), (0, 0), (1, 0)), exact=False).value() == (0, 0)
+
+
+def test_few_random_games_have_a_bracket_that_is_too_wide():
+    games = (random_game(seed, size=3, cycles=True, rewards=False, widest=3) for seed in range(100))
+    assert sum(attempt(lambda: pp.solve(game, exact=False)) is None for game in games) <= 1  # noqa: B023
+
+
+class Reversed(Listed):
+    def moves(self, state, player):
+        return super().moves(state, player)[::-1]
+
+
+@pytest.mark.parametrize("seed", [49, 103])
+def test_exact_values_are_found_in_either_order_of_moves(seed):
+    game = random_game(seed, size=4, cycles=True, rewards=False, widest=3)
+    assert pp.solve(Reversed(game.states, game.endless, game.total)).value() == pp.solve(game).value()
+
+
+@pytest.mark.parametrize("penalty", [10**6, 10**12, 10**30])
+def test_a_penalty_for_a_forbidden_move_on_a_cycle(penalty):
+    half = Fraction(1, 2)
+    cells = tuple(((half, 0, 0), (half, 1, paid)) for paid in (2, -3, -3, 4, -penalty, -penalty))
+    solution = pp.solve(Listed(((3, 2, cells, 0), (0, 0, (), 0))), exact=False)
+    assert abs(solution.value()[0] + 1 / 12) <= solution.error_bound < 1e-9
+    assert solution.policy() == pytest.approx({0: 7 / 12, 1: 5 / 12})
+
+
+@pytest.mark.parametrize("exactness", [True, False])
+def test_numbers_beyond_floats_on_a_cycle(exactness):
+    with pytest.raises(pp.UnsolvableError, match="too large for floats"):
+        pp.solve(loop((1, 0), (0, 10**400), (0, 10**400), (0, 0)), exact=exactness)

@@ -2,9 +2,13 @@
 
 from fractions import Fraction
 
+import pandas as pd
 import pytest
+from attrs import frozen
 
 import perfectplay as pp
+from perfectplay.inputs.parameters import build
+from perfectplay_games.matrix import Matrix
 from support.simultaneous import (
     DoubleScissors,
     HideOrRun,
@@ -143,6 +147,7 @@ def test_hide_or_run_has_no_optimal_strategy():
         "# Payoffs\nleft\tmiddle\tright\r\n3\t-1\t0\r\n-2\t4\t0.5\r\n",
         ",left,middle,right\nup,3,-1,0\ndown,-2,4,.5",
         "kick;L;M;R\nlow left;3;-1;0\nhigh;-2;4;.5",
+        "      L   M  R\nup    3  -1  0\ndown  -2  4  1/2",
         "[[3, -1, 0], [-2, 4, 50%]]",
     ],
 )
@@ -171,5 +176,29 @@ def test_bad_parameters(name, parameters, cause):
 def test_labels_without_a_header_are_refused(tmp_path):
     """The first row might be a header of numbers."""
     (path := tmp_path / "table.csv").write_text("bid,1,2\nlow,3,4\nhigh,5,6\n")
-    with pytest.raises(pp.ParameterError, match="'bid' is not a number"):
+    with pytest.raises(pp.ParameterError, match="line 1 begins with the label 'bid'"):
         pp.make("matrix", table=f"@{path}")
+
+
+@pytest.mark.parametrize("text", ["fingers,one,two\n1,20,30\n2,40,10\n", "0,1\n2,-3\n-3,4\n"])
+def test_numbers_that_may_be_labels_get_a_warning(tmp_path, text):
+    (path := tmp_path / "table.csv").write_text(text)
+    with pytest.warns(UserWarning, match="counts up"):
+        pp.make("matrix", table=f"@{path}")
+
+
+@pytest.mark.parametrize("make", [Matrix, lambda table: pp.make("matrix", table=table)])
+def test_a_matrix_from_pandas_or_a_mapping(make):
+    assert make(pd.DataFrame([[2, -3], [-3, 4]])) == Matrix()
+    for mapping in ({0: {0: 2, 1: -3}, 1: {0: -3, 1: 4}}, [{0: 2, 1: -3}, {0: -3, 1: 4}]):
+        with pytest.raises(ValueError, match="mapping"):
+            make(mapping)
+
+
+def test_words_that_a_parameter_can_read_are_no_labels(tmp_path):
+    @frozen
+    class Sparse(pp.Game):
+        rows: tuple[tuple[int | None, ...], ...] = ()
+
+    (path := tmp_path / "table.csv").write_text("left,cost,prize\nnone,1,2\nnone,3,4\n")
+    assert build(Sparse, {"rows": f"@{path}"}).rows == ((None, 1, 2), (None, 3, 4))

@@ -1,5 +1,6 @@
 """What `pp.SimultaneousGame` accepts and refuses."""
 
+import math
 from fractions import Fraction
 
 import pytest
@@ -158,3 +159,20 @@ def test_canonical_must_keep_the_matrix():
 def test_what_does_not_apply_is_refused_by_name(question, cause):
     with pytest.raises(pp.Error, match=cause):
         question()
+
+
+def test_opposed_infinities_suit_a_sum_that_rewards_pay():
+    class Search(Morra):
+        def play(self, shown, pair):
+            return pair if pair[0] == pair[1] else None
+
+        def rewards(self, shown, pair, after):
+            return (1, 0) if after else (-1, 1)
+
+        def payoffs(self, shown):
+            return 0, 0
+
+        def endless_payoffs(self):
+            return -math.inf, math.inf
+
+    assert pp.solve(Search()).value() == (0, 1)

@@ -9,7 +9,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.solution import oracle_of
-from support.simultaneous import DoubleScissors, Race, Soccer
+from support.simultaneous import STEPS, DoubleScissors, Race, Soccer
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -70,12 +70,20 @@ def test_moves_in_another_order_keep_the_stored_mixes(tmp_path, monkeypatch):
     monkeypatch.setattr(Soccer, "moves", lambda *arguments: listed(*arguments)[::-1])
     stored = pp.load(tmp_path / "saved.zip", Soccer(3, 4))
     stored.verify()
-    assert all(sorted(stored.policy(state).values()) == sorted(policy.values()) for state, policy in policies.items())
+    assert all(
+        _by_effect(state, stored.policy(state)) == _by_effect(state, policy) for state, policy in policies.items()
+    )
+
+
+def _by_effect(state, policy):
+    """Of player 0's moves in soccer. To walk into a wall is to stand."""
+    game = Soccer(3, 4)
+    return {tuple(tuple(game.transitions(state, (move, reply))) for reply in STEPS): policy[move] for move in policy}
 
 
 def test_mixes_that_do_not_achieve_the_value_are_found():
     solution = pp.solve(DoubleScissors(), exact=False)
-    mixes = oracle_of(solution).table.results.mixes
+    mixes = oracle_of(solution).table.results.cycle_mixes
     mixes[0] = ({0: 1}, mixes[0][1])
     with pytest.raises(pp.StoreError, match=r"state \(0, 0\), the stored mixes are no longer perfect play"):
         solution.verify()
@@ -88,3 +96,15 @@ def test_changed_rules_are_refused(exact, tmp_path, monkeypatch):
     monkeypatch.setattr(Race, "payoffs", lambda self, state: (2, -2) if state[0] > state[1] else (-1, 1))
     with pytest.raises(pp.StoreError, match="made with other rules"):
         pp.load(tmp_path / "saved.zip", game)
+
+
+def test_mixes_are_replaced_when_their_cycle_has_gone(tmp_path, monkeypatch):
+    game = Race(goal=1, bonus=Fraction(0))
+    pp.solve(game).save(tmp_path / "saved.zip")
+    won, lost, listed = (1, 0, 0), (0, 1, 0), Race.transitions
+
+    def with_ties_tossed_for(self, state, pair):
+        return [(0.5, won), (0.5, lost)] if pair[0] == pair[1] else listed(self, state, pair)
+
+    monkeypatch.setattr(Race, "transitions", with_ties_tossed_for)
+    assert pp.load(tmp_path / "saved.zip", game).policy() == dict.fromkeys(range(3), Fraction(1, 3))

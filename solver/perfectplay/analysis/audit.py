@@ -133,7 +133,8 @@ class Audit(Report, list[Mistake]):
         caption = f"{count} in {plural(self._checked, 'state')} with a move to make."
         for player, loss in self.exploitability.items():
             caption += f" In seat {player + 1}, a best response takes {number_text(loss)} from it."
-        columns = ["state", "plays", "better", "loss", "kind", "reached by", *["seat", "reply"] * view.simultaneous]
+        columns = ["state", "plays", "better", "loss", "kind", "reached by"]
+        columns += ["seat", "reply"] if view.simultaneous else []
         return [Sheet(caption, columns, rows, len(self) - len(shown))]
 
 

@@ -114,9 +114,10 @@ class _Examiner:
 
     def _warn_if_suspect(self, state: State, expansion: Expansion) -> None:
         view, moves = self.view, [option.move for option in expansion.options]
+        player = [0] if view.simultaneous else []
         if view.methods.is_plain and not view.methods.play and state in moves:
             sign = "has no play(), so each move is the next state, and one leads back to its own state"
-        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state, *[0] * view.simultaneous), str):
+        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state, *player), str):
             sign = "gives text from moves(), so each letter is a move"
         else:
             return

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from perfectplay.analysis.overview import LineStep, NoFiniteTotal, Overview, Verdict
+from perfectplay.answers.wording import mover_name
 from perfectplay.formatting import Json, exact_text, json_float, json_value
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.adjusted import START, adjustments_of
-from perfectplay.rules.base import BOTH, CHANCE, AnyRules, State
+from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.numbers import Number, UserNumber, to_float
 from perfectplay.rules.views import view_of
 
@@ -226,10 +227,6 @@ def law(name: str, game: AnyRules, measure: str, found: "Law") -> Document:
         "cut": number_keys("probability", found.cut),
         "endless": number_keys("probability", found.endless),
     }
-
-
-def mover_name(mover: int) -> int | str:
-    return {CHANCE: "chance", BOTH: "both"}.get(mover, mover)
 
 
 def mix_keys(mixes: Iterable[Iterable[tuple[str, Number | UserNumber]]] | None) -> Document:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from perfectplay.answers.matrices import Mix
 from perfectplay.answers.oracle import Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
 from perfectplay.answers.ratings import MOST_MOVES_VALUED, Rating, ratings_in
@@ -25,13 +24,6 @@ if TYPE_CHECKING:
     from perfectplay.tabulating.conditions import Condition
 
 
-class Share(NamedTuple):
-    """A move in a player's mix."""
-
-    move: str
-    probability: Number
-
-
 class Verdict(NamedTuple):
     """What perfect play gives in one state."""
 
@@ -42,7 +34,7 @@ class Verdict(NamedTuple):
     remoteness: int | None  # Also None where it would take long to find.
     grundy: int | None
     best_moves: list[str]  # In a simultaneous game, player 0's best replies.
-    mixes: list[list[Share]] | None = None  # By player, in a simultaneous game.
+    mixes: list[list[tuple[str, Number]]] | None = None  # In a simultaneous game: by player, moves and probabilities.
 
 
 class NoFiniteTotal(NamedTuple):
@@ -209,12 +201,8 @@ class Overview:
             best_moves=[
                 view.describe_own(state, move) if view.simultaneous else view.describe(state, move) for move in best
             ],
-            mixes=[self._shares(state, mix) for mix in oracle.mixes(state)] if view.simultaneous else None,
+            mixes=[oracle.shown_mix(state, player) for player in (0, 1)] if view.simultaneous else None,
         )
-
-    def _shares(self, state: State, mix: Mix) -> list[Share]:
-        chances = self._shown(tuple(mix.values()))
-        return [Share(self.view.describe_own(state, move), chance) for move, chance in zip(mix, chances, strict=True)]
 
     def _described(self, state: State, moves: list[Move]) -> list[str]:
         return [self.view.describe(state, move) for move in moves]

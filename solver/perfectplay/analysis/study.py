@@ -77,7 +77,8 @@ class Study:
             return PolicyStrategy(game, name or "solution", oracle_of(given))
         function = find_strategy(given) if isinstance(given, str) else given
         if not callable(function):
-            raise ParameterError(f"a strategy is a function of (game, state) or a name, not {brief(given)}")
+            arguments = "game, state, player" if self.view.simultaneous else "game, state"
+            raise ParameterError(f"a strategy is a function of ({arguments}) or a name, not {brief(given)}")
         name = name or (given if isinstance(given, str) else str(getattr(function, "__name__", brief(function))))
         if isinstance(function, Optimal):
             return OptimalStrategy(game, name, self)

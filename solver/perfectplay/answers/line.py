@@ -1,5 +1,6 @@
 """One game of perfect play."""
 
+import functools
 import numbers
 import random
 from collections import Counter
@@ -17,6 +18,7 @@ from perfectplay.rules.views.base import View
 MOST_EXTRA_TURNS = 1_000_000  # Beyond the number of states that were solved.
 
 _MOST_EQUIVALENTS = 100  # More real states than this under one key may be endlessly many, as with a count of moves.
+_STATES_KEPT = 1000
 
 
 class Step(NamedTuple):
@@ -34,14 +36,16 @@ def line_from(oracle: Oracle, start: State, seed: int, monitor: Monitor) -> list
     play = _Play(view, oracle.play if oracle.finds_quickest_from(start) else oracle.play_quickly, monitor)
     steps: list[Step] = []
     state, last_draw, latest_visits, visits_by_key = start, -1, dict[State, int](), Counter[State]()
-    while choices := list(play.choices(state)):
+    while choices := play.choices(state):
         visits_by_key[key := view.key(state)] += 1
         if state in latest_visits or visits_by_key[key] > _MOST_EQUIVALENTS:
             is_a_sure_loop = latest_visits.get(state, -1) > last_draw
             if is_a_sure_loop or not play.can_end(state):
                 break
         if len(steps) > len(oracle.states) + MOST_EXTRA_TURNS:
-            raise LimitError(f"this line of play has not ended after {len(steps):,} turns")
+            raise LimitError(
+                f"this line of play has not ended after {len(steps):,} turns; it can, but has little chance at each"
+            )
         latest_visits[state], is_drawn = len(steps), len(choices) > 1
         last_draw = len(steps) if is_drawn else last_draw
         (choice,) = dice.choices(choices, [float(each.probability) for each in choices]) if is_drawn else choices
@@ -69,8 +73,9 @@ class _Play:
     def __init__(self, view: View, policy: Callable[[State], dict[Move, Number]], monitor: Monitor) -> None:
         self._view, self._policy, self._monitor = view, policy, monitor
         self._ending: set[State] = set()  # Keys.
+        self.choices = functools.lru_cache(_STATES_KEPT)(lambda state: list(self._choices(state)))
 
-    def choices(self, state: State) -> Iterator[_Choice]:
+    def _choices(self, state: State) -> Iterator[_Choice]:
         """All that may happen next."""
         view = self._view
         weights: dict[Move, Number] = {None: 1} if view.turn(state) == CHANCE else self._policy(state)
@@ -86,7 +91,7 @@ class _Play:
         while waiting:
             state = waiting.pop()
             key = self._view.key(state)
-            if key in self._ending or not (choices := list(self.choices(state))):
+            if key in self._ending or not (choices := self.choices(state)):
                 self._ending.add(key)
                 while parents[key] != key:
                     self._ending.add(key := parents[key])

@@ -36,10 +36,11 @@ class Matrix(NamedTuple):
         cells = [(weight, self.values[pair_of(player, move, reply)]) for move, weight in (mix or {None: 1}).items()]
         return tuple(sum(_weighted(weight, value[seat]) for weight, value in cells) for seat in (0, 1))
 
-    def best_replies(self, player: int, rival_mix: Mix, tolerance: float) -> tuple[Move, ...]:
-        worths = {move: self.mean(1 - player, rival_mix, move)[player] for move in self.sides[player]}
+    def best_replies(self, player: int, mixes: tuple[Mix, Mix], tolerance: float) -> tuple[Move, ...]:
+        """To the other's mix. The player's own has only such moves, though rounding may hide that."""
+        worths = {move: self.mean(1 - player, mixes[1 - player], move)[player] for move in self.sides[player]}
         least = max(worths.values(), default=0) - tolerance
-        return tuple(move for move, worth in worths.items() if worth >= least)
+        return tuple(move for move, worth in worths.items() if worth >= least or move in mixes[player])
 
 
 def _weighted(weight: Exact, worth: Number) -> Number:

@@ -5,10 +5,11 @@ from collections import defaultdict
 import networkx as nx
 
 from perfectplay.answers.oracle import Oracle
+from perfectplay.answers.wording import mover_name
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.walk import Visit, Walk
 from perfectplay.progress import Monitor
-from perfectplay.rules.base import BOTH, CHANCE, State
+from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Exact, for_users
 
 
@@ -65,7 +66,7 @@ def _node(state: State) -> State:
 
 def _facts(oracle: Oracle, state: State) -> dict[str, object]:
     mover = oracle.view.turn(state)
-    facts = {"label": oracle.view.show(state), "mover": {CHANCE: CHANCE, BOTH: "both"}.get(mover, mover), "cut": False}
+    facts = {"label": oracle.view.show(state), "mover": CHANCE if mover == CHANCE else mover_name(mover), "cut": False}
     try:
         return facts | {
             "value": for_users(oracle.value(state), oracle.exact),

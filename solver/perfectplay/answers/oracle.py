@@ -69,7 +69,10 @@ class Oracle:
 
     @property
     def is_simultaneous(self) -> bool:
-        """If so, its moves are pairs, and the best ones are the pairs of best replies."""
+        """If so, its moves are pairs, and the best ones are the pairs of best replies.
+
+        That holds of a best response too, though its view has turned the game into one of turns.
+        """
         return self.view.simultaneous
 
     @property
@@ -97,13 +100,18 @@ class Oracle:
         """In a simultaneous game: each player's part of the policy."""
         raise NotImplementedError
 
+    def shown_mix(self, state: State, player: int) -> list[tuple[str, Number]]:
+        """In the game's words, and in floats unless results are exact."""
+        mix = self.mixes(state)[player].items()
+        return [(self.view.describe_own(state, move), each if self.exact else to_float(each)) for move, each in mix]
+
     def matrix(self, state: State) -> Matrix:
         raise NotImplementedError
 
     def best_replies(self, state: State) -> Sides:
         """Each player's, to the other's mix."""
-        matrix, (first, second), tolerance = self.matrix(state), self.mixes(state), self.tolerance(state)
-        return matrix.best_replies(0, second, tolerance), matrix.best_replies(1, first, tolerance)
+        matrix, mixes, tolerance = self.matrix(state), self.mixes(state), self.tolerance(state)
+        return matrix.best_replies(0, mixes, tolerance), matrix.best_replies(1, mixes, tolerance)
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         """With `if_quick`, None where that would take more solving than a glance is worth."""

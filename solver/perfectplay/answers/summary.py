@@ -59,9 +59,8 @@ def matrix_sheets(oracle: Oracle, state: State, most_rows: int) -> list[Sheet]:
     def names(moves: Sequence[Move]) -> list[str]:
         return [view.describe_own(state, move) for move in moves] or ["(no move)"]
 
-    for player, mix in enumerate(mixes):
-        rows = [[view.describe_own(state, move), shown(chance)] for move, chance in mix.items()]
-        if rows:
+    for player in (0, 1):
+        if rows := oracle.shown_mix(state, player):
             sheets.append(
                 Sheet(f"Player {player + 1}'s mix:", ["move", "probability"], rows[:most_rows], len(rows[most_rows:]))
             )

@@ -122,7 +122,7 @@ class GraphTable:
         return [signature_in(self.graph, first + place) for place in self.result(index).moves]
 
     def mixes(self, index: int) -> Mixes | None:
-        by_place = self.results.mixes.get(index)
+        by_place = self.results.cycle_mixes.get(index)
         return by_place and colouring_in(self.graph, index).by_colour(by_place)
 
     def worths(self, index: int) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from perfectplay.answers.oracle import DRAW, WIN, Oracle
 from perfectplay.formatting import plural, short_text
 from perfectplay.rules.adjusted import START
+from perfectplay.rules.base import BOTH, CHANCE
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views.base import View
 
@@ -32,6 +33,10 @@ def exactness_text(exact: bool, bound: float, has_a_bracket: bool = False) -> st
     if has_a_bracket:
         return f"{text} (no mixes were found that come within the usual 1e-9)"
     return f"{text} (rounding rules out the usual 1e-9; --exact avoids it)"
+
+
+def mover_name(mover: int) -> int | str:
+    return {CHANCE: "chance", BOTH: "both"}.get(mover, mover)
 
 
 def player_names(view: View, first: int = 1) -> list[str]:

@@ -221,10 +221,7 @@ class _Dialogue:
                 return
             optimum = self._study.optimum
             if view.simultaneous:
-                mix = optimum.mixes(state)[self._seat].items()
-                shares = [
-                    (view.describe_own(state, move), chance if optimum.exact else float(chance)) for move, chance in mix
-                ]
+                shares = optimum.shown_mix(state, self._seat)
                 worth = number_text(optimum.value(state)[self._seat])
                 say(f"Hint: {mix_text(shares)}. With perfect play this is worth {worth} for you.")
                 return

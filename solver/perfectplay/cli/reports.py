@@ -58,7 +58,7 @@ def _print_mistakes(sheet: Sheet) -> None:
             say(f"   reply:      {reply or '(no move)'} (then the strategy's mix {harm} {loss})", lines=False)
         else:
             say(f"   plays:      {move} ({harm} {loss})", lines=False)
-        say(f"   better:     {'a mix of ' * (bool(exploit) and '; ' in better)}{better}", lines=False)
+        say(f"   better:     {better}", lines=False)
         for line in textwrap.wrap(path, 120, initial_indent="   reached by: ", subsequent_indent=" " * 15):
             say(line, lines=False)
     if sheet.omitted:

@@ -39,7 +39,8 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
     elif start.best_moves:
         _print_moves(overview, start)
     elif start.mover == CHANCE:
-        say(f"\nChance moves first.{' For the mixes that follow, name its outcome with --after.' * view.simultaneous}")
+        advice = " For the mixes that follow, name its outcome with --after." if view.simultaneous else ""
+        say(f"\nChance moves first.{advice}")
     if note := _uniqueness_note(overview):
         say(f"\n{note}")
 

@@ -22,26 +22,14 @@ from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.listing import each_listed
 from perfectplay.compiler.machine import Machine
 from perfectplay.compiler.statements import gets_past_obstacles
-from perfectplay.rules.base import CHANCE, AnyRules
+from perfectplay.rules.base import CHANCE, AnyRules, SimultaneousGame
 from perfectplay.rules.numbers import is_possible
 from perfectplay.rules.views.base import View
 
 HEAD = 3
 SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The marks. A move of a sum may leave no parts.
 
-_RULES = (
-    "turn",
-    "is_chance",
-    "moves",
-    "play",
-    "transitions",
-    "payoffs",
-    "rewards",
-    "canonical",
-    "layer",
-    "parts",
-    "options",
-)
+_RULES = ("turn", "moves", "play", "transitions", "payoffs", "rewards", "canonical", "layer", "parts", "options")
 
 
 def record_width(view: View, layout: Layout) -> int:
@@ -51,7 +39,8 @@ def record_width(view: View, layout: Layout) -> int:
 
 def require_compiled(machine: Machine, game: AnyRules, *functions: object) -> None:
     """Keeps the game's rules, and these functions, from being left to the interpreter as a helper would be."""
-    methods = [getattr(type(game), name, None) for name in _RULES]
+    names = (*_RULES, "is_chance") if isinstance(game, SimultaneousGame) else _RULES
+    methods = [getattr(type(game), name, None) for name in names]
     methods += [getattr(function, "__func__", function) for function in functions]
     machine.translation.rules.update(each.__code__ for each in methods if isinstance(each, FunctionType))
 
@@ -141,7 +130,7 @@ class _Writer:
             lambda: self.rules.each("moves", state, body=lambda move: self._in_routine(_Writer.move, state, move)),
             noted=True,
         )
-        is_player = machine.below(mover, view.movers)
+        is_player = machine.below(mover, view.mover_limit)
 
         def over() -> None:
             machine.require(machine.negated(is_chance), "a wrong turn")

@@ -55,11 +55,11 @@ def require_opposed(graph: Graph, show: Show, monitor: Monitor) -> None:
     """For a graph of simultaneous moves. It raises the RulesError that solving would."""
     from perfectplay.engine.discounting import undiscounted
     from perfectplay.engine.matrices.opposed import opposed_sums
-    from perfectplay.engine.matrices.pieces import Piece
+    from perfectplay.engine.matrices.subgames import Subgame
 
     graph, results = undiscounted(graph, GraphResults(blank_arrays(len(graph), graph.players, FLOATS.dtype)))
     order = solving_order(first_edges(graph.edges), graph.edges.target)
-    opposed_sums(Piece(graph, results, show), order, solve_components, Effort(monitor))
+    opposed_sums(Subgame(graph, results, show), order, solve_components, Effort(monitor))
 
 
 def solve_components(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:
@@ -98,7 +98,7 @@ def _solve_discounted(graph: Graph, order: Order, results: GraphResults, effort:
     solve_components(plain, order, found, effort, lambda index: show(index % count))
     for array, filled in zip(results.arrays, found.arrays, strict=True):
         array[:count] = filled[:count]
-    results.mixed, results.unbounded, results.mixes = found.mixed, found.unbounded, found.mixes
+    results.mixed, results.unbounded, results.cycle_mixes = found.mixed, found.unbounded, found.cycle_mixes
 
 
 def _solve_plain(graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show) -> None:

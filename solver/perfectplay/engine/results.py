@@ -84,7 +84,7 @@ class GraphResults:
     mixed: dict[int, dict[int, Number]] = Factory(dict)  # State, then move, to probability.
     unbounded: dict[int, Unbounded] = Factory(dict)
     # By row and by column, on the cycles that have a matrix. Elsewhere, a matrix's mixes follow from the values.
-    mixes: dict[int, Mixes] = Factory(dict)
+    cycle_mixes: dict[int, Mixes] = Factory(dict)
 
     @property
     def in_floats(self) -> bool:

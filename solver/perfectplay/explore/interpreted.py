@@ -111,7 +111,7 @@ class Explorer:
         )
         is_plain, vector_id = methods.is_plain, view.numbers.vector_id
         number_of, shared, nested = numbers.get, states.shared, is_nested(states[-1])
-        known_movers, count = range(view.movers), len(states)
+        known_movers, count = range(view.mover_limit), len(states)
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
             if not is_plain:

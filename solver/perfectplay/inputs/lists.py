@@ -8,7 +8,6 @@ from perfectplay.inputs.rows import (
     InputWarning,
     Line,
     Row,
-    are_labelled,
     below_titles,
     is_comment,
     lines_of,
@@ -86,10 +85,7 @@ def table_in_file(text: str, has_numbers: bool, has_text: bool) -> list[str] | l
     if len(lines) == 1 and separator_of(lines) == ";" and re.search(r"[^\s;]\s*[,\s]\s*[^\s;]", lines[0].text):
         return split_nested(lines[0].text)
     rows = _unambiguous_rows(lines, has_numbers and not has_text)
-    cells = [row.filled() for row in (without_margin(rows) if has_numbers else rows)]
-    titles = [line for line in lines_of(text) if lines and line.number < lines[0].number]
-    has_labels = has_numbers and not has_text and bool(titles) and are_labelled(titles[-1], lines)
-    return [row[1:] for row in cells] if has_labels else cells
+    return [row.filled() for row in (without_margin(rows) if has_numbers else rows)]
 
 
 def _data_lines(text: str, has_numbers: bool, has_text: bool) -> list[Line]:

@@ -15,6 +15,7 @@ import attrs
 
 from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
 from perfectplay.inputs import lists
+from perfectplay.inputs.grids import grid_in_file
 from perfectplay.inputs.numbers import is_number, read_number
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
@@ -204,7 +205,9 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
         numeric = any(leaves)
         if value.startswith("@") and not depth:
             content = read_file(value[1:])
-            if nested:
+            if _is_a_row_of_numbers(item):
+                items = grid_in_file(content)
+            elif nested:
                 items = lists.table_in_file(content, has_numbers=numeric, has_text=not all(leaves))
             else:
                 items = lists.list_in_file(content, numeric)
@@ -212,6 +215,12 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
             items = lists.split_nested(value)
         else:
             items = lists.split_list(value, numeric)
+    elif _is_a_row_of_numbers(item) and hasattr(value, "to_numpy"):  # A pandas table would list its columns' names.
+        items = value.to_numpy().tolist()
+    elif isinstance(value, Mapping) and (
+        (_is_numeric(item) and depth > 0) or (_is_a_row_of_numbers(item) and _is_a_table(value))
+    ):
+        raise ParameterError(f"it must be a list of rows of numbers, and {brief(value, 40)} is a mapping")
     else:
         items = list(value) if isinstance(value, collections.abc.Iterable) else [value]
     kinds = arguments if origin is tuple and arguments and arguments[-1] is not ... else [item] * len(items)
@@ -219,6 +228,22 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
         raise ParameterError(f"it must have {len(kinds)} items, not {len(items)}")
     converted = (convert(each, kind, depth + 1) for each, kind in zip(items, kinds, strict=True))
     return frozenset(converted) if origin in (set, frozenset, collections.abc.Set) else tuple(converted)
+
+
+def _is_a_table(mapping: Mapping[object, object]) -> bool:
+    """Whether its values are rows, which a list of its keys would leave out."""
+    return any(isinstance(row, collections.abc.Iterable) for row in mapping.values())
+
+
+def _is_a_row_of_numbers(kind: Annotation) -> bool:
+    """Of any length, and with nothing else in it."""
+    origin: Annotation = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
+    if origin not in _SEQUENCES or not arguments or (origin is tuple and arguments[-1] is not ...):
+        return False
+    is_union = typing.get_origin(arguments[0]) in (typing.Union, types.UnionType)
+    choices = typing.get_args(arguments[0]) if is_union else arguments[:1]
+    return all(_is_numeric(each) and not typing.get_args(each) for each in choices)
 
 
 def _leaves(kind: Annotation) -> list[Annotation]:

@@ -98,8 +98,7 @@ def below_titles(lines: list[Line], with_text: bool = False) -> list[Line]:
         is_last = line is lines[count - 1]
         if _may_be_a_slip(line.text, is_last) or (with_text and is_last and _may_be_a_row(lines[: count + 1])):
             warnings.warn(f"line {line.number}, {brief(line.text)}, was skipped as a title", InputWarning, stacklevel=2)
-    has_no_corner = count and lines[count - 1].text[0] in _SEPARATORS and lines[count].text[0] not in _SEPARATORS
-    if has_no_corner and (with_text or not are_labelled(lines[count - 1], lines[count:])):
+    if count and lines[count - 1].text[0] in _SEPARATORS and lines[count].text[0] not in _SEPARATORS:
         raise ParameterError(
             f"line {lines[count - 1].number} has no header for the first column, which may only number the rows; "
             "remove that column, or give it a header"
@@ -107,15 +106,11 @@ def below_titles(lines: list[Line], with_text: bool = False) -> list[Line]:
     return lines[count:]
 
 
-def are_labelled(header: Line, lines: list[Line]) -> bool:
-    """Whether each row of numbers begins with a word. Without a header for each column, the first might be that."""
-
-    def is_label(cell: str) -> bool:
-        is_number_like = MISSING_NUMBER.fullmatch(cell) or is_number(cell.translate(_LOOKS_LIKE_DIGITS))
-        return cell[0].isalpha() and not is_number_like
-
-    rows, headers = [_cells_of(line.text) for line in lines], len(_cells_of(header.text))
-    return headers > 1 and all(len(row) > 1 and is_label(row[0]) for row in rows) and len(rows[0]) - headers in (0, 1)
+def is_word(cell: str) -> bool:
+    """It begins with a letter, and cannot be a number that is missing or mistyped."""
+    return (
+        cell[:1].isalpha() and not MISSING_NUMBER.fullmatch(cell) and not is_number(cell.translate(_LOOKS_LIKE_DIGITS))
+    )
 
 
 def _cells_of(text: str) -> list[str]:

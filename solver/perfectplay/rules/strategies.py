@@ -38,8 +38,8 @@ class Strategy:
         """For one player of a simultaneous game. Its moves are that player's own."""
         if not takes(self.function, 3):
             raise ParameterError(
-                f"the strategy {self.name!r} must take (game, state, player), since {type(self.game).__name__} has "
-                "simultaneous moves"
+                f"the strategy {self.name!r} does not apply to {type(self.game).__name__}, which has simultaneous "
+                "moves; there, a strategy must take (game, state, player)"
             )
         return Strategy(self.game, self.name, _Seated(self.function, player).choose, self.may_draw)
 

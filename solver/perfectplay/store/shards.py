@@ -38,7 +38,7 @@ class _UnboundedTotal(NamedTuple):
     cycle: list[int]
 
 
-class _MixPair(NamedTuple):
+class _CycleMixes(NamedTuple):
     """A state on a cycle that has a matrix."""
 
     place: int
@@ -49,7 +49,7 @@ class _MixPair(NamedTuple):
 class _Entries(NamedTuple):
     mixed: list[_Mix]
     unbounded: list[_UnboundedTotal]
-    mixes: list[_MixPair]
+    mixes: list[_CycleMixes]
 
 
 class Extras(NamedTuple):
@@ -103,7 +103,7 @@ def pack_results(
         bundle |= _texts(" ".join(map(to_text, row)).encode() for row in results.arrays.value[:count].tolist())
     mixed = [_mix_entry(graph, state, weights, numbers) for state, weights in results.mixed.items()]
     unbounded = [_unbounded_entry(state, total, numbers) for state, total in results.unbounded.items() if state < count]
-    mixes = [_pair_entry(graph, state, by_place, numbers) for state, by_place in results.mixes.items()]
+    mixes = [_pair_entry(graph, state, by_place, numbers) for state, by_place in results.cycle_mixes.items()]
     return bundle | _packed_extras(_Entries(mixed, unbounded, mixes))
 
 
@@ -130,10 +130,10 @@ def _unbounded_entry(state: int, total: Unbounded, numbers: Array | None) -> _Un
     return _UnboundedTotal(state, gain, bias, list(total.drift), cycle)
 
 
-def _pair_entry(graph: Graph, state: int, by_place: Mixes, numbers: Array | None) -> _MixPair:
+def _pair_entry(graph: Graph, state: int, by_place: Mixes, numbers: Array | None) -> _CycleMixes:
     by_colour = colouring_in(graph, state, numbers).by_colour(by_place)
     first, second = ([[colour, codec.number_to_json(weight)] for colour, weight in mix.items()] for mix in by_colour)
-    return _MixPair(state, first, second)
+    return _CycleMixes(state, first, second)
 
 
 def _packed_extras(entries: _Entries) -> Bundle:
@@ -148,7 +148,7 @@ def _entries_of(bundle: Bundle) -> _Entries:
     return _Entries(
         mixed=list(map(_Mix._make, document.get("mixed", ()))),
         unbounded=list(map(_UnboundedTotal._make, document.get("unbounded", ()))),
-        mixes=list(map(_MixPair._make, document.get("mixes", ()))),
+        mixes=list(map(_CycleMixes._make, document.get("mixes", ()))),
     )
 
 

@@ -77,7 +77,7 @@ class Resolution:
             self._look_into(differs | self._leading_to(differs) | is_mistimed | self._differing_policies(), is_mistimed)
             if differs.any() and not self._inspector.excuses_ties:
                 raise self._other_value(self.order.states[differs[self.order.states]])
-        elif self.order.has_cycles:
+        elif self.order.has_cycles or self.graph.simultaneous:
             self._look_into(self._differing_policies() & ~self._confirmed_mixes(), is_mistimed)
         self._compare_nim_values()
         return not differs.any()

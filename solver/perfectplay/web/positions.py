@@ -8,6 +8,7 @@ from typing import NamedTuple
 from perfectplay.analysis import documents
 from perfectplay.analysis.documents import Document
 from perfectplay.answers.policy import with_sets_rebuilt
+from perfectplay.answers.wording import mover_name
 from perfectplay.errors import LimitError, brief
 from perfectplay.explore.state_list import StateList
 from perfectplay.formatting import exact_text, printable
@@ -109,7 +110,7 @@ class Positions:
             "id": position,
             "state": text,
             "board": board and board._asdict(),
-            "mover": documents.mover_name(mover),
+            "mover": mover_name(mover),
             "payoffs": None if branches else self._vector(view.payoff(state)),
             "moves": [moves[move] for move in dict.fromkeys([*(results.of_moves if results else ()), *moves])],
             **({"sides": self._sides(state, results.of_sides)} if results and any(results.of_sides) else {}),

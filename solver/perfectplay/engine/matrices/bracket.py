@@ -4,15 +4,15 @@ import numpy as np
 
 from perfectplay.engine.discounting import undiscounted
 from perfectplay.engine.effort import Effort
-from perfectplay.engine.matrices.cycle import Cycles, Strategy
-from perfectplay.engine.matrices.pieces import Piece, SolveComponents, as_zero_sum, piece_of
+from perfectplay.engine.matrices.cycle import Cycles, MixByState
+from perfectplay.engine.matrices.subgames import SolveComponents, Subgame, as_zero_sum, subgame_of
 from perfectplay.engine.results import EPSILON, RISES, TIE, GraphResults, Mixes
 from perfectplay.errors import NotExactError, UnsolvableError
 from perfectplay.graph import Graph
 from perfectplay.jit import Array
 
 
-def guarantee(cycles: Cycles, player: int, strategy: Strategy) -> Array:
+def guarantee(cycles: Cycles, player: int, strategy: MixByState) -> Array:
     """By state: a proved bound on the least that the strategy gets for its player. It may be infinite."""
     try:
         results = cycles.against(*((strategy, None) if player == 0 else (None, strategy)))
@@ -33,13 +33,13 @@ def falling_short(
     graph: Graph, results: GraphResults, states: Array, mixes: dict[int, Mixes], solve: SolveComponents, effort: Effort
 ) -> int | None:
     """One of these states in which the mixes do not guarantee the given results, if there is one."""
-    whole = Piece(*undiscounted(graph, results), str)
+    whole = Subgame(*undiscounted(graph, results), str)
     zero_sum, value, error = as_zero_sum(whole), results.arrays.value[:, 0], results.arrays.error
     zero_sum.results.arrays.value[: len(value)] = np.column_stack([value, -value])
-    cycles = Cycles(piece_of(zero_sum, states), solve, effort)
+    cycles = Cycles(subgame_of(zero_sum, states), solve, effort)
     slack = 2 * error[states] + TIE * abs(value[states]).max() if results.in_floats else 0
     for player, sign in enumerate((1, -1)):
-        strategy: Strategy = [mixes[state][player] if state in mixes else {0: 1} for state in states.tolist()]
+        strategy: MixByState = [mixes[state][player] if state in mixes else {0: 1} for state in states.tolist()]
         for state in states[guarantee(cycles, player, strategy) < sign * value[states] - slack][:1].tolist():
             return int(state)
     return None
@@ -50,9 +50,9 @@ class Bracket:
 
     def __init__(self, cycles: Cycles, component: Array) -> None:
         self._cycles, self._component = cycles, component
-        self.strategies: tuple[Strategy, Strategy] = [{0: 1}] * cycles.size, [{0: 1}] * cycles.size
+        self.strategies: tuple[MixByState, MixByState] = [{0: 1}] * cycles.size, [{0: 1}] * cycles.size
         self.least = np.full((2, cycles.size), -np.inf, cycles.beyond.dtype)  # By player and state.
-        self._tried: tuple[list[Strategy], list[Strategy]] = [], []
+        self._tried: tuple[list[MixByState], list[MixByState]] = [], []
 
     @property
     def width(self) -> Array:
@@ -61,7 +61,7 @@ class Bracket:
             width = -(self.least[0] + self.least[1])
         return np.where((abs(self.least) == np.inf).any(axis=0), np.inf, width)
 
-    def offer(self, player: int, strategy: Strategy) -> None:
+    def offer(self, player: int, strategy: MixByState) -> None:
         if strategy in self._tried[player]:
             return
         self._tried[player].append(strategy)

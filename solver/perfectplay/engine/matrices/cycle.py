@@ -8,26 +8,26 @@ from attrs import evolve
 
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.matrices.in_floats import Shapes
-from perfectplay.engine.matrices.pieces import Piece, SolveComponents, solved_as_turns
+from perfectplay.engine.matrices.subgames import SolveComponents, Subgame, solved_as_turns
 from perfectplay.engine.results import GraphResults, Mixes, as_floats, terms_of
 from perfectplay.graph import Edges, Graph, odds_places, offsets, owners, shape_of
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
-from perfectplay.rules.numbers import Exact
+from perfectplay.rules.numbers import Exact, to_float
 
-Strategy: TypeAlias = list[dict[int, Exact]]
+MixByState: TypeAlias = list[dict[int, Exact]]
 """One player's mix in each state, by place."""
 
 _BYTES_PER_BRANCH = 700  # At most, with a game for one player and the general method on it.
 
 
 class Cycles:
-    """`piece` is from `piece_of`. Its moves are the cells."""
+    """`subgame` is from `subgame_of`. Its moves are the cells."""
 
-    def __init__(self, piece: Piece, solve: SolveComponents, effort: Effort) -> None:
-        require_memory(_BYTES_PER_BRANCH * piece.graph.work)
-        self.piece, self.effort, self._solve = piece, effort, solve
-        self.edges, self.size = piece.graph.edges, len(piece.graph)
+    def __init__(self, subgame: Subgame, solve: SolveComponents, effort: Effort) -> None:
+        require_memory(_BYTES_PER_BRANCH * subgame.graph.work)
+        self.subgame, self.effort, self._solve = subgame, effort, solve
+        self.edges, self.size = subgame.graph.edges, len(subgame.graph)
         rows, columns = shape_of(self.edges.mover, np.diff(self.edges.first_move))
         self.shapes = Shapes.of(rows, columns)
         self.state_of_cell, self.cell_of_branch = owners(self.edges.first_move), owners(self.edges.first_branch)
@@ -40,8 +40,10 @@ class Cycles:
 
     @functools.cached_property
     def _exact_branches(self) -> tuple[Array, Array]:
-        terms = terms_of(self.piece.graph, object)
-        return terms.probability[odds_places(self.edges, self.piece.graph.numbers)], terms.vectors[self.edges.reward, 0]
+        terms = terms_of(self.subgame.graph, object)
+        return terms.probability[odds_places(self.edges, self.subgame.graph.numbers)], terms.vectors[
+            self.edges.reward, 0
+        ]
 
     @property
     def probability(self) -> Array:
@@ -56,7 +58,19 @@ class Cycles:
     @property
     def beyond(self) -> Array:
         """Player 0's values on the boundary."""
-        return self.piece.results.arrays.value[self.size :, 0]
+        return self.subgame.results.arrays.value[self.size :, 0]
+
+    @property
+    def endless(self) -> float:
+        """Player 0's payoff, if it is finite; else 0."""
+        graph = self.subgame.graph
+        return to_float(graph.numbers.vectors[graph.endless][0])
+
+    def payment_sizes(self) -> Array:
+        """Of the rewards, the endless payoff and the values that branches leave for, but for those that are 0."""
+        leaving = self.edges.target[self.edges.target >= self.size] - self.size
+        sizes: Array = abs(as_floats(np.concatenate([self.reward, self.beyond[leaving], [self.endless]])))
+        return sizes.compress(sizes != 0)
 
     def exact_cells(self, value: Array) -> Array:
         """What each is worth to player 0, if the states have these values."""
@@ -65,22 +79,22 @@ class Cycles:
 
     def in_floats(self) -> "Cycles":
         """The same, with its boundary rounded. That is not counted as an error."""
-        arrays = self.piece.results.arrays
+        arrays = self.subgame.results.arrays
         results = GraphResults(arrays._replace(value=as_floats(arrays.value), error=np.zeros(len(arrays.value))))
-        return Cycles(self.piece._replace(results=results), self._solve, self.effort)
+        return Cycles(self.subgame._replace(results=results), self._solve, self.effort)
 
-    def mixes_by_state(self, first: Strategy, second: Strategy) -> dict[int, Mixes]:
+    def mixes_by_state(self, first: MixByState, second: MixByState) -> dict[int, Mixes]:
         """Of the states in which somebody has a choice."""
         return {
             state: (first[state], second[state])
             for state in np.flatnonzero(np.diff(self.edges.first_move) > 1).tolist()
         }
 
-    def against(self, first: Strategy | None, second: Strategy | None) -> GraphResults:
+    def against(self, first: MixByState | None, second: MixByState | None) -> GraphResults:
         """Solves what is left of the game if the players keep to these. One who has None replies as well as can be."""
-        return solved_as_turns(self.piece, self._fixed((first, second)), self._solve, self.effort)
+        return solved_as_turns(self.subgame, self._fixed((first, second)), self._solve, self.effort)
 
-    def _fixed(self, strategies: tuple[Strategy | None, Strategy | None]) -> Graph:
+    def _fixed(self, strategies: tuple[MixByState | None, MixByState | None]) -> Graph:
         edges, weight = self.edges, np.ones(len(self.state_of_cell), object)
         mover, first_move, move_of_cell = 0, np.arange(self.size + 1, dtype=np.int32), self.state_of_cell
         for player, strategy in enumerate(strategies):
@@ -92,7 +106,7 @@ class Cycles:
         branches = branches[np.argsort(move_of_cell[self.cell_of_branch[branches]], kind="stable")]
         cells = self.cell_of_branch[branches]
         first_branch = offsets(np.bincount(move_of_cell[cells]))
-        chances, numbers = (weight[cells] * self.probability[branches]).tolist(), self.piece.graph.numbers.copy()
+        chances, numbers = (weight[cells] * self.probability[branches]).tolist(), self.subgame.graph.numbers.copy()
         odds = [
             numbers.exact_odds_id(tuple(chances[first:end]))
             for first, end in zip(first_branch[:-1].tolist(), first_branch[1:].tolist(), strict=True)
@@ -106,9 +120,9 @@ class Cycles:
             edges.target[branches],
             edges.reward[branches],
         )
-        return evolve(self.piece.graph, edges=fixed, numbers=numbers)
+        return evolve(self.subgame.graph, edges=fixed, numbers=numbers)
 
-    def _spread(self, player: int, strategy: Strategy) -> Array:
+    def _spread(self, player: int, strategy: MixByState) -> Array:
         """By own move."""
         weights = np.zeros(self.first_own[player][-1], object)
         for first, mix in zip(self.first_own[player].tolist(), strategy, strict=False):

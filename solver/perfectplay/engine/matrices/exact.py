@@ -22,7 +22,7 @@ class Optimum(NamedTuple):
 
 
 def solve_exactly(matrix: Array, effort: Effort) -> Optimum:
-    """Its entries are exact numbers. Where one move is optimal by itself, it is the first such."""
+    """Its entries are exact numbers. Where a pair of single moves is optimal, it is the first such."""
     worst_in_row, worst_in_column = matrix.min(axis=1), matrix.max(axis=0)
     row, column = int(worst_in_row.argmax()), int(worst_in_column.argmin())
     if worst_in_row[row] == worst_in_column[column]:

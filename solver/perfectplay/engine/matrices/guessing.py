@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from perfectplay.engine.matrices.cycle import Cycles, Strategy
-from perfectplay.engine.matrices.exact import solve_exactly
+from perfectplay.engine.matrices.cycle import Cycles, MixByState
+from perfectplay.engine.matrices.exact import Optimum, solve_exactly
 from perfectplay.engine.results import as_fractions
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import Exact, fraction
@@ -29,8 +29,13 @@ def simplest_within(number: Exact, tolerance: Exact) -> Exact:
             return fraction(*last)
 
 
-def in_simple_fractions(strategy: Strategy) -> Strategy | None:
-    """None unless every weight is very near to one."""
+def is_simple(number: float) -> bool:
+    """Whether it is very near to a fraction with a small denominator."""
+    return bool(simplest_within(fraction(number), fraction(_NEAR / 100)).denominator <= _SIMPLE_DENOMINATOR)
+
+
+def in_simple_fractions(strategy: MixByState) -> MixByState | None:
+    """None unless every weight is very near to such a fraction."""
     simple = []
     for mix in strategy:
         weights = {place: near for place, weight in mix.items() if (near := simplest_within(weight, fraction(_NEAR)))}
@@ -40,15 +45,32 @@ def in_simple_fractions(strategy: Strategy) -> Strategy | None:
     return simple
 
 
-def optimal_at(cycles: Cycles, value: Array) -> tuple[Array, Strategy, Strategy]:
-    """Solves each state's matrix, with these values after it."""
+def strategies_if_right(cycles: Cycles, value: Array) -> Iterator[tuple[MixByState, MixByState]]:
+    """Optimal mixes, if each of these values is that of its state's matrix. Whether they make progress is not known."""
+    matrices, optima = _solved_matrices(cycles, value)
+    if all(optimum.value == own for optimum, own in zip(optima, value, strict=True)):
+        first, second = ([optimum.mixes[player] for optimum in optima] for player in (0, 1))
+        yield first, second
+        yield (
+            [_widened(mix, matrix >= own) for mix, matrix, own in zip(first, matrices, value, strict=True)],
+            [_widened(mix, own >= matrix.T) for mix, matrix, own in zip(second, matrices, value, strict=True)],
+        )
+
+
+def _widened(mix: dict[int, Exact], is_as_good: Array) -> dict[int, Exact]:
+    """With a share for each move that is optimal by itself, since any of them may be the one that makes progress."""
+    safe = np.flatnonzero(is_as_good.all(axis=1)).tolist()
+    return {place: fraction(mix.get(place, 0) + (place in safe)) / (1 + len(safe)) for place in sorted({*mix, *safe})}
+
+
+def _solved_matrices(cycles: Cycles, value: Array) -> tuple[list[Array], list[Optimum]]:
+    """Each state's, with these values after it."""
     cells = cycles.exact_cells(value)
-    optima = [solve_exactly(cycles.shapes.matrix(cells, state), cycles.effort) for state in range(cycles.size)]
-    first, second = ([optimum.mixes[player] for optimum in optima] for player in (0, 1))
-    return np.array([optimum.value for optimum in optima], object), first, second
+    matrices = [cycles.shapes.matrix(cells, state) for state in range(cycles.size)]
+    return matrices, [solve_exactly(matrix, cycles.effort) for matrix in matrices]
 
 
-def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> Iterator[tuple[Strategy, Strategy]]:
+def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> Iterator[tuple[MixByState, MixByState]]:
     """Those for simple values close to `near`, if each of these is the value of its state's matrix.
 
     Between guesses, a step of Newton's method in fractions doubles the number of right digits.
@@ -59,19 +81,19 @@ def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> I
     given_bits = max(number.numerator.bit_length() + number.denominator.bit_length() for number in given)
     while True:
         guess = np.array([simplest_within(number, scale * fraction(1, 2**bits)) for number in value], object)
-        again, first, second = optimal_at(cycles, guess)
-        if (again == guess).all():
-            yield first, second
+        yield from strategies_if_right(cycles, guess)
         if largest_component > MOST_SHARPENED or bits > min(_MOST_BITS, _SPARE_BITS + _BITS_PER_GIVEN_BIT * given_bits):
             return
         bits += bits * 3 // 4
-        results = cycles.against(_rounded(first, 2 * bits), _rounded(second, 2 * bits))
+        _, optima = _solved_matrices(cycles, guess)
+        first, second = (_rounded([optimum.mixes[player] for optimum in optima], 2 * bits) for player in (0, 1))
+        results = cycles.against(first, second)
         if results.unbounded:
             return
         value = results.arrays.value[: cycles.size, 0]
 
 
-def _rounded(strategy: Strategy, bits: int) -> Strategy:
+def _rounded(strategy: MixByState, bits: int) -> MixByState:
     rounded = []
     for mix in strategy:
         weights: dict[int, Exact] = {place: fraction(weight * 2**bits // 1, 2**bits) for place, weight in mix.items()}

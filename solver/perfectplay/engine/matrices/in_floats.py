@@ -1,4 +1,4 @@
-"""Solves many matrix games in floats: by the kernel, and exactly where that falls short."""
+"""Solves many matrix games in floats, and tells where that has fallen short."""
 
 from typing import NamedTuple
 

@@ -15,7 +15,6 @@ from perfectplay.engine.matrices.cycle import Cycles
 from perfectplay.engine.matrices.in_floats import approximate
 from perfectplay.engine.results import EPSILON, as_floats
 from perfectplay.jit import Array
-from perfectplay.rules.numbers import to_float
 
 LARGEST_DENSE = 150  # States. More are solved by sparse elimination.
 
@@ -23,7 +22,6 @@ _FIRST_STOPPING, _LEAST_STOPPING = 0.25, 1e-14
 _LONGEST_STRIDE, _SHORTEST_STRIDE = 3.0, 0.01  # In powers of ten.
 _MOST_STRIDES, _MOST_STEPS = 120, 16
 _SETTLED, _NOISE = 64, 4  # Residuals, in roundings.
-_LEAST_SCALE = 1e-200
 _PENALTY = 1e4  # Stands for an infinite endless payoff, as a multiple of the largest payment.
 _MANY_CELLS = 1000  # From so many on, machine code is worth loading.
 
@@ -35,19 +33,19 @@ class Estimate(NamedTuple):
 
 
 class Newton:
-    def __init__(self, cycles: Cycles) -> None:
-        graph, edges = cycles.piece.graph, cycles.edges
-        self._cycles, self._lasts = cycles, can_last(graph)
-        self._probability, self._reward, self._beyond = (
-            as_floats(cycles.probability),
-            as_floats(cycles.reward),
-            cycles.beyond,
+    """Payments are taken to be no further from 0 than `ceiling`, so that a huge penalty does not swamp the rest."""
+
+    def __init__(self, cycles: Cycles, ceiling: float) -> None:
+        graph, edges = cycles.subgame.graph, cycles.edges
+        self._cycles, self._lasts, self._probability = cycles, can_last(graph), as_floats(cycles.probability)
+        self._reward, self._beyond = (
+            as_floats(each).clip(-ceiling, ceiling) for each in (cycles.reward, cycles.beyond)
         )
         self._state_of_branch, self._stays = cycles.state_of_cell[cycles.cell_of_branch], edges.target < cycles.size
-        self.endless = to_float(graph.numbers.vectors[graph.endless][0]) if self._lasts else 0.0
-        self.scale = max(abs(self._reward).max(), abs(self._beyond).max(initial=0), abs(self.endless), _LEAST_SCALE)
+        self._scale = ceiling
+        self.endless = min(max(cycles.endless, -ceiling), ceiling) if self._lasts else 0.0
         if graph.endless_signs and self._lasts:
-            self.endless = graph.endless_signs[0] * _PENALTY * self.scale
+            self.endless = graph.endless_signs[0] * _PENALTY * ceiling
 
     def estimates(self) -> Iterator[Estimate]:
         """With less and less stopping, as far as it can follow. There is always one."""
@@ -74,7 +72,7 @@ class Newton:
             row_mix, column_mix, _ = approximate(cycles.shapes, gains, len(gains) >= _MANY_CELLS)
             weight = row_mix[cycles.own_of_cell[0]] * column_mix[cycles.own_of_cell[1]]
             residual = np.add.reduceat(weight * gains, cycles.shapes.first_cell[:-1])
-            rounding = EPSILON * max(self.scale, abs(value).max())
+            rounding = EPSILON * max(self._scale, abs(value).max())
             if abs(residual).max() <= _SETTLED * rounding:
                 # One more step may make it more accurate.
                 is_final, settled = settled or not residual.any(), Estimate(stopping, value, (row_mix, column_mix))

@@ -7,13 +7,13 @@ from perfectplay.cores import one_blas_thread
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.matrices.backward import Induction
 from perfectplay.engine.matrices.opposed import opposed_sums
-from perfectplay.engine.matrices.pieces import (
-    Piece,
+from perfectplay.engine.matrices.subgames import (
     SolveComponents,
+    Subgame,
     as_zero_sum,
     not_finite,
-    piece_of,
     solved_as_turns,
+    subgame_of,
 )
 from perfectplay.engine.order import Order, labels_in
 from perfectplay.engine.results import EPSILON, GraphResults, Show
@@ -25,7 +25,7 @@ def solve_simultaneous(
     graph: Graph, order: Order, results: GraphResults, effort: Effort, show: Show, solve: SolveComponents
 ) -> None:
     """Fills in the results of the graph's own states."""
-    whole, count = Piece(graph, results, show), len(graph)
+    whole, count = Subgame(graph, results, show), len(graph)
     has_matrix = bool((graph.edges.mover >= LEAST_COLUMNS).any())
     if has_matrix and results.unbounded:
         branch = (graph.edges.target == min(results.unbounded)).argmax()
@@ -45,13 +45,13 @@ def solve_simultaneous(
             error += 2 * sums.doubt + 2 * EPSILON * (abs(value).sum(axis=1) + error)
 
 
-def _solve_zero_sum(whole: Piece, order: Order, solve: SolveComponents, effort: Effort) -> None:
+def _solve_zero_sum(whole: Subgame, order: Order, solve: SolveComponents, effort: Effort) -> None:
     graph, induction = whole.graph, Induction(whole.graph, whole.results, effort)
     effort.done, effort.total = 0, len(graph)
     if not order.has_cycles:
         induction.solve(order.states)
         return
-    from perfectplay.engine.matrices.cycles import solve_cycles
+    from perfectplay.engine.matrices.cycle_solver import solve_cycles
 
     labels, wave = labels_in(order), np.zeros(len(graph), np.int32)
     _number_waves.sized(graph.work)(first_edges(graph.edges), graph.edges.target, order, wave)
@@ -60,16 +60,16 @@ def _solve_zero_sum(whole: Piece, order: Order, solve: SolveComponents, effort: 
     for states in np.split(by_wave, np.cumsum(np.bincount(wave))[:-1]):
         cyclic = np.sort(states[labels[states] >= 0])
         if len(members := cyclic[~has_matrix[cyclic]]):
-            piece = piece_of(whole, members)
-            found = solved_as_turns(piece, piece.graph, solve, effort)
+            subgame = subgame_of(whole, members)
+            found = solved_as_turns(subgame, subgame.graph, solve, effort)
             if found.unbounded:
-                raise not_finite(piece.show(min(found.unbounded)))
+                raise not_finite(subgame.show(min(found.unbounded)))
             _copy_results(found, whole.results, members)
         if len(members := cyclic[has_matrix[cyclic]]):
-            piece = piece_of(whole, members)
+            subgame = subgame_of(whole, members)
             with one_blas_thread():
-                solve_cycles(piece, labels[members], solve, effort)
-            _copy_results(piece.results, whole.results, members)
+                solve_cycles(subgame, labels[members], solve, effort)
+            _copy_results(subgame.results, whole.results, members)
         effort.done += len(cyclic)
         induction.solve(states[labels[states] < 0])
 
@@ -100,4 +100,4 @@ def _copy_results(found: GraphResults, into: GraphResults, states: Array) -> Non
     for array, filled in zip(into.arrays, found.arrays, strict=True):
         if len(array):
             array[states] = filled[: len(states)]
-    into.mixes |= {int(states[state]): mixes for state, mixes in found.mixes.items()}
+    into.cycle_mixes |= {int(states[state]): mixes for state, mixes in found.cycle_mixes.items()}

@@ -31,9 +31,8 @@ def view_of(game: AnyRules, exact: Exactness = False) -> View:
     check_members(game, kind, KINDS)
     warn_of_unused_methods(game)
     if not defines(game, "moves") and not defines(game, "transitions"):
-        raise RulesError(
-            f"{type(game).__name__} must define moves(state{', player' * (kind.base is SimultaneousGame)})"
-        )
+        arguments = "state, player" if kind.base is SimultaneousGame else "state"
+        raise RulesError(f"{type(game).__name__} must define moves({arguments})")
     view = kind.view(game, exact)
     if factor != 1:
         view.apply_discount(factor)

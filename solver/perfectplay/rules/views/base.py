@@ -112,7 +112,7 @@ class View:
         self.calls = Caller(game)
 
     @property
-    def movers(self) -> int:
+    def mover_limit(self) -> int:
         """An expansion's mover is CHANCE, or less than this."""
         return self.players
 

@@ -59,7 +59,7 @@ class SimultaneousView(PayingView):
         self.methods = Methods(pairing.pairs, game.payoffs, turn=pairing.mover, **optional)
 
     @property
-    def movers(self) -> int:
+    def mover_limit(self) -> int:
         return MOST_COLUMNS + 1
 
     def obstacle_to_search(self) -> str:

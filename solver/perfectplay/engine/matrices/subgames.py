@@ -19,13 +19,13 @@ SolveComponents = Callable[[Graph, Order, GraphResults, Effort, Show], None]
 """The engine's own method, which is handed the games of turns that come up here."""
 
 
-class Piece(NamedTuple):
+class Subgame(NamedTuple):
     graph: Graph
     results: GraphResults  # Those of the boundary are given.
     show: Show
 
 
-def piece_of(whole: Piece, states: Array) -> Piece:
+def subgame_of(whole: Subgame, states: Array) -> Subgame:
     """These states, which are in rising order, with those that they lead to as the boundary."""
     edges = edges_of(whole.graph.edges, states)
     place = states.searchsorted(edges.target)
@@ -35,23 +35,23 @@ def piece_of(whole: Piece, states: Array) -> Piece:
     numbers = np.concatenate([states, boundary])
     arrays = ResultArrays(*(array[numbers] if len(array) else array for array in whole.results.arrays))
     graph = evolve(whole.graph, edges=edges._replace(target=place.astype(np.int32)))
-    return Piece(graph, GraphResults(arrays), lambda index: whole.show(int(numbers[index])))
+    return Subgame(graph, GraphResults(arrays), lambda index: whole.show(int(numbers[index])))
 
 
-def solved_as_turns(piece: Piece, graph: Graph, solve: SolveComponents, effort: Effort) -> GraphResults:
-    """For a graph with no matrix, over the same states and boundary as the piece."""
+def solved_as_turns(subgame: Subgame, graph: Graph, solve: SolveComponents, effort: Effort) -> GraphResults:
+    """For a graph with no matrix, over the same states and boundary as the subgame."""
     graph = evolve(graph, edges=simplified(graph.edges), simultaneous=False)
-    results = GraphResults(ResultArrays(*map(np.copy, piece.results.arrays)))
+    results = GraphResults(ResultArrays(*map(np.copy, subgame.results.arrays)))
     for array in results.arrays:
         array[: len(graph)] = 0
     with effort.aside():
-        solve(graph, solving_order(first_edges(graph.edges), graph.edges.target), results, effort, piece.show)
+        solve(graph, solving_order(first_edges(graph.edges), graph.edges.target), results, effort, subgame.show)
     return results
 
 
-def repaid(piece: Piece, payments: Callable[[Exact, Exact], tuple[Exact, ...]]) -> Piece:
+def repaid(subgame: Subgame, payments: Callable[[Exact, Exact], tuple[Exact, ...]]) -> Subgame:
     """With a linear function of each pair of payments in its place, and of each value on the boundary."""
-    graph, given = piece.graph, piece.results.arrays
+    graph, given = subgame.graph, subgame.results.arrays
     players = len(payments(0, 0))
     numbers = graph.numbers.for_players(players)
     index = np.array([numbers.vector_id(payments(*vector)) for vector in graph.numbers.vectors], np.int32)
@@ -60,14 +60,16 @@ def repaid(piece: Piece, payments: Callable[[Exact, Exact], tuple[Exact, ...]]) 
     arrays = blank_arrays(len(given.value), players, given.value.dtype)
     arrays.value[len(graph) :] = np.column_stack(payments(*given.value[len(graph) :].T))
     arrays.error[:] = given.error
-    return Piece(
-        evolve(graph, edges=edges, numbers=numbers, endless=int(index[graph.endless])), GraphResults(arrays), piece.show
+    return Subgame(
+        evolve(graph, edges=edges, numbers=numbers, endless=int(index[graph.endless])),
+        GraphResults(arrays),
+        subgame.show,
     )
 
 
-def as_zero_sum(piece: Piece) -> Piece:
+def as_zero_sum(subgame: Subgame) -> Subgame:
     """Player 1 pays whatever player 0 gets."""
-    return repaid(piece, lambda first, _: (first, -first))
+    return repaid(subgame, lambda first, _: (first, -first))
 
 
 def not_finite(state: str) -> UnsolvableError:
