@@ -202,3 +202,9 @@ def test_words_that_a_parameter_can_read_are_no_labels(tmp_path):
 
     (path := tmp_path / "table.csv").write_text("left,cost,prize\nnone,1,2\nnone,3,4\n")
     assert build(Sparse, {"rows": f"@{path}"}).rows == ((None, 1, 2), (None, 3, 4))
+
+
+def test_a_row_of_totals_is_refused(tmp_path):
+    (path := tmp_path / "table.csv").write_text(",left,right\nup,0,-1\ndown,1,0\nTotal,1,-1\n")
+    with pytest.raises(pp.ParameterError, match="'Total', may only sum up"):
+        pp.make("matrix", table=f"@{path}")

@@ -9,6 +9,7 @@ from perfectplay.inputs import lists
 from perfectplay.inputs.numbers import is_number
 from perfectplay.inputs.rows import InputWarning, Row, is_word, lines_of, rows_of
 
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _LEAST_COUNTED = 3  # Columns, or rows: in a smaller grid, numbers that count up are no sign of labels.
 
 
@@ -35,6 +36,8 @@ def _inside_labels(rows: list[Row]) -> list[list[str]] | None:
             f"line {first.line.number} begins with the label {brief(first.cells[0])}; remove the labels, or give "
             "every row a label and every column a header, in words"
         )
+    for label in filter(_SUMMARY.fullmatch, (labelled[-1].cells[0], header[-1])):
+        raise ParameterError(f"the last row or column, {brief(label)}, may only sum up the others; remove or rename it")
     return [row.filled()[1:] for row in labelled]
 
 
