@@ -278,3 +278,10 @@ def test_a_penalty_for_a_forbidden_move_on_a_cycle(penalty):
 def test_numbers_beyond_floats_on_a_cycle(exactness):
     with pytest.raises(pp.UnsolvableError, match="too large for floats"):
         pp.solve(loop((1, 0), (0, 10**400), (0, 10**400), (0, 0)), exact=exactness)
+
+
+@pytest.mark.parametrize(("seed", "size", "discount"), [(466716, 6, 0.999), (8, 11, 0.99999)])
+def test_games_in_which_newtons_steps_go_round(seed, size, discount):
+    game = pp.discounted(evolve(random_game(seed, size, cycles=True), total=0), discount)
+    solution = pp.solve(game, exact=False)
+    assert max(gains_against(game, solution, exact=True)) <= solution.deviation_bound < 1e-9 / (1 - discount)

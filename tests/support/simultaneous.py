@@ -192,17 +192,17 @@ def random_game(seed, size=6, *, cycles=False, rewards=True, widest=4):
 def highs_value(matrix):
     from scipy.optimize import linprog
 
-    rows, columns = np.shape(matrix)
+    (rows, columns), scale = np.shape(matrix), np.abs(matrix).max() or 1  # Its tolerances are absolute.
     found = linprog(
         [0] * rows + [-1],
-        A_ub=np.column_stack([-np.array(matrix, float).T, np.ones(columns)]),
+        A_ub=np.column_stack([-np.array(matrix, float).T / scale, np.ones(columns)]),
         b_ub=np.zeros(columns),
         A_eq=[[1] * rows + [0]],
         b_eq=[1],
         bounds=[(0, None)] * rows + [(None, None)],
         method="highs",
     )
-    return -found.fun
+    return -found.fun * scale
 
 
 def shapley_value(game, state, value_of, discount=1):

@@ -14,13 +14,15 @@ from perfectplay.engine.end_components import can_last
 from perfectplay.engine.matrices.cycle import Cycles
 from perfectplay.engine.matrices.in_floats import approximate
 from perfectplay.engine.results import EPSILON, as_floats
+from perfectplay.graph import owners
 from perfectplay.jit import Array
 
 LARGEST_DENSE = 150  # States. More are solved by sparse elimination.
 
 _FIRST_STOPPING, _LEAST_STOPPING = 0.25, 1e-14
 _LONGEST_STRIDE, _SHORTEST_STRIDE = 3.0, 0.01  # In powers of ten.
-_MOST_STRIDES, _MOST_STEPS = 120, 16
+_LEAST_STOPPING_TO_CLIMB = 1e-8  # Below this, steps fail by rounding.
+_MOST_STRIDES, _MOST_STEPS, _MOST_CLIMBS = 200, 16, 512
 _SETTLED, _NOISE = 64, 4  # Residuals, in roundings.
 _PENALTY = 1e4  # Stands for an infinite endless payoff, as a multiple of the largest payment.
 _MANY_CELLS = 1000  # From so many on, machine code is worth loading.
@@ -42,7 +44,7 @@ class Newton:
             as_floats(each).clip(-ceiling, ceiling) for each in (cycles.reward, cycles.beyond)
         )
         self._state_of_branch, self._stays = cycles.state_of_cell[cycles.cell_of_branch], edges.target < cycles.size
-        self._scale = ceiling
+        self._scale, self._is_large = ceiling, len(cycles.state_of_cell) >= _MANY_CELLS
         self.endless = min(max(cycles.endless, -ceiling), ceiling) if self._lasts else 0.0
         if graph.endless_signs and self._lasts:
             self.endless = graph.endless_signs[0] * _PENALTY * ceiling
@@ -52,12 +54,18 @@ class Newton:
         latest = self._settled(1.0, np.full(self._cycles.size, self.endless))
         assert latest
         yield latest
-        stride = -math.log10(_FIRST_STOPPING)
+        stride = first_stride = -math.log10(_FIRST_STOPPING)
         for _ in range(_MOST_STRIDES):
             if not self._lasts and latest.stopping < 1 and (last := self._settled(0.0, latest.value)):
                 yield last
                 return
-            if found := self._settled(max(latest.stopping / 10**stride, _LEAST_STOPPING), latest.value):
+            found = self._settled(max(latest.stopping / 10**stride, _LEAST_STOPPING), latest.value)
+            if not found and stride / 3 < _SHORTEST_STRIDE and latest.stopping > _LEAST_STOPPING_TO_CLIMB:
+                stride = first_stride
+                found = self._climbed(latest.stopping / 10**stride, latest.value)
+                if not found:
+                    return
+            if found:
                 yield (latest := found)
             stride = min(2 * stride, _LONGEST_STRIDE) if found else stride / 3
             if latest.stopping == _LEAST_STOPPING or stride < _SHORTEST_STRIDE:
@@ -69,7 +77,7 @@ class Newton:
         for _ in range(_MOST_STEPS):
             cycles.effort.tick("finding mixes")
             gains = self._gains(stopping, value)
-            row_mix, column_mix, _ = approximate(cycles.shapes, gains, len(gains) >= _MANY_CELLS)
+            row_mix, column_mix, _ = approximate(cycles.shapes, gains, self._is_large)
             weight = row_mix[cycles.own_of_cell[0]] * column_mix[cycles.own_of_cell[1]]
             residual = np.add.reduceat(weight * gains, cycles.shapes.first_cell[:-1])
             rounding = EPSILON * max(self._scale, abs(value).max())
@@ -86,6 +94,30 @@ class Newton:
             if not np.isfinite(value).all():
                 break
         return settled
+
+    def _climbed(self, stopping: float, value: Array) -> Estimate | None:
+        """Newton's steps can go round at a kink. Hoffman and Karp's are slower, but are sure to converge."""
+        for climbs in range(1, _MOST_CLIMBS + 1):
+            row_mix = approximate(self._cycles.shapes, self._gains(stopping, value), self._is_large).row_mix
+            value = self._guaranteed_by(row_mix, stopping, value)
+            if not np.isfinite(value).all():
+                break
+            if climbs.bit_count() == 1 and (found := self._settled(stopping, value)):
+                return found
+        return None
+
+    def _guaranteed_by(self, row_mix: Array, stopping: float, value: Array) -> Array:
+        """By policy iteration over the columns, from these values."""
+        cycles, replies = self._cycles, None
+        (row, column), first_column = cycles.own_of_cell, cycles.shapes.first_column
+        for _ in range(_MOST_STEPS):
+            cycles.effort.tick("finding mixes")
+            by_column = np.bincount(column, row_mix[row] * self._gains(stopping, value))
+            before, replies = replies, np.lexsort((by_column, owners(first_column)))[first_column[:-1]]
+            if before is not None and (replies == before).all():
+                break
+            value = value + self._step(stopping, row_mix[row] * np.isin(column, replies), by_column[replies])
+        return value
 
     def _gains(self, stopping: float, value: Array) -> Array:
         """By cell: its worth less its state's value. Taking differences first keeps small ones accurate."""
