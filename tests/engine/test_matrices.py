@@ -132,7 +132,7 @@ def test_discounted_games_with_cycles(seed):
     game = evolve(random_game(seed, cycles=True), total=0)
     discount = random.Random(seed).choice([0, 0.5, 0.9, 0.999])
     solution = attempt(lambda: pp.solve(pp.discounted(game, discount), exact=False))
-    if solution is None:  # Chance may keep the turn, and be paid, for ever.
+    if solution is None or solution.stats().unbounded:  # Chance may keep the turn, and be paid, for ever.
         by_chance = {state for state in range(len(game.states)) if game.is_chance(state)}
         for _ in game.states:
             by_chance = {

@@ -192,17 +192,18 @@ def random_game(seed, size=6, *, cycles=False, rewards=True, widest=4):
 def highs_value(matrix):
     from scipy.optimize import linprog
 
-    (rows, columns), scale = np.shape(matrix), np.abs(matrix).max() or 1  # Its tolerances are absolute.
+    # Its tolerances are absolute, so the entries are put between 0 and 1.
+    (rows, columns), least, scale = np.shape(matrix), np.min(matrix), np.ptp(matrix) or 1
     found = linprog(
         [0] * rows + [-1],
-        A_ub=np.column_stack([-np.array(matrix, float).T / scale, np.ones(columns)]),
+        A_ub=np.column_stack([(least - np.array(matrix, float).T) / scale, np.ones(columns)]),
         b_ub=np.zeros(columns),
         A_eq=[[1] * rows + [0]],
         b_eq=[1],
         bounds=[(0, None)] * rows + [(None, None)],
         method="highs",
     )
-    return -found.fun * scale
+    return least - found.fun * scale
 
 
 def shapley_value(game, state, value_of, discount=1):
