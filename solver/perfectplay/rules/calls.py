@@ -1,6 +1,7 @@
 """Calls a game's methods, and blames the method for whatever goes wrong."""
 
 import inspect
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from operator import length_hint
@@ -14,6 +15,12 @@ from perfectplay.rules.numbers import CoincidenceWarning, NumberError
 T = TypeVar("T")
 
 MOST_MOVES = 10_000_000
+
+_ANNOTATIONS_UNREAD: dict[str, Any] = {}  # Arguments for `inspect.signature`: they may name what does not exist.
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _ANNOTATIONS_UNREAD["annotation_format"] = annotationlib.Format.STRING
 
 
 class BreachError(RulesError):
@@ -95,7 +102,7 @@ class Caller:
 def takes(function: Callable[..., object], count: int) -> bool:
     """Whether it can be called with so many arguments, as far as can be told."""
     try:
-        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+        inspect.signature(function, follow_wrapped=False, **_ANNOTATIONS_UNREAD).bind(*range(count))
     except TypeError:
         return False
     except ValueError:  # It has no signature.
