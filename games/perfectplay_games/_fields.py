@@ -16,6 +16,16 @@ def whole_field(default: int, least: int, most: int, about: str) -> Any:
     return field(default=default, validator=limits, metadata={"help": f"{about}, from {least:,} to {most:,}"})
 
 
+def per_player_field(*default: int, most: int, about: str) -> Any:
+    """One number for both players, or one each."""
+    limits: Any = validators.deep_iterable(
+        [validators.ge(0), validators.le(most)], validators.and_(validators.min_len(1), validators.max_len(2))
+    )
+    return field(
+        default=default, converter=numbers, validator=limits, metadata={"help": f"{about}: one number, or two"}
+    )
+
+
 def heaps_field(*default: int) -> Any:
     sizes: Any = validators.deep_iterable(validators.ge(0), validators.min_len(1))
     return field(default=default, converter=numbers, validator=sizes, metadata={"help": "one heap's size, or several"})

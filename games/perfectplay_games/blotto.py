@@ -2,10 +2,10 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from attrs import field, frozen, validators
+from attrs import frozen
 
 import perfectplay as pp
-from perfectplay_games._fields import numbers, whole_field
+from perfectplay_games._fields import per_player_field, whole_field
 
 Plan = tuple[int, ...]
 
@@ -19,14 +19,7 @@ class Blotto(pp.SimultaneousGame[int | None, Plan]):
     A state is None, and then player 0's result; a move is a tuple of the units for each field.
     """
 
-    units: tuple[int, ...] = field(
-        default=(6, 5),
-        converter=numbers,
-        validator=validators.deep_iterable(
-            [validators.ge(0), validators.le(1000)], validators.and_(validators.min_len(1), validators.max_len(2))
-        ),
-        metadata={"help": "each player's units: one number, or two"},
-    )
+    units: tuple[int, ...] = per_player_field(6, 5, most=1000, about="each player's units")
     fields: int = whole_field(3, 1, 20, "the number of fields")
 
     def __attrs_post_init__(self) -> None:

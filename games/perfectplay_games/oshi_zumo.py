@@ -1,9 +1,9 @@
 from typing import NamedTuple
 
-from attrs import field, frozen, validators
+from attrs import frozen
 
 import perfectplay as pp
-from perfectplay_games._fields import numbers, whole_field
+from perfectplay_games._fields import per_player_field, whole_field
 
 
 class Ring(NamedTuple):
@@ -20,14 +20,7 @@ class OshiZumo(pp.SimultaneousGame[Ring, int]):
     A state is a `Ring`; a move is a bid.
     """
 
-    coins: tuple[int, ...] = field(
-        default=(10,),
-        converter=numbers,
-        validator=validators.deep_iterable(
-            [validators.ge(0), validators.le(200)], validators.and_(validators.min_len(1), validators.max_len(2))
-        ),
-        metadata={"help": "each player's coins, up to 200: one number, or two"},
-    )
+    coins: tuple[int, ...] = per_player_field(10, most=200, about="each player's coins, up to 200")
     size: int = whole_field(3, 0, 50, "the cells on each side of the middle")
     min_bid: int = whole_field(1, 0, 200, "the least bid, for a player who has that much")
 

@@ -68,6 +68,10 @@ def missing_extra(need: str, extra: str) -> Error:
     return Error(f"{need}: install perfectplay with its `{extra}` extra")
 
 
+def too_large_for_floats() -> UnsolvableError:
+    return UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> ParameterError:
     """The error for a name that is not among `known`, with the nearest ones."""
     import difflib

@@ -19,8 +19,8 @@ from perfectplay.errors import (
     RulesError,
     StoreError,
     UnknownStateError,
-    UnsolvableError,
     brief,
+    too_large_for_floats,
 )
 from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration
@@ -134,7 +134,7 @@ def _checked_starts(game: AnyRules, starts: Iterable[State]) -> list[State]:
 def _finite(oracle: Oracle) -> Oracle:
     oracle.value(oracle.starts[0])  # An infinite total is an error here only if play from the start incurs it.
     if not oracle.exact and not math.isfinite(oracle.float_error):
-        raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
+        raise too_large_for_floats()
     return oracle
 
 

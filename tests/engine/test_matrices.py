@@ -84,7 +84,7 @@ def test_large_matrices_in_floats(seed):
 
 def test_the_kernel_is_the_same_when_compiled(monkeypatch):
     for matrix in (random_matrix(seed, 8) for seed in range(40)):
-        shapes = Shapes.of(*np.array(matrix.shape)[:, None])
+        shapes = Shapes.of_one(matrix)
         compiled = approximate(shapes, matrix.ravel(), is_frequent=True)
         with monkeypatch.context() as patch:
             patch.setattr(jit.Kernel, "sized", lambda kernel, _: kernel.interpreted)

@@ -25,23 +25,19 @@ _lock = threading.RLock()  # An oracle files numbers and keeps solutions, so onl
 class PolicyStrategy(Strategy):
     def __init__(self, game: AnyRules, name: str, oracle: Oracle) -> None:
         super().__init__(game, name, self._function)
-        self._oracle = oracle
+        self.oracle = oracle
 
     def _function(self, game: AnyRules, state: State) -> dict[Move, Number]:
         with _lock:
-            return self._oracle.play(self._oracle.located(state))
+            return self.oracle.play(self.oracle.located(state))
 
     def function_in_subset(self) -> StrategyFunction:
-        return _reading_the_table(self._oracle, self.function)
+        return _reading_the_table(self.oracle, self.function)
 
     def in_seat(self, player: int) -> Strategy:
-        if not self._oracle.is_simultaneous:
-            raise ParameterError(f"the solution is of {type(self._oracle.view.game).__name__}, not of this game")
+        if not self.oracle.is_simultaneous:
+            raise ParameterError(f"the solution is of {type(self.oracle.view.game).__name__}, not of this game")
         return _MixStrategy(self, player)
-
-    @property
-    def oracle(self) -> Oracle:
-        return self._oracle
 
 
 class OptimalStrategy(Strategy):

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from perfectplay.answers.signatures import branches_in
 from perfectplay.engine.results import Mixes
 from perfectplay.graph import Graph, shape_of
 from perfectplay.jit import Array
@@ -87,10 +88,6 @@ def _are_first(lines: list[tuple[int, ...]]) -> list[bool]:
 
 def colouring_in(graph: Graph, state: int, state_numbers: Array | None = None) -> Colouring:
     """Of one of a graph's states. `state_numbers` gives each state's number in the whole game, if that differs."""
-    edges, cells = graph.edges, []
-    for move in range(*edges.first_move[state : state + 2]):
-        branches = slice(*(edges.first_branch[move : move + 2] if len(edges.first_branch) else (move, move + 1)))
-        states = edges.target[branches] if state_numbers is None else state_numbers[edges.target[branches]]
-        odds = int(edges.odds[move]) if len(edges.odds) else 0
-        cells.append(cell_colour(graph.numbers, odds, states.tolist(), edges.reward[branches].tolist()))
-    return Colouring.of(cells, int(shape_of(edges.mover[state], len(cells))[1]))
+    moves = range(*graph.edges.first_move[state : state + 2])
+    cells = [cell_colour(graph.numbers, *branches_in(graph, move, state_numbers)) for move in moves]
+    return Colouring.of(cells, int(shape_of(graph.edges.mover[state], len(cells))[1]))

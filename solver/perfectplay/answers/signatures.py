@@ -42,11 +42,16 @@ def signature(numbers: Numbers, odds: int, states: Iterable[int], rewards: Itera
 
 def signature_in(graph: Graph, move: int, state_numbers: Array | None = None) -> int:
     """Of one of a graph's moves. `state_numbers` gives each state's number in the whole game, if that differs."""
+    return signature(graph.numbers, *branches_in(graph, move, state_numbers))
+
+
+def branches_in(graph: Graph, move: int, state_numbers: Array | None) -> tuple[int, list[int], list[int]]:
+    """A move's odds, next states and rewards."""
     edges = graph.edges
     branches = slice(*edges.first_branch[move : move + 2]) if len(edges.first_branch) else slice(move, move + 1)
     states = edges.target[branches] if state_numbers is None else state_numbers[edges.target[branches]]
     odds = int(edges.odds[move]) if len(edges.odds) else 0
-    return signature(graph.numbers, odds, states.tolist(), edges.reward[branches].tolist())
+    return odds, states.tolist(), edges.reward[branches].tolist()
 
 
 def certain_signatures(numbers: Numbers, states: Array, rewards: Array) -> Array:

@@ -12,7 +12,7 @@ from perfectplay.engine.kernels.backward import back_up_run
 from perfectplay.engine.kernels.policy_iteration import SMALL
 from perfectplay.engine.order import CYCLE_WEIGHT, Order, solving_order
 from perfectplay.engine.results import GraphResults, Show, Terms, as_floats, blank_arrays, terms_of
-from perfectplay.errors import UnsolvableError
+from perfectplay.errors import too_large_for_floats
 from perfectplay.graph import MOST_EDGES, Graph, first_edges, has_choice, work_of
 from perfectplay.jit import Array
 from perfectplay.memory import RESERVE, free_memory, require_memory
@@ -118,7 +118,7 @@ def _solve_plain(graph: Graph, order: Order, results: GraphResults, effort: Effo
             effort.tick()
     arrays = results.arrays
     if results.in_floats and not (np.isfinite(arrays.error).all() and np.isfinite(arrays.value).all()):
-        raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
+        raise too_large_for_floats()
 
 
 class _Kernels:

@@ -7,7 +7,7 @@ import copy
 import math
 import numbers
 import warnings
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
@@ -68,17 +68,24 @@ def to_text(number: Number) -> str:
     return str(fraction(number)) if isinstance(number, int) and number.bit_length() > 2000 else str(number)
 
 
-def nearest_fraction(number: float, largest_denominator: int) -> Exact:
-    """The last convergent of the number's continued fraction whose denominator is small enough."""
-    top, bottom = number.as_integer_ratio()
+def convergents(top: int, bottom: int) -> Iterator[tuple[int, int, int]]:
+    """Of the continued fraction of top/bottom, as (p, q, rest), where p/q is rest/(q * bottom) from the number."""
     before, last = (0, 1), (1, 0)
     while bottom:
         whole, rest = divmod(top, bottom)
-        following = (before[0] + whole * last[0], before[1] + whole * last[1])
-        if following[1] > largest_denominator:
+        before, last = last, (before[0] + whole * last[0], before[1] + whole * last[1])
+        yield *last, rest
+        top, bottom = bottom, rest
+
+
+def nearest_fraction(number: float, largest_denominator: int) -> Exact:
+    """The last convergent of the number's continued fraction whose denominator is small enough."""
+    nearest = 1, 0
+    for top, bottom, _ in convergents(*number.as_integer_ratio()):
+        if bottom > largest_denominator:
             break
-        before, last, top, bottom = last, following, bottom, rest
-    return fraction(*last)
+        nearest = top, bottom
+    return fraction(*nearest)
 
 
 def meant_by(number: float) -> Exact | None:

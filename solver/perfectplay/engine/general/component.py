@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from perfectplay.engine.end_components import EndComponents, end_components
 from perfectplay.engine.results import TIE, UNBOUNDED, GraphResults, Terms, as_floats, as_fractions, terms_of
-from perfectplay.graph import Graph, first_branches, offsets, runs
+from perfectplay.graph import Graph, edges_of, first_branches, offsets, runs, work_of
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
 
@@ -171,29 +171,23 @@ class Components:
         """`states` are in rising order."""
         if exact not in self._terms:
             self._terms[exact] = terms_of(self._graph, object if exact else np.float64, self._results.scale)
-        edges, terms = self._graph.edges, self._terms[exact]
-        first_move, end_move = edges.first_move[states], edges.first_move[states + 1]
-        size = int((first_branches(edges, end_move) - first_branches(edges, first_move)).sum()) + len(states)
-        require_room_for(size, self._graph.players, exact)
-        moves = runs(first_move, end_move)
-        first_branch, end_branch = first_branches(edges, moves), first_branches(edges, moves + 1)
-        branches, sizes = runs(first_branch, end_branch), end_branch - first_branch
-        odds = terms.first_probability[edges.odds[moves] if len(edges.odds) else np.zeros(len(moves), int)]
-        target = edges.target[branches]
-        after = states.searchsorted(target)
-        after[states[np.minimum(after, len(states) - 1)] != target] = -1
-        reward = terms.vectors[edges.reward[branches] if len(edges.reward) else np.zeros(len(branches), int)]
+        require_room_for(work_of(self._graph, states), self._graph.players, exact)
+        edges, terms = edges_of(self._graph.edges, states), self._terms[exact]
+        odds, sizes = terms.first_probability[edges.odds], np.diff(edges.first_branch)
+        after = states.searchsorted(edges.target)
+        after[states[np.minimum(after, len(states) - 1)] != edges.target] = -1
+        reward = terms.vectors[edges.reward]
         component = Component(
-            mover=np.maximum(edges.mover[states], 0).astype(int),
-            first_move=offsets(end_move - first_move),
-            first_branch=offsets(sizes),
+            mover=np.maximum(edges.mover, 0).astype(int),
+            first_move=edges.first_move,
+            first_branch=edges.first_branch,
             probability=terms.probability[runs(odds, odds + sizes)],
             after=after,
             reward=reward,
             beyond=np.zeros_like(reward),
             endless=terms.vectors[terms.endless],
         )
-        return self._with_exits(component, target)
+        return self._with_exits(component, edges.target)
 
     def _with_exits(self, component: Component, target: Array) -> Component:
         """Fills in the results of the states that its branches leave for."""

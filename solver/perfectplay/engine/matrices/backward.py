@@ -13,7 +13,7 @@ from perfectplay.engine.matrices.exact import solve_exactly
 from perfectplay.engine.matrices.in_floats import work_for
 from perfectplay.engine.matrices.simplex import Workspace, allowed_gap, solve_matrix, workspace_for
 from perfectplay.engine.results import EPSILON, GraphResults, ResultArrays, Terms, as_fractions, terms_of
-from perfectplay.errors import UnsolvableError
+from perfectplay.errors import too_large_for_floats
 from perfectplay.graph import LEAST_COLUMNS, Edges, Graph, branch_start
 from perfectplay.jit import Array, Kernel, helper
 
@@ -70,7 +70,7 @@ class Induction:
         edges, arrays = self._edges, self._results.arrays
         cells = self._space.matrix[: edges.first_move[state + 1] - edges.first_move[state]]
         if not np.isfinite(cells).all():
-            raise UnsolvableError("the game's numbers are too large for floats; solve with exact=True (--exact)")
+            raise too_large_for_floats()
         value = float(solve_exactly(as_fractions(cells).reshape(-1, edges.mover[state]), self._effort).value)
         arrays.value[state] = value, 0.0 - value
 

@@ -1,6 +1,6 @@
 """Some cycles of a zero-sum graph, with every state as a matrix. One who has no choice has one row or column."""
 
-import functools
+import itertools
 from typing import TypeAlias
 
 import numpy as np
@@ -37,23 +37,10 @@ class Cycles:
         # By player: where each state's own moves begin, and each cell's own move, among those of all the states.
         self.first_own = self.shapes.first_row, self.shapes.first_column
         self.own_of_cell = self.first_own[0][self.state_of_cell] + row, self.first_own[1][self.state_of_cell] + column
-
-    @functools.cached_property
-    def _exact_branches(self) -> tuple[Array, Array]:
-        terms = terms_of(self.subgame.graph, object)
-        return terms.probability[odds_places(self.edges, self.subgame.graph.numbers)], terms.vectors[
-            self.edges.reward, 0
-        ]
-
-    @property
-    def probability(self) -> Array:
-        """By branch, exactly."""
-        return self._exact_branches[0]
-
-    @property
-    def reward(self) -> Array:
-        """Player 0's, by branch, exactly."""
-        return self._exact_branches[1]
+        # By branch, exactly. The reward is player 0's.
+        terms = terms_of(subgame.graph, object)
+        self.probability: Array = terms.probability[odds_places(self.edges, subgame.graph.numbers)]
+        self.reward: Array = terms.vectors[self.edges.reward, 0]
 
     @property
     def beyond(self) -> Array:
@@ -108,8 +95,7 @@ class Cycles:
         first_branch = offsets(np.bincount(move_of_cell[cells]))
         chances, numbers = (weight[cells] * self.probability[branches]).tolist(), self.subgame.graph.numbers.copy()
         odds = [
-            numbers.exact_odds_id(tuple(chances[first:end]))
-            for first, end in zip(first_branch[:-1].tolist(), first_branch[1:].tolist(), strict=True)
+            numbers.exact_odds_id(tuple(chances[first:end])) for first, end in itertools.pairwise(first_branch.tolist())
         ]
         fixed = Edges(
             np.full(self.size, mover, np.int16),

@@ -36,8 +36,7 @@ def solve_exactly(matrix: Array, effort: Effort) -> Optimum:
 
 def _by_growing(matrix: Array, effort: Effort) -> Optimum:
     """Solves a part of the matrix, and adds the best replies, until neither player has one that gains."""
-    shapes = Shapes.of(*np.array(matrix.shape)[:, None])
-    guess = approximate(shapes, as_floats(matrix.ravel() * fraction(1, matrix.max())))
+    guess = approximate(Shapes.of_one(matrix), as_floats(matrix.ravel() * fraction(1, matrix.max())))
     rows, columns = ({int(mix.argmax()), *np.flatnonzero(mix).tolist()} for mix in (guess.row_mix, guess.column_mix))
     while True:
         places = sorted(rows), sorted(columns)

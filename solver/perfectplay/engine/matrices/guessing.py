@@ -6,9 +6,10 @@ import numpy as np
 
 from perfectplay.engine.matrices.cycle import Cycles, MixByState
 from perfectplay.engine.matrices.exact import Optimum, solve_exactly
+from perfectplay.engine.matrices.mixes import topped_up
 from perfectplay.engine.results import as_fractions
 from perfectplay.jit import Array
-from perfectplay.rules.numbers import Exact, fraction
+from perfectplay.rules.numbers import Exact, convergents, fraction
 
 MOST_SHARPENED = 100  # States in a component. In a larger one, only values that floats can tell are guessed.
 
@@ -19,14 +20,12 @@ _SPARE_BITS, _BITS_PER_GIVEN_BIT = 600, 12  # How far to look, beyond the size o
 
 def simplest_within(number: Exact, tolerance: Exact) -> Exact:
     """The first convergent of its continued fraction that is so near."""
-    top, bottom = number.numerator, number.denominator
-    before, last = (0, 1), (1, 0)
-    while True:
-        whole, rest = divmod(top, bottom)
-        before, last, top, bottom = last, (before[0] + whole * last[0], before[1] + whole * last[1]), bottom, rest
-        # What is left over, as a share of the two denominators, is how far the convergent is from the number.
-        if rest * tolerance.denominator <= tolerance.numerator * number.denominator * last[1]:
-            return fraction(*last)
+    slack = tolerance.numerator * number.denominator
+    return next(
+        fraction(top, bottom)
+        for top, bottom, rest in convergents(number.numerator, number.denominator)
+        if rest * tolerance.denominator <= slack * bottom
+    )
 
 
 def is_simple(number: float) -> bool:
@@ -47,7 +46,12 @@ def in_simple_fractions(strategy: MixByState) -> MixByState | None:
 
 def strategies_if_right(cycles: Cycles, value: Array) -> Iterator[tuple[MixByState, MixByState]]:
     """Optimal mixes, if each of these values is that of its state's matrix. Whether they make progress is not known."""
-    matrices, optima = _solved_matrices(cycles, value)
+    return _strategies_from(value, *_solved_matrices(cycles, value))
+
+
+def _strategies_from(
+    value: Array, matrices: list[Array], optima: list[Optimum]
+) -> Iterator[tuple[MixByState, MixByState]]:
     if all(optimum.value == own for optimum, own in zip(optima, value, strict=True)):
         first, second = ([optimum.mixes[player] for optimum in optima] for player in (0, 1))
         yield first, second
@@ -81,11 +85,11 @@ def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> I
     given_bits = max(number.numerator.bit_length() + number.denominator.bit_length() for number in given)
     while True:
         guess = np.array([simplest_within(number, scale * fraction(1, 2**bits)) for number in value], object)
-        yield from strategies_if_right(cycles, guess)
+        matrices, optima = _solved_matrices(cycles, guess)
+        yield from _strategies_from(guess, matrices, optima)
         if largest_component > MOST_SHARPENED or bits > min(_MOST_BITS, _SPARE_BITS + _BITS_PER_GIVEN_BIT * given_bits):
             return
         bits += bits * 3 // 4
-        _, optima = _solved_matrices(cycles, guess)
         first, second = (_rounded([optimum.mixes[player] for optimum in optima], 2 * bits) for player in (0, 1))
         results = cycles.against(first, second)
         if results.unbounded:
@@ -94,9 +98,7 @@ def guessed_strategies(cycles: Cycles, near: Array, largest_component: int) -> I
 
 
 def _rounded(strategy: MixByState, bits: int) -> MixByState:
-    rounded = []
-    for mix in strategy:
-        weights: dict[int, Exact] = {place: fraction(weight * 2**bits // 1, 2**bits) for place, weight in mix.items()}
-        weights[max(weights, key=weights.__getitem__)] += 1 - sum(weights.values())
-        rounded.append(weights)
-    return rounded
+    return [
+        topped_up({place: fraction(weight * 2**bits // 1, 2**bits) for place, weight in mix.items()})
+        for mix in strategy
+    ]

@@ -20,6 +20,11 @@ class Shapes(NamedTuple):
     def of(cls, rows: Array, columns: Array) -> "Shapes":
         return cls(offsets(rows * columns), offsets(rows), offsets(columns))
 
+    @classmethod
+    def of_one(cls, matrix: Array) -> "Shapes":
+        rows, columns = matrix.shape
+        return cls.of(np.array([rows]), np.array([columns]))
+
     def matrix(self, cells: Array, index: int) -> Array:
         rows = self.first_row[index + 1] - self.first_row[index]
         return cells[self.first_cell[index] : self.first_cell[index + 1]].reshape(rows, -1)
