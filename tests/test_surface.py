@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import attrs
+import sympy
 
 import perfectplay as pp
 import perfectplay_games
@@ -30,6 +31,7 @@ JSON_CALLS = [
     "table matrix",
     "sweep blotto units=1..2",
     "audit matrix random",
+    "formula duel accuracies=p,1",
 ]
 
 
@@ -65,7 +67,10 @@ def python_surface():
         "stats()": pp.solve(game).stats(),
         "period()": pp.period(pp.make("subtraction")),
         "audit(simultaneous)[0]": pp.audit(pp.make("matrix"), "random")[0],
+        "formula()": (formula := pp.formula(pp.make("duel", accuracies=(sympy.Symbol("p"), 1)))),
+        "formula().pieces[0]": formula.pieces[0],
     }
+    yield from (f"formula().{key}" for key in vars(formula) if not key.startswith("_"))
     for name, result in results.items():
         yield from members(name, type(result))
     yield from (f"distribution(of=...).{key}" for key in vars(pp.distribution(game, of="length")))

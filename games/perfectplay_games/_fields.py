@@ -11,6 +11,12 @@ def numbers(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, Iterable) else (given,)
 
 
+def chance(game: object, attribute: Any, given: Any) -> None:
+    """A validator: a number from 0 to 1, or a SymPy expression, whose range `pp.formula` checks."""
+    if not getattr(given, "free_symbols", None):
+        validators.and_(validators.ge(0), validators.le(1))(game, attribute, given)
+
+
 def whole_field(default: int, least: int, most: int, about: str) -> Any:
     limits = [validators.instance_of(int), validators.ge(least), validators.le(most)]
     return field(default=default, validator=limits, metadata={"help": f"{about}, from {least:,} to {most:,}"})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from attrs import field, frozen, validators
 
 import perfectplay as pp
-from perfectplay_games._fields import numbers
+from perfectplay_games._fields import chance, numbers
 
 
 class Tosses(NamedTuple):
@@ -24,7 +24,7 @@ class CoinToss(pp.Game[Tosses, str]):
     probabilities: tuple[pp.Rational, ...] = field(
         default=(0.3, 0.6, 0.8),
         converter=numbers,
-        validator=validators.deep_iterable([validators.ge(0), validators.le(1)], validators.max_len(10_000)),
+        validator=validators.deep_iterable(chance, validators.max_len(10_000)),
         metadata={"help": "each coin's chance of heads"},
     )
     heads: int = field(default=2, validator=validators.ge(0), metadata={"help": "the number of heads that pays 1"})
@@ -37,9 +37,9 @@ class CoinToss(pp.Game[Tosses, str]):
         return ("toss",) if tosses.tossed < len(self.probabilities) else ()
 
     def transitions(self, tosses: Tosses, move: str, /) -> Iterator[tuple[pp.Rational, Tosses]]:
-        chance = self.probabilities[tosses.tossed]
-        yield chance, Tosses(tosses.tossed + 1, tosses.heads + 1)
-        yield 1 - chance, Tosses(tosses.tossed + 1, tosses.heads)
+        of_heads = self.probabilities[tosses.tossed]
+        yield of_heads, Tosses(tosses.tossed + 1, tosses.heads + 1)
+        yield 1 - of_heads, Tosses(tosses.tossed + 1, tosses.heads)
 
     def payoffs(self, tosses: Tosses, /) -> tuple[int]:
         return (int(tosses.heads == self.heads),)

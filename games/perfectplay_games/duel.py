@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from attrs import converters, field, frozen, validators
 
 import perfectplay as pp
-from perfectplay_games._fields import numbers
+from perfectplay_games._fields import chance, numbers
 
 AIR = -1
 MOST_ARCHERS = 20
 _COUNT: Any = validators.and_(validators.ge(2), validators.le(MOST_ARCHERS))
 _CHANCES: Any = validators.deep_iterable(
-    [validators.ge(0), validators.le(1)], validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS))
+    chance, validators.and_(validators.min_len(2), validators.max_len(MOST_ARCHERS))
 )
 
 

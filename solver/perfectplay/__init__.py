@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from perfectplay.analysis.distribution import distribution
     from perfectplay.analysis.evaluate import evaluate
     from perfectplay.analysis.expected_length import expected_length
+    from perfectplay.analysis.formula import formula
     from perfectplay.analysis.position import position
     from perfectplay.analysis.simulate import simulate
     from perfectplay.analysis.sweep import sweep
@@ -46,6 +47,7 @@ _QUESTIONS = (
     "distribution",
     "evaluate",
     "expected_length",
+    "formula",
     "position",
     "simulate",
     "sweep",
@@ -86,6 +88,7 @@ __all__ = [
     "distribution",
     "evaluate",
     "expected_length",
+    "formula",
     "hint",
     "hookimpl",
     "load",

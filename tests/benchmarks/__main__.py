@@ -2,12 +2,25 @@
 
 import argparse
 
-from benchmarks import cycles, drafts, heaps, large, peers, scaling, search, simultaneous, strategies, tables
+from benchmarks import (
+    closed_forms,
+    cycles,
+    drafts,
+    heaps,
+    large,
+    peers,
+    scaling,
+    search,
+    simultaneous,
+    strategies,
+    tables,
+)
 
 SUITES = {
     "peers": peers.run,
     "scaling": scaling.run,
     "simultaneous": simultaneous.run,
+    "closed-forms": closed_forms.run,
     "drafts": drafts.run,
     "strategies": strategies.run,
     "tables": tables.run,
@@ -24,7 +37,10 @@ SUITES = {
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
 parser.add_argument(
-    "suites", nargs="*", default=["peers", "scaling", "simultaneous"], help=f"any of {', '.join(SUITES)}"
+    "suites",
+    nargs="*",
+    default=["peers", "scaling", "simultaneous", "closed-forms"],
+    help=f"any of {', '.join(SUITES)}",
 )
 parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken over")
 options = parser.parse_args()

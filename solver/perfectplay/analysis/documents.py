@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from perfectplay.analysis.inquiry import Inquiry
     from perfectplay.analysis.laws import Law
     from perfectplay.analysis.sweep import Sweep
+    from perfectplay.formulas.answer import Formula
     from perfectplay.tabulating.chart import Chart
     from perfectplay.tabulating.stats import Extreme, Stats
 
@@ -196,6 +197,24 @@ def sweep(name: str, settings: "Sweep") -> Document:
         for row in settings
     ]
     return {"game": name, "rows": rows}
+
+
+def formula(name: str, game: AnyRules, strategies: Sequence[str], found: "Formula") -> Document:
+    """Its formulas and exact ends are as SymPy writes them."""
+    from perfectplay.formulas.answer import moves_in_words
+
+    pieces = [
+        {
+            "low": str(piece.low),
+            "high": str(piece.high),
+            "approx": [json_float(piece.low), json_float(piece.high)],
+            "value": list(map(str, piece.value)),
+            "best_moves": best_moves,
+        }
+        for piece, best_moves in zip(found.pieces, moves_in_words(found), strict=True)
+    ]
+    about = {"symbol": found.symbol.name, "strategies": list(strategies) or None, "unique": found.unique}
+    return {**heading(name, game), **about, "pieces": pieces}
 
 
 def length(name: str, game: AnyRules, moves: UserNumber) -> Document:

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias, cast
 
 from attrs import evolve
@@ -16,7 +16,7 @@ from perfectplay.plugins.strategies import find_strategy
 from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START, adjustments_of
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import Exactness
+from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.strategies import Strategy, StrategyFunction
 from perfectplay.rules.views import view_of
 from perfectplay.rules.wrappers.fixed import FixedView
@@ -42,6 +42,7 @@ class Study:
 
     If `sampling`, games are played out, so a strategy may draw its own random numbers. If it
     `outlives_the_call`, its view is of a copy of the game, so that the caller may go on to set the game's attributes.
+    `numbers` is as for `view_of`.
     """
 
     def __init__(
@@ -53,10 +54,11 @@ class Study:
         *,
         sampling: bool = False,
         outlives_the_call: bool = False,
+        numbers: Callable[[int], Numbers] | None = None,
     ) -> None:
         self._game = adjustments_of(game).game  # Strategies are handed the game inside.
         studied = copy.copy(self._game) if outlives_the_call else self._game
-        self.view = view_of(adjustments_of(game)._replace(game=studied).applied(), exact)
+        self.view = view_of(adjustments_of(game)._replace(game=studied).applied(), exact, numbers)
         self.settings = checked_settings(exact, monitor)
         self._sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)

@@ -85,8 +85,10 @@ def settings_in(lists: Sequence[str]) -> dict[str, str]:
     return settings_of([word.strip() for text in lists for word in re.split(r",(?=\s*\w+=)", text)])
 
 
-def game_from(name: str, words: Sequence[str], discount: str | None = None, after: str | None = None) -> AnyRules:
-    game = discounted(build(find_game(name), settings_of(words)), factor_in(discount))
+def game_from(
+    name: str, words: Sequence[str], discount: str | None = None, after: str | None = None, letters: bool = False
+) -> AnyRules:
+    game = discounted(build(find_game(name), settings_of(words), letters=letters), factor_in(discount))
     if after is None:
         return game
     from perfectplay.analysis.position import starting_after

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from perfectplay.analysis import documents
 from perfectplay.answers.wording import exactness_text, player_names
 from perfectplay.cli.output import print_json, say, say_labelled, title
-from perfectplay.formatting import decimal_text, json_float, number_text, write_csv
+from perfectplay.formatting import decimal_text, json_float, number_text, plural, write_csv
 from perfectplay.report import Report, Sheet, sheets_of, sheets_text
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.numbers import UserNumber, to_float
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from perfectplay.analysis.compare import Comparison
     from perfectplay.analysis.laws import Law
     from perfectplay.analysis.sweep import Sweep
+    from perfectplay.formulas.answer import Formula
 
 _ALL = 2**62
 _MISTAKES_SHOWN = 10
@@ -33,6 +34,18 @@ def print_comparison(name: str, game: AnyRules, comparison: "Comparison", form: 
         _print_csv(comparison)
     else:
         say(f"{title(name, game)}: {exactness_text(comparison.exact, comparison.error_bound)}\n\n{comparison}")
+
+
+def print_formula(name: str, game: AnyRules, strategies: list[str], formula: "Formula", as_json: bool) -> None:
+    if as_json:
+        print_json(documents.formula(name, game, strategies, formula))
+        return
+    lineup = f", with {' against '.join(strategies)}" if strategies else ""
+    say(f"{title(name, game)}{lineup}: {plural(len(formula.pieces), 'piece')}, exact\n\n{formula}")
+    if formula.unique is None:
+        say("\nEach piece is an equilibrium, but was not proved to be the only one.")
+    elif not formula.unique:
+        say("\nNot unique: on some interval, a tie or a second equilibrium gives other values.")
 
 
 def print_audit(name: str, game: AnyRules, strategy: str, mistakes: "Audit", limit: int | None, form: str) -> None:

@@ -43,7 +43,7 @@ def with_stops(graph: Graph, stop: int) -> Graph:
     for index in used_indices(odds):
         stopping[index] = numbers.odds_id((*(discount * chance for chance in numbers.odds[index]), 1 - discount))
     for index in used_indices(edges.reward):
-        raised[index] = numbers.vector_id(tuple(fraction(paid) / discount for paid in numbers.vectors[index]))
+        raised[index] = numbers.vector_id(tuple(paid / fraction(discount) for paid in numbers.vectors[index]))
     ends, reward = first_branch[1:][is_counted], edges.reward
     if len(reward):
         reward = np.insert(np.where(np.repeat(is_counted, sizes), raised[reward], reward), ends, 0)

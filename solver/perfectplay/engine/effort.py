@@ -18,12 +18,16 @@ class Effort:
         self._shown: tuple[int, int] | None = None  # In their place.
 
     def spend(self, operations: float, sample: Exact = 0) -> None:
-        """`sample` is a number of the size that was worked on."""
-        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
-        self._left -= operations * (1 + (bits / 2000) ** 1.4)
+        self._left -= self.cost_of(operations, sample)
         if self._left < 0:
             raise NotExactError("exact arithmetic would take too long")
         self.tick()
+
+    @staticmethod
+    def cost_of(operations: float, sample: Exact) -> float:
+        """`sample` is a number of the size that was worked on."""
+        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
+        return float(operations * (1 + (bits / 2000) ** 1.4))
 
     @contextmanager
     def aside(self) -> Iterator[None]:

@@ -1,9 +1,13 @@
 """Reads a number as people type it, exactly."""
 
 import re
+from typing import TYPE_CHECKING
 
 from perfectplay.errors import ParameterError, brief
 from perfectplay.rules.numbers import Exact, fraction
+
+if TYPE_CHECKING:
+    import sympy
 
 MOST_DIGITS = 1000
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
@@ -72,3 +76,15 @@ def is_number(text: str) -> bool:
     except ParameterError:
         return False
     return True
+
+
+def is_letter(text: str) -> bool:
+    return len(text.strip()) == 1 and text.strip().isalpha()
+
+
+def read_symbol(text: str) -> "sympy.Symbol":
+    import sympy
+
+    if not is_letter(text):
+        raise ParameterError(f"{brief(text)} is neither a number (such as 0.3 or 1/3) nor one bare letter (such as p)")
+    return sympy.Symbol(text.strip())

@@ -7,6 +7,7 @@ import sys
 import types
 import typing
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from enum import Enum
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
@@ -16,10 +17,10 @@ import attrs
 from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
 from perfectplay.inputs import lists
 from perfectplay.inputs.grids import grid_in_file
-from perfectplay.inputs.numbers import is_number, read_number
+from perfectplay.inputs.numbers import is_letter, is_number, read_number, read_symbol
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import meant_by, to_float, to_sympy
+from perfectplay.rules.numbers import has_symbol, meant_by, to_float, to_sympy
 
 Annotation: TypeAlias = Any
 """Whatever a field may be annotated with."""
@@ -60,7 +61,8 @@ def values_of(game: AnyRules) -> dict[str, object]:
     return {parameter.name: getattr(game, parameter.attribute, None) for parameter in parameters_of(type(game))}
 
 
-def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
+def build(cls: type[AnyRules], given: Mapping[str, object], *, letters: bool = False) -> AnyRules:
+    """With `letters`, a bare letter in place of a number is a SymPy symbol."""
     known = {parameter.name: parameter for parameter in parameters_of(cls)}
     arguments = {}
     for name, value in given.items():
@@ -76,7 +78,7 @@ def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
         if parameter is None:
             raise unknown_name("parameter", name, known)
         try:
-            arguments[parameter.name] = convert(value, kind_of(cls, parameter))
+            arguments[parameter.name] = convert(value, kind_of(cls, parameter), letters=letters)
         except ParameterError as error:
             raise ParameterError(f"{parameter.name}: {error}") from None
         except MemoryError:
@@ -86,7 +88,7 @@ def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
     ]:
         raise ParameterError(f"{cls.__name__} needs a value for {' and '.join(missing)}, as in {missing[0]}=...")
     try:
-        return cls(**arguments)
+        return _with_symbols(cls, arguments) if any(map(_holds_a_symbol, arguments.values())) else cls(**arguments)
     except Error:
         raise
     except Exception as error:
@@ -94,6 +96,22 @@ def build(cls: type[AnyRules], given: Mapping[str, object]) -> AnyRules:
         settings = ", ".join(f"{name}={brief(value, 40)}" for name, value in given.items())
         named = any(name in message for name in known)
         raise ParameterError(message if named else f"{cls.__name__} refuses {settings}: {message}") from None
+
+
+def _holds_a_symbol(value: object) -> bool:
+    return any(map(_holds_a_symbol, value)) if isinstance(value, tuple) else has_symbol(value)
+
+
+def _with_symbols(cls: type[AnyRules], arguments: Mapping[str, object]) -> AnyRules:
+    """A validator that cannot judge a symbol is passed over."""
+    with attrs.validators.disabled():
+        game = cls(**arguments)
+    for field in attrs.fields(cls) if attrs.has(cls) else ():
+        if field.validator:
+            value = getattr(game, field.name)
+            with suppress(TypeError) if _holds_a_symbol(value) else nullcontext():
+                field.validator(game, field, value)
+    return game
 
 
 def kind_of(cls: type, parameter: Parameter) -> Annotation:
@@ -117,7 +135,7 @@ def kind_of(cls: type, parameter: Parameter) -> Annotation:
     return kind
 
 
-def convert(value: object, kind: Annotation, depth: int = 0) -> Any:
+def convert(value: object, kind: Annotation, depth: int = 0, letters: bool = False) -> Any:
     """The value, or the text of one, as this type."""
     if depth > _DEEPEST:
         raise ParameterError("the lists are nested too deeply")
@@ -125,21 +143,23 @@ def convert(value: object, kind: Annotation, depth: int = 0) -> Any:
     origin: Annotation = typing.get_origin(kind) or kind
     arguments = typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):
-        return _one_of(value, arguments, depth)
+        return _one_of(value, arguments, depth, letters)
     if origin is typing.Annotated:
-        return convert(value, arguments[0], depth)
+        return convert(value, arguments[0], depth, letters)
     if origin is typing.Literal:
         return _choice(value, {str(choice): choice for choice in arguments})
     if origin in _SEQUENCES:
-        return _sequence(value, origin, arguments, depth)
+        return _sequence(value, origin, arguments, depth, letters)
     if not isinstance(origin, type) or origin in (Any, object, collections.abc.Hashable):
-        return _guess(value, depth) if isinstance(value, str) else tuple(value) if isinstance(value, list) else value
+        if isinstance(value, str):
+            return _guess(value, depth, letters)
+        return tuple(value) if isinstance(value, list) else value
     if origin is bool:
         return _choice(value.strip().lower() if isinstance(value, str) else value, _TRUTH, "true or false")
     if issubclass(origin, Enum):
         return _choice(value, {member.name: member for member in origin} | {str(m.value): m for m in origin})
-    if issubclass(origin, numbers.Number):
-        return _number(value, origin)
+    if issubclass(origin, numbers.Number) or (letters and origin.__module__.startswith("sympy.")):
+        return _number(value, origin, letters)
     if origin.__name__ == "DiGraph" and not hasattr(value, "adj"):
         from perfectplay.inputs.graph_files import read_graph
 
@@ -151,7 +171,7 @@ def convert(value: object, kind: Annotation, depth: int = 0) -> Any:
     return origin(value) if issubclass(origin, PurePath) and isinstance(value, str) else value
 
 
-def _one_of(value: object, kinds: tuple[Annotation, ...], depth: int) -> object:
+def _one_of(value: object, kinds: tuple[Annotation, ...], depth: int, letters: bool) -> object:
     if type(None) in kinds and (value is None or (isinstance(value, str) and value.strip().lower() == "none")):
         return None
     problem = None
@@ -160,7 +180,7 @@ def _one_of(value: object, kinds: tuple[Annotation, ...], depth: int) -> object:
         (kind for kind in kinds if kind is not type(None)), key=lambda kind: (kind is str, kind is float)
     ):
         try:
-            return convert(value, kind, depth)
+            return convert(value, kind, depth, letters)
         except ParameterError as error:
             problem = error
     raise problem or ParameterError("it must be None")
@@ -173,7 +193,11 @@ def _choice(value: object, choices: Mapping[str, object], allowed: str = "") -> 
     raise ParameterError(f"it must be {allowed or 'one of ' + ', '.join(choices)}, not {brief(value)}")
 
 
-def _number(value: object, kind: type) -> object:
+def _number(value: object, kind: type, letters: bool) -> object:
+    if has_symbol(value):
+        return value
+    if letters and isinstance(value, str) and not is_number(value) and not value.startswith("@"):
+        return read_symbol(value)
     if isinstance(value, str):
         number = read_number(lists.only_item_in_file(read_file(value[1:])) if value.startswith("@") else value)
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
@@ -196,7 +220,9 @@ def _number(value: object, kind: type) -> object:
     return int(number) if number.denominator == 1 and kind.__name__ != "Rational" else to_sympy(number)
 
 
-def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ...], depth: int) -> object:
+def _sequence(
+    value: object, origin: Annotation, arguments: tuple[Annotation, ...], depth: int, letters: bool
+) -> object:
     item = arguments[0] if arguments else Any
     items: collections.abc.Sequence[object]
     if isinstance(value, str):
@@ -226,7 +252,7 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
     kinds = arguments if origin is tuple and arguments and arguments[-1] is not ... else [item] * len(items)
     if len(kinds) != len(items):
         raise ParameterError(f"it must have {len(kinds)} items, not {len(items)}")
-    converted = (convert(each, kind, depth + 1) for each, kind in zip(items, kinds, strict=True))
+    converted = (convert(each, kind, depth + 1, letters) for each, kind in zip(items, kinds, strict=True))
     return frozenset(converted) if origin in (set, frozenset, collections.abc.Set) else tuple(converted)
 
 
@@ -259,12 +285,16 @@ def _is_numeric(kind: Annotation) -> bool:
     return any(each is not bool and isinstance(each, type) and issubclass(each, numbers.Number) for each in kinds)
 
 
-def _guess(text: str, depth: int) -> object:
-    if is_number(text):
-        return _number(text, numbers.Rational)
+def _guess(text: str, depth: int, letters: bool) -> object:
+    def is_numeric(item: str) -> bool:
+        return is_number(item) or (letters and is_letter(item))
+
+    if is_numeric(text):
+        return _number(text, numbers.Rational, letters)
     if text.lower() in ("true", "false", "none"):
         return _TRUTH.get(text.lower())
-    if text[:1] in ("[", "(") or (text.startswith("@") and not depth):
-        return _sequence(text, tuple, (), depth)
     items = text.replace(",", " ").split()
-    return _sequence(text, tuple, (), depth) if len(items) > 1 and all(map(is_number, items)) else text
+    is_a_list = text[:1] in ("[", "(") or (text.startswith("@") and not depth)
+    if is_a_list or (len(items) > 1 and all(map(is_numeric, items))):
+        return _sequence(text, tuple, (), depth, letters)
+    return text

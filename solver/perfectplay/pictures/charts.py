@@ -12,14 +12,16 @@ import numpy as np
 from perfectplay.errors import ParameterError
 from perfectplay.formatting import parameter_text, printable
 from perfectplay.jit import Array
-from perfectplay.pictures.canvas import BLUE, INK, ORANGE, figure, ink_on
+from perfectplay.pictures.canvas import BLUE, GREY, INK, ORANGE, figure, ink_on
 
 if TYPE_CHECKING:
     from perfectplay.analysis.compare import Comparison
     from perfectplay.analysis.sweep import Sweep
+    from perfectplay.formulas.curves import Curves
     from perfectplay.tabulating.stats import Stats
 
-_MARKERS = "os^Dv<>P*X"
+_MARKERS, _DASHES = "os^Dv<>P*X", ("-", "--", "-.")
+_MOST_LABELLED = 12
 _FEW_BARS, _MOST_BARS, _THIN_TAIL = 60, 300, 1e-3
 
 
@@ -87,6 +89,27 @@ def curves(sweep: "Sweep", title: str, path: Path) -> None:
         if all(isinstance(x, float) and x.is_integer() for points in lines.values() for x, _ in points):
             axes.locator_params("x", integer=True)
         if len(lines) > 1:
+            drawing.legend(loc="outside right center")
+
+
+def formula_curves(curves: "Curves", title: str, path: Path) -> None:
+    """Each piece is a line of its own, so that a jump shows as a gap."""
+    with figure(path, 7.5, 4.2) as drawing:
+        axes = drawing.subplots()
+        for place, (across, values) in enumerate(curves.pieces):
+            for player, heights in enumerate(values):
+                label = None if place or len(values) == 1 else f"player {player + 1}"
+                axes.plot(across, heights, _DASHES[player % len(_DASHES)], color=f"C{player}", label=label)
+        for at, _ in curves.breakpoints:
+            axes.axvline(at, color=GREY, linestyle=":", linewidth=1, zorder=0)
+        if 0 < len(curves.breakpoints) <= _MOST_LABELLED:
+            marks = axes.secondary_xaxis("top")
+            marks.set_ticks(*zip(*curves.breakpoints, strict=True), rotation=45 * (len(curves.breakpoints) > 3))
+            marks.spines[:].set_visible(False)
+        axes.set(xlabel=printable(curves.symbol), ylabel="value", title=printable(title), ylim=curves.view)
+        axes.margins(x=0)
+        axes.grid(axis="y", alpha=0.3)
+        if len(curves.pieces[0].values) > 1:
             drawing.legend(loc="outside right center")
 
 

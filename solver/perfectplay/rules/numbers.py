@@ -7,7 +7,7 @@ import copy
 import math
 import numbers
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
@@ -115,6 +115,11 @@ def is_possible(probability: Any) -> bool:
     return bool(probability != 0)
 
 
+def has_symbol(given: object) -> bool:
+    """Whether it is a SymPy expression with a symbol in it."""
+    return bool(getattr(given, "free_symbols", None))
+
+
 def as_vector(given: object) -> tuple[object, ...]:
     """Payoffs or rewards as a tuple, whose numbers are yet to be read."""
     if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping | Set):
@@ -145,6 +150,8 @@ class Numbers:
     at its binary value, and `exact` turns false.
     """
 
+    is_possible = staticmethod(is_possible)
+
     def __init__(self, players: int, wanted: Exactness) -> None:
         self.players = players
         self.wanted = wanted
@@ -160,6 +167,13 @@ class Numbers:
         twin.vectors, twin._vector_ids = list(self.vectors), dict(self._vector_ids)
         twin.odds, twin._odds_ids = list(self.odds), dict(self._odds_ids)
         return twin
+
+    def mapped(self, function: Callable[[Any], Exact]) -> "Numbers":
+        """Exact numbers with the same indices, each of which is this function of the old one."""
+        other = Numbers(self.players, wanted=True)
+        other.vectors = [tuple(other.read(function(number)) for number in vector) for vector in self.vectors]
+        other.odds = [tuple(map(function, odds)) for odds in self.odds]
+        return other
 
     def for_players(self, players: int) -> "Numbers":
         """Numbers with vectors of their own, of another length, that share these odds."""
@@ -186,6 +200,9 @@ class Numbers:
             return self._odds_ids[given]
         except (KeyError, TypeError):
             pass
+        return self._filed_odds(given, self.checked_odds(given))
+
+    def checked_odds(self, given: tuple[object, ...]) -> tuple[Exact, ...]:
         odds = tuple(map(self.read, given))
         total = sum(odds)
         if any(probability < 0 for probability in odds):
@@ -198,7 +215,7 @@ class Numbers:
                 raise NumberError(f"probabilities whose total is {total_text}, not 1 ({_listed(given)}){advice}")
             self.exact = False
             odds = tuple(fraction(probability) / total for probability in odds)
-        return self._filed_odds(given, odds)
+        return odds
 
     def exact_odds_id(self, odds: tuple[Exact, ...]) -> int:
         """For odds that the engine has worked out, which need no check."""
@@ -230,6 +247,8 @@ class Numbers:
             number = fraction(*given.as_integer_ratio())
         elif isinstance(given, numbers.Real) and math.isfinite(given):
             number = self._read_float(_widened(given))
+        elif has_symbol(given):
+            raise NumberError(f"{brief(given)}, which has a symbol; give it a value, or ask for a formula")
         else:
             raise NumberError(f"{brief(given)}, which is not a finite int, fraction or float")
         return int(number) if number.denominator == 1 else number

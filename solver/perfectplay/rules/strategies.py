@@ -88,7 +88,7 @@ class Strategy:
         except Exception as error:
             raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
         if isinstance(given, Mapping):
-            weights = {move: weight for move, weight in given.items() if is_possible(weight)}
+            weights = {move: weight for move, weight in given.items() if numbers.is_possible(weight)}
         elif is_hashable(given):
             weights = {given: 1}
         else:

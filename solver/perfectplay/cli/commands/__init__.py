@@ -17,6 +17,7 @@ for command in (
     solving.search,
     solving.table,
     solving.sweep,
+    solving.formula,
     solving.grundy,
     strategies.compare,
     strategies.audit,

@@ -115,6 +115,39 @@ def sweep(
     print_sweep(game, rows, form)
 
 
+def formula(
+    game: flags.Game,
+    /,
+    *words: Annotated[
+        str,
+        Parameter(help="NAME=VALUE parameters, with one letter in place of a number; and a strategy for each seat."),
+    ],
+    over: Annotated[
+        str, Parameter(help="The letter's range: by default 0..1.", allow_leading_hyphen=True, metavar="LOW..HIGH")
+    ] = "0..1",
+    after: flags.After = None,
+    discount: flags.Discount = None,
+    seconds: Annotated[str, text_flag("Give up after this long, with the pieces found: by default 60.")] = "60",
+    json: flags.Json = False,
+    plot: flags.Plot = None,
+) -> None:
+    """Give each player's value as a formula in one parameter, and where the best move changes."""
+    from perfectplay.analysis.formula import starting_after_with_symbol
+    from perfectplay.cli.output import caption
+    from perfectplay.cli.reports import print_formula
+
+    settings, strategies = flags.split_words(words)
+    require_drawable(plot)
+    rules = starting_after_with_symbol(game_from(game, settings, discount, letters=True), after, over)
+    found = pp.formula(rules, over, strategies or None, seconds=flags.seconds_in(seconds), progress=True)
+    if plot:
+        from perfectplay.formulas.curves import curves_of
+        from perfectplay.pictures.charts import formula_curves
+
+        formula_curves(curves_of(found), caption(game, words, rules), plot)
+    print_formula(game, rules, strategies, found, json)
+
+
 def grundy(
     game: flags.Game,
     /,

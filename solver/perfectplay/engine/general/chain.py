@@ -11,11 +11,12 @@ import numpy as np
 
 from perfectplay.engine.effort import Effort
 from perfectplay.engine.general.component import Component, Policy
-from perfectplay.engine.general.linear import factor
+from perfectplay.engine.general.linear import Solver, factor
 from perfectplay.engine.order import component_labels
-from perfectplay.engine.results import FALLS, RISES, SWINGS, TINY, as_floats, as_fractions
+from perfectplay.engine.results import FALLS, RISES, SWINGS, TINY, as_floats
 from perfectplay.graph import offsets
 from perfectplay.jit import Array
+from perfectplay.rules.numbers import fraction
 
 _ROUNDING_TIES = 2**17  # This many times the gap that is a tie covers the rounding in a sum of 2**24 branches.
 
@@ -37,7 +38,7 @@ class Chain:
         labels, pins = np.unique(self.closed, return_index=True)
         self._pins = pins[labels >= 0]
         free = ~np.isin(self._source, self._pins) if len(self._pins) else slice(None)
-        self._solver = factor(component.size, self._source[free], self._after[free], self._probability[free], effort)
+        self._solver = self._factor(self._source[free], self._after[free], self._probability[free], effort)
         paid = self._mean(component.paid[self._branches])
         self.gain: Array | None = None
         if component.gain_beyond is not None:
@@ -120,6 +121,9 @@ class Chain:
     def branches_from(self, state: int) -> Array:
         return self._branches[self._first[state] : self._first[state + 1]]
 
+    def _factor(self, source: Array, after: Array, probability: Array, effort: Effort) -> Solver:
+        return factor(self.component.size, source, after, probability, effort)
+
     def _closed_classes(self) -> Array:
         """A label for each state that play never leaves behind, else -1."""
         labels = component_labels(self._first, self._after)
@@ -148,7 +152,7 @@ class Chain:
         both = np.column_stack([by_state, np.ones(len(by_state), by_state.dtype)])
         rounds = (both + self._mean(self._until_pin(both)[self._after]))[self._pins]
         if self.component.exact:
-            rounds = as_fractions(rounds)
+            rounds = rounds * fraction(1)  # Ints would divide to floats.
         return rounds[:, :-1] / rounds[:, -1:]  # type: ignore[no-any-return]
 
     def _centred(self, by_state: Array) -> Array:

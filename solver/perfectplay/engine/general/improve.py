@@ -37,16 +37,16 @@ def stabilise(chain: Chain, effort: Effort, players: Iterable[int] | None = None
     return Stabilised(chain, is_settled=False)
 
 
-def _by_gain(chain: Chain, moves: Array, player: int | Array) -> Advantage:
+def by_gain(chain: Chain, moves: Array, player: int | Array) -> Advantage:
     assert chain.gain is not None
     return chain.component.advantage(moves, player, chain.gain, chain.component.gain_beyond)
 
 
-def _by_total(chain: Chain, moves: Array, player: int | Array) -> Advantage:
+def by_total(chain: Chain, moves: Array, player: int | Array) -> Advantage:
     return chain.component.advantage(moves, player, chain.total, chain.component.paid, less=chain.gain)
 
 
-def _by_delay(chain: Chain, moves: Array, player: int | Array) -> Advantage:
+def by_delay(chain: Chain, moves: Array, player: int | Array) -> Advantage:
     return chain.component.advantage(moves, player, chain.delay, None, less=chain.total)
 
 
@@ -57,8 +57,8 @@ def better_moves(chain: Chain, player: int, towards_stalls: bool = True) -> Arra
     """
     component = chain.component
     moves: Array = chain.contenders[component.move_mover[chain.contenders] == player]
-    for term in (_by_total, _by_delay) if chain.gain is None else (_by_gain, _by_total, _by_delay):
-        if term is _by_delay and len(moves):
+    for term in (by_total, by_delay) if chain.gain is None else (by_gain, by_total, by_delay):
+        if term is by_delay and len(moves):
             may_stall = towards_stalls and (chain.total < 0).any()
             moves = moves[component.lasting[moves]] if may_stall else moves[:0]
         if not len(moves):
@@ -75,7 +75,7 @@ def better_moves(chain: Chain, player: int, towards_stalls: bool = True) -> Arra
 def tied_moves(chain: Chain) -> Array:
     """Whether each move is as good for its mover as the policy, at an equilibrium."""
     moves = chain.contenders
-    for term in (_by_total,) if chain.gain is None else (_by_gain, _by_total):
+    for term in (by_total,) if chain.gain is None else (by_gain, by_total):
         if len(moves):
             gain, tie = term(chain, moves, chain.component.move_mover[moves])
             moves = moves[gain >= -tie]

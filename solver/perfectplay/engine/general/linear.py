@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from perfectplay.jit import Array, interruptibly
 from perfectplay.memory import RESERVE, free_memory, require_memory
 from perfectplay.progress import pulse
 from perfectplay.rules.numbers import Exact, fraction
+
+if TYPE_CHECKING:
+    from sympy.polys.matrices import DomainMatrix
 
 Solver = Callable[[Array], Array]
 
@@ -30,7 +34,7 @@ def factor(
     """
     if probability.dtype == object:
         source, after = (after, source) if transposed else (source, after)
-        return _Elimination(size, source, after, probability, effort).solve
+        return Elimination(size, source, after, probability, effort).solve
     effort.tick()
     moved, within = source != after, (source != after) & (after >= 0)
     pivots = np.where(np.bincount(source, minlength=size), np.bincount(source[moved], probability[moved], size), 1.0)
@@ -83,7 +87,7 @@ def _sparse(pivots: Array, rows: Array, columns: Array, entries: Array) -> Solve
     return refined
 
 
-class _Elimination:
+class Elimination:
     """Takes out states one by one, the least connected first (Markowitz), and leaves a dense core to SymPy."""
 
     def __init__(self, size: int, source: Array, after: Array, probability: Array, effort: Effort) -> None:
@@ -144,6 +148,14 @@ class _Elimination:
             self._effort.spend(8 * len(x), x[0])
         return np.array(columns, object).T
 
+    def determinant(self) -> Exact:
+        """Of I - P."""
+        determinant = fraction(1) / math.prod(scale for _, scale, _ in self._steps if scale)
+        if self._core:
+            matrix, scales = self._whole_core()
+            determinant *= fraction(int(interruptibly(matrix.det)), math.prod(scales))
+        return determinant
+
     def _forward(self, x: list[Exact]) -> list[Exact]:
         for state, scale, shares in self._steps:
             if x[state]:
@@ -153,25 +165,28 @@ class _Elimination:
                     x[reader] += share * x[state]
         return x
 
-    def _solve_core(self, columns: list[list[Exact]]) -> None:
-        from sympy import ZZ
-        from sympy.polys.matrices import DomainMatrix
-
+    def _whole_core(self) -> tuple["DomainMatrix", list[int]]:
+        """The core's matrix in whole numbers, and what each row was multiplied by. Its elimination is paid for."""
         core, size = self._core, len(self._core)
         require_memory(400 * size**2)
         rows = [[(state == other) - self._rows[state].get(other, 0) for other in core] for state in core]
         scales = [math.lcm(*(int(entry.denominator) for entry in row)) for row in rows]
         self._effort.spend(size**3 / 4, fraction(1 << size * max(scales).bit_length() // 4))
+        return _in_integers(rows, scales), scales
+
+    def _solve_core(self, columns: list[list[Exact]]) -> None:
+        core, (matrix, scales) = self._core, self._whole_core()
         common = math.lcm(*(int(x[state].denominator) for x in columns for state in core))
-
-        def in_integers(table: list[list[Exact]], times: int) -> DomainMatrix:
-            entries = [
-                [ZZ(int(entry * scale * times)) for entry in row] for row, scale in zip(table, scales, strict=True)
-            ]
-            return DomainMatrix(entries, (size, len(table[0])), ZZ)
-
-        matrix, right = in_integers(rows, 1), in_integers([[x[state] for x in columns] for state in core], common)
+        right = _in_integers([[x[state] for x in columns] for state in core], [scale * common for scale in scales])
         tops, bottom = interruptibly(lambda: matrix.solve_den(right))
         for state, row in zip(core, tops.to_list(), strict=True):
             for x, top in zip(columns, row, strict=True):
                 x[state] = fraction(int(top), int(bottom) * common)
+
+
+def _in_integers(rows: list[list[Exact]], scales: list[int]) -> "DomainMatrix":
+    from sympy import ZZ
+    from sympy.polys.matrices import DomainMatrix
+
+    entries = [[ZZ(int(entry * scale)) for entry in row] for row, scale in zip(rows, scales, strict=True)]
+    return DomainMatrix(entries, (len(rows), len(rows[0])), ZZ)

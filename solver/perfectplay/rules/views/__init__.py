@@ -1,5 +1,6 @@
 """One checked view for each kind of game. A new kind needs a base class, a view, and a line in `KINDS`."""
 
+from collections.abc import Callable
 from typing import cast
 
 from perfectplay.errors import ParameterError, RulesError, brief
@@ -7,7 +8,7 @@ from perfectplay.rules.adjusted import START, adjustments_of
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, SimultaneousGame, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import warn_of_unused_methods
-from perfectplay.rules.numbers import Exactness
+from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.contract import GameKind, check_members
 from perfectplay.rules.views.heaps import HeapView
@@ -24,8 +25,11 @@ KINDS = (
 )
 
 
-def view_of(game: AnyRules, exact: Exactness = False) -> View:
-    """The engine's view of a game, whose class it checks. `exact` says what results are wanted."""
+def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], Numbers] | None = None) -> View:
+    """The engine's view of a game, whose class it checks. `exact` says what results are wanted.
+
+    `numbers` makes another reader of the game's numbers, for so many players.
+    """
     game, factor, origin = adjustments_of(game)
     kind = _kind_of(game)
     check_members(game, kind, KINDS)
@@ -34,6 +38,9 @@ def view_of(game: AnyRules, exact: Exactness = False) -> View:
         arguments = "state, player" if kind.base is SimultaneousGame else "state"
         raise RulesError(f"{type(game).__name__} must define moves({arguments})")
     view = kind.view(game, exact)
+    if numbers:
+        view.numbers = numbers(view.players)
+    view.file_constants()
     if factor != 1:
         view.apply_discount(factor)
     return view if origin is START else view.starting_at(_like_the_start(view, origin))

@@ -16,7 +16,10 @@ class ImpartialView(View):
         self.has_nim_values = not game.misere
         payoffs = _stuck_player_wins if game.misere else _stuck_player_loses
         self.methods = Methods(game.moves, payoffs, **own_methods(game, "play", "canonical", "layer"))
-        self._final = self.numbers.vector_id(payoffs(None))
+        self.file_constants()
+
+    def file_constants(self) -> None:
+        self._final = self.numbers.vector_id(self.methods.payoffs(None))
 
     def turn(self, state: State) -> int:
         return 0

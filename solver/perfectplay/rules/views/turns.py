@@ -6,8 +6,8 @@ import operator
 from typing import SupportsIndex, cast
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.base import CHANCE, AnyRules, Game, Move, State, defines
-from perfectplay.rules.numbers import Exactness, NumberError, Numbers, as_vector, is_possible
+from perfectplay.rules.base import CHANCE, Game, Move, State, defines
+from perfectplay.rules.numbers import Exactness, NumberError, Numbers, as_vector
 from perfectplay.rules.views.base import Methods, Option, View, own_methods
 
 MOST_PLAYERS = 1000
@@ -16,8 +16,7 @@ MOST_PLAYERS = 1000
 class PayingView(View):
     """Of a game whose own methods give its payoffs, rewards and transitions."""
 
-    def __init__(self, game: AnyRules, numbers: Numbers) -> None:
-        super().__init__(game, numbers)
+    def file_constants(self) -> None:
         self.endless = self.calls.call("endless_payoffs", then=self._endless_id)
 
     def _endless_id(self, given: object) -> int:
@@ -47,7 +46,7 @@ class PayingView(View):
         """The odds and the next states, without those that have no chance."""
         pairs = cast("tuple[tuple[object, object], ...]", self.calls.listed("transitions", state, move))
         try:
-            kept = [(probability, after) for probability, after in pairs if is_possible(probability)]
+            kept = [(probability, after) for probability, after in pairs if self.numbers.is_possible(probability)]
         except (TypeError, ValueError):
             problem = f"gave {brief(pairs)}, but must give pairs of (probability, next state)"
             raise self.calls.breach("transitions", (state, move), problem) from None

@@ -1,0 +1,170 @@
+"""A formula, as users hold it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+from attrs import frozen
+
+from perfectplay.errors import Error, ParameterError, UnsolvableError, brief
+from perfectplay.formatting import plural, printable
+from perfectplay.formulas.covering import Stretch, least_unique
+from perfectplay.formulas.expressions import compared, expression_of, number_of, substituted, text_of
+from perfectplay.formulas.functions import Polynomial
+from perfectplay.formulas.reading import given_number
+from perfectplay.rules.base import Move
+from perfectplay.rules.numbers import Exact, Vector, for_users, fraction
+
+_MOST_PIECES_SHOWN = 60
+
+
+@frozen
+class Piece:
+    """An open interval, on which each player's value is one rational function."""
+
+    low: sympy.Expr
+    high: sympy.Expr
+    value: tuple[sympy.Expr, ...]
+    best_moves: list[Any]
+
+
+def pieces_of(stretches: Sequence[Stretch], symbol: sympy.Symbol) -> list[Piece]:
+    ends = [number_of(point, symbol) for point in (*(each.low for each in stretches[:1]), *(s.high for s in stretches))]
+    return [
+        Piece(
+            low, high, tuple(expression_of(each, symbol, stretch.sample) for each in stretch.value), stretch.best_moves
+        )
+        for low, high, stretch in zip(ends, ends[1:], stretches, strict=False)
+    ]
+
+
+def pieces_text(pieces: Sequence[Piece], symbol: sympy.Symbol, describe: Callable[[Move], str]) -> str:
+    """A block of lines for each piece."""
+    blocks = []
+    for piece in pieces:
+        lines = [f"{_end_text(piece.low)} < {symbol} < {_end_text(piece.high)}"]
+        if piece.best_moves:
+            lines[0] += f": {'; '.join(map(describe, piece.best_moves))}"
+        names = ["value"] if len(piece.value) == 1 else [f"player {seat + 1}" for seat in range(len(piece.value))]
+        lines += [f"  {name}:  {text_of(value)}" for name, value in zip(names, piece.value, strict=True)]
+        if not piece.high.is_Number:
+            lines.append(f"  {_end_text(piece.high)} is {_exact_end_text(piece.high)}")
+        blocks.append(lines)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+
+
+def _end_text(end: sympy.Expr) -> str:
+    return str(end).replace("oo", "inf") if end.is_Number else f"~{float(end):.9g}"
+
+
+def _exact_end_text(end: sympy.Expr) -> str:
+    roots = end.atoms(sympy.CRootOf)
+    return f"a root of {text_of(sympy.minimal_polynomial(end, roots.pop().poly.gen))}" if roots else text_of(end)
+
+
+class Formula:
+    """Each player's value as a function of `symbol`. `unique` is as for a `Solution`, over the open pieces."""
+
+    def __init__(
+        self,
+        symbol: sympy.Symbol,
+        stretches: Sequence[Stretch],
+        singular: set[Polynomial],
+        solve_at: Callable[[Exact], Vector],
+        describe: Callable[[Move], str],
+    ) -> None:
+        self.symbol, self.pieces = symbol, pieces_of(stretches, symbol)
+        self.unique = least_unique(tuple(each.unique for each in stretches))
+        self._stretches, self._singular, self._solve_at, self._describe = stretches, singular, solve_at, describe
+
+    @functools.cached_property
+    def value(self) -> tuple[sympy.Expr, ...]:
+        """By player: a `Piecewise` if there are several pieces. At a breakpoint, it agrees with `at`."""
+        if len(self.pieces) == 1:
+            return self.pieces[0].value
+        return tuple(map(self._piecewise, range(len(self.pieces[0].value))))
+
+    def _piecewise(self, player: int) -> sympy.Expr:
+        cases = []
+        for piece, later, there in zip(self.pieces, self.pieces[1:], self._at_breakpoints, strict=False):
+            relation = sympy.Le if there == piece.value else sympy.Lt
+            cases.append((piece.value[player], relation(self.symbol, piece.high, evaluate=False)))
+            if there not in (piece.value, later.value):
+                cases.append((there[player], sympy.Eq(self.symbol, piece.high, evaluate=False)))
+        return sympy.Piecewise(*cases, (self.pieces[-1].value[player], True), evaluate=False)
+
+    @functools.cached_property
+    def _at_breakpoints(self) -> list[tuple[sympy.Expr, ...]]:
+        """For each: the formulas of the neighbour that holds there; or else the value itself, which may be NaN."""
+        return [self._at_breakpoint(place) for place in range(1, len(self.pieces))]
+
+    def _at_breakpoint(self, place: int) -> tuple[sympy.Expr, ...]:
+        point, earlier, later = self.pieces[place].low, self.pieces[place - 1].value, self.pieces[place].value
+        try:
+            if not point.is_Rational:
+                return self._piece_at_irrational(point).value
+            there = self.at(point)
+        except Error:
+            return (sympy.nan,) * len(later)
+        return next((side for side in (later, earlier) if substituted(side, self.symbol, point) == there), there)
+
+    def at(self, number: object) -> tuple[sympy.Expr, ...]:
+        """The exact value there, a breakpoint or an end included."""
+        point, low, high = given_number(number), self.pieces[0].low, self.pieces[-1].high
+        if not point.is_finite or compared(point, low) < 0 or compared(point, high) > 0:
+            raise ParameterError(f"the formula is for {self.symbol} from {low} to {high}, and not for {brief(number)}")
+        if point.is_Rational:
+            return for_users(self._solve_at(fraction(point.p, point.q)), exact=True)
+        return substituted(self._piece_at_irrational(point).value, self.symbol, point)
+
+    def _piece_at_irrational(self, point: sympy.Expr) -> Piece:
+        """The rules cannot be solved there. But the policies on both sides are perfect play at a breakpoint too."""
+        for polynomial in self._singular:
+            if len(polynomial) > 2 and not compared(
+                sympy.Poly(polynomial, self.symbol).as_expr().subs(self.symbol, point), 0
+            ):
+                raise UnsolvableError(
+                    f"at {brief(point)} a probability is 0 or a payment infinite, and no formula holds"
+                )
+        for piece, later in zip(self.pieces, self._stretches[1:], strict=False):
+            side = compared(point, piece.high)
+            if side < 0 or (side == 0 and later.prefers_earlier):
+                return piece
+        return self.pieces[-1]
+
+    def __str__(self) -> str:
+        return pieces_text(self.pieces, self.symbol, self._describe)
+
+    def __repr__(self) -> str:
+        low, high = self.pieces[0].low, self.pieces[-1].high
+        return f"<Formula in {self.symbol} from {low} to {high}: {plural(len(self.pieces), 'piece')}>"
+
+    def _repr_latex_(self) -> str:
+        players, shown = len(self.pieces[0].value), self.pieces[:_MOST_PIECES_SHOWN]
+        symbol = sympy.latex(self.symbol) if self.symbol.name.isalnum() else "x"
+
+        def latex(expression: sympy.Expr) -> str:
+            return str(sympy.latex(expression, symbol_names={self.symbol: symbol}))
+
+        def end(number: sympy.Expr) -> str:
+            return rf"{float(number):.6g}\ldots" if number.has(sympy.CRootOf) else latex(number)
+
+        def cases(player: int) -> str:
+            rows = [rf"{latex(each.value[player])} & {end(each.low)} < {symbol} < {end(each.high)}" for each in shown]
+            rows += [r"\vdots"] if len(shown) < len(self.pieces) else []
+            return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+
+        names = ["v"] if players == 1 else [f"v_{{{seat + 1}}}" for seat in range(players)]
+        lines = r" \\ ".join(f"{name} &= {cases(player)}" for player, name in enumerate(names))
+        return rf"$$\begin{{aligned}} {lines} \end{{aligned}}$$"
+
+
+def stretches_of(formula: Formula) -> Sequence[Stretch]:
+    """The engine's side of its pieces, which is quick to evaluate."""
+    return formula._stretches
+
+
+def moves_in_words(formula: Formula) -> list[list[str]]:
+    """Each piece's best moves."""
+    return [list(map(formula._describe, piece.best_moves)) for piece in formula.pieces]

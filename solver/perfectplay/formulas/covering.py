@@ -1,0 +1,72 @@
+"""Covers an interval with stretches, from left to right, and merges those that give the same answer."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from perfectplay.errors import UnsolvableError
+from perfectplay.formatting import decimal_text
+from perfectplay.formulas.functions import Symbolic
+from perfectplay.formulas.parametric import ShortStretchError
+from perfectplay.formulas.points import Point, number_between
+from perfectplay.formulas.reading import Variable
+from perfectplay.rules.base import Move
+from perfectplay.rules.numbers import Exact, Number
+
+_NEARER = 16  # A sample is this many times nearer to the stretch's beginning than the last stretch was wide.
+_MOST_FAILURES = 6
+
+
+class Stretch(NamedTuple):
+    low: Point
+    high: Point
+    sample: Exact
+    value: tuple[Symbolic, ...]
+    best_moves: list[Move]
+    unique: bool | None
+    prefers_earlier: bool  # Whether at `low` itself, ties go to the policy of the stretch before.
+
+
+FindStretch = Callable[[Point, Exact], Stretch]
+"""Takes where it begins, and a sample that it is hoped to hold. Raises ShortStretchError if it does not."""
+
+
+def stretches(variable: Variable, find: FindStretch) -> Iterator[Stretch]:
+    low, within = variable.low, math.inf
+    while low < variable.high:
+        found = _first_stretch(variable, low, within, find)
+        yield found
+        if found.high < variable.high:
+            width = found.high.approximation() - low.approximation()
+            within = width / _NEARER if width > 0 else within
+        low = found.high
+
+
+def _first_stretch(variable: Variable, low: Point, within: Number, find: FindStretch) -> Stretch:
+    """A sample that has no answer may lie beyond the stretch, so nearer ones are tried before that is an error."""
+    high, failures = variable.high, 0
+    while True:
+        sample = number_between(low, high, within)
+        try:
+            return find(low, sample)
+        except ShortStretchError as short:
+            high = short.change
+        except UnsolvableError as error:
+            failures += 1
+            if failures == _MOST_FAILURES:
+                where = f"above {low}" if low.low > -math.inf else f"at {decimal_text(sample, 6)}"
+                raise UnsolvableError(f"where {variable.symbol} is just {where}, {error}") from None
+            high, within = Point(sample), (sample - low.low) / _NEARER
+
+
+def extend(merged: list[Stretch], stretch: Stretch) -> None:
+    """Adds the next stretch, as part of the last one if they agree in value and in best moves."""
+    if merged and (merged[-1].value, merged[-1].best_moves) == (stretch.value, stretch.best_moves):
+        verdicts = merged[-1].unique, stretch.unique
+        merged[-1] = merged[-1]._replace(high=stretch.high, unique=least_unique(verdicts))
+    else:
+        merged.append(stretch)
+
+
+def least_unique(verdicts: "tuple[bool | None, ...]") -> bool | None:
+    return min(verdicts, key=(False, None, True).index)

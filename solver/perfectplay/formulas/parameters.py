@@ -1,0 +1,48 @@
+"""The symbols among a game's parameters, and the game with a number in their place."""
+
+import copy
+from collections.abc import Iterator
+
+import sympy
+
+from perfectplay.rules.adjusted import adjustments_of
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.numbers import Exact, has_symbol, to_sympy
+from perfectplay.rules.records import field_names
+
+
+def symbols_of(game: AnyRules) -> set[sympy.Symbol]:
+    return {symbol for value in _attributes(adjustments_of(game).game).values() for symbol in _symbols_in(value)}
+
+
+def game_at(game: AnyRules, number: Exact) -> AnyRules:
+    """A copy. Symbols that its attributes do not hold, or hold inside objects of other kinds, are left."""
+    adjustments = adjustments_of(game)
+    twin = copy.copy(adjustments.game)
+    for name, value in _attributes(adjustments.game).items():
+        if any(_symbols_in(value)):
+            object.__setattr__(twin, name, _substituted(value, to_sympy(number)))
+    return adjustments._replace(game=twin).applied()
+
+
+def _attributes(game: AnyRules) -> dict[str, object]:
+    fields = field_names(type(game)) or ()
+    return {name: getattr(game, name, None) for name in fields} | getattr(game, "__dict__", {})
+
+
+def _symbols_in(value: object) -> Iterator[sympy.Symbol]:
+    if isinstance(value, sympy.Expr):
+        yield from value.free_symbols
+    elif type(value) in (tuple, list, dict):
+        for item in value.values() if isinstance(value, dict) else value:  # type: ignore[attr-defined]
+            yield from _symbols_in(item)
+
+
+def _substituted(value: object, number: sympy.Rational) -> object:
+    if isinstance(value, sympy.Expr) and has_symbol(value):
+        return value.xreplace(dict.fromkeys(value.free_symbols, number))
+    if type(value) is dict:
+        return {key: _substituted(item, number) for key, item in value.items()}
+    if type(value) is tuple or type(value) is list:
+        return type(value)(_substituted(item, number) for item in value)
+    return value

@@ -1,0 +1,158 @@
+"""Exact points on the real line, and the roots of polynomials among them."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+from gmpy2 import mpq
+from sympy import ZZ
+from sympy.polys.densetools import dup_diff, dup_scale, dup_shift, dup_sign_variations
+from sympy.polys.euclidtools import dup_gcd
+from sympy.polys.rootisolation import dup_isolate_real_roots_sqf
+from sympy.polys.sqfreetools import dup_sqf_part
+
+from perfectplay.formulas.functions import Polynomial, Symbolic, as_function, polynomial_at, value_at
+from perfectplay.progress import pulse
+from perfectplay.rules.numbers import Exact, Number
+
+_HALVINGS_BEFORE_GCD = 12  # Most roots that differ are told apart by then.
+_ODD_GRID = 1009  # Breakpoints are seldom multiples of its reciprocal.
+
+
+@functools.total_ordering
+class Point:
+    """The one root of a square-free polynomial strictly between `low` and `high`; or, if they are equal, that number.
+
+    The number may be infinite. Comparing points narrows their bounds.
+    """
+
+    def __init__(self, low: Number, high: Number | None = None, polynomial: Polynomial = ()) -> None:
+        self.low, self.high, self.polynomial = low, low if high is None else high, polynomial
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.low == self.high)
+
+    def narrow(self, at: Exact | None = None) -> None:
+        """Splits its bounds there, or else in the middle."""
+        if self.is_known:
+            return
+        at = mpq(self.low + self.high) / 2 if at is None else at
+        sign = _sign(polynomial_at(self.polynomial, at))
+        if sign != -self._sign_before:
+            self.low = at
+        if sign != self._sign_before:
+            self.high = at
+
+    def approximation(self, bits: int = 60) -> Number:
+        """Within 2^-bits of its size."""
+        while not self.is_known and (self.high - self.low) * 2**bits > abs(self.low):
+            self.narrow()
+        return self.low
+
+    def __str__(self) -> str:
+        return f"{float(self.approximation()):.6g}"
+
+    def is_root_of(self, polynomial: Polynomial) -> bool:
+        if self.is_known:
+            return not polynomial_at(polynomial, self.low)
+        return _changes_sign(tuple(dup_gcd(list(self.polynomial), list(polynomial), ZZ)), self.low, self.high)
+
+    @functools.cached_property
+    def _sign_before(self) -> int:
+        return _sign_beside(self.polynomial, self.low, side=1)
+
+    def _compared(self, other: "Point") -> int:
+        for halvings in itertools.count():
+            if self is other or self.low == self.high == other.low == other.high:
+                break
+            if self.high <= other.low or other.high <= self.low:
+                return -1 if self.high <= other.low else 1
+            if self.is_known or other.is_known:
+                self.narrow(other.low)
+                other.narrow(self.low if self.is_known else None)
+            elif halvings == _HALVINGS_BEFORE_GCD and self._is_the_same_root(other):
+                break
+            else:
+                self.narrow()
+                other.narrow()
+        return 0
+
+    def _is_the_same_root(self, other: "Point") -> bool:
+        common = tuple(dup_gcd(list(self.polynomial), list(other.polynomial), ZZ))
+        return _changes_sign(common, max(self.low, other.low), min(self.high, other.high))
+
+    def __lt__(self, other: "Point") -> bool:
+        return self._compared(other) < 0
+
+    def __gt__(self, other: "Point") -> bool:
+        return self._compared(other) > 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Point) and self._compared(other) == 0
+
+
+def roots_between(polynomial: Polynomial, low: Point, high: Point) -> Iterator[Point]:
+    """In rising order, and without the ends."""
+    if len(polynomial) <= 1 or _plainly_has_no_root(polynomial, low.low, high.high):
+        return
+    pulse()
+    square_free = dup_sqf_part(list(polynomial), ZZ)
+    for bounds in dup_isolate_real_roots_sqf(square_free, ZZ):
+        first, last = (mpq(int(each.numerator), int(each.denominator)) for each in bounds)
+        if low < (root := Point(first, last, tuple(square_free))) < high:
+            yield root
+
+
+def first_root(polynomials: Iterable[Polynomial], low: Point, high: Point) -> Point:
+    """The least root of any of them between the two points; or else `high`."""
+    for polynomial in polynomials:
+        high = next(roots_between(polynomial, low, high), high)
+    return high
+
+
+def sign_at(number: Symbolic, point: Point) -> int:
+    """At a point that is no pole."""
+    function = as_function(number)
+    if not function or point.is_root_of(function.top):
+        return 0
+    same_until = first_root((function.top, function.bottom), point, Point(math.inf))
+    return _sign(value_at(function, number_between(point, same_until)))
+
+
+def number_between(low: Point, high: Point, within: Number = math.inf) -> Exact:
+    """A short fraction between two different points, and no further than about `within` from the lower."""
+    if low.low == -math.inf:
+        return mpq(math.floor(min(high.low, 0)) * _ODD_GRID - 1, _ODD_GRID)
+    while low.high >= high.low or low.high - low.low > within:
+        low.narrow()
+        high.narrow()
+    room, step = min(high.low - low.high, within, 1 + abs(low.high)), mpq(1, _ODD_GRID)
+    while 4 * step > room:
+        step /= 2
+    return step * math.floor((low.high + mpq(room) / 2) / step)
+
+
+def _plainly_has_no_root(polynomial: Polynomial, low: Number, high: Number) -> bool:
+    """By Descartes' rule of signs, once x = low + (high - low) / (t + 1) has taken the positive t to the interval."""
+    if isinstance(low, float) or isinstance(high, float):
+        return False
+    unit = math.lcm(int(low.denominator), int(high.denominator))
+    in_units = [coefficient * unit**place for place, coefficient in enumerate(polynomial)]
+    from_0_to_1 = dup_scale(dup_shift(in_units, ZZ(int(low * unit)), ZZ), ZZ(int((high - low) * unit)), ZZ)
+    return not dup_sign_variations(dup_shift(from_0_to_1[::-1], ZZ(1), ZZ), ZZ)
+
+
+def _changes_sign(square_free: Polynomial, low: Exact, high: Exact) -> bool:
+    return _sign_beside(square_free, low, side=1) != _sign_beside(square_free, high, side=-1)
+
+
+def _sign_beside(square_free: Polynomial, point: Exact, side: int) -> int:
+    """Just above the point, or with a side of -1, just below it."""
+    slope = tuple(dup_diff(list(square_free), 1, ZZ))
+    return _sign(polynomial_at(square_free, point) or side * polynomial_at(slope, point))
+
+
+def _sign(number: Exact) -> int:
+    return int(number > 0) - int(number < 0)
