@@ -32,6 +32,9 @@ JSON_CALLS = [
     "sweep blotto units=1..2",
     "audit matrix random",
     "formula duel accuracies=p,1",
+    "solve hackenbush",
+    "table hackenbush",
+    "sweep domineering columns=1..2",
 ]
 
 
@@ -75,7 +78,7 @@ def python_surface():
         yield from members(name, type(result))
     yield from (f"distribution(of=...).{key}" for key in vars(pp.distribution(game, of="length")))
     yield from (f"audit().{key}" for key in vars(pp.audit(game, "first")) if not key.startswith("_"))
-    for name in ("divisor", "duel", "matrix"):
+    for name in ("divisor", "duel", "matrix", "hackenbush"):
         for moves in (False, True):
             yield from (f"frame({moves=}) of {name}: {key}" for key in pp.solve(pp.make(name)).frame(moves))
     graph = pp.solve(game).graph()
@@ -107,7 +110,7 @@ def games_surface():
             yield f"game {name} {field.name}={field.default!r}"
         if name != "graph":
             game = cls()
-            moves = game.moves(game.start(), *[0] * isinstance(game, pp.SimultaneousGame))
+            moves = game.moves(game.start(), *[0] * isinstance(game, pp.SimultaneousGame | pp.PartizanGame))
             yield f"game {name} starts at {game.start()!r}, first with {next(iter(moves), None)!r}"
     yield from (f"strategy {name}" for name in perfectplay_games.perfectplay_strategies())
 

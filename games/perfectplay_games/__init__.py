@@ -10,11 +10,13 @@ from perfectplay_games.chopsticks import Chopsticks
 from perfectplay_games.coin_toss import CoinToss
 from perfectplay_games.connect_four import ConnectFour
 from perfectplay_games.divisor import Divisor
+from perfectplay_games.domineering import Domineering
 from perfectplay_games.dots_and_boxes import DotsAndBoxes
 from perfectplay_games.duel import Duel
 from perfectplay_games.floors import Floors
 from perfectplay_games.goofspiel import Goofspiel
 from perfectplay_games.grundys_game import GrundysGame
+from perfectplay_games.hackenbush import Hackenbush
 from perfectplay_games.hex import Hex
 from perfectplay_games.interval import Interval
 from perfectplay_games.kalah import Kalah
@@ -27,6 +29,7 @@ from perfectplay_games.othello import Othello
 from perfectplay_games.pig import Pig
 from perfectplay_games.subtraction import Subtraction
 from perfectplay_games.tic_tac_toe import TicTacToe
+from perfectplay_games.toads_and_frogs import ToadsAndFrogs
 from perfectplay_games.token_graph import TokenGraph
 from perfectplay_games.ur import Ur
 
@@ -41,12 +44,14 @@ def perfectplay_games() -> dict[str, type]:
         "connect-four": ConnectFour,
         "dawsons-kayles": DawsonsKayles,
         "divisor": Divisor,
+        "domineering": Domineering,
         "dots-and-boxes": DotsAndBoxes,
         "duel": Duel,
         "floors": Floors,
         "goofspiel": Goofspiel,
         "graph": TokenGraph,
         "grundys-game": GrundysGame,
+        "hackenbush": Hackenbush,
         "hex": Hex,
         "interval": Interval,
         "kalah": Kalah,
@@ -60,6 +65,7 @@ def perfectplay_games() -> dict[str, type]:
         "pig": Pig,
         "subtraction": Subtraction,
         "tic-tac-toe": TicTacToe,
+        "toads-and-frogs": ToadsAndFrogs,
         "treblecross": Treblecross,
         "ur": Ur,
     }

@@ -13,7 +13,7 @@ from perfectplay.errors import (
     UnsolvableError,
 )
 from perfectplay.plugins.hooks import hookimpl
-from perfectplay.rules.base import CHANCE, Game, ImpartialGame, Rules, SimultaneousGame, State
+from perfectplay.rules.base import CHANCE, Game, ImpartialGame, PartizanGame, Rules, SimultaneousGame, State
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.hints import hint
 
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from perfectplay.rules.adjusted import discounted
     from perfectplay.solution import Solution
     from perfectplay.solving import load, solve
+    from perfectplay.sums.forms.form import Form
     from perfectplay.sums.nim_sequence import nim_values, period
 
 # These load when they are first used, so that a small job pays only for what it needs.
@@ -55,6 +56,7 @@ _QUESTIONS = (
 _HOMES = {
     **{f"perfectplay.analysis.{name}": (name,) for name in _QUESTIONS},
     "sympy": ("Rational",),
+    "perfectplay.sums.forms.form": ("Form",),
     "perfectplay.sums.nim_sequence": ("nim_values", "period"),
     "perfectplay.plugins.registry": ("make", "register"),
     "perfectplay.proving.searching": ("search",),
@@ -66,11 +68,13 @@ _HOMES = {
 __all__ = [
     "CHANCE",
     "Error",
+    "Form",
     "Game",
     "HeapGame",
     "ImpartialGame",
     "LimitError",
     "ParameterError",
+    "PartizanGame",
     "Rational",
     "Rules",
     "RulesError",

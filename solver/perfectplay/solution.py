@@ -12,6 +12,7 @@ from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import UserNumber, Vector, for_users
+from perfectplay.rules.views.partizan import as_turn, without_turn
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -19,61 +20,71 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from perfectplay.store.provenance import Origin
+    from perfectplay.sums.forms.form import Form
     from perfectplay.tabulating.stats import Stats
 
 
 class Solution:
-    """Perfect play in every solved state. Each query takes any equivalent state, and defaults to the start."""
+    """Perfect play in every solved state. Each query takes any equivalent state, and defaults to the start.
+
+    In a partizan game, `player` says who moves: by default 0, who is Left.
+    """
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         self._origin: Origin | None = None  # None if it was so quick to solve that any store of it is checked whole.
 
-    def value(self, state: State = START) -> tuple[UserNumber, ...]:
+    def value(self, state: State = START, player: int | None = None) -> tuple[UserNumber, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
-        return self._value(state, self._oracle.value(self._state(state)))
+        state = self._state(state, player)
+        return self._value(state, self._oracle.value(state))
 
-    def outcome(self, state: State = START) -> Outcome | None:
+    def outcome(self, state: State = START, player: int | None = None) -> Outcome | None:
         """The mover's value against the other's, in a two-player game without chance; else None."""
-        return self._oracle.outcome(self._state(state))
+        return self._oracle.outcome(self._state(state, player))
 
-    def remoteness(self, state: State = START) -> int | None:
+    def remoteness(self, state: State = START, player: int | None = None) -> int | None:
         """The moves to the end of a win or a loss, the winner hurrying and the loser delaying; else None."""
-        return self._oracle.remoteness(self._state(state))
+        return self._oracle.remoteness(self._state(state, player))
 
     def grundy(self, state: State = START) -> int | None:
         """The nim-value, in an impartial game under normal play; None where there is no finite one."""
         return self._oracle.grundy(self._state(state))
 
-    def move_values(self, state: State = START) -> dict[Any, tuple[UserNumber, ...]]:
+    def form(self, state: State = START) -> "Form | None":
+        """The value of a partizan game in a sum; or `*n`, for the nim-value n; or None, where there is neither."""
+        from perfectplay.sums.partizan import form_of
+
+        return form_of(self._oracle, self._state(state))
+
+    def move_values(self, state: State = START, player: int | None = None) -> dict[Any, tuple[UserNumber, ...]]:
         """The value of each legal move, seen from this state. Simultaneous moves come in pairs."""
-        values = self._oracle.move_values(self._state(state))
-        return {move: self._value(state, value) for move, value in values.items()}
+        state = self._state(state, player)
+        return {move: self._value(state, value) for move, value in self._oracle.move_values(state).items()}
 
     def best_moves(self, state: State = START, player: int | None = None) -> list[Any]:
         """The moves with the mover's best value, in listed order. In a cycle, they may never finish the game.
 
         In a simultaneous game, they are the best replies of `player`, by default 0, to the other's mix.
         """
-        seat, state = self._seat(player), self._state(state)
-        return self._oracle.best_moves(state) if seat is None else list(self._oracle.best_replies(state)[seat])
+        if self._oracle.is_simultaneous:
+            return list(self._oracle.best_replies(self._state(state))[self._seat(player)])
+        return self._oracle.best_moves(self._state(state, player))
 
     def policy(self, state: State = START, player: int | None = None) -> dict[Any, UserNumber]:
         """{move: probability}. Following it achieves `value`. It is empty where nobody chooses.
 
         In a simultaneous game, it is the mix of `player`: by default 0, or in a best response the one who responds.
         """
-        seat, state = self._seat(player), self._state(state)
-        self._oracle.require_solved(state)
-        policy = self._oracle.policy(state) if seat is None else self._oracle.mixes(state)[seat]
+        oracle = self._oracle
+        state = self._state(state, None if oracle.is_simultaneous else player)
+        oracle.require_solved(state)
+        policy = oracle.mixes(state)[self._seat(player)] if oracle.is_simultaneous else oracle.policy(state)
         return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
 
-    def _seat(self, player: int | None) -> int | None:
-        """None in a game of turns."""
+    def _seat(self, player: int | None) -> int:
         if player is None:
-            return self._oracle.usual_player if self._oracle.is_simultaneous else None
-        if not self._oracle.is_simultaneous:
-            raise ParameterError("player is for simultaneous games; in this one, the state says who moves")
+            return self._oracle.usual_player
         if player not in (0, 1):
             raise ParameterError(f"player must be 0 or 1, not {brief(player)}")
         return int(player)
@@ -83,12 +94,12 @@ class Solution:
         return _States(self._oracle)
 
     def __len__(self) -> int:
-        return len(self._oracle.states)
+        return len(self._oracle.listed_states)
 
     def __bool__(self) -> bool:
         return True
 
-    def line(self, state: State = START, *, seed: int = 0) -> list[tuple[Any, Any]]:
+    def line(self, state: State = START, player: int | None = None, *, seed: int = 0) -> list[tuple[Any, Any]]:
         """Perfect play from here as (state, move) pairs: to the end or, if it cannot end, to the first repeat.
 
         The move is None in the last pair, and on chance's turns. Chance and mixed moves are drawn from the seed.
@@ -96,8 +107,8 @@ class Solution:
         from perfectplay.answers.line import line_from
 
         with monitoring(None) as monitor:
-            steps = line_from(self._oracle, self._state(state), seed, monitor)
-        return [(self._oracle.view.game_state(step.state), step.move) for step in steps]
+            steps = line_from(self._oracle, self._state(state, player), seed, monitor)
+        return [(without_turn(self._oracle.view.game_state(step.state)), step.move) for step in steps]
 
     def stats(self, *, progress: Progress | bool | None = None) -> "Stats":
         """How many states have each outcome and remoteness, and which are the extreme ones."""
@@ -169,8 +180,11 @@ class Solution:
             self._oracle, self._origin = verified(self._perfect_play("verified"), self._origin, monitor)
 
     def _perfect_play(self, action: str) -> Oracle:
+        from perfectplay.store.identity import require_storable
+
         if not self._oracle.is_perfect_play:
             raise StoreError(f"a best response cannot be {action}, for it depends on the other strategies")
+        require_storable(self._oracle.view)
         return self._oracle
 
     @property
@@ -199,36 +213,48 @@ class Solution:
 
     def _repr_html_(self) -> str:
         from perfectplay.answers.summary import Summary
+        from perfectplay.sums.partizan import PartizanOracle
+        from perfectplay.sums.standings import PartizanSummary
 
-        return Summary(self._oracle)._repr_html_()
+        oracle = self._oracle
+        return (PartizanSummary(oracle) if isinstance(oracle, PartizanOracle) else Summary(oracle))._repr_html_()
 
     def _value(self, state: State, value: Vector) -> tuple[UserNumber, ...]:
-        return for_users(self._oracle.as_users_see(self._state(state), value), self.exact)
+        return for_users(self._oracle.as_users_see(state, value), self.exact)
 
-    def _state(self, state: State) -> State:
-        return with_sets_rebuilt(self._oracle.starts[0]) if state is START else self._oracle.located(state)
+    def _state(self, state: State, player: int | None = None) -> State:
+        """As the oracle's queries take it."""
+        oracle = self._oracle
+        if oracle.view.partizan:
+            turn = as_turn(oracle.starts[0] if state is START else state)
+            return oracle.located(turn if player is None else turn._replace(player=self._seat(player)))
+        if player is not None and oracle.is_simultaneous:
+            raise ParameterError("in a simultaneous game, only best_moves and policy take a player")
+        if player is not None:
+            raise ParameterError("player is for simultaneous games and partizan ones; here, the state says who moves")
+        return with_sets_rebuilt(oracle.starts[0]) if state is START else oracle.located(state)
 
 
 class _States(Sequence[Any]):
     """Made one at a time, as they are asked for."""
 
     def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
+        self._oracle, self._states = oracle, oracle.listed_states
 
     def __len__(self) -> int:
-        return len(self._oracle.states)
+        return len(self._states)
 
     def __getitem__(self, index: int | slice) -> Any:
         picked = range(len(self))[index]
         if isinstance(picked, range):
             return [self[each] for each in picked]
-        return self._oracle.view.game_state(self._oracle.states[picked])
+        return self._oracle.view.game_state(self._states[picked])
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._oracle.view.game_state, self._oracle.each_state())
+        return map(self._oracle.view.game_state, map(self._states.__getitem__, range(len(self))))
 
     def __contains__(self, state: object) -> bool:
-        return self._oracle.states.find(self._oracle.state_for(state)) is not None
+        return self._states.find(self._oracle.state_for(state)) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"

@@ -33,6 +33,7 @@ from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
+from perfectplay.rules.views.partizan import PartizanView
 from perfectplay.solution import Solution, oracle_of, with_origin
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def solve(
             return solution
         began = time.monotonic()
         oracle = _by_parts(view, origins, settings) or solve_by_states(view, origins, settings, executor)
-        return with_origin(_finite(oracle), _origin_of(view.game, time.monotonic() - began))
+        return with_origin(_finite(oracle), _origin_of(view, time.monotonic() - began))
 
 
 def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
@@ -199,27 +200,32 @@ def _by_parts(view: View, starts: list[State], settings: Settings) -> Oracle | N
         from perfectplay.sums.parts import solve_by_parts
 
         return solve_by_parts(view, starts, settings)
+    if isinstance(view, PartizanView):
+        from perfectplay.sums.partizan import solve_partizan
+
+        return solve_partizan(view, starts, settings)
     return None
 
 
-def _origin_of(game: AnyRules, seconds: float) -> "Origin | None":
+def _origin_of(view: View, seconds: float) -> "Origin | None":
     """Of a solve that took this long. It is noted now, since the rules' data may change before it is saved."""
-    if seconds < _WORTH_A_PROVENANCE:
+    if seconds < _WORTH_A_PROVENANCE or view.partizan:
         return None
     from perfectplay.store.provenance import STEPS_A_SECOND, Origin, provenance_of
 
-    return Origin(provenance_of(game, STEPS_A_SECOND * min(1.0, seconds / 10)))
+    return Origin(provenance_of(view.game, STEPS_A_SECOND * min(1.0, seconds / 10)))
 
 
 def _in_store(
     view: View, starts: list[State], settings: Settings, executor: "Executor | None", folder: Path
 ) -> Solution:
     """Opens a finished store, or resumes an unfinished one, or solves into a new one."""
-    from perfectplay.store.identity import blank_manifest
+    from perfectplay.store.identity import blank_manifest, require_storable
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
     from perfectplay.store.provenance import Origin, provenance_of
     from perfectplay.store.saving import save_in_folder
 
+    require_storable(view)
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
         return _seen_from(view, _checked(_opened(view, starts, settings, folder), settings, stacklevel=4), folder)

@@ -193,6 +193,7 @@ def sweep(name: str, settings: "Sweep") -> Document:
             **value_keys(row.value),
             **{key: getattr(row, key) for key in keys},
             **mix_keys(row.mixes),
+            **({} if row.form is None else {"form": str(row.form)}),
         }
         for row in settings
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from perfectplay.answers.oracle import Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
@@ -20,6 +20,7 @@ from perfectplay.solution import Solution, oracle_of
 if TYPE_CHECKING:
     import networkx as nx
 
+    from perfectplay.sums.partizan import PartizanOracle
     from perfectplay.tabulating.chart import Chart
     from perfectplay.tabulating.conditions import Condition
 
@@ -152,6 +153,11 @@ class Overview:
         from perfectplay.tabulating.chart import chart_of
 
         return chart_of(self._oracle, x, y, color, conditions, monitor)
+
+    @property
+    def partizan(self) -> "PartizanOracle":
+        """Of a partizan game, for `sums.standings` to read."""
+        return cast("PartizanOracle", self._oracle)
 
     def first_matrix(self, most_rows: int) -> list[Sheet]:
         """The mixes and the matrix at the start of a simultaneous game."""

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from perfectplay.answers.wording import player_name
 from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.choices import fitting, items_in, wholly_fitting
-from perfectplay.rules.adjusted import starting_at
+from perfectplay.rules.adjusted import START, starting_at
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, is_hashable
 from perfectplay.rules.numbers import Exact
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.partizan import Turn, without_turn
 from perfectplay.rules.views.simultaneous import SimultaneousView
 
 T = TypeVar("T")
@@ -32,16 +34,30 @@ def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
     An item is the move or the state itself, or text in the game's own words: what `describe` or `show` gives, or whole
     words of it that fit only one. `moves` may also be one text, with commas between its items.
     Simultaneous moves are one item, as a pair or as in "rock vs paper"; or an item for each player who has moves.
+    In a partizan game the players alternate. Left starts, unless the moves fit only if Right does.
     """
-    return opening_of(game, moves).state
+    return without_turn(opening_of(game, moves).state)
 
 
 def opening_of(game: AnyRules, moves: Iterable[object] | str) -> Opening:
     view = view_of(game)
     if not isinstance(moves, Iterable):
         raise ParameterError(f"moves must be a list, or text with commas between them, not {brief(moves)}")
-    items = _Items(items_in(moves), are_typed=True) if isinstance(moves, str) else _Items(list(moves), are_typed=False)
-    opening, forced_turns = Opening(view.start(), 0, view.numbers.vectors[0], 1), 0
+    listed, starts = items_in(moves) if isinstance(moves, str) else list(moves), [view.start()]
+    if view.partizan and view.origin is START:
+        starts.append(Turn(without_turn(starts[0]), 1))
+    failures = []
+    for start in starts:
+        items = _Items(listed, are_typed=isinstance(moves, str))
+        try:
+            return _played(view, start, items)
+        except ParameterError as error:
+            failures.append((items.taken, error))
+    raise max(failures, key=lambda failure: failure[0])[1]
+
+
+def _played(view: View, start: State, items: "_Items") -> Opening:
+    opening, forced_turns = Opening(start, 0, view.numbers.vectors[0], 1), 0
     while items.are_left:
         is_chance = view.turn(opening.state) == CHANCE
         option = view.option(opening.state, None if is_chance else _move(view, opening.state, items))
@@ -61,7 +77,7 @@ def opening_of(game: AnyRules, moves: Iterable[object] | str) -> Opening:
 
 
 def starting_after(game: AnyRules, moves: str | None) -> AnyRules:
-    return starting_at(game, position(game, moves)) if moves and moves.strip() else game
+    return starting_at(game, opening_of(game, moves).state) if moves and moves.strip() else game
 
 
 def _pair(view: SimultaneousView, state: State, pairs: list[Move], items: "_Items") -> Move:
@@ -84,7 +100,8 @@ def _move(view: View, state: State, items: "_Items") -> Move:
         raise items.error("comes after the end of the game")
     if isinstance(view, SimultaneousView):
         return _pair(view, state, legal, items)
-    return items.take(legal, lambda move: view.describe(state, move), "legal move")
+    kind = f"{player_name(view, view.turn(state))} move" if view.partizan else "legal move"
+    return items.take(legal, lambda move: view.describe(state, move), kind)
 
 
 class _Items:
@@ -97,6 +114,10 @@ class _Items:
     @property
     def are_left(self) -> bool:
         return self._next < len(self._items)
+
+    @property
+    def taken(self) -> int:
+        return self._next
 
     def error(self, problem: str) -> ParameterError:
         return ParameterError(

@@ -66,10 +66,11 @@ class SearchStrategy(Strategy):
     def _searched(self, state: State) -> Advice:
         """To prove that a win can be no larger costs much, so that gets little time while all wins have been alike."""
         deadline, first = time.monotonic() + self.seconds, self._findings(state, self.seconds, wants_margin=False)
-        if first.outcome in (None, "draw") or self._prover.view.methods.has_rewards or self._prover.view.alternating:
+        view = self._prover.view
+        if first.outcome in (None, "draw") or view.methods.has_rewards or view.alternating or view.partizan:
             return Advice(first.move, first.outcome, first.is_complete)
         if not self._sizes:
-            Survey(self._prover.view, state).go_on(_SURVEY)  # So that the view has met some payoffs.
+            Survey(view, state).go_on(_SURVEY)  # So that the view has met some payoffs.
         left = deadline - time.monotonic()
         seconds = left if self._do_wins_differ() else min(left, _SECONDS_FOR_A_SURPRISE)
         second = self._findings(state, seconds, wants_margin=True)

@@ -27,7 +27,7 @@ from perfectplay.solving import solve_view
 GivenStrategy: TypeAlias = str | StrategyFunction | Solution
 """A function of (game, state) that gives a move or {move: probability}; a name; or a solution, for its policy.
 
-In a simultaneous game, the function takes (game, state, player).
+In a simultaneous or a partizan game, the function takes (game, state, player).
 """
 
 USUAL_BOUND = 1e-9
@@ -79,7 +79,7 @@ class Study:
             return PolicyStrategy(game, name or "solution", oracle_of(given))
         function = find_strategy(given) if isinstance(given, str) else given
         if not callable(function):
-            arguments = "game, state, player" if self.view.simultaneous else "game, state"
+            arguments = "game, state, player" if self.view.simultaneous or self.view.partizan else "game, state"
             raise ParameterError(f"a strategy is a function of ({arguments}) or a name, not {brief(given)}")
         name = name or (given if isinstance(given, str) else str(getattr(function, "__name__", brief(function))))
         if isinstance(function, Optimal):
@@ -88,7 +88,8 @@ class Study:
             from perfectplay.analysis.searching_strategy import SearchStrategy
 
             return SearchStrategy(game, name, self, function.seconds)
-        return Strategy(game, name, function, may_draw=self._sampling)
+        strategy = Strategy(game, name, function, may_draw=self._sampling)
+        return strategy.on_turns() if self.view.partizan else strategy
 
     def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
         """The game in which each player but the `free` one follows a strategy: by default, the optimal one."""

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
@@ -24,6 +24,9 @@ from perfectplay.rules.numbers import Exactness, UserNumber, for_users
 from perfectplay.solution import Solution
 from perfectplay.solving import solve
 
+if TYPE_CHECKING:
+    from perfectplay.sums.forms.form import Form
+
 MOST_SETTINGS = 100_000
 
 
@@ -43,6 +46,8 @@ class Setting:
     error_bound: float
     mixes: list[list[tuple[str, UserNumber]]] | None = field(default=None, repr=False)
     """In a simultaneous game: each player's moves, in the game's words, with their probabilities."""
+    form: "Form | None" = field(default=None, repr=False)
+    """In a partizan game. The other results are then those if Left starts."""
 
 
 class Sweep(Report, list[Setting]):
@@ -51,7 +56,9 @@ class Sweep(Report, list[Setting]):
     def _sheets(self, most_rows: int) -> list[Sheet]:
         players, shown = max(len(row.value) for row in self), self[:most_rows]
         facts = [
-            name for name in ("outcome", "remoteness", "grundy") if any(getattr(row, name) is not None for row in self)
+            name
+            for name in ("form", "outcome", "remoteness", "grundy")
+            if any(getattr(row, name) is not None for row in self)
         ]
         if any(row.unique is not True for row in self):
             facts.append("unique")
@@ -136,7 +143,8 @@ def sweep_over(
 
 
 def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
-    start = Overview(solution).start()
+    overview = Overview(solution)
+    start = overview.start()
     mixes = [[(move, for_users((chance,), solution.exact)[0]) for move, chance in mix] for mix in start.mixes or ()]
     return Setting(
         parameters=parameters,
@@ -150,6 +158,7 @@ def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
         exact=solution.exact,
         error_bound=solution.error_bound,
         mixes=mixes or None,
+        form=solution.form() if overview.view.partizan else None,
     )
 
 

@@ -23,6 +23,7 @@ from perfectplay.progress import monitoring
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.partizan import without_turn
 from perfectplay.rules.views.simultaneous import Sides, joint_weights, pairs_of
 
 Outcome = Literal["win", "loss", "draw"]
@@ -49,7 +50,7 @@ def limit_of(drift: int) -> float:
 class Oracle:
     """What every kind of solution can say. Values are exact numbers, or floats if `in_floats`."""
 
-    unit = "state"  # What `states` are, in people's words.
+    unit = "state"  # What `listed_states` are, in people's words.
     is_perfect_play = True  # False if some players follow strategies.
     in_floats = False
     has_chance = False
@@ -62,6 +63,11 @@ class Oracle:
     @property
     def states(self) -> States:
         raise NotImplementedError
+
+    @property
+    def listed_states(self) -> States:
+        """Those that users are told of."""
+        return self.states
 
     @property
     def has_outcomes(self) -> bool:
@@ -210,8 +216,9 @@ class Oracle:
             raise UnknownStateError(f"{brief(state)} is not a state of this game: {error}") from None
 
     def unknown(self, state: State) -> UnknownStateError:
+        given, start = without_turn(state), without_turn(self.starts[0])
         return UnknownStateError(
-            f"the state {brief(state)} was not solved; states look like {brief(self.starts[0])}, and one that "
+            f"the state {brief(given)} was not solved; states look like {brief(start)}, and one that "
             "cannot be reached from the start must be given in solve(game, starts=[...])"
         )
 

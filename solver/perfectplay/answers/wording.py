@@ -9,15 +9,18 @@ from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import BOTH, CHANCE
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.partizan import PLAYER_NAMES
 
 
 def winner_text(view: View, mover: int, outcome: str, remoteness: int | None = None) -> str:
     """A sentence without its full stop. An impartial game does not say whose turn it is at an origin."""
     if outcome == DRAW:
         return "A draw"
+    when = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
+    if view.partizan:
+        return f"{PLAYER_NAMES[mover if outcome == WIN else 1 - mover]} wins{when}"
     is_nameless = view.alternating and view.origin is not START
     who = "player to move" if is_nameless else ("first player", "second player")[mover]
-    when = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
     return f"The {who} {'wins' if outcome == WIN else 'loses'}{when}"
 
 
@@ -39,17 +42,23 @@ def mover_name(mover: int) -> int | str:
     return {CHANCE: "chance", BOTH: "both"}.get(mover, mover)
 
 
+def player_name(view: View, seat: int) -> str:
+    """For people, who count from 1."""
+    return PLAYER_NAMES[seat] if view.partizan else f"player {seat + 1}"
+
+
 def player_names(view: View, first: int = 1) -> list[str]:
-    """The headings of their values."""
+    """The headings of their values. Programs count players from 0, and know them only by number."""
+    if view.partizan and first:
+        return list(PLAYER_NAMES)
     return [f"player {player + first}" for player in range(view.players)] if view.players > 1 else ["value"]
 
 
 def size_text(oracle: Oracle) -> str:
     """As in "5,478 states, exact"."""
     has_a_bracket = not oracle.exact and oracle.is_simultaneous and oracle.may_be_endless()
-    return (
-        f"{plural(len(oracle.states), oracle.unit)}, {exactness_text(oracle.exact, oracle.float_error, has_a_bracket)}"
-    )
+    count = plural(len(oracle.listed_states), oracle.unit)
+    return f"{count}, {exactness_text(oracle.exact, oracle.float_error, has_a_bracket)}"
 
 
 def mix_text(mix: Iterable[tuple[str, Number]], text_of: Callable[[Number], str] = short_text) -> str:

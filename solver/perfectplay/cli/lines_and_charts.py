@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from perfectplay.analysis import documents
 from perfectplay.analysis.overview import LineStep, Overview
-from perfectplay.answers.wording import player_names
+from perfectplay.answers.wording import player_name, player_names
 from perfectplay.cli.output import print_json, print_table, say, title
 from perfectplay.formatting import decimal_text, number_text, plural
 from perfectplay.pictures.strategy_chart import abbreviations
@@ -52,7 +52,8 @@ def _line_rows(view: View, steps: list[LineStep]) -> Iterator[list[str]]:
         value = step.value[::-1] if view.alternating and seat else step.value
         is_a_move = step.move is not None and step.mover != CHANCE
         moves += is_a_move
-        movers = [str(seat + 1) if is_a_move else ""] if has_movers else []
+        mover = player_name(view, seat) if view.partizan and is_a_move else str(seat + 1)
+        movers = [mover if is_a_move else ""] if has_movers else []
         yield [
             f"{moves}." if is_a_move else "",
             step.state,
@@ -68,6 +69,8 @@ def print_stats(name: str, solution: Solution, stats: Stats, as_json: bool) -> N
         print_json(documents.stats(name, overview, stats, extremes_of(stats)))
     else:
         _say_heading(name, overview)
+        if overview.view.partizan:
+            say(f"Each {overview.unit} counts twice: with Left to move, and with Right.\n")
         say(sheets_text(sheets_of(stats, _MOST_LENGTHS_SHOWN)))
 
 

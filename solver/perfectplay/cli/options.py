@@ -12,9 +12,11 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.numbers import read_number
 from perfectplay.inputs.parameters import build, convert
 from perfectplay.plugins.files import find_game
-from perfectplay.rules.adjusted import discounted
+from perfectplay.rules.adjusted import discounted, is_partizan, starting_at
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exactness, to_float
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.partizan import Turn, without_turn
 
 
 def text_flag(about: str) -> Parameter:
@@ -34,6 +36,7 @@ After = Annotated[
         help='Start after these moves, in the game\'s own words: "4,4,5".', allow_leading_hyphen=True, metavar="MOVES"
     ),
 ]
+First = Annotated[Literal["left", "right"] | None, Parameter(help="Who starts a partizan game: by default Left.")]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 Csv = Annotated[bool, Parameter(help="Print CSV.")]
 Plot = Annotated[Path | None, Parameter(help="Draw a picture in this .png, .svg or .pdf file.")]
@@ -86,9 +89,18 @@ def settings_in(lists: Sequence[str]) -> dict[str, str]:
 
 
 def game_from(
-    name: str, words: Sequence[str], discount: str | None = None, after: str | None = None, letters: bool = False
+    name: str,
+    words: Sequence[str],
+    discount: str | None = None,
+    after: str | None = None,
+    letters: bool = False,
+    first: str | None = None,
 ) -> AnyRules:
     game = discounted(build(find_game(name), settings_of(words), letters=letters), factor_in(discount))
+    if first is not None:
+        if not is_partizan(game):
+            raise ParameterError("--first is for partizan games; in this one, the rules say who starts")
+        game = starting_at(game, Turn(without_turn(view_of(game).start()), ("left", "right").index(first)))
     if after is None:
         return game
     from perfectplay.analysis.position import starting_after

@@ -39,7 +39,7 @@ def title(name: str, game: AnyRules, shows_origin: bool = True) -> str:
     """The game as it would be typed, and its origin if it `shows_origin`."""
     game, factor, origin = adjustments_of(game)
     texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
-    cut = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items())
+    cut = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items() if text)
     discount = [f"--discount {exact_text(factor)}"] if factor != 1 else []
     start = [f"(from {view_of(game).show_in_a_line(origin)})"] if shows_origin and origin is not START else []
     return " ".join([name, *cut, *discount, *start])

@@ -7,7 +7,7 @@ from typing import cast
 from perfectplay.analysis.match import UndoableMatch
 from perfectplay.analysis.searching_strategy import SearchStrategy
 from perfectplay.analysis.study import GivenStrategy, Study
-from perfectplay.answers.wording import mix_text
+from perfectplay.answers.wording import mix_text, player_name
 from perfectplay.cli.menu import Menu
 from perfectplay.cli.output import print_table, say
 from perfectplay.errors import Error, LimitError, ParameterError
@@ -111,7 +111,7 @@ class _Dialogue:
         self._menu.offer([view.describe(start, move) for move in dict.fromkeys(view.moves_of(view.turn(start), start))])
 
     def run(self) -> None:
-        say(f"You are player {self._seat + 1}. {_HELP}")
+        say(f"You are {player_name(self._view, self._seat)}. {_HELP}")
         while self._reaches_end() and self._match.can_undo and self._has_lost():
             say("Type undo to try another move, or anything else to leave.")
             if _typed().lower() not in _UNDO:
@@ -139,7 +139,9 @@ class _Dialogue:
     def _tell_of_rival(self, state: State, move: Move) -> None:
         view, rival = self._view, 1 - self._seat
         if not self._study.view.simultaneous:
-            say(f"Player {view.turn(state) + 1} plays: {view.describe(state, move)}{self._doubt()}")
+            say(
+                f"{player_name(view, view.turn(state)).capitalize()} plays: {view.describe(state, move)}{self._doubt()}"
+            )
         elif view.listed_moves(state, rival):
             say(f"Player {rival + 1} plays: {view.describe_own(state, cast('Pair', move)[rival])}")
 
@@ -166,7 +168,8 @@ class _Dialogue:
             verdict = "You lose."
         else:
             verdict = "You win." if totals.count(max(totals)) == 1 else "A draw."
-        return verdict if self._study.view.alternating else f"{verdict} Totals: {', '.join(map(number_text, totals))}."
+        is_win_or_loss = self._study.view.alternating or self._study.view.partizan
+        return verdict if is_win_or_loss else f"{verdict} Totals: {', '.join(map(number_text, totals))}."
 
     def _ask(self) -> bool:
         """One turn of the person's. False if they quit."""

@@ -22,6 +22,11 @@ _MOST_MOVES_SHOWN, _MOST_BEST_SHOWN, _MOST_TIED_SHOWN = 40, 10, 4
 
 def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
     overview = Overview(solution)
+    if overview.view.partizan:
+        from perfectplay.cli.partizan import print_standing
+
+        print_standing(name, overview, as_json)
+        return
     if as_json:
         print_json(documents.verdict(name, overview))
         return
@@ -86,7 +91,11 @@ def _uniqueness_note(overview: Overview) -> str:
 def print_states(name: str, solution: Solution, limit: int | None, form: str, is_wide: bool) -> None:
     overview = Overview(solution)
     states = islice(overview.states(), limit)
-    if is_wide:
+    if overview.view.partizan:
+        from perfectplay.cli.partizan import print_standings
+
+        print_standings(name, overview, limit, form)
+    elif is_wide:
         from perfectplay.cli.wide_table import widened
 
         write_csv(widened(_rows(overview, states, for_programs=True), overview, limit), sys.stdout)

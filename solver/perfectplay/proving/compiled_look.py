@@ -4,7 +4,7 @@ Its argument is the address of a frame. `kernel/words.py` says what the words me
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from perfectplay.compiler.code import GREATEST, OUT_OF_SPACE, Space, Word
 from perfectplay.compiler.effects import OUTPUT, Effect
@@ -20,6 +20,7 @@ from perfectplay.proving.kernel import words
 from perfectplay.proving.kernel.words import Child, Frame, Shape
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.subset import interpreted
+from perfectplay.rules.views.partizan import Turn
 
 
 class _Measures(NamedTuple):
@@ -34,7 +35,7 @@ class _Measures(NamedTuple):
 def _measures_of(contest: Contest) -> _Measures:
     methods, count_slowly, scale = contest.view.methods, contest.units.counted, contest.units.scale
     hint, rewards_of = contest.hint and getattr(contest.view.game, contest.hint), methods.rewards
-    most = MOST_UNITS // (2 * scale)
+    most, has_turns = MOST_UNITS // (2 * scale), contest.view.partizan
 
     def counted(first: object, second: object) -> tuple[int, int]:
         if isinstance(first, int) and isinstance(second, int) and -most <= first <= most and -most <= second <= most:
@@ -55,7 +56,8 @@ def _measures_of(contest: Contest) -> _Measures:
 
     def rating(after: State, side: int, gain: int) -> float:
         assert callable(hint)
-        return side * min(max(float(hint(after)), -MOST_RATING), MOST_RATING) + gain / scale
+        hinted = hint(cast("Turn", after).state if has_turns else after)
+        return side * min(max(float(hinted), -MOST_RATING), MOST_RATING) + gain / scale
 
     return _Measures(payoffs, rewards, replies, rating)
 

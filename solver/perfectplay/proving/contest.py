@@ -13,6 +13,7 @@ from perfectplay.proving.kernel.worker import Terms
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Exact, NumberError, fraction, to_float
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.partizan import without_turn
 
 MOST_UNITS = 1 << 26  # In one payment. The table has room for a few times as many.
 MOST_RATING = 1e300
@@ -76,7 +77,7 @@ class Contest(NamedTuple):
         option = view.option(state, move)
         (after,) = option.states
         margin, total = self._counted(option.rewards[0]) if option.rewards else (0, 0)
-        if replies := view.calls.count("moves", after, most=MOST_REPLIES):
+        if replies := view.count_moves(after, MOST_REPLIES):
             return Successor(after, view.turn(after), replies, side * margin, total)
         final_margin, final_total = self._counted(view.payoff(after))
         return Successor(after, 0, 0, (-1 if view.alternating else side) * (margin + final_margin), total + final_total)
@@ -88,7 +89,7 @@ class Contest(NamedTuple):
     def rating(self, after: State, mover: int, gain: int) -> int:
         """What the hint makes of a move, with its reward, for whoever makes it."""
         assert self.hint is not None
-        hinted = self.view.calls.call(self.hint, after, then=_as_float)
+        hinted = self.view.calls.call(self.hint, without_turn(after), then=_as_float)
         side = -1 if mover or self.view.alternating else 1
         bits = bits_of(side * min(max(hinted, -MOST_RATING), MOST_RATING) + gain / self.units.scale)
         return (bits ^ bits >> 63 & GREATEST) >> RATING_SHIFT

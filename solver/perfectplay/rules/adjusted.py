@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attrs import frozen
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.rules.base import AnyRules, Move, Rules, State, is_hashable
+from perfectplay.rules.base import AnyRules, Move, PartizanGame, Rules, State, is_hashable
 from perfectplay.rules.numbers import Number, NumberError, Numbers
 
 
@@ -81,6 +81,10 @@ class Adjusted(Rules[State, Move]):
 
 def adjustments_of(game: AnyRules) -> Adjustments:
     return game.adjustments if isinstance(game, Adjusted) else Adjustments(game)
+
+
+def is_partizan(game: AnyRules) -> bool:
+    return isinstance(adjustments_of(game).game, PartizanGame)
 
 
 def discounted(game: AnyRules, factor: Any) -> AnyRules:

@@ -25,7 +25,7 @@ BOTH = CHANCE + 1  # Inside the engine, the turn where two players have a choice
 
 
 class Rules(Generic[S, M]):
-    """What every game has. Derive from `Game`, `SimultaneousGame`, `ImpartialGame` or `HeapGame`, not from this."""
+    """What every game has. Derive from one of its subclasses, such as `Game`, and not from this."""
 
     __slots__ = ()
 
@@ -33,7 +33,7 @@ class Rules(Generic[S, M]):
         """The first state."""
         raise RulesError(f"{type(self).__name__} must define start()")
 
-    if TYPE_CHECKING:  # A `SimultaneousGame` has other arguments for these.
+    if TYPE_CHECKING:  # Some kinds of game have other arguments for these.
 
         def moves(self, state: S, /, *args: Any, **kwargs: Any) -> Iterable[M]: ...
         def play(self, state: S, /, *args: Any, **kwargs: Any) -> S: ...
@@ -168,13 +168,30 @@ class ImpartialGame(Rules[S, M]):
         return (state,)
 
 
+class PartizanGame(Rules[S, M]):
+    """Left, who is player 0, and Right alternate with moves of their own. Whoever cannot move loses.
+
+    A state does not say whose turn it is, and no state may come round again. `canonical` must leave Left as Left.
+    """
+
+    __slots__ = ()
+
+    def moves(self, state: S, player: int, /) -> Iterable[M]:
+        """That player's legal moves."""
+        raise RulesError(f"{type(self).__name__} must define moves(state, player)")
+
+    def parts(self, state: S, /) -> Iterable[S]:
+        """The independent states whose sum this one is: itself if it does not split, none if it is empty."""
+        return (state,)
+
+
 AnyRules: TypeAlias = Rules[Any, Any]
 
 
 def defines(game: AnyRules, name: str) -> bool:
     """Whether the game has its own version of a method, in place of the default."""
     method = getattr(type(game), name, None)
-    bases = Rules, Game, SimultaneousGame, ImpartialGame
+    bases = Rules, Game, SimultaneousGame, ImpartialGame, PartizanGame
     return method is not None and all(method is not vars(base).get(name) for base in bases)
 
 

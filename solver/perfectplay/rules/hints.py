@@ -14,8 +14,8 @@ _MARK = "_is_perfectplay_hint"
 def hint(method: F) -> F:
     """Marks a method `(self, state)` that says, as a number, how good a state looks for player 0.
 
-    In an impartial game, that is whoever moves. A hint only orders the moves that `search` tries, so a bad one costs
-    time and never changes a result.
+    In an impartial game, that is whoever moves; in a partizan one, Left. A hint only orders the moves that `search`
+    tries, so a bad one costs time and never changes a result.
     """
     if not callable(method) or not hasattr(method, "__dict__"):
         raise ParameterError(f"@pp.hint goes above a method (self, state), not above {brief(method)}")

@@ -10,9 +10,10 @@ from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.base import AnyRules, Move, State, is_hashable
 from perfectplay.rules.calls import takes
 from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers, is_possible
+from perfectplay.rules.views.partizan import Turn
 
 StrategyFunction: TypeAlias = Callable[..., object]
-"""Takes the game and a state, and in a simultaneous game the player. Gives a move, or {move: probability}."""
+"""Takes the game and a state, and the player if `moves` does. Gives a move, or {move: probability}."""
 
 Weights: TypeAlias = dict[Move, Exact]
 """The moves that are played, in listed order, with their probabilities."""
@@ -36,12 +37,20 @@ class Strategy:
 
     def in_seat(self, player: int) -> "Strategy":
         """For one player of a simultaneous game. Its moves are that player's own."""
+        self._require_a_player("has simultaneous moves")
+        return Strategy(self.game, self.name, _Seated(self.function, player).choose, self.may_draw)
+
+    def on_turns(self) -> "Strategy":
+        """For a partizan game, whose view's states hold the player."""
+        self._require_a_player("is partizan")
+        return Strategy(self.game, self.name, _OnTurns(self.function).choose, self.may_draw)
+
+    def _require_a_player(self, reason: str) -> None:
         if not takes(self.function, 3):
             raise ParameterError(
-                f"the strategy {self.name!r} does not apply to {type(self.game).__name__}, which has simultaneous "
-                "moves; there, a strategy must take (game, state, player)"
+                f"the strategy {self.name!r} does not apply to {type(self.game).__name__}, which {reason}; "
+                "there, a strategy must take (game, state, player)"
             )
-        return Strategy(self.game, self.name, _Seated(self.function, player).choose, self.may_draw)
 
     def weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
         """Its choice among the state's moves, of which there are some."""
@@ -116,6 +125,14 @@ class _Seated:
 
     def choose(self, game: AnyRules, state: State) -> object:
         return self.function(game, state, self.player)
+
+
+@frozen
+class _OnTurns:
+    function: StrategyFunction
+
+    def choose(self, game: AnyRules, turn: Turn) -> object:
+        return self.function(game, turn.state, turn.player)
 
 
 def _played(given: object, moves: Sequence[Move]) -> Played:

@@ -29,6 +29,14 @@ from perfectplay.store.records import Fingerprint, Manifest
 _NOT_CONTENTS = re.compile(r"^_|cache|memo", re.IGNORECASE)  # Of an object's attributes.
 
 
+def require_storable(view: View) -> None:
+    if view.partizan:
+        raise StoreError(
+            f"{type(view.game).__name__} is a partizan game, whose solution cannot be stored; "
+            "to keep a form, keep its text, which pp.Form reads"
+        )
+
+
 def blank_manifest(view: View, starts: list[State], provenance: str | None) -> Manifest:
     """Of a store for this game that holds nothing yet."""
     game = view.game

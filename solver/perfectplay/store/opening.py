@@ -15,7 +15,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
 from perfectplay.store import codec
-from perfectplay.store.identity import require_same_game
+from perfectplay.store.identity import require_same_game, require_storable
 from perfectplay.store.layouts import layout_from_json
 from perfectplay.store.manifest import open_store
 from perfectplay.store.table import ShardedStates, ShardedTable
@@ -34,6 +34,7 @@ class OpenStore:
     """
 
     def __init__(self, view: View, path: Path) -> None:
+        require_storable(view)
         self.path = path
         self.manifest, self.storage = open_store(path)
         require_same_game(view, self.manifest, str(path))

@@ -1,1 +1,1 @@
-"""Sprague-Grundy theory: nim-sequences, their periods, and sums that are solved a part at a time."""
+"""Sums of games, solved a part at a time: by nim-values if they are impartial, and by forms if they are partizan."""

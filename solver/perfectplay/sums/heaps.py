@@ -29,7 +29,8 @@ from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.sums.nim_sequence import MOST_HEAPS, NimSequence
-from perfectplay.sums.parts import SumOracle, UnsplitParts, solve_by_parts
+from perfectplay.sums.parts import SumOracle, solve_by_parts
+from perfectplay.sums.unsplit import UnsplitParts
 
 # A larger heap has too many options to list, if it can be split or cut to any size.
 LARGEST_LISTED = 100_000

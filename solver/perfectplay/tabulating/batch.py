@@ -14,6 +14,7 @@ from perfectplay.jit import Array
 from perfectplay.progress import pulse
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.numbers import Number, for_users
+from perfectplay.rules.views.partizan import without_turn
 from perfectplay.tabulating.decoding import Coded, object_array
 from perfectplay.tabulating.fields import Columns, columns_of_states
 
@@ -78,7 +79,7 @@ class Batch:
 
     @functools.cached_property
     def fields(self) -> Columns:
-        return columns_of_states(list(map(self.oracle.view.game_state, self.states)))
+        return columns_of_states([without_turn(self.oracle.view.game_state(state)) for state in self.states])
 
     @functools.cached_property
     def movers(self) -> Array:

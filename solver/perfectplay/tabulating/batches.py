@@ -14,7 +14,7 @@ from perfectplay.jit import Array
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Number
-from perfectplay.sums.parts import SumOracle, UnsplitParts
+from perfectplay.sums.unsplit import PartsOracle, UnsplitParts
 from perfectplay.tabulating.batch import UNKNOWN, Batch, MoveRows, Values
 from perfectplay.tabulating.decoding import Coded, object_array
 from perfectplay.tabulating.table_batch import MachineCode, TableBatch
@@ -51,7 +51,7 @@ def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterat
 def _maker(oracle: Oracle, monitor: Monitor, fields_only: bool) -> Callable[[Array], Batch]:
     if isinstance(oracle, TableOracle) and oracle.is_perfect_play:
         return functools.partial(TableBatch, oracle, code=MachineCode(oracle))
-    if fields_only or not isinstance(oracle, SumOracle) or not len(oracle.states):
+    if fields_only or not isinstance(oracle, PartsOracle) or not len(oracle.states):
         return functools.partial(Batch, oracle)
     if unsplit := oracle.unsplit_parts(monitor):
         return functools.partial(_UnsplitBatch, oracle, unsplit=unsplit, code=MachineCode(unsplit.oracle))
@@ -59,7 +59,7 @@ def _maker(oracle: Oracle, monitor: Monitor, fields_only: bool) -> Callable[[Arr
 
 
 class _PartsBatch(Batch):
-    """Of parts whose whole states are too many to solve, so that only nim-values tell of them."""
+    """Of parts whose whole states are too many to solve, so that only their nim-values or forms tell of them."""
 
     @functools.cached_property
     def remoteness(self) -> Array:

@@ -12,13 +12,13 @@ from perfectplay.progress import Monitor
 from perfectplay.tabulating import columns as named
 from perfectplay.tabulating.batch import Batch
 from perfectplay.tabulating.batches import listed_batches
-from perfectplay.tabulating.decoding import Coded
+from perfectplay.tabulating.decoding import Coded, object_array
 from perfectplay.tabulating.fields import Columns, joined, joined_columns, narrowed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOVE, _BEST = "move", "best"
+_MOVE, _BEST, _FORM = "move", "best", "form"
 _BYTES_PER_CELL = 14  # In a lot, and then in the frame.
 
 
@@ -57,6 +57,10 @@ def frame_of(oracle: Oracle, by_move: bool, monitor: Monitor) -> "pd.DataFrame":
 def _lot_of_states(batch: Batch) -> _Lot:
     policies = batch.policies  # First, since listing the moves also finds the movers.
     results = {name: column.read(batch) for name, column in named.result_columns(batch.oracle).items()}
+    if batch.oracle.view.partizan and batch.oracle.is_perfect_play:
+        from perfectplay.sums.partizan import form_of
+
+        results[_FORM] = object_array([form_of(batch.oracle, state) for state in batch.states])
     return _Lot(len(batch), batch.fields, results, policies)
 
 
@@ -74,7 +78,7 @@ def _lot_of_moves(batch: Batch) -> _Lot:
 
 
 def _result_series(kind: named.Column | None, pieces: list[Array]) -> "pd.Series":
-    """`kind` is None for what only a row for a move has."""
+    """`kind` is None for forms, and for what only a row for a move has."""
     import pandas as pd
 
     if kind is None:

@@ -69,7 +69,20 @@ class SolvedGuide:
             }
             for side in (self._overview.own_moves(state) if self.view.simultaneous else ())
         ]
-        return Results(documents.state_row(verdict, self.view.players) | {"complete": True}, moves, sides)
+        results = Results(documents.state_row(verdict, self.view.players) | {"complete": True}, moves, sides)
+        if self.view.partizan:
+            self._add_forms(state, results)
+        return results
+
+    def _add_forms(self, state: State, results: Results) -> None:
+        from perfectplay.analysis.form_documents import form_keys
+        from perfectplay.sums.forms.writing import cut_text_of
+        from perfectplay.sums.standings import LONGEST_IN_A_CELL, LONGEST_IN_A_SENTENCE
+
+        oracle = self._overview.partizan
+        results.of_state.update(form_keys(oracle.form(state), LONGEST_IN_A_SENTENCE))
+        for option in oracle.choices(state):
+            results.of_moves[option.move]["form"] = cut_text_of(oracle.form(option.states[0]), LONGEST_IN_A_CELL)
 
 
 class SearchingGuide:

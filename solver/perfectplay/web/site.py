@@ -11,6 +11,7 @@ from perfectplay.analysis import documents
 from perfectplay.analysis.documents import Document
 from perfectplay.analysis.position import Opening
 from perfectplay.analysis.study import Study
+from perfectplay.answers.wording import player_name
 from perfectplay.formatting import exact_text, printable
 from perfectplay.web.boards import BLANKS
 from perfectplay.web.guides import Guide
@@ -37,7 +38,9 @@ class Site:
             **guide.facts(),
             "title": printable(title),
             "players": view.players,
+            "names": [player_name(view, seat) for seat in range(view.players)],
             "alternating": view.alternating,
+            "partizan": view.partizan,
             "discount": exact_text(view.discount),
             "rivals": names,
             "most_steps": MOST_STEPS,

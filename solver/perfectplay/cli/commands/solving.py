@@ -11,6 +11,7 @@ from perfectplay.cli import options as flags
 from perfectplay.cli.options import count, exactness, game_from, one_of, text_flag
 from perfectplay.cli.solved import solved
 from perfectplay.pictures.canvas import require_drawable
+from perfectplay.rules.adjusted import is_partizan
 
 
 def solve(
@@ -41,6 +42,7 @@ def search(
     /,
     *settings: flags.Settings,
     after: flags.After = None,
+    first: flags.First = None,
     margin: Annotated[bool, Parameter(help="Also prove the mover's total less the other's.")] = False,
     moves: Annotated[bool, Parameter(help="Also prove each move.")] = False,
     hint: Annotated[
@@ -58,7 +60,7 @@ def search(
     from perfectplay.rules.views import view_of
 
     most_seconds = checked_seconds(flags.seconds_in(seconds))
-    prover = prover_for(view_of(game_from(game, settings, after=after), "auto"), hint, memory, backend)
+    prover = prover_for(view_of(game_from(game, settings, after=after, first=first), "auto"), hint, memory, backend)
     run_search(game, Inquiry(prover, margin, moves), most_seconds, json)
 
 
@@ -84,7 +86,10 @@ def table(
     form, rows = one_of(csv=csv, json=json), count("--limit", limit)
     if wide and not csv:
         raise pp.ParameterError("--wide needs --csv")
-    solution = solved(game_from(game, settings, discount, after), exactness(exact, floats), backend, max_states, store)
+    rules = game_from(game, settings, discount, after)
+    if wide and is_partizan(rules):
+        raise pp.ParameterError("--wide is not for partizan games; Solution.frame() has their fields and moves")
+    solution = solved(rules, exactness(exact, floats), backend, max_states, store)
     print_states(game, solution, rows, form, wide)
 
 

@@ -136,9 +136,10 @@ def play(
     *words: Annotated[
         str, Parameter(help="NAME=VALUE parameters, and the others' strategy: by default optimal, or search.")
     ],
-    seat: Annotated[str, text_flag("Your seat, counted from 1.")] = "1",
+    seat: Annotated[str, text_flag("Your seat, counted from 1. In a partizan game, 1 is Left.")] = "1",
     seed: Annotated[str | None, text_flag("Repeats the same chance.")] = None,
     after: flags.After = None,
+    first: flags.First = None,
     discount: flags.Discount = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
@@ -148,6 +149,6 @@ def play(
     from perfectplay.cli.playing import play_game
 
     settings, strategies = split_words(words)
-    rules, arithmetic = game_from(game, settings, discount, after), exactness(exact, floats)
+    rules, arithmetic = game_from(game, settings, discount, after, first=first), exactness(exact, floats)
     player, dice = flags.player_in(seat, rules) or 0, count("--seed", seed)
     play_game(rules, strategies, player, dice, arithmetic, solved(rules, arithmetic, store=store) if store else None)

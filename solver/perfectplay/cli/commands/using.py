@@ -22,6 +22,7 @@ def line(
     *settings: flags.Settings,
     seed: Annotated[str, text_flag("Picks chance's outcomes, and mixed moves: by default 0.")] = "0",
     after: flags.After = None,
+    first: flags.First = None,
     discount: flags.Discount = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
@@ -34,7 +35,7 @@ def line(
     from perfectplay.cli.lines_and_charts import print_line
 
     seed_number = count("--seed", seed) or 0
-    rules = game_from(game, settings, discount, after)
+    rules = game_from(game, settings, discount, after, first=first)
     solution = solved(rules, exactness(exact, floats), backend, max_states, store)
     print_line(game, solution, seed_number, json)
 
@@ -142,6 +143,7 @@ def explore(
     search: Annotated[bool, Parameter(help="Prove each position when it is asked for, and solve nothing.")] = False,
     seconds: Annotated[str | None, text_flag("With --search, the time for each position: by default 10.")] = None,
     after: flags.After = None,
+    first: flags.First = None,
     discount: flags.Discount = None,
     exact: flags.Exact = False,
     floats: flags.Float = False,
@@ -166,7 +168,7 @@ def explore(
     if seconds is not None and not search:
         raise pp.ParameterError("--seconds needs --search")
     settings, strategies = split_words(words)
-    rules, arithmetic = game_from(game, settings, discount, after), exactness(exact, floats)
+    rules, arithmetic = game_from(game, settings, discount, after, first=first), exactness(exact, floats)
     number, most_seconds = count("--port", port), flags.seconds_in(seconds)
 
     def guide() -> "Guide":
@@ -174,7 +176,9 @@ def explore(
             return exploring.searching_guide(rules, backend, most_seconds)
         return exploring.solved_guide(solved(rules, arithmetic, backend, max_states, store))
 
-    opening = opening_of(game_from(game, settings, discount) if after else rules, (after or "").strip() or ())
+    opening = opening_of(
+        game_from(game, settings, discount, first=first) if after else rules, (after or "").strip() or ()
+    )
     command = exploring.PageCommand(game, rules, opening, strategies, arithmetic, guide)
     if output:
         command.write(output, json)

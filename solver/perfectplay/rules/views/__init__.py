@@ -5,7 +5,7 @@ from typing import cast
 
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.adjusted import START, adjustments_of
-from perfectplay.rules.base import AnyRules, Game, ImpartialGame, SimultaneousGame, State, defines
+from perfectplay.rules.base import AnyRules, Game, ImpartialGame, PartizanGame, SimultaneousGame, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import warn_of_unused_methods
 from perfectplay.rules.numbers import Exactness, Numbers
@@ -13,15 +13,17 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.contract import GameKind, check_members
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
+from perfectplay.rules.views.partizan import PartizanView, without_turn
 from perfectplay.rules.views.simultaneous import SimultaneousView
 from perfectplay.rules.views.turns import TurnView
 
 # A base class comes after those that it derives from.
 KINDS = (
     GameKind(Game, TurnView, ("players", "turn", "transitions", "payoffs", "rewards", "endless_payoffs")),
-    GameKind(SimultaneousGame, SimultaneousView, ()),
+    GameKind(SimultaneousGame, SimultaneousView, (), moves_take_a_player=True),
     GameKind(ImpartialGame, ImpartialView, ("misere", "parts")),
     GameKind(HeapGame, HeapView, ("options", "octal_code", "subtraction_set", "take_any"), shares_names=True),
+    GameKind(PartizanGame, PartizanView, (), moves_take_a_player=True),
 )
 
 
@@ -35,7 +37,7 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
     check_members(game, kind, KINDS)
     warn_of_unused_methods(game)
     if not defines(game, "moves") and not defines(game, "transitions"):
-        arguments = "state, player" if kind.base is SimultaneousGame else "state"
+        arguments = "state, player" if kind.moves_take_a_player else "state"
         raise RulesError(f"{type(game).__name__} must define moves({arguments})")
     view = kind.view(game, exact)
     if numbers:
@@ -49,7 +51,7 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
 def _like_the_start(view: View, origin: State) -> State:
     """A plain tuple stands for the NamedTuple that equals it."""
     if type(origin) is tuple and defines(view.game, "start"):
-        start = view.start()
+        start = without_turn(view.start())
         if isinstance(start, tuple) and hasattr(start, "_make") and len(start) == len(origin):
             return cast("State", start._make(origin))
     return origin

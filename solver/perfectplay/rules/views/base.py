@@ -106,6 +106,7 @@ class View:
     alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
     has_nim_values = False
     simultaneous = False  # Whether its moves are pairs, from which each state makes a matrix.
+    partizan = False  # Whether its states are turns: the game's own states, with who moves.
 
     def __init__(self, game: AnyRules, numbers: Numbers) -> None:
         self.game, self.numbers, self.players = game, numbers, numbers.players
@@ -198,6 +199,10 @@ class View:
 
     def moves(self, state: State) -> tuple[Move, ...]:
         return self.listed_moves(state)
+
+    def count_moves(self, state: State, most: int) -> int:
+        """Of a game of turns: how many there are, if that is no more than `most`; and else that."""
+        return self.calls.count("moves", state, most=most)
 
     def listed_moves(self, *arguments: object) -> tuple[Move, ...]:
         """What the game's own `moves` gives."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 
 from perfectplay.errors import RulesError
-from perfectplay.rules.base import AnyRules, SimultaneousGame, defines
+from perfectplay.rules.base import AnyRules, defines
 from perfectplay.rules.calls import takes
 from perfectplay.rules.views.base import View
 
@@ -20,14 +20,16 @@ class GameKind(NamedTuple):
     members: tuple[str, ...]  # Those that mean nothing in a game of another kind.
     # Whether those names are too ordinary to keep from the helpers of games that write their own moves.
     shares_names: bool = False
+    moves_take_a_player: bool = False
 
 
 def check_members(game: AnyRules, kind: GameKind, all_kinds: Sequence[GameKind]) -> None:
     _check_no_method_is_hidden(game, kind)
-    if not isinstance(game, SimultaneousGame) and takes(game.moves, 2) and not takes(game.moves, 1):
+    if not kind.moves_take_a_player and takes(game.moves, 2) and not takes(game.moves, 1):
         raise RulesError(
             f"{type(game).__name__}.moves takes a player, but in a pp.{kind.base.__name__} it is given only the state; "
-            "if two players move at the same time, derive from pp.SimultaneousGame"
+            "if two players move at the same time, derive from pp.SimultaneousGame; "
+            "if they alternate, and whoever cannot move loses, from pp.PartizanGame"
         )
     for other in all_kinds:
         if not isinstance(game, other.base) and not (other.shares_names and defines(game, "moves")):

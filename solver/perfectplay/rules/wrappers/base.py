@@ -19,6 +19,7 @@ class Wrapper(View):
         self.inner, self.discount = inner, inner.discount
         self.endless, self.endless_signs = inner.endless, inner.endless_signs
         self.alternating, self.has_nim_values = inner.alternating, inner.has_nim_values
+        self.partizan = inner.partizan
 
     @functools.cached_property
     def methods(self) -> Methods:  # type: ignore[override]

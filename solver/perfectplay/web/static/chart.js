@@ -52,7 +52,7 @@ function tickTexts(ticks) {
 }
 
 function chartHeading(trail, { lines, labels }) {
-  const whose = trail.setup.players === 1 ? "" : lines.length > 1 ? " for each player" : " for player 1";
+  const whose = trail.setup.players === 1 ? "" : lines.length > 1 ? " for each player" : ` for ${trail.setup.names[0]}`;
   return `${labels ? "Outcome" : trail.setup.measure === "margin" ? "Margin" : "Value"}${whose}, move by move`;
 }
 
@@ -107,12 +107,12 @@ function lineShape(figures, seat, x, y) {
   );
 }
 
-function legendElement({ lines }) {
+function legendElement({ lines }, setup) {
   const key = (drawing, words) =>
     element("span", {}, shape("svg", { width: 34, height: 14, "aria-hidden": "true" }, drawing), words);
   const players = lines.map((_, seat) => {
     const line = shape("path", { d: "M0,7H30", "stroke-dasharray": DASHES[seat] });
-    return key(shape("g", { class: `series seat-${seat % 4}` }, line), playerName(seat));
+    return key(shape("g", { class: `series seat-${seat % 4}` }, line), playerName(setup, seat));
   });
   const mistake = key(shape("path", { class: "mistake", d: "M18,2l10,10m0,-10l-10,10" }), "after a mistake");
   return element("p", { class: "legend quiet" }, lines.length > 1 ? players : [], mistake);

@@ -77,7 +77,8 @@ function moveItems(stop, showsValues, play) {
 
 function ratingElements(stop, move) {
   const rating = ratingOf(stop, move);
-  const values = stop.paid.length > 1 && rating.kind !== "unknown" && valuesText(stop, move);
+  const numbers = stop.paid.length > 1 && rating.kind !== "unknown" && valuesText(stop, move);
+  const values = move.form ? `leaves ${move.form}` : numbers;
   const share = move.optimal > 0 && move.optimal < 1 && `played with probability ${decimal(move.optimal, 4)}`;
   return [
     move.best && element("span", { class: "best" }, "★ best"),

@@ -204,7 +204,7 @@ async function begin() {
   byId("title").textContent = setup.title;
   byId("about").textContent = setup.about;
   const seats = Array.from({ length: setup.players }, (_, seat) =>
-    element("option", { value: seat }, playerName(seat)),
+    element("option", { value: seat }, playerName(setup, seat)),
   );
   byId("seat").append(element("option", { value: "" }, "none"), ...seats);
   byId("rival").append(...setup.rivals.map((name) => element("option", { value: name }, name)));

@@ -45,7 +45,7 @@ function keyText(stop, showsValues) {
       : "The other's move is hidden until you have chosen, and values until the game is over.";
   }
   if (!showsValues) return "Values are hidden until the game is over.";
-  return stop.paid.length > 1 ? `Best first, for player ${stop.seat + 1}.` : "Best first.";
+  return stop.paid.length > 1 ? `Best first, for ${stop.trail.setup.names[stop.seat]}.` : "Best first.";
 }
 
 function lastMoveText(stop) {
@@ -53,7 +53,7 @@ function lastMoveText(stop) {
   while (latest.before?.isChance) latest = latest.before;
   if (latest.before?.position.sides) return `Played: ${latest.move.move}`;
   if (!stop.before || stop.before.isChance) return "";
-  return `${playerName(stop.before.seat)} played: ${stop.move.move}`;
+  return `${playerName(stop.trail.setup, stop.before.seat)} played: ${stop.move.move}`;
 }
 
 function showChart(page, showsValues) {
@@ -64,7 +64,7 @@ function showChart(page, showsValues) {
   if (series)
     chart.append(
       chartElement(page.trail, series, chart.clientWidth, (place) => page.review(place)),
-      legendElement(series),
+      legendElement(series, page.trail.setup),
     );
 }
 

@@ -26,8 +26,9 @@ function plural(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-function playerName(seat) {
-  return `Player ${seat + 1}`;
+/** For the start of a sentence. */
+function playerName(setup, seat) {
+  return setup.names[seat].replace(/^p/, "P");
 }
 
 /** The mover's outcome and remoteness in the whole game. A result's own leave out the rewards so far. */
@@ -69,9 +70,10 @@ function turnText(stop, seat) {
       ? "Your move"
       : movers.length > 1
         ? "Both move at once"
-        : `${playerName(movers[0])} to move`;
+        : `${playerName(stop.trail.setup, movers[0])} to move`;
   }
-  return stop.seat === seat || stop.paid.length === 1 ? "Your move" : `${playerName(stop.seat)} to move`;
+  const isYours = stop.seat === seat || stop.paid.length === 1;
+  return isYours ? "Your move" : `${playerName(stop.trail.setup, stop.seat)} to move`;
 }
 
 function verdictText(stop) {
@@ -82,12 +84,13 @@ function verdictText(stop) {
   if (outcome === "draw") sentences.push("A draw with perfect play.");
   else if (outcome) {
     const when = remoteness === null ? "" : ` in ${plural(remoteness, "move")}`;
-    sentences.push(`${playerName(stop.seat)} ${OUTCOMES[outcome].verb}${when} with perfect play.`);
+    sentences.push(`${playerName(stop.trail.setup, stop.seat)} ${OUTCOMES[outcome].verb}${when} with perfect play.`);
   }
   const values = valuesText(stop, position);
   if (values && stop.trail.setup.measure === "margin") sentences.push(`From here: ${values}.`);
   else if (values) sentences.push(`${stop.paid.length > 1 ? "Values" : "Value"} from here: ${values}.`);
   if (Number.isInteger(position.grundy)) sentences.push(`The nim-value is ${position.grundy}.`);
+  if (position.form) sentences.push(`The value is ${position.form}, with temperature ${position.temperature}.`);
   if (!position.complete) sentences.push(outcome ? "Not all is proved yet." : "Not proved yet.");
   return sentences.join(" ") || "The total from here is not finite.";
 }
@@ -97,8 +100,9 @@ function endText(stop, seat) {
   const listed = totals.map((total) => numberText(String(total))).join(", ");
   if (totals.length === 1) return `The total is ${listed}.`;
   const leaders = [...totals.keys()].filter((each) => totals.every((other) => totals[each].minus(other).sign >= 0));
-  let verdict = leaders.length === 1 ? `${playerName(leaders[0])} wins.` : "A draw.";
+  let verdict = leaders.length === 1 ? `${playerName(stop.trail.setup, leaders[0])} wins.` : "A draw.";
   if (seat !== null && !leaders.includes(seat)) verdict = "You lose.";
   else if (seat !== null && leaders.length === 1) verdict = "You win.";
-  return stop.trail.setup.alternating ? verdict : `${verdict} Totals: ${listed}.`;
+  const { alternating, partizan } = stop.trail.setup;
+  return alternating || partizan ? verdict : `${verdict} Totals: ${listed}.`;
 }

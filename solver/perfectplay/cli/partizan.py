@@ -1,0 +1,53 @@
+"""What `solve` and `table` print of a partizan game."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+from perfectplay.analysis import documents, form_documents
+from perfectplay.analysis.overview import Overview
+from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
+from perfectplay.formatting import write_csv
+from perfectplay.report import sheets_text
+from perfectplay.rules.numbers import to_text
+from perfectplay.sums.forms.order import outcome_class
+from perfectplay.sums.forms.thermographs import thermograph
+from perfectplay.sums.forms.writing import cut_text_of, text_of
+from perfectplay.sums.standings import LONGEST_IN_A_CELL, Standing, moves_sheet, standing_of, verdict_lines
+
+_MOST_MOVES_SHOWN = 40
+
+
+def print_standing(name: str, overview: Overview, as_json: bool) -> None:
+    standing = standing_of(overview.partizan, overview.view.start())
+    if as_json:
+        print_json(documents.verdict(name, overview) | form_documents.standing_keys(standing, with_moves=True))
+        return
+    say(f"{title(name, overview.view.game_as_given, shows_origin=False)}: {overview.size}")
+    say_labelled("Start: ", standing.state)
+    say("\n".join(["", *verdict_lines(overview.partizan)]))
+    if (moves := moves_sheet(standing, _MOST_MOVES_SHOWN)).rows:
+        say(f"\n{sheets_text([moves])}")
+
+
+def print_standings(name: str, overview: Overview, limit: int | None, form: str) -> None:
+    """`form` is the flag that chose the format."""
+    oracle = overview.partizan
+    standings = (standing_of(oracle, oracle.parts[number]) for number in range(len(oracle.parts))[:limit])
+    if form == "--json":
+        print_json(form_documents.table(name, overview, standings))
+    elif form == "--csv":
+        write_csv(_rows(standings, for_programs=True), sys.stdout)
+    else:
+        print_table(_rows(standings, for_programs=False))
+        count = len(overview.solution)
+        say(f"\n{count if limit is None else min(count, limit):,} of {overview.size}")
+
+
+def _rows(standings: Iterable[Standing], for_programs: bool) -> Iterator[list[str]]:
+    """The heading first."""
+    yield ["state", "form", "temperature", "mean", "winner", "Left's winning moves", "Right's winning moves"]
+    for state, form, sides in standings:
+        _, _, temperature, mean = thermograph(form)
+        text = text_of(form) if for_programs else cut_text_of(form, LONGEST_IN_A_CELL)
+        wins = ["; ".join(each.move for each in side.moves if each.outcome == "win") for side in sides]
+        yield [state, text, to_text(temperature), to_text(mean), outcome_class(form), *wins]

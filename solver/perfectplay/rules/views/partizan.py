@@ -1,0 +1,181 @@
+"""The views of a `PartizanGame`: as a game of turns, and with both players' options at once."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias, cast
+
+from attrs import frozen
+
+from perfectplay.errors import LimitError, ParameterError, RulesError, brief
+from perfectplay.rules.base import Move, PartizanGame, State, defines
+from perfectplay.rules.calls import takes
+from perfectplay.rules.numbers import Exactness, Number, Numbers
+from perfectplay.rules.subset import listed, one_by_one
+from perfectplay.rules.views.base import Methods, Option, View, own_methods
+
+PLAYER_NAMES = ("Left", "Right")
+MOST_LEFT_MOVES = 2**15 - 1  # A state's mover is an int16.
+
+SidedMove: TypeAlias = tuple[int, Move]
+"""A player, and a move of theirs."""
+
+
+class Turn(NamedTuple):
+    """A state of a partizan game, and who moves in it."""
+
+    state: Any
+    player: int
+
+
+def as_turn(state: State) -> Turn:
+    """Left moves, unless it is a turn already."""
+    return state if isinstance(state, Turn) else Turn(state, 0)
+
+
+def without_turn(state: State) -> State:
+    """Any other game's state is left as it is."""
+    return cast("State", state.state) if isinstance(state, Turn) else state
+
+
+class PartizanView(View):
+    """Its states are turns. A win is worth 1, and a loss -1."""
+
+    game: PartizanGame[State, Move]
+    partizan = True
+
+    def __init__(self, game: PartizanGame[State, Move], exact: Exactness = False) -> None:
+        _check_class(game)
+        super().__init__(game, Numbers(2, exact))
+        turns = _Turns(game, defines(game, "play"))
+        canonical = turns.canonical if defines(game, "canonical") else None
+        self.methods = Methods(turns.moves, turns.payoffs, turns.player, turns.play, canonical=canonical)
+
+    def apply_discount(self, factor: Number) -> None:
+        raise ParameterError(f"{type(self.game).__name__} is a partizan game, which is won or lost and has no discount")
+
+    def start(self) -> Turn:
+        return as_turn(super().start())
+
+    def key(self, state: State) -> State:
+        return Turn(super().key(without_turn(state)), self.turn(state))
+
+    def show(self, state: State) -> str:
+        return super().show(without_turn(state))
+
+    def describe_own(self, state: State, move: Move) -> str:
+        return super().describe_own(without_turn(state), move)
+
+    def turn(self, state: State) -> int:
+        return cast("Turn", state).player
+
+    def payoff(self, state: State) -> int:
+        return self.numbers.vector_id(self.methods.payoffs(state))
+
+    def moves(self, state: State) -> tuple[Move, ...]:
+        return self.listed_moves(*cast("Turn", state))
+
+    def count_moves(self, state: State, most: int) -> int:
+        return self.calls.count("moves", *cast("Turn", state), most=most)
+
+    def option(self, state: State, move: Move) -> Option:
+        after = self.calls.hashable("play", without_turn(state), move)
+        return Option(move, 0, (Turn(after, 1 - self.turn(state)),), ())
+
+
+class OptionsView(View):
+    """Either player may always move, as in a sum. Left's moves come first, and a state's mover is their number.
+
+    If it is `by_parts`, its states are parts, and a move's branches are all the parts that it leaves.
+    """
+
+    def __init__(self, game: PartizanGame[State, Move], by_parts: bool) -> None:
+        super().__init__(game, Numbers(2, wanted=True))
+        sides, splits = _Sides(game, defines(game, "play")), by_parts and defines(game, "parts")
+        optional = own_methods(game, "canonical", *(["parts"] if splits else []))
+        self.methods = Methods(sides.moves, _no_payoffs, sides.left_moves, sides.play, **optional)
+
+    @property
+    def mover_limit(self) -> int:
+        return MOST_LEFT_MOVES + 1
+
+    def parts(self, state: State) -> list[State]:
+        if not self.methods.parts:
+            return [state]
+        return [self.calls.require_hashable(part, "parts", (state,)) for part in self.calls.listed("parts", state)]
+
+    def turn(self, state: State) -> int:
+        if (count := len(self.listed_moves(state, 0))) > MOST_LEFT_MOVES:
+            raise LimitError(f"Left has {count:,} moves in the state {brief(state)}, and may have {MOST_LEFT_MOVES:,}")
+        return count
+
+    def payoff(self, state: State) -> int:
+        return 0
+
+    def moves(self, state: State) -> tuple[Move, ...]:
+        return tuple((player, move) for player in (0, 1) for move in self.listed_moves(state, player))
+
+    def option(self, state: State, move: Move) -> Option:
+        return Option(move, 0, self.parts(self.calls.hashable("play", state, cast("SidedMove", move)[1])), ())
+
+    def describe(self, state: State, move: Move) -> str:
+        player, own = cast("SidedMove", move)
+        return f"{PLAYER_NAMES[player]}: {self.describe_own(state, own)}"
+
+
+@frozen
+class _Turns:
+    """The methods of a `PartizanView`, in the compiled subset."""
+
+    game: PartizanGame[Any, Any]
+    has_play: bool
+
+    def moves(self, turn: Turn) -> Iterable[Move]:
+        return one_by_one(self.game.moves, turn.state, turn.player)
+
+    def payoffs(self, turn: Turn) -> tuple[int, int]:
+        return (1, -1) if turn.player else (-1, 1)
+
+    def player(self, turn: Turn) -> int:
+        return turn.player
+
+    def play(self, turn: Turn, move: Move) -> Turn:
+        return Turn(self.game.play(turn.state, move) if self.has_play else move, 1 - turn.player)
+
+    def canonical(self, turn: Turn) -> Turn:
+        return Turn(self.game.canonical(turn.state), turn.player)
+
+
+@frozen
+class _Sides:
+    """The methods of an `OptionsView`, in the compiled subset."""
+
+    game: PartizanGame[Any, Any]
+    has_play: bool
+
+    def moves(self, state: State) -> Iterator[SidedMove]:
+        for player in range(2):
+            for move in one_by_one(self.game.moves, state, player):
+                yield player, move
+
+    def left_moves(self, state: State) -> int:
+        return len(listed(self.game.moves, state, 0))
+
+    def play(self, state: State, move: SidedMove) -> State:
+        return cast("State", self.game.play(state, move[1])) if self.has_play else move[1]
+
+
+def _no_payoffs(state: State) -> tuple[int, int]:
+    return (0, 0)
+
+
+def _check_class(game: PartizanGame[State, Move]) -> None:
+    name = type(game).__name__
+    if not takes(game.moves, 2):
+        raise RulesError(
+            f"{name}.moves must take a state and a player in a pp.PartizanGame; "
+            "if both players have the same moves, derive from pp.ImpartialGame"
+        )
+    for method in ("play", "describe"):
+        if not takes(getattr(game, method), 2):
+            raise RulesError(
+                f"{name}.{method} must take just a state and a move; if it needs the player, put that in the move"
+            )
