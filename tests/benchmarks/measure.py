@@ -23,6 +23,7 @@ PEERS = {
     "paynt": ["paynt==0.5.0"],
     "storm": ["stormpy==2.0.0"],
     "cgt": ["cgt-py==0.5.0"],  # Later versions have no mex.
+    "cgt-partizan": ["cgt-py==0.11.0", "anywidget"],  # It imports anywidget, but does not ask for it.
 }
 
 
