@@ -326,3 +326,87 @@ def test_a_notebook_gets_latex():
     latex = pp.formula(pp.make("duel", accuracies=(p, R(2, 3), 1)))._repr_latex_()
     assert r"\frac{p^{2}}{p + 2} & \frac{2}{3} < p < 1" in latex
     assert "script" not in pp.formula(gamble(sympy.Symbol("$<script>")))._repr_latex_()
+
+
+QUIZ = """
+import perfectplay as pp
+from attrs import frozen
+
+@frozen
+class Quiz(pp.Game):
+    prize: int = 1
+    players = 1
+    def start(self): return 3, 0
+    def moves(self, state): return ["answer", "leave"] if state[0] else []
+    def play(self, state, move): return (0, state[1] + 1) if move == "leave" else (state[0] - 1, state[1] + self.prize)
+    def payoffs(self, state): return (state[1],)
+"""
+
+
+def test_after_leads_to_a_state_that_holds_the_symbol(cli, tmp_path):
+    (tmp_path / "quiz.py").write_text(QUIZ)
+    report = cli(f"formula {tmp_path / 'quiz.py'} prize=x --over 0..10 --after answer --json").json
+    assert [each["value"] for each in report["pieces"]] == [["2*x + 1"], ["3*x"]]
+
+
+@pytest.mark.parametrize("over", ["0..1", "0..3", "2..inf", "-inf..inf"])
+def test_a_symbol_that_is_counted_up_to(cli, over):
+    assert "branch on the symbol k" in cli(f"formula coin-toss heads=k --over {over}").err
+
+
+def paying(payoff):
+    @frozen
+    class Paying(pp.Game):
+        given: object
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, state):
+            return []
+
+        def payoffs(self, state):
+            return (payoff(self.given),)
+
+    return Paying
+
+
+def test_floats_that_sympy_drops_or_keeps():
+    assert pp.formula(paying(lambda x: x**5 - 0.0)(p)).value == (p**5,)
+    answer = pp.formula(paying(lambda x: 7 if x == 1 else 0.3 * x)(p))
+    assert (answer.at(1), answer.at(R(1, 7))) == ((7,), (R(3, 70),))
+
+
+def test_the_game_may_change_afterwards():
+    class Safe(pp.Game):
+        players, prize = 1, HALF
+
+        def start(self):
+            return 0
+
+        def moves(self, state):
+            return [] if state else [1, 2]
+
+        def payoffs(self, state):
+            return (p if state == 1 else self.prize,)
+
+    answer = pp.formula(game := Safe())
+    game.prize = 9
+    assert answer.at(0.25) == (HALF,)
+
+
+def test_samples_avoid_simple_numbers():
+    for over in (-1, 1), (-1, 2), (-3, 0.5):
+        assert same(pp.formula(paying(lambda x: ((1 + x) ** 3 - 1) / x)(p), over).value, (p**2 + 3 * p + 3,))
+    assert len(pp.formula(table(1, [[0, 0, 1], (1,)], endless=(1 / p,)), (-1, 2)).pieces) == 3
+
+
+def test_from_minus_infinity():
+    assert [each.high for each in pp.formula(table(2, [[0, 2, 1], (p, -p), (1, -1)]), "-inf..inf").pieces] == [
+        1,
+        sympy.oo,
+    ]
+    with pytest.raises(pp.UnsolvableError, match="just above -20,") as caught:
+        pp.formula(table(1, [[0, (0, (p + 20,)), 1], (1,)]), "-inf..inf")
+    assert [each.high for each in caught.value.pieces] == [-20]

@@ -8,7 +8,7 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.choices import fitting, items_in, wholly_fitting
 from perfectplay.rules.adjusted import START, starting_at
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, is_hashable
-from perfectplay.rules.numbers import Exact
+from perfectplay.rules.numbers import Exact, Numbers
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.partizan import Turn, without_turn
@@ -39,8 +39,11 @@ def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
     return without_turn(opening_of(game, moves).state)
 
 
-def opening_of(game: AnyRules, moves: Iterable[object] | str) -> Opening:
-    view = view_of(game)
+def opening_of(
+    game: AnyRules, moves: Iterable[object] | str, numbers: Callable[[int], Numbers] | None = None
+) -> Opening:
+    """`numbers` is as for `view_of`."""
+    view = view_of(game, numbers=numbers)
     if not isinstance(moves, Iterable):
         raise ParameterError(f"moves must be a list, or text with commas between them, not {brief(moves)}")
     listed, starts = items_in(moves) if isinstance(moves, str) else list(moves), [view.start()]
@@ -76,8 +79,8 @@ def _played(view: View, start: State, items: "_Items") -> Opening:
     return opening
 
 
-def starting_after(game: AnyRules, moves: str | None) -> AnyRules:
-    return starting_at(game, opening_of(game, moves).state) if moves and moves.strip() else game
+def starting_after(game: AnyRules, moves: str | None, numbers: Callable[[int], Numbers] | None = None) -> AnyRules:
+    return starting_at(game, opening_of(game, moves, numbers).state) if moves and moves.strip() else game
 
 
 def _pair(view: SimultaneousView, state: State, pairs: list[Move], items: "_Items") -> Move:

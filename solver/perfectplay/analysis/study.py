@@ -30,6 +30,9 @@ GivenStrategy: TypeAlias = str | StrategyFunction | Solution
 In a simultaneous or a partizan game, the function takes (game, state, player).
 """
 
+Lineup: TypeAlias = Sequence[GivenStrategy] | None
+"""A strategy for each seat; or None, for perfect play."""
+
 USUAL_BOUND = 1e-9
 
 

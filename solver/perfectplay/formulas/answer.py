@@ -10,7 +10,7 @@ from attrs import frozen
 from perfectplay.errors import Error, ParameterError, UnsolvableError, brief
 from perfectplay.formatting import plural, printable
 from perfectplay.formulas.covering import Stretch, least_unique
-from perfectplay.formulas.expressions import compared, expression_of, number_of, substituted, text_of
+from perfectplay.formulas.expressions import expression_of, number_of, sign_of_difference, substituted, text_of
 from perfectplay.formulas.functions import Polynomial
 from perfectplay.formulas.reading import given_number
 from perfectplay.rules.base import Move
@@ -112,7 +112,7 @@ class Formula:
     def at(self, number: object) -> tuple[sympy.Expr, ...]:
         """The exact value there, a breakpoint or an end included."""
         point, low, high = given_number(number), self.pieces[0].low, self.pieces[-1].high
-        if not point.is_finite or compared(point, low) < 0 or compared(point, high) > 0:
+        if not point.is_finite or sign_of_difference(point, low) < 0 or sign_of_difference(point, high) > 0:
             raise ParameterError(f"the formula is for {self.symbol} from {low} to {high}, and not for {brief(number)}")
         if point.is_Rational:
             return for_users(self._solve_at(fraction(point.p, point.q)), exact=True)
@@ -121,14 +121,14 @@ class Formula:
     def _piece_at_irrational(self, point: sympy.Expr) -> Piece:
         """The rules cannot be solved there. But the policies on both sides are perfect play at a breakpoint too."""
         for polynomial in self._singular:
-            if len(polynomial) > 2 and not compared(
+            if len(polynomial) > 2 and not sign_of_difference(
                 sympy.Poly(polynomial, self.symbol).as_expr().subs(self.symbol, point), 0
             ):
                 raise UnsolvableError(
                     f"at {brief(point)} a probability is 0 or a payment infinite, and no formula holds"
                 )
         for piece, later in zip(self.pieces, self._stretches[1:], strict=False):
-            side = compared(point, piece.high)
+            side = sign_of_difference(point, piece.high)
             if side < 0 or (side == 0 and later.prefers_earlier):
                 return piece
         return self.pieces[-1]

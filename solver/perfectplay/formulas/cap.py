@@ -12,8 +12,8 @@ from perfectplay.rules.numbers import Exact
 _EFFORT_A_SECOND = QUICK
 
 
-class OutOfTimeError(Exception):
-    pass
+class OutOfTimeError(BaseException):
+    """It is no Exception, lest a rule be blamed for it while its numbers are read."""
 
 
 class ExactMonitor(Monitor):

@@ -14,7 +14,7 @@ from perfectplay.rules.base import Move
 from perfectplay.rules.numbers import Exact, Number
 
 _NEARER = 16  # A sample is this many times nearer to the stretch's beginning than the last stretch was wide.
-_MOST_FAILURES = 6
+_MOST_FAILURES = 10
 
 
 class Stretch(NamedTuple):
@@ -54,9 +54,12 @@ def _first_stretch(variable: Variable, low: Point, within: Number, find: FindStr
         except UnsolvableError as error:
             failures += 1
             if failures == _MOST_FAILURES:
-                where = f"above {low}" if low.low > -math.inf else f"at {decimal_text(sample, 6)}"
-                raise UnsolvableError(f"where {variable.symbol} is just {where}, {error}") from None
-            high, within = Point(sample), (sample - low.low) / _NEARER
+                where = f"just above {low}" if low.low > -math.inf else f"as low as {decimal_text(sample, 6)}"
+                raise UnsolvableError(f"where {variable.symbol} is {where}, {error}") from None
+            if low.low == -math.inf:
+                high = Point(_NEARER * (sample - 1))
+            else:
+                high, within = Point(sample), (sample - low.low) / _NEARER
 
 
 def extend(merged: list[Stretch], stretch: Stretch) -> None:

@@ -11,6 +11,7 @@ from perfectplay.rules.numbers import fraction, to_float
 
 _POINTS = 400
 _INSET = 1e-6  # As a share of a piece. An end may be a pole.
+_LABEL_ROOM = 0.05  # As a share of the width.
 _TAILS = 0.03  # The share of the points that a pole may push out of view, above and below.
 
 
@@ -34,7 +35,16 @@ def curves_of(formula: Formula) -> Curves:
         across = np.linspace(low + inset, high - inset, count).tolist()
         pieces.append(Curve(across, [[_height(value, x) for x in across] for value in stretch.value]))
     labels = [str(each.low) if each.low.is_Rational else f"{float(each.low):.4g}" for each in formula.pieces[1:]]
-    return Curves(formula.symbol.name, pieces, list(zip(ends[1:-1], labels, strict=True)), _view(pieces))
+    return Curves(formula.symbol.name, pieces, _spaced(ends, labels), _view(pieces))
+
+
+def _spaced(ends: list[float], labels: list[str]) -> list[tuple[float, str]]:
+    """The breakpoints. One that is too near the last label gets none."""
+    breakpoints, free_from = [], -math.inf
+    for at, label in zip(ends[1:-1], labels, strict=True):
+        breakpoints.append((at, label if at >= free_from else ""))
+        free_from = at + _LABEL_ROOM * (ends[-1] - ends[0]) if at >= free_from else free_from
+    return breakpoints
 
 
 def _finite(ends: list[float]) -> list[float]:

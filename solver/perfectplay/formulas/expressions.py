@@ -55,8 +55,8 @@ def substituted(values: tuple[sympy.Expr, ...], symbol: sympy.Symbol, number: sy
     return tuple(each if each.has(sympy.CRootOf) else sympy.expand(sympy.radsimp(each)) for each in found)
 
 
-def compared(number: sympy.Expr, other: sympy.Expr) -> int:
-    """The sign of their difference. Where digits cannot tell it from 0, algebra does."""
+def sign_of_difference(number: sympy.Expr, other: sympy.Expr) -> int:
+    """Where digits cannot tell it from 0, algebra does."""
     difference = sympy.sympify(number - other)
     if difference.is_Number:
         return int(sympy.sign(difference))

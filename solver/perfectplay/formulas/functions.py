@@ -9,6 +9,7 @@ from sympy import ZZ
 from sympy.polys.densearith import dup_add, dup_mul, dup_mul_ground, dup_neg, dup_pow
 from sympy.polys.euclidtools import dup_inner_gcd
 
+from perfectplay.progress import pulse
 from perfectplay.rules.numbers import Exact
 
 Polynomial: TypeAlias = tuple[Any, ...]
@@ -29,10 +30,12 @@ class RationalFunction:
     def __add__(self, other: Symbolic) -> "RationalFunction":
         if not other:
             return self
+        pulse()
         (first, second), bottom = over_common_denominator((self, other))
         return RationalFunction(dup_add(list(first), list(second), ZZ), bottom)
 
     def __mul__(self, other: Symbolic) -> "RationalFunction":
+        pulse()
         other = as_function(other)
         top = product(self.top, other.top)
         return RationalFunction(top, product(self.bottom, other.bottom) if top else (ZZ(1),))

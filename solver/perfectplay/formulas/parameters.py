@@ -33,7 +33,7 @@ def _attributes(game: AnyRules) -> dict[str, object]:
 def _symbols_in(value: object) -> Iterator[sympy.Symbol]:
     if isinstance(value, sympy.Expr):
         yield from value.free_symbols
-    elif type(value) in (tuple, list, dict):
+    elif isinstance(value, tuple) or type(value) in (list, dict):
         for item in value.values() if isinstance(value, dict) else value:  # type: ignore[attr-defined]
             yield from _symbols_in(item)
 
@@ -43,6 +43,8 @@ def _substituted(value: object, number: sympy.Rational) -> object:
         return value.xreplace(dict.fromkeys(value.free_symbols, number))
     if type(value) is dict:
         return {key: _substituted(item, number) for key, item in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(_substituted(item, number) for item in value)
     if type(value) is tuple or type(value) is list:
         return type(value)(_substituted(item, number) for item in value)
     return value

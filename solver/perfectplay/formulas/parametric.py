@@ -57,8 +57,8 @@ class ParametricGame:
         self._has_symbol = bool(chances or payments)
         if self._has_symbol and view.simultaneous:
             raise ParameterError(
-                "simultaneous moves need mixing, and a formula is for pure play; give each player a strategy, or "
-                "sweep over values of the symbol"
+                "simultaneous moves need mixing, and a formula is for pure play; give each player a strategy other "
+                "than optimal, or sweep over values of the symbol"
             )
         # At their roots a branch vanishes, or a number is infinite.
         self.singular: set[Polynomial] = {each.top for each in chances} | {each.bottom for each in chances | payments}
@@ -132,7 +132,7 @@ class ParametricGame:
         It is asked of the last state in which the two differ.
         """
         differing = np.flatnonzero(self._choice != self._earlier_choice)
-        if not len(differing) or low in self._singular_points:
+        if not len(differing) or low is self._variable.low or low in self._singular_points:
             return False
         state, edges = int(differing[self._component_of[differing].argmin()]), self._graph.edges
         earlier, later = (int(edges.first_move[state] + each[state]) for each in (self._earlier_choice, self._choice))

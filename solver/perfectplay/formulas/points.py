@@ -17,7 +17,7 @@ from perfectplay.progress import pulse
 from perfectplay.rules.numbers import Exact, Number
 
 _HALVINGS_BEFORE_GCD = 12  # Most roots that differ are told apart by then.
-_ODD_GRID = 1009  # Breakpoints are seldom multiples of its reciprocal.
+_ODD_GRID = 1009  # Every sample has this prime in its denominator, as breakpoints and poles seldom do.
 
 
 @functools.total_ordering
@@ -131,7 +131,8 @@ def number_between(low: Point, high: Point, within: Number = math.inf) -> Exact:
     room, step = min(high.low - low.high, within, 1 + abs(low.high)), mpq(1, _ODD_GRID)
     while 4 * step > room:
         step /= 2
-    return step * math.floor((low.high + mpq(room) / 2) / step)
+    steps = math.floor((low.high + mpq(room) / 2) / step)
+    return step * (steps if steps % _ODD_GRID else steps + 1)
 
 
 def _plainly_has_no_root(polynomial: Polynomial, low: Number, high: Number) -> bool:

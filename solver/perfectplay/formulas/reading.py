@@ -26,7 +26,7 @@ class Variable:
     low: Point
     high: Point
     symbol: sympy.Symbol | None = None
-    has_met_floats: bool = False  # With a number in its place, the rules would then round.
+    is_in_a_number: bool = False  # Whether it has been met in a probability, a reward or a payoff.
 
     def meet(self, symbols: set[sympy.Symbol]) -> None:
         """Raises unless these are the one symbol, and the interval suits what SymPy assumes of it."""
@@ -78,15 +78,17 @@ class FunctionNumbers(Numbers):
 
     def _function(self, part: sympy.Expr, whole: sympy.Expr) -> RationalFunction:
         if part.is_Symbol:
+            self._variable.is_in_a_number = True
             return SYMBOL
         if part.is_Number:
-            self._variable.has_met_floats |= bool(part.is_Float)
             return as_function(super().read(float(part) if part.is_Float else part))
         if part.is_Add or part.is_Mul:
             terms = (self._function(each, whole) for each in part.args)
             return functools.reduce(operator.add if part.is_Add else operator.mul, terms)
         if part.is_Pow and part.exp.is_Number and abs(part.exp) <= _MOST_EXPONENT and (part.exp % 1).is_zero:
             return self._function(part.base, whole) ** int(part.exp)
+        if part.is_Pow and part.exp.is_Integer:
+            raise NumberError(f"{brief(whole)}, which has a power above {_MOST_EXPONENT:,}")
         because = "" if part == whole else f", because of {brief(part)}"
         kind = f"a rational function of {self._variable.symbol}" if whole.free_symbols else "rational"
         raise NumberError(f"{brief(whole)}, which is not {kind}{because}")
@@ -118,12 +120,16 @@ class FunctionNumbers(Numbers):
             low = high
 
 
-class NumbersAt(Numbers):
-    """Plain exact numbers, with a value in place of the symbol."""
+class RoundedError(BaseException):
+    """Rules that were given a fraction have made a float of it. It is no Exception, lest they be blamed."""
 
-    def __init__(self, players: int, variable: Variable, point: Exact) -> None:
+
+class NumbersAt(Numbers):
+    """Plain exact numbers, with a value in place of the symbol. If it `refuses_floats`, SymPy's raise RoundedError."""
+
+    def __init__(self, players: int, variable: Variable, point: Exact, refuses_floats: bool = False) -> None:
         super().__init__(players, wanted=True)
-        self._functions, self._point = FunctionNumbers(players, variable), point
+        self._functions, self._point, self._refuses_floats = FunctionNumbers(players, variable), point, refuses_floats
 
     def is_possible(self, probability: Any) -> bool:
         try:
@@ -132,6 +138,8 @@ class NumbersAt(Numbers):
             return True
 
     def read(self, given: object) -> Exact:
+        if self._refuses_floats and isinstance(given, sympy.Float):
+            raise RoundedError
         try:
             return value_at(self._functions.read(given), self._point)
         except ZeroDivisionError:

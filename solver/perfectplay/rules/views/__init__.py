@@ -42,7 +42,7 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
     view = kind.view(game, exact)
     if numbers:
         view.numbers = numbers(view.players)
-    view.file_constants()
+    view.enter_constants()
     if factor != 1:
         view.apply_discount(factor)
     return view if origin is START else view.starting_at(_like_the_start(view, origin))

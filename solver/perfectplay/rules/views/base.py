@@ -117,7 +117,7 @@ class View:
         """An expansion's mover is CHANCE, or less than this."""
         return self.players
 
-    def file_constants(self) -> None:
+    def enter_constants(self) -> None:
         """Enters in `numbers` whatever does not depend on a state."""
 
     def apply_discount(self, factor: Number) -> None:

@@ -16,9 +16,9 @@ class ImpartialView(View):
         self.has_nim_values = not game.misere
         payoffs = _stuck_player_wins if game.misere else _stuck_player_loses
         self.methods = Methods(game.moves, payoffs, **own_methods(game, "play", "canonical", "layer"))
-        self.file_constants()
+        self.enter_constants()
 
-    def file_constants(self) -> None:
+    def enter_constants(self) -> None:
         self._final = self.numbers.vector_id(self.methods.payoffs(None))
 
     def turn(self, state: State) -> int:

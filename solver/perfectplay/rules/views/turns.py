@@ -16,7 +16,7 @@ MOST_PLAYERS = 1000
 class PayingView(View):
     """Of a game whose own methods give its payoffs, rewards and transitions."""
 
-    def file_constants(self) -> None:
+    def enter_constants(self) -> None:
         self.endless = self.calls.call("endless_payoffs", then=self._endless_id)
 
     def _endless_id(self, given: object) -> int:
