@@ -49,7 +49,7 @@ def test_who_moves_first(cli, flags, movers):
 def test_moves_must_alternate(cli):
     assert "item 2 of the moves, 'a2-b2', is no Left move" in cli(f"solve {BOARD} --after a1-b1,a2-b2").err
     assert "item 1 of the moves" in cli(f"line {BOARD} --first left --after a1-b1").err
-    assert "--first is for partizan games" in cli("line duel --first left").err
+    assert "only a partizan game" in cli("line duel --first left").err
 
 
 def test_play(cli, monkeypatch):

@@ -148,6 +148,7 @@ def test_random_games(seed, cls):
         winning = [move for move in moves if not wins(tuple(map(game.tree, game.play(start, move))), 1 - player)]
         assert solution.best_moves(start, player) == (winning or moves)
         assert set(solution.policy(player=player)) <= set(winning or moves)
+        assert pp.search(game, player=player).outcome == solution.outcome(player=player)
         line = solution.line(player=player)
         assert len(line) - 1 == solution.remoteness(player=player) == remoteness(game, start, player)
         for place, ((state, move), (after, _)) in enumerate(itertools.pairwise(line)):

@@ -12,11 +12,10 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.numbers import read_number
 from perfectplay.inputs.parameters import build, convert
 from perfectplay.plugins.files import find_game
-from perfectplay.rules.adjusted import discounted, is_partizan, starting_at
+from perfectplay.rules.adjusted import discounted
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exactness, to_float
-from perfectplay.rules.views import view_of
-from perfectplay.rules.views.partizan import Turn, without_turn
+from perfectplay.rules.views import with_first_player
 
 
 def text_flag(about: str) -> Parameter:
@@ -97,10 +96,7 @@ def game_from(
     first: str | None = None,
 ) -> AnyRules:
     game = discounted(build(find_game(name), settings_of(words), letters=letters), factor_in(discount))
-    if first is not None:
-        if not is_partizan(game):
-            raise ParameterError("--first is for partizan games; in this one, the rules say who starts")
-        game = starting_at(game, Turn(without_turn(view_of(game).start()), ("left", "right").index(first)))
+    game = with_first_player(game, ("left", "right").index(first) if first else None)
     if after is None:
         return game
     from perfectplay.analysis.position import starting_after

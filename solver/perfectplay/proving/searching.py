@@ -13,7 +13,7 @@ from perfectplay.proving.prover import Prover
 from perfectplay.rules.adjusted import START, starting_at
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.hints import name_of_hint
-from perfectplay.rules.views import view_of
+from perfectplay.rules.views import view_of, with_first_player
 from perfectplay.rules.views.base import View
 
 _USUAL_MEMORY = 1.6e9
@@ -24,6 +24,7 @@ def search(
     game: AnyRules,
     *,
     origin: State = START,
+    player: int | None = None,
     margin: bool = False,
     hint: bool = True,
     seconds: float | None = None,
@@ -34,6 +35,7 @@ def search(
     """Proves who wins from one state of a two-player game without chance, and visits as few others as it can.
 
     origin: the state, by default `game.start()`.
+    player: who moves there, in a partizan game: by default 0, who is Left.
     margin: also prove the mover's total less the other's.
     hint: False to do without the game's `@pp.hint`.
     seconds: stop after about this long, with what is proved so far.
@@ -45,7 +47,8 @@ def search(
     for name, flag in (("margin", margin), ("hint", hint)):
         if flag not in (True, False):
             raise ParameterError(f"{name} must be True or False, not {brief(flag)}")
-    view, most_seconds = view_of(starting_at(game, origin), "auto"), checked_seconds(seconds)
+    game = with_first_player(starting_at(game, origin), player)
+    view, most_seconds = view_of(game, "auto"), checked_seconds(seconds)
     prover, findings = prover_for(view, hint, memory, backend), Findings(view.start(), margin)
     with monitoring(progress) as monitor:
         prover.prove(findings, most_seconds, monitor)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import cast
 
 from perfectplay.errors import ParameterError, RulesError, brief
-from perfectplay.rules.adjusted import START, adjustments_of
+from perfectplay.rules.adjusted import START, adjustments_of, is_partizan, starting_at
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, PartizanGame, SimultaneousGame, State, defines
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import warn_of_unused_methods
@@ -13,7 +13,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.contract import GameKind, check_members
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
-from perfectplay.rules.views.partizan import PartizanView, without_turn
+from perfectplay.rules.views.partizan import PartizanView, Turn, without_turn
 from perfectplay.rules.views.simultaneous import SimultaneousView
 from perfectplay.rules.views.turns import TurnView
 
@@ -46,6 +46,17 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
     if factor != 1:
         view.apply_discount(factor)
     return view if origin is START else view.starting_at(_like_the_start(view, origin))
+
+
+def with_first_player(game: AnyRules, player: int | None) -> AnyRules:
+    """A partizan game in which this player moves at its start, or at its origin. None changes nothing."""
+    if player is None:
+        return game
+    if not is_partizan(game):
+        raise ParameterError("only a partizan game is told who moves first; in this one, the rules say")
+    if player not in (0, 1):
+        raise ParameterError(f"player must be 0 or 1, not {brief(player)}")
+    return starting_at(game, Turn(without_turn(view_of(game).start()), int(player)))
 
 
 def _like_the_start(view: View, origin: State) -> State:
