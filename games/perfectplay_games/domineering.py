@@ -17,10 +17,12 @@ class Domineering(pp.PartizanGame[int, int]):
 
     rows: int = whole_field(3, 1, 26, "the cells down")
     columns: int = whole_field(4, 1, 26, "the cells across")
-    blocked: tuple[str, ...] = field(default=(), metadata={"help": "cells that are not free, such as a1, the top left"})
+    blocked: tuple[str, ...] | None = field(
+        default=None, metadata={"help": "cells that are not free, such as a1, the top left"}
+    )
 
     def __attrs_post_init__(self) -> None:
-        if unknown := {name.lower() for name in self.blocked} - set(self.cell_names):
+        if unknown := {name.lower() for name in self.blocked or ()} - set(self.cell_names):
             raise pp.ParameterError(
                 f"blocked: the cells go from a1 to {self.cell_names[-1]}, and {min(unknown)} is none"
             )
@@ -34,7 +36,7 @@ class Domineering(pp.PartizanGame[int, int]):
         return column_cells(0, self.columns, self.rows)
 
     def start(self) -> int:
-        blocked = {name.lower() for name in self.blocked}
+        blocked = {name.lower() for name in self.blocked or ()}
         return sum(1 << cell for cell, name in enumerate(self.cell_names) if name not in blocked)
 
     def moves(self, free: int, player: int, /) -> Iterator[int]:

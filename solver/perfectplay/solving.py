@@ -201,7 +201,7 @@ def _by_parts(view: View, starts: list[State], settings: Settings) -> Oracle | N
 
         return solve_by_parts(view, starts, settings)
     if isinstance(view, PartizanView):
-        from perfectplay.sums.partizan import solve_partizan
+        from perfectplay.sums.valuing import solve_partizan
 
         return solve_partizan(view, starts, settings)
     return None

@@ -410,3 +410,7 @@ def test_from_minus_infinity():
     with pytest.raises(pp.UnsolvableError, match="just above -20,") as caught:
         pp.formula(table(1, [[0, (0, (p + 20,)), 1], (1,)]), "-inf..inf")
     assert [each.high for each in caught.value.pieces] == [-20]
+
+
+def test_a_symbol_for_the_number_of_players(cli):
+    assert "the rules are not rational in the symbol" in cli("formula duel n=k").err

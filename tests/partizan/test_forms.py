@@ -143,6 +143,10 @@ def test_born_by_day():  # OEIS A065401.
         ("+-1*", "{1*|-1*}"),
         ("{2|0||0}", "{{2|0}|0}"),
         ("{0||0|-1}", "{0|{0|-1}}"),
+        ("-^*", "v*"),
+        ("-v2", "^2"),
+        ("{-{1|0}|-3}", "{{0|-1}|-3}"),
+        ("+-{3|1}", "{{3|1}|{-1|-3}}"),
         ("-0.75", "-3/4"),
         ("010/16\n", "5/8"),
         ("\N{MINUS SIGN}1\N{UPWARDS ARROW}\N{ASTERISK OPERATOR}", "-1^*"),
@@ -150,7 +154,7 @@ def test_born_by_day():  # OEIS A065401.
     ],
 )
 def test_names(typed, written):
-    assert str(Form(typed)) == written
+    assert str(Form(typed)) == f"{Form(typed):1}" == written
 
 
 @pytest.mark.parametrize(
@@ -169,6 +173,7 @@ def test_names(typed, written):
         ("1/0", "power of 2"),
         ("0.1", "power of 2"),
         ("1-1", "at character 2"),
+        ("{0" + "|" * 51 + "0}", "up to 50 bars"),
         ("^v", "at character 2"),
     ],
 )
@@ -186,7 +191,7 @@ def test_numbers_of_every_kind(half):
 
 def test_what_is_no_number():
     assert Form(0) != Fraction(1, 3) and Form(0) != "0" and Form(0) != float("nan")
-    for wrong in (Fraction(1, 3), 0.1, float("inf"), [1]):
+    for wrong in (Fraction(1, 3), 0.1, float("inf"), [1], None):
         with pytest.raises(pp.ParameterError):
             Form(wrong)
     with pytest.raises(pp.ParameterError, match="power of 2"):
@@ -213,8 +218,8 @@ def test_what_is_too_large_to_list():
     assert huge + Form("^*") == Form("^*1000000001") > 0
     with pytest.raises(pp.LimitError, match="nimber"):
         huge + Form("+-1")
-    shared = sum(Form(f"+-{heat}") for heat in range(1, 41))
-    assert repr(shared).endswith("...')") and shared.temperature == 40
+    shared = sum(Form(f"+-{heat}") for heat in range(1, 21))
+    assert repr(shared).endswith("...')") and shared.temperature == 20
     with pytest.MonkeyPatch.context() as patch, pytest.raises(pp.LimitError, match="more than 1,000 characters"):
         patch.setattr(writing, "LONGEST_TEXT", 1000)
         str(shared)

@@ -341,3 +341,75 @@ def test_what_is_refused(tmp_path, monkeypatch):
 def test_bad_parameters(name, parameters, message):
     with pytest.raises(pp.ParameterError, match=message):
         pp.make(name, **parameters)
+
+
+@frozen
+class Stalks(pp.PartizanGame):
+    stalks: tuple
+
+    def start(self):
+        return self.stalks
+
+    def moves(self, stalks, player):
+        for place, stalk in enumerate(stalks):
+            cuts = (height for height, edge in enumerate(stalk) if edge == "lr"[player])
+            yield from ((*stalks[:place], stalk[:height], *stalks[place + 1 :]) for height in cuts)
+
+
+class SwappedStalks(Stalks):
+    def canonical(self, stalks):
+        return min(stalks, tuple(stalk.translate(str.maketrans("lr", "rl")) for stalk in stalks))
+
+
+class StalksInASet(Stalks):
+    def parts(self, stalks):
+        return {(stalk,) for stalk in stalks if stalk}
+
+
+class WholeTurned(Turned):
+    parts = pp.PartizanGame.parts
+
+
+@pytest.mark.parametrize("game", [SwappedStalks(("rrr",)), StalksInASet(("l", "l", "r")), WholeTurned(4, 4)])
+def test_solve_tries_the_start_and_some_play_from_it(game):
+    with pytest.raises(pp.RulesError, match="but the state's moves give"):
+        pp.solve(game)
+
+
+def test_check_sees_faults_at_the_start_of_a_large_game():
+    class Undoing(Domineering):
+        def moves(self, free, player):
+            yield from super().moves(free, player)
+            if player and free.bit_count() == self.rows * self.columns - 2:
+                yield free - self.start()
+
+        def describe(self, free, domino):
+            return str(domino)
+
+    class Doubling(pp.PartizanGame):
+        def start(self):
+            return (0,)
+
+        def moves(self, cells, player):
+            return [(*cells, 0)]
+
+        def parts(self, cells):
+            return [(0,)] * len(cells)
+
+    for game in (Undoing(7, 7), Doubling()):
+        with pytest.raises(pp.RulesError, match="The cycle"):
+            pp.check(game, max_states=300)
+
+
+def test_a_move_that_is_named_in_full_says_who_starts():
+    class Taking(pp.PartizanGame):
+        def start(self):
+            return 5
+
+        def moves(self, heap, player):
+            return [3 if player else 1] if heap == 5 else []
+
+        def describe(self, heap, after):
+            return "take 2" if after == 3 else "take 2 twice"
+
+    assert [pp.position(Taking(), moves) for moves in ("take 2", "twice")] == [3, 1]

@@ -155,8 +155,9 @@ def _naming_the_symbol(variable: Variable) -> Iterator[None]:
     """Explains the errors by which SymPy refuses to treat a symbol as a number."""
     try:
         yield
-    except RulesError as error:
-        cause, symbol = str(error.__cause__) if isinstance(error.__cause__, TypeError) else "", variable.symbol or ""
+    except (RulesError, TypeError) as error:  # The second comes from a property, such as `players`.
+        fault_in_rules = error if isinstance(error, TypeError) else error.__cause__
+        cause, symbol = str(fault_in_rules) if isinstance(fault_in_rules, TypeError) else "", variable.symbol or ""
         if "truth value of Relational" in cause:
             fault = f"branch on the symbol {symbol}".strip()
         elif any(words in cause for words in _NOT_A_NUMBER):
@@ -165,7 +166,7 @@ def _naming_the_symbol(variable: Variable) -> Iterator[None]:
             error.args = (str(error).replace(", or solve with exact=False (--float)", ""),)  # A formula is exact.
             raise
         advice = "It may only be added, multiplied and divided, in probabilities, rewards and payoffs."
-        raise RulesError(f"the rules {fault}: {error}\n{advice}") from error.__cause__
+        raise RulesError(f"the rules {fault}: {error}\n{advice}") from fault_in_rules
 
 
 def _with_pieces(error: Error, found: list[Stretch], variable: Variable, study: _ParametricStudy) -> Error:

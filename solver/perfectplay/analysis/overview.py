@@ -155,7 +155,7 @@ class Overview:
         return chart_of(self._oracle, x, y, color, conditions, monitor)
 
     @property
-    def partizan(self) -> "PartizanOracle":
+    def partizan_oracle(self) -> "PartizanOracle":
         """Of a partizan game, for `sums.standings` to read."""
         return cast("PartizanOracle", self._oracle)
 

@@ -34,7 +34,7 @@ def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
     An item is the move or the state itself, or text in the game's own words: what `describe` or `show` gives, or whole
     words of it that fit only one. `moves` may also be one text, with commas between its items.
     Simultaneous moves are one item, as a pair or as in "rock vs paper"; or an item for each player who has moves.
-    In a partizan game the players alternate. Left starts, unless the moves fit only if Right does.
+    In a partizan game the players alternate. Left starts, unless the moves fit better if Right does.
     """
     return without_turn(opening_of(game, moves).state)
 
@@ -49,6 +49,7 @@ def opening_of(
     listed, starts = items_in(moves) if isinstance(moves, str) else list(moves), [view.start()]
     if view.partizan and view.origin is START:
         starts.append(Turn(without_turn(starts[0]), 1))
+        starts.sort(key=lambda start: not _is_named_in_full(view, start, listed[:1]))
     failures = []
     for start in starts:
         items = _Items(listed, are_typed=isinstance(moves, str))
@@ -57,6 +58,12 @@ def opening_of(
         except ParameterError as error:
             failures.append((items.taken, error))
     raise max(failures, key=lambda failure: failure[0])[1]
+
+
+def _is_named_in_full(view: View, state: State, items: Sequence[object]) -> bool:
+    """Whether one of them is the whole text of a move there, and not just some words of it."""
+    texts = [view.describe(state, move) for move in view.moves(state)]
+    return any(wholly_fitting(item, texts) for item in items if isinstance(item, str))
 
 
 def _played(view: View, start: State, items: "_Items") -> Opening:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import networkx as nx
 
 from perfectplay.answers.oracle import Oracle
-from perfectplay.answers.wording import mover_name
+from perfectplay.answers.wording import mover_name, turn_note
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.walk import Visit, Walk
 from perfectplay.progress import Monitor
@@ -66,7 +66,8 @@ def _node(state: State) -> State:
 
 def _facts(oracle: Oracle, state: State) -> dict[str, object]:
     mover = oracle.view.turn(state)
-    facts = {"label": oracle.view.show(state), "mover": CHANCE if mover == CHANCE else mover_name(mover), "cut": False}
+    label = oracle.view.show(state) + turn_note(oracle.view, state)
+    facts = {"label": label, "mover": CHANCE if mover == CHANCE else mover_name(mover), "cut": False}
     try:
         return facts | {
             "value": for_users(oracle.value(state), oracle.exact),

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from perfectplay.answers.oracle import DRAW, WIN, Oracle
 from perfectplay.formatting import plural, short_text
 from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import BOTH, CHANCE
+from perfectplay.rules.base import BOTH, CHANCE, State
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.partizan import PLAYER_NAMES
+from perfectplay.rules.views.partizan import PLAYER_NAMES, as_turn
 
 
 def winner_text(view: View, mover: int, outcome: str, remoteness: int | None = None) -> str:
@@ -18,7 +18,7 @@ def winner_text(view: View, mover: int, outcome: str, remoteness: int | None = N
         return "A draw"
     when = "" if remoteness is None else f" in {plural(remoteness, 'move')}"
     if view.partizan:
-        return f"{PLAYER_NAMES[mover if outcome == WIN else 1 - mover]} wins{when}"
+        return f"{PLAYER_NAMES[mover if outcome == WIN else 1 - mover]} wins{when if remoteness else ''}"
     is_nameless = view.alternating and view.origin is not START
     who = "player to move" if is_nameless else ("first player", "second player")[mover]
     return f"The {who} {'wins' if outcome == WIN else 'loses'}{when}"
@@ -45,6 +45,11 @@ def mover_name(mover: int) -> int | str:
 def player_name(view: View, seat: int) -> str:
     """For people, who count from 1."""
     return PLAYER_NAMES[seat] if view.partizan else f"player {seat + 1}"
+
+
+def turn_note(view: View, state: State) -> str:
+    """To follow a state's text, which in a partizan game does not say who moves."""
+    return f", {PLAYER_NAMES[as_turn(state).player]} to move" if view.partizan else ""
 
 
 def player_names(view: View, first: int = 1) -> list[str]:

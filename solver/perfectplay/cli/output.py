@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
+from perfectplay.answers.wording import turn_note
 from perfectplay.formatting import aligned, clipped, exact_text, parameter_text, printable
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.adjusted import START, adjustments_of
@@ -37,9 +38,11 @@ def caption(name: str, words: Sequence[str], game: AnyRules) -> str:
 
 def title(name: str, game: AnyRules, shows_origin: bool = True) -> str:
     """The game as it would be typed, and its origin if it `shows_origin`."""
-    game, factor, origin = adjustments_of(game)
-    texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
-    cut = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items() if text)
+    own, factor, origin = adjustments_of(game)
+    texts = {key: parameter_text(value) for key, value in values_of(own).items() if value is not None}
+    cut = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items())
     discount = [f"--discount {exact_text(factor)}"] if factor != 1 else []
-    start = [f"(from {view_of(game).show_in_a_line(origin)})"] if shows_origin and origin is not START else []
-    return " ".join([name, *cut, *discount, *start])
+    if not shows_origin or origin is START:
+        return " ".join([name, *cut, *discount])
+    view = view_of(own)
+    return " ".join([name, *cut, *discount, f"(from {view.show_in_a_line(origin)}{turn_note(view, origin)})"])

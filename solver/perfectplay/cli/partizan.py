@@ -18,24 +18,23 @@ _MOST_MOVES_SHOWN = 40
 
 
 def print_standing(name: str, overview: Overview, as_json: bool) -> None:
-    standing = standing_of(overview.partizan, overview.view.start())
+    standing = standing_of(overview.partizan_oracle, overview.view.start())
     if as_json:
         print_json(documents.verdict(name, overview) | form_documents.standing_keys(standing, with_moves=True))
         return
     say(f"{title(name, overview.view.game_as_given, shows_origin=False)}: {overview.size}")
     say_labelled("Start: ", standing.state)
-    say("\n".join(["", *verdict_lines(overview.partizan)]))
+    say("\n".join(["", *verdict_lines(overview.partizan_oracle)]))
     if (moves := moves_sheet(standing, _MOST_MOVES_SHOWN)).rows:
         say(f"\n{sheets_text([moves])}")
 
 
-def print_standings(name: str, overview: Overview, limit: int | None, form: str) -> None:
-    """`form` is the flag that chose the format."""
-    oracle = overview.partizan
+def print_standings(name: str, overview: Overview, limit: int | None, format_flag: str) -> None:
+    oracle = overview.partizan_oracle
     standings = (standing_of(oracle, oracle.parts[number]) for number in range(len(oracle.parts))[:limit])
-    if form == "--json":
+    if format_flag == "--json":
         print_json(form_documents.table(name, overview, standings))
-    elif form == "--csv":
+    elif format_flag == "--csv":
         write_csv(_rows(standings, for_programs=True), sys.stdout)
     else:
         print_table(_rows(standings, for_programs=False))

@@ -8,14 +8,13 @@ import numpy as np
 from attrs import field, frozen
 
 from perfectplay.answers.oracle import LOSS, WIN, Oracle, Outcome
-from perfectplay.answers.wording import player_name
+from perfectplay.answers.wording import turn_note
 from perfectplay.formatting import plural
 from perfectplay.jit import Array
 from perfectplay.progress import Monitor
 from perfectplay.report import Report, Sheet
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Number, to_float
-from perfectplay.rules.views.base import View
 from perfectplay.tabulating.batch import OUTCOMES, UNKNOWN, Batch
 from perfectplay.tabulating.batches import batches
 
@@ -116,13 +115,11 @@ def stats_of(oracle: Oracle, monitor: Monitor) -> Stats:
         remoteness={outcome: dict(sorted(counts.items())) for outcome, counts in remoteness.items() if counts},
         **{name: oracle.view.game_state(states[name]) if name in states else None for name in found},
         unbounded=unbounded,
-        extremes={name: Extreme(_text_of(oracle.view, state), found[name][1](state)) for name, state in states.items()},
+        extremes={
+            name: Extreme(oracle.view.show(state) + turn_note(oracle.view, state), found[name][1](state))
+            for name, state in states.items()
+        },
     )
-
-
-def _text_of(view: View, state: State) -> str:
-    mover = f", {player_name(view, view.turn(state))} to move" if view.partizan else ""
-    return view.show(state) + mover
 
 
 def _as_queried(batch: Batch) -> Batch:

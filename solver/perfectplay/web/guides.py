@@ -79,7 +79,7 @@ class SolvedGuide:
         from perfectplay.sums.forms.writing import cut_text_of
         from perfectplay.sums.standings import LONGEST_IN_A_CELL, LONGEST_IN_A_SENTENCE
 
-        oracle = self._overview.partizan
+        oracle = self._overview.partizan_oracle
         results.of_state.update(form_keys(oracle.form(state), LONGEST_IN_A_SENTENCE))
         for option in oracle.choices(state):
             results.of_moves[option.move]["form"] = cut_text_of(oracle.form(option.states[0]), LONGEST_IN_A_CELL)

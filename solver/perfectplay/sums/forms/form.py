@@ -37,11 +37,11 @@ class Form:
 
     __slots__ = ("_canonical",)
 
-    def __init__(self, value: Any = None, /, *, left: Iterable[Any] = (), right: Iterable[Any] = ()) -> None:
+    def __init__(self, value: Any = ..., /, *, left: Iterable[Any] = (), right: Iterable[Any] = ()) -> None:
         lefts, rights = _options("left", left), _options("right", right)
-        if value is not None and (lefts or rights):
+        if value is not ... and (lefts or rights):
             raise ParameterError("a form is made from a value or from options, and not from both")
-        self._canonical = of_options(lefts, rights) if value is None else _given(value)
+        self._canonical = of_options(lefts, rights) if value is ... else _given(value)
 
     @property
     def left(self) -> tuple["Form", ...]:
@@ -108,6 +108,9 @@ class Form:
 
     def __str__(self) -> str:
         return text_of(self._canonical)
+
+    def __format__(self, specification: str) -> str:
+        return format(str(self), specification)
 
     def __repr__(self) -> str:
         return f"Form({cut_text_of(self._canonical, _LONGEST_REPR)!r})"

@@ -19,24 +19,26 @@ def is_at_most(low: Canonical, high: Canonical) -> bool:
         return holds
     if len(_known) > 4 * MOST_REMEMBERED:
         _known.clear()
-    claims = [(low.serial << _SERIAL_BITS | high.serial, _refutations(low, high))]
+    claims = [_claim(low, high)]  # Each but the first would refute the one before it.
+    is_refuted = False  # Of the last claim.
     while claims:
         key, refutations = claims[-1]
-        # Here `holds` tells of the refutation that was tried last.
-        if not holds:
-            for low, high in refutations:
-                if (holds := _at_a_glance(low, high)) is not False:
-                    break
-            else:
-                holds = False
-        if holds is None:
-            claims.append((low.serial << _SERIAL_BITS | high.serial, _refutations(low, high)))
+        if not is_refuted and (refutation := next(refutations, None)):
+            if (holds := _at_a_glance(*refutation)) is None:
+                claims.append(_claim(*refutation))
+            is_refuted = bool(holds)
+        else:
+            _known[key] = holds = not is_refuted
+            claims.pop()
+            is_refuted = holds
             if not len(_known) % 1024:
                 pulse()
-        else:
-            _known[key] = holds = not holds
-            claims.pop()
     return bool(holds)
+
+
+def _claim(low: Canonical, high: Canonical) -> tuple[int, Iterator[tuple[Canonical, Canonical]]]:
+    """That one is at most the other: its key in the memo, and the claims that would refute it."""
+    return low.serial << _SERIAL_BITS | high.serial, _refutations(low, high)
 
 
 def _at_a_glance(low: Canonical, high: Canonical) -> bool | None:

@@ -15,13 +15,15 @@ from perfectplay.sums.forms.simplifying import of_options
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{ASTERISK OPERATOR}\N{UPWARDS ARROW}\N{DOWNWARDS ARROW}", "-*^v")
 _NUMBER = r"[0-9]*\.[0-9]+|[0-9]+(?:\s*/\s*[0-9]+)?"
 _SHORT_NAME = re.compile(
-    rf"""(?P<number>-?(?:{_NUMBER}))?
+    rf"""(?:(?P<number>-?(?:{_NUMBER}))|(?P<minus>-)(?=[v^*]))?
     (?P<ups>\^[0-9]+|v[0-9]+|\^+|v+)?
     (?P<star>\*[0-9]*)?
     (?:\s*(?:\+-|\N{{PLUS-MINUS SIGN}})\s*(?P<switch>{_NUMBER})(?P<switch_star>\*[0-9]*)?)?""",
     re.VERBOSE,
 )
+_OPENING = re.compile(r"(?P<sign>\+-|\N{PLUS-MINUS SIGN}|-)?\s*\{")
 _BARS = re.compile(r"\|+")
+_MOST_BARS = 50  # In a run. Each length of run is a level of recursion.
 _SHOWN_AFTER = 20  # Characters, from a fault on.
 
 
@@ -34,6 +36,7 @@ class _Braces:
     """What has been read since an opening brace: lists of options, with runs of bars between them."""
 
     place: int
+    sign: str | None
     lists: list[list[Canonical]] = Factory(lambda: [[]])
     bars: list[re.Match[str]] = Factory(list)
 
@@ -49,11 +52,13 @@ class _Reader:
             braces = self._open[-1]
             braces.lists[-1] += [form] if form else []
             if self._peek() == "}":
-                form = self._joined(braces.lists, braces.bars)
+                form = _signed(braces.sign, self._joined(braces.lists, braces.bars))
                 self._open.pop()
                 self._place += 1
                 continue
             if bars := _BARS.match(self._text, self._place):
+                if len(bars.group()) > _MOST_BARS:
+                    raise self._error(f"a run may have up to {_MOST_BARS} bars; use braces")
                 braces.bars.append(bars)
                 braces.lists.append([])
                 self._place = bars.end()
@@ -74,9 +79,9 @@ class _Reader:
 
     def _next_name(self) -> Canonical | None:
         """Opens any braces, and reads the short name after them. None if a list of options is empty there."""
-        while self._peek() == "{":
-            self._open.append(_Braces(self._place))
-            self._place += 1
+        while self._peek() and (opening := _OPENING.match(self._text, self._place)):
+            self._open.append(_Braces(opening.end() - 1, opening["sign"]))
+            self._place = opening.end()
         name = _SHORT_NAME.match(self._text, self._place)
         if name and name.group():
             form, self._place = self._named(name), name.end()
@@ -86,12 +91,12 @@ class _Reader:
         raise self._error("a form is expected, such as 1/2, *3, ^ or {1|0}")
 
     def _named(self, name: re.Match[str]) -> Canonical:
-        ups = _count(name["ups"]) * (-1 if "v" in name.group() else 1)
+        ups = _count(name["ups"]) * (-1 if ("v" in name.group()) != bool(name["minus"]) else 1)
         form = of_number_up_star(NumberUpStar(self._number(name, "number"), ups, _count(name["star"])))
         if name["switch"] is None:
             return form
         option = of_number_up_star(NumberUpStar(self._number(name, "switch"), 0, _count(name["switch_star"])))
-        return plus(form, of_options([option], [negative(option)]))
+        return plus(form, _signed("+-", option))
 
     def _number(self, name: re.Match[str], group: str) -> Exact:
         top, _, bottom = (name[group] or "0").partition("/")
@@ -117,6 +122,12 @@ class _Reader:
         rest = self._given[place : place + _SHOWN_AFTER]
         where = f"at character {place + 1}, {rest!r}" if rest else "at its end"
         return ParameterError(f"{brief(self._given)} is not a form: {where}, {problem}")
+
+
+def _signed(sign: str | None, form: Canonical) -> Canonical:
+    if sign is None:
+        return form
+    return negative(form) if sign == "-" else of_options([form], [negative(form)])
 
 
 def _count(multiple: str | None) -> int:
