@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import sympy
 from attrs import evolve
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
@@ -132,6 +132,7 @@ polynomials = st.lists(st.lists(st.integers(-4, 4), min_size=2, max_size=4), min
 
 
 @given(polynomials, polynomials)
+@example([[1, 2, -4]], [[1, 1]])  # SymPy writes this root in two ways.
 def test_roots_are_ordered_as_sympy_orders_them(first, second):
     found, expected = [], []
     for factors in first, second + first[:1]:
@@ -140,6 +141,6 @@ def test_roots_are_ordered_as_sympy_orders_them(first, second):
             ends = points.Point(-1), points.Point(2)
             found += points.roots_between(tuple(poly.rep.to_list()), *ends)
             expected += [root for root in set(poly.real_roots(radicals=False)) if -1 < root < 2]
-    found, expected = sorted(found), sorted(expected, key=lambda root: root.evalf(30))
-    assert [a == b for a, b in pairwise(found)] == [a == b for a, b in pairwise(expected)]
+    found, expected = sorted(found), sorted(root.evalf(50) for root in expected)
+    assert [a == b for a, b in pairwise(found)] == [abs(a - b) < 1e-40 for a, b in pairwise(expected)]
     assert [float(root.approximation()) for root in found] == pytest.approx(list(map(float, expected)), abs=1e-12)

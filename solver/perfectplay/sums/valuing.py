@@ -1,5 +1,6 @@
 """Solves a partizan game: each part gets its form once."""
 
+import functools
 import random
 from contextlib import suppress
 from typing import cast
@@ -23,6 +24,7 @@ from perfectplay.sums.forms.canonical import ZERO, Canonical
 from perfectplay.sums.forms.simplifying import of_options
 from perfectplay.sums.partizan import PartizanOracle
 
+_SUMS_KEPT = 100_000  # In front of the memo of `plus`, which is slower to reach.
 _PARTS_SPOT_CHECKED, _STEPS_SPOT_CHECKED = 40, 150
 _TERMS_SPOT_CHECKED = 1500  # For each sample, the parts that are looked up and added.
 _LONGEST_SUM_SPOT_CHECKED = 6  # Longer sums of hot games are slow to add.
@@ -46,7 +48,7 @@ def solve_partizan(view: PartizanView, starts: list[State], settings: Settings) 
 
 def _forms_in(edges: Edges, order: Order, monitor: Monitor) -> list[Canonical]:
     """By state, in a graph of an `OptionsView`."""
-    forms = [ZERO] * len(order.states)
+    forms, added = [ZERO] * len(order.states), functools.lru_cache(_SUMS_KEPT)(plus)
     left_moves, first_move, first_branch, target = (
         column.data for column in (edges.mover, edges.first_move, edges.first_branch, edges.target)
     )
@@ -57,7 +59,7 @@ def _forms_in(edges: Edges, order: Order, monitor: Monitor) -> list[Canonical]:
         first, end = first_branch[move], first_branch[move + 1]
         form = forms[target[first]] if first < end else ZERO
         for branch in range(first + 1, end):
-            form = plus(form, forms[target[branch]])
+            form = added(form, forms[target[branch]])
         return form
 
     for done, state in enumerate(order.states.data):

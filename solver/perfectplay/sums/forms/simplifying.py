@@ -23,6 +23,9 @@ def of_options(left: Iterable[Canonical], right: Iterable[Canonical]) -> Canonic
     if (number := _number_between(lefts, rights, low, high)) is not None:
         return of_number_up_star(NumberUpStar(number))
     assert low is not None and high is not None
+    # Most options are dominated by their stops alone.
+    lefts = {option for option in lefts if option.left_stop >= low}
+    rights = {option for option in rights if option.right_stop <= high}
     game = Canonical(low, high)  # It is not canonical yet, but it can be compared.
     game.left, game.right = tuple(_undominated(lefts, is_at_most)), tuple(_undominated(rights, _is_at_least))
     return of_canonical_options(
