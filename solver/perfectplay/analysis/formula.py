@@ -24,7 +24,7 @@ from perfectplay.formulas.points import Point
 from perfectplay.formulas.reading import FunctionNumbers, NumbersAt, Variable, variable_over
 from perfectplay.progress import Progress, monitoring
 from perfectplay.proving.searching import checked_seconds
-from perfectplay.rules.adjusted import START, adjustments_of, starting_at
+from perfectplay.rules.adjusted import START, copied, starting_at
 from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.numbers import Exact
 from perfectplay.rules.wrappers.fixed import FixedView
@@ -53,8 +53,7 @@ def formula(
     A LimitError or an UnsolvableError has the `pieces` that were found before it.
     """
     game, variable, most_seconds = starting_at(game, origin), variable_over(over), checked_seconds(seconds)
-    # `at` solves it again later, by when the caller may have set its attributes.
-    game = adjustments_of(game)._replace(game=copy.copy(adjustments_of(game).game)).applied()
+    game = copied(game)  # `at` solves it again later, by when the caller may have set its attributes.
     strategies = list(strategies) if isinstance(strategies, Iterator) else strategies
     with monitoring(progress) as shown:
         cap = Cap(shown, most_seconds)

@@ -1,6 +1,5 @@
 """What the questions about one game share: its view, its perfect play, and the strategies that users name."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias, cast
@@ -14,7 +13,7 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.plugins.builtin import Optimal, Search
 from perfectplay.plugins.strategies import find_strategy
 from perfectplay.progress import Monitor
-from perfectplay.rules.adjusted import START, adjustments_of
+from perfectplay.rules.adjusted import START, adjustments_of, copied
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.strategies import Strategy, StrategyFunction
@@ -60,8 +59,7 @@ class Study:
         numbers: Callable[[int], Numbers] | None = None,
     ) -> None:
         self._game = adjustments_of(game).game  # Strategies are handed the game inside.
-        studied = copy.copy(self._game) if outlives_the_call else self._game
-        self.view = view_of(adjustments_of(game)._replace(game=studied).applied(), exact, numbers)
+        self.view = view_of(copied(game) if outlives_the_call else game, exact, numbers)
         self.settings = checked_settings(exact, monitor)
         self._sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)

@@ -47,7 +47,7 @@ class Setting:
     mixes: list[list[tuple[str, UserNumber]]] | None = field(default=None, repr=False)
     """In a simultaneous game: each player's moves, in the game's words, with their probabilities."""
     form: "Form | None" = field(default=None, repr=False)
-    """In a partizan game. The other results are then those if Left starts."""
+    """In a partizan game. The other results are then those for the player to move."""
 
 
 class Sweep(Report, list[Setting]):

@@ -5,12 +5,13 @@ from collections import defaultdict
 import networkx as nx
 
 from perfectplay.answers.oracle import Oracle
-from perfectplay.answers.wording import mover_name, turn_note
+from perfectplay.answers.wording import mover_name
 from perfectplay.errors import UnsolvableError
 from perfectplay.explore.walk import Visit, Walk
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.numbers import Exact, for_users
+from perfectplay.rules.views.partizan import turn_note
 
 
 def state_graph(oracle: Oracle, depth: int | None, most_states: int | None, monitor: Monitor) -> nx.DiGraph:
@@ -66,7 +67,7 @@ def _node(state: State) -> State:
 
 def _facts(oracle: Oracle, state: State) -> dict[str, object]:
     mover = oracle.view.turn(state)
-    label = oracle.view.show(state) + turn_note(oracle.view, state)
+    label = oracle.view.show(state) + turn_note(state)
     facts = {"label": label, "mover": CHANCE if mover == CHANCE else mover_name(mover), "cut": False}
     try:
         return facts | {

@@ -16,7 +16,7 @@ from perfectplay.engine.results import ENDLESS, FALLS, RISES, StateResult, Unbou
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import States, describe_path, shortened
+from perfectplay.explore.exploration import States, describe_cycle
 from perfectplay.explore.limits import Limits
 from perfectplay.jit import Array
 from perfectplay.progress import monitoring
@@ -359,6 +359,5 @@ class TableOracle(Oracle):
             cause = f"no end can be reached against the others' play, and {harm}"
         message = f"from the state {view.show_in_a_line(state)}, the total{whose} is {what}: {cause}."
         with suppress(StopIteration):  # A store's rules may have been rewritten, and have another cycle now.
-            moves = describe_path(view, cycle[0], [*cycle[1:], cycle[0]])
-            message += f"\nThe cycle: {shortened(list(map(view.show_in_a_line, cycle)))}\nIts moves: {shortened(moves)}"
+            message += f"\n{describe_cycle(view, cycle)}"
         return UnsolvableError(message)

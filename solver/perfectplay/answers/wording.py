@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from perfectplay.answers.oracle import DRAW, WIN, Oracle
 from perfectplay.formatting import plural, short_text
 from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import BOTH, CHANCE, State
+from perfectplay.rules.base import BOTH, CHANCE
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.partizan import PLAYER_NAMES, as_turn
+from perfectplay.rules.views.partizan import PLAYER_NAMES
 
 
 def winner_text(view: View, mover: int, outcome: str, remoteness: int | None = None) -> str:
@@ -45,11 +45,6 @@ def mover_name(mover: int) -> int | str:
 def player_name(view: View, seat: int) -> str:
     """For people, who count from 1."""
     return PLAYER_NAMES[seat] if view.partizan else f"player {seat + 1}"
-
-
-def turn_note(view: View, state: State) -> str:
-    """To follow a state's text, which in a partizan game does not say who moves."""
-    return f", {PLAYER_NAMES[as_turn(state).player]} to move" if view.partizan else ""
 
 
 def player_names(view: View, first: int = 1) -> list[str]:

@@ -52,7 +52,7 @@ def _line_rows(view: View, steps: list[LineStep]) -> Iterator[list[str]]:
         value = step.value[::-1] if view.alternating and seat else step.value
         is_a_move = step.move is not None and step.mover != CHANCE
         moves += is_a_move
-        mover = player_name(view, seat) if view.partizan and is_a_move else str(seat + 1)
+        mover = player_name(view, seat) if view.partizan else str(seat + 1)
         movers = [mover if is_a_move else ""] if has_movers else []
         yield [
             f"{moves}." if is_a_move else "",

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from perfectplay.answers.wording import turn_note
 from perfectplay.formatting import aligned, clipped, exact_text, parameter_text, printable
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.adjusted import START, adjustments_of
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.views import view_of
+from perfectplay.rules.views.partizan import turn_note
 
 _LONGEST_SETTING = 60
 
@@ -38,11 +38,10 @@ def caption(name: str, words: Sequence[str], game: AnyRules) -> str:
 
 def title(name: str, game: AnyRules, shows_origin: bool = True) -> str:
     """The game as it would be typed, and its origin if it `shows_origin`."""
-    own, factor, origin = adjustments_of(game)
-    texts = {key: parameter_text(value) for key, value in values_of(own).items() if value is not None}
+    game, factor, origin = adjustments_of(game)
+    texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
     cut = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items())
     discount = [f"--discount {exact_text(factor)}"] if factor != 1 else []
-    if not shows_origin or origin is START:
-        return " ".join([name, *cut, *discount])
-    view = view_of(own)
-    return " ".join([name, *cut, *discount, f"(from {view.show_in_a_line(origin)}{turn_note(view, origin)})"])
+    has_origin = shows_origin and origin is not START
+    start = [f"(from {view_of(game).show_in_a_line(origin)}{turn_note(origin)})"] if has_origin else []
+    return " ".join([name, *cut, *discount, *start])

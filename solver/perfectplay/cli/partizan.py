@@ -8,13 +8,10 @@ from perfectplay.analysis.overview import Overview
 from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
 from perfectplay.formatting import write_csv
 from perfectplay.report import sheets_text
-from perfectplay.rules.numbers import to_text
-from perfectplay.sums.forms.order import outcome_class
-from perfectplay.sums.forms.thermographs import thermograph
-from perfectplay.sums.forms.writing import cut_text_of, text_of
 from perfectplay.sums.standings import LONGEST_IN_A_CELL, Standing, moves_sheet, standing_of, verdict_lines
 
 _MOST_MOVES_SHOWN = 40
+_FACTS = ("form", "temperature", "mean", "winner")
 
 
 def print_standing(name: str, overview: Overview, as_json: bool) -> None:
@@ -44,9 +41,8 @@ def print_standings(name: str, overview: Overview, limit: int | None, format_fla
 
 def _rows(standings: Iterable[Standing], for_programs: bool) -> Iterator[list[str]]:
     """The heading first."""
-    yield ["state", "form", "temperature", "mean", "winner", "Left's winning moves", "Right's winning moves"]
+    yield ["state", *_FACTS, "Left's winning moves", "Right's winning moves"]
     for state, form, sides in standings:
-        _, _, temperature, mean = thermograph(form)
-        text = text_of(form) if for_programs else cut_text_of(form, LONGEST_IN_A_CELL)
+        facts = form_documents.form_keys(form, None if for_programs else LONGEST_IN_A_CELL)
         wins = ["; ".join(each.move for each in side.moves if each.outcome == "win") for side in sides]
-        yield [state, text, to_text(temperature), to_text(mean), outcome_class(form), *wins]
+        yield [state, *(str(facts[key]) for key in _FACTS), *wins]

@@ -98,6 +98,12 @@ def describe_path(view: View, state: State, keys: Sequence[State]) -> list[str]:
     return moves
 
 
+def describe_cycle(view: View, cycle: Sequence[State]) -> str:
+    """Two lines for an error: the states, of which the last leads back to the first; and the moves between them."""
+    moves = describe_path(view, cycle[0], list(map(view.key, [*cycle[1:], cycle[0]])))
+    return f"The cycle: {shortened(list(map(view.show_in_a_line, cycle)))}\nIts moves: {shortened(moves)}"
+
+
 class Discoveries:
     """How states were first reached. They are numbered as they are met, so that is by the first edge into each."""
 

@@ -1,11 +1,10 @@
 """The symbols among a game's parameters, and the game with a number in their place."""
 
-import copy
 from collections.abc import Iterator
 
 import sympy
 
-from perfectplay.rules.adjusted import adjustments_of
+from perfectplay.rules.adjusted import adjustments_of, copied
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exact, has_symbol, to_sympy
 from perfectplay.rules.records import field_names
@@ -17,12 +16,11 @@ def symbols_of(game: AnyRules) -> set[sympy.Symbol]:
 
 def game_at(game: AnyRules, number: Exact) -> AnyRules:
     """A copy. Symbols that its attributes do not hold, or hold inside objects of other kinds, are left."""
-    adjustments = adjustments_of(game)
-    twin = copy.copy(adjustments.game)
-    for name, value in _attributes(adjustments.game).items():
+    twin = copied(game)
+    for name, value in _attributes(adjustments_of(game).game).items():
         if any(_symbols_in(value)):
-            object.__setattr__(twin, name, _substituted(value, to_sympy(number)))
-    return adjustments._replace(game=twin).applied()
+            object.__setattr__(adjustments_of(twin).game, name, _substituted(value, to_sympy(number)))
+    return twin
 
 
 def _attributes(game: AnyRules) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """A game with a discount, so that what is paid later counts for less; or with another start."""
 
+import copy
 from collections.abc import Iterable
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -81,6 +82,12 @@ class Adjusted(Rules[State, Move]):
 
 def adjustments_of(game: AnyRules) -> Adjustments:
     return game.adjustments if isinstance(game, Adjusted) else Adjustments(game)
+
+
+def copied(game: AnyRules) -> AnyRules:
+    """With the same adjustments. Setting an attribute of either game leaves the other as it is."""
+    adjustments = adjustments_of(game)
+    return adjustments._replace(game=copy.copy(adjustments.game)).applied()
 
 
 def is_partizan(game: AnyRules) -> bool:

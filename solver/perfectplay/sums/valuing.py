@@ -11,7 +11,7 @@ from perfectplay.answers.settings import Settings
 from perfectplay.engine.order import Order, labels_in, solving_order
 from perfectplay.errors import UnknownStateError, UnsolvableError
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import States, describe_path, shortened
+from perfectplay.explore.exploration import States, describe_cycle
 from perfectplay.explore.state_list import StateList
 from perfectplay.graph import Edges, first_edges
 from perfectplay.jit import Array
@@ -110,9 +110,7 @@ def order_without_cycles(view: View, states: States, first_edge: Array, target: 
         targets = target[first_edge[number] : first_edge[number + 1]].tolist()
         number = min(each for each in targets if each < len(labels) and labels[each] == labels[number])
     cycle = [states[each] for each in list(places)[places[number] :]]
-    moves = describe_path(view, cycle[0], list(map(view.key, [*cycle[1:], cycle[0]])))
     raise UnsolvableError(
         f"{type(view.game).__name__} has no form, since a state can come round again. To solve it with draws, "
-        "derive it from pp.Game, and keep the turn in the state."
-        f"\nThe cycle: {shortened(list(map(view.show_in_a_line, cycle)))}\nIts moves: {shortened(moves)}"
+        f"derive it from pp.Game, and keep the turn in the state.\n{describe_cycle(view, cycle)}"
     )

@@ -8,13 +8,13 @@ import numpy as np
 from attrs import field, frozen
 
 from perfectplay.answers.oracle import LOSS, WIN, Oracle, Outcome
-from perfectplay.answers.wording import turn_note
 from perfectplay.formatting import plural
 from perfectplay.jit import Array
 from perfectplay.progress import Monitor
 from perfectplay.report import Report, Sheet
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Number, to_float
+from perfectplay.rules.views.partizan import turn_note
 from perfectplay.tabulating.batch import OUTCOMES, UNKNOWN, Batch
 from perfectplay.tabulating.batches import batches
 
@@ -116,7 +116,7 @@ def stats_of(oracle: Oracle, monitor: Monitor) -> Stats:
         **{name: oracle.view.game_state(states[name]) if name in states else None for name in found},
         unbounded=unbounded,
         extremes={
-            name: Extreme(oracle.view.show(state) + turn_note(oracle.view, state), found[name][1](state))
+            name: Extreme(oracle.view.show(state) + turn_note(state), found[name][1](state))
             for name, state in states.items()
         },
     )

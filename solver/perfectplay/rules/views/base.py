@@ -167,6 +167,12 @@ class View:
         """The canonical state, under which this one is filed."""
         return self.calls.hashable("canonical", state) if self.methods.canonical else state
 
+    def parts(self, state: State) -> list[State]:
+        """Just the state, unless this is a view by parts."""
+        if not self.methods.parts:
+            return [state]
+        return [self.calls.require_hashable(part, "parts", (state,)) for part in self.calls.listed("parts", state)]
+
     def layer(self, state: State) -> int:
         layer = self.calls.unchecked("layer", state)
         if not isinstance(layer, numbers.Integral):

@@ -16,7 +16,6 @@ class ImpartialView(View):
         self.has_nim_values = not game.misere
         payoffs = _stuck_player_wins if game.misere else _stuck_player_loses
         self.methods = Methods(game.moves, payoffs, **own_methods(game, "play", "canonical", "layer"))
-        self.enter_constants()
 
     def enter_constants(self) -> None:
         self._final = self.numbers.vector_id(self.methods.payoffs(None))
@@ -40,9 +39,7 @@ class PartsView(ImpartialView):
         super().__init__(whole.game)
         self._whole = whole
         self.methods = whole.methods._replace(parts=whole.game.parts, layer=None)
-
-    def parts(self, state: State) -> list[State]:
-        return [self.calls.require_hashable(part, "parts", (state,)) for part in self.calls.listed("parts", state)]
+        self.enter_constants()  # For the other views, `view_of` does.
 
     def moves(self, state: State) -> tuple[Move, ...]:
         return self._whole.moves(state)

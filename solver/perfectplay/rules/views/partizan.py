@@ -36,6 +36,11 @@ def without_turn(state: State) -> State:
     return cast("State", state.state) if isinstance(state, Turn) else state
 
 
+def turn_note(state: State) -> str:
+    """To follow the text of a turn's state, which does not say who moves. It is empty for any other game's."""
+    return f", {PLAYER_NAMES[state.player]} to move" if isinstance(state, Turn) else ""
+
+
 class PartizanView(View):
     """Its states are turns. A win is worth 1, and a loss -1."""
 
@@ -96,11 +101,6 @@ class OptionsView(View):
     @property
     def mover_limit(self) -> int:
         return MOST_LEFT_MOVES + 1
-
-    def parts(self, state: State) -> list[State]:
-        if not self.methods.parts:
-            return [state]
-        return [self.calls.require_hashable(part, "parts", (state,)) for part in self.calls.listed("parts", state)]
 
     def turn(self, state: State) -> int:
         if (count := len(self.listed_moves(state, 0))) > MOST_LEFT_MOVES:
