@@ -5,19 +5,16 @@ sees arrays as memoryviews, which index faster and give Python numbers. So a ker
 measure its array arguments, and it calls only functions that are marked `@helper` or `@allocating_helper`.
 """
 
-import functools
 import threading
 import types
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfectplay.progress import INTERVAL, announce, pulse
+from perfectplay.progress import INTERVAL, pulse
 
 Array = NDArray[Any]
 P = ParamSpec("P")
@@ -29,20 +26,32 @@ WORTH_LOADING = 40_000
 WORTH_CALLING = 100
 WORTH_A_THREAD = 1_000_000
 
-_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_HELPER_OPTIONS = {"error_model": "numpy"}
+_KERNEL_OPTIONS = {**_HELPER_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+
+_unregistered: list[Callable[..., Any]] = []
+# For a helper, whether it allocates; for a primitive, the function that writes its instructions.
+_compiled_as: dict[Callable[..., Any], object] = {}
 _lock = threading.Lock()
 
 
 def helper(function: F) -> F:
     """Marks a function that kernels call. It creates no arrays, so it needs no reference counts."""
-    _unregistered.append((function, False))
+    _unregistered.append(function)
+    _compiled_as[function] = False
     return function
 
 
 def allocating_helper(function: F) -> F:
     """Marks a function that kernels call, and that creates arrays or lists."""
-    _unregistered.append((function, True))
+    _unregistered.append(function)
+    _compiled_as[function] = True
     return function
+
+
+def note_lowering(primitive: Callable[..., Any], lowering: Callable[..., Any]) -> None:
+    """Record the function that writes a primitive's instructions, so that editing it recompiles the kernels."""
+    _compiled_as[primitive] = lowering
 
 
 class Kernel(Generic[P, R]):
@@ -119,27 +128,20 @@ def _compile(function: Any) -> Any:
     import numba
     from numba.extending import register_jitable
 
+    from perfectplay.kernel_cache import KernelCache, content_digest
+
     while _unregistered:
-        pending, allocates = _unregistered.pop()
-        register_jitable(_nrt=allocates, error_model="numpy", forceinline=not allocates)(pending)
+        pending = _unregistered.pop()
+        allocates = _compiled_as[pending]
+        register_jitable(_nrt=allocates, forceinline=not allocates, **_HELPER_OPTIONS)(pending)
+    digest = content_digest((function, _HELPER_OPTIONS, _KERNEL_OPTIONS), _compiled_as)
     copy = types.FunctionType(function.__code__, function.__globals__)
-    copy.__qualname__ = f"{function.__name__}_{_stamp_of_room(function.__module__.split('.')[1])}"
+    copy.__qualname__ = f"{function.__name__}_{digest[:8]}"
     with _numba_enabled():
-        dispatcher = numba.njit(copy, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+        dispatcher = numba.njit(copy, **_KERNEL_OPTIONS)
     dispatcher.compile = _numba_enabled()(dispatcher.compile)
-    with suppress(RuntimeError, OSError):  # No folder can be written for the cache.
-        dispatcher.enable_caching()
-        _load_lightly(dispatcher._cache)
-        # A full disk only means that the next run compiles it again.
-        dispatcher._cache.save_overload = _ignoring_errors(dispatcher._cache.save_overload)
+    dispatcher._cache = KernelCache(function.__name__, digest)
     return dispatcher
-
-
-@functools.cache
-def _stamp_of_room(room: str) -> str:
-    """Changes with any file of a subpackage. Numba's cache would notice only changes to the kernel's own file."""
-    files = sorted((Path(__file__).parent / room).rglob("*.py"))
-    return f"{zlib.crc32(repr([(file.name, file.stat().st_mtime_ns) for file in files]).encode()):x}"
 
 
 @contextmanager
@@ -153,35 +155,3 @@ def _numba_enabled() -> Iterator[None]:
             yield
         finally:
             config.DISABLE_JIT = setting
-
-
-def _ignoring_errors(function: Callable[..., None]) -> Callable[..., None]:
-    def attempt(*arguments: Any) -> None:
-        with suppress(Exception):
-            function(*arguments)
-
-    return attempt
-
-
-def _load_lightly(cache: Any) -> None:
-    """Numba loads its whole compiler, SciPy included, before it reads its cache. Finished code needs just the runtime.
-
-    This leans on Numba's internals, so whatever goes wrong leaves the work to Numba's own way.
-    """
-    load_in_full = cache.load_overload
-
-    def load(signature: Any, context: Any) -> Any:
-        with suppress(Exception):
-            from numba.core.runtime import rtsys
-
-            rtsys.initialize(context)
-            if (found := cache._load_overload(signature, context)) is None:
-                announce("compiling the engine, for the first time only")
-            return found
-        try:
-            return load_in_full(signature, context)
-        except Exception:  # A file of the cache is damaged, so it is begun anew.
-            _ignoring_errors(cache.flush)()
-            return None
-
-    cache.load_overload = load

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from perfectplay.compiler.code import signed
+from perfectplay.jit import note_lowering
 from perfectplay.proving.kernel import primitives
 
 _WORD, _INT32 = ir.IntType(64), ir.IntType(32)
@@ -30,6 +31,7 @@ def _compiles(primitive: Callable[..., Any], result: Any) -> Callable[[_Writer],
         typers = {2: lambda a, b: result, 3: lambda a, b, c: result, 4: lambda a, b, c, d: result}
         type_callable(primitive)(lambda _: typers[primitive.__code__.co_argcount])
         lower_builtin(primitive, types.VarArg(types.Any))(lower)
+        note_lowering(primitive, lower)
         return write
 
     return register
@@ -41,6 +43,9 @@ type_callable(primitives.bare)(lambda _: lambda array: types.CPointer(array.dtyp
 @lower_builtin(primitives.bare, types.Array)  # type: ignore[untyped-decorator]
 def _bare(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.make_array(signature.args[0])(context, builder, arguments[0]).data
+
+
+note_lowering(primitives.bare, _bare)
 
 
 @_compiles(primitives.run_look, types.int64)
