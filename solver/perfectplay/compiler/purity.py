@@ -5,8 +5,6 @@ import dataclasses
 import functools
 import inspect
 import operator
-import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
@@ -17,6 +15,7 @@ import attrs
 
 from perfectplay.compiler.kinds.base import Value
 from perfectplay.compiler.kinds.survey import inference_for
+from perfectplay.standard_library import is_standard_module
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 _IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
 """Stands for `impure` in `Machine.chain`."""
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 # Nothing in these draws random numbers, but for what has "rand" in its name.
 _PLAIN_MODULES = {
@@ -52,9 +50,7 @@ def is_users(function: Any) -> bool:
 
 
 def _is_library(module: str) -> bool:
-    package, file = module.partition(".")[0], getattr(sys.modules.get(module), "__file__", None)
-    is_standard = package in sys.stdlib_module_names and (not file or file.startswith(_STANDARD_LIBRARY))
-    return is_standard or package in _PACKAGES
+    return module.partition(".")[0] in _PACKAGES or is_standard_module(module)
 
 
 def is_pure(function: Any) -> bool:

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import numbers
-import sys
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from itertools import chain
@@ -12,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from perfectplay.standard_library import is_standard_module
+
+_PACKAGES = {"perfectplay", "attr", "attrs", "sympy", "mpmath", "numpy", "networkx", "gmpy2"}
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
 _ATOMS_PER_STEP, _DEEPEST_TABLE = 20, 5
 _CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
@@ -93,11 +95,7 @@ def is_from_library(thing: object) -> bool:
 
 
 def is_library(module: str) -> bool:
-    package = module.partition(".")[0]
-    if package not in sys.stdlib_module_names:
-        return package in ("perfectplay", "attr", "attrs", "sympy", "mpmath", "numpy", "networkx", "gmpy2")
-    file = getattr(sys.modules.get(package), "__file__", None)  # A user's file may have such a name too.
-    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+    return module.partition(".")[0] in _PACKAGES or is_standard_module(module)
 
 
 def _count_atoms(table: Sequence[Any], most: float) -> int | None:
