@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal -rsfE --no-fold-skipped
 
-.PHONY: demo test test-newest lint bench
+.PHONY: demo test test-slow test-newest lint bench
 
 demo: .venv/installed
 	$(BIN)/perfectplay solve duel n=4
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto -rsfE --no-fold-skipped
+	$(PYTEST) -m "not slow"
+
+# The tests that `make test` leaves out, and the property tests again with more examples.
+test-slow: .venv/installed-dev
+	HYPOTHESIS_PROFILE=$${HYPOTHESIS_PROFILE:-full} $(PYTEST) -m "slow or hypothesis"
 
 # The compiler reads Python's syntax and bytecode, and stores must open on every Python. This needs micromamba.
 test-newest: .venv-newest/installed

@@ -13,10 +13,21 @@ from perfectplay.cli import main
 from perfectplay.explore import backends
 
 settings.register_profile(
-    "quick", max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    "quick", max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("full", settings.get_profile("quick"), max_examples=100)
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark single cases of a parametrised test as slow, by parts of their ids."""
+    for item in items:
+        for name, slow_if_named in (("slow_cases", True), ("quick_cases", False)):
+            marker = item.get_closest_marker(name)
+            if marker and any(part in item.callspec.id for part in marker.args) == slow_if_named:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

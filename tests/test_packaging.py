@@ -19,6 +19,7 @@ def run(*command, cwd):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed(tmp_path, source):
     project, environment, work = tmp_path / "project", tmp_path / "venv", tmp_path / "work"

@@ -22,6 +22,7 @@ def test_nim(heaps, misere):
     assert (theirs.value(), theirs.remoteness()) == (ours.value(), ours.remoteness())
 
 
+@pytest.mark.slow
 def test_pig():
     first, second = pp.solve(pp.make("pig", goal=20)).value()
     assert solved("pig(winscore=20)").value() == (first - second, second - first)

@@ -101,16 +101,19 @@ def mistakes_of(game, strategy, player=None, **options):
     return str(mistakes).splitlines()[0], [(m.state, m.move, m.best_moves, m.loss, m.kind, m.path) for m in mistakes]
 
 
+@pytest.mark.quick_cases("Subtraction")
 @each_lineup
 def test_best_response(game, seats):
     assert_alike(lambda: everything(pp.best_response(game, 1, seats, exact=False)))
 
 
+@pytest.mark.quick_cases("Subtraction")
 @each_lineup
 def test_audit(game, seats):
     assert_alike(lambda: mistakes_of(game, seats[0], exact=False))
 
 
+@pytest.mark.quick_cases("Chopsticks")
 @each_lineup
 def test_simulate(game, seats):
     assert_alike(lambda: pp.simulate(game, seats, games=300, seed=4))
@@ -125,6 +128,7 @@ def test_moves_in_the_order_of_a_set():
         assert found == {(mistake.state, mistake.move) for mistake in pp.audit(game, lowest)}
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 10)
 @given(seeds, st.booleans(), st.booleans(), st.sampled_from([last, "random"]))
 def test_random_games(seed, cycles, chance, strategy):
@@ -138,6 +142,7 @@ def test_random_games(seed, cycles, chance, strategy):
     assert_alike(lambda: (pp.evaluate(game, seats), mistakes_of(game, strategy), simulated()))
 
 
+@pytest.mark.slow
 def test_by_layers():
     game, seats, solves = pp.make("connect-four", width=4, height=3), ["random", None], []
     with interpreted():
@@ -164,6 +169,7 @@ def test_a_fault_by_layers_says_the_way_there():
         pp.best_response(pp.make("connect-four", width=4, height=3), 0, [None, strategy])
 
 
+@pytest.mark.quick_cases("True-True")
 @pytest.mark.parametrize("is_indexed", [True, False])
 @pytest.mark.parametrize("is_given", [True, False])
 def test_a_policy_is_read_from_its_table(is_given, is_indexed):
@@ -302,6 +308,7 @@ def drawing_strategies():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", range(13))
 def test_a_strategy_that_draws_its_own_numbers_keeps_drawing(which):
     with interpreted():
@@ -311,6 +318,7 @@ def test_a_strategy_that_draws_its_own_numbers_keeps_drawing(which):
     assert plain != pp.simulate(PIG, [hold_at_5, hold_at_5], games=1500)
 
 
+@pytest.mark.slow
 def test_a_strategy_outside_the_subset():
     def careless(game, scores):
         try:
@@ -324,6 +332,7 @@ def test_a_strategy_outside_the_subset():
         assert (pp.compare(PIG, [careless], exact=False), mistakes_of(PIG, careless, exact=False)) == plain
 
 
+@pytest.mark.quick_cases("negative")
 @pytest.mark.parametrize(
     "analysis", [pp.evaluate, pp.simulate, lambda game, seats: pp.audit(game, seats[0], exact=False)]
 )

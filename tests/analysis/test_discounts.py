@@ -102,6 +102,7 @@ def test_sums_and_layers_take_a_discount(tmp_path):
             pp.load(tmp_path, other)
 
 
+@pytest.mark.quick_cases("True")
 @pytest.mark.parametrize("compiled", [False, True])
 def test_simulated_totals_are_discounted(compiled, monkeypatch):
     monkeypatch.setattr(simulate, "WORTH_COMPILING", 0 if compiled else math.inf)
@@ -124,6 +125,7 @@ def test_a_discounted_game_is_a_value():
     assert not pp.solve(pp.discounted(MACHINE, math.exp(-1)), exact="auto").exact
 
 
+@pytest.mark.slow
 def test_a_large_discounted_model():
     solution = pp.solve(pp.discounted(Lake(50, 2), 0.99), exact=False)
     assert solution.error_bound < 1e-9
@@ -223,6 +225,7 @@ def solved_anyway(game, exact, starts):
     return oracle_of(pp.solve(FromTheEnd(*attrs.astuple(game, recurse=False)), exact=exact, starts=starts))
 
 
+@pytest.mark.slow
 def test_a_large_model_with_free_moves_and_pits(tmp_path):
     @attrs.frozen
     class Errand(Grid):

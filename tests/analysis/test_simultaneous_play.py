@@ -62,6 +62,7 @@ def test_strategies_beside_a_naive_solver(seed):
     assert pp.audit(game, "optimal") == pp.audit(game, "optimal", exact=False) == []
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("game", [GOOFSPIEL, RING, random_game(4), random_game(9)], ids=range(4))
 def test_compiled_strategies_agree_with_interpreted_ones(game, monkeypatch):
@@ -148,6 +149,7 @@ def test_frames_charts_and_graphs():
     assert "Player 2&#x27;s mix" in solution._repr_html_()
 
 
+@pytest.mark.slow
 def test_commands(cli):
     solved = cli("solve matrix --json").json
     assert [[share["probability"] for share in mix] for mix in solved["mixes"]] == [["7/12", "5/12"]] * 2

@@ -26,6 +26,7 @@ def test_the_parity_rule(n, count):
         assert (known.path[0][0], len(known.path)) == ((63, 0), 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "chance"),
     [
@@ -131,6 +132,7 @@ def test_sweep():
     assert [row.value[0] for row in pp.sweep("coin-toss", probabilities="0..1..1/2", heads=1)] == [0, R(1, 2), 1]
 
 
+@pytest.mark.slow
 def test_simulated_intervals_cover_the_exact_value():
     game, seats = pp.make("duel", n=3), ["strongest", "random", "strongest"]
     exact = pp.evaluate(game, seats)[0]

@@ -78,6 +78,7 @@ def test_a_line_that_is_too_long(monkeypatch):
         solution.line(seed="one")
 
 
+@pytest.mark.slow_cases("heaps1")
 @pytest.mark.parametrize("heaps", [(3, 5, 7), (300, 200, 100, 50)])
 def test_a_line_in_a_sum(heaps):
     steps = pp.solve(pp.make("nim", heaps=heaps)).line()

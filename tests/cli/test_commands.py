@@ -154,6 +154,7 @@ def test_a_small_game_loads_nothing_heavy():
         )
 
 
+@pytest.mark.slow
 def test_output_does_not_depend_on_the_hash_seed(tmp_path):
     (tmp_path / "words.py").write_text("""
 import perfectplay as pp
@@ -169,6 +170,7 @@ print(pp.compare(g, ["first", "random", "optimal"]), pp.audit(g, "first"), pp.si
     assert len({process("-c", script, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "123"}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["python", "compiled"])
 def test_ctrl_c_stops_even_a_rule_that_never_returns(backend, tmp_path):
     (tmp_path / "stuck.py").write_text("""
@@ -192,6 +194,7 @@ class Stuck(pp.ImpartialGame):
             child.kill()
 
 
+@pytest.mark.slow
 def test_python_goes_on_after_ctrl_c_in_a_compiled_mex_loop():
     script = """
 import signal, time, perfectplay as pp

@@ -111,6 +111,7 @@ def next_of(n):
         return n - 1
 
 
+@pytest.mark.slow
 def test_asking_the_interpreter_about_every_state_is_given_up(monkeypatch):
     class Asking(pp.ImpartialGame):
         def start(self):
@@ -168,6 +169,7 @@ assert sorting.distinct(np.array([[3], [1], [3]])).tolist() == [[1], [3]]
 """
 
 
+@pytest.mark.slow
 def test_numbas_cache_may_be_damaged_or_full_or_numba_disabled(tmp_path):
     def run(prepare="", **settings):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | settings
@@ -201,6 +203,7 @@ def test_lazy_annotations_are_never_evaluated():
     assert pp.solve(Lazy(), backend="compiled").remoteness() == 4
 
 
+@pytest.mark.slow
 def test_a_crash_of_the_compiler_leaves_the_game_to_the_interpreter(monkeypatch):
     monkeypatch.setattr(native.NativeCode, "__init__", lambda *_: [][0])
     monkeypatch.setattr(backends, "SLOW_SECONDS", 0)

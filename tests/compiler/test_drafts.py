@@ -41,11 +41,13 @@ def assert_back_ends_agree(game, most=10_000):
             assert getattr(compiled, query)(own_forms[state]) == getattr(interpreted, query)(state)
 
 
+@pytest.mark.quick_cases("Hexapawn")
 @pytest.mark.parametrize("game", DRAFTS, ids=lambda game: type(game).__name__)
 def test_drafts(game):
     assert_back_ends_agree(game)
 
 
+@pytest.mark.slow
 def test_morris_near_its_end():
     class Endgame(morris.Morris):
         def start(self):
@@ -57,6 +59,7 @@ def test_morris_near_its_end():
     assert_back_ends_agree(Endgame(), most=2000)
 
 
+@pytest.mark.slow
 def test_published_and_computed_values():
     """Yahtzee's chance box and Risk are well known. The others were computed by a separate program."""
     assert pp.solve(yahtzee.Yahtzee(("chance",)), backend="compiled").value() == (pp.Rational(70, 3),)
@@ -66,6 +69,7 @@ def test_published_and_computed_values():
     assert pp.solve(g2048.G2048(), backend="compiled", exact=False).value()[0] == pytest.approx(66.964, abs=1e-3)
 
 
+@pytest.mark.quick_cases("pig", "connect-four", "kayles")
 @pytest.mark.parametrize("name", sorted(perfectplay_games.perfectplay_games().keys() - {"graph"}))
 def test_bundled_games_compile(name, cli):
     assert cli(f"check {name} --max-states 300").out.endswith("It compiles, and the back ends agree.\n")

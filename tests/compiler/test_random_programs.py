@@ -86,6 +86,7 @@ def verdicts(seed, folder):
     return tally
 
 
+@pytest.mark.quick_cases("0")
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_programs(batch, tmp_path):
     tally = sum((verdicts(seed, tmp_path) for seed in range(batch * BATCH, (batch + 1) * BATCH)), Counter())
@@ -103,6 +104,7 @@ def ignore_the_order_of_sets(monkeypatch):
     monkeypatch.setattr(effects.UnorderedLoop, "_judge", lambda self, events: None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [round_towards_zero, ignore_the_order_of_sets])
 def test_a_fault_in_the_compiler_is_found(fault, monkeypatch, tmp_path):
     fault(monkeypatch)

@@ -170,6 +170,7 @@ RISKY = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 2)
 @given(st.sampled_from(RISKY), st.sampled_from(EDGES), st.sampled_from(EDGES))
 def test_large_numbers_are_right_or_refused(function, a, b):

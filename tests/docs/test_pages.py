@@ -27,6 +27,17 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
+@pytest.mark.slow_cases(
+    "ur.md",
+    "search.md",
+    "eight-puzzle.md",
+    "walks-and-pig.md",
+    "explore.md",
+    "snakes-and-ladders.md",
+    "king-and-rook.md",
+    "strategies.md",
+    "parity-rule.md",
+)
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_examples(page, tmp_path, monkeypatch, cli):
     module = types.ModuleType("page")

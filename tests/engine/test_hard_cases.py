@@ -116,6 +116,7 @@ class Walk(pp.Game):
         return (place == self.top,)
 
 
+@pytest.mark.slow
 def test_a_long_walk_exactly():
     assert pp.solve(Walk(100_000)).value() == (R(1, 4),)
 
@@ -147,6 +148,7 @@ class Lake(pp.Game):
         return (cell == (self.side - 1, self.side - 1),)
 
 
+@pytest.mark.slow_cases("22")
 @pytest.mark.parametrize("side", [8, 22])
 def test_end_components_in_floats_match_exact_numbers(side):
     exact, rounded = pp.solve(Lake(side)), pp.solve(Lake(side), exact=False)

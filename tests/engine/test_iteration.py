@@ -128,6 +128,7 @@ def no_fractions(monkeypatch):
     monkeypatch.setattr(solver, "mixed_candidates", lambda *_: pytest.fail("it looked for a mixed equilibrium"))
 
 
+@pytest.mark.slow
 # From Storm's sound mode and from linear programming, to the places given.
 @pytest.mark.parametrize(
     ("game", "value", "places"),
@@ -150,6 +151,7 @@ def test_textbook_models(game, value, places, no_fractions):
     assert solution.error_bound <= 1e-9 * abs(value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "game", [Grid(17), Grid(18), Grid(44), Grid(45), *(Lake(n, n) for n in (18, 30, 44, 46))], ids=str
 )
@@ -166,6 +168,7 @@ def test_the_policy_on_a_lake_achieves_its_value(no_fractions):
     assert pp.evaluate(Lake(50, 2), [solution], exact=False)[0] == pytest.approx(solution.value()[0], abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [Grid(50), Lake(50, 2)], ids=str)
 def test_a_stored_policy_is_judged_in_floats(game, no_fractions, monkeypatch, tmp_path):
     monkeypatch.setattr(confirm.Confirmer, "_holds_exactly", lambda *_: pytest.fail("it went to fractions"))
@@ -254,6 +257,7 @@ def test_a_large_cycle_that_pays_beside_free_moves(reward):
         pp.solve(Mill(), exact=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("endless", [0, -math.inf])
 def test_a_long_walk_with_a_free_wait_takes_few_policies(endless, monkeypatch):
     class Walk(pp.Game):

@@ -10,9 +10,10 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
-from perfectplay import memory
+from perfectplay import memory, progress
 from perfectplay.compiler.kinds import ints
 from perfectplay.explore import backends as choice
+from perfectplay.explore import probe
 from support.tables import table
 
 R = pp.Rational
@@ -196,10 +197,22 @@ def test_max_states_shows_what_grows(backend):
 
 
 @backends
-def test_memory_is_watched(backend, monkeypatch):
-    monkeypatch.setattr(memory, "free_memory", lambda: 210 << 20)
+@pytest.mark.parametrize("free", [0, 210 << 20])
+def test_memory_is_watched(backend, free, monkeypatch):
+    """It is looked at as often as on the busiest machine. With none free, that stops even the first step."""
+    monkeypatch.setattr(progress, "INTERVAL", 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: free)
     with pytest.raises(pp.LimitError, match=r"(?s)does not fit in memory.*\(0, 0\)"):
         pp.solve(variant(top=2**62), backend=backend)
+
+
+def test_memory_that_runs_out_while_compiling(monkeypatch):
+    def no_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(probe, "compile_expansion", no_memory)
+    with pytest.raises(pp.LimitError, match=r"(?s)does not fit in memory.*\(0, 0\)"):
+        pp.solve(variant(top=2**62), backend="compiled")
 
 
 def test_moves_without_end():

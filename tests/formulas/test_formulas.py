@@ -276,6 +276,7 @@ def test_an_interval_with_an_infinite_total():
     assert [(each.high, each.value) for each in caught.value.pieces] == [(HALF, (p,))]
 
 
+@pytest.mark.slow
 def test_the_cap_gives_the_pieces_found(monkeypatch):
     now, reports = [0], []
 

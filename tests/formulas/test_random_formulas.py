@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 import sympy
 from attrs import evolve
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay.engine.effort import Effort
 from perfectplay.formulas import functions, linear, points
 from perfectplay.progress import Monitor
+from perfectplay.rules.adjusted import adjustments_of
 from support import naive
 from support.symbolic import p, table_at, with_symbol
 from support.tables import random_game
@@ -31,6 +32,7 @@ def pieces_of(game, **options):
         return error.pieces, False
     except pp.ParameterError as error:
         assert "no symbol" in str(error)
+        assert table_at(adjustments_of(game).game, 0) == table_at(adjustments_of(game).game, 1)
         return [], True
 
 
@@ -47,6 +49,10 @@ def probes(pieces, seed):
         yield from ((piece, low + share * (high - low)) for share in shares)
 
 
+def just_past(pieces):
+    return (fraction_near(pieces[-1].high) if pieces else 0) + NEAR
+
+
 def value_of(piece, number):
     return tuple(each.subs(p, number).doit() for each in piece.value)
 
@@ -58,7 +64,7 @@ def assert_agrees_with_solve(game, seed, wrap=lambda game: game):
         assert (value_of(piece, number), piece.best_moves) == (solution.value(), solution.best_moves())
     if not is_whole:
         with pytest.raises(pp.UnsolvableError):
-            pp.solve(wrap(table_at(game, (fraction_near(pieces[-1].high) if pieces else 0) + NEAR)))
+            pp.solve(wrap(table_at(game, just_past(pieces))))
 
 
 @given(seeds, st.integers(1, 4), st.booleans(), st.booleans())
@@ -88,7 +94,10 @@ def test_games_that_must_end_or_have_a_discount(seed, opposed, must_end):
 @given(seeds, st.integers(2, 3), st.booleans())
 def test_cycles_with_other_interests_get_an_equilibrium(seed, players, chance):
     game = with_symbol(random_game(seed, players=players, cycles=True, chance=chance, size=4), seed)
-    for piece, number in probes(pieces_of(game)[0], seed):
+    pieces, is_whole = pieces_of(game)
+    if not is_whole:  # A formula needs pure play.
+        assert not naive.pure_equilibrium_values(table_at(game, just_past(pieces)))
+    for piece, number in probes(pieces, seed):
         plain = table_at(game, number)
         solution, value = pp.solve(plain), value_of(piece, number)
         if value != solution.value():
@@ -101,7 +110,11 @@ def test_cycles_with_other_interests_get_an_equilibrium(seed, players, chance):
 @given(seeds, st.booleans(), st.lists(st.sampled_from(["optimal", "random", "first"]), min_size=2, max_size=2))
 def test_strategies_agree_with_evaluate(seed, cycles, lineup):
     game = with_symbol(random_game(seed, players=2, cycles=cycles, chance=True, opposed=cycles), seed, cycles)
-    for piece, number in probes(pieces_of(game, strategies=lineup)[0], seed):
+    pieces, is_whole = pieces_of(game, strategies=lineup)
+    if not is_whole:
+        with pytest.raises(pp.UnsolvableError):
+            pp.evaluate(table_at(game, just_past(pieces)), lineup)
+    for piece, number in probes(pieces, seed):
         assert value_of(piece, number) == pp.evaluate(table_at(game, number), lineup)
 
 
@@ -109,8 +122,7 @@ def test_strategies_agree_with_evaluate(seed, cycles, lineup):
 @given(seeds, st.integers(1, 3))
 def test_at_and_the_piecewise_value_hold_at_breakpoints_and_ends(seed, players):
     game = with_symbol(random_game(seed, players=players, cycles=players == 1, chance=True), seed)
-    if not pieces_of(game)[0]:
-        return
+    assume(pieces_of(game)[0])
     answer = pp.formula(game)
     for point in (0, 1, *(piece.low for piece in answer.pieces[1:] if piece.low.is_Rational)):
         assert answer.at(point) == pp.solve(table_at(game, point)).value()

@@ -24,6 +24,7 @@ def in_words(name, **parameters):
     return [game.describe(game.start(), move) for move in pp.solve(game).best_moves()]
 
 
+@pytest.mark.quick_cases("duel", "nim", "tic-tac-toe", "domineering", "blotto")
 @pytest.mark.parametrize(
     "name", [name for name, claims in installed().games.claims.items() if "bundled" in claims[0][0]]
 )
@@ -94,6 +95,7 @@ def test_coin_toss():
     assert solve("coin-toss", probabilities="0.3,0.6,0.8", heads=2).value() == (R(117, 250),)
 
 
+@pytest.mark.slow_cases("100-", "30-")
 @pytest.mark.parametrize(
     ("goal", "exact", "chance"),
     [(20, True, 0.6155585498), (30, True, 0.5679147445), (50, False, 0.5461508442), (100, False, 0.5305927253)],
@@ -105,6 +107,7 @@ def test_pig(goal, exact, chance):
     assert solution.error_bound < 1e-12
 
 
+@pytest.mark.slow
 # From the plain value iteration in benchmarks/programs/script_ur.py.
 @pytest.mark.parametrize(("pieces", "chance"), [(2, 0.5185729075), (3, 0.5162011022)])
 def test_ur(pieces, chance):
@@ -112,6 +115,7 @@ def test_ur(pieces, chance):
     assert abs(solution.value()[0] - chance) < 5e-11 and solution.error_bound < 1e-9
 
 
+@pytest.mark.slow
 def test_ur_agrees_with_a_first_draft():
     assert pp.solve(drafts_ur.Ur(2), exact=False).value()[0] == pytest.approx(0.5185729075, abs=5e-11)
     assert solve("ur", pieces=1).value() == pp.solve(drafts_ur.Ur(1)).value()
@@ -126,6 +130,7 @@ def test_greedy_in_ur():
     assert (choice([2, 5, 11], [7]), choice([2, 5, 11], []), choice([1, 5, 11], [3])) == (5, 2, 11)
 
 
+@pytest.mark.slow_cases("10-", "9-")
 @pytest.mark.parametrize(("n", "passing", "opening", "chances", "first"), DUELS)
 def test_duels(n, passing, opening, chances, first):
     game = pp.make("duel", n=n, passing=passing)
@@ -184,6 +189,7 @@ def test_duels_that_need_mixing(accuracies):
     assert largest_gain(game, solution, solution.states()) < 1e-12
 
 
+@pytest.mark.slow
 def test_thirteen_archers_by_one_step_deviations():
     game = pp.make("duel", n=13)
     solution = pp.solve(game, exact=False)

@@ -121,6 +121,7 @@ def test_double_scissors_is_irrational():
     assert shares(solution, (0, 0), "RPSD") == pytest.approx([0.52444, 0.23778, 0.23778, 0], abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("discount", "value"), [(0.9, 0.21848444044175), (1, 1 / 3)])
 def test_soccer(discount, value):
     """Without a discount, value iteration settles on 0.437 or 0.491."""

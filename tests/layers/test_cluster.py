@@ -22,6 +22,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_a_loose_file_with_a_cached_helper_and_a_neighbour(client, tmp_path):
     (tmp_path / "its_neighbour.py").write_text("STEPS = (1, 2)\ndef fits(step, n): return step <= n\n")
     (tmp_path / "cached_rules.py").write_text("""
@@ -42,6 +43,7 @@ class Loose(pp.ImpartialGame):
     assert (solution.outcome(), solution.remoteness()) == ("loss", 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "message"),
     [

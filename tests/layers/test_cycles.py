@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import attrs
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
@@ -70,6 +70,7 @@ def test_random_games(tmp_path_factory, seed, opposed, chance, rewards, keeps_mo
         solution.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("misere", [False, True])
 def test_a_game_without_layers_is_one_layer(misere, monkeypatch, tmp_path):
     outcomes = share_out(monkeypatch, smallest=500)
@@ -165,12 +166,16 @@ def test_a_store_with_doomed_states_verifies_though_its_policy_be_doubted(tmp_pa
     game = layered(seed, cycles=True, players=len(signs), opposed=1 in signs, chance=chance, rewards=False)
     game = attrs.evolve(game, endless=tuple(sign and sign * math.inf for sign in signs))
     folder = tmp_path_factory.mktemp("store")
-    if solution := attempt(lambda: pp.solve(game, exact=exact, store=folder)):
-        solution.verify()
-        if solution.unique:
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(resolving.Resolution, "_differing_policies", lambda self: np.ones(self._count, bool))
-                solution.verify()
+    solution = attempt(lambda: pp.solve(game, exact=exact, store=folder))
+    in_memory = attempt(lambda: pp.solve(game, exact=exact))
+    assert (solution is None) == (in_memory is None)
+    assume(solution is not None)
+    solution.verify()
+    if solution.unique:
+        assert list(map(float, solution.value())) == pytest.approx(list(map(float, in_memory.value())))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(resolving.Resolution, "_differing_policies", lambda self: np.ones(self._count, bool))
+            solution.verify()
 
 
 def test_a_game_without_layers_uses_the_executor(monkeypatch):
@@ -182,6 +187,7 @@ def test_a_game_without_layers_uses_the_executor(monkeypatch):
     assert threads_used
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [pp.make("ur", pieces=1), pp.discounted(Ring(), 0.5)], ids=["ur", "discounted"])
 def test_threads_and_dask_give_the_same(game, client, monkeypatch, tmp_path):
     outcomes = share_out(monkeypatch, smallest=400)
@@ -200,6 +206,7 @@ def test_scores_on_dask(client, monkeypatch, tmp_path):
     assert outcomes == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_a_long_iteration_resumes_and_shows_its_bound(on_dask, client, monkeypatch, tmp_path):
     game, stages, advance = pp.make("ur", pieces=1), [], rounds.Rounds.advanced

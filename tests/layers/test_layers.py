@@ -50,6 +50,7 @@ class Stairs(pp.ImpartialGame):
         return onward + [(step, x ^ 1, (x ^ 1) << 55)] * (self.sideways and x % 8 < 2)
 
 
+@pytest.mark.quick_cases("game2")
 @pytest.mark.parametrize(
     ("game", "exact", "every"),
     [
@@ -79,6 +80,7 @@ def test_sorting(rows, width):
     assert distinct[sorting.ranks(distinct, ordered)].tolist() == sorted(rows)
 
 
+@pytest.mark.slow
 def test_on_dask(client, tmp_path):
     assert_as_in_memory(pp.make("pig", goal=20), False, 17, store=tmp_path / "pig", executor=client)
     for seed in range(8):
@@ -88,6 +90,7 @@ def test_on_dask(client, tmp_path):
         pp.solve(FOUR, executor=client)
 
 
+@pytest.mark.slow
 def test_the_command_line_sends_a_loose_file_to_dask(client, cli, tmp_path):
     (tmp_path / "loose.py").write_text("""
 import perfectplay as pp
@@ -114,6 +117,7 @@ def undisturbed(tmp_path_factory):
     return results(folder)
 
 
+@pytest.mark.slow
 def test_a_killed_dask_worker(client, tmp_path, undisturbed, monkeypatch):
     victims, commit = list(client.run(os.getpid).values())[:1], schedule.commit
 
@@ -128,6 +132,7 @@ def test_a_killed_dask_worker(client, tmp_path, undisturbed, monkeypatch):
     assert results(tmp_path) == undisturbed
 
 
+@pytest.mark.slow
 def test_kill_9_at_random_moments(tmp_path, undisturbed):
     """The solve is slowed down, so that each kill lands in the middle of it."""
     script = f"""
@@ -167,6 +172,7 @@ def test_a_full_disk(tmp_path, undisturbed, monkeypatch, room):
     assert results(tmp_path) == undisturbed
 
 
+@pytest.mark.slow_cases("125")
 @pytest.mark.parametrize("depth", [5, 125])
 def test_a_move_that_lowers_the_layer(tmp_path, depth):
     class Slip(pp.ImpartialGame):

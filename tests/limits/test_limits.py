@@ -14,6 +14,7 @@ from perfectplay.engine.general import chain
 from support.oversized import game_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "size", "cap"),
     [
@@ -30,6 +31,7 @@ def test_a_game_that_is_too_large_for_a_gigabyte(tmp_path, kind, size, cap):
     assert (run.returncode, run.stdout.split()[0]) == (0, "LimitError"), run.stderr
 
 
+@pytest.mark.slow_cases("layers")
 @pytest.mark.parametrize("kind", ["plain", "cycles", "cycles+chance", "chance+layers", "cycles+layers"])
 def test_memory_that_runs_out_at_any_moment(tmp_path, monkeypatch, kind):
     """Each look at the memory in turn is the one that finds none, until the work has been done."""
@@ -143,12 +145,20 @@ def test_a_range_of_too_many_moves():
 
 @pytest.mark.parametrize("accuracies", ["1e-17,1e-17", "1e-17,1e-17,1e-17", "1e-300,1e-20,1/2"])
 def test_chances_too_small_for_floats(cli, accuracies):
-    in_floats, exact = (
-        cli(f"solve duel accuracies={accuracies} --json {flag}").json for flag in ("--float", "--exact")
-    )
-    agree = in_floats["approx"] == pytest.approx(exact["approx"], abs=in_floats["error_bound"] + 1e-16)
-    assert agree or in_floats["unique"] is False  # Moves that floats cannot tell apart are tied.
-    assert "LinAlgError" not in cli(f"distribution duel accuracies={accuracies} --float").err
+    """Floats may tie moves that differ, so their policy is judged in exact numbers."""
+    game = pp.make("duel", accuracies=accuracies)
+    in_floats = pp.solve(game, exact=False)
+    assert in_floats.error_bound < 1e-9
+
+    def policy(game, state):
+        return {move: pp.Rational(weight) for move, weight in in_floats.policy(state).items()}
+
+    lineup = [policy] * game.players
+    for player, achieved in enumerate(pp.evaluate(game, lineup)):
+        assert abs(achieved - pp.Rational(in_floats.value()[player])) <= in_floats.error_bound
+        assert pp.best_response(game, player, lineup).value()[player] - achieved <= in_floats.deviation_bound
+    run = cli(f"distribution duel accuracies={accuracies} --float")
+    assert (run.status, "--exact" in run.err) in ((0, False), (1, True))
 
 
 @pytest.fixture

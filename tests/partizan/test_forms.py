@@ -202,6 +202,7 @@ def test_what_is_no_number():
         Form(left="12")
 
 
+@pytest.mark.slow
 def test_thousands_of_moves_deep():
     form = Form(0)
     for _ in range(5000):

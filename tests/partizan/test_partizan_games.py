@@ -24,6 +24,7 @@ def value_of(name, **parameters):
     return pp.solve(pp.make(name, **parameters)).form()
 
 
+@pytest.mark.slow_cases("5x5")
 # As cgt-py 0.11 gives them.
 @pytest.mark.parametrize(
     ("size", "form", "temperature", "mean", "winner"),
@@ -87,6 +88,7 @@ def test_toads_and_frogs(row, form):
     assert value_of("toads-and-frogs", row=row) == Form(form)
 
 
+@pytest.mark.slow
 def test_the_parts_of_every_short_row_of_toads():
     for row in itertools.product("tf.", repeat=6):
         game = pp.make("toads-and-frogs", row="".join(row))
@@ -116,6 +118,7 @@ def test_col_on_paths():
     assert [str(pp.solve(Col(n)).form()) for n in range(1, 9)] == ["*", *"0000000"]
 
 
+@pytest.mark.slow
 def test_project_euler_859():
     solution = pp.solve(Cookies(tuple(range(1, 301))))
     partitions = [Counter({Form(0): 1}), *(Counter() for _ in range(300))]

@@ -133,6 +133,7 @@ class Countdown(pp.ImpartialGame):
         return [n - 1] if n else []
 
 
+@pytest.mark.slow_cases("compiled")
 @pytest.mark.parametrize(("backend", "n"), [("python", sys.getrecursionlimit() + 1001), ("compiled", 200_001)])
 def test_a_deep_game(backend, n):
     assert pp.search(Countdown(n), backend=backend).outcome == "win"
@@ -173,6 +174,7 @@ def test_infinite_endless_payoffs():
     assert (proof.margin, proof.best_move) == (-6, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("worth_solving", [1, 10**9])
 def test_cycles_with_and_without_solving(monkeypatch, worth_solving):
     monkeypatch.setattr(full_solver, "WORTH_SOLVING", worth_solving)

@@ -140,6 +140,7 @@ def test_the_command_says_what_is_proved_when_time_runs_out(cli):
     assert all(words in run.out for words in ("The first player wins.", "is at least"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["python", "compiled"])
 def test_the_command_says_what_is_proved_on_ctrl_c(backend, tmp_path):
     (tmp_path / "four.py").write_text(f"""

@@ -23,6 +23,7 @@ def test_margins(name, parameters, margin):
     assert pp.search(pp.make(name, **parameters), margin=True).margin == margin
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "outcome"),
     [

@@ -52,6 +52,7 @@ def test_interests_must_be_opposed(question, game, cause):
         question(game)
 
 
+@pytest.mark.slow
 def test_check_finds_that_deep_in_a_large_game():
     class OwnPoints(type(pp.make("goofspiel"))):
         def rewards(self, cards, bids, after):

@@ -38,6 +38,7 @@ def write(game, path):
         pp.solve(game, store=path)
 
 
+@pytest.mark.quick_cases("s.zip-False")
 @pytest.mark.parametrize("mapped", [False, True])
 @pytest.mark.parametrize("name", ["s.zip", "folder"])
 def test_an_open_solution_holds_on(tmp_path, monkeypatch, answers, name, mapped):
@@ -92,6 +93,7 @@ for _ in range(2):
 """
 
 
+@pytest.mark.slow
 def test_open_files_are_bounded(tmp_path):
     (tmp_path / "exits.py").write_text(MANY_LAYERS)
     subprocess.run([sys.executable, tmp_path / "exits.py", tmp_path / "store"], check=True)
@@ -163,6 +165,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch, cli, line):
     assert path.stat().st_size > 200
 
 
+@pytest.mark.slow
 def test_solutions_go_to_another_process(tmp_path):
     solutions = [
         pp.solve(pp.make("duel")),

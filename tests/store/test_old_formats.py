@@ -95,6 +95,7 @@ def assert_as_solved(stored, game, exact):
         assert (stored.remoteness(state), stored.grundy(state)) == (solved.remoteness(state), solved.grundy(state))
 
 
+@pytest.mark.slow_cases("grundys-game")
 @pytest.mark.parametrize("suffix", ["", ".zip"])
 @pytest.mark.parametrize("name", FOLDERS)
 def test_folders_and_files_of_format_1_open(folders, name, suffix):

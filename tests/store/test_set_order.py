@@ -85,6 +85,7 @@ assert all(list(solution.policy(left)) == [max(left, key=len)] for left in solut
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "stay", "exact"), [("python", 0.5, True), ("compiled", 0.5, False), ("auto", 0, True)]
 )

@@ -45,6 +45,7 @@ GAMES = {
 }
 
 
+@pytest.mark.quick_cases("a constant sum")
 @pytest.mark.parametrize(("game", "exact"), GAMES.values(), ids=GAMES)
 def test_saved_and_by_layers(game, exact, tmp_path):
     solved = pp.solve(game, exact=exact)

@@ -24,6 +24,7 @@ class Row(pp.ImpartialGame):
         return filter(None, row.split("-"))
 
 
+@pytest.mark.slow_cases("compiled-True")
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize(
     ("game", "backend"),

@@ -155,6 +155,7 @@ COMPILED = {
 }
 
 
+@pytest.mark.quick_cases("by layers")
 @pytest.mark.parametrize("name", COMPILED)
 def test_machine_code_in_memory_and_on_a_store(always_compiled, tmp_path, name):
     game, exact = COMPILED[name]

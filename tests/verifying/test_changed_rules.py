@@ -149,6 +149,7 @@ assert pp.solve(Walk(), backend="python", store=sys.argv[1]).outcome() == "loss"
 """
 
 
+@pytest.mark.slow
 def test_a_dict_made_of_a_set_and_a_memo_in_the_next_process(tmp_path):
     (tmp_path / "walk.py").write_text(SET_AND_MEMO)
     for seed in "12":

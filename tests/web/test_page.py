@@ -87,6 +87,7 @@ def opened(request, browser, served, cli, tmp_path):
     assert [(page.fits_a_phone(), page.errors()) for page in pages] == [(True, [])]
 
 
+@pytest.mark.slow
 def test_tic_tac_toe(opened):
     page = opened("tic-tac-toe", "symmetry=true")
     assert (page.text("#verdict"), page.texts("button.cell")) == ("A draw with perfect play.", ["D★"] * 9)
@@ -114,6 +115,7 @@ def test_tic_tac_toe(opened):
     assert page.texts("#history button") == ["1. P1 centre"]
 
 
+@pytest.mark.slow
 def test_connect_four_from_a_store(opened, tmp_path):
     game = pp.make("connect-four", width=4, height=3)
     solution, state = pp.solve(game, store=tmp_path / "store"), pp.position(game, [0, 0, 1, 1, 2])
@@ -134,6 +136,7 @@ def test_connect_four_from_a_store(opened, tmp_path):
     assert (page.text("#turn"), len(page.texts("#history li"))) == ("Your move", 2)
 
 
+@pytest.mark.slow
 def test_a_lost_game_can_be_looked_over(served):
     page = served("nim", "heaps=1,2")
     page.open("#seat=1&rival=optimal")
@@ -144,6 +147,7 @@ def test_a_lost_game_can_be_looked_over(served):
     assert page.text("#verdict").startswith("Player 2 wins in 1 move")
 
 
+@pytest.mark.slow
 def test_moves_that_are_skipped_still_count(served, tmp_path):
     (rules := tmp_path / "coins.py").write_text(OWN_GAME)
     page = served(rules, "--after", "c,d,b")
@@ -157,6 +161,7 @@ def test_a_best_move_that_loses_is_shown_by_its_value(served, tmp_path):
     assert served(rules).moves == ["big ★ best ▲ 10 10, 11", "small ▼ 1 1, 0"]
 
 
+@pytest.mark.quick_cases("served")
 def test_the_duel(opened):
     page = opened("duel")
     assert page.text("#verdict") == "Values from here: 25/63, 8/21, 2/9."
@@ -175,6 +180,7 @@ def test_the_duel(opened):
     assert page.text("#state") in ("archer 1 has won", "archer 2 has won")
 
 
+@pytest.mark.slow
 def test_pig(opened):
     page = opened("pig", "goal=10", "--float", "hold-at:2")
     value = pp.solve(pp.make("pig", goal=10), exact=False).value()[0]
@@ -190,6 +196,7 @@ def test_pig(opened):
     assert page.text("#verdict") == "Player 2 played: hold"
 
 
+@pytest.mark.slow
 def test_nim_by_keyboard(opened):
     page = opened("nim", "heaps=1,2")
     assert page.text("#verdict") == "Player 1 wins in 3 moves with perfect play. The nim-value is 3."
@@ -208,6 +215,7 @@ def test_nim_by_keyboard(opened):
     assert page.text("#state") == "1 + 1"
 
 
+@pytest.mark.slow
 def test_a_game_in_a_users_file(opened, tmp_path):
     (rules := tmp_path / "coins.py").write_text(OWN_GAME)
     page = opened(rules, f"{rules}:last")
@@ -232,6 +240,7 @@ def test_perfect_play_stops_running_round_a_cycle(opened, tmp_path):
     assert (page.text("#run"), page.address) == ("Run", "moves=0.0")
 
 
+@pytest.mark.slow
 def test_search(served):
     page = served("tic-tac-toe", "--search", "--seconds", "100")
     page.open("#moves=4.1")
@@ -252,6 +261,7 @@ def test_search_that_runs_out_of_time(served):
     assert page.errors() == []
 
 
+@pytest.mark.slow
 def test_simultaneous_moves(opened):
     page = opened("oshi-zumo", "coins=6", "size=1")
     assert (page.text("#turn"), len(page.texts(".matrix button"))) == ("Both move at once", 36)

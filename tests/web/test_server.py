@@ -73,6 +73,7 @@ def test_a_foreign_host_or_another_method(duel):
         assert get(duel, target, "POST")[0] == 405
 
 
+@pytest.mark.slow_cases("dots-and-boxes", "tic-tac-toe")
 @pytest.mark.parametrize("game", ["tic-tac-toe", "dots-and-boxes", "divisor"])
 def test_search_agrees_with_the_solution(game):
     rules = pp.make(game)

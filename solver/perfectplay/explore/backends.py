@@ -9,7 +9,7 @@ from perfectplay.compiler.obstacles import Budget, PostponedError
 from perfectplay.errors import DisagreementError, NotCompilableError, ParameterError, brief
 from perfectplay.explore import interpreted
 from perfectplay.explore.exploration import Exploration
-from perfectplay.explore.limits import Limits
+from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.jit import WORTH_LOADING
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
@@ -94,15 +94,23 @@ def explore_then(
 def _compiled(explorer: interpreted.Explorer, work: Callable[["Explorer"], R], is_optional: bool) -> R:
     from perfectplay.explore.probe import with_program
 
+    has_begun = False
+
     def explore_with(layout: "Layout", program: "Program") -> R:
         from perfectplay.explore.compiled import Explorer
 
-        pace = explorer.pace() if is_optional else math.inf
+        nonlocal has_begun
+        has_begun, pace = True, explorer.pace() if is_optional else math.inf
         return work(Explorer(explorer.view, explorer.starts, explorer.limits, layout, program, pace))
 
     samples = explorer.states[:SAMPLE] + explorer.states[max(SAMPLE, len(explorer.states) - SAMPLE) :]
     budget = budget_for(explorer.promised_seconds()) if is_optional else Budget()
-    return with_program(explorer.view, samples, budget, explore_with)
+    try:
+        return with_program(explorer.view, samples, budget, explore_with)
+    except MemoryError:
+        if has_begun:  # The work knows of more states than the interpreter does.
+            raise
+        raise out_of_memory(explorer.states) from None
 
 
 def is_urgent(backend: Mode, error: NotCompilableError) -> bool:

@@ -56,6 +56,8 @@ class Explorer:
                     if done >= _FULLY_CHECKED_STATES:
                         self._visit_many(most_work, min(limits.monitor.due, began + most_seconds / 16))
                     self._seconds += time.monotonic() - began
+                except MemoryError:
+                    raise
                 except (RulesError, LimitError) as error:
                     raise self._located(error, len(self._mover)) from error.__cause__
                 limits.check(self.view, states, len(self._target), need=60 * len(states))
