@@ -1,15 +1,19 @@
 """The command line. Each command reads its arguments, makes one call, and prints the result."""
 
+import errno
 import gc
+import io
 import os
 import sys
 import traceback
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 from perfectplay.errors import Error, OutOfMemoryError, ParameterError
 from perfectplay.formatting import printable
+from perfectplay.output_files import FULL_DISK
 
 _INTERRUPTED = 130
 
@@ -17,8 +21,7 @@ _INTERRUPTED = 130
 def run() -> None:
     """The program. It makes few cycles of references, so the collector's passes would only cost time."""
     gc.set_threshold(200_000, 20, 100)
-    for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    _set_encodings()
     status = main(sys.argv[1:])
     if status == _INTERRUPTED:  # Machine code may still be running, and would crash if Python freed its memory.
         with suppress(OSError):
@@ -37,16 +40,49 @@ def main(arguments: list[str]) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except Exception as error:
-        known = OutOfMemoryError() if isinstance(error, MemoryError) else error
-        message = str(known) if isinstance(known, Error | OSError) else f"{type(error).__name__}: {error}"
-        frames = _users_frames(error.__cause__ if isinstance(error, Error) else None)
-        print(printable(f"{frames}error: {message}", lines=True), file=sys.stderr)
+        _flush_or_drop(sys.stdout)
+        if not _is_a_closed_pipe(error):
+            frames = _users_frames(error.__cause__ if isinstance(error, Error) else None)
+            with suppress(OSError):
+                print(printable(f"{frames}error: {_message_of(error)}", lines=True), file=sys.stderr)
+        _flush_or_drop(sys.stderr)
         return 2 if isinstance(error, ParameterError) else 1
     return 0
+
+
+def _set_encodings() -> None:
+    """Use UTF-8 for pipes and files on every platform. A terminal keeps its own encoding."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _is_a_closed_pipe(error: Exception) -> bool:
+    """Return whether the reader of the output has gone, which Windows reports as an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and not sys.stdout.isatty()
+    return isinstance(error, BrokenPipeError)
+
+
+def _flush_or_drop(stream: TextIO) -> None:
+    """Leave nothing in a stream that cannot be written, or Python would fail on it again as it exits."""
+    try:
+        stream.flush()
+    except OSError:
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _message_of(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return str(OutOfMemoryError())
+    if isinstance(error, OSError) and error.errno in FULL_DISK:
+        loss = f"{error.filename} cannot be written" if error.filename else "the output is cut short"
+        return f"the disk is full, so {loss}; free some space or write to another disk, and run the command again"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, Error | OSError) else f"{type(error).__name__}: {error}"
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -16,7 +16,7 @@ from attrs import evolve
 
 from perfectplay.errors import Error, StoreError
 from perfectplay.formatting import Json
-from perfectplay.output_files import replacing, sync_folder
+from perfectplay.output_files import delete, replacing, sync_folder, write_error
 from perfectplay.store.codec import dumps
 from perfectplay.store.records import Manifest
 from perfectplay.store.storage import FolderStorage, ZipStorage
@@ -110,7 +110,7 @@ def writing(folder: Path) -> Iterator[None]:
     except Timeout:
         raise StoreError(f"{folder} is being written by another solve") from None
     except OSError as error:
-        raise StoreError(f"{folder} cannot be written: {error.strerror}") from None
+        raise write_error(folder, error, StoreError) from None
     try:
         yield
     finally:
@@ -131,12 +131,11 @@ def commit(folder: Path, manifest: Manifest) -> None:
     The contents of those that it names were put on the disk as they were written.
     """
     sync_folder(folder)
-    with replacing(folder / MANIFEST, StoreError) as file:
+    with replacing(folder / MANIFEST, StoreError, may_be_mapped=False) as file:
         file.write(manifest_bytes(manifest))
     wanted = {MANIFEST, _LOCK, *(receipt.name for receipt in manifest.receipts())}
-    for name in os.listdir(folder):
-        if name not in wanted and _OWN_FILE.fullmatch(name):
-            (folder / name).unlink(missing_ok=True)
+    unwanted = [folder / name for name in os.listdir(folder) if name not in wanted and _OWN_FILE.fullmatch(name)]
+    delete(unwanted, waits=manifest.finished)  # Until then, the next commit finds what is left.
 
 
 def note_verified(folder: Path, checked: Manifest) -> None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from perfectplay.errors import StoreError
 from perfectplay.memory import free_addresses
-from perfectplay.output_files import replacing
+from perfectplay.output_files import delete, replacing
 from perfectplay.store import mapping
 from perfectplay.store.bundles import Bundle, read_bundle, write_bundle
 from perfectplay.store.records import Receipt
@@ -100,7 +100,7 @@ class FolderStorage(Storage):
         return bundle
 
     def drop(self, receipt: Receipt) -> None:
-        (self.path / receipt.name).unlink(missing_ok=True)
+        delete([self.path / receipt.name])
 
     def hold(self, receipts: Iterable[Receipt]) -> None:
         """A store with more files or bytes than the process may map is not held. Then its loss is an error."""
