@@ -2,11 +2,13 @@
 
 import math
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 import perfectplay as pp
+from perfectplay.rules.numbers import meant_by
 
 backends = pytest.mark.parametrize("backend", ["python", "compiled"])
 
@@ -84,19 +86,71 @@ def test_a_wrong_total_of_floats(exact):
         pp.solve(lottery((0.5, 0.4997)), exact=exact)
 
 
-def test_no_root_is_called_exact_in_silence():
-    warned = 0
-    for root in (math.sqrt(n) for n in range(3000) if math.isqrt(n) ** 2 != n):
-        with pytest.raises((pp.RulesError, UserWarning)) as caught, warnings.catch_warnings(action="error"):
-            pp.solve(lottery((1,), (root,)))
-        warned += caught.type is not pp.RulesError
-    assert warned > 10
+HALF, SIXTH = Fraction(1, 2), Fraction(1, 6)
+MEANT = [
+    (1 - 0.5**50, 1 - HALF**50),
+    (1 - 0.5**35, 1 - HALF**35),
+    (1 - 1e-12, 1 - Fraction(1, 10**12)),
+    (1 - 1e-15, 1 - Fraction(1, 10**15)),
+    (12345678901.23, Fraction("12345678901.23")),
+    (-1234567890123.45, Fraction("-1234567890123.45")),
+    (123456.789, Fraction("123456.789")),
+    (1e15 + 1, 10**15 + 1),
+    (2.0**60, 2**60),
+    (1 / 6, SIXTH),
+    (1 - 0.9, Fraction(1, 10)),
+    (1.1 * 100, 110),
+    (1 - 0.7 - 0.175, Fraction(1, 8)),
+    ((1 / 6) ** 3, SIXTH**3),
+    ((1 / 6) ** 15, SIXTH**15),
+    ((5 / 6) ** 10, (5 * SIXTH) ** 10),
+    (1 / 52 * 1 / 51, Fraction(1, 2652)),
+    (math.comb(10, 3) / 6**10, 120 * SIXTH**10),
+    (1 - math.comb(10, 3) / 6**10, 1 - 120 * SIXTH**10),
+    (1 - 1 / 270725, Fraction(270724, 270725)),
+    (1 / math.comb(49, 6), Fraction(1, 13983816)),
+]
 
 
-@pytest.mark.filterwarnings("error")
-def test_what_is_no_accident():
-    for number in (1 / 3, 1 - 0.9, 1 / 46656, (1 / 6) ** 7, 1 / 270725, 1 - 1e-12, 123456.789, 1e15):
-        assert pp.solve(lottery((1,), (number,))).exact
-    pp.solve(lottery((1,), (math.sqrt(639),)), exact=False)
-    with pytest.warns(UserWarning, match="taken for 24220799/958160"):
-        pp.solve(lottery((1,), (math.sqrt(639),)), exact="auto")
+@pytest.mark.parametrize("backend", ["python", pytest.param("compiled", marks=pytest.mark.slow)])
+def test_floats_are_read_as_they_were_meant(backend):
+    floats, meant = zip(*MEANT, strict=True)
+    solution = pp.solve(lottery([Fraction(1, len(floats))] * len(floats), floats), backend=backend)
+    assert [solution.value(place)[0] for place in range(len(floats))] == list(meant)
+
+
+@pytest.mark.parametrize(
+    "number",
+    [1 - 0.5**52, 1 - 0.5**53, 1 + 0.5**50, 2 - 0.5**52, 0.5 + 0.5**52, 100 * (1 - 0.5**50), 3.0**40, math.sqrt(639)],
+)
+def test_a_float_in_doubt_is_never_exact(number):
+    with pytest.raises(pp.RulesError, match=r"pp\.Rational, or solve with exact=False"):
+        pp.solve(lottery((1,), (number,)))
+    solution = pp.solve(lottery((1,), (number,)), exact="auto")
+    assert not solution.exact and solution.value() == (number,)
+
+
+def test_no_irrational_number_is_taken_for_a_fraction():
+    others = [n for n in range(2, 3000) if math.isqrt(n) ** 2 != n]
+    for function in (math.sqrt, math.log, math.sin, lambda n: n**-0.5, lambda n: 1000 * math.sqrt(n)):
+        assert [n for n in others if meant_by(function(n)) is not None] == []
+
+
+@pytest.mark.parametrize(
+    ("odds", "first"),
+    [
+        ((0.7 + 0.2 + 0.1,), 1),
+        ((6.0**-20, 1 - 6.0**-20), SIXTH**20),
+        ((0.5**50, 1 - 0.5**50), HALF**50),
+        ((1 - 1 / 13983816, 1 / 13983816), Fraction(13983815, 13983816)),
+        ((0.5000000000000003, 0.4999999999999998), HALF),
+    ],
+)
+def test_the_total_settles_probabilities_in_doubt(odds, first):
+    assert pp.solve(lottery(odds, (1, 0))).value() == (first,)
+
+
+@pytest.mark.parametrize("small", [math.sqrt(0.2), 0.5**52])
+def test_the_total_does_not_settle_a_pair_that_is_all_in_doubt(small):
+    with pytest.raises(pp.RulesError, match="exact=False"):
+        pp.solve(lottery((small, 1 - small)))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar, cast
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.progress import LONG_LIST, pulse
 from perfectplay.rules.base import AnyRules, defines
-from perfectplay.rules.numbers import CoincidenceWarning, NumberError
+from perfectplay.rules.numbers import NumberError
 
 T = TypeVar("T")
 
@@ -39,9 +39,7 @@ class Caller:
             self._blame(method, arguments, error)
 
     def _blame(self, method: str, arguments: tuple[object, ...], error: Exception) -> NoReturn:
-        if isinstance(error, MemoryError | CoincidenceWarning) or (
-            isinstance(error, Error) and not defines(self._game, method)
-        ):
+        if isinstance(error, MemoryError) or (isinstance(error, Error) and not defines(self._game, method)):
             raise error
         if isinstance(error, NumberError):
             raise self.breach(method, arguments, f"gave {error}") from None

@@ -6,7 +6,6 @@ Inside, an exact number is an int or a gmpy2 `mpq`, the type behind SymPy's `QQ`
 import copy
 import math
 import numbers
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
@@ -24,18 +23,19 @@ Vector: TypeAlias = tuple[Number, ...]
 UserNumber: TypeAlias = Union["sympy.Number", float]
 Exactness: TypeAlias = bool | Literal["auto"]
 
-_MOST_DIGITS, _FLOAT32_DIGITS = 12, 6
-_LARGEST_DENOMINATOR = 2**20
 _FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
-_UNLIKELY = 1e-5
+_FLOAT32_DIGITS = 6
+
+_ROUNDING = 2**-50  # A few operations on numbers up to 1 leave a smaller error than this.
+_UNLIKELY = 2e-6  # The greatest chance of a coincidence at which a float is taken for a fraction.
+_SMALL_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
+_PRIMORIAL = math.prod(_SMALL_PRIMES)
+_LARGEST_BINARY_DENOMINATOR = 2**20  # Subtracting two large floats leaves a fraction with a larger power of 2.
+_SHORT_OF_ONE = {1 - base**-k: (base**k - 1, base**k) for base, most in ((2, 50), (10, 15)) for k in range(1, most + 1)}
 
 
 class NumberError(ValueError):
     """A number breaks the contract. The message continues "the method gave ..."."""
-
-
-class CoincidenceWarning(UserWarning):
-    """A float was taken for a fraction that it may be near only by accident."""
 
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
@@ -89,23 +89,77 @@ def nearest_fraction(number: float, largest_denominator: int) -> Exact:
 
 
 def meant_by(number: float) -> Exact | None:
-    """The fraction that a person meant by a float: a short decimal, or else a simple fraction near it."""
-    if len(_digits_of(number)) <= _MOST_DIGITS:
-        return fraction(*Decimal(repr(number)).as_integer_ratio())
-    nearest = nearest_fraction(number, _LARGEST_DENOMINATOR)
-    if nearest and abs(nearest - fraction(number)) <= 1e-15 * max(1.0, abs(number)):
-        return nearest
+    """Return the fraction that a person meant by a float, or None if that is in doubt."""
+    if number in _SHORT_OF_ONE:
+        return fraction(*_SHORT_OF_ONE[number])
+    decimal = Decimal(repr(number)).normalize()
+    digits, places = _digits_of(number), abs(int(decimal.as_tuple().exponent))
+    if len(digits) <= 10 or (len(digits) <= 12 and len(set(digits)) <= 3):
+        return None if _is_square_root(number) else fraction(*decimal.as_integer_ratio())
+    if number.is_integer() and (abs(number) <= 2**53 or int(number).bit_count() <= 4):
+        return int(number)
+    if (near := _simple_fraction_near(number)) is not None:
+        return None if _may_differ_on_purpose(number, near) else near
+    # Measurements and sums of money may have many digits, but few of those follow the point.
+    return fraction(*decimal.as_integer_ratio()) if len(digits) <= min(15, 19 - 2 * places) else None
+
+
+def _is_square_root(number: float) -> bool:
+    """Return whether it is the irrational root of a whole number, a few of which print as short decimals."""
+    return 1 < abs(number) < 10**4 and not number.is_integer() and math.sqrt(round(number**2)) == abs(number)
+
+
+def _simple_fraction_near(number: float) -> "mpq | None":
+    """Return a fraction that is within rounding of the float, and too simple to be so near by coincidence.
+
+    Within a distance d of a random number there are about d * q * n fractions whose denominator is one of n up to q.
+    """
+    top, bottom = number.as_integer_ratio()
+    step = math.ulp(number)
+    for p, q, rest in convergents(top, bottom):
+        if q > 2**64 or q * q * step > 1:
+            break
+        gap = rest / (q * bottom)
+        if p and gap < _ROUNDING * max(1.0, abs(number)) and max(gap, step) * q * _as_simple_as(q) <= _UNLIKELY:
+            return fraction(p, q)
     return None
 
 
-def may_be_an_accident(number: float, meant: Exact) -> bool:
-    """Whether a float that means no fraction, such as a square root, might well be as near to one as this is.
+def _as_simple_as(denominator: int) -> float:
+    """Estimate how many denominators are no larger than this one, and have no larger prime factor.
 
-    Fractions with denominators up to q are about 1/q^2 apart. A decimal is in doubt only if it is long and irregular.
+    Dice and cards give large denominators with small factors, which are rare. Their count is the volume of a simplex.
     """
-    if len(digits := _digits_of(number)) <= _MOST_DIGITS:
-        return meant.denominator > 1 and len(digits) > _MOST_DIGITS - 2 and len(set(digits)) > 3
-    return bool(meant.denominator**2 * max(abs(meant - fraction(number)), math.ulp(number)) > _UNLIKELY)
+    is_binary = denominator.bit_count() == 1
+    if pow(_PRIMORIAL, 64, denominator) or (is_binary and denominator > _LARGEST_BINARY_DENOMINATOR):
+        return denominator
+    largest = max((prime for prime in _SMALL_PRIMES if denominator % prime == 0), default=1)
+    logs = [math.log(prime) for prime in _SMALL_PRIMES if prime <= largest]
+    side = math.log(denominator) + sum(logs) / 2
+    count = math.prod(side / (place * log) for place, log in enumerate(logs, 1))
+    return min(denominator, count * max(1, len(logs) - 1))  # Each choice of the largest prime is one more chance.
+
+
+def _may_differ_on_purpose(number: float, near: "mpq") -> bool:
+    """Return whether a float misses a fraction that floats can hold, by more than one rounding explains.
+
+    Nothing is forgiven next to 1 and 2, which sums of halves approach: `1 - 0.5**53` is also `0.7 + 0.2 + 0.1`.
+    """
+    forgiven = 0 if abs(near) in (1, 2) else max(math.ulp(number), 2**-53)
+    return fraction(float(near)) == near and abs(number - float(near)) > forgiven
+
+
+def _odds_meant_by(given: tuple[object, ...], known: list[Exact | None]) -> tuple[Exact, ...] | None:
+    """Return the probabilities if their total of 1 settles those that are in doubt, which `known` has as None."""
+    doubtful = {place: float(given[place]) for place, each in enumerate(known) if each is None}  # type: ignore[arg-type]
+    rest = 1 - sum(each for each in known if each is not None)
+    if len(doubtful) == 1:
+        (number,) = doubtful.values()
+        is_remainder = rest > 0 and abs(fraction(number) - rest) < min(_ROUNDING, rest / 10**6)
+        return tuple(rest if each is None else each for each in known) if is_remainder else None
+    odds = [_simple_fraction_near(doubtful[place]) if each is None else each for place, each in enumerate(known)]
+    settled = tuple(each for each in odds if each is not None)
+    return settled if len(settled) == len(odds) and sum(settled) == 1 else None
 
 
 def is_possible(probability: Any) -> bool:
@@ -156,7 +210,6 @@ class Numbers:
         self.players = players
         self.wanted = wanted
         self.exact = True
-        self._has_warned = False
         self.vectors: list[tuple[Exact, ...]] = [(0,) * players]
         self.odds: list[tuple[Exact, ...]] = [(1,)]
         self._vector_ids: dict[tuple[object, ...], int] = {self.vectors[0]: 0}
@@ -203,7 +256,7 @@ class Numbers:
         return self._filed_odds(given, self.checked_odds(given))
 
     def checked_odds(self, given: tuple[object, ...]) -> tuple[Exact, ...]:
-        odds = tuple(map(self.read, given))
+        odds = self._read_odds(given)
         total = sum(odds)
         if any(probability < 0 for probability in odds):
             raise NumberError(f"a negative probability ({_listed(given)}, with a total of {_total_text(given, total)})")
@@ -216,6 +269,13 @@ class Numbers:
             self.exact = False
             odds = tuple(fraction(probability) / total for probability in odds)
         return odds
+
+    def _read_odds(self, given: tuple[object, ...]) -> tuple[Exact, ...]:
+        known = [
+            meant_by(float(each)) if isinstance(each, float) and math.isfinite(each) else self.read(each)
+            for each in given
+        ]
+        return tuple(map(self.read, (_odds_meant_by(given, known) or given) if None in known else known))
 
     def exact_odds_id(self, odds: tuple[Exact, ...]) -> int:
         """For odds that the engine has worked out, which need no check."""
@@ -254,20 +314,15 @@ class Numbers:
         return int(number) if number.denominator == 1 else number
 
     def _read_float(self, given: float) -> Exact:
-        meant = meant_by(given)
-        if meant is not None:
-            if self.wanted and not self._has_warned and may_be_an_accident(given, meant):
-                self._has_warned = True
-                message = (
-                    f"the float {given!r} was taken for {meant}, which it may be near only by accident; if that "
-                    "was meant, give it as a pp.Rational, and if not, solve with exact=False (--float)"
-                )
-                warnings.warn(message, CoincidenceWarning, stacklevel=2)
+        if (meant := meant_by(given)) is not None:
             return meant
         if self.wanted is True:
+            near = _simple_fraction_near(given)
+            doubt = (
+                "is neither a short decimal nor a simple fraction" if near is None else f"may or may not mean {near}"
+            )
             raise NumberError(
-                f"the float {given!r}, which is neither a short decimal nor a simple fraction; "
-                "give it as a pp.Rational, or solve with exact=False (--float)"
+                f"the float {given!r}, which {doubt}; give it as a pp.Rational, or solve with exact=False (--float)"
             )
         self.exact = False
         return fraction(given)
