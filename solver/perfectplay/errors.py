@@ -1,6 +1,15 @@
 """The errors, and the wording that their messages share."""
 
+import sys
 from collections.abc import Iterable
+
+# What each extra in pyproject.toml installs.
+EXTRAS = {
+    "cluster": ["cloudpickle>=3.0", "dask[distributed]>=2024.8"],
+    "frames": ["pandas>=2.2"],
+    "plot": ["matplotlib>=3.9"],
+    "web": ["starlette>=0.40", "uvicorn>=0.30"],
+}
 
 
 class Error(Exception):
@@ -28,6 +37,10 @@ class OutOfMemoryError(LimitError, MemoryError):
 
     def __init__(self, message: str = "the work does not fit in this machine's memory") -> None:
         super().__init__(message)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Let a Dask worker send it. Dask's own way, by `__new__`, fails on a class with these two bases."""
+        return type(self), self.args
 
 
 class UnsolvableError(Error):
@@ -64,8 +77,20 @@ def brief(value: object, width: int = 120) -> str:
 
 
 def missing_extra(need: str, extra: str) -> Error:
-    """`need` says what needs which library."""
-    return Error(f"{need}: install perfectplay with its `{extra}` extra")
+    """Return the error for a missing library, with the command that installs it. `need` says what needs it.
+
+    The command names the libraries, since perfectplay itself is installed from a clone, which may be gone.
+    """
+    import shlex
+    import shutil
+    import subprocess
+    from importlib.util import find_spec
+
+    python = subprocess.list2cmdline([sys.executable]) if sys.platform == "win32" else shlex.quote(sys.executable)
+    has_only_uv = not find_spec("pip") and shutil.which("uv")
+    install = f"uv pip install --python {python}" if has_only_uv else f"{python} -m pip install"
+    requirements = " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
+    return Error(f"{need}. To install the `{extra}` extra, run:\n  {install} {requirements}")
 
 
 def too_large_for_floats() -> UnsolvableError:

@@ -46,6 +46,8 @@ class Monitor:
 
     def tick(self, stage: str, done: int, total: int | None = None, need: int = 0) -> None:
         """Reports if a report is due. `need` is the memory, in bytes, that the work has yet to take."""
+        if stage == self._latest[0] == "exploring":  # The first states are found anew when the method changes.
+            done = max(done, self._latest[1])
         self._latest = stage, done, total
         if time.monotonic() >= self.due or need >= RESERVE:
             self._report()

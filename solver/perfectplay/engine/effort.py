@@ -40,4 +40,8 @@ class Effort:
             (self.done, self.total), self._shown = counts, outer
 
     def tick(self, stage: str = "solving") -> None:
-        self.monitor.tick(stage, *(self._shown or (self.done, self.total)))
+        done, total = self._shown or (self.done, self.total)
+        if total:
+            self.monitor.tick(stage, done, total)
+        else:  # It counts no states of its own, so the latest report stands.
+            self.monitor.pulse(may_stop=True)

@@ -28,16 +28,20 @@ def close(job: Job, layer: int, shards: list[Receipt], most_states: float, sizes
     """The shards of a layer with moves inside it, which hold every state that those moves reach."""
     pieces = [job.storage.get(each)["rows"] for each in shards]
     require_memory(sum(piece.nbytes + 16 * len(piece) for piece in pieces))
-    keys = _closure(job, layer, rows.table_of(np.concatenate(pieces)), most_states).matrix()
-    require_memory(keys.nbytes * (1 if keys.shape[1] == 1 else 3))
-    keys = sorting.distinct(keys)
-    parts = np.array_split(keys, sizes.shards_for(len(keys)))
-    return [put_shard(job, f"{layer}_all_{index}", part) for index, part in enumerate(parts)]
+    try:
+        keys = _closure(job, layer, rows.table_of(np.concatenate(pieces)), most_states).matrix()
+        require_memory(keys.nbytes * (1 if keys.shape[1] == 1 else 3))
+        keys = sorting.distinct(keys)
+        parts = np.array_split(keys, sizes.shards_for(len(keys)))
+        return [put_shard(job, f"{layer}_all_{index}", part) for index, part in enumerate(parts)]
+    finally:
+        job.states_found = 0
 
 
 def _closure(job: Job, layer: int, table: rows.Rows, most_states: float) -> rows.Rows:
     monitor, done = job.monitor(), 0
     while done < (count := int(table.used[0])):
+        job.states_found = count
         if count > most_states:
             raise RunawayLayerError(table.matrix()[np.linspace(0, count - 1, _RUNAWAY_SAMPLES, dtype=int)])
         if count - done < WORTH_THREADS:

@@ -1,6 +1,7 @@
-"""Sends a job to other processes, and notices when a Dask cluster is lost."""
+"""Sends a job to other processes, and notices when a Dask cluster is lost or has stalled."""
 
 import functools
+import gc
 import io
 import itertools
 import sys
@@ -18,21 +19,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import cloudpickle
 
 from perfectplay.compiler import source
-from perfectplay.errors import Error, ParameterError, StoreError
+from perfectplay.errors import Error, LimitError, ParameterError, StoreError
 from perfectplay.layers.job import Job
+from perfectplay.memory import within_resident_memory
 from perfectplay.rules.views import view_of
 from perfectplay.store.digests import is_library
 from perfectplay.store.storage import FolderStorage
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Scheduler
 
 R = TypeVar("R")
 
-GRACE_SECONDS = 15.0  # For workers that have died to be started again.
+GRACE_SECONDS = 15.0  # For workers that have died to be started again, and for those that are paused to go on.
 _LOOK_SECONDS = 1.0
 _RETRIES = 2
 _HOW_TO_RESUME = "the finished layers are kept: to resume, solve again with the same store, on a cluster or without"
+_KEPT = _HOW_TO_RESUME.capitalize()
+_MORE_MEMORY = "give each worker more memory (dask worker --memory-limit), or fewer threads"
 
 _latest: dict[str, Job] = {}  # On a worker: the job that it has compiled.
 _lock = threading.Lock()
@@ -71,7 +75,43 @@ def run_remotely(parcel: Parcel, task: Callable[..., R], *arguments: object) -> 
             _latest.clear()
             _latest[parcel.name] = Job(view_of(game, exact), layout, FolderStorage(store))
         job = _latest[parcel.name]
-    return task(job, *arguments)
+    with within_resident_memory(_pausing_memory()):
+        return task(job, *arguments)
+
+
+def _pausing_memory() -> int | None:
+    """Return the resident memory at which Dask pauses this worker. Return None if there is no such limit."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import get_worker
+
+    try:
+        manager = get_worker().memory_manager
+    except ValueError:  # The process belongs to another kind of executor.
+        return None
+    return int((manager.memory_limit or 0) * (manager.memory_pause_fraction or 1)) or None
+
+
+def _states_found() -> int:
+    return max((job.states_found for job in list(_latest.values())), default=0)
+
+
+def _drop_caches() -> None:
+    """Free what a worker keeps between tasks, all of which it can work out again."""
+    for job in list(_latest.values()):
+        job.forget_moves()
+        with job.lock:
+            job.vectors = {}
+    gc.collect()
+
+
+def _stalled_workers(dask_scheduler: "Scheduler") -> list[str]:
+    """Return the addresses of the paused workers, if no task is running and the rest wait for them."""
+    workers = list(dask_scheduler.workers.values())
+    paused = [worker for worker in workers if worker.status.name == "paused"]
+    are_awaited = len(paused) == len(workers) or any(worker.processing for worker in paused)
+    is_idle = not any(worker.executing for worker in workers)
+    return [worker.address for worker in paused] if are_awaited and is_idle else []
 
 
 def _folder_if_loose(module: ModuleType | None) -> Path | None:
@@ -105,11 +145,12 @@ def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> obje
 
 
 class ClusterWatch:
-    """Dask waits for ever when it has no workers, and raises errors of its own when it has no scheduler."""
+    """Dask waits for ever when its workers are gone or paused, and raises errors of its own without a scheduler."""
 
     def __init__(self, client: "Client") -> None:
         self._client, self._has_had_workers, self._has_warned = client, False, False
-        self._last_look = self._last_seen = time.monotonic()
+        self._last_look = self._last_seen = self._last_count = time.monotonic()
+        self._stalled_since: float | None = None
 
     @property
     def is_connected(self) -> bool:
@@ -124,7 +165,15 @@ class ClusterWatch:
 
     def note_a_worker(self) -> None:
         self._last_look = self._last_seen = time.monotonic()
-        self._has_had_workers = True
+        self._has_had_workers, self._stalled_since = True, None
+
+    def states_found(self) -> int:
+        """Return the largest `Job.states_found` among the workers, or 0 if they were asked a moment ago."""
+        if time.monotonic() < self._last_count + _LOOK_SECONDS:
+            return 0
+        counts: dict[str, int] = self._client.run(_states_found, on_error="ignore")
+        self._last_count = time.monotonic()
+        return max(counts.values(), default=0)
 
     def look(self) -> None:
         """Called again and again while a task is awaited."""
@@ -134,13 +183,23 @@ class ClusterWatch:
         if not self.is_connected:
             raise ConnectionError
         if self._client.nthreads():
-            self.note_a_worker()
+            self._last_seen, self._has_had_workers = now, True
+            self._look_for_a_stall(now)
         elif self._has_had_workers and now > self._last_seen + GRACE_SECONDS:
             raise _lost("every worker of the cluster has died")
         elif not self._has_had_workers and not self._has_warned:  # They may be waiting in a queue.
             self._has_warned = True
             message = f"the cluster has no workers, so the solve waits for one. If you stop it, {_HOW_TO_RESUME}"
             warnings.warn(message, stacklevel=2)
+
+    def _look_for_a_stall(self, now: float) -> None:
+        if not (stalled := self._client.run_on_scheduler(_stalled_workers)):
+            self._stalled_since = None
+        elif self._stalled_since is None:
+            self._stalled_since = now
+            self._client.run(_drop_caches, workers=stalled, on_error="ignore")
+        elif now > self._stalled_since + GRACE_SECONDS:
+            raise LimitError(f"Dask has paused the workers at their memory limit: {_MORE_MEMORY}. {_KEPT}")
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -150,6 +209,10 @@ class ClusterWatch:
             yield
         except KilledWorker:
             raise _lost("the workers die whenever they try one piece of the game, perhaps for want of memory") from None
+        except MemoryError:
+            raise LimitError(
+                f"a piece of the game does not fit in a worker's memory: {_MORE_MEMORY}. {_KEPT}"
+            ) from None
         except Error:
             raise
         except Exception as error:

@@ -29,6 +29,7 @@ class Job:
         self.kept: dict[str, object] = {}
         self.vectors: dict[object, Array] = {}
         self.lock = threading.Lock()
+        self.states_found = 0  # So far, by the task that is finding a layer with moves inside it.
         self.helpers = ThreadPoolExecutor(usable_cores())  # For a task that is the only one. They start when needed.
 
     def forget_moves(self, except_of_layer: int | None = None) -> None:

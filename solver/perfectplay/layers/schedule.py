@@ -114,7 +114,7 @@ class _Schedule:
         """The manifest changes only at the end, so it is always one to resume from."""
         manifest, runs = self._manifest, [run for run in self._manifest.runs if run.layer == number]
         need = 0 if self._folder else 32 * sum(run.count for run in runs) * self._job.layout.width + 8 * self._count
-        tick = functools.partial(self._settings.monitor.tick, "exploring", self._count)
+        tick = self._report_exploring
         tick(need=need)
         layer = Layer(number, self._merged(number, runs, tick))
         found = self._expanded(layer, tick)
@@ -122,7 +122,9 @@ class _Schedule:
         if number in leads_to:
             keys = [shard.keys for shard in layer.shards if shard.keys]
             room = (self._settings.limits.max_states or math.inf) - self._count
-            (layer.shards,) = self._workers.map(closure.close, [(number, keys, room, CYCLIC_SHARDS)], tick)
+            calls = [(number, keys, room, CYCLIC_SHARDS)]
+            (layer.shards,) = self._workers.map(closure.close, calls, lambda: tick(self._workers.states_found()))
+            tick(sum(shard.count for shard in layer.shards))
             self._drop([*keys, *(run.keys for run in found.runs)])
             found = self._expanded(layer, tick, ignored_layer=number)
         layer.leads_to = sorted(leads_to | {run.layer for run in found.runs})
@@ -132,6 +134,10 @@ class _Schedule:
         manifest.layers.append(layer)
         manifest.runs = [run for run in manifest.runs if run.layer != number] + found.runs
         manifest.facts |= found.facts
+        tick()
+
+    def _report_exploring(self, in_this_layer: int = 0, need: int = 0) -> None:
+        self._settings.monitor.tick("exploring", self._count + in_this_layer, need=need)
 
     def _expanded(self, layer: Layer, tick: Callable[[], None], ignored_layer: int | None = None) -> forward.Found:
         name = f"{layer.layer}" if ignored_layer is None else f"{layer.layer}_all"
@@ -224,7 +230,7 @@ class _Schedule:
         )
 
     def _solve_layer(self, layer: Layer, shards_by_layer: dict[int, list[Shard]], plan: Plan, summary: Summary) -> None:
-        done = self._count - layer.shards[-1].number
+        done = self._count - layer.shards[-1].number - layer.shards[-1].count
         tick = functools.partial(self._settings.monitor.tick, "solving", done, self._count)
         solved = (
             self._by_rounds(layer, shards_by_layer, plan, done)
@@ -244,7 +250,7 @@ class _Schedule:
             summary.may_be_endless |= findings.may_be_endless
             summary.unique = weaker(findings.uniqueness, summary.unique)
         self._commit()
-        tick()
+        self._settings.monitor.tick("solving", self._count - layer.shards[0].number, self._count)
 
     def _by_rounds(
         self, layer: Layer, shards_by_layer: dict[int, list[Shard]], plan: Plan, done: int

@@ -2,12 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 from perfectplay.cores import usable_cores
+from perfectplay.errors import Error, missing_extra
 from perfectplay.layers.job import Job
+from perfectplay.memory import free_memory
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,6 +27,8 @@ class Workers:
         self._remote_call: tuple[object, ...] = ()
         self._watch: ClusterWatch | None = None
         if not isinstance(pool, ThreadPoolExecutor):
+            if not find_spec("cloudpickle"):
+                raise missing_extra("to send a game to other processes needs cloudpickle", "cluster")
             from perfectplay.layers import cluster
 
             self._remote_call = cluster.run_remotely, cluster.parcel_of(job)
@@ -33,6 +38,14 @@ class Workers:
     def is_local(self) -> bool:
         """Whether tasks share this process's memory."""
         return not self._remote_call
+
+    def free_memory(self) -> int:
+        """Return the bytes that are free where a task runs."""
+        return free_memory() if self.is_local else self.map(_free_memory, [()], lambda: None)[0]
+
+    def states_found(self) -> int:
+        """Return how far the task that is finding a layer has come, if that can be told."""
+        return self._watch.states_found() if self._watch else self.job.states_found
 
     def map(
         self,
@@ -46,7 +59,7 @@ class Workers:
         If `is_sticky`, a cluster is asked to give each place in the list to the same worker as before.
         """
         call: tuple[Any, ...] = (*self._remote_call, task) if self._remote_call else (task, self.job)
-        with self._watch.explaining() if self._watch else nullcontext():
+        with self._watch.explaining() if self._watch else _explaining_a_broken_pool():
             options = self._watch.task_options(is_sticky) if self._watch else itertools.repeat(dict[str, Any]())
             futures: list[Future[R]] = [self._pool.submit(*call, *arguments, **next(options)) for arguments in calls]
             try:
@@ -77,6 +90,22 @@ def workers_for(job: Job, executor: Executor | None) -> Iterator[Workers]:
     finally:
         job.stop()
         own_pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _explaining_a_broken_pool() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor:
+        raise Error(
+            "a worker of the executor has died, perhaps for want of memory, or because the script that it imports "
+            'lacks `if __name__ == "__main__":`. The finished layers are kept: to resume, solve again with the same '
+            "store, with a new executor or none"
+        ) from None
+
+
+def _free_memory(_: Job) -> int:
+    return free_memory()
 
 
 def _finishes(future: "Future[R]") -> bool:

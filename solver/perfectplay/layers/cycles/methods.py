@@ -12,7 +12,6 @@ from perfectplay.layers.cycles.in_floats import solve_in_floats
 from perfectplay.layers.cycles.in_scores import solve_in_scores
 from perfectplay.layers.cycles.rounds import Rounds
 from perfectplay.layers.forward import facts_of_graph
-from perfectplay.memory import free_memory
 from perfectplay.rules.numbers import Exact, fraction, to_float
 from perfectplay.rules.views.base import View
 from perfectplay.store.records import GameFacts
@@ -26,7 +25,7 @@ _SWEEPS_IF_NO_OTHER_WAY = 10**6
 
 def solve_by_rounds(rounds: Rounds, view: View, facts: GameFacts) -> list[SolvedShard] | None:
     """None if the layer must be solved as one graph."""
-    plan, fits_whole = rounds.plan, rounds.count * _WHOLE_BYTES_PER_STATE < free_memory()
+    plan, fits_whole = rounds.plan, rounds.count * _WHOLE_BYTES_PER_STATE < rounds.workers.free_memory()
     # Rounds carry one machine number for each state, and take the best of its moves.
     if view.players > 2 or plan.arithmetic.dtype == object or view.simultaneous:
         return None

@@ -149,7 +149,7 @@ class Rounds:
         self, workers: Workers, layer: Layer, shards_by_layer: dict[int, list[Shard]], plan: Plan,
         checkpoints: Checkpoints, report: Callable[[str], None],
     ) -> None:  # fmt: skip
-        self._workers, self._job, self._layer, self._shards_by_layer, self.plan = (
+        self.workers, self._job, self._layer, self._shards_by_layer, self.plan = (
             workers,
             workers.job,
             layer,
@@ -172,14 +172,14 @@ class Rounds:
     def on_each(self, task: Callable[..., R], *more: object) -> list[R]:
         """Runs `task(job, share, *more)`. On a cluster, a shard goes to the same worker each time."""
         calls = [(share, *more) for share in self._shares]
-        return self._workers.map(task, calls, lambda: self._report(self.stage), is_sticky=True)
+        return self.workers.map(task, calls, lambda: self._report(self.stage), is_sticky=True)
 
     def vector(self, fill: float, dtype: DTypeLike, *, resumed: bool = False, in_place: bool = False) -> Vector:
         """If `resumed`, it is the one that was saved, if any. Threads change one that is `in_place` as they go."""
         require_memory(self.count * np.dtype(dtype).itemsize)
         saved = tuple(self._checkpoints.saved()) if resumed else ()
         values = _read(self._job, saved) if saved else np.full(self.count, fill, dtype)
-        return _InMemory(values, values) if in_place and self._workers.is_local else self.vector_of(values)
+        return _InMemory(values, values) if in_place and self.workers.is_local else self.vector_of(values)
 
     def values_of(self, vector: Vector) -> Array:
         return vector.old(self._job)
@@ -187,14 +187,14 @@ class Rounds:
     def vector_of(self, values: Array) -> Vector:
         """It takes the array over."""
         require_memory(values.nbytes)
-        if self._workers.is_local:
+        if self.workers.is_local:
             return _InMemory(values, values.copy())
         return _InFiles(tuple(self._put(values)), next(self._names))
 
     def advanced(self, vector: Vector, step: Callable[..., R], *more: object) -> tuple[Vector, list[R]]:
         """A round of `step(job, share, old, new, *more)`, which uses the vector up. Gives the next, and all results."""
         calls = [(step, share, vector, *more) for share in self._shares]
-        done = self._workers.map(_step_task, calls, lambda: self._report(self.stage), is_sticky=True)
+        done = self.workers.map(_step_task, calls, lambda: self._report(self.stage), is_sticky=True)
         self._report(self.stage)
         outcomes = [outcome for outcome, _ in done]
         if isinstance(vector, _InMemory):
