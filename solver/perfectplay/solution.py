@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfectplay.answers.oracle import Oracle, Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
+from perfectplay.answers.wording import count_text
 from perfectplay.errors import ParameterError, StoreError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START
@@ -32,7 +33,8 @@ class Solution:
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
-        self._origin: Origin | None = None  # None if it was so quick to solve that any store of it is checked whole.
+        self._origin: Origin | None = None  # None if it was so quick to solve that a store of it is verified.
+        self._lacks_start = False  # Whether it was loaded for the whole game, from a store without the game's start.
 
     def value(self, state: State = START, player: int | None = None) -> tuple[UserNumber, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
@@ -159,21 +161,17 @@ class Solution:
             return state_graph(self._oracle, depth, None, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file, which `pp.load` opens. Only a saved solution of the same game is overwritten."""
-        from perfectplay.store.provenance import provenance_of
+        """Writes one file, which `pp.load` opens. A file is replaced only by a solution that covers it."""
         from perfectplay.store.saving import save
         from perfectplay.verifying.stores import require_replaceable
 
-        view = self._perfect_play("saved").view
+        oracle = self._perfect_play("saved")
         with monitoring(None):
-            require_replaceable(view.game_as_given, Path(path))
-            save(self._oracle, self._origin.provenance if self._origin else provenance_of(view.game), Path(path))
+            require_replaceable(oracle, Path(path))
+            save(oracle, self._origin, Path(path))
 
     def verify(self, *, progress: Progress | bool | None = None) -> None:
-        """Checks every result against the rules as they are now. Raises StoreError, with a state, if one fails.
-
-        A folder that opened with a warning opens without one afterwards, if the rules can be told for certain.
-        """
+        """Checks every result against the rules as they are now. Raises StoreError, with a state, if one fails."""
         from perfectplay.verifying.stores import verified
 
         with monitoring(progress) as monitor:
@@ -209,14 +207,17 @@ class Solution:
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else f"within {self.error_bound:.1e}"
-        return f"<Solution of {type(self._oracle.view.game).__name__}: {len(self):,} states, {kind}>"
+        count = count_text(self._oracle) if self._oracle.quick_count() is None else f"{len(self):,} states"
+        return f"<Solution of {type(self._oracle.view.game).__name__}: {count}, {kind}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from perfectplay.answers.summary import Summary
         from perfectplay.sums.partizan import PartizanOracle
         from perfectplay.sums.standings import PartizanSummary
 
         oracle = self._oracle
+        if self._lacks_start:
+            return None
         return (PartizanSummary(oracle) if isinstance(oracle, PartizanOracle) else Summary(oracle))._repr_html_()
 
     def _value(self, state: State, value: Vector) -> tuple[UserNumber, ...]:
@@ -225,6 +226,11 @@ class Solution:
     def _state(self, state: State, player: int | None = None) -> State:
         """As the oracle's queries take it."""
         oracle = self._oracle
+        if state is START and self._lacks_start:
+            raise StoreError(
+                f"this solution was made from another origin, {brief(oracle.starts[0])}, and does not hold the game's "
+                "start; ask about a state that it holds, or give that state as pp.load(path, game, origin=state)"
+            )
         if oracle.view.partizan:
             turn = as_turn(oracle.starts[0] if state is START else state)
             return oracle.located(turn if player is None else turn._replace(player=self._seat(player)))
@@ -260,9 +266,9 @@ class _States(Sequence[Any]):
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"
 
 
-def with_origin(oracle: Oracle, origin: "Origin | None") -> Solution:
+def with_origin(oracle: Oracle, origin: "Origin | None", lacks_start: bool = False) -> Solution:
     solution = Solution(oracle)
-    solution._origin = origin
+    solution._origin, solution._lacks_start = origin, lacks_start
     return solution
 
 

@@ -18,7 +18,6 @@ from perfectplay.errors import (
     ParameterError,
     RulesError,
     StoreError,
-    UnknownStateError,
     brief,
     too_large_for_floats,
 )
@@ -26,7 +25,7 @@ from perfectplay.explore.backends import Backend, explore_then
 from perfectplay.explore.exploration import Exploration
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START, adjustments_of, starting_at
-from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views import view_of
@@ -47,7 +46,7 @@ if TYPE_CHECKING:
 WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
 # From this many states on, its layers may have moves inside them; and a game without chance may be all one such layer.
 WORTH_ROUNDS = 2_000_000
-_WORTH_A_PROVENANCE = 0.3  # Seconds. What is solved sooner is checked whole whenever it is opened.
+_WORTH_A_PROVENANCE = 0.3  # Seconds. A store of what is solved sooner is verified when it is opened.
 
 
 def solve(
@@ -90,20 +89,40 @@ def solve(
         return with_origin(_finite(oracle), _origin_of(view, time.monotonic() - began))
 
 
-def load(path: str | os.PathLike[str], game: AnyRules) -> Solution:
-    """Opens what `Solution.save` or `solve(store=...)` wrote for this game, and checks it against the rules.
+def load(
+    path: str | os.PathLike[str], game: AnyRules, *, origin: State = START, progress: Progress | bool | None = True
+) -> Solution:
+    """Open what `Solution.save` or `solve(store=...)` wrote for this game.
 
-    If it is too large to check whole in about a second, and the rules may have changed, it warns.
+    Unless the rules are surely those that it was made with, every state is first verified against them.
+
+    origin: a stored state for queries to default to, in place of `game.start()`.
+    progress: as for `solve`. By default, long verifying shows on a terminal.
     """
+    return open_finished(path, starting_at(game, origin), progress, always_verify=False)
+
+
+def open_finished(
+    path: str | os.PathLike[str], game: AnyRules, progress: Progress | bool | None, *, always_verify: bool
+) -> Solution:
+    """Do the work of `load`. With `always_verify`, every state is verified even if the rules are the same."""
     from perfectplay.store.opening import OpenStore
+    from perfectplay.verifying.stores import opened
 
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path and then the game, but its path is {brief(path)}")
-    with monitoring(None) as monitor:
-        store = OpenStore(view_of(game), Path(path))
+    with monitoring(progress) as monitor:
+        store = OpenStore(view := view_of(game), Path(path))
         if not store.manifest.finished:
             raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-        return _checked(store, checked_settings(store.manifest.exact, monitor), stacklevel=3)
+        oracle, origin = opened(store, checked_settings(store.manifest.exact, monitor), always_verify=always_verify)
+        if view.origin is not START:
+            _start_from(oracle, view, [view.start()], store.path)
+        elif store.manifest.has_origin and defines(view.game, "start"):
+            if not oracle.holds(view.start()):
+                return with_origin(oracle, origin, lacks_start=True)
+            _start_from(oracle, view, [view.start(), *oracle.starts], store.path)
+        return with_origin(oracle, origin)
 
 
 def solve_view(view: View, starts: list[State], settings: Settings) -> Oracle:
@@ -220,56 +239,64 @@ def _in_store(
     view: View, starts: list[State], settings: Settings, executor: "Executor | None", folder: Path
 ) -> Solution:
     """Opens a finished store, or resumes an unfinished one, or solves into a new one."""
-    from perfectplay.store.identity import blank_manifest, require_storable
+    from perfectplay.store.identity import require_storable
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
-    from perfectplay.store.provenance import Origin, provenance_of
-    from perfectplay.store.saving import save_in_folder
+    from perfectplay.verifying.stores import opened
 
     require_storable(view)
     # Reading a finished store needs no lock, and no right to write.
     if folder.is_file() or is_finished(folder):
-        return _seen_from(view, _checked(_opened(view, starts, settings, folder), settings, stacklevel=4), folder)
-    with writing(folder):
-        begun = _opened(view, starts, settings, folder) if (folder / MANIFEST).exists() else None
-        if begun and begun.manifest.finished:
-            return _seen_from(view, _checked(begun, settings, stacklevel=4), folder)
-        provenance = provenance_of(view.game)
-        if begun:
-            from perfectplay.verifying.stores import check_kept
-
-            check_kept(begun, provenance, settings.monitor)
-            starts = begun.starts
-        manifest = begun.manifest if begun else blank_manifest(view, starts, provenance)
-        folder = folder.absolute()
-        oracle = _by_parts(view, starts, settings) or solve_by_states(
-            view, starts, settings, executor, folder, manifest
-        )
-        if not manifest.finished:
-            save_in_folder(oracle, blank_manifest(view, starts, provenance), folder)
-        return with_origin(oracle, Origin(provenance, folder))
-
-
-def _seen_from(view: View, solution: Solution, folder: Path) -> Solution:
-    """A finished store answers for any origin that it holds."""
-    oracle, origin = oracle_of(solution), view.start()
-    if origin == oracle.starts[0]:
-        return solution
-    try:
-        oracle.require_solved(origin)
-    except UnknownStateError:
-        made_from, wanted = brief(oracle.starts[0]), "the game's start" if view.origin is START else brief(origin)
-        raise StoreError(f"{folder} was made from another origin, {made_from}, and does not hold {wanted}") from None
-    oracle.view, oracle.starts = oracle.view.starting_at(origin), [origin, *oracle.starts]
-    return solution
-
-
-def _checked(store: "OpenStore", settings: Settings, stacklevel: int) -> Solution:
-    from perfectplay.verifying.stores import opened, warn_of_doubt
-
+        store: OpenStore | None = _opened(view, starts, settings, folder)
+    else:
+        with writing(folder):
+            store = _opened(view, starts, settings, folder) if (folder / MANIFEST).exists() else None
+            if not store or not store.manifest.finished:
+                return _solve_into(view, starts, settings, executor, folder.absolute(), store)
+    assert store
     oracle, origin = opened(store, settings)
-    if origin.unverified_manifest:
-        warn_of_doubt(store.path, stacklevel)
+    _start_from(oracle, view, starts, folder)
     return with_origin(oracle, origin)
+
+
+def _solve_into(
+    view: View,
+    wanted: list[State],
+    settings: Settings,
+    executor: "Executor | None",
+    folder: Path,
+    begun: "OpenStore | None",
+) -> Solution:
+    """Solve into a folder that is held, going on from whatever it has."""
+    from perfectplay.store.identity import blank_manifest
+    from perfectplay.store.provenance import Origin, clear_caches, provenance_of
+    from perfectplay.store.saving import save_in_folder
+    from perfectplay.verifying.stores import check_kept, settle_reach
+
+    clear_caches(view.game)  # The store will vouch for the rules as they are written now.
+    provenance, starts = provenance_of(view.game), begun.starts if begun else wanted
+    if begun:
+        check_kept(begun, provenance, settings.monitor)
+    manifest, began = begun.manifest if begun else blank_manifest(view, starts, provenance), time.monotonic()
+    oracle = _by_parts(view, starts, settings) or solve_by_states(view, starts, settings, executor, folder, manifest)
+    if not manifest.finished:
+        vouches = time.monotonic() - began >= _WORTH_A_PROVENANCE
+        save_in_folder(oracle, blank_manifest(view, starts, provenance, vouches), folder)
+    elif manifest.has_unreachable_states:
+        settle_reach(oracle, manifest, folder, settings.monitor)
+    _start_from(oracle, view, wanted, folder)
+    return with_origin(oracle, Origin(provenance, folder))
+
+
+def _start_from(oracle: Oracle, view: View, starts: list[State], place: Path) -> None:
+    """Give a store's oracle the starts that were asked for, so that it lists only what they can reach."""
+    from perfectplay.verifying.reach import StoreReach
+
+    if not oracle.holds(starts[0]):
+        made_from, wanted = brief(oracle.starts[0]), "the game's start" if view.origin is START else brief(starts[0])
+        raise StoreError(f"{place} was made from another origin, {made_from}, and does not hold {wanted}")
+    if oracle.reach is None and not set(oracle.starts) <= set(starts):
+        oracle.reach = StoreReach(oracle.starts, has_unreachable_states=False)
+    oracle.view, oracle.starts = oracle.view.starting_at(view.origin), starts
 
 
 def _opened(view: View, starts: list[State], settings: Settings, folder: Path) -> "OpenStore":

@@ -92,7 +92,8 @@ def test_an_origin_is_solved_saved_and_verified(game, moves, tmp_path):
     part.save(tmp_path / "saved")
     from_whole = pp.solve(game, origin=origin, store=tmp_path / "whole")
     from_whole.save(tmp_path / "resaved")
-    for solution in (part, from_whole, *(pp.load(tmp_path / name, game) for name in ("part", "saved", "resaved"))):
+    loaded = [pp.load(tmp_path / name, game, origin=origin) for name in ("part", "saved", "resaved")]
+    for solution in (part, from_whole, *loaded):
         solution.verify()
         assert (solution.value(), solution.best_moves()) == (whole.value(origin), whole.best_moves(origin))
     assert pp.load(tmp_path / "whole", game).value() == whole.value()

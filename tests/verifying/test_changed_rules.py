@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import warnings
 
 import networkx as nx
 import numpy as np
@@ -15,7 +14,6 @@ import perfectplay as pp
 from perfectplay.layers import schedule
 from perfectplay.plugins.files import find_game
 from perfectplay.store.provenance import provenance_of
-from perfectplay.verifying import rebuilding
 from support.editable import without_parameters
 from support.tables import table
 
@@ -155,58 +153,6 @@ def test_a_dict_made_of_a_set_and_a_memo_in_the_next_process(tmp_path):
     for seed in "12":
         command = [sys.executable, "-W", "error", tmp_path / "walk.py", tmp_path / "store"]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
-
-
-@pytest.fixture
-def too_large(monkeypatch):
-    """Any store is now too large to check whole on opening."""
-    for name in ("ALWAYS_INTERPRETED", "QUICK_SECONDS", "QUICK_WORK"):
-        monkeypatch.setattr(rebuilding, name, 0)
-
-
-@pytest.mark.parametrize("backend", ["python", "compiled"])
-def test_a_large_store_warns_until_it_is_verified(chain, tmp_path, too_large, backend):
-    store, commented = tmp_path / "store", "{}# A remark.".format
-    pp.solve(chain(1), store=store, backend=backend)
-    with warnings.catch_warnings(action="error"):
-        pp.load(store, chain(1))
-    with pytest.raises(pp.StoreError, match="in the state 14000"):
-        pp.load(store, chain(2))
-    with pytest.warns(UserWarning, match="verify"):
-        opened = pp.load(store, chain(1, edit=commented))
-    opened.save(tmp_path / "copy")
-    with pytest.warns(UserWarning, match="verify"):
-        pp.load(tmp_path / "copy", chain(1, edit=commented))
-    opened.verify()
-    with warnings.catch_warnings(action="error"):
-        pp.load(store, chain(1, edit=commented))
-
-
-def test_verify_finds_what_a_sample_misses(chain, tmp_path, too_large, cli, monkeypatch):
-    monkeypatch.setattr("perfectplay.verifying.sampling._MOST_ROUNDS", 10)
-    store, game, changed = tmp_path / "store", chain(1), chain(1, edit=slip)
-    pp.solve(game, store=store, backend="compiled")
-    with pytest.warns(UserWarning, match="verify"):
-        opened = pp.load(store, changed)
-    with pytest.raises(pp.StoreError, match="in the state 7777"):
-        opened.verify()
-    good, bad = (cli("verify --json --store", store, sys.modules[type(g).__module__].__file__) for g in (game, changed))
-    assert (good.json["states"], good.json["verified"], good.err) == (14_001, True, "")
-    assert (bad.status, bad.err.count("\n"), "in the state 7777" in bad.err) == (1, 1, True)
-
-
-def test_data_that_changes_between_solving_and_saving(chain, tmp_path, too_large, monkeypatch):
-    monkeypatch.setattr("perfectplay.solving._WORTH_A_PROVENANCE", 0)
-    monkeypatch.setattr("perfectplay.store.provenance.STEPS_A_SECOND", 10**9)
-    game = chain(1, setup="PRIZE = {0}; UNUSED = [0]", payoff="PRIZE + 0 * UNUSED[0]")
-    solution = pp.solve(game)
-    solution.save(tmp_path / "before")
-    with warnings.catch_warnings(action="error"):
-        pp.load(tmp_path / "before", game)
-    sys.modules[type(game).__module__].UNUSED[0] = 1
-    solution.save(tmp_path / "after")
-    with pytest.warns(UserWarning, match="verify"):
-        pp.load(tmp_path / "after", game)
 
 
 def test_a_cache_that_is_stale_vouches_for_nothing(chain):

@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
-from perfectplay.verifying import rebuilding, tables
+from perfectplay.verifying import rebuilding
 from support.editable import edited, layers_of, rewritten, without_parameters
 from support.tables import Token, random_game, random_successors
 
@@ -44,7 +44,7 @@ def as_if_large(active=True):
         if active:
             patch.setattr(rebuilding, "ALWAYS_INTERPRETED", 0)
             patch.setattr(rebuilding, "QUICK_SECONDS", 0)
-            patch.setattr(tables, "LEAST_MEAN_LAYER", 0)
+            patch.setattr(rebuilding, "LEAST_MEAN_LAYER", 0)
         yield
 
 

@@ -9,6 +9,7 @@ from typing import Final, Literal, Self
 
 from perfectplay.answers.matrices import Matrix, Mix, matrix_in, mixes_in
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
+from perfectplay.answers.selection import Reach, Selection
 from perfectplay.answers.table import ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
@@ -56,6 +57,7 @@ class Oracle:
     has_chance = False
     float_error = 0.0
     uniqueness = UNIQUE
+    reach: Reach | None = None  # Set if `states` may have some that play cannot reach from `starts`.
 
     def __init__(self, view: View, starts: list[State], exact: bool) -> None:
         self.view, self.starts, self.exact = view, starts, exact
@@ -67,7 +69,32 @@ class Oracle:
     @property
     def listed_states(self) -> States:
         """Those that users are told of."""
-        return self.states
+        return self.states if (selection := self.selection()) is None else selection
+
+    def selection(self, if_quick: bool = False) -> Selection | None:
+        """Return the states that are listed; or None if all are, or with `if_quick` if they are slow to find."""
+        return self.reach.selection(self, if_quick) if self.reach else None
+
+    def quick_count(self) -> int | None:
+        """Return how many states are listed; or None, if that takes a long walk through a store."""
+        return None if self.reach and self.selection(if_quick=True) is None else len(self.listed_states)
+
+    @property
+    def all_starts(self) -> list[State]:
+        """The starts, followed by any others that its store was solved from."""
+        if self.reach is None:
+            return self.starts
+        own = set(self.starts)
+        return [*self.starts, *(start for start in self.reach.stored_starts if start not in own)]
+
+    def holds(self, state: State) -> bool:
+        """Return whether the state was solved, even if it has no finite total."""
+        try:
+            with suppress(UnsolvableError):
+                self.require_solved(state)
+        except UnknownStateError:
+            return False
+        return True
 
     @property
     def has_outcomes(self) -> bool:
@@ -89,7 +116,7 @@ class Oracle:
     def for_view(self, view: View) -> Self:
         """A copy for the same game, whose rules may have changed since. It keeps nothing but the results."""
         twin = copy.copy(self)
-        twin.view, twin.starts = view, [view.start(), *self.starts[1:]]
+        twin.view, twin.starts, twin.reach = view, [view.start(), *self.starts[1:]], None
         return twin
 
     def value(self, state: State) -> Vector:
@@ -135,7 +162,8 @@ class Oracle:
         return False
 
     def each_state(self) -> Iterator[State]:
-        return map(self.states.__getitem__, range(len(self.states)))
+        states = self.states if (selection := self.selection()) is None else selection
+        return map(states.__getitem__, range(len(states)))
 
     def choices(self, state: State) -> list[Option]:
         """The mover's options, without repeats; none on chance's turn."""
@@ -245,7 +273,10 @@ class TableOracle(Oracle):
 
     @property
     def uniqueness(self) -> Uniqueness:  # type: ignore[override]
-        return self.table.uniqueness
+        found = self.table.uniqueness
+        if found.state is None or (selection := self.selection(if_quick=True)) is None:
+            return found
+        return Uniqueness(None) if selection.place_of(found.state) is None else found
 
     def may_be_endless(self) -> bool:
         return self.table.may_be_endless()
@@ -322,7 +353,7 @@ class TableOracle(Oracle):
     def _whole_nim_values(self) -> tuple[States, Array]:
         """On cycles they need the whole graph, which a solve by layers never has."""
         with monitoring(None) as monitor:
-            explored = explore(self.view, self.starts, "auto", Limits(None, monitor))
+            explored = explore(self.view, self.all_starts, "auto", Limits(None, monitor))
             edges = explored.graph.edges
             return explored.states, nim_values(edges, solving_order(edges.first_move, edges.target))
 

@@ -63,7 +63,7 @@ class ResultTable(Protocol):
     def result(self, index: int) -> StateResult: ...
     def all_results(self) -> GraphResults: ...
     def results_at(self, numbers: Array) -> GraphResults:
-        """The numbers are in rising order, here and in `rows_at`."""
+        """The numbers are distinct, here and in `rows_at`."""
 
     @property
     def layout(self) -> "Layout | None":

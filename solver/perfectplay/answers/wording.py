@@ -57,8 +57,14 @@ def player_names(view: View, first: int = 1) -> list[str]:
 def size_text(oracle: Oracle) -> str:
     """As in "5,478 states, exact"."""
     has_a_bracket = not oracle.exact and oracle.is_simultaneous and oracle.may_be_endless()
-    count = plural(len(oracle.listed_states), oracle.unit)
-    return f"{count}, {exactness_text(oracle.exact, oracle.float_error, has_a_bracket)}"
+    return f"{count_text(oracle)}, {exactness_text(oracle.exact, oracle.float_error, has_a_bracket)}"
+
+
+def count_text(oracle: Oracle) -> str:
+    """Return the number of states in words; or that of the whole store, if the reachable ones are slow to count."""
+    if (count := oracle.quick_count()) is None:
+        return f"part of a store of {plural(len(oracle.states), oracle.unit)}"
+    return plural(count, oracle.unit)
 
 
 def mix_text(mix: Iterable[tuple[str, Number]], text_of: Callable[[Number], str] = short_text) -> str:

@@ -105,7 +105,7 @@ class GraphResults:
         return StateResult(tuple(value), int(arrays.length[index]), moves, marks, error, unbounded)
 
     def of_states(self, numbers: Array) -> "GraphResults":
-        """Of some states in rising order, which are numbered anew from 0."""
+        """Of some states, which are numbered anew from 0."""
         arrays = ResultArrays(*(array.take(numbers, axis=0) if len(array) else array for array in self.arrays))
         mixing = np.flatnonzero(np.isin(numbers, list(self.mixed))).tolist()
         diverging = np.flatnonzero(arrays.marks & UNBOUNDED).tolist()

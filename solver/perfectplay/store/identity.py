@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from perfectplay.errors import StoreError
 from perfectplay.formatting import Json, json_value
@@ -24,7 +25,7 @@ from perfectplay.rules.numbers import to_text
 from perfectplay.rules.views.base import View
 from perfectplay.store.codec import dumps, to_json
 from perfectplay.store.digests import attributes_of, is_from_library
-from perfectplay.store.records import Fingerprint, Manifest
+from perfectplay.store.records import EDITION, Fingerprint, Manifest
 
 _NOT_CONTENTS = re.compile(r"^_|cache|memo", re.IGNORECASE)  # Of an object's attributes.
 
@@ -37,14 +38,14 @@ def require_storable(view: View) -> None:
         )
 
 
-def blank_manifest(view: View, starts: list[State], provenance: str | None) -> Manifest:
-    """Of a store for this game that holds nothing yet."""
-    game = view.game
+def blank_manifest(view: View, starts: list[State], provenance: str | None, vouches: bool = True) -> Manifest:
+    """Return the manifest of an empty store. Unless it `vouches` for the results, opening will verify them."""
+    game, fingerprint = view.game, fingerprint_of(view.game, provenance)
     return Manifest(
         game=type(game).__name__,
         parameters={name: json_value(value) for name, value in values_of(game).items()},
         discount=to_text(view.discount),
-        fingerprint=fingerprint_of(game, provenance),
+        fingerprint=fingerprint if vouches else evolve(fingerprint, edition=0),
         starts=list(map(to_json, starts)),
         has_origin=view.origin is not START,
     )
@@ -53,7 +54,7 @@ def blank_manifest(view: View, starts: list[State], provenance: str | None) -> M
 def fingerprint_of(game: AnyRules, provenance: str | None) -> Fingerprint:
     memos = _memos_of(type(game))
     hashes = {name: _hash_of(value) for name, value in values_of(game).items() if name not in memos}
-    return Fingerprint(hashes, provenance)
+    return Fingerprint(hashes, provenance, edition=EDITION)
 
 
 def _memos_of(cls: type) -> set[str]:

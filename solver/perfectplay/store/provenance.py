@@ -1,6 +1,6 @@
 """A hash of all the source files and data that a game's rules can depend on, or None if that is not certain.
 
-It never refuses a store. It only tells whether one that is too large to check whole needs a warning. So whatever
+It never refuses a store. It only tells whether one must be verified before it answers. So whatever
 might read a file, the environment or a clock, or cannot be taken apart, makes it uncertain.
 """
 
@@ -12,9 +12,10 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import attrs
@@ -24,9 +25,6 @@ from perfectplay.rules.base import AnyRules, Rules
 from perfectplay.rules.records import field_names
 from perfectplay.rules.views import KINDS
 from perfectplay.store.digests import Digester, OpaqueError, cached_properties, hashed, is_from_library, is_library
-
-if TYPE_CHECKING:
-    from perfectplay.store.records import Manifest
 
 Cache: TypeAlias = "functools._lru_cache_wrapper[object]"
 
@@ -53,7 +51,20 @@ class Origin(NamedTuple):
 
     provenance: str | None  # Of the rules that all its results are known to follow from.
     place: Path | None = None  # Its store.
-    unverified_manifest: "Manifest | None" = None  # That store's, if it was opened with a warning.
+
+
+def steps_for(states: int) -> float:
+    """Return the steps that a provenance is worth, where without one so many states must be verified."""
+    return max(STEPS_A_SECOND, states / 10)
+
+
+def clear_caches(game: AnyRules) -> None:
+    """Empty the `functools` caches that the rules reach, which may hold results from before their data was changed."""
+    survey = _Survey(STEPS_A_SECOND)
+    with suppress(Exception):
+        survey.of_all(game)
+    for cache in survey.caches:
+        cache.cache_clear()
 
 
 def provenance_of(game: AnyRules, most_steps: float = STEPS_A_SECOND) -> str | None:

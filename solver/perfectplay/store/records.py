@@ -10,6 +10,7 @@ from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.formatting import Json
 
 NO_CONSTANT_SUM = ("any", "other")  # For rewards that do not add up to 0. Any two different sums would do.
+EDITION = 1  # Raise it when a release reads the same rules differently, or mends a wrong result.
 _MOST_SUMS = 3  # It only matters whether there is more than one.
 _MOST_PAYOFFS = 200
 
@@ -101,6 +102,11 @@ class Fingerprint:
     parameters: dict[str, str] = Factory(dict)
     provenance: str | None = None  # Of the rules' source files and data; None if those were not certain.
     behaviour: str = ""  # Of no use now, but that only formats 1 and 2 have it.
+    edition: int = 0  # Of the engine that vouches for the results under that provenance. With 0, none does.
+
+    def vouches_for(self, provenance: str | None) -> bool:
+        """Return whether the results surely follow from the rules that have this provenance."""
+        return provenance is not None and provenance == self.provenance and self.edition == EDITION
 
     @property
     def is_of_earlier_format(self) -> bool:
@@ -127,6 +133,10 @@ class Manifest:
     summary: Summary | None = None
     iterated: list[Receipt] = Factory(list)  # By shard: how far sweeps have come, in the last layer that is unsolved.
     period: tuple[int, int] | None = None  # Of heaps: the period and the preperiod, if they are proved.
+    has_unreachable_states: bool = False  # Whether, by a change to the rules, its starts no longer reach them all.
+
+    def count_states(self) -> int:
+        return sum(shard.count for shard in self.shards())
 
     def shards(self) -> Iterator[Shard]:
         return (shard for layer in self.layers for shard in layer.shards)

@@ -18,6 +18,7 @@ from perfectplay.store.bundles import Bundle, write_bundle
 from perfectplay.store.identity import blank_manifest
 from perfectplay.store.layouts import layout_to_json
 from perfectplay.store.manifest import MANIFEST, commit, manifest_bytes, writing
+from perfectplay.store.provenance import Origin, provenance_of
 from perfectplay.store.records import Layer, Manifest, Receipt, Shard, Summary
 from perfectplay.store.storage import FolderStorage
 from perfectplay.store.table import ShardedStates
@@ -29,9 +30,11 @@ Put = Callable[[str, Bundle], Receipt]
 _KEYS, _RESULTS = "keys_all.bin", "results_all.bin"
 
 
-def save(oracle: Oracle, provenance: str | None, path: Path) -> None:
-    """Writes one zip file, or fills a folder."""
-    blank = blank_manifest(oracle.view, oracle.starts, provenance)
+def save(oracle: Oracle, origin: Origin | None, path: Path) -> None:
+    """Writes one zip file, or fills a folder. Without an origin, the rules may have changed since the solve."""
+    provenance = origin.provenance if origin else provenance_of(oracle.view.game)
+    blank = blank_manifest(oracle.view, oracle.all_starts, provenance, vouches=origin is not None)
+    blank.has_unreachable_states = oracle.reach is not None and oracle.reach.has_unreachable_states
     if path.is_dir():
         with writing(path):
             if (path / MANIFEST).exists():

@@ -37,6 +37,13 @@ class Columns(NamedTuple):
     signatures: Array | None
 
 
+def _in_order(numbers: Array) -> tuple[Array, Array | None]:
+    """Return distinct numbers in rising order, and the place of each there; or None, if they were in order."""
+    if (numbers[:-1] < numbers[1:]).all():
+        return numbers, None
+    return np.unique(numbers, return_inverse=True)
+
+
 class ShardedStates:
     """States are numbered through the layers, and through the shards of each."""
 
@@ -71,9 +78,11 @@ class ShardedStates:
     def shards_in(self, layer: int | None) -> range:
         return self._shards_in.get(layer, range(0))
 
-    def layer_ranges(self) -> list[range]:
-        """The numbers of each layer's states."""
-        return [range(self._first[each.start], self._first[each.stop]) for each in self._shards_in.values()]
+    def rows_at(self, numbers: Array) -> Array:
+        rising, places = _in_order(numbers)
+        lots = self.by_shard(rising)
+        rows = np.concatenate([self.keys_of(shard)["rows"].take(within, axis=0) for shard, within, _ in lots])
+        return rows if places is None else rows.take(places, axis=0)
 
     def rows(self) -> "StateRows | None":
         """All the states, in a hash table; None if they are not kept as rows."""
@@ -91,7 +100,7 @@ class ShardedStates:
         if self.layout and self.goes_by_layer:
             layers = self.manifest.layers[:: len(self.manifest.layers) // _LAYERS_COMPARED + 1]
             firsts = ((self.layout.state_of(shard.first), each.layer) for each in layers for shard in each.shards)
-            self.goes_by_layer = self.view.methods.has_layers and all(self.view.layer(s) == n for s, n in firsts)
+            self.goes_by_layer = all(self.view.layer(s) == n for s, n in firsts)
 
     def by_shard(self, numbers: Array) -> Iterator[tuple[int, Array, int]]:
         """For numbers in rising order: each shard that has some, their places there, and where they begin."""
@@ -187,18 +196,21 @@ class ShardedTable:
         return self.results_at(np.arange(len(self.states)))
 
     def results_at(self, numbers: Array) -> GraphResults:
-        return self.columns(numbers).results
+        rising, places = _in_order(numbers)
+        results = self.columns(rising).results
+        return results if places is None else results.of_states(places)
 
     def nim_values_at(self, numbers: Array) -> Array | None:
-        return self.columns(numbers).nim_values
+        rising, places = _in_order(numbers)
+        values = self.columns(rising).nim_values
+        return values if values is None or places is None else values.take(places)
 
     @property
     def layout(self) -> Layout | None:
         return self.states.layout
 
     def rows_at(self, numbers: Array) -> Array:
-        lots = self.states.by_shard(numbers)
-        return np.concatenate([self.states.keys_of(shard)["rows"].take(places, axis=0) for shard, places, _ in lots])
+        return self.states.rows_at(numbers)
 
     def columns(self, numbers: Array, boundary: Array | None = None) -> Columns:
         """Of these states and, after them, of the boundary's. Each lot is in rising order."""

@@ -48,7 +48,7 @@ class MoveRows(NamedTuple):
 
 
 class Batch:
-    """Some solved states, by their numbers in rising order. Each array is made when it is first read."""
+    """Some solved states, by their numbers. Each array is made when it is first read."""
 
     def __init__(self, oracle: Oracle, numbers: Array) -> None:
         self.oracle, self.numbers = oracle, numbers

@@ -28,11 +28,13 @@ class NoRemotenessWarning(UserWarning):
 
 
 def batches(oracle: Oracle, monitor: Monitor, fields_only: bool = False) -> Iterator[Batch]:
-    """In the order of `oracle.states`. There is at least one, though it may be empty."""
-    count, batch_of = len(oracle.states), _maker(oracle, monitor, fields_only)
+    """In the order in which states are listed. There is at least one, though it may be empty."""
+    selection, batch_of = oracle.selection(), _maker(oracle, monitor, fields_only)
+    count = len(oracle.states if selection is None else selection)
     for first in range(0, max(count, 1), BATCH_SIZE):
         monitor.tick(f"reading {oracle.unit}s", first, count)
-        yield batch_of(np.arange(first, min(first + BATCH_SIZE, count)))
+        end = min(first + BATCH_SIZE, count)
+        yield batch_of(np.arange(first, end) if selection is None else selection.numbers[first:end])
 
 
 def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterator[Batch]:
@@ -51,7 +53,7 @@ def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterat
 def _maker(oracle: Oracle, monitor: Monitor, fields_only: bool) -> Callable[[Array], Batch]:
     if isinstance(oracle, TableOracle) and oracle.is_perfect_play:
         return functools.partial(TableBatch, oracle, code=MachineCode(oracle))
-    if fields_only or not isinstance(oracle, PartsOracle) or not len(oracle.states):
+    if fields_only or not isinstance(oracle, PartsOracle) or not len(oracle.listed_states):
         return functools.partial(Batch, oracle)
     if unsplit := oracle.unsplit_parts(monitor):
         return functools.partial(_UnsplitBatch, oracle, unsplit=unsplit, code=MachineCode(unsplit.oracle))
@@ -80,7 +82,9 @@ class _UnsplitBatch(Batch):
 
     @functools.cached_property
     def _whole(self) -> Batch:
-        return TableBatch(self._unsplit.oracle, self.numbers, self._code)
+        selection = self.oracle.selection()
+        places = self.numbers if selection is None else selection.places_of(self.numbers)
+        return TableBatch(self._unsplit.oracle, places, self._code)
 
     @functools.cached_property
     def values(self) -> Values:

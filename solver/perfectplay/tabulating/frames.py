@@ -42,7 +42,7 @@ def frame_of(oracle: Oracle, by_move: bool, monitor: Monitor) -> "pd.DataFrame":
         lots.append(lot := _lot_of_moves(batch) if by_move else _lot_of_states(batch))
         if len(lots) == 1:
             cells = lot.size * (len(lot.fields) + len(lot.results))
-            require_memory(_BYTES_PER_CELL * cells * len(oracle.states) / max(len(batch), 1))
+            require_memory(_BYTES_PER_CELL * cells * len(oracle.selection() or oracle.states) / max(len(batch), 1))
     fields = joined_columns([lot.fields for lot in lots], [lot.size for lot in lots])
     kinds = named.result_columns(oracle)
     results = {name: _result_series(kinds.get(name), [lot.results[name] for lot in lots]) for name in lots[0].results}

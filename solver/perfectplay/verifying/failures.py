@@ -8,6 +8,8 @@ from perfectplay.errors import Error, RulesError, StoreError, UnknownStateError,
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 
+STAGE = "verifying"
+
 _LONGEST_SHOWN = 200
 
 

@@ -13,8 +13,7 @@ from perfectplay.memory import require_memory
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
-from perfectplay.verifying.failures import StaleError, shown
-from perfectplay.verifying.patience import STAGE
+from perfectplay.verifying.failures import STAGE, StaleError, shown
 
 INTERPRETED_BLOCK = 500
 _BYTES_PER_OBJECT = 300  # A guess, for a state and its entry in a dict.

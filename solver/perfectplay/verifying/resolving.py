@@ -32,12 +32,12 @@ from perfectplay.explore.exploration import assemble
 from perfectplay.graph import Graph, first_edges, offsets
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
+from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.table import Columns
 from perfectplay.verifying.failures import StaleError, StalePolicyError, wrong_nim_value
 from perfectplay.verifying.inspector import Inspector, vector_text
-from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import Piece
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ _MOST_TRIED_FOR_A_CAUSE = 200
 class Resolution:
     """Of one piece. `fresh` is None if it has no solution now."""
 
-    def __init__(self, inspector: Inspector, piece: Piece, stored: Columns, patience: Patience) -> None:
+    def __init__(self, inspector: Inspector, piece: Piece, stored: Columns, monitor: Monitor) -> None:
         self._inspector, self._oracle, self._view = inspector, inspector.oracle, inspector.oracle.view
-        self._piece, self._stored, self._patience = piece, stored, patience
+        self._piece, self._stored = piece, stored
         graph, self._count = assemble(self._view, piece.edges), len(piece.edges.mover)
         self.shows_chance = graph.has_chance
         self.graph = evolve(graph, has_chance=graph.has_chance or self._oracle.has_chance)
@@ -59,10 +59,8 @@ class Resolution:
             self.order = solving_order(first_edges(self.graph.edges), self.graph.edges.target)
         else:
             self.order = acyclic_order(np.arange(self._count, dtype=np.int32))
-        if self.order.has_cycles and self.graph.has_chance:
-            patience.give_up_on_large_cycle(int(self.order.size.max()))
         self._given = _wide_enough(stored.results, self.graph, piece.has_inner_moves)
-        self._effort = Effort(patience.monitor)
+        self._effort = Effort(monitor)
         self._failure: UnsolvableError | None = None
         self.fresh = self._solved()
 
@@ -70,7 +68,6 @@ class Resolution:
         """Raises StaleError. Gives whether the values are the very ones that a fresh solve finds."""
         differs, is_mistimed = self._differing_values(), self._differing_lengths()
         if differs.any() or is_mistimed.any():
-            self._patience.lift_limit()
             if differs.any() and self._oracle.uniqueness.unique:
                 raise self._other_value(self.order.states[differs[self.order.states]])
             is_mistimed |= self._leading_to(is_mistimed)

@@ -22,8 +22,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.store.records import Layer
 from perfectplay.store.table import ShardedStates
-from perfectplay.verifying.failures import StaleError
-from perfectplay.verifying.patience import STAGE
+from perfectplay.verifying.failures import STAGE, StaleError
 from perfectplay.verifying.pieces import INTERPRETED_BLOCK, Piece, interpreted, not_stored, owner_of, whole_of
 
 
@@ -60,6 +59,20 @@ class Rebuilder:
             boundary = self._linked(block, states, layer, keys, first)
             yield Piece(block.edges, first, boundary, layer.has_inner_moves, self.has_unordered_moves)
             keys, first = keys[count:], first + count
+
+    def closed_edges(self, states: ShardedStates, layer: Layer, shard: int) -> Iterator[Edges]:
+        """Yield a shard's edges a block at a time, once it is seen that they lead only to stored states."""
+        keys, self._done, self._total = states.keys_of(shard)["rows"], states.first_of(shard), len(states)
+        for block in self._blocks(keys):
+            self._linked(block, states, layer, keys, first=states.first_of(states.shards_in(layer.layer)[0]))
+            yield block.edges
+            keys = keys[len(block.edges.mover) :]
+
+    def successors(self, states: ShardedStates, keys: Array) -> Iterator[Array]:
+        """Yield the numbers of the states that these lead to, in lots that are each in rising order."""
+        for block in self._blocks(keys):
+            for number, branches in by_layer(block):
+                yield _numbers_in_layer(states, number, sorting.distinct(block.successors[branches].copy()))
 
     def _linked(self, block: Block, states: ShardedStates, layer: Layer, keys: Array, first: int) -> Array:
         """Fills in the block's targets, and gives its boundary. `keys` begin with its own, numbered from `first`."""

@@ -1,44 +1,47 @@
 """How much is checked when a store is opened, resumed or replaced, and on request."""
 
-import warnings
-from contextlib import suppress
+import copy
+import time
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
-from perfectplay.errors import StoreError
+from perfectplay.errors import LimitError, StoreError, brief
 from perfectplay.progress import Monitor
-from perfectplay.rules.base import AnyRules
+from perfectplay.rules.adjusted import START
+from perfectplay.rules.base import State
 from perfectplay.rules.views import view_of
 from perfectplay.store.identity import fingerprint_of
-from perfectplay.store.manifest import note_verified
+from perfectplay.store.manifest import commit
+from perfectplay.store.notes import Note
 from perfectplay.store.opening import OpenStore
-from perfectplay.store.provenance import Origin, provenance_of
+from perfectplay.store.provenance import Origin, clear_caches, provenance_of, steps_for
+from perfectplay.store.records import Fingerprint, Manifest
+from perfectplay.store.table import ShardedStates
 from perfectplay.sums.heaps import HeapOracle
 from perfectplay.sums.parts import SumOracle
-from perfectplay.verifying.failures import refusing
-from perfectplay.verifying.patience import Patience, TooSlowError
+from perfectplay.verifying.failures import STAGE, refusing
+from perfectplay.verifying.reach import StoreReach
 from perfectplay.verifying.sums import HeapsCheck, PartsCheck
-from perfectplay.verifying.tables import MendedTable, Occasion, TableCheck
+from perfectplay.verifying.tables import MendedTable, TableCheck
 
-# How long opening goes on trying to check every state. It tries harder where the alternative is a warning.
-_SECONDS_IF_SAME, _SECONDS_IF_CHANGED = 1.5, 4.0
+_WORTH_A_NOTE = 1.0  # Seconds. A store that is verified sooner is verified whenever it is opened.
 
 
 class UnverifiedWarning(UserWarning):
-    """The rules may have changed since a large store was made, and only a sample of it was checked."""
+    """It is never issued. Only the `verify` command still names it."""
 
 
 class _Check(Protocol):
-    """Each method raises StaleError. The first comes before either of the others.
+    """The checks raise StaleError, and run in the order given here.
 
     Besides, they bring up to date what the oracle says of the whole game, such as `unique` or a period.
     """
 
     def check_a_few(self) -> None: ...
-    def check_sample(self) -> None: ...
-    def check_all(self, patience: Patience) -> None: ...
+    def check_all(self, monitor: Monitor) -> None: ...
+    def has_unreachable_states(self, monitor: Monitor) -> bool: ...
 
 
 class Opened(NamedTuple):
@@ -46,55 +49,76 @@ class Opened(NamedTuple):
     origin: Origin
 
 
-def opened(store: OpenStore, settings: Settings) -> Opened:
-    """A finished store, checked in full if that is quick, and else by a sample."""
-    ours, theirs = provenance_of(store.view.game), store.manifest.fingerprint.provenance
-    is_same, is_old = _are_same(ours, theirs), store.manifest.fingerprint.is_of_earlier_format
+def opened(store: OpenStore, settings: Settings, *, always_verify: bool = False) -> Opened:
+    """Open a finished store. Every state is verified, unless the rules are surely those that it follows from."""
+    manifest, game, monitor = store.manifest, store.view.game, settings.monitor
+    ours = provenance_of(game, steps_for(manifest.count_states()))
+    note = Note(store.storage.path, manifest, fingerprint_of(game, ours))
+    is_known = manifest.fingerprint.vouches_for(ours) or note.recall()
     with refusing(str(store.path)):
+        if not is_known:
+            clear_caches(game)
         oracle = store.oracle(settings)
-        check = _check_for(oracle, Occasion.OPENING_UNCHANGED if is_same else Occasion.OPENING, is_same or is_old)
+        check = _check_for(oracle, mends=not always_verify, excuses_ties=_excuses_ties(manifest.fingerprint, ours))
         with store.storage.glancing():
             check.check_a_few()
-        with suppress(TooSlowError, MemoryError):
-            check.check_all(Patience(settings.monitor, _SECONDS_IF_SAME if is_same else _SECONDS_IF_CHANGED))
-            return Opened(oracle, Origin(theirs if _is_mended(oracle) else ours, store.storage.path))
-        with store.storage.glancing():
-            check.check_sample()
-    return Opened(oracle, Origin(theirs, store.storage.path, None if is_same else store.manifest))
-
-
-def warn_of_doubt(path: Path, stacklevel: int) -> None:
-    warnings.warn(
-        f"the rules may have changed since {path} was made, and it is too large to check whole on opening. A sample "
-        "agrees with them; to check every state, call verify() on the solution, or run `perfectplay verify`",
-        UnverifiedWarning,
-        stacklevel=stacklevel + 1,
-    )
+        began = time.monotonic()
+        if always_verify or not is_known:
+            _check_all(check, oracle, monitor)
+        if not is_known:
+            manifest.has_unreachable_states = check.has_unreachable_states(monitor)
+    if _is_mended(oracle):
+        ours = None
+    elif not is_known and time.monotonic() - began >= _WORTH_A_NOTE:
+        note.write()
+    if manifest.has_unreachable_states:
+        oracle.reach = StoreReach(oracle.starts, has_unreachable_states=True)
+    return Opened(oracle, Origin(ours, store.storage.path))
 
 
 def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
-    """Checks every result, however long that takes. Gives the same results, for the rules as they are now."""
-    game, (theirs, place, unverified) = oracle.view.game, origin or Origin(None)
-    ours = provenance_of(game)
+    """Check every result, however long that takes. Return the same results, for the rules as they are now."""
+    game, (theirs, place), reach = oracle.view.game, origin or Origin(None), oracle.reach
+    ours = provenance_of(game, steps_for(len(oracle.states)))
+    is_same, states = ours is not None and ours == theirs, oracle.states
+    is_old = isinstance(states, ShardedStates) and states.manifest.fingerprint.is_of_earlier_format
+    has_unreachable_states = reach is not None and reach.has_unreachable_states
     with refusing(str(place or "the solution")):
-        oracle = oracle.for_view(view_of(oracle.view.game_as_given))
-        is_old = unverified is not None and unverified.fingerprint.is_of_earlier_format
-        check = _check_for(oracle, Occasion.REQUEST, excuses_ties=is_old or _are_same(ours, theirs))
+        if not is_same:
+            clear_caches(game)
+        whole = copy.copy(oracle)
+        whole.starts = oracle.all_starts
+        whole = whole.for_view(view_of(oracle.view.game_as_given))
+        check = _check_for(whole, mends=False, excuses_ties=is_same or is_old)
         check.check_a_few()
-        check.check_all(Patience(monitor))
-    if unverified and place and ours:
-        unverified.fingerprint = fingerprint_of(game, ours)
-        note_verified(place, unverified)
-    return Opened(oracle, Origin(theirs if _is_mended(oracle) else ours, place))
+        _check_all(check, whole, monitor)
+        if not is_same:
+            has_unreachable_states = check.has_unreachable_states(monitor)
+    if reach or has_unreachable_states:
+        whole.starts, whole.reach = whole.starts[: len(oracle.starts)], StoreReach(whole.starts, has_unreachable_states)
+    return Opened(whole, Origin(None if _is_mended(whole) else ours, place))
 
 
-def require_replaceable(game: AnyRules, path: Path) -> None:
-    """Only a saved solution of the same game may be overwritten."""
-    if path.is_file() and path.stat().st_size:
-        try:
-            opened(OpenStore(view_of(game), path), checked_settings(True, Monitor()))
-        except StoreError as error:
-            raise StoreError(f"{error}; it was not overwritten") from None
+def require_replaceable(oracle: Oracle, path: Path) -> None:
+    """Raise StoreError unless this solution holds all that the file does, for the same game, and as exactly."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        store = OpenStore(view_of(oracle.view.game_as_given), path)
+        for start in store.starts:
+            if not oracle.holds(start):
+                raise _not_covered(store, start)
+        if store.manifest.exact and not oracle.exact:
+            raise StoreError(f"{path} holds exact values, and this solution has floats")
+        opened(store, checked_settings(True, Monitor()))
+    except StoreError as error:
+        raise StoreError(f"{error}; it was not overwritten, so give another name, or delete it first") from None
+
+
+def _not_covered(store: OpenStore, start: State) -> StoreError:
+    is_whole = store.view.origin is START and start is store.starts[0]
+    held = "the game from its start" if is_whole else f"the state {brief(start)}"
+    return StoreError(f"{store.path} holds {held}, which this solution does not")
 
 
 def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> None:
@@ -103,21 +127,44 @@ def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> No
     Its manifest then becomes that of these rules, to be written at the next commit.
     """
     manifest, view = store.manifest, view_of(store.view.game_as_given)
-    is_same = _are_same(provenance, manifest.fingerprint.provenance)
+    is_same = manifest.fingerprint.vouches_for(provenance)
     if not is_same:
         manifest.iterated = []
+        clear_caches(view.game)
     if not is_same and not view.methods.has_layers:  # It is all one layer, which is no quicker to check than to solve.
         manifest.layers, manifest.runs, manifest.shape, manifest.summary = [], [], None, None
     elif not is_same and (manifest.layers or manifest.runs):
         from perfectplay.verifying.layers import check_unfinished
 
         with refusing(str(store.path)):
-            check_unfinished(store.states(view), store.starts, Patience(monitor))
+            check_unfinished(store.states(view), store.starts, _excuses_ties(manifest.fingerprint, provenance), monitor)
+        manifest.has_unreachable_states = True  # As far as is known until it is finished.
     manifest.fingerprint = fingerprint_of(view.game, provenance)
 
 
-def _are_same(ours: str | None, theirs: str | None) -> bool:
-    return ours is not None and ours == theirs
+def settle_reach(oracle: Oracle, manifest: Manifest, folder: Path, monitor: Monitor) -> None:
+    """Record whether a store that was resumed under other rules has kept states that they cannot reach."""
+    manifest.has_unreachable_states = _check_for(oracle, False, False).has_unreachable_states(monitor)
+    commit(folder, manifest)
+    if manifest.has_unreachable_states:
+        oracle.reach = StoreReach(oracle.starts, has_unreachable_states=True)
+
+
+def _check_all(check: _Check, oracle: Oracle, monitor: Monitor) -> None:
+    """Whatever work it takes is reported as one stage."""
+    count = len(oracle.states)
+    monitor.tick(STAGE, 0, count)
+    try:
+        check.check_all(Monitor(lambda _, done, total: monitor.tick(STAGE, done, total)))
+    except MemoryError:
+        raise LimitError(
+            f"to verify all {count:,} stored states against the rules takes more memory than is free, about as much "
+            "as solving them did; free some, or use the very source files and data that they were solved with"
+        ) from None
+
+
+def _excuses_ties(stored: Fingerprint, ours: str | None) -> bool:
+    return stored.is_of_earlier_format or (ours is not None and ours == stored.provenance)
 
 
 def _is_mended(oracle: Oracle) -> bool:
@@ -125,10 +172,10 @@ def _is_mended(oracle: Oracle) -> bool:
     return isinstance(oracle, TableOracle) and isinstance(oracle.table, MendedTable)
 
 
-def _check_for(oracle: Oracle, occasion: Occasion, excuses_ties: bool) -> _Check:
+def _check_for(oracle: Oracle, mends: bool, excuses_ties: bool) -> _Check:
     if isinstance(oracle, HeapOracle):
         return HeapsCheck(oracle)
     if isinstance(oracle, SumOracle):
         return PartsCheck(oracle)
     assert isinstance(oracle, TableOracle)
-    return TableCheck(oracle, occasion, excuses_ties)
+    return TableCheck(oracle, mends, excuses_ties)

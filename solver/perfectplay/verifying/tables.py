@@ -1,32 +1,30 @@
 """Checks a game that was solved state by state."""
 
-from enum import Enum
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.signatures import chosen_signatures
 from perfectplay.answers.table import GraphTable, ResultTable
+from perfectplay.graph import Edges
+from perfectplay.jit import Array
+from perfectplay.progress import Monitor
 from perfectplay.store.table import Columns, ShardedStates, ShardedTable
 from perfectplay.verifying.failures import StaleError, StalePolicyError, missing_start
 from perfectplay.verifying.findings import Findings, amend, findings_of
 from perfectplay.verifying.inspector import Inspector
-from perfectplay.verifying.patience import Patience
 from perfectplay.verifying.pieces import Piece
-from perfectplay.verifying.rebuilding import QUICK_WORK, compiled_job, whole
+from perfectplay.verifying.reach import breadth_first, by_layers
+from perfectplay.verifying.rebuilding import compiled_job, is_worth_layers, whole
 from perfectplay.verifying.resolving import Resolution
-from perfectplay.verifying.sampling import evenly, from_every
+from perfectplay.verifying.sampling import evenly
 
 if TYPE_CHECKING:
+    from perfectplay.compiler.kinds.layout import Layout
     from perfectplay.explore.compiled import StateRows
     from perfectplay.layers.job import Job
 
 FIRST_SAMPLE = 40
-LEAST_MEAN_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
-_LARGEST_INTERPRETED_WHOLE = 1_000_000
-
-
-class Occasion(Enum):
-    OPENING_UNCHANGED, OPENING, REQUEST = range(3)
 
 
 class MendedTable(GraphTable):
@@ -37,12 +35,20 @@ class MendedTable(GraphTable):
     def rows(self) -> "StateRows | None":
         return self.states.rows()
 
+    @property
+    def layout(self) -> "Layout | None":
+        return self.states.layout
+
+    def rows_at(self, numbers: Array) -> Array:
+        return self.states.rows_at(numbers)
+
 
 class TableCheck:
-    """On opening, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
+    """If it `mends`, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
 
-    def __init__(self, oracle: TableOracle, occasion: Occasion, excuses_ties: bool) -> None:
-        self._occasion = occasion
+    def __init__(self, oracle: TableOracle, mends: bool, excuses_ties: bool) -> None:
+        self._mends, self._is_rewritten = mends, not excuses_ties
+        self._edges: Edges | None = None  # Of the whole graph, if that was rebuilt.
         self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
         self._inspector = Inspector(oracle, excuses_ties)
 
@@ -54,51 +60,51 @@ class TableCheck:
         for number in evenly(len(self._table.states), FIRST_SAMPLE):
             self._inspector.check(number)
 
-    def check_sample(self) -> None:
-        states = self._table.states
-        for number in from_every(states.layer_ranges() if isinstance(states, ShardedStates) else [range(len(states))]):
-            self._inspector.check(number)
-
-    def check_all(self, patience: Patience) -> None:
+    def check_all(self, monitor: Monitor) -> None:
         table = self._table
-        job = compiled_job(self._view, table.states, patience)
-        if isinstance(table, ShardedTable) and _is_worth_layers(table.states, is_compiled=job is not None):
-            from perfectplay.verifying.layers import check_layers
-
-            findings: Findings | None = check_layers(table.states, self._inspector, job, patience).findings
-        else:
-            findings = self._check_whole(job, patience)
+        findings = self._findings(monitor)
         if findings and table.has_chance and not findings.has_chance and self._view.players == 2:
             raise StaleError("the game had chance, and has none now, so its outcomes and remoteness are not stored")
         if findings and isinstance(table, ShardedTable):
-            amend(table.summary, findings, self._view.players)
+            amend(table.summary, findings, self._view.players, self._is_rewritten)
 
-    def _check_whole(self, job: "Job | None", patience: Patience) -> Findings | None:
+    def has_unreachable_states(self, monitor: Monitor) -> bool:
+        states, view, starts = self._table.states, self._view, self._oracle.starts
+        if self._edges is not None:
+            return len(breadth_first(self._edges, states, view, starts)) < len(states)
+        assert isinstance(states, ShardedStates)
+        return sum(map(len, by_layers(states, view, starts, compiled_job(view, states), monitor))) < len(states)
+
+    def _findings(self, monitor: Monitor) -> Findings | None:
+        table, job = self._table, compiled_job(self._view, self._table.states)
+        if isinstance(table, ShardedTable) and is_worth_layers(table.states, is_compiled=job is not None):
+            from perfectplay.verifying.layers import check_layers
+
+            with suppress(*[StalePolicyError] * self._mends):  # Mending takes the whole graph.
+                return check_layers(table.states, self._inspector, job, monitor).findings
+            job = compiled_job(self._view, table.states)
+        return self._check_whole(job, monitor)
+
+    def _check_whole(self, job: "Job | None", monitor: Monitor) -> Findings | None:
         table = self._table
-        view, piece = whole(self._view, table.states, job, patience)
-        resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), patience)
+        view, piece = whole(self._view, table.states, job, monitor)
+        self._edges = piece.edges
+        resolution = Resolution(self._inspector.with_view(view), piece, _columns_of(table, piece), monitor)
         try:
-            if self._occasion is not Occasion.OPENING_UNCHANGED:
-                findings = findings_of(resolution, 0, ())
-                if type(table) is GraphTable and findings.is_as_solved:  # It works out the rest from its own graph.
-                    self._oracle.table = _fresh_table(GraphTable, resolution, table)
-                return findings
-            resolution.check()  # To search for other equilibria again would be slow, and show nothing new.
+            findings = findings_of(resolution, 0, ())
         except StalePolicyError:
-            if self._occasion is Occasion.REQUEST or not resolution.fresh:
+            if not self._mends or not resolution.fresh:
                 raise
             self._oracle.table = _fresh_table(MendedTable, resolution, table)
-        return None
+            return None
+        if type(table) is GraphTable and findings.is_as_solved:  # It works out the rest from its own graph.
+            self._oracle.table = _fresh_table(GraphTable, resolution, table)
+        return findings
 
 
 def _fresh_table(kind: type[GraphTable], resolution: Resolution, old: ResultTable) -> GraphTable:
     assert resolution.fresh
     return kind(resolution.graph, old.states, resolution.order, resolution.fresh, keeps_order=False)
-
-
-def _is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
-    is_wide = len(states) >= LEAST_MEAN_LAYER * len(states.manifest.layers) or len(states) > QUICK_WORK
-    return states.goes_by_layer and is_wide and (is_compiled or len(states) > _LARGEST_INTERPRETED_WHOLE)
 
 
 def _columns_of(table: ResultTable, whole_game: Piece) -> Columns:
