@@ -218,7 +218,7 @@ def test_what_is_too_large_to_list():
     huge = Form("*1000000000")
     assert huge + Form("^*") == Form("^*1000000001") > 0
     with pytest.raises(pp.LimitError, match="nimber"):
-        huge + Form("+-1")
+        huge + Form("{1|*}")
     shared = sum(Form(f"+-{heat}") for heat in range(1, 21))
     assert repr(shared).endswith("...')") and shared.temperature == 20
     with pytest.MonkeyPatch.context() as patch, pytest.raises(pp.LimitError, match="more than 1,000 characters"):

@@ -1,5 +1,6 @@
 """Sums of heaps, answered from the nim-values of single heaps."""
 
+import heapq
 import math
 from collections.abc import Iterable, Iterator
 from typing import Self, cast
@@ -27,7 +28,7 @@ from perfectplay.rules.heaps import (
 from perfectplay.rules.numbers import Number
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import Option, View
-from perfectplay.rules.views.heaps import HeapView
+from perfectplay.rules.views.heaps import MOST_COUNTED, HeapView
 from perfectplay.sums.nim_sequence import MOST_HEAPS, NimSequence
 from perfectplay.sums.parts import SumOracle, solve_by_parts
 from perfectplay.sums.unsplit import UnsplitParts
@@ -203,12 +204,33 @@ def largest_heap(states: Iterable[State]) -> int:
     return max(max(cast("Heaps", state), default=0) for state in states)
 
 
+def _is_dense(view: HeapView, heap: int) -> bool:
+    """Return whether play from a huge heap seems to reach too many others, to judge by the largest that it reaches."""
+    if view.count_options(heap) == MOST_COUNTED:
+        return True
+    seen, waiting, listed = {heap}, [-heap], 0
+    while waiting and listed < 2 * _SPARSE_PARTS:
+        options = view.heap_options(-heapq.heappop(waiting))
+        listed += len(options)
+        parts = {part for option in options for part in option if part} - seen
+        seen |= parts
+        for part in parts:
+            heapq.heappush(waiting, -part)
+    # Every heap above the next in line has been seen, and the rest are taken to lie as close together.
+    return bool(waiting) and (len(seen) - len(waiting)) * heap > MOST_HEAPS * (heap + waiting[0])
+
+
 def solve_heaps(view: HeapView, starts: list[State], settings: Settings) -> Oracle | None:
     """None if the game must be solved by whole states."""
     game, largest = view.heap_game, largest_heap(starts)
     if game.misere and not game.take_any:
-        if largest > MOST_HEAPS and is_declared(game):
-            raise LimitError(f"under misere play every state must be solved, and a heap of {largest:,} has too many")
+        if largest > MOST_HEAPS and (
+            is_declared(game) or (not settings.limits.max_states and _is_dense(view, largest))
+        ):
+            raise LimitError(
+                f"under misere play every state must be solved, and a heap of {largest:,} has too many; start from a "
+                "smaller one"
+            )
         return None
     sequence = NimSequence(view, settings.backend, settings.monitor)
     try:

@@ -84,7 +84,8 @@ class NimSequence:
         if self.view.heap_game.take_any:
             return
         if most_heaps is not None:
-            self.search(min(heap, most_heaps), math.inf)
+            if self.declared or heap <= most_heaps:  # Only a period could reach further.
+                self.search(min(heap, most_heaps), math.inf)
             why = f"that is more than max_states={most_heaps:,}"
         else:
             self.search(min(heap, _MOST_SEARCHED if self.declared else 0), _PROMPT)

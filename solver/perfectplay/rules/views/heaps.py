@@ -1,9 +1,12 @@
 """The view of a `HeapGame`."""
 
+import math
+import time
+from collections.abc import Iterator
 from itertools import islice
 from typing import cast
 
-from perfectplay.errors import ParameterError, RulesError, brief
+from perfectplay.errors import LimitError, ParameterError, RulesError, brief
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import ImpartialGame, Move, State
 from perfectplay.rules.calls import MOST_MOVES, BreachError
@@ -13,12 +16,17 @@ from perfectplay.rules.views.impartial import ImpartialView
 
 MOST_COUNTED = 10**6
 
+_SMALL_HEAP = 16
+_SLOW_CALL, _LONGEST_CALL = 0.1, 5.0  # Seconds of processor time.
+
 
 class HeapView(ImpartialView):
     def __init__(self, game: HeapGame, exact: Exactness = False) -> None:
         _check_rule(game)
         super().__init__(cast("ImpartialGame[State, Move]", game), exact)
         self.heap_game = game
+        # Up to this heap, `options` may be called without a forecast. A declared rule's options are lazy.
+        self._largest_safe = math.inf if is_declared(game) else _SMALL_HEAP
 
     def start(self) -> Heaps:
         if self.origin is not START:
@@ -33,7 +41,8 @@ class HeapView(ImpartialView):
 
     def moves(self, state: State) -> tuple[Move, ...]:
         # Counting takes no memory, and a move is much larger than an option.
-        if (largest := max(cast("Heaps", state), default=0)) > MOST_MOVES and self._has_too_many_options(largest):
+        largest = max(cast("Heaps", state), default=0)
+        if self._forecast(largest) > MOST_MOVES or (largest > MOST_MOVES and self._has_too_many_options(largest)):
             raise self.calls.too_many("moves", (state,))
         try:
             return super().moves(state)
@@ -55,10 +64,52 @@ class HeapView(ImpartialView):
         return cast("tuple[Heaps, ...]", options)
 
     def count_options(self, heap: int, most: int = MOST_COUNTED) -> int:
+        """Return the number of a heap's options, or `most` if there are more, or if smaller heaps foretell that."""
+        return most if self._forecast(heap) >= most else self._count(heap, most)
+
+    def _count(self, heap: int, most: int) -> int:
         return self.calls.call("options", heap, then=lambda options: sum(1 for _ in islice(options, most)))
+
+    def _forecast(self, heap: int) -> float:
+        """Estimate a heap's options from those of smaller heaps, if they have very many. Otherwise return 0.
+
+        A call that builds a list cannot be stopped part way, so a large heap is approached by steps.
+        """
+        if heap <= self._largest_safe:
+            return 0
+        before, count_before = 1, 1
+        for trial in _steps_towards(int(heap)):
+            count, seconds = self._timed_count(trial)
+            orders = math.log(heap) - math.log(trial)
+            if count >= MOST_COUNTED:
+                power = max(1, math.log(count / count_before) / math.log(trial / before))
+                return count * math.exp(min(power * orders, 100))
+            # A second call leaves out what is done only once, such as an import.
+            if seconds > _SLOW_CALL and self._timed_count(trial)[1] > max(
+                _SLOW_CALL, _LONGEST_CALL / math.exp(min(orders, 100))
+            ):
+                raise LimitError(
+                    f"{type(self.game).__name__}.options({brief(heap)}) would take too long, to judge by a heap of "
+                    f"{brief(trial)}; start from a smaller heap, or declare an octal_code or a subtraction_set"
+                )
+            before, count_before = trial, max(count, 1)
+        self._largest_safe = heap + heap // 4
+        return 0
+
+    def _timed_count(self, heap: int) -> tuple[int, float]:
+        began = time.thread_time()
+        return self._count(heap, MOST_MOVES + 1), time.thread_time() - began
 
     def _has_too_many_options(self, heap: int) -> bool:
         return self.heap_game.take_any or self.count_options(heap, MOST_MOVES + 1) > MOST_MOVES
+
+
+def _steps_towards(heap: int) -> Iterator[int]:
+    """Yield rising heaps below this one. The first steps are short, in case the options grow exponentially."""
+    trial = _SMALL_HEAP
+    while trial < heap:
+        yield trial
+        trial += trial // 8 if trial < 128 else trial
 
 
 def _check_rule(game: HeapGame) -> None:

@@ -15,10 +15,16 @@ from perfectplay.sums.forms.dyadics import left_option, normalised
 Options: TypeAlias = tuple["Canonical", ...]
 
 MOST_STAR_OPTIONS = 100_000
+_LARGE_STAR = 16
 
 _serials = itertools.count()
 _interned: "WeakValueDictionary[Hashable, Canonical]" = WeakValueDictionary()
 _interning = threading.Lock()
+
+
+def require_listable(star: int, most: int = MOST_STAR_OPTIONS) -> None:
+    if star > most:
+        raise LimitError(f"this needs the options of a nimber above *{most}, which are too many")
 
 
 class NumberUpStar(NamedTuple):
@@ -47,8 +53,7 @@ class NumberUpStar(NamedTuple):
             return [NumberUpStar(number), *([NumberUpStar(number, 0, 1)] if (ups, star) == (1, 1) else [])]
         if ups < 0:
             return [NumberUpStar(number, ups + 1, star ^ 1)]
-        if star > MOST_STAR_OPTIONS:
-            raise LimitError(f"this needs the options of a nimber above *{MOST_STAR_OPTIONS}, which are too many")
+        require_listable(star)
         if star:
             return [NumberUpStar(number, 0, smaller) for smaller in range(star)]
         return [] if (option := left_option(number)) is None else [NumberUpStar(option)]
@@ -65,6 +70,7 @@ class Canonical:
 
     number_up_star: NumberUpStar | None = None
     is_number = False
+    large_star = 0  # The nimber, if this is a number plus a large one.
     depth = 0  # The most moves until a number-up-star.
     digest = 0  # A hash of the value, which is alike in every process. A number has its usual one.
 
@@ -96,6 +102,8 @@ def of_number_up_star(value: NumberUpStar) -> Canonical:
     number = normalised(value.number)
     form = Canonical(number, number)
     form.number_up_star, form.is_number = value._replace(number=number), not (value.ups or value.star)
+    if value.star >= _LARGE_STAR and not value.ups:
+        form.large_star = value.star
     form.digest = hash(number if form.is_number else value)
     return _intern(value, form)
 

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from typing import Literal
 
 from perfectplay.progress import pulse
-from perfectplay.sums.forms.canonical import ZERO, Canonical
+from perfectplay.rules.numbers import Exact
+from perfectplay.sums.forms.canonical import ZERO, Canonical, NumberUpStar, of_number_up_star, require_listable
 from perfectplay.sums.forms.recursion import MOST_REMEMBERED
 
 OutcomeClass = Literal["left", "right", "first", "second"]
 
 _SERIAL_BITS = 48
 _known: dict[int, bool] = {}  # By the two serials.
+# By a form's serial, a number and a player: how many of that number's nimbers, from *0 up, are no refutation.
+_passed: dict[tuple[int, Exact, int], int] = {}
 
 
 def is_at_most(low: Canonical, high: Canonical) -> bool:
@@ -19,6 +22,7 @@ def is_at_most(low: Canonical, high: Canonical) -> bool:
         return holds
     if len(_known) > 4 * MOST_REMEMBERED:
         _known.clear()
+        _passed.clear()
     claims = [_claim(low, high)]  # Each but the first would refute the one before it.
     is_refuted = False  # Of the last claim.
     while claims:
@@ -55,11 +59,24 @@ def _at_a_glance(low: Canonical, high: Canonical) -> bool | None:
 def _refutations(low: Canonical, high: Canonical) -> Iterator[tuple[Canonical, Canonical]]:
     """By the number avoidance theorem, the options of a number need not be tried."""
     if not low.is_number:
-        for option in low.left:
+        for option in _untried(low, high, 0) if low.large_star else low.left:
             yield high, option
     if not high.is_number:
-        for option in high.right:
+        for option in _untried(high, low, 1) if high.large_star else high.right:
             yield option, low
+
+
+def _untried(nimber: Canonical, other: Canonical, player: int) -> Iterator[Canonical]:
+    """Yield the options of a number plus a large nimber, until one refutes a claim about the other form.
+
+    Each nimber has all the options of the smaller ones, so those that failed before are skipped. That makes a
+    comparison linear in the nimber, and not quadratic.
+    """
+    require_listable(nimber.large_star)
+    key = other.serial, nimber.left_stop, player
+    while (star := _passed.get(key, 0)) < nimber.large_star:
+        yield of_number_up_star(NumberUpStar(nimber.left_stop, 0, star))
+        _passed[key] = star + 1
 
 
 def wins_moving_first(form: Canonical, player: int) -> bool:

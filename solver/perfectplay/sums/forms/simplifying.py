@@ -5,13 +5,20 @@ from operator import attrgetter
 
 from perfectplay.engine.nimbers import mex
 from perfectplay.rules.numbers import Exact
-from perfectplay.sums.forms.canonical import Canonical, NumberUpStar, of_canonical_options, of_number_up_star
+from perfectplay.sums.forms.canonical import (
+    Canonical,
+    NumberUpStar,
+    of_canonical_options,
+    of_number_up_star,
+    require_listable,
+)
 from perfectplay.sums.forms.dyadics import simplest_between
 from perfectplay.sums.forms.order import is_at_most
 
 IsNoBetter = Callable[[Canonical, Canonical], bool]
 """Whether the first is no better than the second, for one of the players."""
 
+_MOST_STAR_BYPASSED = 2000  # All of that nimber's options become the game's, and are compared in pairs.
 _left_stop, _right_stop = attrgetter("left_stop"), attrgetter("right_stop")
 
 
@@ -91,8 +98,11 @@ def _bypassed(
     seen, kept, has_bypassed = set(waiting), [], False
     while waiting:
         option = waiting.pop()
-        for reply in replies_to(option):
+        # A hot game's own large nimber has replies that all stop beyond the game, so they need not be listed.
+        is_firm = option.large_star and game.left_stop > game.right_stop and option in own_options(game)
+        for reply in () if is_firm else replies_to(option):
             if is_no_better(reply, game):
+                require_listable(reply.large_star, _MOST_STAR_BYPASSED)
                 waiting += [each for each in own_options(reply) if each not in seen]
                 seen.update(own_options(reply))
                 has_bypassed = True
