@@ -13,7 +13,7 @@ from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import UserNumber, Vector, for_users
-from perfectplay.rules.views.partizan import as_turn, without_turn
+from perfectplay.rules.views.partizan import as_turn, with_turn_kept
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 class Solution:
     """Perfect play in every solved state. Each query takes any equivalent state, and defaults to the start.
 
-    In a partizan game, `player` says who moves: by default 0, who is Left.
+    In a partizan game, `player` says who moves: by default 0, who is Left, unless the state came from
+    `position` or `line` with Right to move.
     """
 
     def __init__(self, oracle: Oracle) -> None:
@@ -110,7 +111,7 @@ class Solution:
 
         with monitoring(None) as monitor:
             steps = line_from(self._oracle, self._state(state, player), seed, monitor)
-        return [(without_turn(self._oracle.view.game_state(step.state)), step.move) for step in steps]
+        return [(with_turn_kept(self._oracle.view.game_state(step.state)), step.move) for step in steps]
 
     def stats(self, *, progress: Progress | bool | None = None) -> "Stats":
         """How many states have each outcome and remoteness, and which are the extreme ones."""

@@ -138,7 +138,7 @@ def test_the_command_says_what_is_proved_when_time_runs_out(cli):
     assert run.status == 0
     assert all(words in run.out for words in ("out of time", "Not proved.", "The best move so far", "not proved"))
     run = cli("search connect-four width=7 height=6 --after 4,4,5,5 --margin --seconds 1 --backend python")
-    assert all(words in run.out for words in ("The first player wins.", "is at least"))
+    assert all(words in run.out for words in ("The first player can force the higher total.", "is at least"))
 
 
 @pytest.mark.slow
@@ -162,14 +162,18 @@ Monitor.tick = lambda self, stage, done, total: done > 2000 and pathlib.Path({st
             time.sleep(0.05)
         child.send_signal(signal.SIGINT)
         out = child.communicate(timeout=60)[0]
-    assert (child.returncode, "interrupted" in out, "The first player wins." in out) == (130, True, True)
+    assert (child.returncode, "interrupted" in out, "The first player can force the higher total." in out) == (
+        130,
+        True,
+        True,
+    )
 
 
 def test_play_searches_a_large_game_and_says_when_that_is_not_perfect(cli, monkeypatch):
     monkeypatch.setattr(playing, "MOST_SOLVED", 100)
     monkeypatch.setattr(sys, "stdin", io.StringIO("hint\n1\n1\n"))
     out = cli("play connect-four width=7 height=6 --after 4,4,5,5 --seat 2").out
-    assert all(words in out for words in ("your rival searches", "this is a loss for you", "You lose."))
+    assert all(words in out for words in ("your rival searches", "Your rival can force a win", "You lose."))
     assert "not proved" not in out
     monkeypatch.setattr(sys, "stdin", io.StringIO("4\n"))
     assert "(not proved in 0.05 s" in cli("play connect-four width=7 height=6 search:0.05").out

@@ -31,9 +31,9 @@ _FLAGS = (
 
 
 @contextmanager
-def serving(*arguments):
-    """Runs `perfectplay explore` on a free port, and gives its address. Ctrl-C must then stop it quietly."""
-    command = [sys.executable, "-m", "perfectplay", "explore", *map(str, arguments), "--port", "0", "--json"]
+def serving(*arguments, port=0):
+    """Runs `perfectplay explore`, by default on a free port, and gives its address. Ctrl-C must stop it quietly."""
+    command = [sys.executable, "-m", "perfectplay", "explore", *map(str, arguments), "--port", str(port), "--json"]
     hears_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=hears_ctrl_c

@@ -245,7 +245,7 @@ def test_search(served):
     page = served("tic-tac-toe", "--search", "--seconds", "100")
     page.open("#moves=4.1")
     page.until(lambda: len(page.texts("#chart circle")) == 3)
-    assert (page.text("#verdict"), page.moves[-1]) == ("Player 1 wins with perfect play.", "bottom = Draw")
+    assert (page.text("#verdict"), page.moves[-1]) == ("Player 1 can force the higher total.", "bottom = Draw")
     assert page.texts("#history button")[-1] == "2. P2 top ✕ mistake"
     page.hurry()
     page.run_to_the_end()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import LineStep, NoFiniteTotal, Overview, Verdict
 from perfectplay.answers.wording import mover_name
 from perfectplay.formatting import Json, exact_text, json_float, json_value
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from perfectplay.analysis.inquiry import Inquiry
     from perfectplay.analysis.laws import Law
     from perfectplay.analysis.sweep import Sweep
-    from perfectplay.formulas.answer import Formula
+    from perfectplay.formulas.answer import Formula, Piece
     from perfectplay.tabulating.chart import Chart
     from perfectplay.tabulating.stats import Extreme, Stats
 
@@ -41,16 +42,27 @@ def solved_heading(name: str, overview: Overview) -> Document:
     return {**heading(name, overview.view.game_as_given), "exact": solution.exact, "error_bound": solution.error_bound}
 
 
-def verdict(name: str, overview: Overview) -> Document:
-    solution, start, moves = overview.solution, overview.start(), overview.first_moves()
+def paid_keys(opening: Opening) -> Document:
+    """Return what the moves before the origin paid, if they change the totals."""
+    return {"paid": list(map(exact_text, opening.shown(opening.paid)))} if opening.changes_totals else {}
+
+
+def total_keys(total: Sequence[Number | UserNumber] | None) -> Document:
+    return {} if total is None else {"total": value_keys(total)}
+
+
+def verdict(name: str, overview: Overview, opening: Opening) -> Document:
+    solution, start, moves = overview.solution, overview.start(opening), overview.first_moves()
     return {
         **heading(name, overview.view.game_as_given),
+        **paid_keys(opening),
         "states": len(solution),
         "exact": solution.exact,
         "error_bound": solution.error_bound,
         "deviation_bound": solution.deviation_bound,
         "unique": solution.unique,
         **value_keys(start.value),
+        **total_keys(opening.shown(opening.totals(start.value)) if opening.changes_totals else None),
         "outcome": start.outcome,
         "remoteness": start.remoteness,
         "grundy": start.grundy,
@@ -60,8 +72,9 @@ def verdict(name: str, overview: Overview) -> Document:
     }
 
 
-def proof(name: str, inquiry: "Inquiry") -> Document:
+def proof(name: str, inquiry: "Inquiry", opening: Opening) -> Document:
     view, found = inquiry.view, inquiry.findings
+    mover = view.turn(found.state)
 
     def margins(low: Number, high: Number) -> Document:
         texts = [
@@ -71,14 +84,20 @@ def proof(name: str, inquiry: "Inquiry") -> Document:
         return {"margin": texts[0] if found.wants_margin and low == high else None, "bounds": texts}
 
     moves = [
-        {"move": view.describe(found.state, move), "outcome": outcome, **margins(low, high)}
+        {
+            "move": view.describe(found.state, move),
+            "outcome": opening.proved_outcome(mover, outcome, low, high),
+            **margins(low, high),
+        }
         for move, outcome, low, high in inquiry.moves or ()
     ]
     return {
         **heading(name, view.game_as_given),
-        "mover": view.turn(found.state),
-        "outcome": found.outcome,
+        **paid_keys(opening),
+        "mover": mover,
+        "outcome": opening.proved_outcome(mover, found.outcome, found.low, found.high),
         "best_move": view.describe(found.state, found.move) if inquiry.has_moves else None,
+        "makes_progress": found.is_complete and not found.owes_progress,
         **margins(found.low, found.high),
         "visited": inquiry.visited,
         "complete": inquiry.is_complete,
@@ -102,12 +121,18 @@ def state_row(state: Verdict | NoFiniteTotal, players: int) -> Document:
     return row | {"value": None, "best_moves": [NO_FINITE_TOTAL]} | value_keys((math.nan,) * players)
 
 
-def line(name: str, overview: Overview, seed: int, steps: Sequence[LineStep]) -> Document:
+def line(name: str, overview: Overview, opening: Opening, seed: int, steps: Sequence[LineStep]) -> Document:
     rows = [
         {"state": step.state, "mover": mover_name(step.mover), **value_keys(step.value), "move": step.move}
         for step in steps
     ]
-    return {**solved_heading(name, overview), "seed": seed, "ends": steps[-1].is_over, "steps": rows}
+    return {
+        **solved_heading(name, overview),
+        **paid_keys(opening),
+        "seed": seed,
+        "ends": steps[-1].is_over,
+        "steps": rows,
+    }
 
 
 def stats(name: str, overview: Overview, found: "Stats", extremes: "Mapping[str, Extreme]") -> Document:
@@ -145,16 +170,25 @@ def chart(name: str, overview: Overview, drawn: "Chart") -> Document:
     }
 
 
-def comparison(name: str, game: AnyRules, compared: "Comparison") -> Document:
+def comparison(name: str, game: AnyRules, compared: "Comparison", opening: Opening) -> Document:
     ranking = [
         {"strategy": strategy, **number_keys("score", score), "loss": value_keys(compared.losses[strategy])}
         for strategy, score in compared.scores.items()
     ]
+    pairings = [
+        {
+            "seats": seats,
+            **value_keys(value),
+            **total_keys(opening.totals_for_users(value) if opening.changes_totals else None),
+        }
+        for seats, value in compared.values.items()
+    ]
     return {
         **heading(name, game),
+        **paid_keys(opening),
         "exact": compared.exact,
         "error_bound": compared.error_bound,
-        "pairings": [{"seats": seats, **value_keys(value)} for seats, value in compared.values.items()],
+        "pairings": pairings,
         "ranking": ranking,
     }
 
@@ -191,6 +225,7 @@ def sweep(name: str, settings: "Sweep") -> Document:
         {
             "parameters": _parameters(row.parameters),
             **value_keys(row.value),
+            **total_keys(row.total),
             **{key: getattr(row, key) for key in keys},
             **mix_keys(row.mixes),
             **({} if row.form is None else {"form": str(row.form)}),
@@ -200,8 +235,10 @@ def sweep(name: str, settings: "Sweep") -> Document:
     return {"game": name, "rows": rows}
 
 
-def formula(name: str, game: AnyRules, strategies: Sequence[str], found: "Formula") -> Document:
-    """Its formulas and exact ends are as SymPy writes them."""
+def formula(
+    name: str, game: AnyRules, strategies: Sequence[str], found: "Formula", whole: "Sequence[Piece] | None"
+) -> Document:
+    """Its formulas and exact ends are as SymPy writes them. `whole` has the whole game's totals, if those differ."""
     from perfectplay.formulas.answer import moves_in_words
 
     pieces = [
@@ -214,6 +251,8 @@ def formula(name: str, game: AnyRules, strategies: Sequence[str], found: "Formul
         }
         for piece, best_moves in zip(found.pieces, moves_in_words(found), strict=True)
     ]
+    for row, piece in zip(pieces, whole or (), strict=False):
+        row["total"] = list(map(str, piece.value))
     about = {"symbol": found.symbol.name, "strategies": list(strategies) or None, "unique": found.unique}
     return {**heading(name, game), **about, "pieces": pieces}
 
@@ -231,7 +270,7 @@ def distribution(name: str, game: AnyRules, spread: Mapping[State, UserNumber], 
     return {**heading(name, game), "steps": when, "exact": are_exact(spread.values()), "rows": rows}
 
 
-def law(name: str, game: AnyRules, measure: str, found: "Law") -> Document:
+def law(name: str, game: AnyRules, measure: str, found: "Law", opening: Opening) -> Document:
     rows = [
         {
             **({"length": key} if measure == "length" else {"total": list(map(exact_text, key))}),
@@ -241,6 +280,7 @@ def law(name: str, game: AnyRules, measure: str, found: "Law") -> Document:
     ]
     return {
         **heading(name, game),
+        **paid_keys(opening),
         "of": measure,
         "exact": are_exact([found.cut]),
         "rows": rows,

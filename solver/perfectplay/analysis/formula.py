@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.position import starting_after
 from perfectplay.analysis.study import Lineup, Study
 from perfectplay.analysis.substituting import PlainSolver
@@ -78,7 +79,7 @@ def formula(
     return Formula(variable.symbol, found, study.singular, plain.solved_at, study.describe)
 
 
-def starting_after_with_symbol(game: AnyRules, moves: str | None, over: object) -> AnyRules:
+def starting_after_with_symbol(game: AnyRules, moves: str | None, over: object) -> tuple[AnyRules, Opening]:
     """As `starting_after`. The state that the moves lead to may hold the symbol."""
     variable = variable_over(over)
     with _naming_the_symbol(variable):

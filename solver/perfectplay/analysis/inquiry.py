@@ -2,15 +2,19 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from perfectplay.answers.oracle import Outcome, outcome_of
+from perfectplay.errors import LimitError
 from perfectplay.progress import Monitor
 from perfectplay.proving.proof import Findings, margin_in
 from perfectplay.proving.prover import Prover
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Number
+
+_BRIEF_SECONDS, _BRIEF_SHARE = 2.5, 1 / 20
 
 
 class MoveResult(NamedTuple):
@@ -42,16 +46,22 @@ class Inquiry:
         has_begun_all = len(self._of_moves) == len(self.moves or ())
         return has_begun_all and all(each.is_complete for each in (self.findings, *self._of_moves))
 
-    @property
-    def leaves_out_rewards(self) -> bool:
-        return self.view.methods.has_rewards and self.view.origin is not START
-
     def run(self, seconds: float, monitor: Monitor) -> None:
-        """Each move gets an equal share of the time that is left."""
-        deadline, moves = time.monotonic() + seconds, self.moves or []
-        self._prover.prove(self.findings, seconds, monitor)
+        """Each move gets an equal share of the time that is left, and progress gets the rest.
+
+        Most games have no cycle, and to prove progress can cost many times the proof. So with no limit on the time
+        and no cycle in sight, it gets only a little, and the findings may then still owe it.
+        """
+        began, findings, moves = time.monotonic(), self.findings, self.moves or []
+        self._prover.prove(findings, seconds, monitor)
         for place, (move, *_) in enumerate(moves):
-            moves[place] = self._result_of(move, (deadline - time.monotonic()) / (len(moves) - place), monitor)
+            moves[place] = self._result_of(move, (began + seconds - time.monotonic()) / (len(moves) - place), monitor)
+        used = time.monotonic() - began
+        is_brief = seconds == math.inf and not findings.has_cycle
+        with suppress(LimitError):
+            self._prover.press(
+                findings, max(_BRIEF_SECONDS, used * _BRIEF_SHARE) if is_brief else seconds - used, monitor
+            )
 
     def _result_of(self, move: Move, seconds: float, monitor: Monitor) -> MoveResult:
         view, state = self.view, self.findings.state

@@ -12,6 +12,7 @@ from perfectplay.analysis.markov.links import (
 )
 from perfectplay.analysis.markov.reach import Reach
 from perfectplay.analysis.markov.totals import Totals, totals_of
+from perfectplay.analysis.opening import Opening
 from perfectplay.engine.arithmetic import Arithmetic
 from perfectplay.engine.effort import Effort
 from perfectplay.rules.numbers import Number, UserNumber, Vector, for_users
@@ -31,6 +32,18 @@ class Law(dict[Any, UserNumber]):
     def __repr__(self) -> str:
         notes = [f"{name} {float(rest):.3g}" for name, rest in (("cut:", self.cut), ("endless:", self.endless)) if rest]
         return super().__repr__() + (f" ({', '.join(notes)})" if notes else "")
+
+
+def with_opening(law: Law, opening: Opening, is_alternating: bool) -> Law:
+    """Return the law of the whole game's totals, by seat. In an alternating game, `law` has the mover's first."""
+    by_totals: dict[Any, UserNumber] = defaultdict(int)
+    for totals, probability in law.items():
+        by_totals[opening.totals_for_users(totals[::-1] if is_alternating and opening.moves % 2 else totals)] += (
+            probability
+        )
+    whole = Law((totals, by_totals[totals]) for totals in sorted(by_totals))
+    whole.cut, whole.endless = law.cut, law.endless
+    return whole
 
 
 def law_of(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.answers.oracle import Outcome
 from perfectplay.answers.policy import with_sets_rebuilt
 from perfectplay.answers.ratings import MOST_MOVES_VALUED, Rating, ratings_in
@@ -95,8 +96,10 @@ class Overview:
     def has_outcomes(self) -> bool:
         return self._oracle.has_outcomes
 
-    def start(self) -> Verdict:
-        return self._verdict(self._start)
+    def start(self, opening: Opening) -> Verdict:
+        """Return the verdict at the start: its value is still to come, and its outcome is that of the whole game."""
+        outcome, remoteness = opening.result(self._oracle, self._start)
+        return self._verdict(self._start)._replace(outcome=outcome, remoteness=remoteness)
 
     def states(self) -> Iterator[Verdict | NoFiniteTotal]:
         return map(self.of, self._oracle.each_state())

@@ -1,42 +1,48 @@
 """The state that some moves lead to."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.answers.wording import player_name
 from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs.choices import fitting, items_in, wholly_fitting
 from perfectplay.rules.adjusted import START, starting_at
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, is_hashable
-from perfectplay.rules.numbers import Exact, Numbers
+from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.partizan import Turn, without_turn
+from perfectplay.rules.views.partizan import Turn, with_turn_kept, without_turn
 from perfectplay.rules.views.simultaneous import SimultaneousView
 
 T = TypeVar("T")
 
 _MOST_LISTED, _MOST_JOINED, _MOST_FORCED_TURNS = 30, 8, 100_000
 
+_MOST_TRIES = 20_000  # At reading one more turn from text without commas.
 
-class Opening(NamedTuple):
-    """Where some moves lead, and what they leave behind."""
+# Where such text may part: at its spaces; or if it has none, between a digit and a digit or letter.
+_SPACES, _AFTER_A_DIGIT = re.compile(r"(?<= )"), re.compile(r"(?<=\d)(?=[^\W_])")
 
-    state: State
-    moves: int  # Without chance's turns.
-    paid: tuple[Exact, ...]
-    weight: Exact  # Of what is paid next, under a discount.
+
+class _UnfinishedError(ParameterError):
+    """The items stop in the middle of a turn."""
 
 
 def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
     """The state after these moves. Where a move or chance has several outcomes, the next item is the one that came up.
 
     An item is the move or the state itself, or text in the game's own words: what `describe` or `show` gives, or whole
-    words of it that fit only one. `moves` may also be one text, with commas between its items.
+    words of it that fit only one. `moves` may also be one text, with commas between its items; or without them, as in
+    "4455" or "4 4 5 5", if it can be read in only one way.
     Simultaneous moves are one item, as a pair or as in "rock vs paper"; or an item for each player who has moves.
     In a partizan game the players alternate. Left starts, unless the moves fit better if Right does.
+    The state then remembers who is next, for `solve`, `search` and a solution's queries.
     """
-    return without_turn(opening_of(game, moves).state)
+    return with_turn_kept(opening_of(game, moves).state)
 
 
 def opening_of(
@@ -50,25 +56,94 @@ def opening_of(
     if view.partizan and view.origin is START:
         starts.append(Turn(without_turn(starts[0]), 1))
         starts.sort(key=lambda start: not _is_named_in_full(view, start, listed[:1]))
+    if isinstance(moves, str) and len(listed) == 1:
+        return _of_one_text(view, starts, str(listed[0]))
+    return _of_items(view, starts, listed, are_typed=isinstance(moves, str))
+
+
+def _of_items(view: View, starts: list[State], listed: list[Any], are_typed: bool) -> Opening:
+    """Play from the first start that the items fit. If none does, raise the error of the one that they fit longest."""
     failures = []
     for start in starts:
-        items = _Items(listed, are_typed=isinstance(moves, str))
+        items, opening = _Items(listed, are_typed), Opening(start)
         try:
-            return _played(view, start, items)
+            while items.are_left:
+                opening = _with_next_items(view, opening, items)
+            return opening
         except ParameterError as error:
             failures.append((items.taken, error))
     raise max(failures, key=lambda failure: failure[0])[1]
 
 
+def _of_one_text(view: View, starts: list[State], text: str) -> Opening:
+    """Read text without commas: as one item if it is one, and else as several."""
+    try:
+        return _of_items(view, starts, [text], are_typed=True)
+    except _UnfinishedError:
+        raise
+    except ParameterError as error:
+        pieces = (_SPACES if " " in text else _AFTER_A_DIGIT).split(text)
+        is_one_move = not view.simultaneous and any(_may_mean_one_move(view, start, text) for start in starts)
+        if len(pieces) == 1 or is_one_move:
+            raise
+        as_one_item = error
+    for start in starts:
+        readings = list(itertools.islice(_readings_of(view, start, pieces), 2))
+        if len(readings) == 1:
+            return readings[0][1]
+        if readings:
+            first, second = (brief(",".join(items)) for items, _ in readings)
+            raise ParameterError(f"{brief(text)} may mean {first} or {second}; put commas between the moves")
+    if any(fitting(pieces[0], _texts_in(view, start)) for start in starts) and all(map(str.isdigit, text.split())):
+        return _of_items(view, starts, [piece.strip() for piece in pieces], are_typed=True)  # It names the wrong one.
+    raise as_one_item
+
+
+def _texts_in(view: View, state: State) -> list[str]:
+    return [view.describe(state, move) for move in view.moves_of(view.turn(state), state)]
+
+
+def _may_mean_one_move(view: View, state: State, text: str) -> bool:
+    """Return whether some move has all of these words, as "top left" has those of "left top"."""
+    words, texts = Counter(text.casefold().split()), _texts_in(view, state)
+    return bool(fitting(text, texts)) or any(words <= Counter(each.casefold().split()) for each in texts)
+
+
+def _readings_of(view: View, start: State, pieces: list[str]) -> Iterator[tuple[list[str], Opening]]:
+    """Yield each way of joining the pieces into items that can be played, and that leads somewhere new."""
+    # Each has the pieces used, the items of whole turns, those of the turn under way, and where the whole turns lead.
+    stack: list[tuple[int, list[str], list[str], Opening]] = [(0, [], [], Opening(start))]
+    seen, tries = set(), itertools.count()
+    while stack:
+        used, done, begun, opening = stack.pop()
+        if used == len(pieces) and not begun:
+            yield done, opening
+        for end in range(used + 1, min(used + _MOST_JOINED, len(pieces)) + 1):
+            if next(tries) > _MOST_TRIES:
+                raise ParameterError("the moves can be read in too many ways; put commas between them")
+            turn = [*begun, "".join(pieces[used:end]).strip()]
+            try:
+                after = _with_next_items(view, opening, _Items(turn, are_typed=True))
+            except _UnfinishedError:
+                stack.append((end, done, turn, opening))
+            except ParameterError:
+                continue
+            else:
+                if (end, after) not in seen:
+                    seen.add((end, after))
+                    stack.append((end, [*done, *turn], [], after))
+
+
 def _is_named_in_full(view: View, state: State, items: Sequence[object]) -> bool:
     """Whether one of them is the whole text of a move there, and not just some words of it."""
-    texts = [view.describe(state, move) for move in view.moves(state)]
+    texts = _texts_in(view, state)
     return any(wholly_fitting(item, texts) for item in items if isinstance(item, str))
 
 
-def _played(view: View, start: State, items: "_Items") -> Opening:
-    opening, forced_turns = Opening(start, 0, view.numbers.vectors[0], 1), 0
-    while items.are_left:
+def _with_next_items(view: View, opening: Opening, items: "_Items") -> Opening:
+    """Play on to the end of the next turn that takes an item."""
+    taken = items.taken
+    for _ in range(_MOST_FORCED_TURNS):
         is_chance = view.turn(opening.state) == CHANCE
         option = view.option(opening.state, None if is_chance else _move(view, opening.state, items))
         outcomes = list(dict.fromkeys(option.states))
@@ -77,17 +152,23 @@ def _played(view: View, start: State, items: "_Items") -> Opening:
         opening = Opening(
             state=after,
             moves=opening.moves + (not is_chance),
-            paid=tuple(total + opening.weight * more for total, more in zip(opening.paid, reward, strict=True)),
+            paid=opening.totals(reward),
             weight=opening.weight if is_chance else opening.weight * view.discount,
+            is_exact=view.numbers.exact,
         )
-        forced_turns = forced_turns + 1 if is_chance and len(outcomes) == 1 else 0
-        if forced_turns > _MOST_FORCED_TURNS:
-            raise items.error("comes after chance has begun to move for ever")
-    return opening
+        if items.taken > taken:
+            return opening
+    raise items.error("comes after chance has begun to move for ever")
 
 
-def starting_after(game: AnyRules, moves: str | None, numbers: Callable[[int], Numbers] | None = None) -> AnyRules:
-    return starting_at(game, opening_of(game, moves, numbers).state) if moves and moves.strip() else game
+def starting_after(
+    game: AnyRules, moves: str | None, numbers: Callable[[int], Numbers] | None = None
+) -> tuple[AnyRules, Opening]:
+    """Return the game from where these moves lead, and what they leave behind."""
+    if not moves or not moves.strip():
+        return game, Opening()
+    opening = opening_of(game, moves, numbers)
+    return starting_at(game, opening.state), opening
 
 
 def _pair(view: SimultaneousView, state: State, pairs: list[Move], items: "_Items") -> Move:
@@ -98,7 +179,7 @@ def _pair(view: SimultaneousView, state: State, pairs: list[Move], items: "_Item
     parts = items.halves(" vs ", [view.describe_own(state, move) for move in sides[0]]) if all(sides) else items
     for player, side in enumerate(sides):
         if side and not parts.are_left:
-            raise ParameterError(
+            raise _UnfinishedError(
                 f"both players move at once, so add the move of player {player + 1} after the last item"
             )
         pair.append(parts.take(side, lambda move: view.describe_own(state, move), "legal move") if side else None)
@@ -156,7 +237,7 @@ class _Items:
             return choices[choices.index(self._items[self._next - 1])]
         texts = list(map(text_of, choices))
         if not self.are_left:
-            raise ParameterError(f"the last move has several outcomes, so add the one that came up: {_listed(texts)}")
+            raise _UnfinishedError(f"the last move has several outcomes, so add the one that came up: {_listed(texts)}")
         is_text = isinstance(self._items[self._next], str)
         readings = self._readings(texts) if is_text else []
         if len(readings) == 1:

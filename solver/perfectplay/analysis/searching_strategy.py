@@ -4,10 +4,11 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from perfectplay.answers.oracle import Outcome
-from perfectplay.errors import brief
+from perfectplay.errors import LimitError, brief
 from perfectplay.proving.proof import Findings
 from perfectplay.proving.survey import Survey
 from perfectplay.rules.base import AnyRules, Move, State
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _SECONDS_FOR_A_SURPRISE = 0.1
 _SURVEY = 1_000  # Moves.
+_RESISTANCE = 500_000  # States.
 
 
 class UnprovedWarning(UserWarning):
@@ -30,6 +32,7 @@ class UnprovedWarning(UserWarning):
 class Advice(NamedTuple):
     move: Move
     outcome: Outcome | None
+    bounds: tuple[Number, Number]  # On the margin.
     is_proved: bool  # That no move is better.
 
 
@@ -40,7 +43,7 @@ class SearchStrategy(Strategy):
         from perfectplay.proving.searching import prover_for
 
         super().__init__(game, name, self._function)
-        self.seconds, self.should_warn = seconds, True
+        self.seconds, self.should_warn, self._is_sampled = seconds, True, study._sampling
         self._study, self._prover = study, prover_for(view_of(study.view.game_as_given, "auto"))
         self._advice: dict[State, Advice] = {}
         self._sizes: set[Number] = set()
@@ -64,21 +67,35 @@ class SearchStrategy(Strategy):
         return state not in self._advice or self._advice[state].is_proved
 
     def _searched(self, state: State) -> Advice:
-        """To prove that a win can be no larger costs much, so that gets little time while all wins have been alike."""
-        deadline, first = time.monotonic() + self.seconds, self._findings(state, self.seconds, wants_margin=False)
-        view = self._prover.view
+        deadline = time.monotonic() + self.seconds
+        findings, is_proved = self._best_findings(state, deadline)
+        with suppress(LimitError):
+            self._prover.press(findings, deadline - time.monotonic(), self._study.settings.monitor)
+        is_proved &= findings.is_complete and not findings.owes_progress
+        return Advice(findings.move, findings.outcome, (findings.low, findings.high), is_proved)
+
+    def _best_findings(self, state: State, deadline: float) -> tuple[Findings, bool]:
+        """Return those to move by, and False if the margin was needed and they do not have it.
+
+        To prove that a win can be no larger costs much. So games that are played out are played for the outcome, and
+        the margin gets little time while all wins have been alike.
+        """
+        view, first = self._prover.view, self._findings(state, self.seconds, wants_margin=False)
         if first.outcome in (None, "draw") or view.methods.has_rewards or view.alternating or view.partizan:
-            return Advice(first.move, first.outcome, first.is_complete)
-        if not self._sizes:
+            return first, True
+        if self._is_sampled and not self._sizes:
             Survey(view, state).go_on(_SURVEY)  # So that the view has met some payoffs.
         left = deadline - time.monotonic()
-        seconds = left if self._do_wins_differ() else min(left, _SECONDS_FOR_A_SURPRISE)
+        seconds = left if self._needs_margins() else min(left, _SECONDS_FOR_A_SURPRISE)
         second = self._findings(state, seconds, wants_margin=True)
         if second.margin is not None:
             self._sizes.add(abs(second.margin))
-        if not self._do_wins_differ():
-            return Advice(first.move, first.outcome, first.is_complete)
-        return Advice(second.move if second.is_complete else first.move, first.outcome, second.is_complete)
+        if not self._needs_margins():
+            return first, True
+        return (second, True) if second.is_complete else (first, False)
+
+    def _needs_margins(self) -> bool:
+        return not self._is_sampled or self._do_wins_differ()
 
     def _do_wins_differ(self) -> bool:
         """Whether margins of more than one size have been met."""
@@ -87,6 +104,7 @@ class SearchStrategy(Strategy):
 
     def _findings(self, state: State, seconds: float, wants_margin: bool) -> Findings:
         findings = Findings(state, wants_margin)
+        findings.resistance = _RESISTANCE
         self._prover.prove(findings, seconds, self._study.settings.monitor)
         return findings
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import Overview
 from perfectplay.analysis.position import starting_after
 from perfectplay.answers.wording import mix_text
@@ -48,6 +49,8 @@ class Setting:
     """In a simultaneous game: each player's moves, in the game's words, with their probabilities."""
     form: "Form | None" = field(default=None, repr=False)
     """In a partizan game. The other results are then those for the player to move."""
+    total: tuple[UserNumber, ...] | None = field(default=None, repr=False)
+    """The whole game's totals, if moves before the origin make them differ from `value`, which is still to come."""
 
 
 class Sweep(Report, list[Setting]):
@@ -63,21 +66,26 @@ class Sweep(Report, list[Setting]):
         if any(row.unique is not True for row in self):
             facts.append("unique")
         has_floats = any(not row.exact for row in self)
+        has_totals = any(row.total is not None for row in self)
 
         def cells(row: Setting) -> list[object]:
-            value = [*row.value, *[None] * (players - len(row.value))]
+            missing = [None] * (players - len(row.value))
+            total = [*(row.total or row.value), *missing] if has_totals else []
             bound = ["exact" if row.exact else f"{row.error_bound:.1e}"] if has_floats else []
             known = [getattr(row, name) for name in facts]
             return [
                 *map(parameter_text, row.parameters.values()),
                 row.states,
-                *value,
+                *total,
+                *row.value,
+                *missing,
                 *known,
                 *(["; ".join(row.best_moves)] if row.mixes is None else map(mix_text, row.mixes)),
                 *bound,
             ]
 
-        values = [f"value {seat + 1}" for seat in range(players)]
+        kinds = ["total", "to come"] if has_totals else ["value"]
+        values = [f"{kind} {seat + 1}" for kind in kinds for seat in range(players)]
         columns = [
             *self[0].parameters,
             "states",
@@ -129,22 +137,21 @@ def sweep_over(
             rules = discounted(each, discount)
             setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
             try:
+                rules, opening = starting_after(rules, after)
                 solution = solve(
-                    starting_after(rules, after),
-                    exact=exact,
-                    progress=lambda *_: monitor.tick("sweeping", len(rows), len(games)),
+                    rules, exact=exact, progress=lambda *_: monitor.tick("sweeping", len(rows), len(games))
                 )
             except Error as error:
                 where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
                 raise type(error)(f"at {where}: {error}") from error.__cause__
-            rows.append(_setting(setting, solution))
+            rows.append(_setting(setting, solution, opening))
             monitor.tick("sweeping", len(rows), len(games))
     return rows
 
 
-def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
+def _setting(parameters: dict[str, object], solution: Solution, opening: Opening) -> Setting:
     overview = Overview(solution)
-    start = overview.start()
+    start = overview.start(opening)
     mixes = [[(move, for_users((chance,), solution.exact)[0]) for move, chance in mix] for mix in start.mixes or ()]
     return Setting(
         parameters=parameters,
@@ -159,6 +166,7 @@ def _setting(parameters: dict[str, object], solution: Solution) -> Setting:
         error_bound=solution.error_bound,
         mixes=mixes or None,
         form=solution.form() if overview.view.partizan else None,
+        total=opening.totals_for_users(solution.value()) if opening.changes_totals else None,
     )
 
 

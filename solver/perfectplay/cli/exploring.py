@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import Overview
-from perfectplay.analysis.position import Opening
 from perfectplay.analysis.study import Study
 from perfectplay.cli.output import print_json, say, title
 from perfectplay.errors import ParameterError, missing_extra

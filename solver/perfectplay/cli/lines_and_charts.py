@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 
 from perfectplay.analysis import documents
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import LineStep, Overview
 from perfectplay.answers.wording import player_name, player_names
 from perfectplay.cli.output import print_json, print_table, say, title
+from perfectplay.cli.verdict import print_totals
 from perfectplay.formatting import decimal_text, number_text, plural
 from perfectplay.pictures.strategy_chart import abbreviations
 from perfectplay.progress import monitoring
@@ -25,30 +27,33 @@ def _say_heading(name: str, overview: Overview) -> None:
     say(f"{title(name, overview.view.game_as_given)}: {overview.size}\n")
 
 
-def print_line(name: str, solution: Solution, seed: int, as_json: bool) -> None:
+def print_line(name: str, solution: Solution, opening: Opening, seed: int, as_json: bool) -> None:
     overview = Overview(solution)
     with monitoring(True) as monitor:
         steps = overview.line(seed, monitor)
     if as_json:
-        print_json(documents.line(name, overview, seed, steps))
+        print_json(documents.line(name, overview, opening, seed, steps))
         return
     _say_heading(name, overview)
-    print_table(_line_rows(overview.view, steps))
+    print_table(_line_rows(overview.view, steps, opening))
     moves = plural(sum(step.mover != CHANCE for step in steps[:-1]), "move")
     say(f"\nThe game ends after {moves}." if steps[-1].is_over else f"\nAfter {moves}, play repeats. It never ends.")
     if any(step.is_drawn for step in steps):
         say(
             f"{'Mixed moves and chance were' if overview.view.simultaneous else 'Chance was'} drawn with --seed {seed}."
         )
+    if opening.changes_totals:
+        say("\nEach row has what is still to come. With perfect play, the whole game is worth:")
+        print_totals(overview.view, steps[0].value, opening)
 
 
-def _line_rows(view: View, steps: list[LineStep]) -> Iterator[list[str]]:
+def _line_rows(view: View, steps: list[LineStep], opening: Opening) -> Iterator[list[str]]:
     """In an impartial game, the values are by seat here."""
     has_movers = view.players > 1 and not view.simultaneous
     yield ["", "state", *player_names(view), *(["mover"] if has_movers else []), "move"]
     moves = 0
     for step in steps:
-        seat = moves % 2 if view.alternating else step.mover
+        seat = (opening.moves + moves) % 2 if view.alternating else step.mover
         value = step.value[::-1] if view.alternating and seat else step.value
         is_a_move = step.move is not None and step.mover != CHANCE
         moves += is_a_move

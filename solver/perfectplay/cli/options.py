@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -16,6 +16,9 @@ from perfectplay.rules.adjusted import discounted
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exactness, to_float
 from perfectplay.rules.views import with_first_player
+
+if TYPE_CHECKING:
+    from perfectplay.analysis.opening import Opening
 
 
 def text_flag(about: str) -> Parameter:
@@ -88,20 +91,19 @@ def settings_in(lists: Sequence[str]) -> dict[str, str]:
 
 
 def game_from(
-    name: str,
-    words: Sequence[str],
-    discount: str | None = None,
-    after: str | None = None,
-    letters: bool = False,
-    first: str | None = None,
+    name: str, words: Sequence[str], discount: str | None = None, letters: bool = False, first: str | None = None
 ) -> AnyRules:
     game = discounted(build(find_game(name), settings_of(words), letters=letters), factor_in(discount))
-    game = with_first_player(game, ("left", "right").index(first) if first else None)
-    if after is None:
-        return game
+    return with_first_player(game, ("left", "right").index(first) if first else None)
+
+
+def game_after(
+    name: str, words: Sequence[str], discount: str | None, after: str | None, first: str | None = None
+) -> "tuple[AnyRules, Opening]":
+    """Return the game from where the moves of --after lead, and what they leave behind."""
     from perfectplay.analysis.position import starting_after
 
-    return starting_after(game, after)
+    return starting_after(game_from(name, words, discount, first=first), after)
 
 
 def seconds_in(text: str | None) -> float | None:

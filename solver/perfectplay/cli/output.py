@@ -1,14 +1,19 @@
 """Printing that commands share."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from perfectplay.formatting import aligned, clipped, exact_text, parameter_text, printable
+from perfectplay.formatting import aligned, clipped, exact_text, number_text, parameter_text, printable
 from perfectplay.inputs.parameters import values_of
 from perfectplay.rules.adjusted import START, adjustments_of
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.partizan import turn_note
+
+if TYPE_CHECKING:
+    from perfectplay.analysis.opening import Opening
 
 _LONGEST_SETTING = 60
 
@@ -29,6 +34,20 @@ def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def paid_text(opening: "Opening") -> str:
+    """Return a sentence on what the moves of --after paid."""
+    paid = ", ".join(map(number_text, opening.shown(opening.paid)))
+    weight = f", and what is still to come counts {number_text(opening.weight)} times" if opening.weight != 1 else ""
+    return f"The moves of --after paid {paid}{weight}."
+
+
+def note_results_by_state(opening: "Opening") -> None:
+    """Say on stderr that results by state, which no history is part of, are not those of the whole game."""
+    if opening.changes_totals:
+        advice = "Each state's results count from that state on; solve gives those of the whole game."
+        print(f"note: {paid_text(opening)} {advice}", file=sys.stderr)
 
 
 def caption(name: str, words: Sequence[str], game: AnyRules) -> str:

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from perfectplay.analysis import documents, form_documents
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import Overview
+from perfectplay.answers.wording import player_name
 from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
 from perfectplay.formatting import write_csv
 from perfectplay.report import sheets_text
@@ -14,14 +16,16 @@ _MOST_MOVES_SHOWN = 40
 _FACTS = ("form", "temperature", "mean", "winner")
 
 
-def print_standing(name: str, overview: Overview, as_json: bool) -> None:
+def print_standing(name: str, overview: Overview, opening: Opening, as_json: bool) -> None:
     standing = standing_of(overview.partizan_oracle, overview.view.start())
     if as_json:
-        print_json(documents.verdict(name, overview) | form_documents.standing_keys(standing, with_moves=True))
+        print_json(documents.verdict(name, overview, opening) | form_documents.standing_keys(standing, with_moves=True))
         return
     say(f"{title(name, overview.view.game_as_given, shows_origin=False)}: {overview.size}")
     say_labelled("Start: ", standing.state)
     say("\n".join(["", *verdict_lines(overview.partizan_oracle)]))
+    if opening.moves:
+        say(f"After these moves, {player_name(overview.view, overview.view.turn(opening.state))} is to move.")
     if (moves := moves_sheet(standing, _MOST_MOVES_SHOWN)).rows:
         say(f"\n{sheets_text([moves])}")
 

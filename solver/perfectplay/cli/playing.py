@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from perfectplay.analysis.match import UndoableMatch
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.searching_strategy import SearchStrategy
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.answers.wording import mix_text, player_name
@@ -17,7 +18,7 @@ from perfectplay.plugins.builtin import Search
 from perfectplay.progress import Monitor, monitoring
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
-from perfectplay.rules.numbers import Exactness
+from perfectplay.rules.numbers import Exactness, Vector
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.heaps import MOST_COUNTED, HeapView
 from perfectplay.rules.views.simultaneous import Pair, SimultaneousView
@@ -29,10 +30,22 @@ _MOST_LISTED = 60
 _MOST_TURNS_UNASKED = 1000
 _HELP = "Type a move or its number, or hint, undo or quit."
 _UNDO, _HINT, _QUIT = ("undo", "u"), ("hint", "h"), ("quit", "q", "exit")
+_PROSPECTS = {
+    "win": "You can force a win",
+    "draw": "Neither side can force a win",
+    "loss": "Your rival can force a win",
+    None: "It is not proved",
+}
 
 
 def play_game(
-    game: AnyRules, strategies: list[str], seat: int, seed: int | None, exact: Exactness, solution: Solution | None
+    game: AnyRules,
+    opening: Opening,
+    strategies: list[str],
+    seat: int,
+    seed: int | None,
+    exact: Exactness,
+    solution: Solution | None,
 ) -> None:
     """`strategies` is one for all the other seats, or one for each of them."""
     with monitoring(True) as monitor:
@@ -48,7 +61,7 @@ def play_game(
         if study.view.methods.has_odds or study.view.simultaneous or "random" in strategies:
             say(f"(--seed {seed} repeats this game's chance.)")
     searcher = next((each for each in view.strategies if isinstance(each, SearchStrategy)), None)
-    _Dialogue(study, UndoableMatch(view, seed), seat, searcher).run()
+    _Dialogue(study, UndoableMatch(view, seed), opening, seat, searcher).run()
 
 
 def _usual_rival(study: Study) -> GivenStrategy:
@@ -93,10 +106,12 @@ def _typed() -> str:
 
 
 class _Dialogue:
-    def __init__(self, study: Study, match: UndoableMatch, seat: int, searcher: SearchStrategy | None) -> None:
+    def __init__(
+        self, study: Study, match: UndoableMatch, opening: Opening, seat: int, searcher: SearchStrategy | None
+    ) -> None:
         """If the rival searches, so do hints."""
         self._study, self._match, self._view, self._seat = study, match, match.view, seat
-        self._menu, self._searcher = Menu(), searcher
+        self._menu, self._searcher, self._opening = Menu(), searcher, opening
         if searcher:
             searcher.should_warn = False
         if study.view.origin is not START and defines(study.view.game, "start"):
@@ -156,12 +171,21 @@ class _Dialogue:
         if made.odds:
             say(f"Chance gives: {self._view.show(self._match.state)}")
 
+    def _final_totals(self) -> Vector:
+        return self._opening.totals(self._match.final_totals())
+
+    def _so_far(self) -> Opening:
+        """Return the opening with the rewards since, in a game without a discount."""
+        if not self._match.paid or self._view.discount != 1:
+            return self._opening
+        return self._opening._replace(paid=self._opening.totals(self._match.rewards_so_far()))
+
     def _has_lost(self) -> bool:
-        totals = self._match.final_totals()
+        totals = self._final_totals()
         return bool(totals[self._seat] < max(totals))
 
     def _verdict(self) -> str:
-        totals = self._match.final_totals()
+        totals = self._opening.shown(self._final_totals())
         if len(totals) == 1:
             return f"Your total is {number_text(totals[0])}."
         if self._has_lost():
@@ -177,8 +201,8 @@ class _Dialogue:
         moves = list(dict.fromkeys(view.moves(match.state)))
         texts = [view.describe(match.state, move) for move in moves]
         say(f"\n{view.show(match.state)}")
-        if match.paid and view.methods.has_rewards and view.discount == 1:
-            say(f"Rewards so far: {', '.join(map(number_text, match.rewards_so_far()))}")
+        if (match.paid or self._opening.changes_totals) and view.methods.has_rewards and view.discount == 1:
+            say(f"Rewards so far: {', '.join(map(number_text, self._opening.shown(self._so_far().paid)))}")
         print_table(([f"[{number}]", text] for number, text in enumerate(texts[:_MOST_LISTED], 1)), "  ")
         if len(moves) > _MOST_LISTED:
             say(f"  ... and {len(moves) - _MOST_LISTED:,} more")
@@ -217,21 +241,20 @@ class _Dialogue:
         view, state = self._study.view, self._view.game_state(self._match.state)
         try:
             if self._searcher and self._study.known_optimum is None:
-                move, outcome, _ = self._searcher.advice(state)
-                prospect = f"With perfect play this is a {outcome} for you" if outcome else "It is not proved"
-                from_here = ", counting from here" if outcome and view.methods.has_rewards else ""
-                say(f"Hint: {view.describe(state, move)}. {prospect}{from_here}.")
+                move, outcome, bounds, _ = self._searcher.advice(state)
+                outcome = self._so_far().proved_outcome(view.turn(state), outcome, *bounds)
+                say(f"Hint: {view.describe(state, move)}. {_PROSPECTS[outcome]}.")
                 return
-            optimum = self._study.optimum
+            optimum, more = self._study.optimum, ", counting from here" if view.methods.has_rewards else ""
             if view.simultaneous:
                 shares = optimum.shown_mix(state, self._seat)
                 worth = number_text(optimum.value(state)[self._seat])
-                say(f"Hint: {mix_text(shares)}. With perfect play this is worth {worth} for you.")
+                say(f"Hint: {mix_text(shares)}. With perfect play this is worth {worth} for you{more}.")
                 return
             moves = " or ".join(view.describe(state, move) for move in optimum.policy(state))
-            outcome, length = optimum.outcome(state), optimum.remoteness(state, if_quick=True)
+            outcome, length = self._so_far().result(optimum, state)
             prospect = f"a {outcome}" if outcome else f"worth {number_text(optimum.value(state)[view.turn(state)])}"
-            when = f", in {length} more moves" if length else ""
+            when = f", in {length} more moves" if length else "" if outcome else more
             say(f"Hint: {moves}. With perfect play this is {prospect} for you{when}.")
         except Error as error:
             say(f"No hint: {error}")

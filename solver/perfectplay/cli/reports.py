@@ -7,11 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from attrs import evolve
+
 from perfectplay.analysis import documents
+from perfectplay.analysis.opening import Opening
 from perfectplay.answers.wording import exactness_text, player_names
-from perfectplay.cli.output import print_json, say, say_labelled, title
+from perfectplay.cli.output import paid_text, print_json, say, say_labelled, title
 from perfectplay.formatting import decimal_text, json_float, number_text, plural, write_csv
 from perfectplay.report import Report, Sheet, sheets_of, sheets_text
+from perfectplay.rules.adjusted import START, adjustments_of
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.numbers import UserNumber, to_float
 from perfectplay.rules.views import view_of
@@ -27,21 +31,47 @@ _ALL = 2**62
 _MISTAKES_SHOWN = 10
 
 
-def print_comparison(name: str, game: AnyRules, comparison: "Comparison", form: str) -> None:
+def print_comparison(name: str, game: AnyRules, comparison: "Comparison", opening: Opening, form: str) -> None:
     if form == "--json":
-        print_json(documents.comparison(name, game, comparison))
-    elif form == "--csv":
-        _print_csv(comparison)
-    else:
-        say(f"{title(name, game)}: {exactness_text(comparison.exact, comparison.error_bound)}\n\n{comparison}")
+        print_json(documents.comparison(name, game, comparison, opening))
+        return
+    pairings, ranking = sheets_of(comparison, _ALL)
+    if opening.changes_totals:
+        seats = range(1, len(opening.paid) + 1)
+        columns = [f"{kind} {seat}" for kind in ("seat", "total", "to come") for seat in seats]
+        rows = [[*names, *opening.totals_for_users(value), *value] for names, value in comparison.values.items()]
+        pairings = pairings._replace(columns=columns, rows=rows)
+        ranking = ranking._replace(caption=f"{ranking.caption}, in what is still to come")
+    if form == "--csv":
+        write_csv(pairings.cells(in_full=True), sys.stdout)
+        return
+    say(f"{title(name, game)}: {exactness_text(comparison.exact, comparison.error_bound)}\n")
+    say(sheets_text([pairings, ranking]))
+    if opening.moves % 2 and view_of(game).alternating:
+        say("\nSeat 1 is whoever moves there, who was the second to move in the game.")
 
 
-def print_formula(name: str, game: AnyRules, strategies: list[str], formula: "Formula", as_json: bool) -> None:
+def print_formula(
+    name: str, game: AnyRules, strategies: list[str], formula: "Formula", opening: Opening, as_json: bool
+) -> None:
+    from perfectplay.formulas.answer import pieces_of, pieces_text, stretches_of
+    from perfectplay.formulas.functions import reduced
+
+    whole = None
+    if opening.changes_totals:
+        stretches = [
+            each._replace(value=tuple(map(reduced, opening.totals(each.value)))) for each in stretches_of(formula)
+        ]
+        whole = [evolve(piece, best_moves=[]) for piece in pieces_of(stretches, formula.symbol)]
     if as_json:
-        print_json(documents.formula(name, game, strategies, formula))
+        print_json(documents.formula(name, game, strategies, formula, whole))
         return
     lineup = f", with {' against '.join(strategies)}" if strategies else ""
-    say(f"{title(name, game)}{lineup}: {plural(len(formula.pieces), 'piece')}, exact\n\n{formula}")
+    say(f"{title(name, game)}{lineup}: {plural(len(formula.pieces), 'piece')}, exact\n")
+    if whole:
+        say(f"The whole game, with the moves of --after:\n\n{pieces_text(whole, formula.symbol, str)}")
+        say("\nStill to come:\n")
+    say(str(formula))
     if formula.unique is None:
         say("\nEach piece is an equilibrium, but was not proved to be the only one.")
     elif not formula.unique:
@@ -93,7 +123,11 @@ def print_length(name: str, game: AnyRules, length: UserNumber, as_json: bool) -
         return
     answer = "infinite, for play may never end" if json_float(length) is None else number_text(length, _ALL)
     say(f"{title(name, game)}: {'exact' if documents.are_exact([length]) else 'in floats'}")
-    say(f"The expected number of moves is {answer}.")
+    say(f"The expected number of moves{_still_to_come(game)} is {answer}.")
+
+
+def _still_to_come(game: AnyRules) -> str:
+    return "" if adjustments_of(game).origin is START else " still to come"
 
 
 def print_distribution(
@@ -113,9 +147,9 @@ def print_distribution(
         say(f"Play never ends, with probability {number_text(rest)}. Try --steps inf.")
 
 
-def print_law(name: str, game: AnyRules, measure: str, law: "Law", form: str) -> None:
+def print_law(name: str, game: AnyRules, measure: str, law: "Law", opening: Opening, form: str) -> None:
     if form == "--json":
-        print_json(documents.law(name, game, measure, law))
+        print_json(documents.law(name, game, measure, law, opening))
         return
     columns = ["moves"] if measure == "length" else player_names(view_of(game), first=0 if form else 1)
     rows = [[*(key if isinstance(key, tuple) else [key]), chance] for key, chance in law.items()]
@@ -123,12 +157,14 @@ def print_law(name: str, game: AnyRules, measure: str, law: "Law", form: str) ->
     endless = "Play never ends" if measure == "length" else "Rewards never stop"
     notes = [f"{endless}, with probability {number_text(law.endless)}."] if law.endless else []
     notes += [f"The tail is cut: it has a probability of {decimal_text(law.cut, 2)}."] if law.cut else []
+    if measure == "total" and opening.changes_totals:
+        notes.append(f"These are the whole game's totals. {paid_text(opening)}")
     if form == "--csv":
         write_csv(sheet.cells(in_full=True), sys.stdout)
         sys.stderr.writelines(f"note: {note}\n" for note in notes)
     else:
         kind = "exact" if documents.are_exact([law.cut]) else "in floats"
-        heading = f"{title(name, game)}: the law of the {measure}, {kind}"
+        heading = f"{title(name, game)}: the law of the {measure}{_still_to_come(game) * (measure == 'length')}, {kind}"
         say("\n".join(filter(None, [heading, sheets_text([sheet]), *notes])))
 
 

@@ -5,28 +5,30 @@ import time
 
 from perfectplay.analysis import documents
 from perfectplay.analysis.inquiry import Inquiry, MoveResult
+from perfectplay.analysis.opening import Opening
+from perfectplay.answers.oracle import DRAW, LOSS, WIN, Outcome
 from perfectplay.answers.wording import winner_text
-from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
+from perfectplay.cli.output import paid_text, print_json, print_table, say, say_labelled, title
 from perfectplay.formatting import number_text, plural
 from perfectplay.progress import monitoring
-from perfectplay.proving.proof import Findings
 from perfectplay.rules.numbers import Number, to_float
+from perfectplay.rules.views.base import View
 
 
-def run_search(name: str, inquiry: Inquiry, seconds: float, as_json: bool) -> None:
+def run_search(name: str, inquiry: Inquiry, opening: Opening, seconds: float, as_json: bool) -> None:
     began = time.monotonic()
     try:
         with monitoring(True) as monitor:
             inquiry.run(seconds, monitor)
     except KeyboardInterrupt:
-        _print(name, inquiry, "interrupted", time.monotonic() - began, as_json)
+        _print(name, inquiry, opening, "interrupted", time.monotonic() - began, as_json)
         raise
-    _print(name, inquiry, "out of time", time.monotonic() - began, as_json)
+    _print(name, inquiry, opening, "out of time", time.monotonic() - began, as_json)
 
 
-def _print(name: str, inquiry: Inquiry, cause_of_stop: str, seconds: float, as_json: bool) -> None:
+def _print(name: str, inquiry: Inquiry, opening: Opening, cause_of_stop: str, seconds: float, as_json: bool) -> None:
     if as_json:
-        print_json(documents.proof(name, inquiry))
+        print_json(documents.proof(name, inquiry, opening))
         return
     view, findings = inquiry.view, inquiry.findings
     stop = "" if inquiry.is_complete else f", {cause_of_stop}"
@@ -34,30 +36,65 @@ def _print(name: str, inquiry: Inquiry, cause_of_stop: str, seconds: float, as_j
     say(f"{heading}: {plural(inquiry.visited, 'state')} visited in {seconds:.1f} s{stop}")
     say_labelled("Start: ", view.show(findings.state))
     say()
-    say(
-        f"{winner_text(view, view.turn(findings.state), findings.outcome)}."
-        if findings.outcome
-        else _open_text(findings)
-    )
-    if findings.wants_margin:
-        say(f"The margin for the player to move is {_margin_text(findings.low, findings.high, findings.is_exact)}.")
-    if inquiry.has_moves and (findings.outcome != "loss" or findings.wants_margin):
-        kind = "A best move" if findings.is_complete else "The best move so far"
-        say(f"{kind}: {view.describe(findings.state, findings.move)}")
+    mover, is_exact = view.turn(findings.state), findings.is_exact and opening.is_exact
+    lead, outcome = opening.lead(mover), opening.proved_outcome(mover, findings.outcome, findings.low, findings.high)
+    if outcome:
+        say(_proved_text(view, mover, outcome))
+    elif lead:
+        say(_open_text(lead + findings.low, lead + findings.high))
+    else:
+        say(_open_text(findings.least_sign, findings.greatest_sign))
+
+    def margin_text(low: Number, high: Number) -> str:
+        whole = _margin_text(lead + low, lead + high, is_exact)
+        return f"{whole} (still to come: {_margin_text(low, high, is_exact)})" if lead else whole
+
+    def row(result: MoveResult) -> list[str]:
+        move, from_here, low, high = result
+        proved = opening.proved_outcome(mover, from_here, low, high) or "not proved"
+        return [
+            view.describe(findings.state, move),
+            proved,
+            *([margin_text(low, high)] if findings.wants_margin else []),
+        ]
+
+    if findings.wants_margin or lead:
+        say(f"The margin for the player to move is {margin_text(findings.low, findings.high)}.")
+    if opening.changes_totals:
+        say(paid_text(opening))
+    if inquiry.has_moves and (outcome != LOSS or findings.wants_margin):
+        _print_move(inquiry)
     if inquiry.moves:
         say()
-        rows = (_row(inquiry, each) for each in inquiry.moves)
-        print_table([["move", "result", *(["margin"] if findings.wants_margin else [])], *rows])
-    if inquiry.leaves_out_rewards:
-        say("\nRewards from before this state are not counted.")
+        print_table([["move", "result", *(["margin"] if findings.wants_margin else [])], *map(row, inquiry.moves)])
 
 
-def _open_text(findings: Findings) -> str:
-    if findings.least_sign == 0:
-        return "Not proved, but the player to move gets at least a draw."
-    if findings.greatest_sign == 0:
+def _proved_text(view: View, mover: int, outcome: Outcome) -> str:
+    """Return a sentence that is true even if totals differ among the ends, so that a player may not want the lead."""
+    if view.alternating or view.partizan:
+        return f"{winner_text(view, mover, outcome)}."
+    leader = ("The first player", "The second player")[mover if outcome == WIN else 1 - mover]
+    return f"{'Neither player' if outcome == DRAW else leader} can force the higher total."
+
+
+def _open_text(least: Number, greatest: Number) -> str:
+    if least == 0:
+        return "Not proved, but the player to move can force at least a draw."
+    if greatest == 0:
         return "Not proved, but the player to move cannot force a win."
     return "Not proved."
+
+
+def _print_move(inquiry: Inquiry) -> None:
+    findings = inquiry.findings
+    move = inquiry.view.describe(findings.state, findings.move)
+    if not findings.is_complete:
+        say(f"The best move so far: {move}")
+    elif findings.owes_progress:
+        say(f"A move that keeps this result: {move}")
+        say("It is not proved to come nearer to the end. For one that is, allow more --seconds, or define layer().")
+    else:
+        say(f"A best move: {move}")
 
 
 def _margin_text(low: Number, high: Number, is_exact: bool) -> str:
@@ -67,8 +104,3 @@ def _margin_text(low: Number, high: Number, is_exact: bool) -> str:
     if low == -math.inf:
         return "unknown" if high == math.inf else f"at most {most}"
     return f"at least {least}" if high == math.inf else f"from {least} to {most}"
-
-
-def _row(inquiry: Inquiry, result: MoveResult) -> list[str]:
-    margin = [_margin_text(result.low, result.high, inquiry.findings.is_exact)] if inquiry.findings.wants_margin else []
-    return [inquiry.view.describe(inquiry.findings.state, result.move), result.outcome or "not proved", *margin]

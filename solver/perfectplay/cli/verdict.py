@@ -7,42 +7,45 @@ from itertools import islice
 from pathlib import Path
 
 from perfectplay.analysis import documents
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.overview import MoveValue, NoFiniteTotal, Overview, Verdict
 from perfectplay.answers.oracle import outcome_of
 from perfectplay.answers.wording import mix_text, player_names, winner_text
-from perfectplay.cli.output import print_json, print_table, say, say_labelled, title
+from perfectplay.cli.output import paid_text, print_json, print_table, say, say_labelled, title
 from perfectplay.formatting import exact_text, number_text, plural, short_text, write_csv
 from perfectplay.report import sheets_text
 from perfectplay.rules.base import CHANCE
+from perfectplay.rules.numbers import Vector
 from perfectplay.rules.views.base import View
 from perfectplay.solution import Solution
 
 _MOST_MOVES_SHOWN, _MOST_BEST_SHOWN, _MOST_TIED_SHOWN = 40, 10, 4
 
 
-def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
+def print_verdict(name: str, solution: Solution, opening: Opening, as_json: bool) -> None:
     overview = Overview(solution)
     if overview.view.partizan:
         from perfectplay.cli.partizan import print_standing
 
-        print_standing(name, overview, as_json)
+        print_standing(name, overview, opening, as_json)
         return
     if as_json:
-        print_json(documents.verdict(name, overview))
+        print_json(documents.verdict(name, overview, opening))
         return
-    view, start = overview.view, overview.start()
+    view, start = overview.view, overview.start(opening)
     say(f"{title(name, view.game_as_given, shows_origin=False)}: {overview.size}")
     say_labelled("Start: ", start.state)
     say()
     if start.outcome:
         say(_outcome_text(view, start))
     if not view.alternating:
-        values = zip(player_names(view), start.value, strict=True)
-        print_table([f"{player.capitalize()}:", number_text(number, math.inf)] for player, number in values)
+        print_totals(view, start.value, opening)
     if start.mixes and any(start.mixes):
+        if opening.changes_totals:
+            say("\nThe values below are those still to come.")
         say(f"\n{sheets_text(overview.first_matrix(_MOST_MOVES_SHOWN))}")
     elif start.best_moves:
-        _print_moves(overview, start)
+        _print_moves(overview, start, opening)
     elif start.mover == CHANCE:
         advice = " For the mixes that follow, name its outcome with --after." if view.simultaneous else ""
         say(f"\nChance moves first.{advice}")
@@ -50,12 +53,27 @@ def print_verdict(name: str, solution: Solution, as_json: bool) -> None:
         say(f"\n{note}")
 
 
+def print_totals(view: View, to_come: Vector, opening: Opening) -> None:
+    """Print each player's total in the whole game; and beside it, what is still to come, if that differs."""
+    totals = opening.shown(opening.totals(to_come))
+    print_table(
+        [
+            f"{player.capitalize()}:",
+            number_text(total, math.inf),
+            *([f"(still to come: {number_text(more)})"] if opening.changes_totals else []),
+        ]
+        for player, total, more in zip(player_names(view), totals, to_come, strict=True)
+    )
+    if opening.changes_totals:
+        say(paid_text(opening))
+
+
 def _outcome_text(view: View, start: Verdict) -> str:
     text = f"{winner_text(view, start.mover, str(start.outcome), start.remoteness)}."
     return text if start.grundy is None else f"{text} The nim-value is {start.grundy}."
 
 
-def _print_moves(overview: Overview, start: Verdict) -> None:
+def _print_moves(overview: Overview, start: Verdict, opening: Opening) -> None:
     view, moves, mix = overview.view, overview.first_moves(), overview.first_mix()
     if moves is None:
         shown = [MoveValue(move, start.value, is_best=True) for move in start.best_moves[:_MOST_BEST_SHOWN]]
@@ -65,7 +83,8 @@ def _print_moves(overview: Overview, start: Verdict) -> None:
         shown = moves
     rows = [["", "move", *(["result"] if view.alternating else player_names(view))]]
     for move, value, is_best in shown:
-        cells = [outcome_of(value[0] - value[1])] if view.alternating else list(map(number_text, value))
+        totals = opening.shown(opening.totals(value))
+        cells = [outcome_of(value[0] - value[1])] if view.alternating else list(map(number_text, totals))
         share = f" (with probability {number_text(mix[move])})" if move in mix else ""
         rows.append(["*" if is_best else "", move + share, *cells])
     say()

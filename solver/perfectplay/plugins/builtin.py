@@ -19,7 +19,7 @@ class Optimal:
 
 
 class Search:
-    """Perfect play wherever a search proves it in time: 5 seconds a move, or as many as in search:60."""
+    """Keeps a win or a draw wherever a search proves it in time: 5 seconds a move, or as many as in search:60."""
 
     def __init__(self, seconds: str = "5") -> None:
         self.seconds = to_float(read_number(seconds)) if is_number(seconds) else 0

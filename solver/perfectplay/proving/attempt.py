@@ -4,19 +4,18 @@ There are three: the proof itself; races, which find short wins; and a full solu
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
-from perfectplay.answers.oracle import WIN
+from perfectplay.answers.oracle import LOSS, WIN
 from perfectplay.errors import LimitError
 from perfectplay.proving.chooser import BackendChooser
-from perfectplay.proving.clock import Clock, OutOfTimeError
+from perfectplay.proving.clock import Clock
 from perfectplay.proving.full_solver import FullSolver
-from perfectplay.proving.headway import Goal, goal_to_press_for, is_quickest_enough, needs_margin
+from perfectplay.proving.headway import Goal, can_come_back, goal_to_press_for, is_quickest_enough, needs_margin
+from perfectplay.proving.kernel.words import DEFENDER, RACER
 from perfectplay.proving.proof import Findings
 from perfectplay.proving.races import Races
-from perfectplay.proving.survey import Survey
 from perfectplay.proving.team import Answer, Team, Test
 from perfectplay.rules.base import Move, State
 
@@ -24,6 +23,7 @@ from perfectplay.rules.base import Move, State
 RACES_AS_EQUALS = 2_000  # Until then, races get as much work as the proof; later, about its square root.
 _FIRST_RESTART = 1_000  # A test without a hint begins again, with the ordering that it has learnt.
 _CHEAP_TEST = 100_000  # After a test that took fewer, the next one steps twice as far.
+_SHARE_FOR_RESISTANCE = 1 / 100  # Of the proof's.
 
 _DEEP = 1_000  # Moves. A proof that has gone so deep may be lost in a game without end, so races are its equals.
 
@@ -36,10 +36,6 @@ class RescaleError(Exception):
     """The game's numbers must be counted in smaller units."""
 
 
-class ProgressWarning(UserWarning):
-    """A move keeps the result, but may go round a cycle."""
-
-
 class Teams(NamedTuple):
     proofs: Team
     races: Team
@@ -48,10 +44,8 @@ class Teams(NamedTuple):
 class Attempt:
     """Goes on from whatever the findings hold."""
 
-    def __init__(
-        self, chooser: BackendChooser, teams: Teams, findings: Findings, survey: Survey, clock: Clock, memory: float
-    ) -> None:
-        self._chooser, self._findings, self._survey, self._clock = chooser, findings, survey, clock
+    def __init__(self, chooser: BackendChooser, teams: Teams, findings: Findings, clock: Clock, memory: float) -> None:
+        self._chooser, self._findings, self._clock, self._memory = chooser, findings, clock, memory
         self._proofs, self._racers = teams
         self._contest = chooser.backend.contest
         self._view, self._units, self._state = self._contest.view, self._contest.units, findings.state
@@ -60,6 +54,7 @@ class Attempt:
         self._proof_work = self._race_work = 0
 
     def run(self) -> None:
+        """Prove the result, and find a move that keeps it. That move may still owe progress."""
         findings, step = self._findings, 1
         self._check_backend()
         while findings.outcome is None:
@@ -69,16 +64,50 @@ class Attempt:
             self._test(self._next_need(step))
             is_cheap = self._proof_work - before < max(_CHEAP_TEST, before / 4)
             step = 2 * step if is_cheap else max(1, step // 2)
-        has_cycles = findings.is_solved or self._proofs.has_met_repetition
-        if findings.wants_move and (goal := goal_to_press_for(self._view, findings, self._survey, has_cycles)):
-            try:
-                self._press_for(goal)
-            except (LimitError, OutOfTimeError) as error:
-                cause = "the game is too large" if isinstance(error, LimitError) else "the time was too short"
-                message = f"best_move keeps the result, but may go round a cycle: {cause} to tell"
-                warnings.warn(message, ProgressWarning, stacklevel=5)
-                return
+        findings.must_make_progress = findings.wants_move and goal_to_press_for(self._view, findings) is not None
         findings.is_complete = True
+        if not findings.wants_move or findings.makes_progress:
+            return
+        if len(set(self._view.moves(self._state))) == 1:
+            findings.makes_progress = True
+            return
+        if findings.outcome == LOSS and not findings.is_solved and is_quickest_enough(self._view):
+            self._resist()
+        if findings.owes_progress:
+            comes_back = can_come_back(self._view, findings, self._clock)
+            findings.makes_progress = comes_back is False
+            findings.has_cycle |= bool(comes_back)
+
+    def _resist(self) -> None:
+        """Take the move that puts off a proved loss for longest, as far as a small share of the work can tell."""
+        findings, view = self._findings, self._view
+        may_lose_by_more = self._needs_margin and not (view.alternating or view.partizan)
+        goal = int(findings.low * self._units.scale) + 1 if may_lose_by_more else 0
+        races, move = Races(self._racers, self._state, goal, [DEFENDER]), findings.move
+        enough = self._race_work + max(findings.resistance, self._proof_work * _SHARE_FOR_RESISTANCE)
+        is_longest = False
+        while not (is_longest or races.are_over) and self._race_work < enough:
+            is_longest = self._race(races, enough - self._race_work) is not None
+            self._check_backend()
+            if races.escape:
+                move, races.escape = self._move_to(races.escape.after), None
+                if not may_lose_by_more:
+                    findings.move = move
+            self._clock.tick("searching", findings.visited)
+        if move != findings.move and self._keeps(move, goal - 1):
+            findings.move = move
+
+    def _keeps(self, move: Move, margin: int) -> bool:
+        """Return whether a move is sure of this margin, in units, in a game of turns without rewards."""
+        mover = self._view.turn(self._state)
+        child = self._contest.child(self._state, mover, move)
+        if not child.replies:
+            return child.gain >= margin
+        after = Findings(child.state, wants_margin=True, wants_move=False)
+        attempt = Attempt(self._chooser, Teams(self._proofs, self._racers), after, self._clock, self._memory)
+        attempt._test(margin if child.mover == mover else 1 - margin)
+        self._findings.visited += after.visited
+        return bool((after.low if child.mover == mover else -after.high) >= self._units.number(margin))
 
     def _next_need(self, step: int) -> int:
         """It moves away from 0, in long steps while tests are cheap, but never past the middle of what is left."""
@@ -143,6 +172,7 @@ class Attempt:
         if self._chooser.is_due_to_compile(self._clock.seconds_left):
             raise DueToCompileError
         self._chooser.warn_if_slow(self._proofs.slow_part())
+        self._findings.has_cycle |= self._proofs.has_met_repetition
         self._findings.is_exact &= self._view.numbers.exact
         if units.are_exact or not self._needs_margin:
             self._findings.has_unequal_totals |= self._proofs.has_met_unequal_totals
@@ -182,27 +212,42 @@ class Attempt:
             return "search cannot go round a cycle where endless play pays an infinite amount"
         return None
 
-    def _press_for(self, goal: Goal) -> None:
-        """Finds a move that makes progress."""
+    def press(self) -> None:
+        """Find a move that makes progress to the proved result. Raise LimitError if the game is too large for that."""
         findings, solver = self._findings, self._solver
-        if not is_quickest_enough(self._view):
+        goal = goal_to_press_for(self._view, findings)
+        assert goal is not None
+        self._check_backend()
+        if is_quickest_enough(self._view):
+            if findings.is_solved:
+                solver.find_quickest_move(goal, None)
+            else:
+                self._race_for(goal)
+            return
+        try:
             solver.find_agreed_move(None if findings.is_solved else solver.affordable_states)
-        elif findings.is_solved:
-            solver.find_quickest_move(goal, None)
-        else:
-            self._race_for(goal)
+        except LimitError:
+            if findings.outcome == LOSS and not self._needs_margin:
+                findings.makes_progress = True  # Every move loses, and that is all that was asked.
+                return
+            # The states of a cycle all reach the same states, so the searches from all of them come here.
+            # With a cycle, the result may need endless play, and then no race is ever won.
+            self._race_for(goal, solver.affordable_states if findings.has_cycle else math.inf)
 
-    def _race_for(self, goal: Goal) -> None:
+    def _race_for(self, goal: Goal, most_states: float = math.inf) -> None:
         findings, need = self._findings, int(goal.margin * self._units.scale) + goal.must_exceed
-        races = Races(self._racers, self._state, need, is_for_mover_alone=True)
+        races, may_solve = Races(self._racers, self._state, need, [RACER]), is_quickest_enough(self._view)
         while not findings.makes_progress:
-            answer = self._race(races, math.inf)
+            answer = self._race(races, most_states)
             self._check_backend()
-            if self._needs_margin and not self._units.are_exact:
+            is_hopeless = races.are_over or self._race_work > most_states
+            if is_hopeless or (self._needs_margin and not self._units.are_exact):
+                if not may_solve:
+                    raise LimitError("the game is too large to solve")
                 self._solver.find_quickest_move(goal, None)
             elif answer:
                 findings.note_move(self._move_to(answer.after), makes_progress=True)
             else:
-                work = self._proof_work + self._race_work
-                self._solver.try_if_due(work, lambda most: self._solver.find_quickest_move(goal, most))
+                if may_solve:
+                    self._solver.try_if_due(self._race_work, lambda most: self._solver.find_quickest_move(goal, most))
                 self._clock.tick("searching", findings.visited)

@@ -74,7 +74,7 @@ class FullSolver:
         view = MarginView(self._view)
         with self._settings(max_states) as settings:
             component = _component_of(self._findings.state, view, settings)
-            if not component and self._findings.is_solved:
+            if not component and (self._findings.is_solved or not self._view.endless_signs):
                 self._findings.makes_progress = True
                 return
             oracle = solve_by_states(view, [_least(component) if component else self._findings.state], settings)

@@ -1,18 +1,25 @@
 """Tells whether a move that keeps a result may yet go round a cycle for ever.
 
-Each search chooses its move alone, so where that may happen they must all go by one rule. It is the quickest way to
-the goal where `is_quickest_enough`, and else the policy of `FullSolver.find_agreed_move`.
+Each search chooses its move alone, and two proofs that meet no cycle may still send play to each other. So a move is
+taken as it is only if play is proved never to come back from it. All other moves go by one rule: the quickest way to
+the goal where `is_quickest_enough`, and else the policy of `FullSolver.find_agreed_move`. Every move on a loop would
+then go by that rule, which has no loops.
 """
 
+from collections import deque
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 from perfectplay.answers.oracle import LOSS, WIN
+from perfectplay.errors import RulesError
+from perfectplay.proving.clock import Clock
 from perfectplay.proving.proof import Findings, margin_in
-from perfectplay.proving.survey import Survey
+from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Exact
 from perfectplay.rules.views.base import View
 
-_LONG_SURVEY = 5_000  # Moves.
+# In moves. A walk within one layer is likely to end, so it may go on for longer.
+_LONGEST_WALK, _LONGEST_WALK_IN_A_LAYER = 4_000, 100_000
 
 
 class Goal(NamedTuple):
@@ -32,18 +39,13 @@ def is_quickest_enough(view: View) -> bool:
     return not view.methods.has_rewards and not view.endless_signs
 
 
-def goal_to_press_for(view: View, findings: Findings, survey: Survey, has_cycles: bool) -> Goal | None:
-    """None if the findings' move will do. Unless the game is known to have cycles, the survey looks for one."""
+def goal_to_press_for(view: View, findings: Findings) -> Goal | None:
+    """Return what the mover must make progress to, or None if endless play would do as well."""
     is_for_margin = needs_margin(view, findings)
-    is_lost_anyway = findings.outcome == LOSS and not is_for_margin and not view.endless_signs
-    if findings.makes_progress or is_lost_anyway:
+    if findings.outcome == LOSS and not is_for_margin and not view.endless_signs:
         return None
     goal = Goal(cast("Exact", findings.low), False) if is_for_margin else Goal(0, findings.outcome == WIN)
-    if _is_met_by_endless_play(goal, view, findings) or _cannot_come_back(view, findings):
-        return None
-    if not has_cycles:
-        survey.go_on(_LONG_SURVEY)
-    return goal if has_cycles or survey.has_cycle else None
+    return None if _is_met_by_endless_play(goal, view, findings) else goal
 
 
 def _is_met_by_endless_play(goal: Goal, view: View, findings: Findings) -> bool:
@@ -54,9 +56,29 @@ def _is_met_by_endless_play(goal: Goal, view: View, findings: Findings) -> bool:
     return endless > goal.margin if goal.must_exceed else endless >= goal.margin
 
 
-def _cannot_come_back(view: View, findings: Findings) -> bool:
-    """Whether the findings' move raises the layer, or ends the game."""
-    (after,) = view.option(findings.state, findings.move).states
-    if view.methods.has_layers and view.layer(view.key(after)) > view.layer(view.key(findings.state)):
-        return True
-    return not view.moves(after)
+def can_come_back(view: View, findings: Findings, clock: Clock) -> bool | None:
+    """Return whether any play leads back to the state after the findings' move, or None if a short walk cannot tell.
+
+    The walk is breadth first. Layers never fall, so it stops wherever one rises.
+    """
+    has_layers, home = view.methods.has_layers, view.key(findings.state)
+    layer, moves_left = (view.layer(home), _LONGEST_WALK_IN_A_LAYER) if has_layers else (0, _LONGEST_WALK)
+    seen, queue = set(), deque[tuple[State, tuple[Move, ...]]]([(findings.state, (findings.move,))])
+    with suppress(RulesError):  # A fault in a state that the proof does not need is no fault in the proof.
+        while queue:
+            state, moves = queue.popleft()
+            for move in moves or view.moves(state):
+                if (moves_left := moves_left - 1) < 0:
+                    return None
+                (after,) = view.option(state, move).states
+                if (key := view.key(after)) == home:
+                    return True
+                if key in seen and view.endless_signs:  # Any other cycle would matter too, and this may be one.
+                    return None
+                if key not in seen and not (has_layers and view.layer(key) > layer):
+                    seen.add(key)
+                    queue.append((after, ()))
+            if queue:
+                clock.tick("searching", findings.visited)
+        return False
+    return None

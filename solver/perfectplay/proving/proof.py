@@ -1,12 +1,15 @@
 """What a search has proved."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from perfectplay.answers.oracle import DRAW, LOSS, WIN, Outcome
 from perfectplay.errors import RulesError
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Number, UserNumber, Vector, for_users
+
+_USUAL_RESISTANCE = 5_000
 
 
 class Findings:
@@ -22,7 +25,11 @@ class Findings:
         self.is_move_proved = False  # Whether `move` is sure of anything.
         self.makes_progress = False  # Whether it is also known to lead on to that, and not round a cycle.
         self.is_solved = False  # Whether every state has been.
-        self.is_complete = False  # Whether all that is wanted is known.
+        self.is_complete = False  # Whether the outcome is known, and the margin if that is needed.
+        self.must_make_progress = False  # Whether a move that only keeps that result might go round a cycle.
+        self.deferred_press: Callable[[Findings], None] | None = None  # For a caller who has no prover.
+        self.has_cycle = False  # Whether one has been met.
+        self.resistance = _USUAL_RESISTANCE  # States that may be visited to find a loser's longest way to the end.
         self.has_unequal_totals = False  # Whether interests have turned out not to be opposed.
         self.visited = 0
 
@@ -33,6 +40,11 @@ class Findings:
     @property
     def margin(self) -> Number | None:
         return self.low if self.low == self.high else None
+
+    @property
+    def owes_progress(self) -> bool:
+        """Return whether `Prover.press` has yet to find a move that leads on to the result."""
+        return self.must_make_progress and not self.makes_progress
 
     def note_at_least(self, margin: Number, is_exact: bool = True) -> None:
         """Unless it `is_exact`, only its sign is to be trusted."""
@@ -82,8 +94,11 @@ class Proof:
     def best_move(self) -> Any:
         """A move that achieves the outcome, or the margin, and makes progress to it. None if the game is over.
 
-        If the time ran out, it is the best that was found. If a cycle makes progress uncertain, `search` warns.
+        If the time ran out, it is the best that was found. In a game without `layer`, the first use may search on.
         """
+        if press := self._findings.deferred_press:
+            press(self._findings)
+            self._findings.deferred_press = None
         return self._findings.move
 
     @property
@@ -105,4 +120,10 @@ class Proof:
 
     def __repr__(self) -> str:
         margin = "" if self.margin is None else f", margin={self.margin}"
-        return f"<Proof: outcome={self.outcome!r}{margin}, best_move={self.best_move!r}, visited={self.visited:,}>"
+        move = "" if self._findings.deferred_press else f", best_move={self.best_move!r}"
+        return f"<Proof: outcome={self.outcome!r}{margin}{move}, visited={self.visited:,}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Settle the move first, since a copy in another process has no rules to search."""
+        _ = self.best_move
+        return Proof, (self._findings,)

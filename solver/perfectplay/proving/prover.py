@@ -1,6 +1,8 @@
 """Proves states of one game, and starts a proof afresh whenever the way of running the rules has to change."""
 
+import functools
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 
 from perfectplay.cores import usable_cores
@@ -11,9 +13,12 @@ from perfectplay.progress import Monitor
 from perfectplay.proving.attempt import Attempt, DueToCompileError, RescaleError, Teams
 from perfectplay.proving.chooser import BackendChooser
 from perfectplay.proving.clock import Clock, OutOfTimeError
+from perfectplay.proving.deferred import DeferredPress
 from perfectplay.proving.proof import Findings, margin_in
 from perfectplay.proving.survey import Survey
 from perfectplay.proving.team import Team
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 
 _MEMORY_FOR_RACES = 1 / 16
@@ -27,10 +32,13 @@ class UnopposedWarning(UserWarning):
 class Prover:
     """It keeps its tables from one state to the next. `memory` is in bytes."""
 
-    def __init__(self, view: View, hint: str | None, mode: Mode, memory: float) -> None:
+    def __init__(
+        self, view: View, hint: str | None, mode: Mode, memory: float, race_share: float = _MEMORY_FOR_RACES
+    ) -> None:
         self.view, self._memory, self._chooser = view, memory, BackendChooser(view, hint, mode)
+        self._new_prover = functools.partial(_prover_of, hint=hint, mode=mode, memory=memory)
         self._teams: Teams | None = None
-        self._has_warned = False
+        self._has_warned, self._race_share = False, race_share
 
     def prove(self, findings: Findings, seconds: float, monitor: Monitor) -> None:
         """Fills in the findings, as far as the time allows."""
@@ -41,21 +49,34 @@ class Prover:
             return
         findings.move, clock, survey = moves[0], Clock(seconds, monitor), Survey(view, state)
         survey.go_on(_SHORT_SURVEY)
-        with suppress(OutOfTimeError):
-            while not self._attempt(findings, survey, clock):
-                pass
+        self._see_through(Attempt.run, findings, clock)
+        if findings.owes_progress:
+            findings.deferred_press = DeferredPress(view.game_as_given, self._new_prover, clock.seconds_left)
         if survey.has_unequal_totals or findings.has_unequal_totals:
             self._warn_of_interests()
 
-    def _attempt(self, findings: Findings, survey: Survey, clock: Clock) -> bool:
+    def press(self, findings: Findings, seconds: float, monitor: Monitor) -> None:
+        """Find a move that makes progress, if the findings owe that, as far as the time allows.
+
+        Raise LimitError if the game is too large for it.
+        """
+        if findings.owes_progress and seconds > 0:
+            self._see_through(Attempt.press, findings, Clock(seconds, monitor))
+
+    def _see_through(self, task: Callable[[Attempt], None], findings: Findings, clock: Clock) -> None:
+        with suppress(OutOfTimeError):
+            while not self._attempt(task, findings, clock):
+                pass
+
+    def _attempt(self, task: Callable[[Attempt], None], findings: Findings, clock: Clock) -> bool:
         """False if it must be made again, since the rules are to be run in another way."""
         backend = self._chooser.backend
         if self._teams is None or self._teams.proofs.backend is not backend:
-            self._teams, for_races = None, self._memory * _MEMORY_FOR_RACES  # The old tables go first.
+            self._teams, for_races = None, self._memory * self._race_share  # The old tables go first.
             proofs = Team(backend, self._memory - for_races, usable_cores())
             self._teams = Teams(proofs, Team(backend, for_races, 1, is_racing=True))
         try:
-            Attempt(self._chooser, self._teams, findings, survey, clock, self._memory).run()
+            task(Attempt(self._chooser, self._teams, findings, clock, self._memory))
         except ReshapeError as error:
             self._chooser.widen(error.states)
         except NotCompilableError as error:
@@ -76,7 +97,12 @@ class Prover:
             self._has_warned = True
             message = (
                 f"the players' interests in {type(self.view.game).__name__} are not opposed, since their totals do not "
-                "always add up to the same; search proves margins, with each player after their own total less the "
-                "other's, so solve may give another result"
+                "always add up to the same; search proves margins, so its outcome says who can force the higher total, "
+                "while solve has each player after their own"
             )
             warnings.warn(message, UnopposedWarning, stacklevel=4)
+
+
+def _prover_of(game: AnyRules, hint: str | None, mode: Mode, memory: float) -> Prover:
+    """Return one that is only to press, and so gives most of its memory to races."""
+    return Prover(view_of(game, "auto"), hint, mode, memory, 1 - _MEMORY_FOR_RACES)

@@ -1,5 +1,7 @@
 """Looks for a short way to settle a test: whether either player can force the end within 1, 2, 3, ... moves."""
 
+from collections.abc import Iterable
+
 from perfectplay.proving.kernel.descent import NEVER
 from perfectplay.proving.kernel.words import DEFENDER, NONE, RACER
 from perfectplay.proving.team import Answer, Team, Test
@@ -9,10 +11,9 @@ from perfectplay.rules.base import State
 class Races:
     """The mover races to end the game with a margin of at least `goal` units; the other, to end it with less."""
 
-    def __init__(self, team: Team, state: State, goal: int, is_for_mover_alone: bool = False) -> None:
+    def __init__(self, team: Team, state: State, goal: int, roles: Iterable[int] = (RACER, DEFENDER)) -> None:
         self._team, self._state, self._goal = team, state, goal
-        # The next length to try, by the mover's role.
-        self._lengths = {RACER: 1} if is_for_mover_alone else {RACER: 1, DEFENDER: 1}
+        self._lengths = dict.fromkeys(roles, 1)  # The next length to try, by the mover's role.
         self._role: int | None = None  # In the race that is under way.
         self.escape: Answer | None = None  # The mover's latest way to outlast a race. Whoever takes it clears it.
 

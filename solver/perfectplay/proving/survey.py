@@ -1,4 +1,4 @@
-"""A short walk through a game, for what a proof need not come upon: a cycle, or interests that are not opposed."""
+"""A short walk through a game, for what a proof need not come upon: interests that are not opposed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,6 @@ from perfectplay.rules.views.base import View
 
 class Survey:
     def __init__(self, view: View, origin: State) -> None:
-        self.has_cycle = False
         self._view, self._totals = view, set[Exact]()
         self._steps = self._walk(origin)
 
@@ -32,7 +31,7 @@ class Survey:
     def _walk(self, origin: State) -> Iterator[None]:
         """Depth first, so it soon reaches some ends. It yields for each move."""
         view = self._view
-        is_on_path = {view.key(origin): True}
+        seen = {view.key(origin)}
         path = [(origin, iter(view.moves(origin)), 0)]
         while path:
             state, moves, paid = path[-1]
@@ -42,11 +41,9 @@ class Survey:
                 (after,), total = option.states, paid + sum(map(self._total, option.rewards))
                 if not (replies := view.moves(after)):
                     self._totals.add(total + self._total(view.payoff(after)))
-                elif (key := view.key(after)) in is_on_path:
-                    self.has_cycle |= is_on_path[key]
-                else:
-                    is_on_path[key] = True
+                elif (key := view.key(after)) not in seen:
+                    seen.add(key)
                     path.append((after, iter(replies), total))
                     break
             else:
-                is_on_path[view.key(path.pop()[0])] = False
+                path.pop()

@@ -126,7 +126,8 @@ class SearchingGuide:
             }
             for move in sorted(scores, key=rank)
         }
-        return Results(self._keys(found.outcome, own, mover) | {"complete": inquiry.is_complete}, moves)
+        is_complete = inquiry.is_complete and not found.owes_progress
+        return Results(self._keys(found.outcome, own, mover) | {"complete": is_complete}, moves)
 
     def _score(self, outcome: Outcome | None, low: Number, high: Number) -> Number | None:
         """The margin, or its sign; None if it is not proved."""

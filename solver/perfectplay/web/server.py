@@ -59,6 +59,9 @@ def application(site: Site) -> Starlette:
     for_rules, for_results = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
     proved: dict[int, Results] = {}
 
+    def as_json(document: Document, status: int = 200) -> Response:
+        return Response(json.dumps(document, allow_nan=False), status, _HEADERS | {"Run": site.run}, "application/json")
+
     async def front(request: Request) -> Response:
         return HTMLResponse(page, headers=_HEADERS)
 
@@ -79,9 +82,9 @@ def application(site: Site) -> Starlette:
         async def respond(request: Request) -> Response:
             try:
                 steps = steps_in(_path_in(request))
-                return _json(await answer(await asyncio.wrap_future(for_rules.submit(positions.reached_by, steps))))
+                return as_json(await answer(await asyncio.wrap_future(for_rules.submit(positions.reached_by, steps))))
             except Error as error:
-                return _json({"error": str(error)}, error.status if isinstance(error, PathError) else 500)
+                return as_json({"error": str(error)}, error.status if isinstance(error, PathError) else 500)
 
         return Route(f"/{name}", respond)
 
@@ -94,7 +97,3 @@ def _path_in(request: Request) -> str:
     if [key for key, _ in request.query_params.multi_items()] not in ([], ["path"]):
         raise PathError("a request carries one path, and nothing else", 400)
     return request.query_params.get("path", "")
-
-
-def _json(document: Document, status: int = 200) -> Response:
-    return Response(json.dumps(document, allow_nan=False), status, _HEADERS, "application/json")

@@ -4,12 +4,13 @@ import base64
 import hashlib
 import json
 import re
+import secrets
 from collections.abc import Sequence
 from importlib import resources
 
 from perfectplay.analysis import documents
 from perfectplay.analysis.documents import Document
-from perfectplay.analysis.position import Opening
+from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.study import Study
 from perfectplay.answers.wording import player_name
 from perfectplay.formatting import exact_text, printable
@@ -31,6 +32,7 @@ class Site:
     ) -> None:
         view, names = guide.view, list(dict.fromkeys([*rivals, *_USUAL_RIVALS]))
         self.guide = guide
+        self.run = secrets.token_hex(8)  # Positions' numbers mean nothing to a page from another run of the server.
         self.positions = Positions(view, {each: study.strategy(each) for each in names if each != _OPTIMAL})
         self.heading = documents.heading(name, view.game_as_given)
         self._setup = {
@@ -47,7 +49,7 @@ class Site:
             "blanks": BLANKS,
             "opening": {
                 "moves": opening.moves,
-                "paid": list(map(exact_text, opening.paid)),
+                "paid": list(map(exact_text, opening.totals((0,) * view.players))),
                 "weight": exact_text(opening.weight),
             },
         }
@@ -60,8 +62,9 @@ class Site:
 
     def page(self, packed_positions: bytes = b"") -> str:
         """With its style and scripts inside. If it is given its positions, as gzipped JSON, it needs no server."""
+        setup = self._setup if packed_positions else {**self._setup, "run": self.run}
         texts = {
-            "setup": json.dumps(self._setup).replace("<", "\\u003c"),
+            "setup": json.dumps(setup).replace("<", "\\u003c"),
             "positions": base64.b64encode(packed_positions).decode(),
         }
         template = _static("index.html")

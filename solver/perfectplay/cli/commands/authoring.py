@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from perfectplay.cli import options as flags
-from perfectplay.cli.options import count, game_from, text_flag
+from perfectplay.cli.options import count, game_after, text_flag
 
 
 def list_(
@@ -29,7 +29,7 @@ def check(
     from perfectplay.analysis.check import examine
     from perfectplay.cli.output import say, title
 
-    rules = game_from(game, settings, after=after)
+    rules, _ = game_after(game, settings, None, after)
     states, complete, obstacle = examine(rules, count("--max-states", max_states, 1) or 1, True)
     say(f"{title(game, rules)}: no faults in {'all' if complete else 'the first'} {states:,} states.")
     say(f"It runs interpreted, because {obstacle}." if obstacle else "It compiles, and the back ends agree.")

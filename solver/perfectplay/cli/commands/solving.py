@@ -8,7 +8,8 @@ from cyclopts import Parameter
 
 import perfectplay as pp
 from perfectplay.cli import options as flags
-from perfectplay.cli.options import count, exactness, game_from, one_of, text_flag
+from perfectplay.cli.options import count, exactness, game_after, game_from, one_of, text_flag
+from perfectplay.cli.output import note_results_by_state
 from perfectplay.cli.solved import solved
 from perfectplay.pictures.canvas import require_drawable
 from perfectplay.rules.adjusted import is_partizan
@@ -31,10 +32,9 @@ def solve(
     """Say who wins, or what each player gets, and what each move is worth."""
     from perfectplay.cli.verdict import print_verdict
 
-    solution = solved(
-        game_from(game, settings, discount, after), exactness(exact, floats), backend, max_states, store, scheduler
-    )
-    print_verdict(game, solution, json)
+    rules, opening = game_after(game, settings, discount, after)
+    solution = solved(rules, exactness(exact, floats), backend, max_states, store, scheduler)
+    print_verdict(game, solution, opening, json)
 
 
 def search(
@@ -60,8 +60,9 @@ def search(
     from perfectplay.rules.views import view_of
 
     most_seconds = checked_seconds(flags.seconds_in(seconds))
-    prover = prover_for(view_of(game_from(game, settings, after=after, first=first), "auto"), hint, memory, backend)
-    run_search(game, Inquiry(prover, margin, moves), most_seconds, json)
+    rules, opening = game_after(game, settings, None, after, first)
+    prover = prover_for(view_of(rules, "auto"), hint, memory, backend)
+    run_search(game, Inquiry(prover, margin, moves), opening, most_seconds, json)
 
 
 def table(
@@ -86,11 +87,12 @@ def table(
     form, rows = one_of(csv=csv, json=json), count("--limit", limit)
     if wide and not csv:
         raise pp.ParameterError("--wide needs --csv")
-    rules = game_from(game, settings, discount, after)
+    rules, opening = game_after(game, settings, discount, after)
     if wide and is_partizan(rules):
         raise pp.ParameterError("--wide is not for partizan games; Solution.frame() has their fields and moves")
     solution = solved(rules, exactness(exact, floats), backend, max_states, store)
     print_states(game, solution, rows, form, wide)
+    note_results_by_state(opening)
 
 
 def sweep(
@@ -143,14 +145,14 @@ def formula(
 
     settings, strategies = flags.split_words(words)
     require_drawable(plot)
-    rules = starting_after_with_symbol(game_from(game, settings, discount, letters=True), after, over)
+    rules, opening = starting_after_with_symbol(game_from(game, settings, discount, letters=True), after, over)
     found = pp.formula(rules, over, strategies or None, seconds=flags.seconds_in(seconds), progress=True)
     if plot:
         from perfectplay.formulas.curves import curves_of
         from perfectplay.pictures.charts import formula_curves
 
-        formula_curves(curves_of(found), caption(game, words, rules), plot)
-    print_formula(game, rules, strategies, found, json)
+        formula_curves(curves_of(found), caption(game, words, rules) + ": still to come" * opening.changes_totals, plot)
+    print_formula(game, rules, strategies, found, opening, json)
 
 
 def grundy(

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 import perfectplay as pp
 from perfectplay.cli import options as flags
-from perfectplay.cli.options import count, exactness, game_from, one_of, split_words, text_flag
+from perfectplay.cli.options import count, exactness, game_after, one_of, split_words, text_flag
 from perfectplay.cli.output import caption
 from perfectplay.cli.solved import solved
 from perfectplay.pictures.canvas import require_drawable
@@ -31,15 +31,15 @@ def compare(
 
     form, (settings, strategies) = one_of(csv=csv, json=json), split_words(words)
     require_drawable(plot)
-    rules = game_from(game, settings, discount, after)
+    rules, opening = game_after(game, settings, discount, after)
     comparison = pp.compare(
         rules, strategies or ["optimal", "random", "first"], exact=exactness(exact, floats), progress=True
     )
     if plot:
         from perfectplay.pictures.charts import heat_map
 
-        heat_map(comparison, caption(game, settings, rules), plot)
-    print_comparison(game, rules, comparison, form)
+        heat_map(comparison, caption(game, settings, rules) + ": still to come" * opening.changes_totals, plot)
+    print_comparison(game, rules, comparison, opening, form)
 
 
 def audit(
@@ -62,7 +62,7 @@ def audit(
     form, (settings, strategies), shown = (one_of(csv=csv, json=json), split_words(words), count("--limit", limit))
     if len(strategies) != 1:
         raise pp.ParameterError(f"audit takes one strategy, as in `audit duel n=6 parity`, but got {len(strategies)}")
-    rules, arithmetic = game_from(game, settings, discount, after), exactness(exact, floats)
+    (rules, _), arithmetic = game_after(game, settings, discount, after), exactness(exact, floats)
     player, solution = (flags.player_in(seat, rules), solved(rules, arithmetic, store=store) if store else None)
     mistakes = pp.audit(rules, strategies[0], player, exact=arithmetic, solution=solution, progress=True)
     print_audit(game, rules, strategies[0], mistakes, shown, form)
@@ -82,7 +82,7 @@ def length(
     from perfectplay.cli.reports import print_length
 
     settings, strategies = split_words(words)
-    rules = game_from(game, settings, discount, after)
+    rules, _ = game_after(game, settings, discount, after)
     print_length(
         game, rules, pp.expected_length(rules, strategies or None, exact=exactness(exact, floats), progress=True), json
     )
@@ -108,7 +108,7 @@ def distribution(
     store: flags.Store = None,
 ) -> None:
     """Print the probability of each state, or of each length of play, or of each total."""
-    from perfectplay.analysis.laws import Law
+    from perfectplay.analysis.laws import Law, with_opening
     from perfectplay.analysis.study import GivenStrategy
     from perfectplay.cli.reports import draw_law, print_distribution, print_law
     from perfectplay.rules.views import view_of
@@ -117,7 +117,7 @@ def distribution(
     if plot and of == "state":
         raise pp.ParameterError("--plot needs --of length, or --of total")
     require_drawable(plot)
-    rules, arithmetic = game_from(game, settings, discount, after), exactness(exact, floats)
+    (rules, opening), arithmetic = game_after(game, settings, discount, after), exactness(exact, floats)
     players = view_of(rules).players
     optimal: GivenStrategy = solved(rules, arithmetic, store=store) if store else "optimal"
     lineup = [optimal if name == "optimal" else name for name in strategies or ["optimal"] * players]
@@ -125,7 +125,9 @@ def distribution(
     if not isinstance(found, Law):
         print_distribution(game, rules, found, moves, form)
         return
-    print_law(game, rules, of, found, form)
+    if of == "total" and after:
+        found = with_opening(found, opening, view_of(rules).alternating)
+    print_law(game, rules, of, found, opening, form)
     if plot:
         draw_law(found, of, players, f"{caption(game, words, rules)}: the law of the {of}", plot)
 
@@ -149,6 +151,7 @@ def play(
     from perfectplay.cli.playing import play_game
 
     settings, strategies = split_words(words)
-    rules, arithmetic = game_from(game, settings, discount, after, first=first), exactness(exact, floats)
+    (rules, opening), arithmetic = game_after(game, settings, discount, after, first), exactness(exact, floats)
     player, dice = flags.player_in(seat, rules) or 0, count("--seed", seed)
-    play_game(rules, strategies, player, dice, arithmetic, solved(rules, arithmetic, store=store) if store else None)
+    solution = solved(rules, arithmetic, store=store) if store else None
+    play_game(rules, opening, strategies, player, dice, arithmetic, solution)

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 import perfectplay as pp
 from perfectplay.cli import options as flags
-from perfectplay.cli.options import count, exactness, game_from, one_of, split_words, text_flag
-from perfectplay.cli.output import caption
+from perfectplay.cli.options import count, exactness, game_after, one_of, split_words, text_flag
+from perfectplay.cli.output import caption, note_results_by_state
 from perfectplay.cli.solved import solved
 from perfectplay.pictures.canvas import require_drawable
 
@@ -35,9 +35,9 @@ def line(
     from perfectplay.cli.lines_and_charts import print_line
 
     seed_number = count("--seed", seed) or 0
-    rules = game_from(game, settings, discount, after, first=first)
+    rules, opening = game_after(game, settings, discount, after, first)
     solution = solved(rules, exactness(exact, floats), backend, max_states, store)
-    print_line(game, solution, seed_number, json)
+    print_line(game, solution, opening, seed_number, json)
 
 
 def stats(
@@ -58,10 +58,11 @@ def stats(
     from perfectplay.cli.lines_and_charts import print_stats
 
     require_drawable(plot)
-    rules = game_from(game, settings, discount, after)
+    rules, opening = game_after(game, settings, discount, after)
     solution = solved(rules, exactness(exact, floats), backend, max_states, store)
     found = solution.stats(progress=True)
     print_stats(game, solution, found, json)
+    note_results_by_state(opening)
     if plot:
         from perfectplay.pictures.charts import remoteness_histogram
 
@@ -99,7 +100,7 @@ def chart(
 
     require_drawable(output)
     conditions = typed_conditions(flags.settings_in(where))
-    rules = game_from(game, settings, discount, after)
+    rules, opening = game_after(game, settings, discount, after)
     solution = solved(rules, exactness(exact, floats), backend, max_states, store)
     with monitoring(True) as monitor:
         found = Overview(solution).chart(x, y, color, conditions, monitor)
@@ -107,6 +108,7 @@ def chart(
         save_chart(found, caption(game, settings, rules), output)
     if json or not output:
         print_chart(game, solution, found, json)
+    note_results_by_state(opening)
 
 
 def graph(
@@ -129,8 +131,9 @@ def graph(
 
     require_writable(output)
     moves = count("--depth", depth)
-    rules = game_from(game, settings, discount, after)
+    rules, opening = game_after(game, settings, discount, after)
     write_graph(solved(rules, exactness(exact, floats)), moves, caption(game, settings, rules), output)
+    note_results_by_state(opening)
 
 
 def explore(
@@ -153,7 +156,6 @@ def explore(
     store: flags.Store = None,
 ) -> None:
     """Open a page on which to walk through the game, and play it."""
-    from perfectplay.analysis.position import opening_of
     from perfectplay.cli import exploring
 
     one_of(output=output, port=port)
@@ -168,7 +170,7 @@ def explore(
     if seconds is not None and not search:
         raise pp.ParameterError("--seconds needs --search")
     settings, strategies = split_words(words)
-    rules, arithmetic = game_from(game, settings, discount, after, first=first), exactness(exact, floats)
+    (rules, opening), arithmetic = game_after(game, settings, discount, after, first), exactness(exact, floats)
     number, most_seconds = count("--port", port), flags.seconds_in(seconds)
 
     def guide() -> "Guide":
@@ -176,9 +178,6 @@ def explore(
             return exploring.searching_guide(rules, backend, most_seconds)
         return exploring.solved_guide(solved(rules, arithmetic, backend, max_states, store))
 
-    opening = opening_of(
-        game_from(game, settings, discount, first=first) if after else rules, (after or "").strip() or ()
-    )
     command = exploring.PageCommand(game, rules, opening, strategies, arithmetic, guide)
     if output:
         command.write(output, json)

@@ -8,6 +8,7 @@ from attrs import frozen
 from perfectplay.errors import LimitError, ParameterError, RulesError, brief
 from perfectplay.rules.base import Move, PartizanGame, State, defines
 from perfectplay.rules.calls import takes
+from perfectplay.rules.marked_states import is_marked, marked, unmarked
 from perfectplay.rules.numbers import Exactness, Number, Numbers
 from perfectplay.rules.subset import listed, one_by_one
 from perfectplay.rules.views.base import Methods, Option, View, own_methods
@@ -27,13 +28,26 @@ class Turn(NamedTuple):
 
 
 def as_turn(state: State) -> Turn:
-    """Left moves, unless it is a turn already."""
-    return state if isinstance(state, Turn) else Turn(state, 0)
+    """Return the state with its mover, who is Left unless it is a turn already or is marked as Right's."""
+    return state if isinstance(state, Turn) else Turn(unmarked(state), int(is_marked(state)))
 
 
 def without_turn(state: State) -> State:
-    """Any other game's state is left as it is."""
-    return cast("State", state.state) if isinstance(state, Turn) else state
+    """Return the game's own state. Any other game's state is left as it is."""
+    return cast("State", state.state) if isinstance(state, Turn) else unmarked(state)
+
+
+def with_turn_kept(state: State) -> State:
+    """Return a turn as users hold it: equal to the game's own state, and such that `as_turn` restores it.
+
+    A state that cannot be marked stays in its record. Any other game's state is left as it is.
+    """
+    if not isinstance(state, Turn) or state.player == 0:
+        return without_turn(state)
+    try:
+        return marked(state.state)
+    except TypeError:
+        return state
 
 
 def turn_note(state: State) -> str:

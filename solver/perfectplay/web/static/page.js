@@ -210,7 +210,7 @@ async function begin() {
   byId("rival").append(...setup.rivals.map((name) => element("option", { value: name }, name)));
 
   const packed = byId("positions").textContent;
-  const page = new Page(new Trail(setup, packed ? await PackedSource.from(packed) : new ServerSource()));
+  const page = new Page(new Trail(setup, packed ? await PackedSource.from(packed) : new ServerSource(setup.run)));
   listen(page);
   page.act(() => page.readAddress());
 }

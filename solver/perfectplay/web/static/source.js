@@ -18,6 +18,11 @@ class PackedSource {
 }
 
 class ServerSource {
+  /** `run` names the run of the server that made this page. Another numbers its positions in another way. */
+  constructor(run) {
+    this.run = run;
+  }
+
   position(path) {
     return this.ask("position", path);
   }
@@ -31,6 +36,10 @@ class ServerSource {
     const response = await fetch(`${name}?path=${path}`).catch(() => {
       throw new Error("The server does not answer. Run perfectplay explore again, and reload this page.");
     });
+    const run = response.headers.get("Run");
+    if (run !== this.run && (run !== null || response.ok)) {
+      throw new Error("The server has been restarted since this page was opened. Reload this page.");
+    }
     const answer = await response.json().catch(() => ({ error: `the server gave status ${response.status}` }));
     if (answer.error) throw new Error(`Error: ${answer.error}`);
     return answer;

@@ -81,13 +81,18 @@ function verdictText(stop) {
   if (position.complete === null) return "Searching…";
   const { outcome, remoteness } = outlook(stop, position);
   const sentences = [];
-  if (outcome === "draw") sentences.push("A draw with perfect play.");
+  const { setup } = stop.trail;
+  // Search plays for the margin, which is not perfect play in a game whose totals differ among its ends.
+  if (outcome && setup.measure !== "value" && !setup.alternating && !setup.partizan) {
+    const leader = outcome === "win" ? stop.seat : 1 - stop.seat;
+    sentences.push(`${outcome === "draw" ? "Neither player" : playerName(setup, leader)} can force the higher total.`);
+  } else if (outcome === "draw") sentences.push("A draw with perfect play.");
   else if (outcome) {
     const when = remoteness === null ? "" : ` in ${plural(remoteness, "move")}`;
-    sentences.push(`${playerName(stop.trail.setup, stop.seat)} ${OUTCOMES[outcome].verb}${when} with perfect play.`);
+    sentences.push(`${playerName(setup, stop.seat)} ${OUTCOMES[outcome].verb}${when} with perfect play.`);
   }
   const values = valuesText(stop, position);
-  if (values && stop.trail.setup.measure === "margin") sentences.push(`From here: ${values}.`);
+  if (values && setup.measure === "margin") sentences.push(`From here: ${values}.`);
   else if (values) sentences.push(`${stop.paid.length > 1 ? "Values" : "Value"} from here: ${values}.`);
   if (Number.isInteger(position.grundy)) sentences.push(`The nim-value is ${position.grundy}.`);
   if (position.form) sentences.push(`The value is ${position.form}, with temperature ${position.temperature}.`);

@@ -1,0 +1,49 @@
+"""The search for a move that makes progress, put off until the move is asked for.
+
+Unless the game declares layers, that can cost many times the proof, and a caller may want only the outcome.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from perfectplay.errors import LimitError, RulesError
+from perfectplay.progress import monitoring
+from perfectplay.proving.proof import Findings
+from perfectplay.rules.adjusted import adjustments_of, copied
+from perfectplay.rules.base import AnyRules
+
+if TYPE_CHECKING:
+    from perfectplay.proving.prover import Prover
+
+
+class ProgressWarning(UserWarning):
+    """The time that a search was given ran out after its result was proved, and before its move was."""
+
+
+class DeferredPress:
+    """It keeps a copy of the game, and no tables. `seconds` is what is left of the search's time."""
+
+    def __init__(self, game: AnyRules, new_prover: Callable[[AnyRules], "Prover"], seconds: float) -> None:
+        self._game, self._new_prover, self._seconds = copied(game), new_prover, seconds
+        self._provenance = self._provenance_now()
+
+    def _provenance_now(self) -> str | None:
+        from perfectplay.store.provenance import STEPS_A_SECOND, provenance_of
+
+        return provenance_of(adjustments_of(self._game).game, STEPS_A_SECOND / 20)
+
+    def __call__(self, findings: Findings) -> None:
+        if self._provenance and self._provenance_now() not in (None, self._provenance):
+            raise RulesError("the rules have changed since this search, so it cannot find best_move; search again")
+        try:
+            with monitoring(None) as monitor:
+                self._new_prover(self._game).press(findings, self._seconds, monitor)
+        except LimitError as error:
+            raise LimitError(
+                f"the outcome is proved, but no move is yet proved to lead on to it, and not round a cycle: {error}. "
+                "Define layer(), so that moves which cannot be undone are known; or give search more memory"
+            ) from None
+        if findings.owes_progress:
+            message = "the time ran out: best_move is proved to keep the result, but not to come nearer to the end"
+            warnings.warn(message, ProgressWarning, stacklevel=3)
