@@ -28,7 +28,10 @@ def per_player_field(*default: int, most: int, about: str) -> Any:
         [validators.ge(0), validators.le(most)], validators.and_(validators.min_len(1), validators.max_len(2))
     )
     return field(
-        default=default, converter=numbers, validator=limits, metadata={"help": f"{about}: one number, or two"}
+        default=default,
+        converter=numbers,
+        validator=limits,
+        metadata={"help": f"{about}: one number, or two", "max_items": 2},
     )
 
 

@@ -8,6 +8,8 @@ from attrs import field, frozen, validators
 import perfectplay as pp
 from perfectplay_games._fields import chance, numbers
 
+_MOST_COINS = 10_000
+
 
 class Tosses(NamedTuple):
     tossed: int
@@ -24,8 +26,8 @@ class CoinToss(pp.Game[Tosses, str]):
     probabilities: tuple[pp.Rational, ...] = field(
         default=(0.3, 0.6, 0.8),
         converter=numbers,
-        validator=validators.deep_iterable(chance, validators.max_len(10_000)),
-        metadata={"help": "each coin's chance of heads"},
+        validator=validators.deep_iterable(chance, validators.max_len(_MOST_COINS)),
+        metadata={"help": "each coin's chance of heads", "max_items": _MOST_COINS},
     )
     heads: int = field(default=2, validator=validators.ge(0), metadata={"help": "the number of heads that pays 1"})
     players = 1

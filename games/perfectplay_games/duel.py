@@ -38,7 +38,7 @@ class Duel(pp.Game[Field, int]):
         default=None,
         converter=converters.optional(numbers),
         validator=validators.optional(_CHANCES),
-        metadata={"help": "each archer's chance of hitting, in shooting order"},
+        metadata={"help": "each archer's chance of hitting, in shooting order", "max_items": MOST_ARCHERS},
     )
     passing: bool = field(default=True, metadata={"help": "whether an archer may shoot in the air"})
 

@@ -7,6 +7,8 @@ from attrs import field, frozen, validators
 import perfectplay as pp
 from perfectplay_games._fields import numbers
 
+_MOST_VALUES = 30_000
+
 
 class Row(NamedTuple):
     """What is left: `values[left:right]`."""
@@ -25,8 +27,8 @@ class Interval(pp.Game[Row, str]):
     values: tuple[int | pp.Rational, ...] = field(
         default=(1, 5, 233, 7),
         converter=numbers,
-        validator=[validators.min_len(1), validators.max_len(30_000)],
-        metadata={"help": "the row, of up to 30,000 numbers"},
+        validator=[validators.min_len(1), validators.max_len(_MOST_VALUES)],
+        metadata={"help": f"the row, of up to {_MOST_VALUES:,} numbers", "max_items": _MOST_VALUES},
     )
 
     def start(self) -> Row:

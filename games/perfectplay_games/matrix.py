@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from attrs import Attribute, field, frozen
@@ -14,10 +16,57 @@ _MOST_CELLS = 1_000_000
 
 
 def _table(given: Any) -> Table:
-    rows = given.to_numpy().tolist() if hasattr(given, "to_numpy") else list(given)  # A pandas table lists its names.
+    """Return the rows as tuples. Pairs of payoffs that add up to 0 are kept as the first player's alone."""
+    _require_few_cells(math.prod(getattr(given, "shape", ())))
+    for method in ("toarray", "to_numpy", "tolist"):  # Iterating over a table of SciPy, pandas or SymPy gives no rows.
+        given = getattr(given, method)() if hasattr(given, method) else given
+    rows = list(given)
     if isinstance(given, Mapping) or any(isinstance(row, Mapping) for row in rows):
         raise ValueError("the table must be a list of rows of numbers, and not a mapping")
-    return tuple(map(numbers, rows))
+    rows = list(map(numbers, rows))
+    _require_few_cells(sum(map(len, rows)))
+    if not any(issubclass(kind, tuple | list) for row in rows for kind in set(map(type, row))):
+        return tuple(rows)
+    pairs = tuple(tuple(tuple(map(_exact, numbers(cell))) for cell in row) for row in rows)
+    return pairs if _constant_sum(pairs) != 0 else _first_payoffs(pairs)
+
+
+def _exact(payoff: Any) -> Any:
+    """Return a float as the fraction that it stands for, so that 0.1 and 0.2 add up to 0.3."""
+    if not isinstance(payoff, float):
+        return payoff
+    simple = pp.Rational(payoff).limit_denominator(10**6)
+    return simple if float(simple) == payoff else pp.Rational(str(payoff))
+
+
+def _first_payoffs(pairs: Table) -> Table:
+    return tuple(tuple(first for first, _ in row) for row in pairs)
+
+
+def _constant_sum(pairs: Table) -> Any:
+    total = None
+    for down, row in enumerate(pairs, 1):
+        for across, pair in enumerate(row, 1):
+            where = f"in the table, row {down}, column {across}"
+            if len(pair) != 2:
+                raise ValueError(
+                    f"{where} does not hold two payoffs, as other cells do; write every cell as one number, "
+                    "with a point for decimals, or every cell as a pair such as (1, -1)"
+                )
+            both = pair[0] + pair[1]
+            total = both if total is None else total
+            if both != total:
+                raise ValueError(
+                    f"{where} has payoffs that add up to {both}, but those of the first cell add up to {total}; "
+                    "only zero-sum and constant-sum games are solved, so correct the cell, or give the first "
+                    "player's payoffs alone to find what that player can guarantee"
+                )
+    return total
+
+
+def _require_few_cells(count: int) -> None:
+    if count > _MOST_CELLS:
+        raise ValueError(f"the table may have up to {_MOST_CELLS:,} cells")
 
 
 def _is_rectangular(game: object, attribute: Attribute[Any], table: Table) -> None:
@@ -26,23 +75,39 @@ def _is_rectangular(game: object, attribute: Attribute[Any], table: Table) -> No
     for number, row in enumerate(table, 1):
         if len(row) != len(table[0]):
             raise ValueError(f"in the table, row {number} has length {len(row)}, but row 1 has length {len(table[0])}")
-    if len(table) * len(table[0]) > _MOST_CELLS:
-        raise ValueError(f"the table may have up to {_MOST_CELLS:,} cells")
 
 
 @frozen
 class Matrix(pp.SimultaneousGame[bool, int]):
     """One player picks a row while the other picks a column, and the second pays the first that entry.
 
+    Each cell may instead hold both players' payoffs, if they add up to the same in every cell.
     A state is whether they have picked; a move is a row or a column, counted from 0.
     """
 
-    table: tuple[tuple[int | pp.Rational, ...], ...] = field(
+    table: tuple[tuple[int | pp.Rational | tuple[int | pp.Rational, int | pp.Rational], ...], ...] = field(
         default=((2, -3), (-3, 4)),
         converter=_table,
         validator=_is_rectangular,
-        metadata={"help": "what the rows' player gets, as in '2,-3;-3,4', or @file with a row on each line"},
+        metadata={
+            "help": "what the rows' player gets, as in '2,-3;-3,4', or @file with a row on each line, or @file.nfg",
+            "max_items": _MOST_CELLS,
+        },
     )
+
+    @cached_property
+    def has_pairs(self) -> bool:
+        return isinstance(self.table[0][0], tuple)
+
+    @cached_property
+    def gains(self) -> Table:
+        """The first player's payoffs."""
+        return _first_payoffs(self.table) if self.has_pairs else self.table
+
+    @cached_property
+    def total(self) -> Any:
+        """The sum of both players' payoffs in any cell."""
+        return sum(numbers(self.table[0][0])) if self.has_pairs else 0
 
     def start(self) -> bool:
         return False
@@ -54,8 +119,8 @@ class Matrix(pp.SimultaneousGame[bool, int]):
         return True
 
     def rewards(self, is_over: bool, cell: tuple[int, int], after: bool, /) -> tuple[Any, Any]:
-        entry = self.table[cell[0]][cell[1]]
-        return entry, -entry
+        entry = self.gains[cell[0]][cell[1]]
+        return entry, self.total - entry
 
     def show(self, is_over: bool, /) -> str:
         return "both have picked" if is_over else f"a table of {len(self.table)} by {len(self.table[0])}"

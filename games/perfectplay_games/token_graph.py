@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,8 @@ class TokenGraph(pp.ImpartialGame[Any, Any]):
     def origins(self) -> list[Any]:
         if self.origin in self.file:
             return [self.origin]
-        return [node for node in self.file if self.origin is None or str(node) == str(self.origin)]
+        name = unicodedata.normalize("NFC", str(self.origin))  # As a file's names are.
+        return [node for node in self.file if self.origin is None or str(node) == name]
 
     def start(self) -> Any:
         return self.origins[0]

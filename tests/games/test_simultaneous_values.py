@@ -177,14 +177,7 @@ def test_bad_parameters(name, parameters, cause):
 def test_labels_without_a_header_are_refused(tmp_path):
     """The first row might be a header of numbers."""
     (path := tmp_path / "table.csv").write_text("bid,1,2\nlow,3,4\nhigh,5,6\n")
-    with pytest.raises(pp.ParameterError, match="line 1 begins with the label 'bid'"):
-        pp.make("matrix", table=f"@{path}")
-
-
-@pytest.mark.parametrize("text", ["fingers,one,two\n1,20,30\n2,40,10\n", "0,1\n2,-3\n-3,4\n"])
-def test_numbers_that_may_be_labels_get_a_warning(tmp_path, text):
-    (path := tmp_path / "table.csv").write_text(text)
-    with pytest.warns(UserWarning, match="counts up"):
+    with pytest.raises(pp.ParameterError, match=r"line 1, .* begins with the label 'bid'"):
         pp.make("matrix", table=f"@{path}")
 
 
@@ -207,5 +200,5 @@ def test_words_that_a_parameter_can_read_are_no_labels(tmp_path):
 
 def test_a_row_of_totals_is_refused(tmp_path):
     (path := tmp_path / "table.csv").write_text(",left,right\nup,0,-1\ndown,1,0\nTotal,1,-1\n")
-    with pytest.raises(pp.ParameterError, match="'Total', may only sum up"):
+    with pytest.raises(pp.ParameterError, match="'Total,1,-1', could sum up"):
         pp.make("matrix", table=f"@{path}")

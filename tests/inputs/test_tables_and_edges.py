@@ -1,4 +1,4 @@
-"""Tables and edge lists get the same treatment as lists, and what is in doubt is said."""
+"""Tables and edge lists get the same treatment as lists."""
 
 import pytest
 from attrs import frozen
@@ -41,6 +41,7 @@ def read(tmp_path):
         'My board\n\nx1;x2;x3\n"1";"2";"3"\n4;5;6;;',
         ",,,\n,1,2,3\n,4,5,6",
         "1,2,3;4,5,6",
+        ",a,b,c\n0,1,2,3\n1,4,5,6",
         "1, 2, 3;\n4, 5, 6;\n",
         "# note\r[[1, 2, 3],\r [4, 5, 6]]\r",
         "(1, 2, 3)\n(4, 5, 6)",
@@ -90,42 +91,15 @@ def test_encodings(read, encoding, mark):
         ("edges", "source,target,weight\na,b,1\n,c,5", "line 3 has no source"),
         ("edges", "source,target,weight\n,c,5", "line 2 has no source"),
         ("edges", "a,b\nb,\n", "line 2"),
-        ("edges", 'a,"b\nb,c\nc,d', "line 1 has a quotation mark"),
+        ("edges", 'a,"b\nb,c\nc,d', "line 1, .* has a quotation mark"),
         ("cells", "1,2,3\n,5,6", "line 2 has an empty item"),
         ("cells", "1,5;2,5\n3;4", "with a point"),
-        ("cells", ",a,b\n0,1,2\n1,3,4", "no header for the first column"),
         ("values", "1\n\x81\x8d\n", "not text"),
     ],
 )
 def test_files_that_are_refused(read, name, text, cause):
     with pytest.raises(pp.ParameterError, match=cause):
         read(name, text, "latin-1")
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "doubt", "expected"),
-    [
-        ("values", "l2\n5\n7", "line 1, 'l2', was skipped", (5, 7)),
-        ("values", "O\nvalue\n5", "line 1, 'O', was skipped", (5,)),
-        ("cells", "l 2 3\n4 5 6", "line 1", ((4, 5, 6),)),
-        ("scores", "name,score\nada,\nbo,4", "line 2, 'ada,', was skipped", (("bo", 4),)),
-        ("scores", "ada,n/a\nbo,4", "line 1", (("bo", 4),)),
-        ("edges", "from,to\n1,n/a", "line 2 has the node 'n/a' among numbers", [("1", "n/a")]),
-        ("maze", "#.#\n.#.", "skipped as a comment", (".#.",)),
-        ("edges", "here,there\na,b\nb,c", "line 1.*meets no other edge", [("here", "there"), ("a", "b"), ("b", "c")]),
-        ("edges", "source,target\ntarget,a", "skipped as the header", [("target", "a")]),
-        ("edges", "start,end\nend,a", "looks like a header", [("start", "end"), ("end", "a")]),
-        ("edges", "a,b\nstart,end\nc,d", "meets no other edge", [("a", "b"), ("start", "end"), ("c", "d")]),
-        ("edges", "1 2\n2\t3\n3\t4", "line 1, '1 2', was skipped", [(2, 3), (3, 4)]),
-        ("edges", "3\n1 2\n2 3", "line 1, '3', was skipped", [(1, 2), (2, 3)]),
-        ("scores", "ada,1O\nbo,4", "line 1", (("bo", 4),)),
-        ("scores", "ada\nbo,4", "line 1", (("bo", 4),)),
-        ("maze", "#S.G\n....", "skipped as a comment", ("....",)),
-    ],
-)
-def test_doubts_are_said(read, name, text, doubt, expected):
-    with pytest.warns(UserWarning, match=doubt):
-        assert read(name, text) == expected
 
 
 def test_typed_values_have_no_comments_and_no_margin():

@@ -1,92 +1,107 @@
-"""Tells the header and the titles of an edge list from its edges. Nodes may be any text, so doubts are said."""
+"""Tells the header and the titles of an edge list from its edges. Nodes may be any text, so doubts are refused."""
 
 import re
-import warnings
-from typing import NamedTuple
 
-from perfectplay.errors import brief
-from perfectplay.inputs.rows import InputWarning, Row
+from perfectplay.inputs.headers import HEADER_OR_NOT, HEADER_WITHIN, commented_header, with_stated_header
+from perfectplay.inputs.rows import Row, Table, require_one_separator
 
 WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 
-_HEADER_WITHIN = 10  # Rows.
-# The likelier labels come first. A pair of the first six is a header even where its words are nodes too.
+# The likelier labels come first.
 _SOURCES = ("source", "from", "src", "tail", "parent", "node1", "start", "begin", "origin", "predecessor", "before")
 _TARGETS = ("target", "to", "dst", "head", "child", "node2", "end", "dest", "destination", "successor", "after", "sink")
 _USUAL_PAIRS = [{source, target} for source, target in zip(_SOURCES[:6], _TARGETS[:6], strict=True)]
 _FILLER = re.compile(r"(node|vertex|state|position|^id|id$)(?![12])|[\W_]")
-_ADVICE = "If it is a header, start it with #; if not, put the header from,to above it"
 
 
-class Columns(NamedTuple):
-    source: int = 0
-    target: int = 1
-    width: int = 2
+def with_edge_header(table: Table) -> Table:
+    """Take the titles and the header off an edge list."""
+    rows, stated = table.rows, table.options.header
+    for place, row in enumerate(rows[:HEADER_WITHIN] if stated is not False else ()):
+        below = [each for each in rows[place + 1 :] if each.cells != row.cells] if node_columns(row) else None
+        if below is not None and _is_the_header(row, rows[:place], below, table):
+            return table._replace(header=row, rows=below)
+    rows = rows[_count_titles(table) :]
+    table = table._replace(rows=rows)
+    if stated is not None:
+        return with_stated_header(table)
+    if (comment := commented_header(table)) and node_columns(comment):
+        return table._replace(header=comment)
+    if len(rows) < 2:
+        return table
+    first, *rest = rows
+    if not any(map(WHOLE.fullmatch, first.cells)) and len(first.cells) == 2 and all(map(_are_numbers, rest)):
+        return table._replace(header=first, rows=rest)
+    if len(first.cells) == 2 and all(len(row.cells) == 2 for row in rest):
+        require_one_separator(table)
+        _require_an_edge(first, rest)
+    return table
 
 
-def below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
-    """The rows of edges, and which of their cells are the nodes."""
-    for place, row in enumerate(rows[:_HEADER_WITHIN]):
-        columns = _labelled_columns(row.cells)
-        below = [each for each in rows[place + 1 :] if each.cells != row.cells] if columns else []
-        if columns and _is_the_header(row, rows[:place], below):
-            _warn_of_any_edge(rows[:place], below)
-            return below, columns
-    titles = _count_titles(rows)
-    edges = rows[titles:]
-    _warn_of_any_edge([row for row in rows[:titles] if len(row.cells) == 1], edges)
-    if len(edges) > 1 and all(len(row.cells) == 2 for row in edges) and not _are_numbers(edges[0]):
-        if _labelled_columns(edges[0].cells):
-            _warn(edges[0], f"looks like a header, but was read as an edge. {_ADVICE}")
-        elif not _meets(edges[0], edges[1:]):
-            _warn(edges[0], f"meets no other edge, but was read as one. {_ADVICE}")
-    return edges, Columns()
-
-
-def _labelled_columns(cells: list[str]) -> Columns | None:
-    labels = [_FILLER.sub("", re.sub(r"[\s_]", "", cell.lower())) for cell in cells]
+def node_columns(header: Row) -> tuple[int, int] | None:
+    """Return the places of the source and the target, if the header's labels are known."""
+    labels = [_FILLER.sub("", re.sub(r"[\s_]", "", cell.lower())) for cell in header.cells]
     source, target = (
         next((labels.index(each) for each in known if each in labels), None) for known in (_SOURCES, _TARGETS)
     )
-    return None if source is None or target is None else Columns(source, target, len(cells))
+    return None if source is None or target is None else (source, target)
 
 
-def _is_the_header(row: Row, above: list[Row], below: list[Row]) -> bool:
-    """Of a row that has a header's labels. With more than two cells it cannot be an edge."""
-    pairs_above = [each for each in above if len(each.cells) == 2]
+def _is_the_header(row: Row, above: list[Row], below: list[Row], table: Table) -> bool:
+    """Return whether a row with a header's labels is the header, or refuse it if it could as well be an edge."""
     if len(row.cells) > 2:
-        return True
-    if {cell.lower() for cell in row.cells} not in _USUAL_PAIRS:
-        return bool(below) and not pairs_above and not _meets(row, below)
-    if any(_meets(each, [row, *below]) for each in pairs_above):
+        # A sentence such as "Roads from home to school" is a title.
+        if table.separator == " " and below and len(below[-1].cells) == 2:
+            return False
+    elif any(len(each.cells) == 2 and _meets(each, [row, *below]) for each in above):
         return False
-    if _meets(row, below) or any(cell.lower() == "node3" for each in below for cell in each.cells):
-        _warn(
-            row, "was skipped as the header, though its labels look like nodes; if it is an edge, put a header above it"
-        )
+    is_usual = {cell.lower() for cell in row.cells} in _USUAL_PAIRS or len(row.cells) > 2
+    for each in above if row.blank_above is None else ():
+        if len(each.cells) == len(row.cells) and not is_usual:
+            return False
+        if len(each.cells) == len(row.cells) and (" " not in each.text.strip() or _are_numbers(each)):
+            raise each.error(f"is above the header, but could be an edge; move it, or add :skip={each.number}")
+    is_numbered = any(cell.lower() == "node3" for each in below for cell in each.cells)
+    if len(row.cells) == 2 and table.options.header is None and (_meets(row, below) or is_numbered):
+        raise row.error(f"could be a header, or an edge between nodes with those names; {HEADER_OR_NOT}")
     return True
 
 
-def _count_titles(rows: list[Row]) -> int:
-    """Above nodes that are numbers, lines without any are titles, unless they join up. Above names, a lone cell is."""
-    numeric = list(map(_are_numbers, rows))
-    count = numeric.index(True) if True in numeric else 0
-    pairs = [row for row in rows[: min(count, _HEADER_WITHIN + 1)] if len(row.cells) == 2]
-    are_edges = any(any(map(WHOLE.fullmatch, row.cells)) or _meets(row, pairs[:at]) for at, row in enumerate(pairs))
-    if are_edges or count > _HEADER_WITHIN or not all(numeric[count:]):
-        count = 0
-    while count < len(rows) - 1 and len(rows[count].cells) == 1:
+def _count_titles(table: Table) -> int:
+    """Count the first lines that cannot be edges."""
+    rows, count = table.rows, 0
+    while count < min(HEADER_WITHIN, len(rows) - 1) and _is_title(rows[count], rows[count + 1 :]):
         count += 1
     return count
 
 
-def _warn_of_any_edge(titles: list[Row], edges: list[Row]) -> None:
-    """A title may be an edge that has lost a node, or has another separator, or stands above the header."""
-    for title in titles:
-        words = title._replace(cells=" ".join(title.cells).split())
-        is_csv_pair = len(title.cells) == 2 and len(title.line.text.split()) == 1
-        if is_csv_pair or (len(words.cells) <= 2 and (_are_numbers(words) or _meets(words, edges))):
-            _warn(title, "was skipped as a title")
+def _is_title(row: Row, below: list[Row]) -> bool:
+    """Return whether a line is words that begin with no node, and that a blank line or numbers show to be no edge."""
+    words = re.findall(r"[^\s,;]+", " ".join(row.cells))
+    if not re.match(r"[^\w%#]*[^\W\d]", row.text) or "->" in row.text:
+        return False
+    if _meets(row._replace(cells=[*row.cells[:1], *words[:1]]), below):
+        return False
+    is_set_off, is_above_numbers = below[0].blank_above is not None, _are_numbers(below[-1])
+    if len(row.cells) != len(below[-1].cells):
+        is_an_edge = len(words) <= 3 and _meets(row._replace(cells=words), below)
+        return not is_an_edge and (is_set_off or is_above_numbers or len(words) > 3)
+    # It is as wide as an edge, so it is a title only above a header, above numbers.
+    is_above_header = len(below) > 1 and not any(map(WHOLE.fullmatch, row.cells + below[0].cells))
+    return is_above_header and " " in row.text.strip() and not _meets(row, below) and all(map(_are_numbers, below[1:]))
+
+
+def _require_an_edge(first: Row, rest: list[Row]) -> None:
+    """Refuse a first line that could be a header in other words, or the counts of the nodes and the edges."""
+    nodes = {cell for row in rest for cell in row.cells}
+    if _are_numbers(first):
+        count, edges = map(int, first.cells)
+        if edges == len(rest) and count >= len(nodes):
+            raise first.error(f"could be the counts of the nodes and the edges, or an edge; {HEADER_OR_NOT}")
+        if first.cells != ["0", "1"] and all(map(WHOLE.fullmatch, nodes)):
+            return
+    if nodes.isdisjoint(first.cells):
+        raise first.error(f"meets no other edge, so it could be a header; {HEADER_OR_NOT}")
 
 
 def _are_numbers(row: Row) -> bool:
@@ -96,7 +111,3 @@ def _are_numbers(row: Row) -> bool:
 def _meets(row: Row, others: list[Row]) -> bool:
     names = set(row.cells)
     return any(not names.isdisjoint(other.cells) for other in others)
-
-
-def _warn(row: Row, doubt: str) -> None:
-    warnings.warn(f"line {row.line.number}, {brief(row.line.text)}, {doubt}", InputWarning, stacklevel=2)

@@ -1,91 +1,61 @@
 """Reads a directed graph from GraphML or an edge list, for parameters that are networkx digraphs."""
 
 import re
-import warnings
+from xml.etree import ElementTree
 
 import networkx as nx
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.inputs.edge_headers import WHOLE, Columns, below_header
-from perfectplay.inputs.numbers import is_number, read_number
-from perfectplay.inputs.rows import MISSING_NUMBER, InputWarning, Row, lines_of, rows_of, separator_of, without_margin
+from perfectplay.inputs.edge_headers import WHOLE
+from perfectplay.inputs.edge_lists import edges_in_file
+from perfectplay.inputs.file_options import FileOptions, path_and_options, require_no_layout
 from perfectplay.inputs.text_files import read_file
-from perfectplay.rules.numbers import Exact
-
-_ATTRIBUTES = re.compile(r"""[ \t]+\{(.*:.*)?\}$""")  # As networkx writes them after an edge.
-_ARROW = "->"
 
 
-def read_graph(path: str) -> nx.DiGraph:
-    """Nodes are ints if all of them are written as ints, and else text. An undirected edge goes both ways."""
+def read_graph(reference: str) -> nx.DiGraph:
+    """Read a file, whose name may have options. Nodes are ints if all of them are written as ints, and else text."""
+    path, options = path_and_options(reference)
     text = read_file(path)
-    graph = _from_graphml(text) if re.match(r"\s*<(\?xml|graphml|!--|!DOCTYPE)", text) else nx.DiGraph(_edges(text))
-    if all(WHOLE.fullmatch(node) for node in graph):
+    if match := re.match(r"\s*(?:```\w*\s*)?(?=<(\?xml|(\w+:)?graphml|!--|!DOCTYPE))", text):
+        graph = _from_graphml(text[match.end() :].rstrip().removesuffix("```"), options)
+    else:
+        graph = nx.DiGraph(edges_in_file(text, options))
+    if not options.text and all(WHOLE.fullmatch(node) for node in graph):
         graph = nx.relabel_nodes(graph, int)
-    graph.name = str(path)
+    graph.name = path
     return graph
 
 
-def _from_graphml(text: str) -> nx.DiGraph:
+def _from_graphml(text: str, options: FileOptions) -> nx.DiGraph:
+    require_no_layout(options, "GraphML")
     if "<!ENTITY" in text:
         raise ParameterError("GraphML with entity declarations is not read")
     try:
-        return nx.DiGraph(nx.parse_graphml(text.lstrip()))
+        root = ElementTree.fromstring(text)
+        for each in root.iterfind(".//{*}graph") if options.directed else ():
+            each.set("edgedefault", "directed")
+        graph = nx.parse_graphml(ElementTree.tostring(root, "unicode") if options.directed else text)
     except Exception as error:
         raise ParameterError(f"the file is not valid GraphML: {error}") from None
-
-
-def _edges(text: str) -> list[tuple[str, str]]:
-    lines = [line._replace(text=_ATTRIBUTES.sub("", line.text.rstrip())) for line in lines_of(text)]
-    rows, columns = below_header(_without_arrows(without_margin(rows_of(lines)), separator_of(lines)))
-    if not rows:
-        raise ParameterError("the file has no edges")
-    edges = [_edge_in(row, columns) for row in rows]
-    _require_one_spelling(edges)
-    _warn_of_missing_numbers(rows, edges)
-    return edges
-
-
-def _require_one_spelling(edges: list[tuple[str, str]]) -> None:
-    spellings: dict[Exact, str] = {}
-    for node in dict.fromkeys(node for edge in edges for node in edge):
-        whole = is_number(node) and isinstance(number := read_number(node), int) and not re.fullmatch(r"0\d+", node)
-        if whole and (other := spellings.setdefault(number, node)) != node:
-            raise ParameterError(f"the nodes {other} and {node} may be one or two; write each node in one way")
-
-
-def _warn_of_missing_numbers(rows: list[Row], edges: list[tuple[str, str]]) -> None:
-    if any(WHOLE.fullmatch(node) for edge in edges for node in edge):
-        for row, edge in zip(rows, edges, strict=True):
-            if odd := [
-                node for node in edge if MISSING_NUMBER.fullmatch(node) or (node.isdigit() and not node.isascii())
-            ]:
-                message = f"line {row.line.number} has the node {odd[0]!r} among numbers, so all were read as text"
-                warnings.warn(message, InputWarning, stacklevel=2)
-                break
-
-
-def _edge_in(row: Row, columns: Columns) -> tuple[str, str]:
-    if not max(columns.source, columns.target) < len(row.cells) <= columns.width:
+    _require_read_whole(root, graph)
+    if options.directed is None and root.findall("{*}graph")[0].get("edgedefault") not in ("directed", "undirected"):
         raise ParameterError(
-            f"line {row.line.number} has {brief(row.cells)}, but an edge is two nodes; start a title with #, "
-            "and put a header such as source,target,weight above further columns"
+            'the GraphML has no edgedefault="directed" or "undirected"; add :directed or :undirected to its name'
         )
-    source, target = row.cells[columns.source], row.cells[columns.target]
-    if not source or not target:
-        raise ParameterError(f"line {row.line.number} has no {'target' if source else 'source'} for its edge")
-    return source, target
+    return nx.DiGraph(graph.to_undirected() if options.directed is False else graph)
 
 
-def _without_arrows(rows: list[Row], separator: str) -> list[Row]:
-    """An arrow joins two nodes where nothing else parts them. Inside a cell of a CSV file it is part of a name."""
-    arrows = sum(_ARROW in row.line.text for row in rows)
-
-    def cells_of(row: Row) -> list[str]:
-        is_loose = any(cell.startswith(_ARROW) or cell.endswith(_ARROW) for cell in row.cells)
-        is_joining = separator == " " and (is_loose or arrows >= len(rows) - 1 > 0) and '"' not in row.line.text
-        if is_joining or len(row.cells) == 1:
-            return [name for cell in row.cells for piece in re.split("-+>", cell) if (name := piece.strip().strip('"'))]
-        return [cell for cell in row.cells if cell != _ARROW]
-
-    return [row._replace(cells=cells_of(row)) for row in rows] if arrows else rows
+def _require_read_whole(root: ElementTree.Element, graph: nx.Graph) -> None:
+    """Refuse what networkx passes over: further graphs, nested ones, and edges to nodes that are not declared."""
+    if len(root.findall("{*}graph")) > 1:
+        raise ParameterError("the GraphML holds several graphs; keep one of them in the file")
+    declared = {node.get("id") for node in root.iterfind(".//{*}node")}
+    for edge in root.iterfind(".//{*}edge"):
+        ends = edge.get("source"), edge.get("target")
+        if None in ends or (declared and not declared.issuperset(ends)):
+            raise ParameterError(
+                f"the GraphML has an edge from {brief(ends[0])} to {brief(ends[1])}, which are not both among its "
+                "nodes; correct the edge, or declare the node"
+            )
+        if not graph.has_edge(*ends):
+            raise ParameterError("the GraphML has edges in a nested graph; move them to the outer graph")

@@ -1,62 +1,175 @@
 """Reads a file of rows that hold only numbers, such as a payoff table, with or without labels round them."""
 
-import itertools
 import re
-import warnings
+from collections.abc import Callable, Collection
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.inputs import lists
-from perfectplay.inputs.numbers import is_number
-from perfectplay.inputs.rows import InputWarning, Row, is_word, lines_of, rows_of
+from perfectplay.inputs import columns
+from perfectplay.inputs.columns import Column
+from perfectplay.inputs.file_options import FileOptions
+from perfectplay.inputs.headers import (
+    HEADER_OR_NOT,
+    MISSING,
+    commented_header,
+    counts_up,
+    is_figure,
+    with_header_of_numbers,
+)
+from perfectplay.inputs.rows import Row, Table, require_true_comments, split_table, without_margin
+from perfectplay.inputs.totals import require_no_totals
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
-_LEAST_COUNTED = 3  # Columns, or rows: in a smaller grid, numbers that count up are no sign of labels.
+_LABELS_OR_NOT = "add :labels to the file's name to skip it, or :no-labels to read it"
+_PAIR = r"\(\s*([^\s,;()\"]+)\s*[,;]\s*([^\s,;()\"]+)\s*\)"
+# Words that name one strategy, and so cannot name a column of labels.
+_STRATEGY = re.compile(r"l|left|right|up|down|top|bottom|low|high|north|rock|paper|scissors|heads|one", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[-\u2212]?[0-9]+(,[0-9]+)?")
 
 
-def grid_in_file(text: str) -> list[str] | list[list[str]]:
-    """As `lists.table_in_file`."""
-    lines = lines_of(text)
-    if lines and re.match(r"""[\s,;"']*[^\W\d]""", lines[-1].text) and (cells := _inside_labels(rows_of(lines))):
-        return cells
-    rows = lists.table_in_file(text, has_numbers=True, has_text=False)
-    _warn_of_counting([row for row in rows if isinstance(row, list)], has_header=len(rows) < len(lines))
-    return rows
-
-
-def _inside_labels(rows: list[Row]) -> list[list[str]] | None:
-    """None unless the last rows each have a word, and then numbers."""
-    rows = [row._replace(cells=list(itertools.dropwhile(lambda cell: not cell, row.cells))) for row in rows]
-    labelled = list(itertools.takewhile(_is_labelled, reversed(rows)))[::-1]
-    if not labelled:
-        return None
-    header, first = rows[-len(labelled) - 1].cells if len(labelled) < len(rows) else [], labelled[0]
-    # Without a header of words, the first of these rows might be one of numbers.
-    if len(first.cells) - len(header) not in (0, 1) or not header or any(map(is_number, header)):
-        raise ParameterError(
-            f"line {first.line.number} begins with the label {brief(first.cells[0])}; remove the labels, or give "
-            "every row a label and every column a header, in words"
+def grid_in_file(
+    text: str, options: FileOptions, kind: Column, names: Collection[str], check_size: Callable[[int], None]
+) -> list[list[object]]:
+    """Return the rows of numbers. `check_size` is given their count before any of them is read."""
+    table = split_table(text, options)
+    require_true_comments(table, lambda row: _could_be_a_labelled_row(row, table))
+    table = with_header_of_numbers(without_margin(table), kind.accepts, names)
+    if not table.rows:
+        return []
+    table = _with_rows_between_semicolons(table)
+    if table.header is None and options.header is None:
+        table = _with_header_of_counts(table)
+    labelled = table = table if options.columns else columns.without_notes(table)
+    if options.columns:
+        table = columns.with_stated_columns(table)
+    elif _has_labels(table, kind):
+        table = columns.without_first_column(table)
+    if table.header and max(len(row.cells) for row in table.rows) < len(table.header.cells):
+        raise table.header.error(
+            f"heads a last column that is empty; fill it in or remove it, or add :skip={table.header.number} to the "
+            "file's name"
         )
-    for label in filter(_SUMMARY.fullmatch, (labelled[-1].cells[0], header[-1])):
-        raise ParameterError(f"the last row or column, {brief(label)}, may only sum up the others; remove or rename it")
-    return [row.filled()[1:] for row in labelled]
+    check_size(sum(len(row.cells) for row in table.rows))
+    require_no_totals(labelled, in_columns=not options.columns)
+    if options.header is None and (table.header is None or table.separator == " "):
+        _require_no_header_of_numbers(table)
+    _require_no_decimal_commas(table, kind)
+    return columns.read_cells(table, [kind])
 
 
-def _is_labelled(row: Row) -> bool:
-    return len(row.cells) > 1 and is_word(row.cells[0]) and any(map(is_number, row.cells[1:]))
+def with_pairs_quoted(text: str) -> str | None:
+    """Return rows such as `(1, -1) (0, 0)` with each pair as a quoted cell, or None if they are not such rows.
+
+    One pair on each line is a row of two numbers, and so is each pair of a single line or of a list in brackets.
+    """
+    if "(" not in text or re.search(r"^\s*(\[|\(\s*\()", text, re.MULTILINE):
+        return None
+    rows = re.split(r"(?<=\))\s*;\s*(?=\()", text) if "\n" not in text.strip() else text.split("\n")
+    if sum(len(re.findall(_PAIR, row)) > 1 for row in rows) < (2 if text.lstrip().startswith("(") else 1):
+        return None
+    return re.sub(f'"?{_PAIR}"?', r'"\1, \2"', "\n".join(rows))
 
 
-def _warn_of_counting(rows: list[list[str]], has_header: bool) -> None:
-    """Numbers may be labels too, and nothing tells them from entries."""
-    if has_header and len(rows) > 1 and len(rows[0]) >= _LEAST_COUNTED and _counts_up([row[0] for row in rows]):
-        what = "first column"
-    elif not has_header and len(rows) >= _LEAST_COUNTED and len(rows[0]) > 1 and _counts_up(rows[0]):
-        what = "first row"
-    else:
+def _could_be_a_labelled_row(comment: Row, table: Table) -> bool:
+    last = table.rows[-1].cells if table.rows else []
+    is_sentence = table.separator == " " and comment.cells[0] == "#"
+    is_labelled = not last or not is_figure(last[0]) or last[0].startswith("#")
+    return is_labelled and not is_sentence and len(comment.cells) > 1 and all(map(is_figure, comment.cells[1:]))
+
+
+def _with_rows_between_semicolons(table: Table) -> Table:
+    """Read one line such as `2,-3;-3,4` as it would be read if it were typed."""
+    row = table.rows[0]
+    if len(table.rows) > 1 or table.header or table.separator != ";" or table.options.decimal == "," or '"' in row.text:
+        return table
+    if not any(re.search(r"[,\s]", cell) for cell in row.cells):
+        return table
+    if table.options.decimal is None and all(map(_DECIMAL_COMMA.fullmatch, row.cells)):
+        raise row.error(
+            "could be one row with decimal commas, or several rows; add :decimal=comma or :decimal=point to the "
+            "file's name, or put each row on its own line"
+        )
+    parted = split_table("\n".join(row.cells), FileOptions(comments=False))
+    rows = [each._replace(number=row.number) for each in parted.rows]
+    return Table(rows, [], parted.separator, table.options._replace(header=False))
+
+
+def _with_header_of_counts(table: Table) -> Table:
+    """Take a first row such as `,0,1` for the header if the first column counts up too, as pandas writes them."""
+    first, *rest = table.rows
+    if rest and not first.cells[0] and counts_up(first.cells[1:]) and counts_up([row.cells[0] for row in rest]):
+        return table._replace(header=first, rows=rest)
+    return table
+
+
+def _has_labels(table: Table, kind: Column) -> bool:
+    """Return whether the first column holds labels, or refuse the file if that is in doubt."""
+    options, rows = table.options, table.rows
+    if options.labels is not None:
+        return options.labels
+    if columns.has_blank_corner(table):
+        return True
+    firsts = [row.cells[0] for row in rows]
+
+    def is_label(cell: str) -> bool:
+        return bool(cell) and not kind.accepts(cell) and not (is_figure(cell) and not re.search(r"[^\W\d]|#", cell))
+
+    words = [cell for cell in firsts if not is_figure(cell) and not MISSING.fullmatch(cell)] or [
+        cell for cell in firsts if cell.startswith("#")
+    ]
+    if words and len(rows[0].cells) > 1 and all(map(is_label, firsts)):
+        if table.header is None and options.header is None:
+            raise rows[0].error(
+                f"begins with the label {brief(firsts[0])}, so it could be a header or data; {HEADER_OR_NOT}"
+            )
+        return True
+    header = table.header or (commented_header(table) if table.separator != " " else None)
+    if header and all(map(is_figure, firsts)) and _could_head_labels(header.cells, firsts, len(rows[0].cells)):
+        raise header.error(f"heads a first column that could be labels or entries; {_LABELS_OR_NOT}")
+    return False
+
+
+def _could_head_labels(heads: list[str], firsts: list[str], width: int) -> bool:
+    """Return whether a column of numbers could be labels, which are all different, and rise if any is negative."""
+    if len(set(firsts)) < len(firsts) or len(heads) > width:
+        return False
+    if len(heads) < width or columns.INDEX.fullmatch(heads[0]) or (is_figure(heads[0]) and counts_up(firsts)):
+        return True
+    if width < 3 or _is_a_series(heads) or _STRATEGY.fullmatch(heads[0]):
+        return False
+    signs = [cell.startswith(("-", "\N{MINUS SIGN}")) for cell in firsts]
+    return signs == sorted(signs, reverse=True)
+
+
+def _is_a_series(heads: list[str]) -> bool:
+    """Return whether the headers differ only by a number or letter that counts up, as in a, b, c or x1, x2, x3."""
+    parts = [re.fullmatch(r"(.*?)([0-9]+|.?)", head, re.DOTALL) for head in heads]
+    stems, ends = zip(*(part.groups() for part in parts if part), strict=True)
+    is_lettered = all(end.isalpha() and ord(end) - at == ord(ends[0][0]) for at, end in enumerate(ends))
+    return len(set(stems)) == 1 and (is_lettered or counts_up(list(ends)))
+
+
+def _require_no_header_of_numbers(table: Table) -> None:
+    """Refuse a first row that numbers the columns, or that gives the size of the rest."""
+    first, *rest = table.rows
+    if len(rest) < 2:
         return
-    warnings.warn(
-        f"the {what} counts up, and was read as entries; if it holds labels, remove it", InputWarning, stacklevel=2
-    )
+    option = ":header" if table.header else ":no-header"
+    advice = f"add :skip={first.number} to the file's name to skip it, or {option} to read it"
+    if len(first.cells) > 1 and counts_up(first.cells) and not counts_up(first.cells + rest[0].cells):
+        advice = advice if table.header else HEADER_OR_NOT
+        raise first.error(f"could be a header that numbers the columns, or data; {advice}")
+    is_square = all(len(row.cells) == len(rest) for row in rest)
+    if first.cells == [str(len(rest)), str(len(rest[0].cells))] or (is_square and first.cells == [str(len(rest))]):
+        raise first.error(f"could be the size of the table below it, or data; {advice}")
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(first + place) for place in range(len(cells))] for first in (0, 1))
+def _require_no_decimal_commas(table: Table, kind: Column) -> None:
+    """Refuse cells such as `0,5` where a pair is allowed, unless others, such as `1,-1`, can only be pairs."""
+    if table.options.decimal or not kind.accepts("0, 0"):
+        return
+    cells = [(row, cell) for row in table.rows if "," in row.text for cell in row.cells if "," in cell]
+    if cells and all(re.fullmatch(r"\S*[0-9],[0-9]\S*", cell) for _, cell in cells):
+        row, cell = cells[0]
+        raise ParameterError(
+            f"line {row.number} has {brief(cell)}, which could be one number or two; write decimals with a point and "
+            "thousands as 1_000, or add :decimal=comma to the file's name; for pairs, add :decimal=point"
+        )

@@ -1,25 +1,18 @@
-"""Splits lists and rows as people type and save them. What could mean two things is refused."""
+"""Splits lists as people type them, with or without brackets."""
 
 import re
-import warnings
 
 from perfectplay.errors import ParameterError, brief
-from perfectplay.inputs.rows import (
-    InputWarning,
-    Line,
-    Row,
-    below_titles,
-    is_comment,
-    lines_of,
-    rows_of,
-    separator_of,
-    without_margin,
-)
+from perfectplay.inputs.file_options import FileOptions, require_no_layout
+from perfectplay.inputs.rows import is_comment, split_table
+from perfectplay.inputs.text_files import with_newlines
 
+_DOUBTFUL = {" ": re.compile(r"[0-9] 0[0-9]{2}\b"), ",": re.compile(r"[0-9],0[0-9]")}
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 
 
 def unbracketed(text: str) -> str:
+    """Return the text without the pair of brackets that goes round all of it, if there is one."""
     text = text.strip()
     if text[:1] in _BRACKETS and text[-1:] == _BRACKETS[text[0]]:
         depths = [0]
@@ -31,7 +24,7 @@ def unbracketed(text: str) -> str:
 
 
 def split_nested(text: str) -> list[str]:
-    """The bracketed groups of `[1, 2], [3, 4]`, or the rows of `1,2;3,4`."""
+    """Return the bracketed groups of `[1, 2], [3, 4]`, or the rows of `1,2;3,4`."""
     text = unbracketed(text)
     groups, depth, start = [], 0, 0
     if text[:1] not in _BRACKETS:
@@ -49,74 +42,35 @@ def split_nested(text: str) -> list[str]:
 
 
 def split_list(text: str, numeric: bool) -> list[str]:
-    """The items of `1,3,4`, `1 3 4` or `[1, 3, 4]`."""
-    rows = _unambiguous_rows(lines_of(unbracketed(text), in_file=False), numeric)
-    return [cell for row in rows for cell in row.filled(in_file=False)]
+    """Return the items of `1,3,4`, `1 3 4` or `[1, 3, 4]`."""
+    table = split_table(with_newlines(unbracketed(text)), FileOptions(comments=False))
+    for row in table.rows:
+        if numeric:
+            require_plain_numbers(row.text, table.separator)
+        if "" in row.cells:
+            raise ParameterError(f"{brief(row.text)} has an empty item")
+    return [cell for row in table.rows for cell in row.cells]
 
 
-def list_in_file(text: str, numeric: bool) -> list[str]:
-    """The items of a file: one row, or one column, or rows to be read on. Numbers may have titles above them."""
-    lines = _data_lines(text, has_numbers=numeric, has_text=not numeric)
-    if (bracketed := _in_brackets(lines)) is not None:
-        return split_list(bracketed, numeric)
-    rows = [row.filled() for row in without_margin(_unambiguous_rows(lines, numeric))]
-    if numeric and len(rows) > 1 and max(map(len, rows)) == 2:
-        line, cells = next(pair for pair in zip(lines, rows, strict=True) if len(pair[1]) == 2)
-        raise ParameterError(
-            f"line {line.number} has the two items {cells[0]} and {cells[1]}, which may be a decimal comma, thousands "
-            "or a second column; put one number on each line, or all on one line, with points for decimals"
-        )
-    return [cell for cells in rows for cell in cells]
+def require_plain_numbers(text: str, separator: str, where: str = "") -> None:
+    """Refuse numbers whose separators may be marks of thousands or decimals, as a leading zero shows."""
+    if separator in _DOUBTFUL and _DOUBTFUL[separator].search(text):
+        option = ", or add :decimal=point or :decimal=comma to the file's name" if where else ""
+        raise ParameterError(f"{where}{brief(text)} may hold thousands or decimal commas; write 1_000 or 0.05{option}")
 
 
-def only_item_in_file(text: str) -> str:
-    """The one number of a file. If there is more, it is given whole, so that the error shows it."""
-    lines = _data_lines(text, has_numbers=True, has_text=False)
-    rows = without_margin(rows_of(lines))
-    return rows[0].cells[0] if [len(row.cells) for row in rows] == [1] else "\n".join(line.text for line in lines)
-
-
-def table_in_file(text: str, has_numbers: bool, has_text: bool) -> list[str] | list[list[str]]:
-    """A row on each line, as its cells; or, if they are written as they would be typed, each row's text."""
-    lines = _data_lines(text, has_numbers, has_text)
-    if lines and lines[0].text.lstrip()[0] in _BRACKETS:
-        return split_nested("\n".join(line.text for line in lines))
-    # One line such as 1,2;3,4.
-    if len(lines) == 1 and separator_of(lines) == ";" and re.search(r"[^\s;]\s*[,\s]\s*[^\s;]", lines[0].text):
-        return split_nested(lines[0].text)
-    rows = _unambiguous_rows(lines, has_numbers and not has_text)
-    return [row.filled() for row in (without_margin(rows) if has_numbers else rows)]
-
-
-def _data_lines(text: str, has_numbers: bool, has_text: bool) -> list[Line]:
-    lines = lines_of(text)
-    if has_text:
-        _warn_if_a_maze_lost_a_row(text, {len(line.text) for line in lines})
-    is_bracketed = bool(lines) and lines[0].text.lstrip()[0] in _BRACKETS and has_text
-    return below_titles(lines, with_text=has_text) if has_numbers and not is_bracketed else lines
-
-
-def _warn_if_a_maze_lost_a_row(text: str, widths: set[int]) -> None:
-    for line in lines_of(text, in_file=False):
-        has_words = re.search(r"[^\W\d]{3}", line.text)
-        if is_comment(line.text) and len(line.text) > 1 and (not has_words or len(line.text) in widths):
-            message = (
-                f"line {line.number}, {brief(line.text)}, was skipped as a comment; if it is not, put it in quotes"
-            )
-            warnings.warn(message, InputWarning, stacklevel=2)
-            return
-
-
-def _in_brackets(lines: list[Line]) -> str | None:
-    text = "\n".join(line.text for line in lines).strip()
-    return text if unbracketed(text) != text else None
-
-
-def _unambiguous_rows(lines: list[Line], numeric: bool) -> list[Row]:
-    """Refuses numbers whose separators may be marks of thousands or decimals."""
-    separator = separator_of(lines)
-    doubtful = {" ": r"[0-9] 0[0-9]{2}\b", ",": r"[0-9],0[0-9]"}.get(separator) if numeric else None
-    for line in lines:
-        if doubtful and re.search(doubtful, line.text):
-            raise ParameterError(f"{brief(line.text)} may hold thousands or decimal commas; write 1_000 or 0.05")
-    return rows_of(lines)
+def bracketed_in(text: str, options: FileOptions, has_titles: bool) -> str | None:
+    """Return what a file holds if that is in brackets, as it would be typed, and otherwise None."""
+    if options.text or not any(bracket in text for bracket in _BRACKETS):
+        return None
+    lines = [line for line in text.split("\n")[options.skip :] if line.strip() and not is_comment(line)]
+    titles = 0
+    while has_titles and titles < len(lines) and re.fullmatch(r"\s*[^\W\d][^][(){}]*", lines[titles]):
+        if len(re.findall(r"[0-9]+", lines[titles])) > 1:
+            return None
+        titles += 1
+    body = "\n".join(lines[titles:]).strip()
+    if body[:1] not in _BRACKETS or body.rstrip(",;")[-1] not in _BRACKETS.values():
+        return None
+    require_no_layout(options, "a list in brackets")
+    return body

@@ -1,8 +1,11 @@
 """A game's parameters are its attrs fields. Their annotations say how to read them from text."""
 
 import collections.abc
+import functools
 import inspect
+import itertools
 import numbers
+import re
 import sys
 import types
 import typing
@@ -10,25 +13,38 @@ from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from enum import Enum
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import attrs
 
 from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
-from perfectplay.inputs import lists
-from perfectplay.inputs.grids import grid_in_file
+from perfectplay.inputs import gambit, grids, lists, records, sizes
+from perfectplay.inputs.annotations import (
+    SEQUENCES,
+    SETS,
+    Annotation,
+    arguments_of,
+    common_kind,
+    fields_of,
+    is_a_record,
+    is_a_row_of_numbers,
+    is_a_sequence,
+    is_numeric,
+    leaves,
+    origin_of,
+    takes_pairs,
+)
+from perfectplay.inputs.columns import Column
+from perfectplay.inputs.file_options import path_and_options, require_no_layout
+from perfectplay.inputs.list_files import list_in_file
 from perfectplay.inputs.numbers import is_letter, is_number, read_number, read_symbol
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import has_symbol, meant_by, to_float, to_sympy
 
-Annotation: TypeAlias = Any
-"""Whatever a field may be annotated with."""
-
 REQUIRED = inspect.Parameter.empty
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_SEQUENCES = (tuple, list, set, frozenset, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Set)
 _DEEPEST = 8
 
 
@@ -38,6 +54,22 @@ class Parameter(NamedTuple):
     annotation: Annotation  # Possibly still text; `kind_of` resolves it.
     default: object
     help: str
+
+
+class Context(NamedTuple):
+    """What the reading of a value depends on, apart from its type."""
+
+    letters: bool = False  # Whether a bare letter in place of a number is a SymPy symbol.
+    name: str = ""
+    limit: sizes.Limit = sizes.NO_LIMIT
+    depth: int = 0
+
+    def inner(self) -> "Context":
+        """Return the context of a list's items."""
+        return Context(self.letters, depth=self.depth + 1)
+
+
+_PLAIN = Context()
 
 
 def parameters_of(cls: type) -> list[Parameter]:
@@ -77,8 +109,9 @@ def build(cls: type[AnyRules], given: Mapping[str, object], *, letters: bool = F
             )
         if parameter is None:
             raise unknown_name("parameter", name, known)
+        limit = sizes.limit_of(attrs.fields_dict(cls)[parameter.attribute]) if attrs.has(cls) else sizes.NO_LIMIT
         try:
-            arguments[parameter.name] = convert(value, kind_of(cls, parameter), letters=letters)
+            arguments[parameter.name] = convert(value, kind_of(cls, parameter), Context(letters, parameter.name, limit))
         except ParameterError as error:
             raise ParameterError(f"{parameter.name}: {error}") from None
         except MemoryError:
@@ -135,31 +168,33 @@ def kind_of(cls: type, parameter: Parameter) -> Annotation:
     return kind
 
 
-def convert(value: object, kind: Annotation, depth: int = 0, letters: bool = False) -> Any:
-    """The value, or the text of one, as this type."""
-    if depth > _DEEPEST:
+def convert(value: object, kind: Annotation, context: Context = _PLAIN) -> Any:
+    """Return the value, or the text of one, as this type."""
+    if context.depth > _DEEPEST:
         raise ParameterError("the lists are nested too deeply")
     kind = getattr(kind, "__value__", getattr(kind, "__supertype__", kind))
-    origin: Annotation = typing.get_origin(kind) or kind
+    origin = origin_of(kind)
     arguments = typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):
-        return _one_of(value, arguments, depth, letters)
+        return _one_of(value, arguments, context)
     if origin is typing.Annotated:
-        return convert(value, arguments[0], depth, letters)
+        return convert(value, arguments[0], context)
     if origin is typing.Literal:
         return _choice(value, {str(choice): choice for choice in arguments})
-    if origin in _SEQUENCES:
-        return _sequence(value, origin, arguments, depth, letters)
+    if origin in SEQUENCES:
+        return _sequence(value, origin, arguments, context)
+    if fields_of(origin) and isinstance(value, str):
+        return origin(*_sequence(value, tuple, arguments_of(origin), context))
     if not isinstance(origin, type) or origin in (Any, object, collections.abc.Hashable):
         if isinstance(value, str):
-            return _guess(value, depth, letters)
+            return _guess(value, context)
         return tuple(value) if isinstance(value, list) else value
     if origin is bool:
         return _choice(value.strip().lower() if isinstance(value, str) else value, _TRUTH, "true or false")
     if issubclass(origin, Enum):
         return _choice(value, {member.name: member for member in origin} | {str(m.value): m for m in origin})
-    if issubclass(origin, numbers.Number) or (letters and origin.__module__.startswith("sympy.")):
-        return _number(value, origin, letters)
+    if issubclass(origin, numbers.Number) or (context.letters and origin.__module__.startswith("sympy.")):
+        return _number(value, origin, context)
     if origin.__name__ == "DiGraph" and not hasattr(value, "adj"):
         from perfectplay.inputs.graph_files import read_graph
 
@@ -171,19 +206,22 @@ def convert(value: object, kind: Annotation, depth: int = 0, letters: bool = Fal
     return origin(value) if issubclass(origin, PurePath) and isinstance(value, str) else value
 
 
-def _one_of(value: object, kinds: tuple[Annotation, ...], depth: int, letters: bool) -> object:
+def _one_of(value: object, kinds: tuple[Annotation, ...], context: Context) -> object:
     if type(None) in kinds and (value is None or (isinstance(value, str) and value.strip().lower() == "none")):
         return None
-    problem = None
+    problems = {}  # By whether the type suits the value's shape, which makes for the better message.
+    is_several = (
+        bool(re.search(r"[,;]|^@|^\s*[\[(].*\s", value)) if isinstance(value, str) else hasattr(value, "__len__")
+    )
     # An exact type goes before float, which would round.
     for kind in sorted(
         (kind for kind in kinds if kind is not type(None)), key=lambda kind: (kind is str, kind is float)
     ):
         try:
-            return convert(value, kind, depth, letters)
+            return convert(value, kind, context)
         except ParameterError as error:
-            problem = error
-    raise problem or ParameterError("it must be None")
+            problems[is_a_sequence(kind) == is_several] = error
+    raise problems.get(True) or problems.get(False) or ParameterError("it must be None")
 
 
 def _choice(value: object, choices: Mapping[str, object], allowed: str = "") -> object:
@@ -193,13 +231,18 @@ def _choice(value: object, choices: Mapping[str, object], allowed: str = "") -> 
     raise ParameterError(f"it must be {allowed or 'one of ' + ', '.join(choices)}, not {brief(value)}")
 
 
-def _number(value: object, kind: type, letters: bool) -> object:
+def _number(value: object, kind: type, context: Context) -> object:
     if has_symbol(value):
         return value
-    if letters and isinstance(value, str) and not is_number(value) and not value.startswith("@"):
+    if context.letters and isinstance(value, str) and not is_number(value) and not value.startswith("@"):
         return read_symbol(value)
+    if isinstance(value, str) and value.startswith("@") and not context.depth:
+        found = _in_file(value[1:], kind, context._replace(limit=sizes.Limit(1)))
+        if not found:
+            raise ParameterError(f"the file {brief(value[1:])} has no number")
+        return found[0]
     if isinstance(value, str):
-        number = read_number(lists.only_item_in_file(read_file(value[1:])) if value.startswith("@") else value)
+        number = read_number(value)
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
         number = value
     elif isinstance(value, float) and abs(value) < float("inf"):
@@ -220,81 +263,134 @@ def _number(value: object, kind: type, letters: bool) -> object:
     return int(number) if number.denominator == 1 and kind.__name__ != "Rational" else to_sympy(number)
 
 
-def _sequence(
-    value: object, origin: Annotation, arguments: tuple[Annotation, ...], depth: int, letters: bool
-) -> object:
+def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ...], context: Context) -> Any:
     item = arguments[0] if arguments else Any
-    items: collections.abc.Sequence[object]
-    if isinstance(value, str):
-        nested = (typing.get_origin(item) or item) in _SEQUENCES
-        leaves = [_is_numeric(kind) for kind in _leaves(item)]
-        numeric = any(leaves)
-        if value.startswith("@") and not depth:
-            content = read_file(value[1:])
-            if _is_a_row_of_numbers(item):
-                items = grid_in_file(content)
-            elif nested:
-                items = lists.table_in_file(content, has_numbers=numeric, has_text=not all(leaves))
-            else:
-                items = lists.list_in_file(content, numeric)
-        elif nested or (item is Any and lists.unbracketed(value)[:1] in ("[", "(")):
-            items = lists.split_nested(value)
-        else:
-            items = lists.split_list(value, numeric)
-    elif _is_a_row_of_numbers(item) and hasattr(value, "to_numpy"):  # A pandas table would list its columns' names.
-        items = value.to_numpy().tolist()
-    elif isinstance(value, Mapping) and (
-        (_is_numeric(item) and depth > 0) or (_is_a_row_of_numbers(item) and _is_a_table(value))
-    ):
-        raise ParameterError(f"it must be a list of rows of numbers, and {brief(value, 40)} is a mapping")
+    is_fixed = origin is tuple and bool(arguments) and arguments[-1] is not ...
+    is_set = origin in SETS
+    if is_set:  # Repeated items count once.
+        context = context._replace(limit=sizes.NO_LIMIT)
+    if isinstance(value, str) and value.startswith("@") and not context.depth:
+        # The items of a fixed tuple may differ in type, so they are read as text first.
+        items = _in_file(value[1:], item if len(set(arguments) - {...}) < 2 else common_kind(arguments), context)
+        if not is_fixed:
+            return frozenset(items) if is_set else tuple(items)
+    elif isinstance(value, str):
+        items = _typed_items(value, item, context)
     else:
-        items = list(value) if isinstance(value, collections.abc.Iterable) else [value]
-    kinds = arguments if origin is tuple and arguments and arguments[-1] is not ... else [item] * len(items)
+        items = _given_items(value, item, context)
+    kinds = arguments if is_fixed else [item] * len(items)
     if len(kinds) != len(items):
         raise ParameterError(f"it must have {len(kinds)} items, not {len(items)}")
-    converted = (convert(each, kind, depth + 1, letters) for each, kind in zip(items, kinds, strict=True))
-    return frozenset(converted) if origin in (set, frozenset, collections.abc.Set) else tuple(converted)
+    inner = context.inner()
+    converted = (convert(each, kind, inner) for each, kind in zip(items, kinds, strict=True))
+    return frozenset(converted) if is_set else tuple(converted)
+
+
+def _typed_items(text: str, item: Annotation, context: Context) -> list[Any]:
+    has_numbers = any(map(is_numeric, leaves(item)))
+    if not is_a_sequence(item) or is_a_row_of_numbers(item):
+        context.limit.check_text(text, "numbers" if has_numbers else "cells", is_grid=is_a_sequence(item))
+    if is_a_row_of_numbers(item) and takes_pairs(item) and (quoted := grids.with_pairs_quoted(text)):
+        items = quoted.split("\n")
+    elif is_a_sequence(item) or ((item is Any or leaves(item) != [item]) and lists.unbracketed(text)[:1] in ("[", "(")):
+        items = lists.split_nested(text)
+    else:
+        items = lists.split_list(text, has_numbers)
+    context.limit.check_length(len(items))
+    return items
+
+
+def _given_items(value: Any, item: Annotation, context: Context) -> list[Any]:
+    """Return the items of a Python value. Those of a table are its rows, whatever iterating over it would give."""
+    if isinstance(value, Mapping) and (
+        (is_numeric(item) and context.depth > 0) or (is_a_row_of_numbers(item) and _is_a_table(value))
+    ):
+        raise ParameterError(f"it must be a list of rows of numbers, and {brief(value, 40)} is a mapping")
+    shape: tuple[int, ...] = getattr(value, "shape", ())
+    if len(shape) == 2 and not isinstance(value, tuple):
+        context.limit.check_cells(shape[0] * shape[1] if is_a_row_of_numbers(item) else shape[0])
+        if hasattr(value, "itertuples"):  # Each column of a pandas table keeps its own type.
+            value = list(value.itertuples(index=False, name=None))
+        elif type(value).__name__ != "ndarray":  # A numpy.matrix, or a matrix of SciPy or SymPy.
+            value = (value.toarray() if hasattr(value, "toarray") else value).tolist()
+        if not is_a_sequence(item) and item is not Any and 1 in shape:
+            value = [cell for row in value for cell in row]
+    if not isinstance(value, collections.abc.Iterable):
+        return [value]
+    most = context.limit.most
+    items = list(value if most is None else itertools.islice(value, most + 1))
+    context.limit.check_length(len(items))
+    if is_a_row_of_numbers(item):
+        context.limit.check_cells(
+            sum(len(row) for row in items if isinstance(row, collections.abc.Sized) and not isinstance(row, str))
+        )
+    return items
+
+
+def _in_file(reference: str, item: Annotation, context: Context) -> list[Any]:
+    """Return the items in a file, each as this type."""
+    path, options = path_and_options(reference)
+    text, limit, inner, names = read_file(path), context.limit, context.inner(), [context.name]
+    is_grid, kinds = is_a_row_of_numbers(item), arguments_of(item)
+    has_numbers = any(map(is_numeric, leaves(item)))
+    if gambit.is_gambit(text):
+        require_no_layout(options, "an .nfg file")
+        if not is_grid or not takes_pairs(item):
+            raise ParameterError(
+                "an .nfg file holds a table with two payoffs in each cell, and this takes no such table"
+            )
+        read = _column(kinds[0], inner).read
+        return [tuple(read(f"{a}, {b}") for a, b in row) for row in gambit.payoff_pairs(text, limit.check_cells)]
+    is_by_line = options.columns or options.text or (is_a_sequence(item) and not is_grid)
+    unskipped = text.split("\n", options.skip)[-1]
+    limit.check_text(unskipped, "lines" if is_by_line else "numbers" if has_numbers else "cells", is_grid)
+    if is_grid and takes_pairs(item):
+        text = grids.with_pairs_quoted(text) or text
+    bracketed = lists.bracketed_in(text, options, has_titles=all(map(is_numeric, leaves(item))))
+    if bracketed and (is_a_sequence(item) or lists.unbracketed(bracketed) != bracketed):
+        return [convert(each, item, inner) for each in _typed_items(bracketed, item, context)]
+    if not is_a_sequence(item):
+        items = list_in_file(text, options, _column(item, inner), names)
+        limit.check_length(len(items))
+        return _not_empty(items)
+    if is_grid:
+        rows = grids.grid_in_file(text, options, _column(kinds[0], inner), names, limit.check_cells)
+    elif is_a_record(item):
+        rows = records.records_in_file(text, options, [_column(kind, inner) for kind in kinds], fields_of(item), names)
+    else:
+        rows = records.text_rows_in_file(text, options, _column(kinds[0] if kinds else Any, inner), names)
+    is_set = origin_of(item) in SETS
+    return list(map(item._make if fields_of(item) else frozenset if is_set else tuple, _not_empty(rows)))
+
+
+def _not_empty(items: list[Any]) -> list[Any]:
+    """Refuse a file with no data, as a failed export leaves."""
+    if not items:
+        raise ParameterError("the file has no data; if the list is meant to be empty, write it as []")
+    return items
+
+
+def _column(kind: Annotation, context: Context) -> Column:
+    """Return the reader of cells of this type. It is numeric if it takes numbers, but not just any text."""
+    column = Column(functools.cache(lambda cell: convert(cell, kind, context)), is_numeric=False)
+    return column._replace(is_numeric=any(map(is_numeric, leaves(kind))) and not column.accepts("any text"))
 
 
 def _is_a_table(mapping: Mapping[object, object]) -> bool:
-    """Whether its values are rows, which a list of its keys would leave out."""
+    """Return whether its values are rows, which a list of its keys would leave out."""
     return any(isinstance(row, collections.abc.Iterable) for row in mapping.values())
 
 
-def _is_a_row_of_numbers(kind: Annotation) -> bool:
-    """Of any length, and with nothing else in it."""
-    origin: Annotation = typing.get_origin(kind)
-    arguments = typing.get_args(kind)
-    if origin not in _SEQUENCES or not arguments or (origin is tuple and arguments[-1] is not ...):
-        return False
-    is_union = typing.get_origin(arguments[0]) in (typing.Union, types.UnionType)
-    choices = typing.get_args(arguments[0]) if is_union else arguments[:1]
-    return all(_is_numeric(each) and not typing.get_args(each) for each in choices)
+def _guess(text: str, context: Context) -> object:
+    def is_figure(item: str) -> bool:
+        return is_number(item) or (context.letters and is_letter(item))
 
-
-def _leaves(kind: Annotation) -> list[Annotation]:
-    """The types of the single items in a type, however deep they lie."""
-    origin: Annotation = typing.get_origin(kind) or kind
-    if origin not in _SEQUENCES:
-        return [kind]
-    return [leaf for each in typing.get_args(kind) if each is not ... for leaf in _leaves(each)] or [Any]
-
-
-def _is_numeric(kind: Annotation) -> bool:
-    kinds = (kind, *typing.get_args(kind))
-    return any(each is not bool and isinstance(each, type) and issubclass(each, numbers.Number) for each in kinds)
-
-
-def _guess(text: str, depth: int, letters: bool) -> object:
-    def is_numeric(item: str) -> bool:
-        return is_number(item) or (letters and is_letter(item))
-
-    if is_numeric(text):
-        return _number(text, numbers.Rational, letters)
+    if is_figure(text):
+        return _number(text, numbers.Rational, context)
     if text.lower() in ("true", "false", "none"):
         return _TRUTH.get(text.lower())
     items = text.replace(",", " ").split()
-    is_a_list = text[:1] in ("[", "(") or (text.startswith("@") and not depth)
-    if is_a_list or (len(items) > 1 and all(map(is_numeric, items))):
-        return _sequence(text, tuple, (), depth, letters)
+    is_a_list = text[:1] in ("[", "(") or (text.startswith("@") and not context.depth)
+    if is_a_list or (len(items) > 1 and all(map(is_figure, items))):
+        return _sequence(text, tuple, (), context)
     return text

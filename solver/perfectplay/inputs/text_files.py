@@ -1,16 +1,20 @@
 """Reads a text file as people save it."""
 
 import json
+import re
+import unicodedata
 from pathlib import Path
 
 from perfectplay.errors import ParameterError, brief
 
 LARGEST_FILE = 16 << 20
-_END_OF_FILE = "\x1a"  # As DOS marked it.
+_NOT_TEXT = re.compile("[\0\x80-\x9f]")
+# What joining files, pasting text, DOS and a terminal's colours leave behind.
+_INVISIBLE = re.compile("[\ufeff\u200b\x1a]|\x1b\\[[0-9;]*m")
 
 
 def read_file(path: str) -> str:
-    """A text file in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    """Return the text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with each accent spelled in one way."""
     from bs4 import UnicodeDammit
 
     try:
@@ -22,10 +26,14 @@ def read_file(path: str) -> str:
         ) from None
     if len(data) > LARGEST_FILE:
         raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
-    # The encodings are named, since libraries that guess from statistics misread short files. The last takes any
-    # bytes, so it means that they are not text.
-    decoded = UnicodeDammit(data or b"\n", user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
-    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if "\0" in text or not encoding.startswith(("utf-", "cp1252")):
-        raise ParameterError(f"the file {brief(str(path))} is not text in Unicode or Windows-1252")
-    return text.rstrip(_END_OF_FILE)
+    text = UnicodeDammit(data or b"\n", user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup
+    if text is None or _NOT_TEXT.search(text):
+        raise ParameterError(
+            f"the file {brief(str(path))} is not text in Unicode or Windows-1252; save it as CSV or text, in UTF-8"
+        )
+    return unicodedata.normalize("NFC", with_newlines(_INVISIBLE.sub("", text)))
+
+
+def with_newlines(text: str) -> str:
+    """Return the text with a newline for every kind of line end, even the doubled one of `csv` on Windows."""
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -13,7 +14,7 @@ from perfectplay.plugins.registry import game_class, is_game_class
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.views import base_classes
 
-_REFERENCE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:/\\]*))?", re.DOTALL)
+_REFERENCE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:/\\]*))?", re.DOTALL | re.IGNORECASE)
 
 
 def is_file_reference(text: str) -> bool:
@@ -71,7 +72,7 @@ def _imported(path: Path) -> ModuleType:
         return sys.modules[name]
     while name in sys.modules or getattr(importlib.util.find_spec(name), "origin", str(path)) != str(path):
         name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
