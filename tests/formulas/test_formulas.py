@@ -138,10 +138,11 @@ def test_a_payment_over_an_infinite_interval():
     assert answer.at(sympy.sqrt(2)) == (sympy.sqrt(2),) and answer.at(sympy.pi) == (sympy.pi**2 - 2,)
 
 
-def test_where_a_probability_vanishes_at_gives_the_value_that_no_piece_does():
+def test_where_a_probability_vanishes_the_point_has_a_value_of_its_own():
     chance = (2 * p - 1) ** 2
     answer = pp.formula(table(1, [[0, {1: chance, 0: 1 - chance}], (1,)]))
-    assert (len(answer.pieces), answer.value, answer.at(HALF)) == (1, (1,), (0,))
+    assert ([each.value for each in answer.pieces], answer.at(HALF)) == ([(1,), (1,)], (0,))
+    assert [answer.value[0].subs(p, each) for each in (R(1, 4), HALF, R(3, 4))] == [1, 0, 1]
     chance = (2 * p**2 - 1) ** 2
     with pytest.raises(pp.UnsolvableError, match="a probability is 0"):
         pp.formula(table(1, [[0, {1: chance, 0: 1 - chance}], (1,)])).at(sympy.sqrt(HALF))

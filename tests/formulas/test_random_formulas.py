@@ -36,17 +36,21 @@ def pieces_of(game, **options):
         return [], True
 
 
+SIMPLE = [pp.Rational(*each) for each in ((1, 2), (1, 3), (2, 3), (1, 4), (3, 4))]
+
+
 def fraction_near(number):
     return number if number.is_Rational else pp.Rational(str(number.evalf(30)))
 
 
 def probes(pieces, seed):
-    """Each piece, with a point just inside either end, and random ones."""
+    """Each piece, with a point just inside either end, random ones, and simple ones, where coincidences lie."""
     rng = random.Random(seed)
     for piece in pieces:
         low, high = fraction_near(piece.low), fraction_near(piece.high)
         shares = [NEAR, 1 - NEAR, *(pp.Rational(rng.randrange(1, 10007), 10007) for _ in range(3))]
         yield from ((piece, low + share * (high - low)) for share in shares)
+        yield from ((piece, each) for each in SIMPLE if low < each < high)
 
 
 def just_past(pieces):
@@ -61,7 +65,8 @@ def assert_agrees_with_solve(game, seed, wrap=lambda game: game):
     pieces, is_whole = pieces_of(wrap(game))
     for piece, number in probes(pieces, seed):
         solution = pp.solve(wrap(table_at(game, number)))
-        assert (value_of(piece, number), piece.best_moves) == (solution.value(), solution.best_moves())
+        best = [move for move in solution.best_moves() if number not in SIMPLE or move in piece.best_moves]
+        assert (value_of(piece, number), piece.best_moves) == (solution.value(), best)  # More may tie at a lone point.
     if not is_whole:
         with pytest.raises(pp.UnsolvableError):
             pp.solve(wrap(table_at(game, just_past(pieces))))

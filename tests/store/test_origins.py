@@ -174,6 +174,9 @@ def test_the_commands_print_the_same_with_a_store(cli, tmp_path):
     for command in ("solve", "solve --json", "stats", "table", "table --limit 3", "table --csv --wide", "line"):
         line = f"{command} tic-tac-toe --after centre,top"
         assert cli(f"{line} --store", tmp_path) == cli(line)
+    line = "chart pig goal=8 --json -x points -y own --after roll,6,hold"
+    assert cli("solve pig goal=8 --store", tmp_path / "pig").status == 0
+    assert cli(f"{line} --store", tmp_path / "pig").json == cli(line).json
 
 
 @pytest.mark.slow

@@ -166,6 +166,13 @@ def test_an_earlier_format_is_verified_once_and_left_alone(tmp_path, verificatio
     assert (verifications, contents(folder)) == ([1], before)
 
 
+def test_the_verify_command_verifies_once_whatever_the_rules(tree, tmp_path, verifications, cli):
+    place = stored(tree(), tmp_path / "store", "folder")
+    for game in tree(), tree(more="# A remark."):
+        assert cli("verify --json --store", place, sys.modules[type(game).__module__].__file__).json["states"] == 511
+    assert verifications == [1, 1]
+
+
 def test_too_little_memory_is_an_error(tree, tmp_path, monkeypatch):
     def refuse(_):
         raise MemoryError

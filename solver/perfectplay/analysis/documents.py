@@ -56,7 +56,7 @@ def verdict(name: str, overview: Overview, opening: Opening) -> Document:
     return {
         **heading(name, overview.view.game_as_given),
         **paid_keys(opening),
-        "states": len(solution),
+        "states": overview.count,
         "exact": solution.exact,
         "error_bound": solution.error_bound,
         "deviation_bound": solution.deviation_bound,
@@ -239,7 +239,7 @@ def formula(
     name: str, game: AnyRules, strategies: Sequence[str], found: "Formula", whole: "Sequence[Piece] | None"
 ) -> Document:
     """Its formulas and exact ends are as SymPy writes them. `whole` has the whole game's totals, if those differ."""
-    from perfectplay.formulas.answer import moves_in_words
+    from perfectplay.formulas.answer import moves_in_words, stretches_of
 
     pieces = [
         {
@@ -253,8 +253,13 @@ def formula(
     ]
     for row, piece in zip(pieces, whole or (), strict=False):
         row["total"] = list(map(str, piece.value))
+    points = [
+        {"at": str(piece.low), "value": list(map(exact_text, stretch.lone_value)) or None}
+        for piece, stretch in zip(found.pieces, stretches_of(found), strict=True)
+        if stretch.lone_value is not None
+    ]
     about = {"symbol": found.symbol.name, "strategies": list(strategies) or None, "unique": found.unique}
-    return {**heading(name, game), **about, "pieces": pieces}
+    return {**heading(name, game), **about, "pieces": pieces, "points": points}
 
 
 def length(name: str, game: AnyRules, moves: UserNumber) -> Document:

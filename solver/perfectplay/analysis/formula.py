@@ -4,22 +4,23 @@ import copy
 import functools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import cast
 
 from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.position import starting_after
 from perfectplay.analysis.study import Lineup, Study
-from perfectplay.analysis.substituting import PlainSolver
+from perfectplay.analysis.substituting import PlainSolver, made_otherwise, roots_of
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.table import GraphTable
 from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnsolvableError
 from perfectplay.formatting import clipped
 from perfectplay.formulas.answer import Formula, pieces_of, pieces_text
 from perfectplay.formulas.cap import Cap, OutOfTimeError
-from perfectplay.formulas.covering import Stretch, extend, stretches
-from perfectplay.formulas.functions import Polynomial
-from perfectplay.formulas.parameters import symbols_of
+from perfectplay.formulas.comparisons import USE_SWEEP, Comparisons
+from perfectplay.formulas.covering import Stretch, are_alike, cut_at, extend, stretches
+from perfectplay.formulas.intercepting import listening
+from perfectplay.formulas.parameters import repeat_making, symbols_of
 from perfectplay.formulas.parametric import ParametricGame
 from perfectplay.formulas.points import Point
 from perfectplay.formulas.reading import FunctionNumbers, NumbersAt, Variable, variable_over
@@ -58,17 +59,20 @@ def formula(
     strategies = list(strategies) if isinstance(strategies, Iterator) else strategies
     with monitoring(progress) as shown:
         cap = Cap(shown, most_seconds)
-        with monitoring(cap.report), _naming_the_symbol(variable):
+        with monitoring(cap.report), _naming_the_symbol(variable), listening(None):
             study, found = _ParametricStudy(game, strategies, variable, cap), list[Stretch]()
-            plain = PlainSolver(game, strategies, variable)
+            with _making(game, variable) as barred:
+                repeat_making(game)
+            plain = PlainSolver(game, strategies, variable, barred)
             try:
                 for stretch in stretches(variable, study.stretch):
-                    if variable.symbol is None:
-                        raise ParameterError("the game has no symbol; give it one, such as a letter for a probability")
-                    extend(found, stretch)
-                    # To confirm every piece would double the work, so it is pieces 1, 2, 4 and so on, and the last.
-                    if (found[-1] is stretch and len(found).bit_count() == 1) or stretch.high == variable.high:
-                        plain.confirm(stretch, cap.monitor)
+                    for part in cut_at(stretch, study.comparisons.points):
+                        if found and study.needs_solving_at(part.low, are_alike(found[-1], part)):
+                            part = part._replace(lone_value=plain.lone_value(found[-1], part, cap.monitor))
+                        extend(found, part)
+                        # To confirm every piece would double the work, so it is pieces 1, 2, 4 and so on, and the last.
+                        if (found[-1] is part and len(found).bit_count() == 1) or part.high == variable.high:
+                            plain.confirm(part, cap.monitor)
                     cap.covered = _share_before(stretch.high, variable)
                 plain.confirm_whole_numbers(cap.monitor)
             except OutOfTimeError:
@@ -76,14 +80,26 @@ def formula(
                 raise _with_pieces(LimitError(problem), found, variable, study) from None
             except (UnsolvableError, LimitError) as error:
                 raise _with_pieces(error, found, variable, study) from None
-    return Formula(variable.symbol, found, study.singular, plain.solved_at, study.describe)
+    return Formula(variable.symbol, found, plain.solved_at, study.describe)
 
 
 def starting_after_with_symbol(game: AnyRules, moves: str | None, over: object) -> tuple[AnyRules, Opening]:
     """As `starting_after`. The state that the moves lead to may hold the symbol."""
     variable = variable_over(over)
-    with _naming_the_symbol(variable):
+    with _naming_the_symbol(variable), _making(game, variable) if moves else nullcontext():
         return starting_after(game, moves, functools.partial(FunctionNumbers, variable=variable))
+
+
+@contextmanager
+def _making(game: AnyRules, variable: Variable) -> Iterator[list[Point]]:
+    """Watch work that is not done again at each number. Yield the ends of the interval at which it would differ."""
+    variable.meet(symbols_of(game))
+    comparisons = Comparisons(variable, roots_of(game, None))
+    with comparisons.watching():
+        yield comparisons.points
+    for point in comparisons.points:
+        if variable.low < point < variable.high:
+            raise made_otherwise(variable, point)
 
 
 class _ParametricStudy(Study):
@@ -91,13 +107,16 @@ class _ParametricStudy(Study):
 
     def __init__(self, game: AnyRules, strategies: Lineup, variable: Variable, cap: Cap) -> None:
         numbers = functools.partial(FunctionNumbers, variable=variable)
-        super().__init__(game, True, cap.monitor, numbers=numbers)
-        variable.meet(symbols_of(game))
+        self.comparisons = Comparisons(variable, roots_of(game, strategies))
+        with self.comparisons.watching():
+            super().__init__(game, True, cap.monitor, numbers=numbers)
+            variable.meet(symbols_of(game))
         self._strategies, self._variable, self._cap = strategies, variable, cap
         self._following: ParametricGame | None = None
         self._low, self._sample = variable.low, 0
         self._needs_perfect_play = False  # If a strategy does, its moves change from one sample to the next.
-        self.singular: set[Polynomial] = set()
+        self._in_use: list[ParametricGame] = []  # For the latest stretch, and for the one before.
+        self._used_before: list[ParametricGame] = []
 
     @functools.cached_property
     def _perfect(self) -> ParametricGame:
@@ -116,7 +135,29 @@ class _ParametricStudy(Study):
 
     def stretch(self, low: Point, sample: Exact) -> Stretch:
         """With strategies, it also ends where any perfect play that they consult changes."""
-        self._low, self._sample, self.known_optimum = low, sample, None
+        if low is not self._low:
+            self._used_before = self._in_use
+        self._low, self._sample, self.known_optimum, self._in_use = low, sample, None, []
+        with self.comparisons.watching():
+            found = self._stretch()
+        if (symbol := self._variable.symbol) is None:
+            raise ParameterError("the game has no symbol; give it one, such as a letter for a probability")
+        if self.comparisons.points and not self._variable.is_in_a_number:
+            point = self.comparisons.points[0]
+            raise RulesError(f"the rules branch on the symbol {symbol}: they test whether it is {point}. {USE_SWEEP}")
+        return found
+
+    def needs_solving_at(self, point: Point, is_between_alike: bool) -> bool:
+        """Return whether the value at this point of the latest stretch may be one that no formula beside it gives."""
+        if point in self.comparisons.points:
+            return True
+        if any(game.may_jump_at(point) for game in {*self._used_before, *self._in_use}):
+            return True
+        # At an irrational point, any of the tied moves is perfect play. At a fraction, it must be `solve`'s.
+        ties_matter = self._needs_perfect_play and (self._strategies is not None or not self._perfect.has_one_value)
+        return is_between_alike and ties_matter and point.fraction() is not None
+
+    def _stretch(self) -> Stretch:
         if self._strategies is None:
             return self._of_perfect_play()
         if self._following is None or self._needs_perfect_play:
@@ -132,7 +173,7 @@ class _ParametricStudy(Study):
         game, optimum, low = self._perfect, self.optimum, self._low
         table = cast("GraphTable", optimum.table)
         high = game.stretch(low, self._sample, table)
-        self.singular |= game.singular
+        self._in_use.append(game)
         best_moves, unique = optimum.best_moves(self.view.start()), game.uniqueness(table)
         return Stretch(low, high, self._sample, game.value, best_moves, unique, game.prefers_earlier(low))
 
@@ -141,7 +182,7 @@ class _ParametricStudy(Study):
         view, table = game.view, game.solved_at(self._low, self._sample)
         TableOracle(view, [view.start()], True, table).value(view.start())
         high = game.stretch(self._low, self._sample, table)
-        self.singular |= game.singular
+        self._in_use.append(game)
         assert isinstance(view, FixedView)
         played = list(view.weights(view.start()) or ())
         return Stretch(self._low, high, self._sample, game.value, played, True, False)
@@ -173,7 +214,7 @@ def _with_pieces(error: Error, found: list[Stretch], variable: Variable, study: 
     pieces = pieces_of(found, variable.symbol)
     if pieces:
         more = len(pieces) - _MOST_PIECES_IN_AN_ERROR
-        lines = pieces_text(pieces[:_MOST_PIECES_IN_AN_ERROR], variable.symbol, study.describe).splitlines()
+        lines = pieces_text(pieces[:_MOST_PIECES_IN_AN_ERROR], found, variable.symbol, study.describe).splitlines()
         shown = "\n".join(clipped(line, _LONGEST_LINE) for line in lines)
         rest = f"\n\n... and {more:,} more" if more > 0 else ""
         error.args = (f"{error}\nThe pieces found, up to {variable.symbol} = {found[-1].high}:\n\n{shown}{rest}",)

@@ -88,6 +88,11 @@ class Overview:
         return self._oracle.unit
 
     @property
+    def count(self) -> int | None:
+        """The number of states or parts; or None, if they are a part of a store that is slow to count."""
+        return self._oracle.quick_count()
+
+    @property
     def size(self) -> str:
         """With how exact it is."""
         return size_text(self._oracle)

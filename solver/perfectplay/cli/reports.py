@@ -55,13 +55,11 @@ def print_formula(
     name: str, game: AnyRules, strategies: list[str], formula: "Formula", opening: Opening, as_json: bool
 ) -> None:
     from perfectplay.formulas.answer import pieces_of, pieces_text, stretches_of
-    from perfectplay.formulas.functions import reduced
+    from perfectplay.formulas.covering import with_totals
 
     whole = None
     if opening.changes_totals:
-        stretches = [
-            each._replace(value=tuple(map(reduced, opening.totals(each.value)))) for each in stretches_of(formula)
-        ]
+        stretches = [with_totals(each, opening.totals) for each in stretches_of(formula)]
         whole = [evolve(piece, best_moves=[]) for piece in pieces_of(stretches, formula.symbol)]
     if as_json:
         print_json(documents.formula(name, game, strategies, formula, whole))
@@ -69,7 +67,7 @@ def print_formula(
     lineup = f", with {' against '.join(strategies)}" if strategies else ""
     say(f"{title(name, game)}{lineup}: {plural(len(formula.pieces), 'piece')}, exact\n")
     if whole:
-        say(f"The whole game, with the moves of --after:\n\n{pieces_text(whole, formula.symbol, str)}")
+        say(f"The whole game, with the moves of --after:\n\n{pieces_text(whole, stretches, formula.symbol, str)}")
         say("\nStill to come:\n")
     say(str(formula))
     if formula.unique is None:

@@ -11,7 +11,6 @@ from perfectplay.errors import Error, ParameterError, UnsolvableError, brief
 from perfectplay.formatting import plural, printable
 from perfectplay.formulas.covering import Stretch, least_unique
 from perfectplay.formulas.expressions import expression_of, number_of, sign_of_difference, substituted, text_of
-from perfectplay.formulas.functions import Polynomial
 from perfectplay.formulas.reading import given_number
 from perfectplay.rules.base import Move
 from perfectplay.rules.numbers import Exact, Vector, for_users, fraction
@@ -39,19 +38,29 @@ def pieces_of(stretches: Sequence[Stretch], symbol: sympy.Symbol) -> list[Piece]
     ]
 
 
-def pieces_text(pieces: Sequence[Piece], symbol: sympy.Symbol, describe: Callable[[Move], str]) -> str:
-    """A block of lines for each piece."""
+def pieces_text(
+    pieces: Sequence[Piece], stretches: Sequence[Stretch], symbol: sympy.Symbol, describe: Callable[[Move], str]
+) -> str:
+    """Return a block of lines for each piece, and for each point between two that has a value of its own."""
     blocks = []
-    for piece in pieces:
+    for piece, stretch in zip(pieces, stretches, strict=False):
+        if stretch.lone_value:
+            blocks.append([f"{symbol} = {_end_text(piece.low)}", *_value_lines(for_users(stretch.lone_value, True))])
+        elif stretch.lone_value is not None:
+            blocks.append([f"{symbol} = {_end_text(piece.low)}: no value is proved"])
         lines = [f"{_end_text(piece.low)} < {symbol} < {_end_text(piece.high)}"]
         if piece.best_moves:
             lines[0] += f": {'; '.join(map(describe, piece.best_moves))}"
-        names = ["value"] if len(piece.value) == 1 else [f"player {seat + 1}" for seat in range(len(piece.value))]
-        lines += [f"  {name}:  {text_of(value)}" for name, value in zip(names, piece.value, strict=True)]
+        lines += _value_lines(piece.value)
         if not piece.high.is_Number:
             lines.append(f"  {_end_text(piece.high)} is {_exact_end_text(piece.high)}")
         blocks.append(lines)
     return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+
+
+def _value_lines(values: Sequence[sympy.Expr]) -> list[str]:
+    names = ["value"] if len(values) == 1 else [f"player {seat + 1}" for seat in range(len(values))]
+    return [f"  {name}:  {text_of(value)}" for name, value in zip(names, values, strict=True)]
 
 
 def _end_text(end: sympy.Expr) -> str:
@@ -70,13 +79,12 @@ class Formula:
         self,
         symbol: sympy.Symbol,
         stretches: Sequence[Stretch],
-        singular: set[Polynomial],
         solve_at: Callable[[Exact], Vector],
         describe: Callable[[Move], str],
     ) -> None:
         self.symbol, self.pieces = symbol, pieces_of(stretches, symbol)
         self.unique = least_unique(tuple(each.unique for each in stretches))
-        self._stretches, self._singular, self._solve_at, self._describe = stretches, singular, solve_at, describe
+        self._stretches, self._solve_at, self._describe = stretches, solve_at, describe
 
     @functools.cached_property
     def value(self) -> tuple[sympy.Expr, ...]:
@@ -120,21 +128,19 @@ class Formula:
 
     def _piece_at_irrational(self, point: sympy.Expr) -> Piece:
         """The rules cannot be solved there. But the policies on both sides are perfect play at a breakpoint too."""
-        for polynomial in self._singular:
-            if len(polynomial) > 2 and not sign_of_difference(
-                sympy.Poly(polynomial, self.symbol).as_expr().subs(self.symbol, point), 0
-            ):
-                raise UnsolvableError(
-                    f"at {brief(point)} a probability is 0 or a payment infinite, and no formula holds"
-                )
         for piece, later in zip(self.pieces, self._stretches[1:], strict=False):
             side = sign_of_difference(point, piece.high)
+            if side == 0 and later.lone_value is not None:
+                raise UnsolvableError(
+                    f"at {brief(point)} a probability is 0, a payment is infinite, a cycle may pay nothing, or a test "
+                    "of equality comes true; no formula is proved there, and only a fraction can be solved anew"
+                )
             if side < 0 or (side == 0 and later.prefers_earlier):
                 return piece
         return self.pieces[-1]
 
     def __str__(self) -> str:
-        return pieces_text(self.pieces, self.symbol, self._describe)
+        return pieces_text(self.pieces, self._stretches, self.symbol, self._describe)
 
     def __repr__(self) -> str:
         low, high = self.pieces[0].low, self.pieces[-1].high

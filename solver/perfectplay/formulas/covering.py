@@ -1,17 +1,18 @@
 """Covers an interval with stretches, from left to right, and merges those that give the same answer."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from perfectplay.errors import UnsolvableError
 from perfectplay.formatting import decimal_text
-from perfectplay.formulas.functions import Symbolic
+from perfectplay.formulas.functions import Symbolic, reduced, value_at
 from perfectplay.formulas.parametric import ShortStretchError
 from perfectplay.formulas.points import Point, number_between
 from perfectplay.formulas.reading import Variable
 from perfectplay.rules.base import Move
-from perfectplay.rules.numbers import Exact, Number
+from perfectplay.rules.numbers import Exact, Number, Vector
 
 _NEARER = 16  # A sample is this many times nearer to the stretch's beginning than the last stretch was wide.
 _MOST_FAILURES = 10
@@ -25,6 +26,8 @@ class Stretch(NamedTuple):
     best_moves: list[Move]
     unique: bool | None
     prefers_earlier: bool  # Whether at `low` itself, ties go to the policy of the stretch before.
+    # The value at `low` itself, where the formulas beside it may not give that. It is empty if none can be given.
+    lone_value: Vector | None = None
 
 
 FindStretch = Callable[[Point, Exact], Stretch]
@@ -62,9 +65,33 @@ def _first_stretch(variable: Variable, low: Point, within: Number, find: FindStr
                 high, within = Point(sample), (sample - low.low) / _NEARER
 
 
+def cut_at(stretch: Stretch, points: Iterable[Point]) -> list[Stretch]:
+    """Return the stretch in parts, which meet at those of these rising points that lie inside it."""
+    ends = [stretch.low, *(point for point in points if stretch.low < point < stretch.high), stretch.high]
+    if len(ends) == 2:
+        return [stretch]
+    return [
+        stretch._replace(low=low, high=high, sample=number_between(low, high)) for low, high in itertools.pairwise(ends)
+    ]
+
+
+def with_totals(stretch: Stretch, totals: Callable[[Sequence[Symbolic]], Sequence[Symbolic]]) -> Stretch:
+    """Return the stretch with each of its values, as what is still to come, turned into a whole game's totals."""
+    if (lone_value := stretch.lone_value) and (number := stretch.low.fraction()) is not None:
+        try:
+            lone_value = tuple(value_at(each, number) for each in totals(lone_value))
+        except ZeroDivisionError:
+            lone_value = ()
+    return stretch._replace(value=tuple(map(reduced, totals(stretch.value))), lone_value=lone_value)
+
+
+def are_alike(first: Stretch, second: Stretch) -> bool:
+    return (first.value, first.best_moves) == (second.value, second.best_moves)
+
+
 def extend(merged: list[Stretch], stretch: Stretch) -> None:
-    """Adds the next stretch, as part of the last one if they agree in value and in best moves."""
-    if merged and (merged[-1].value, merged[-1].best_moves) == (stretch.value, stretch.best_moves):
+    """Add the next stretch: as part of the last one, if they are alike, and so is the point between them."""
+    if merged and are_alike(merged[-1], stretch) and stretch.lone_value is None:
         verdicts = merged[-1].unique, stretch.unique
         merged[-1] = merged[-1]._replace(high=stretch.high, unique=least_unique(verdicts))
     else:

@@ -1,9 +1,12 @@
 """The symbols among a game's parameters, and the game with a number in their place."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+import attrs
 import sympy
 
+from perfectplay.inputs.parameters import parameters_of, values_of
 from perfectplay.rules.adjusted import adjustments_of, copied
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exact, has_symbol, to_sympy
@@ -21,6 +24,17 @@ def game_at(game: AnyRules, number: Exact) -> AnyRules:
         if any(_symbols_in(value)):
             object.__setattr__(adjustments_of(twin).game, name, _substituted(value, to_sympy(number)))
     return twin
+
+
+def repeat_making(game: AnyRules) -> None:
+    """Work out again whatever a game holds besides its parameters, so that a watcher sees how that was done."""
+    game = adjustments_of(game).game
+    with suppress(Exception), attrs.validators.disabled():  # Not every class can be made from its attributes.
+        names = _attributes(game).keys() - {each.attribute for each in parameters_of(type(game))}
+        if names:
+            again = type(game)(**values_of(game))
+            for name in names:
+                getattr(again, name, None)  # It may be a cached property.
 
 
 def _attributes(game: AnyRules) -> dict[str, object]:

@@ -10,18 +10,18 @@ from perfectplay.answers.table import GraphTable
 from perfectplay.engine.discounting import with_stops
 from perfectplay.engine.dispatch import solve_graph
 from perfectplay.engine.effort import Effort
-from perfectplay.engine.end_components import can_last
+from perfectplay.engine.end_components import can_last, lasting_moves
 from perfectplay.engine.order import solving_order
 from perfectplay.engine.ties import compared, is_preferred
 from perfectplay.engine.uniqueness import endless_sums, final_sums, has_one_value
 from perfectplay.errors import NotExactError, ParameterError, UnsolvableError
 from perfectplay.explore.backends import explore
 from perfectplay.explore.limits import Limits
-from perfectplay.formulas.functions import Polynomial, RationalFunction, Symbolic, value_at
+from perfectplay.formulas.functions import RationalFunction, Symbolic, value_at
 from perfectplay.formulas.points import Point, first_root, roots_between, sign_at
 from perfectplay.formulas.policy_values import PolicyValues
 from perfectplay.formulas.reading import Variable
-from perfectplay.graph import Graph, first_edges, has_choice, owners
+from perfectplay.graph import Graph, first_edges, has_choice, owners, used_indices
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import Exact
 from perfectplay.rules.views.base import View
@@ -61,9 +61,10 @@ class ParametricGame:
                 "than optimal, or sweep over values of the symbol"
             )
         # At their roots a branch vanishes, or a number is infinite.
-        self.singular: set[Polynomial] = {each.top for each in chances} | {each.bottom for each in chances | payments}
+        self._denominators = {each.bottom for each in chances | payments}
+        singular = {each.top for each in chances} | self._denominators
         self._singular_points = sorted(
-            root for each in self.singular for root in roots_between(each, variable.low, variable.high)
+            root for each in singular for root in roots_between(each, variable.low, variable.high)
         )
         plain = with_stops(graph, stop=len(graph)) if self._has_symbol and graph.discount != 1 else graph
         self._values = PolicyValues(plain, effort)
@@ -141,6 +142,27 @@ class ParametricGame:
             rival = 1 - int(edges.mover[state])
             for_rival = sign_at(self._values.worth(earlier, rival) - self._values.worth(later, rival), low)
         return bool(is_preferred(0, for_rival, compared(earlier, later)))
+
+    def may_jump_at(self, point: Point) -> bool:
+        """Return whether a policy's value at this point may be other than its limit there.
+
+        It may where a number is infinite; and with cycles, where a branch vanishes or going round may pay nothing.
+        """
+        if point in self._singular_points:
+            return any(each.is_cyclic for each in self._components) or any(map(point.is_root_of, self._denominators))
+        signs = ({sign_at(reward, point) for reward in rewards} for rewards in self._rewards_of_endless_play)
+        return any(0 in each or len(each) > 1 for each in signs)
+
+    @functools.cached_property
+    def _rewards_of_endless_play(self) -> list[set[Symbolic]]:
+        """By player: the rewards, other than 0, of the moves after which play can go on for ever."""
+        graph, edges = self._graph, self._graph.edges
+        if not len(edges.reward) or not any(each.is_cyclic for each in self._components) or not can_last(graph):
+            return []
+        is_lasting = lasting_moves(graph, np.ones(int(edges.first_move[-1]), bool))
+        by_branch = is_lasting[owners(edges.first_branch)] if len(edges.first_branch) else is_lasting
+        vectors = [graph.numbers.vectors[index] for index in used_indices(edges.reward[by_branch])]
+        return [set(filter(None, rewards)) for rewards in zip(*vectors, strict=True)]
 
     def uniqueness(self, solved: GraphTable) -> bool | None:
         """Over the latest stretch. A search for a second equilibrium at one sample proves nothing of the others."""

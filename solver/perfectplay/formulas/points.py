@@ -51,6 +51,16 @@ class Point:
             self.narrow()
         return self.low
 
+    def fraction(self) -> Number | None:
+        """Return the number itself, or None if it is irrational."""
+        if not self.is_known:
+            unit = abs(int(self.polynomial[0]))  # The denominator of a rational root divides it.
+            while (self.high - self.low) * unit > 1:
+                self.narrow()
+            if (candidate := mpq(math.floor(self.low * unit) + 1, unit)) < self.high:
+                self.narrow(candidate)
+        return self.low if self.is_known else None
+
     def __str__(self) -> str:
         return f"{float(self.approximation()):.6g}"
 

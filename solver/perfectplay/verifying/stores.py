@@ -29,10 +29,6 @@ from perfectplay.verifying.tables import MendedTable, TableCheck
 _WORTH_A_NOTE = 1.0  # Seconds. A store that is verified sooner is verified whenever it is opened.
 
 
-class UnverifiedWarning(UserWarning):
-    """It is never issued. Only the `verify` command still names it."""
-
-
 class _Check(Protocol):
     """The checks raise StaleError, and run in the order given here.
 

@@ -1,6 +1,5 @@
 """The commands that find results."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -199,10 +198,7 @@ def verify(
 ) -> None:
     """Check every result in a store against the rules as they are now."""
     from perfectplay.cli.verdict import print_verified
-    from perfectplay.verifying.stores import UnverifiedWarning
+    from perfectplay.solving import open_finished
 
-    rules = game_from(game, settings, discount)
-    with warnings.catch_warnings(action="ignore", category=UnverifiedWarning):
-        solution = pp.load(store, rules)
-    solution.verify(progress=True)
+    solution = open_finished(store, game_from(game, settings, discount), progress=True, always_verify=True)
     print_verified(game, solution, store, json)
