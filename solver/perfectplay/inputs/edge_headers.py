@@ -78,9 +78,9 @@ def _count_titles(table: Table) -> int:
 def _is_title(row: Row, below: list[Row]) -> bool:
     """Return whether a line is words that begin with no node, and that a blank line or numbers show to be no edge."""
     words = re.findall(r"[^\s,;]+", " ".join(row.cells))
-    if not re.match(r"[^\w%#]*[^\W\d]", row.text) or "->" in row.text:
+    if not re.match(r"[^\w%#]*[^\W\d]", row.text) or "->" in row.text or "#" in row.text:
         return False
-    if _meets(row._replace(cells=[*row.cells[:1], *words[:1]]), below):
+    if _meets(row._replace(cells=[*row.cells[:1], *words[:2]]), below):
         return False
     is_set_off, is_above_numbers = below[0].blank_above is not None, _are_numbers(below[-1])
     if len(row.cells) != len(below[-1].cells):
@@ -95,8 +95,8 @@ def _require_an_edge(first: Row, rest: list[Row]) -> None:
     """Refuse a first line that could be a header in other words, or the counts of the nodes and the edges."""
     nodes = {cell for row in rest for cell in row.cells}
     if _are_numbers(first):
-        count, edges = map(int, first.cells)
-        if edges == len(rest) and count >= len(nodes):
+        left, right = map(int, first.cells)
+        if (right == len(rest) and left >= len(nodes)) or (left == len(rest) > 2 and right >= len(nodes)):
             raise first.error(f"could be the counts of the nodes and the edges, or an edge; {HEADER_OR_NOT}")
         if first.cells != ["0", "1"] and all(map(WHOLE.fullmatch, nodes)):
             return

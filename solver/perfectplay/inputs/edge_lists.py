@@ -1,6 +1,7 @@
 """Reads the edges of a graph from a file with one on each line."""
 
 import re
+import unicodedata
 from contextlib import suppress
 
 from perfectplay.errors import ParameterError, brief
@@ -18,7 +19,6 @@ from perfectplay.inputs.rows import (
     without_margin,
 )
 from perfectplay.inputs.totals import TOTAL
-from perfectplay.rules.numbers import Exact
 
 _ATTRIBUTES = re.compile(r"[ \t]+\{(.*:.*)?\}[ \t]*$", re.MULTILINE)  # As networkx writes them after an edge.
 _ARROW = re.compile(r"(<-+>|-+>|<-+|(?<!\S)--(?!\S))")
@@ -176,21 +176,33 @@ def _node_cells(table: Table) -> Table:
 
 
 def _require_plain_nodes(rows: list[Row]) -> None:
-    """Refuse a node that could be a missing value, a mistyped number, or another spelling of a number."""
+    """Refuse a node that could be a missing value, a mistyped number, or another node spelled otherwise."""
     advice = "or add :text to the file's name to take every node as it is written"
     nodes = {node: row for row in reversed(rows) for node in row.cells}
     others = [node for node in nodes if not WHOLE.fullmatch(node)]
-    spellings: dict[Exact, str] = {}
-    for node in others:
-        if is_number(node) and isinstance(number := read_number(node), int) and not re.fullmatch(r"0\d+", node):
-            other = spellings.setdefault(number, str(number) if str(number) in nodes else node)
-            if other != node:
-                raise ParameterError(f"the nodes {other} and {node} may be one or two; write each in one way, {advice}")
+    spellings: dict[object, str] = {}
+    for node in nodes if others else ():
+        if (other := spellings.setdefault(_meaning(node), node)) != node:
+            raise ParameterError(
+                f"the nodes {brief(node)} and {brief(other)} could be one or two; write each in one way, {advice}"
+            )
     are_numbers = 2 * len(others) <= len(nodes)
     for node in others:
         is_slip = MISSING.fullmatch(node) or (is_figure(node) and not is_number(node)) or re.search(r"\s\d+$", node)
-        if _NO_NODE.fullmatch(node) or (are_numbers and is_slip and not re.fullmatch(r"#\d+", node)):
+        if _NO_NODE.fullmatch(node) or " # " in node or (are_numbers and is_slip and not re.fullmatch(r"#\d+", node)):
             raise nodes[node].error(f"has the node {brief(node)}, which could be a slip; correct it, {advice}")
+
+
+def _meaning(node: str) -> object:
+    """Return what two spellings of a node share, such as 2 and 2.0, or Park and park. A and a stay apart."""
+    if WHOLE.fullmatch(node):
+        return int(node)
+    is_whole = is_figure(node) and not re.fullmatch(r"0\d+", node) and is_number(node)
+    if is_whole and isinstance(number := read_number(node), int):
+        return number
+    name = " ".join(unicodedata.normalize("NFKC", node).split())
+    is_words = len(set(name.lower())) > 2 and (name.istitle() or name.isupper() or name == name.capitalize())
+    return name.lower() if is_words else name
 
 
 def _require_no_total(table: Table) -> None:

@@ -82,7 +82,7 @@ def _numbers(table: Table, column: Column, names: Collection[str]) -> Table:
         table = table._replace(rows=[_joined(row, column) if len(row.cells) > 1 else row for row in table.rows])
     _require_one_row_or_column(table, ":decimal=comma if the commas are decimal commas")
     if not table.options.flat:
-        _require_no_blank_cells(table, names)
+        _require_no_blank_cells(table, column, names)
     first = table.rows[0]
     is_count = first.cells == [str(len(table.rows) - 1)] and len(table.rows) > _LEAST_COUNT
     if is_count and table.header is None and table.options.header is None:
@@ -127,12 +127,16 @@ def _require_one_row_or_column(table: Table, other_option: str) -> None:
     )
 
 
-def _require_no_blank_cells(table: Table, names: Collection[str]) -> None:
+def _require_no_blank_cells(table: Table, column: Column, names: Collection[str]) -> None:
     """Refuse a blank line inside a column, since a spreadsheet saves an empty cell as just that."""
     header, first = table.header, table.rows[0]
     is_below_header = header is not None and (
         has_usual_label(header, names) or (len(header.text.split()) == 1 and first.blank_above == '""')
     )
+    if (
+        not column.accepts(first.cells[0]) and table.options.decimal is None
+    ):  # That is the first fault, and has its own error.
+        return
     for row in table.rows[0 if is_below_header else 1 :]:
         # A table of several columns shows an empty cell within its row, so its blank lines hide nothing.
         if row.blank_above is not None and len(row.cells) == 1 and table.separator not in row.text.strip(" \t;,"):

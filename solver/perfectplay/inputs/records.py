@@ -65,7 +65,8 @@ def _could_be_a_record(comment: Row, table: Table, kinds: Sequence[Column]) -> b
         return False
     is_full = len(comment.cells) == len(last) or len(comment.cells) == len(kinds)
     is_sentence = table.separator == " " and comment.cells[0] == "#"
-    return is_full and not is_sentence and any(map(is_figure, comment.cells[1:]))
+    is_short = table.separator != " " and not comment.cells[0].startswith("# ")  # A row that has lost a cell.
+    return (is_full or is_short) and not is_sentence and any(map(is_figure, comment.cells[1:]))
 
 
 def _data_columns(table: Table, width: int, fields: Sequence[str]) -> Table:

@@ -39,10 +39,12 @@ def require_no_totals(table: Table, in_columns: bool = False) -> None:
 def _summary_in(rows: Sequence[Sequence[str]]) -> int | None:
     for place, cells in enumerate(rows if len(rows) > 1 else ()):
         label = next((cell for cell in cells[:3] if cell and not is_figure(cell)), None)
-        if label is None:
-            continue
         is_last = place == len(rows) - 1
-        if TOTAL.fullmatch(label) or (is_last and _MEAN.fullmatch(label)):
+        if label is None:
+            if is_last and not cells[0] and _sums_up("total", cells, rows[:-1]):
+                return place
+            continue
+        if TOTAL.fullmatch(label) or label.lower().startswith("subtotal") or (is_last and _MEAN.fullmatch(label)):
             return place
         if is_last and _sums_up(label, cells, rows[:-1]):
             return place
