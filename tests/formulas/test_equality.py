@@ -111,12 +111,15 @@ def assert_right(answer, test, numbers=NUMBERS):
             )
 
 
-@pytest.mark.parametrize("name", TESTS)
-@pytest.mark.parametrize("place", [pytest.param("parameter", marks=pytest.mark.slow), "global"])
+@pytest.mark.parametrize(
+    "name", [each if each in ("a float", "in a list") else pytest.param(each, marks=pytest.mark.slow) for each in TESTS]
+)
+@pytest.mark.parametrize("place", ["parameter", "global"])
 def test_the_formula_is_right_where_a_test_comes_true(name, place):
     assert_right(pp.formula(paid_if(TESTS[name], p, place), OVER), TESTS[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["parameter", "closure", "object"])
 def test_wherever_the_symbol_is_held_and_whatever_is_remembered(place):
     game = paid_if(remembering(), p, place)

@@ -105,7 +105,7 @@ def assert_lists_alike(opened, fresh):
     assert opened.frame(moves=True).equals(fresh.frame(moves=True))
 
 
-@pytest.mark.parametrize("few", [0, reach.FEW_STATES])
+@pytest.mark.parametrize("few", [pytest.param(0, marks=pytest.mark.slow), reach.FEW_STATES])
 @pytest.mark.parametrize("case", [name for name in CASES if name != "chance"])
 def test_only_what_the_origin_reaches_is_listed(tmp_path, monkeypatch, case, few):
     monkeypatch.setattr(reach, "FEW_STATES", few)

@@ -79,6 +79,7 @@ def test_one_edited_payoff_is_refused_every_time(tree, tmp_path, kind):
     assert pp.load(place, tree()).value() == (900,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["solve", "table", "stats", "line", "audit first", "distribution", "verify"])
 def test_every_command_refuses_it(tree, tmp_path, cli, command):
     place, (name, *words) = stored(tree(), tmp_path / "store", "folder"), command.split()
