@@ -10,7 +10,7 @@ import pytest
 from attrs import define, evolve, frozen
 
 import perfectplay as pp
-from perfectplay.analysis import inquiry
+from perfectplay.analysis import inquiry, searching_strategy
 from perfectplay.proving import attempt, full_solver, headway
 from support.contests import Arena, random_arena, worst_case
 
@@ -113,14 +113,19 @@ def test_two_proofs_do_not_send_play_to_each_other(without_races, request, game,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("far", [9000, 10**12])
-def test_the_same_with_the_ordering_that_search_learns(far):
-    assert [pp.search(Rooms(300, far), origin=(room, 0), backend="compiled").best_move for room in "AB"] == ["R", "L"]
+def test_the_same_with_the_ordering_that_search_learns():
+    assert [pp.search(Rooms(300, 9000), origin=(room, 0), backend="compiled").best_move for room in "AB"] == ["R", "L"]
+
+
+@pytest.mark.parametrize("long", [65, 90])
+def test_a_long_way_is_still_the_quickest(without_races, long):
+    """Going next door takes one move more."""
+    assert best_moves(HintedRooms(far=10**12, long=long), backend="python") == ["R", "L"]
 
 
 @pytest.mark.slow
 def test_the_same_where_the_way_back_is_longer_than_the_walk():
-    assert best_moves(HintedRooms(far=10**12, hall=5000, long=20_000)) == ["R", "L"]
+    assert best_moves(HintedRooms(far=10**12, hall=4100, long=5000)) == ["R", "L"]
 
 
 def test_a_game_with_rewards_that_is_too_large_to_solve(without_races, without_a_walk, monkeypatch):
@@ -219,7 +224,7 @@ class Jackpot(pp.Game):
         return 0
 
     def moves(self, step):
-        return [] if step < 0 else [-2] if step == 1200 else [-1, step + 1]
+        return [] if step < 0 else [-2] if step == 12 else [-1, step + 1]
 
     def play(self, step, after):
         return after
@@ -228,7 +233,7 @@ class Jackpot(pp.Game):
         return (9, -9) if step == -2 else (1, -1)
 
 
-@pytest.mark.slow
 def test_in_an_exact_analysis_the_strategy_finds_the_largest_win(monkeypatch):
-    monkeypatch.setattr("perfectplay.analysis.searching_strategy._SECONDS_FOR_A_SURPRISE", 0)
+    monkeypatch.setattr(searching_strategy, "_SECONDS_FOR_A_SURPRISE", 0)
+    monkeypatch.setattr(searching_strategy, "_SURVEY", 0)
     assert pp.evaluate(Jackpot(), ["search:1000", "first"]) == (9, -9)

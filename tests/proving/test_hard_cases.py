@@ -346,8 +346,9 @@ def test_searches_on_a_cycle_agree_on_its_way_out():
     successors = ((6, 5), (7, 4), (0, 3), (1, 2), (9,), (8,), (2,), (3,), (10,), (11,), (8,), (9,))
     edges = tuple(tuple((after, int(node in (4, 5))) for after in row) for node, row in enumerate(successors))
     game = PayingArena((0,) * 6 + (1,) * 6, edges, (0,) * 12)
+    choose = functools.cache(lambda state: pp.search(game, origin=state, memory=10**4).best_move)
     for node in range(4):
-        assert worst_case(game, (node, 0), lambda state: pp.search(game, origin=state, memory=10**4).best_move) == 2
+        assert worst_case(game, (node, 0), choose) == 2
 
 
 def test_machine_code_is_not_kept_if_a_helper_has_a_cache():

@@ -7,13 +7,18 @@ from perfectplay.proving.kernel.words import DEFENDER, NONE, RACER
 from perfectplay.proving.team import Answer, Team, Test
 from perfectplay.rules.base import State
 
+_LONG = 64  # Moves. To try every length beyond this would take time in the square of the length.
+
 
 class Races:
     """The mover races to end the game with a margin of at least `goal` units; the other, to end it with less."""
 
     def __init__(self, team: Team, state: State, goal: int, roles: Iterable[int] = (RACER, DEFENDER)) -> None:
         self._team, self._state, self._goal = team, state, goal
-        self._lengths = dict.fromkeys(roles, 1)  # The next length to try, by the mover's role.
+        self._lengths = dict.fromkeys(roles, 1)  # By the mover's role: no shorter race can be won.
+        self._length = 0  # Of the race that is under way.
+        self._won: Answer | None = None  # The mover's shortest win so far, while a shorter one may exist.
+        self._may_stride = list(self._lengths) == [RACER]
         self._role: int | None = None  # In the race that is under way.
         self.escape: Answer | None = None  # The mover's latest way to outlast a race. Whoever takes it clears it.
 
@@ -26,7 +31,7 @@ class Races:
         """None until a race is won, and then the test's answer. A move that meets the goal is then the quickest."""
         if self._role is None:
             self._role = min(self._lengths, key=self._lengths.__getitem__)
-            length = self._lengths[self._role]
+            length = self._length = self._next_length(self._role)
             self._team.favour(favourite)
             # A racer scores minus the race's length, and must finish within it. A defender must outlast it.
             need = -length if self._role == RACER else length + 1
@@ -34,12 +39,23 @@ class Races:
         if (answer := self._team.work(most)) is None:
             return None
         role, self._role, length = self._role, None, abs(answer.bound)
-        if length <= self._lengths[role]:
-            return answer._replace(bound=self._goal if role == RACER else self._goal - 1)
-        if role == DEFENDER:
-            self.escape = answer
-        if length < NEVER:
-            self._lengths[role] = length
+        if length <= self._length:
+            if role == DEFENDER:
+                return answer._replace(bound=self._goal - 1)
+            self._won = answer
         else:
-            del self._lengths[role]
-        return None
+            if role == DEFENDER:
+                self.escape = answer
+            if length < NEVER:
+                self._lengths[role] = length
+            else:
+                del self._lengths[role]
+        is_quickest = self._won is not None and -self._won.bound <= self._lengths[RACER]
+        return self._won._replace(bound=self._goal) if self._won and is_quickest else None
+
+    def _next_length(self, role: int) -> int:
+        """Return the least length that is open. A long race of the mover's alone doubles instead, and then bisects."""
+        least = self._lengths[role]
+        if self._won:
+            return (least - self._won.bound - 1) // 2
+        return min(2 * least, NEVER - 1) if least > _LONG and self._may_stride else least
