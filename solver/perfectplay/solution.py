@@ -12,7 +12,10 @@ from perfectplay.errors import ParameterError, StoreError, brief
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
+from perfectplay.rules.dependencies import LOOKUP_RULES, OUTCOME_RULES, PLAY_RULES
 from perfectplay.rules.numbers import UserNumber, Vector, for_users
+from perfectplay.rules.solved_rules import SolvedRules
+from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.partizan import as_turn, with_turn_kept
 
 if TYPE_CHECKING:
@@ -30,35 +33,37 @@ class Solution:
 
     In a partizan game, `player` says who moves: by default 0, who is Left, unless the state came from
     `position` or `line` with Right to move.
+
+    A query that needs the rules raises RulesError if a variable that they read has changed since the solve.
     """
 
     def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
+        self._oracle, self._rules = oracle, SolvedRules(oracle.view, oracle.starts[0])
         self._origin: Origin | None = None  # None if it was so quick to solve that a store of it is verified.
         self._lacks_start = False  # Whether it was loaded for the whole game, from a store without the game's start.
 
     def value(self, state: State = START, player: int | None = None) -> tuple[UserNumber, ...]:
         """Each player's expected total from here: SymPy numbers if `exact`, else floats."""
-        state = self._state(state, player)
+        state = self._state(state, player, LOOKUP_RULES)
         return self._value(state, self._oracle.value(state))
 
     def outcome(self, state: State = START, player: int | None = None) -> Outcome | None:
         """The mover's value against the other's, in a two-player game without chance; else None."""
-        return self._oracle.outcome(self._state(state, player))
+        return self._oracle.outcome(self._state(state, player, OUTCOME_RULES))
 
     def remoteness(self, state: State = START, player: int | None = None) -> int | None:
         """The moves to the end of a win or a loss, the winner hurrying and the loser delaying; else None."""
-        return self._oracle.remoteness(self._state(state, player))
+        return self._oracle.remoteness(self._state(state, player, OUTCOME_RULES))
 
     def grundy(self, state: State = START) -> int | None:
         """The nim-value, in an impartial game under normal play; None where there is no finite one."""
-        return self._oracle.grundy(self._state(state))
+        return self._oracle.grundy(self._state(state, None, LOOKUP_RULES))
 
     def form(self, state: State = START) -> "Form | None":
         """The value of a partizan game in a sum; or `*n`, for the nim-value n; or None, where there is neither."""
         from perfectplay.sums.partizan import form_of
 
-        return form_of(self._oracle, self._state(state))
+        return form_of(self._oracle, self._state(state, None, LOOKUP_RULES))
 
     def move_values(self, state: State = START, player: int | None = None) -> dict[Any, tuple[UserNumber, ...]]:
         """The value of each legal move, seen from this state. Simultaneous moves come in pairs."""
@@ -118,14 +123,14 @@ class Solution:
         from perfectplay.tabulating.stats import stats_of
 
         with monitoring(progress) as monitor:
-            return stats_of(self._oracle, monitor)
+            return stats_of(oracle_of(self), monitor)
 
     def frame(self, moves: bool = False, *, progress: Progress | bool | None = None) -> "pd.DataFrame":
         """A pandas table with a row for each state, or for each state and move, and a column for each field."""
         from perfectplay.tabulating.frames import frame_of
 
         with monitoring(progress) as monitor:
-            return frame_of(self._oracle, moves, monitor)
+            return frame_of(oracle_of(self), moves, monitor)
 
     def plot(
         self,
@@ -148,7 +153,7 @@ class Solution:
 
         require_matplotlib()
         with monitoring(progress) as monitor:
-            return show_chart(chart_of(self._oracle, x, y, color, conditions_of(where), monitor))
+            return show_chart(chart_of(oracle_of(self), x, y, color, conditions_of(where), monitor))
 
     def graph(self, depth: int | None = None) -> "nx.DiGraph":
         """A networkx DiGraph of the canonical states, or of those within `depth` moves of the start.
@@ -159,7 +164,7 @@ class Solution:
         from perfectplay.answers.network import state_graph
 
         with monitoring(None) as monitor:
-            return state_graph(self._oracle, depth, None, monitor)
+            return state_graph(oracle_of(self), depth, None, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, which `pp.load` opens. A file is replaced only by a solution that covers it."""
@@ -177,6 +182,7 @@ class Solution:
 
         with monitoring(progress) as monitor:
             self._oracle, self._origin = verified(self._perfect_play("verified"), self._origin, monitor)
+        self._rules = SolvedRules(self._oracle.view, self._oracle.starts[0])
 
     def _perfect_play(self, action: str) -> Oracle:
         from perfectplay.store.identity import require_storable
@@ -216,7 +222,7 @@ class Solution:
         from perfectplay.sums.partizan import PartizanOracle
         from perfectplay.sums.standings import PartizanSummary
 
-        oracle = self._oracle
+        oracle = oracle_of(self)
         if self._lacks_start:
             return None
         return (PartizanSummary(oracle) if isinstance(oracle, PartizanOracle) else Summary(oracle))._repr_html_()
@@ -224,9 +230,11 @@ class Solution:
     def _value(self, state: State, value: Vector) -> tuple[UserNumber, ...]:
         return for_users(self._oracle.as_users_see(state, value), self.exact)
 
-    def _state(self, state: State, player: int | None = None) -> State:
-        """As the oracle's queries take it."""
+    def _state(self, state: State, player: int | None = None, rules: tuple[str, ...] = PLAY_RULES) -> State:
+        """Return a state as the oracle takes it, for a query that will call these rules."""
         oracle = self._oracle
+        # A heap game works out the nim-value of a larger heap when it is asked about.
+        self._rules.require_unchanged(PLAY_RULES if type(oracle.view) is HeapView else rules)
         if state is START and self._lacks_start:
             raise StoreError(
                 f"this solution was made from another origin, {brief(oracle.starts[0])}, and does not hold the game's "
@@ -275,4 +283,5 @@ def with_origin(oracle: Oracle, origin: "Origin | None", lacks_start: bool = Fal
 
 def oracle_of(solution: Solution) -> Oracle:
     """The engine's side of a solution. Commands do not use it: they read a solution through its `Overview`."""
+    solution._rules.require_unchanged()
     return solution._oracle

@@ -27,6 +27,7 @@ from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START, adjustments_of, starting_at
 from perfectplay.rules.base import AnyRules, State, defines
 from perfectplay.rules.heaps import HeapGame, is_heaps
+from perfectplay.rules.lookalikes import check_unused_values
 from perfectplay.rules.numbers import Exactness
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
@@ -73,6 +74,7 @@ def solve(
     executor: a Dask client, or a thread pool, which shares the work on a game that is solved by layers.
     """
     view = view_of(starting_at(game, origin), exact)
+    check_unused_values(view.game, view.discount != 1)
     if store is not None and not isinstance(store, str | os.PathLike):
         raise ParameterError(f"store must be a folder's path, not {brief(store)}")
     if executor is not None and not hasattr(executor, "submit"):
@@ -127,6 +129,7 @@ def open_finished(
 
 def solve_view(view: View, starts: list[State], settings: Settings) -> Oracle:
     """Perfect play, without a store."""
+    check_unused_values(view.game, view.discount != 1)
     return _finite(_by_parts(view, starts, settings) or solve_by_states(view, starts, settings))
 
 

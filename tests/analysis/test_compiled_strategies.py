@@ -136,8 +136,7 @@ def test_random_games(seed, cycles, chance, strategy):
     seats = [strategy, "optimal"]
 
     def simulated():
-        with warnings.catch_warnings(action="ignore", category=simulation.CappedWarning):
-            return pp.simulate(game, seats, games=60, max_moves=7, seed=seed)
+        return pp.simulate(game, seats, games=60, max_moves=7, seed=seed)
 
     assert_alike(lambda: (pp.evaluate(game, seats), mistakes_of(game, strategy), simulated()))
 

@@ -16,7 +16,6 @@ import perfectplay as pp
 from benchmarks.programs.worlds import Grid, Lake
 from perfectplay.analysis import simulate
 from perfectplay.compiler.obstacles import Budget
-from perfectplay.rules.lookalikes import SuspectRulesWarning
 from perfectplay.solution import oracle_of
 from support import naive
 from support.tables import Token, random_game, random_successors, table
@@ -152,7 +151,7 @@ def test_check_points_out_a_discount_that_is_never_read():
         def rewards(self, cell, move, after):
             return (-self.discount,)
 
-    with pytest.warns(SuspectRulesWarning, match="discount is never read.*pp.discounted"):
+    with pytest.raises(pp.RulesError, match=r"discount is never read.*pp.discounted"):
         pp.check(Unread(2))
     with warnings.catch_warnings(action="error"):
         pp.check(Read(2))

@@ -143,8 +143,7 @@ def test_simulated_intervals_cover_the_exact_value():
 
 def test_simulate_needs_no_graph_and_stops_at_its_cap():
     assert pp.simulate(pp.make("connect-four", width=7, height=6), ["first", "first"], games=2).means == (1, -1)
-    with pytest.warns(UserWarning, match="max_moves=50"):
-        assert pp.simulate(WAIT_OR_WIN, ["first", "first"], games=3, max_moves=50).capped == 3
+    assert pp.simulate(WAIT_OR_WIN, ["first", "first"], games=3, max_moves=50).capped == 3
 
 
 @pytest.mark.parametrize("run", [pp.evaluate, pp.simulate, lambda game, seats: pp.audit(game, seats[0])])

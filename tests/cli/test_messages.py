@@ -43,7 +43,8 @@ def test_a_table_shows_a_board_on_its_lines(cli):
 
 
 @pytest.mark.parametrize("at_the_end", [lambda n: n, lambda n: n + 1, lambda n: 0])
-def test_check_points_out_a_turn_of_chance_that_was_meant_as_the_end(at_the_end):
+@pytest.mark.parametrize("question", [pp.solve, lambda game: pp.check(game, max_states=50)])
+def test_a_turn_of_chance_that_was_meant_as_the_end(at_the_end, question):
     class Race(pp.Game):
         players = 1
 
@@ -62,8 +63,16 @@ def test_check_points_out_a_turn_of_chance_that_was_meant_as_the_end(at_the_end)
         def payoffs(self, n):
             return (n,)
 
-    with pytest.warns(UserWarning, match="turn to chance in the state 5, so play does not end"):
-        pp.check(Race(), max_states=50)
+    class WithAChoice(Race):
+        def turn(self, n):
+            return pp.CHANCE if n else 0
+
+        def transitions(self, n, move):
+            return super().transitions(n, move) if n < 5 else [(1, n)]
+
+    for game in (Race(), WithAChoice()):
+        with pytest.raises(pp.RulesError, match="turn to chance in the state 5, so play does not end"):
+            question(game)
 
 
 def test_a_goal_that_cannot_be_reached():

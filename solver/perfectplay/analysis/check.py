@@ -3,11 +3,11 @@
 from perfectplay.analysis.checking.examiner import Examiner, Findings
 from perfectplay.analysis.checking.partizan import PartizanExaminer
 from perfectplay.answers.settings import checked_settings
-from perfectplay.explore.interpreted import identity_hashed
 from perfectplay.progress import Progress, monitoring
-from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.lookalikes import check_unused_values
 from perfectplay.rules.views import view_of
-from perfectplay.rules.views.base import View
+from perfectplay.rules.views.contract import check_start
 from perfectplay.rules.views.partizan import PartizanView
 
 
@@ -23,18 +23,9 @@ def examine(game: AnyRules, max_states: int, progress: Progress | bool | None) -
     with monitoring(progress) as monitor:
         checked_settings(True, monitor, max_states=max_states)
         view = view_of(game)
-        start = _repeatable_start(view)
+        check_unused_values(view.game, view.discount != 1)
+        check_start(view)
+        start = view.start()
         if isinstance(view, PartizanView):
             return PartizanExaminer(view, start, monitor).run(max_states)
         return Examiner(view, start, monitor).run(max_states)
-
-
-def _repeatable_start(view: View) -> State:
-    start = view.start()
-    if view.start() == start:
-        return start
-    if culprit := identity_hashed(start):
-        fix = f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
-    else:
-        fix = "chance belongs in transitions()"
-    raise view.calls.breach("start", (), f"gave unequal states on two calls; {fix}")

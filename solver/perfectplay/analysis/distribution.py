@@ -51,7 +51,7 @@ def distribution(
     if of != "state" and steps is not None:
         raise ParameterError(f"the law of the {of} is that of whole games, so it takes no steps")
     with monitoring(progress) as monitor:
-        study = Study(game, exact, monitor)
+        study = Study(game, exact, monitor, needs_values=of not in ("state", "length"))
         view = study.following(strategies)
         reach = None if of == "state" else reach_of(view, study.settings_for_strategies)
 

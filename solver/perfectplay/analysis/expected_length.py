@@ -25,7 +25,7 @@ def expected_length(
 ) -> UserNumber:
     """The expected number of moves, not counting chance's turns; infinity if play may not end."""
     with monitoring(progress) as monitor:
-        study = Study(game, exact, monitor)
+        study = Study(game, exact, monitor, needs_values=False)
         view, settings = study.following(strategies), study.settings_for_strategies
         graph = evolve(explore(view, [view.start()], settings.backend, settings.limits).graph, discount=1)
         if len(graph.edges.target) and can_last(graph):

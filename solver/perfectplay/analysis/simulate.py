@@ -5,7 +5,6 @@ import math
 import random
 import statistics
 import time
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +14,7 @@ from perfectplay.analysis.match import CAPPED, MOVED, play_out
 from perfectplay.analysis.study import GivenStrategy, Study
 from perfectplay.compiler.obstacles import PostponedError
 from perfectplay.engine.results import as_floats
-from perfectplay.errors import NotCompilableError, ParameterError, UnsolvableError, brief
+from perfectplay.errors import LimitError, NotCompilableError, ParameterError, UnsolvableError, brief
 from perfectplay.explore.backends import budget_for, fall_back
 from perfectplay.graph import offsets
 from perfectplay.jit import Array
@@ -29,10 +28,7 @@ WORTH_COMPILING = 0.7  # In seconds of interpreting.
 _SAMPLE_SECONDS = 0.01
 _FREE_SECONDS = 0.3  # That compiled code may spend asking the interpreter, before that is weighed against it.
 _TRIAL_GAMES = 20
-
-
-class CappedWarning(UserWarning):
-    """Some simulated games were stopped before their end."""
+_USUAL_CAP = 10_000
 
 
 @frozen
@@ -62,12 +58,17 @@ def simulate(
     *,
     games: int = 10_000,
     seed: int = 0,
-    max_moves: int = 10_000,
+    max_moves: int | None = None,
     confidence: float = 0.95,
     exact: Exactness = False,
     progress: Progress | bool | None = None,
 ) -> Simulation:
-    """Plays seeded games, so the same call repeats exactly. `exact` is how the "optimal" strategy is solved."""
+    """Plays seeded games, so the same call repeats exactly. `exact` is how the "optimal" strategy is solved.
+
+    A game that reaches `max_moves` turns is stopped, and counts as endless play. If no `max_moves` is given, one that
+    reaches 10,000 is an error.
+    """
+    is_cap_given, max_moves = max_moves is not None, _USUAL_CAP if max_moves is None else max_moves
     for name, number, least in (("games", games, 2), ("seed", seed, 0), ("max_moves", max_moves, 1)):
         if not hasattr(number, "__index__") or number < least:
             raise ParameterError(f"{name} must be a whole number from {least} up, not {brief(number)}")
@@ -80,10 +81,11 @@ def simulate(
     if not np.isfinite(totals).all():
         raise UnsolvableError("the game's numbers are too large for floats")
     if tally.capped:
-        message = f"{tally.capped:,} of {games:,} games were stopped at max_moves={max_moves:,}"
+        message = f"{tally.capped:,} of {games:,} games were still going after {max_moves:,} turns"
         if study.view.endless_signs and study.view.discount == 1:
             raise UnsolvableError(f"{message}, and endless play is worth minus infinity")
-        warnings.warn(message, CappedWarning, stacklevel=2)
+        if not is_cap_given:
+            raise LimitError(f"{message}; give max_moves, at which a game is to count as endless")
     by_seat = totals.T.tolist()
     means = tuple(map(statistics.fmean, by_seat))
     intervals = tuple(_interval(mean, own, confidence) for mean, own in zip(means, by_seat, strict=True))

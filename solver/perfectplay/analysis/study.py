@@ -10,11 +10,15 @@ from perfectplay.analysis.policies import OptimalStrategy, PolicyStrategy
 from perfectplay.answers.oracle import Oracle
 from perfectplay.answers.settings import Settings, checked_settings
 from perfectplay.errors import ParameterError, brief
+from perfectplay.explore.checks import check_near_the_start
 from perfectplay.plugins.builtin import Optimal, Search
 from perfectplay.plugins.strategies import find_strategy
 from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START, adjustments_of, copied
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.caches import drop_stale_caches
+from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.lookalikes import check_unused_values
 from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.strategies import Strategy, StrategyFunction
 from perfectplay.rules.views import view_of
@@ -44,7 +48,7 @@ class Study:
 
     If `sampling`, games are played out, so a strategy may draw its own random numbers. If it
     `outlives_the_call`, its view is of a copy of the game, so that the caller may go on to set the game's attributes.
-    `numbers` is as for `view_of`.
+    `numbers` is as for `view_of`. Unless it `needs_values`, it asks only how play goes.
     """
 
     def __init__(
@@ -56,11 +60,15 @@ class Study:
         *,
         sampling: bool = False,
         outlives_the_call: bool = False,
+        needs_values: bool = True,
         numbers: Callable[[int], Numbers] | None = None,
     ) -> None:
         self._game = adjustments_of(game).game  # Strategies are handed the game inside.
         self.view = view_of(copied(game) if outlives_the_call else game, exact, numbers)
         self.settings = checked_settings(exact, monitor)
+        if needs_values:
+            check_unused_values(self._game, self.view.discount != 1)
+        check_near_the_start(self.view)
         self._sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)
 
@@ -89,6 +97,7 @@ class Study:
             from perfectplay.analysis.searching_strategy import SearchStrategy
 
             return SearchStrategy(game, name, self, function.seconds)
+        drop_stale_caches(game, Dependencies(game, (), [function]))
         strategy = Strategy(game, name, function, may_draw=self._sampling)
         return strategy.on_turns() if self.view.partizan else strategy
 

@@ -4,7 +4,6 @@ The names are *colours*, which are refined until the cells tell no more apart. M
 averaged, and a mix guarantees as much as before. So a mix is kept as the probability of each colour.
 """
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,11 +13,7 @@ from perfectplay.engine.results import Mixes
 from perfectplay.graph import Graph, shape_of
 from perfectplay.jit import Array
 from perfectplay.rules.numbers import Exact, Numbers, fraction, to_text
-
-
-def _digest(items: Iterable[object]) -> int:
-    """Of texts, ints and tuples of them, in any order. It is part of the store's format."""
-    return int.from_bytes(hashlib.blake2b(" ".join(sorted(map(repr, items))).encode(), digest_size=6).digest())
+from perfectplay.rules.refinement import digest, lines_of, refined_colours
 
 
 def cell_colour(numbers: Numbers, odds: int, states: Iterable[int], rewards: Sequence[int]) -> int:
@@ -26,7 +21,7 @@ def cell_colour(numbers: Numbers, odds: int, states: Iterable[int], rewards: Seq
     chances: dict[tuple[int, str], Exact] = defaultdict(int)
     for branch, (state, chance) in enumerate(zip(states, numbers.odds[odds], strict=True)):
         chances[state, " ".join(map(to_text, numbers.vectors[rewards[branch] if rewards else 0]))] += chance
-    return _digest((*outcome, to_text(chance)) for outcome, chance in chances.items())
+    return digest((*outcome, to_text(chance)) for outcome, chance in chances.items())
 
 
 class Colouring(NamedTuple):
@@ -38,17 +33,8 @@ class Colouring(NamedTuple):
     @classmethod
     def of(cls, cells: Sequence[int], columns: int) -> "Colouring":
         """`cells` are their colours, row by row."""
-        all_rows = [tuple(cells[first : first + columns]) for first in range(0, len(cells), columns)]
-        rows = list(dict.fromkeys(all_rows))
-        all_columns = list(zip(*rows, strict=True))
-        lines = list(dict.fromkeys(all_columns))
-        across = list(zip(*lines, strict=True))
-        first, second, kinds = [0] * len(rows), [0] * len(lines), 0
-        while kinds < (kinds := len(set(first)) + len(set(second))):
-            first, second = _refined(first, across, second), _refined(second, lines, first)
-        by_row, by_column = dict(zip(rows, first, strict=True)), dict(zip(lines, second, strict=True))
-        colours = [by_row[row] for row in all_rows], [by_column[column] for column in all_columns]
-        return cls(colours, (_are_first(all_rows), _are_first(all_columns)))
+        rows, lines = lines_of(cells, columns)
+        return cls(refined_colours(rows, lines), (_are_first(rows), _are_first(lines)))
 
     def by_colour(self, mixes: Mixes) -> Mixes:
         gathered: Mixes = {}, {}
@@ -71,14 +57,6 @@ class Colouring(NamedTuple):
                 (place, fraction(mix[colour]) / sizes[colour]) for place, colour in distinct.items() if colour in mix
             )
         return spread
-
-    def is_like(self, other: "Colouring") -> bool:
-        """If so, the two matrices are the same game."""
-        return list(map(set, self.colours)) == list(map(set, other.colours))
-
-
-def _refined(own: list[int], lines: list[tuple[int, ...]], others: list[int]) -> list[int]:
-    return [_digest([colour, *zip(line, others, strict=True)]) for colour, line in zip(own, lines, strict=True)]
 
 
 def _are_first(lines: list[tuple[int, ...]]) -> list[bool]:

@@ -72,7 +72,8 @@ def policy_in(oracle: "TableOracle", state: State) -> dict[Move, Number]:
     if view.turn(state) == CHANCE or not (moves := view.moves(state)):
         return {}
     is_as_solved = oracle.table.keeps_order and oracle.key(state) == state
-    if is_as_solved and (not may_hold_a_set(state) or view.moves(oracle.states[index]) == moves):
+    may_reorder = may_hold_a_set(state) or view.dependencies.tells_equal_values_apart
+    if is_as_solved and (not may_reorder or view.moves(oracle.states[index]) == moves):
         return {moves[place]: weight for place, weight in result.moves.items()}
     finder = _Finder(oracle, state, result, [view.option(state, move) for move in moves])
     if not (result.marks & CYCLIC or oracle.in_floats or result.unbounded):

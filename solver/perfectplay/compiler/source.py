@@ -11,6 +11,7 @@ from typing import Any
 
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import is_stand_in
+from perfectplay.rules.bytecode import nested_codes
 
 Definition = ast.FunctionDef | ast.Lambda
 Start = tuple[str, int]  # A definition's name and first line.
@@ -86,14 +87,6 @@ def _located(nodes: list[Definition], code: CodeType) -> Definition | None:
     inner_lambdas = sum(isinstance(each, CodeType) and each.co_name == "<lambda>" for each in nested_codes(code)) - 1
     holding = [n for n in holding if sum(isinstance(each, ast.Lambda) for each in ast.walk(n.body)) == inner_lambdas]  # type: ignore[arg-type]
     return holding[0] if len(holding) == 1 else None
-
-
-def nested_codes(code: CodeType) -> list[CodeType]:
-    """The code itself, and that of all that is defined in it."""
-    codes = [code]
-    for each in codes:
-        codes += [inner for inner in each.co_consts if isinstance(inner, CodeType)]
-    return codes
 
 
 def _steps(code: CodeType) -> list[Any]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 from perfectplay.compiler.obstacles import Budget, PostponedError
 from perfectplay.errors import DisagreementError, NotCompilableError, ParameterError, brief
 from perfectplay.explore import interpreted
+from perfectplay.explore.checks import RuleChecks
+from perfectplay.explore.endings import check_endings
 from perfectplay.explore.exploration import Exploration
 from perfectplay.explore.limits import Limits, out_of_memory
 from perfectplay.jit import WORTH_LOADING
@@ -71,24 +73,28 @@ def explore_then(
     If `eager`, "auto" compiles even a small game.
     """
     explorer = interpreted.Explorer(view, starts, limits)
-    if backend == "python":
-        return explorer.finish()
+    checks = RuleChecks(explorer)
     is_optional = backend != "compiled" and not eager
-    if is_optional:
-        is_done = explorer.run(LARGE, LARGE_SECONDS)
+    if is_optional or view.methods.canonical:  # All the states of a small game are tested against `canonical`.
+        is_done = explorer.run(LARGE, LARGE_SECONDS) and is_optional
     else:
         explorer.run(SAMPLE, SAMPLE_SECONDS)
         is_done = False
-    while not is_done:
+    checks.run()
+    while not is_done and backend != "python":
         try:
-            return _compiled(explorer, compiled_work, is_optional)
+            found = _compiled(explorer, compiled_work, is_optional)
         except PostponedError as postponed:
             is_done = explorer.run(None, worth_trying_again(explorer.promised_seconds(), postponed))
         except NotCompilableError as error:
             if is_urgent(backend, error) or not explorer.run(None, SLOW_SECONDS):
                 fall_back(view, backend, error)
             break
-    return explorer.finish()
+        else:
+            return check_endings(view, found) if isinstance(found, Exploration) else found
+    explorer.run()
+    checks.run()
+    return check_endings(view, explorer.finish())
 
 
 def _compiled(explorer: interpreted.Explorer, work: Callable[["Explorer"], R], is_optional: bool) -> R:

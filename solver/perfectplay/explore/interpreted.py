@@ -8,9 +8,10 @@ from itertools import islice
 
 import numpy as np
 
-from perfectplay.errors import Error, LimitError, RulesError, brief
+from perfectplay.errors import Error, LimitError, RulesError
 from perfectplay.explore.exploration import Discoveries, Exploration, assemble, layer_fault, with_path
 from perfectplay.explore.limits import Limits, out_of_memory
+from perfectplay.explore.purity import check_repeatable
 from perfectplay.explore.state_list import StateList, is_nested
 from perfectplay.graph import Edges
 from perfectplay.jit import Array
@@ -18,10 +19,12 @@ from perfectplay.memory import require_memory
 from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES, in_order
+from perfectplay.rules.equality import are_identical
 from perfectplay.rules.views.base import View
 
 _FULLY_CHECKED_STATES = 32
 _MOST_FORECAST = 4
+_MERGES_KEPT, _LATER_SPACING = 100_000, 67
 
 
 class Explorer:
@@ -30,12 +33,24 @@ class Explorer:
     def __init__(self, view: View, starts: Sequence[State], limits: Limits) -> None:
         self.view, self.starts, self.limits = view, starts, limits
         self.states = StateList()
-        for start in starts:
-            self.states.add(view.key(start))
-        self._roots, self._seconds = len(self.states), 0.0
+        # Real states that were filed under another one, each with the number of the state that led to it.
+        self.merged: list[tuple[State, int]] = []
+        self._merges, self._is_typed, self._seconds = 0, view.dependencies.tells_equal_values_apart, 0.0
         self._first_branch = array("i", () if view.methods.is_plain else (0,))
         self._mover, self._first_move = array("h"), array("i", (0,))
         self._payoff, self._odds, self._target, self._reward = (array("i") for _ in range(4))
+        for start in starts:
+            self._file(start)
+        self._roots = len(self.states)
+
+    @property
+    def done(self) -> int:
+        """The number of states that have been expanded. They are the first ones."""
+        return len(self._mover)
+
+    @property
+    def work(self) -> int:
+        return len(self._mover) + len(self._target)
 
     def run(self, most_work: int | None = None, most_seconds: float = math.inf) -> bool:
         """Explores until the end, or until the known states promise this many states and edges, or seconds.
@@ -59,7 +74,7 @@ class Explorer:
                 except MemoryError:
                     raise
                 except (RulesError, LimitError) as error:
-                    raise self._located(error, len(self._mover)) from error.__cause__
+                    raise self.located(error, len(self._mover)) from error.__cause__
                 limits.check(self.view, states, len(self._target), need=60 * len(states))
         except MemoryError:
             raise out_of_memory(states) from None
@@ -67,12 +82,11 @@ class Explorer:
 
     def _promised_work(self) -> float:
         """The states that wait are taken to have as many edges as those that are done."""
-        done, work = len(self._mover), len(self._mover) + len(self._target)
-        return work * min(len(self.states) / max(done, 1), _MOST_FORECAST)
+        return self.work * min(len(self.states) / max(self.done, 1), _MOST_FORECAST)
 
     def pace(self) -> float:
         """The seconds that a state or an edge has taken."""
-        return self._seconds / max(len(self._mover) + len(self._target), 1)
+        return self._seconds / max(self.work, 1)
 
     def promised_seconds(self) -> float:
         """For the states that are known, those that are done included."""
@@ -113,6 +127,7 @@ class Explorer:
         )
         is_plain, vector_id = methods.is_plain, view.numbers.vector_id
         number_of, shared, nested = numbers.get, states.shared, is_nested(states[-1])
+        is_typed, note_merge = self._is_typed, self._note_merge
         known_movers, count = range(view.mover_limit), len(states)
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
@@ -123,18 +138,24 @@ class Explorer:
             try:
                 mover = turn(state) if turn else 0
                 moves = moves_of(state)
+                if type(moves) is str and moves in view.untested_texts:
+                    raise ValueError
+                if is_typed and len(moves := list(islice(in_order(moves), LONG_LIST))) > len(set(moves)):
+                    raise ValueError
                 # A longer list is left to `_visit`, which shows progress.
                 for move in (
                     moves if type(moves) is list and len(moves) < LONG_LIST else islice(in_order(moves), LONG_LIST)
                 ):
-                    after = play(state, move) if play else move
-                    if canonical:
-                        after = canonical(after)
+                    after = real = play(state, move) if play else move
+                    if canonical and (after := canonical(real)) is not real:
+                        note_merge(real, after)
                     number = number_of(after)
                     if number is None:
                         add_state(after := shared(after) if nested else after)
                         number = numbers[after] = count
                         count += 1
+                    elif is_typed and not are_identical(after, states[number]):
+                        note_merge(real, states[number])
                     add_edge(number)
                 size = len(target) - self._first_move[-1]
                 if mover not in known_movers or type(mover) is float or size >= LONG_LIST:
@@ -152,10 +173,11 @@ class Explorer:
                 self._first_move.append(len(target))
 
     def _visit(self, state: State) -> None:
-        view, add, is_plain = self.view, self.states.add, self.view.methods.is_plain
+        view, is_plain = self.view, self.view.methods.is_plain
+        file = self._file if view.methods.canonical or self._is_typed else self.states.add
         mover, options, payoff = view.expand(state)
         for option in options if len(options) < LONG_LIST else pulsing(options):
-            self._target.extend(map(add, map(view.key, option.states) if view.methods.canonical else option.states))
+            self._target.extend(map(file, option.states))
             if not is_plain:
                 self._first_branch.append(len(self._target))
                 self._odds.append(option.odds)
@@ -164,6 +186,36 @@ class Explorer:
         self._payoff.append(payoff)
         self._first_move.append(self._first_move[-1] + len(options))
 
+    def _file(self, real: State) -> int:
+        number = self.states.add(key := self.view.key(real))
+        if key is not real or self._is_typed:
+            self._note_merge(real, self.states[number])
+        return number
+
+    def _note_merge(self, real: State, representative: State) -> None:
+        """Keep a state for testing, unless it is just like its representative. Of very many, only some are kept."""
+        if real == representative and (not self._is_typed or are_identical(real, representative)):
+            return
+        self._merges += 1
+        if self._merges < _MERGES_KEPT or self._merges % _LATER_SPACING == 0:
+            self.merged.append((real, len(self._mover)))
+
+    def repeats(self, number: int) -> bool:
+        """Return whether the rules expand a state now as they did when it was explored."""
+        view, first, end = self.view, self._first_move[number], self._first_move[number + 1]
+        mover, options, payoff = view.expand(self.states[number])
+        targets = [self.states.find(view.key(after)) for option in options for after in option.states]
+        if (mover, payoff, len(options)) != (self._mover[number], self._payoff[number], end - first):
+            return False
+        if view.methods.is_plain:
+            return targets == self._target[first:end].tolist()
+        branches = slice(self._first_branch[first], self._first_branch[end])
+        return (
+            targets == self._target[branches].tolist()
+            and [option.odds for option in options] == self._odds[first:end].tolist()
+            and [reward for option in options for reward in option.rewards] == self._reward[branches].tolist()
+        )
+
     def _check_layers(self, edges: Edges) -> None:
         require_memory(48 * len(self.states) + 24 * len(edges.target))
         layers = np.array([self.view.layer(state) for state in pulsing(self.states)])
@@ -171,43 +223,13 @@ class Explorer:
         sources = np.repeat(np.arange(len(layers), dtype=np.int32), np.diff(first_edge))
         for index in sources[layers[edges.target] < layers[sources]][:1].tolist():
             if fault := layer_fault(self.view, self.states[index]):
-                raise self._located(fault, index)
+                raise self.located(fault, index)
 
     def _first_edges(self) -> Array:
         first_move = np.array(self._first_move)
         return first_move if self.view.methods.is_plain else np.array(self._first_branch)[first_move]
 
-    def _located(self, error: Error, index: int) -> Error:
+    def located(self, error: Error, index: int, *later: State) -> Error:
+        """Return the error again, with the moves that lead to this state, and on to any `later` canonical ones."""
         path = Discoveries(self._first_edges(), np.array(self._target), self._roots).path_to(index)
-        return with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])
-
-
-def check_repeatable(view: View, state: State) -> None:
-    """States that are hashed by identity would never be recognised, and the search would not end."""
-
-    def successors() -> list[State]:
-        moves = view.moves_of(view.turn(state), state)[:LONG_LIST]
-        return [after for move in moves for after in view.option(state, move).states]
-
-    first, second = successors(), successors()
-    if first == second:
-        return
-    method = "transitions" if view.methods.has_odds else "play" if view.methods.play else "moves"
-    culprit = next(filter(None, map(identity_hashed, first)), None)
-    problem = f"gave {brief(first)} at first, and then {brief(second)}; "
-    if culprit:
-        problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
-    else:
-        problem += "rules must give the same result every time, and chance belongs in transitions()"
-    raise view.calls.breach(method, (state,), problem)
-
-
-def identity_hashed(state: object) -> str | None:
-    """The name of a class, in or of this state, whose instances equal only themselves."""
-    cls = type(state)
-    if isinstance(state, tuple | frozenset):
-        return next(filter(None, map(identity_hashed, state)), None)
-    if cls.__eq__ is object.__eq__:
-        return cls.__name__ if cls.__hash__ is object.__hash__ and cls not in (object, type(None)) else None
-    members = getattr(cls, "__slots__", None) or getattr(state, "__dict__", ())
-    return identity_hashed(tuple(getattr(state, name, None) for name in members if not name.startswith("__")))
+        return with_path(error, self.view, self.starts, lambda: [*(self.states[step] for step in path), *later])

@@ -40,3 +40,15 @@ def random_states(view: View, origins: Sequence[State], steps: int) -> list[Stat
         else:
             state, length = dice.choice(origins), 0
     return found
+
+
+def random_play(view: View, start: State, most_work: int) -> list[State]:
+    """Return the real states of some seeded random plays, in which about this many moves are listed in all."""
+    dice, states, work, length = random.Random(0), [start], 0, 0
+    with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
+        while work < most_work:
+            moves = view.moves_of(view.turn(states[-1]), states[-1])
+            branches = view.option(states[-1], dice.choice(moves)).states if moves and length < _LONGEST_PLAYOUT else ()
+            states.append(dice.choice(branches) if branches else start)
+            work, length = work + 1 + len(moves) + len(branches), (length + 1) * bool(branches)
+    return states

@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy
 
-from perfectplay.compiler.source import nested_codes
 from perfectplay.rules.base import Rules
+from perfectplay.rules.bytecode import nested_codes
 from perfectplay.rules.records import field_names
 from perfectplay.store.digests import is_from_library, is_library
 

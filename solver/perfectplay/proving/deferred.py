@@ -7,11 +7,13 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from perfectplay.errors import LimitError, RulesError
+from perfectplay.errors import LimitError
 from perfectplay.progress import monitoring
 from perfectplay.proving.proof import Findings
-from perfectplay.rules.adjusted import adjustments_of, copied
+from perfectplay.rules.adjusted import copied
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.solved_rules import SolvedRules
+from perfectplay.rules.views import view_of
 
 if TYPE_CHECKING:
     from perfectplay.proving.prover import Prover
@@ -26,16 +28,11 @@ class DeferredPress:
 
     def __init__(self, game: AnyRules, new_prover: Callable[[AnyRules], "Prover"], seconds: float) -> None:
         self._game, self._new_prover, self._seconds = copied(game), new_prover, seconds
-        self._provenance = self._provenance_now()
-
-    def _provenance_now(self) -> str | None:
-        from perfectplay.store.provenance import STEPS_A_SECOND, provenance_of
-
-        return provenance_of(adjustments_of(self._game).game, STEPS_A_SECOND / 20)
+        view = view_of(self._game)
+        self._rules = SolvedRules(view, view.start(), "search")
 
     def __call__(self, findings: Findings) -> None:
-        if self._provenance and self._provenance_now() not in (None, self._provenance):
-            raise RulesError("the rules have changed since this search, so it cannot find best_move; search again")
+        self._rules.require_unchanged()
         try:
             with monitoring(None) as monitor:
                 self._new_prover(self._game).press(findings, self._seconds, monitor)

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from types import MemberDescriptorType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.records import all_cached_properties
 
 if TYPE_CHECKING:
     from perfectplay.proving.compiled import Compiled
@@ -12,10 +13,9 @@ if TYPE_CHECKING:
 
 def _cached_names(game: AnyRules) -> set[str]:
     """The names of its cached properties that have a value, which may be stale, or have been set by hand."""
-    from perfectplay.store.digests import cached_properties
 
     names = set()
-    for name in (name for cls in type(game).__mro__ for name in cached_properties(cls)):
+    for name in all_cached_properties(cast("type", type(game))):
         slot = getattr(type(game), name, None)
         with suppress(AttributeError, KeyError):  # Asking the game itself would work the value out.
             _ = slot.__get__(game) if isinstance(slot, MemberDescriptorType) else vars(game)[name]

@@ -6,6 +6,7 @@ from numbers import Real
 
 from perfectplay.errors import ParameterError, brief
 from perfectplay.explore.backends import Backend, check_backend
+from perfectplay.explore.checks import check_for_search
 from perfectplay.memory import RESERVE, free_memory
 from perfectplay.progress import Progress, monitoring
 from perfectplay.proving.proof import Findings, Proof
@@ -59,7 +60,9 @@ def prover_for(view: View, hint: bool = True, memory: int | str | None = None, b
     if obstacle := view.obstacle_to_search():
         raise ParameterError(f"search takes two players and no chance, but {obstacle}; use solve")
     check_backend(backend)
-    return Prover(view, name_of_hint(view.game) if hint else None, backend, _checked_memory(memory))
+    prover = Prover(view, name_of_hint(view.game) if hint else None, backend, _checked_memory(memory))
+    check_for_search(view)
+    return prover
 
 
 def checked_seconds(seconds: object) -> float:

@@ -1,88 +1,127 @@
-"""Warns of methods that look meant for the engine, but that it will never call."""
+"""Finds members of a game that look meant for the engine, but that it would never use."""
 
 import functools
 import inspect
+import numbers
+import re
 import warnings
-from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType
-from typing import Any
+from collections.abc import Iterator
 
-from perfectplay.rules.base import AnyRules, defines
-from perfectplay.rules.hints import is_hint
+from perfectplay.errors import RulesError
+from perfectplay.progress import SlowWorkWarning
+from perfectplay.rules.base import AnyRules, Game, SimultaneousGame, defines
+from perfectplay.rules.bytecode import CONSTRUCTORS, count_loads
+from perfectplay.rules.dependencies import ALL_RULES, Dependencies
+from perfectplay.rules.hints import is_hint, name_of_hint
+from perfectplay.rules.records import field_names
 
-_LOOKALIKES = {
-    "payoffs": ("payoff", "utility", "utilities", "returns", "result", "score", "scores", "winner"),
-    "rewards": ("reward",),
-    "transitions": ("transition", "outcomes", "chance_outcomes"),
-    "endless_payoffs": ("endless_payoff",),
-    "play": ("apply", "apply_move", "make_move", "next_state"),
+# What other frameworks call each member. Misspellings are found without being listed.
+_SYNONYMS = {
+    "play": ("apply", "apply_move", "apply_action", "make_move", "do_move", "play_move", "next_state", "step"),
+    "transitions": ("outcomes", "chance_outcomes", "probabilities"),
+    "misere": ("misère", "is_misere", "misery"),
+    "payoffs": ("utility", "utilities", "returns", "result", "score", "scores", "scoring", "winner", "outcome"),
+    "rewards": ("cost", "costs"),
+    "endless_payoffs": (),
     "canonical": ("canonicalize", "canonicalise"),
-    "layer": ("layers",),
-    "parts": ("part",),
+    "layer": (),
+    "parts": (),
 }
-_ENDINGS = ("is_terminal", "terminal", "is_over", "game_over", "is_game_over", "is_done", "is_finished")
+_OF_PLAY, _OF_VALUES = ("play", "transitions"), ("misere", "payoffs", "rewards", "endless_payoffs")
+_OF_SPEED = ("canonical", "layer", "parts")
+_ENDINGS = ("is_terminal", "terminal", "is_over", "game_over", "is_game_over", "is_done", "is_finished", "is_end")
+_DISCOUNTS = ("discount", "discount_factor", "gamma")
+_SHORTEST_MISSPELT = 6  # Shorter names are a letter away from other words: `player` from `layer`.
+_RENAME = "If it is for your own use, begin its name with an underscore"
 
 
-class SuspectRulesWarning(UserWarning):
-    """The rules are valid, but are unlikely to be what their author meant."""
+def check_unused_members(game: AnyRules) -> None:
+    """Raise RulesError for a lookalike that would change how play goes. One that would only save time is advice."""
+    for name, meant in _lookalikes(game, _OF_PLAY + _OF_SPEED):
+        if meant in _OF_PLAY:
+            raise _never_used(game, name, meant)
+        message = f"{type(game).__name__}.{name}() is never called; as {meant}(), it would make solving quicker"
+        warnings.warn(message, SlowWorkWarning, stacklevel=2)
 
 
-def warn_of_unused_methods(game: AnyRules) -> None:
-    cls: type = type(game)
-    unused, name = _unused_methods(cls), cls.__name__
-    for hook, lookalikes in _LOOKALIKES.items():
-        paid_otherwise = hook == "payoffs" and defines(game, "rewards")
-        if hasattr(game, hook) and not defines(game, hook):
-            for method in sorted(unused.intersection(lookalikes[:1] if paid_otherwise else lookalikes)):
-                warnings.warn(
-                    f"{name}.{method}() is never called; did you mean {hook}()?", SuspectRulesWarning, stacklevel=2
-                )
-    for method in sorted(unused.intersection(_ENDINGS)):
-        message = f"{name}.{method}() is never called; a game is over when moves() gives none"
-        warnings.warn(message, SuspectRulesWarning, stacklevel=2)
+def check_unused_values(game: AnyRules, is_discounted: bool) -> None:
+    """Raise RulesError for a lookalike that would change what play is worth."""
+    for name, meant in _lookalikes(game, _OF_VALUES):
+        raise _never_used(game, name, meant)
+    for name in () if is_discounted else _DISCOUNTS:
+        factor = getattr(game, name, None)
+        is_factor = isinstance(factor, numbers.Real) and 0 < float(factor) < 1
+        if (is_factor or (name == "discount" and callable(factor))) and _is_unused(game, name):
+            raise RulesError(
+                f"{type(game).__name__}.{name} is never read, so nothing would be discounted; "
+                f"solve pp.discounted(game, factor), or give --discount. {_RENAME}"
+            )
 
 
-def warn_of_unread_discount(game: AnyRules) -> None:
-    """Other frameworks give that name a meaning. Rules that read it have their own use for it."""
-    cls: type = type(game)
-    if getattr(game, "discount", None) not in (None, 1) and "discount" not in _names_in(_own_functions(cls)):
-        message = (
-            f"{cls.__name__}.discount is never read, so nothing is discounted; "
-            "solve pp.discounted(game, factor), or give --discount"
-        )
-        warnings.warn(message, SuspectRulesWarning, stacklevel=2)
+def unused_endings(game: AnyRules) -> list[str]:
+    """Return the methods such as `is_terminal` that no rule calls. They do no harm if `moves` agrees with them."""
+    return [name for name in _ENDINGS if inspect.ismethod(getattr(game, name, None)) and _is_unused(game, name)]
 
 
-@functools.lru_cache(maxsize=64)
-def _unused_methods(cls: type) -> frozenset[str]:
-    """The author's methods that none of their others names."""
-    methods = [(name, member) for name, member in _own_members(cls) if inspect.isfunction(member)]
-    return frozenset(name for name, member in methods if not is_hint(member)) - _names_in(
-        member for _, member in methods
+def _never_used(game: AnyRules, name: str, meant: str) -> RulesError:
+    verb, brackets = ("read", "") if meant == "misere" else ("called", "()")
+    return RulesError(
+        f"{type(game).__name__}.{name}{brackets} is never {verb}; did you mean {meant}{brackets}? {_RENAME}"
     )
 
 
-def _own_members(cls: type) -> list[tuple[str, object]]:
-    return [item for base in cls.__mro__ if not base.__module__.startswith(__package__) for item in vars(base).items()]
+def _lookalikes(game: AnyRules, members: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Yield each unused name of the author's, with the member that it is likely to stand for."""
+    cls = type(game)
+    own = {name: each for base in cls.__mro__[::-1] if _is_authors(base) for name, each in vars(base).items()}
+    own |= getattr(game, "__dict__", {})
+    names = [name for name in own if not name.startswith("_") and name not in ALL_RULES]
+    for meant in members if names else ():
+        if not hasattr(cls, meant) or meant in own or _makes_needless(game, meant, "transitions"):
+            continue
+        # A game that pays in one way may well have a helper such as `score` for showing it.
+        synonyms = () if _makes_needless(game, meant, "rewards", "payoffs") else _SYNONYMS[meant]
+        for name in names:
+            if name in synonyms or _is_misspelling(name, meant):
+                is_method = inspect.isfunction(getattr(own[name], "__func__", own[name])) and not is_hint(own[name])
+                if (getattr(game, name) is True if meant == "misere" else is_method) and _is_unused(game, name):
+                    yield name, meant
 
 
-def _own_functions(cls: type) -> Iterator[FunctionType]:
-    """The author's methods and properties, and the functions of their modules that those name.
-
-    Methods like `__init__` and `__eq__` are left out, since they name every field.
-    """
-    members = (member for name, member in _own_members(cls) if not name.startswith("__") or "post_init" in name)
-    cached = getattr(cls, "__attrs_cached_properties__", {}).values()
-    for member in (*members, *cached):
-        inside: Any = getattr(member, "fget", None) or getattr(member, "func", member)
-        function = inspect.unwrap(inside)
-        if inspect.isfunction(function):
-            yield function
-            yield from filter(inspect.isfunction, map(function.__globals__.get, _names_in([function])))
+def _makes_needless(game: AnyRules, meant: str, *defined: str) -> bool:
+    """Return whether one of the `defined` methods does the work of the one that is `meant`."""
+    replaced = {"transitions": ("play",), "rewards": ("payoffs",), "payoffs": ("rewards",)}
+    is_paying = isinstance(game, Game | SimultaneousGame)
+    return is_paying and any(meant in replaced[name] and defines(game, name) for name in defined)
 
 
-def _names_in(functions: Iterable[FunctionType]) -> set[str]:
-    codes = [function.__code__ for function in functions]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    return {name for code in codes for name in code.co_names}
+@functools.lru_cache(maxsize=1024)
+def _is_misspelling(name: str, meant: str) -> bool:
+    """Allow for case, a prefix, a plural, and one letter that is added, dropped, changed or swapped."""
+    name = re.sub(r"^(get|final|terminal)_|_|s$", "", name.lower())
+    meant = meant.replace("_", "").removesuffix("s")
+    if name == meant or len(meant) < _SHORTEST_MISSPELT:
+        return name == meant
+    shortened = [{word, *(word[:place] + word[place + 1 :] for place in range(len(word)))} for word in (name, meant)]
+    return name[:1] == meant[0] and not shortened[0].isdisjoint(shortened[1])
+
+
+def _is_authors(cls: type) -> bool:
+    return not cls.__module__.startswith(("perfectplay.", "builtins", "typing"))
+
+
+def _is_unused(game: AnyRules, name: str) -> bool:
+    """Return whether nothing uses a member: no rule, no text for people, no hint and no constructor."""
+    cls = type(game)
+    makers = [vars(base).get(each) for base in filter(_is_authors, cls.__mro__) for each in CONSTRUCTORS]
+    written = [maker for maker in makers if inspect.isfunction(maker) and not _sets_fields(cls, maker.__name__)]
+    reached = Dependencies(game, (*ALL_RULES, "show", "describe", name_of_hint(game) or "show"), written)
+    if name in reached.attributes or any(name in usage.texts for usage in reached.usages):
+        return False
+    # A constructor that loads its argument once only stores it.
+    return all(count_loads(maker.__code__, name) <= 1 for maker in written)
+
+
+def _sets_fields(cls: type, constructor: str) -> bool:
+    """Return whether attrs or `dataclass` wrote this constructor."""
+    return constructor == "__init__" and field_names(cls) is not None

@@ -35,6 +35,12 @@ class Strategy:
         self.game, self.name, self.function, self.may_draw = game, name, function, may_draw
         self._choices = 0
 
+    @property
+    def as_given(self) -> StrategyFunction:
+        """The function without what adapts it to a seat, or to turns."""
+        adapter = getattr(self.function, "__self__", None)
+        return adapter.function if isinstance(adapter, _Seated | _OnTurns) else self.function
+
     def in_seat(self, player: int) -> "Strategy":
         """For one player of a simultaneous game. Its moves are that player's own."""
         self._require_a_player("has simultaneous moves")

@@ -6,17 +6,17 @@ import numbers
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from itertools import chain
-from types import BuiltinFunctionType, FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from perfectplay.rules.records import attributes_of
 from perfectplay.standard_library import is_standard_module
 
 _PACKAGES = {"perfectplay", "attr", "attrs", "sympy", "mpmath", "numpy", "networkx", "gmpy2"}
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
 _ATOMS_PER_STEP, _DEEPEST_TABLE = 20, 5
-_CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
 
 
 class OpaqueError(Exception):
@@ -136,19 +136,3 @@ def _reduced(thing: object) -> list[object]:
         list(pairs or ()),
     ]
     return [*parts, attributes_of(thing)] if is_plain or not is_from_library(cls) else parts
-
-
-def attributes_of(thing: object) -> dict[str, object]:
-    """Without cached properties, which follow from the rest, and may or may not have been worked out yet."""
-    names, left_out = set(getattr(thing, "__dict__", ())), set(_CACHES)
-    for base in type(thing).__mro__:
-        names.update(name for name, member in vars(base).items() if isinstance(member, MemberDescriptorType))
-        left_out.update(cached_properties(base))
-    return {name: getattr(thing, name, None) for name in sorted(names - left_out)}
-
-
-def cached_properties(cls: type) -> list[str]:
-    """The class's own. attrs moves those of a slotted class into a default argument of its `__getattr__`."""
-    defaults = getattr(vars(cls).get("__getattr__"), "__defaults__", None) or ()
-    moved = next((each for each in defaults if isinstance(each, dict)), {})
-    return [*moved, *(name for name, each in vars(cls).items() if isinstance(each, functools.cached_property))]

@@ -22,9 +22,10 @@ from perfectplay.inputs.parameters import parameters_of, values_of
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import AnyRules, State
 from perfectplay.rules.numbers import to_text
+from perfectplay.rules.records import attributes_of
 from perfectplay.rules.views.base import View
 from perfectplay.store.codec import dumps, to_json
-from perfectplay.store.digests import attributes_of, is_from_library
+from perfectplay.store.digests import is_from_library
 from perfectplay.store.records import EDITION, Fingerprint, Manifest
 
 _NOT_CONTENTS = re.compile(r"^_|cache|memo", re.IGNORECASE)  # Of an object's attributes.

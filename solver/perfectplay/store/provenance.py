@@ -22,9 +22,10 @@ import attrs
 
 from perfectplay.compiler import source
 from perfectplay.rules.base import AnyRules, Rules
-from perfectplay.rules.records import field_names
+from perfectplay.rules.bytecode import nested_codes
+from perfectplay.rules.records import cached_properties, field_names
 from perfectplay.rules.views import KINDS
-from perfectplay.store.digests import Digester, OpaqueError, cached_properties, hashed, is_from_library, is_library
+from perfectplay.store.digests import Digester, OpaqueError, hashed, is_from_library, is_library
 
 Cache: TypeAlias = "functools._lru_cache_wrapper[object]"
 
@@ -197,7 +198,7 @@ class _Survey(Digester):
     def _globals_of(self, function: FunctionType) -> dict[str, object]:
         """Those that it reads. It also takes note of the other names in it, and of its imports."""
         used = {}
-        for code in source.nested_codes(function.__code__):
+        for code in nested_codes(function.__code__):
             self._names.update(code.co_names)
             self._computes_names |= not _BY_COMPUTED_NAME.isdisjoint(code.co_names)
             steps = _instructions(code)

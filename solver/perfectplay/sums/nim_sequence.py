@@ -22,6 +22,7 @@ from perfectplay.explore.backends import (
     is_urgent,
     worth_trying_again,
 )
+from perfectplay.explore.checks import check_near_the_start
 from perfectplay.jit import WORTH_LOADING, Array
 from perfectplay.memory import require_memory
 from perfectplay.progress import Monitor, Progress, monitoring
@@ -48,6 +49,7 @@ _INTERPRETER_SLOWNESS = 300
 
 class NimSequence:
     def __init__(self, view: HeapView, backend: Mode, monitor: Monitor) -> None:
+        check_near_the_start(view)
         self.view, self.backend, self.monitor = view, backend, monitor
         self.declared, self.digits = is_declared(view.heap_game), declared_digits(view.heap_game)
         self.splits = any(digit & LEAVES_TWO for _, digit in self.digits)

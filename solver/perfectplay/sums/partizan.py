@@ -8,6 +8,7 @@ from perfectplay.answers.oracle import Oracle
 from perfectplay.answers.settings import Settings
 from perfectplay.errors import Error, UnknownStateError, brief
 from perfectplay.explore.exploration import States
+from perfectplay.explore.merging import SWAPS_THE_PLAYERS
 from perfectplay.rules.base import State, is_hashable
 from perfectplay.rules.numbers import Vector
 from perfectplay.rules.views.base import Option
@@ -19,8 +20,6 @@ from perfectplay.sums.forms.order import wins_moving_first
 from perfectplay.sums.forms.simplifying import of_options
 from perfectplay.sums.forms.writing import cut_text_of
 from perfectplay.sums.unsplit import PartsOracle
-
-SWAPS_THE_PLAYERS = "a symmetry that swaps the players negates the value, so keep to those that leave Left as Left"
 
 _LONGEST_FORM_IN_AN_ERROR = 200
 

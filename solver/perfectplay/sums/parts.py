@@ -5,7 +5,7 @@ from typing import Self
 
 from perfectplay.answers.settings import Settings
 from perfectplay.engine.kernels.grundy import nim_values
-from perfectplay.engine.nimbers import nim_sum
+from perfectplay.engine.nimbers import mex, nim_sum
 from perfectplay.engine.order import solving_order
 from perfectplay.errors import RulesError, UnknownStateError, brief
 from perfectplay.explore.backends import explore
@@ -16,6 +16,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Vector
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.impartial import ImpartialView, PartsView
+from perfectplay.sums.checking import SMALL_PARTS, check_sum
 from perfectplay.sums.unsplit import PartsOracle
 
 
@@ -68,16 +69,33 @@ class SumOracle(PartsOracle):
     def worth(self, option: Option) -> Vector:
         return self.value(option.states[0])[::-1]
 
+    def require_follows_from_moves(self, state: State) -> None:
+        """Raise RulesError unless `parts` and `canonical` give a state the mex of the nim-values of its moves."""
+        view = self.view
+        by_moves = mex({self.grundy(option.states[0]) for option in view.expand(state).options})
+        if (as_solved := self.grundy(state)) == by_moves:
+            return
+        if (parts := self._parts_view.parts(state)) == [state] and view.key(state) != state:
+            method, given = "canonical", f"{brief(view.key(state))}, whose nim-value is {as_solved}"
+            fix = "keep in the result all that affects play"
+        else:
+            method, given = "parts", f"{brief(parts)}, whose nim-values add to {as_solved}"
+            fix = "each move must change just one part, and no part may be left out"
+        raise view.calls.breach(method, (state,), f"gave {given}, but the state's moves give {by_moves}; {fix}")
+
 
 def solve_by_parts(view: ImpartialView, starts: list[State], settings: Settings) -> SumOracle | None:
     """None if some part can come round again, for then nim-values do not simply add."""
     parts_view = PartsView(view)
     parts = [part for start in starts for part in parts_view.parts(start)]
-    if not parts:
-        return SumOracle(view, starts, settings, StateList(), int)
-    explored = explore(parts_view, parts, settings.backend, settings.limits)
-    edges = explored.graph.edges
-    order = solving_order(first_edges(edges), edges.target)
-    if order.has_cycles:
-        return None
-    return SumOracle(view, starts, settings, explored.states, nim_values(edges, order).item)
+    oracle, small_parts = SumOracle(view, starts, settings, StateList(), int), []
+    if parts:
+        explored = explore(parts_view, parts, settings.backend, settings.limits)
+        edges = explored.graph.edges
+        order = solving_order(first_edges(edges), edges.target)
+        if order.has_cycles:
+            return None
+        oracle = SumOracle(view, starts, settings, explored.states, nim_values(edges, order).item)
+        small_parts = [explored.states[number] for number in order.states[:SMALL_PARTS].tolist()]
+    check_sum(view, parts_view, starts, small_parts, oracle.require_follows_from_moves)
+    return oracle

@@ -1,15 +1,13 @@
 """Solves a partizan game: each part gets its form once."""
 
 import functools
-import random
-from contextlib import suppress
 from typing import cast
 
 import numpy as np
 
 from perfectplay.answers.settings import Settings
 from perfectplay.engine.order import Order, labels_in, solving_order
-from perfectplay.errors import UnknownStateError, UnsolvableError
+from perfectplay.errors import UnsolvableError
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import States, describe_cycle
 from perfectplay.explore.state_list import StateList
@@ -19,20 +17,19 @@ from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.partizan import OptionsView, PartizanView, as_turn, without_turn
+from perfectplay.sums.checking import SMALL_PARTS, check_sum
 from perfectplay.sums.forms.arithmetic import plus
 from perfectplay.sums.forms.canonical import ZERO, Canonical
 from perfectplay.sums.forms.simplifying import of_options
 from perfectplay.sums.partizan import PartizanOracle
 
 _SUMS_KEPT = 100_000  # In front of the memo of `plus`, which is slower to reach.
-_PARTS_SPOT_CHECKED, _STEPS_SPOT_CHECKED = 40, 150
-_TERMS_SPOT_CHECKED = 1500  # For each sample, the parts that are looked up and added.
-_LONGEST_SUM_SPOT_CHECKED = 6  # Longer sums of hot games are slow to add.
 
 
 def solve_partizan(view: PartizanView, starts: list[State], settings: Settings) -> PartizanOracle:
     """`starts` are states or turns."""
     options, turns = OptionsView(view.game, by_parts=True), [cast("State", as_turn(start)) for start in starts]
+    options.dependencies = view.dependencies
     parts = [part for start in starts for part in options.parts(without_turn(start))]
     oracle, small_parts = PartizanOracle(view, turns, settings, StateList(), []), []
     if parts:
@@ -40,9 +37,11 @@ def solve_partizan(view: PartizanView, starts: list[State], settings: Settings) 
         edges = explored.graph.edges
         order = order_without_cycles(options, explored.states, first_edges(edges), edges.target)
         oracle = PartizanOracle(view, turns, settings, explored.states, _forms_in(edges, order, settings.monitor))
-        small_parts = [explored.states[number] for number in order.states[:_PARTS_SPOT_CHECKED].tolist()]
-    if options.methods.parts or options.methods.canonical:
-        _spot_check(oracle, small_parts)
+        small_parts = [explored.states[number] for number in order.states[:SMALL_PARTS].tolist()]
+    if options.methods.parts or options.methods.canonical or view.dependencies.tells_equal_values_apart:
+        whole = OptionsView(view.game, by_parts=False)
+        whole.dependencies = view.dependencies
+        check_sum(whole, options, list(map(without_turn, starts)), small_parts, oracle.require_follows_from_moves)
     return oracle
 
 
@@ -68,34 +67,6 @@ def _forms_in(edges: Edges, order: Order, monitor: Monitor) -> list[Canonical]:
         forms[state] = of_options(map(form_after, range(first, middle)), map(form_after, range(middle, end)))
         monitor.tick("finding forms", done, len(forms))
     return forms
-
-
-def _spot_check(oracle: PartizanOracle, small_parts: list[State]) -> None:
-    """A fault of `parts` or `canonical` would otherwise go unseen. It tries as many real states as are quick."""
-    whole, by_parts = OptionsView(oracle.view.game, by_parts=False), OptionsView(oracle.view.game, by_parts=True)
-    starts = list(map(without_turn, oracle.starts))
-    samples = (
-        [option.states[0] for part in small_parts for option in whole.expand(part).options[:_PARTS_SPOT_CHECKED]],
-        [*starts, *(part for start in starts for part in by_parts.parts(start))],
-        _random_play(whole, starts[0]),
-    )
-    for sample in samples:
-        terms_left = _TERMS_SPOT_CHECKED
-        for state in dict.fromkeys(sample):
-            parts = len(by_parts.parts(state))
-            if parts <= _LONGEST_SUM_SPOT_CHECKED and (terms := len(whole.moves(state)) * parts) <= terms_left:
-                terms_left -= terms
-                with suppress(UnknownStateError):  # A state may lead to others than its representative does.
-                    oracle.require_follows_from_moves(state)
-
-
-def _random_play(view: OptionsView, start: State) -> list[State]:
-    """The real states of some games in which either player may always move, the latest first."""
-    dice, states = random.Random(0), [start]
-    for _ in range(_STEPS_SPOT_CHECKED):
-        moves = view.moves(states[-1])
-        states.append(view.option(states[-1], dice.choice(moves)).states[0] if moves else start)
-    return states[::-1]
 
 
 def order_without_cycles(view: View, states: States, first_edge: Array, target: Array) -> Order:

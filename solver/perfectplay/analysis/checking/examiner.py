@@ -1,33 +1,29 @@
 """The checks of every kind of game."""
 
 import copy
-import warnings
 from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from perfectplay.answers.matrices import colouring_of
-from perfectplay.answers.policy import effect
 from perfectplay.answers.settings import checked_settings
 from perfectplay.compiler.obstacles import Budget
 from perfectplay.engine.dispatch import require_opposed
-from perfectplay.engine.nimbers import mex
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.explore.backends import explore
+from perfectplay.explore.checks import check_within
+from perfectplay.explore.endings import check_absorbing
 from perfectplay.explore.exploration import Exploration, layer_fault, shortened
-from perfectplay.explore.interpreted import check_repeatable
 from perfectplay.explore.limits import Limits
+from perfectplay.explore.merging import MergeTest
+from perfectplay.explore.purity import check_repeatable
 from perfectplay.explore.samples import random_states
 from perfectplay.explore.state_list import StateList
 from perfectplay.explore.walk import Walk
 from perfectplay.progress import Monitor
-from perfectplay.rules.base import CHANCE, Move, PartizanGame, SimultaneousGame, State, defines
-from perfectplay.rules.lookalikes import SuspectRulesWarning, warn_of_unread_discount
+from perfectplay.rules.base import Move, State
 from perfectplay.rules.records import field_names
 from perfectplay.rules.views.base import Expansion, View
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
-from perfectplay.rules.views.simultaneous import simultaneous_view
 from perfectplay.sums.parts import solve_by_parts
 
 if TYPE_CHECKING:
@@ -53,24 +49,30 @@ class Examiner:
         self.walk = Walk(view, [start], merged=False)
         self.states = self.walk.states
         self.expansions: list[Expansion] = []
-        self.warned: set[str] = set()
+        self._merges = MergeTest(view, StateList())
 
     def run(self, max_states: int) -> Findings:
-        view, branches = self.view, 0
+        branches = 0
         for number in self.walk.numbers():
             if number >= max_states or branches > _BRANCHES_PER_STATE * max_states:
                 break
             try:
                 self.expansions.append(self._examined(number))
             except RulesError as error:
+                if self._merges.culprit not in (None, self.states[number]):
+                    raise
                 raise self._located(error, number) from error.__cause__
             branches += sum(len(option.states) for option in self.expansions[-1].options)
             self.monitor.tick("checking", number)
-        self._warn_if_chance_never_ends()
-        if view.discount == 1:
-            warn_of_unread_discount(view.game)
+        self._check_as_solving_does(branches)
         self._check_results(max_states)
         return Findings(len(self.expansions), self._is_complete, self._check_compiled())
+
+    def _check_as_solving_does(self, branches: int) -> None:
+        if self._is_complete:
+            explore(self.view, self.states[:1], "python", Limits(None, self.monitor))
+        else:
+            check_within(self.view, branches)
 
     def _check_results(self, max_states: int) -> None:
         """What only solving shows."""
@@ -95,86 +97,15 @@ class Examiner:
                 f"in the state {brief(state)}, the turn, moves, probabilities or payoffs differ from one call to the "
                 "next; rules must give the same result every time, and chance belongs in transitions()"
             )
-        self._warn_if_suspect(state, expansion)
         view.show(state)
         for option in expansion.options[:_BRANCHES_PER_STATE]:
             view.describe(state, option.move)
+        check_absorbing(view, state)
         if view.methods.canonical:
-            self._check_canonical(state, expansion)
+            self._merges.require_alike(state)
         if view.methods.has_layers and (fault := layer_fault(view, view.key(state))):
             raise fault
         return expansion
-
-    def _warn_if_suspect(self, state: State, expansion: Expansion) -> None:
-        view, moves = self.view, [option.move for option in expansion.options]
-        player = [0] if isinstance(view.game, SimultaneousGame | PartizanGame) else []
-        if view.methods.is_plain and not view.methods.play and state in moves:
-            sign = "has no play(), so each move is the next state, and one leads back to its own state"
-        elif len(moves) > 1 and isinstance(view.calls.unchecked("moves", state, *player), str):
-            sign = "gives text from moves(), so each letter is a move"
-        else:
-            return
-        if sign not in self.warned:
-            self.warned.add(sign)
-            warnings.warn(f"{type(view.game).__name__} {sign}: see {brief(state)}", SuspectRulesWarning, stacklevel=2)
-
-    def _warn_if_chance_never_ends(self) -> None:
-        view, pays_at_the_end = self.view, defines(self.view.game, "payoffs")
-        turns = [
-            (state, each) for state, each in zip(self.states, self.expansions, strict=False) if each.mover == CHANCE
-        ]
-        stuck = [state for state, each in turns if pays_at_the_end and set(each.options[0].states) == {state}]
-        if len(turns) == len(self.expansions):
-            stuck += islice((state for state, _ in turns if self._has_no_moves(state)), 1)
-            stuck += self.states[-1:] if pays_at_the_end and len(turns) == len(self.states) else []
-        if stuck:
-            fix = "is_chance() be false" if view.simultaneous else "turn() give a player"
-            message = (
-                f"{type(view.game).__name__} gives the turn to chance in the state {brief(stuck[0])}, so play does not "
-                f"end there; moves() is not asked on chance's turn, so to end the game, have {fix} too"
-            )
-            warnings.warn(message, SuspectRulesWarning, stacklevel=2)
-
-    def _has_no_moves(self, state: State) -> bool:
-        try:
-            return not self.view.moves(state)
-        except RulesError:  # It need not be defined on chance's turn.
-            return False
-
-    def _check_canonical(self, state: State, expansion: Expansion) -> None:
-        view, key = self.view, self.view.key(state)
-        if view.key(key) != key:
-            problem = (
-                f"gave {brief(key)}, and for that it gives {brief(view.key(key))}; a representative must be its own"
-            )
-            raise view.calls.breach("canonical", (state,), problem)
-        if key != state and (difference := self._difference(state, expansion, key)):
-            problem = f"wrongly merges the states {brief(state)} and {brief(key)}: {difference}"
-            raise view.calls.breach("canonical", (state,), problem)
-
-    def _difference(self, state: State, expansion: Expansion, key: State) -> str | None:
-        """Between a state and its representative, with the fix."""
-        view = self.view
-        other, vectors = view.expand(key), view.numbers.vectors
-        if view.simultaneous and not self._are_alike(state, key):
-            difference = "their matrices do not match"
-        elif not view.simultaneous and other.mover != expansion.mover and (other.options or view.players == 2):
-            difference = f"player {expansion.mover} moves in one, and player {other.mover} in the other"
-        elif vectors[other.payoff] != vectors[expansion.payoff]:
-            difference = "their payoffs differ"
-        elif {effect(view, o) for o in other.options} != {effect(view, o) for o in expansion.options}:
-            difference = "their moves do not match"
-        else:
-            return None
-        return f"{difference}; keep in the result all that affects play"
-
-    def _are_alike(self, state: State, other: State) -> bool:
-        """Whether they have the same matrix, but for the order of moves. So do any two in which nobody moves."""
-        view, keys = simultaneous_view(self.view), StateList()
-        if not any(view.sides(state)) or not any(view.sides(other)):
-            return view.sides(state) == view.sides(other) and view.is_chance(state) == view.is_chance(other)
-        first, second = (colouring_of(view, each, lambda after: keys.add(view.key(after))) for each in (state, other))
-        return first.is_like(second)
 
     @property
     def _is_complete(self) -> bool:
@@ -203,16 +134,11 @@ class Examiner:
             return
         if oracle is None:
             return
-        for number, expansion in enumerate(self.expansions):
-            state = self.states[number]
-            by_moves = mex({oracle.grundy(option.states[0]) for option in expansion.options})
-            if oracle.grundy(state) != by_moves:
-                problem = (
-                    f"gave {brief(list(view.game.parts(state)))}, whose nim-values add to "
-                    f"{oracle.grundy(state)}, but the state's moves give {by_moves}; "
-                    "each move must change just one part, and no part may be left out"
-                )
-                raise self._located(view.calls.breach("parts", (state,), problem), number)
+        for number in range(len(self.expansions)):
+            try:
+                oracle.require_follows_from_moves(self.states[number])
+            except RulesError as error:
+                raise self._located(error, number) from error.__cause__
 
     def _check_compiled(self) -> str | None:
         from perfectplay.explore.probe import Probe, with_program

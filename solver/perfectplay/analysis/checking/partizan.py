@@ -11,9 +11,8 @@ from perfectplay.explore.walk import Walk
 from perfectplay.graph import offsets
 from perfectplay.progress import Monitor
 from perfectplay.rules.base import State
-from perfectplay.rules.views.base import Expansion
 from perfectplay.rules.views.partizan import OptionsView, PartizanView, without_turn
-from perfectplay.sums.partizan import SWAPS_THE_PLAYERS, PartizanOracle
+from perfectplay.sums.partizan import PartizanOracle
 from perfectplay.sums.valuing import order_without_cycles, solve_partizan
 
 _PARTS_PER_STATE = 10
@@ -32,20 +31,6 @@ class PartizanExaminer(Examiner):
             return super().run(max_states)
         except UnsolvableError as cycle:
             raise RulesError(str(cycle)) from None
-
-    def _difference(self, state: State, expansion: Expansion, key: State) -> str | None:
-        own, others = self._sides(expansion), self._sides(self.view.expand(key))
-        if own == others:
-            return None
-        if own == others[::-1]:
-            return f"Left's moves in one are Right's in the other; {SWAPS_THE_PLAYERS}"
-        return f"{'Right' if own[0] == others[0] else 'Left'}'s moves do not match; keep all that affects play"
-
-    def _sides(self, expansion: Expansion) -> tuple[set[State], set[State]]:
-        """The canonical states that Left's moves lead to, and Right's."""
-        keys = [self.view.key(option.states[0]) for option in expansion.options]
-        left_moves = expansion.mover
-        return set(keys[:left_moves]), set(keys[left_moves:])
 
     def _check_results(self, max_states: int) -> None:
         """Each state's form must be the one that its moves give."""

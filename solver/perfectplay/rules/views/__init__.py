@@ -6,11 +6,13 @@ from typing import cast
 from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.rules.adjusted import START, adjustments_of, is_partizan, starting_at
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, PartizanGame, SimultaneousGame, State, defines
+from perfectplay.rules.caches import drop_stale_caches
+from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.heaps import HeapGame
-from perfectplay.rules.lookalikes import warn_of_unused_methods
+from perfectplay.rules.lookalikes import check_unused_members
 from perfectplay.rules.numbers import Exactness, Numbers
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.contract import GameKind, check_members
+from perfectplay.rules.views.contract import GameKind, check_members, check_start
 from perfectplay.rules.views.heaps import HeapView
 from perfectplay.rules.views.impartial import ImpartialView
 from perfectplay.rules.views.partizan import PartizanView, Turn, without_turn
@@ -35,14 +37,19 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
     game, factor, origin = adjustments_of(game)
     kind = _kind_of(game)
     check_members(game, kind, KINDS)
-    warn_of_unused_methods(game)
+    check_unused_members(game)
     if not defines(game, "moves") and not defines(game, "transitions"):
         arguments = "state, player" if kind.moves_take_a_player else "state"
         raise RulesError(f"{type(game).__name__} must define moves({arguments})")
+    dependencies = Dependencies(game, roots=[origin])
+    drop_stale_caches(game, dependencies)
     view = kind.view(game, exact)
+    view.dependencies = dependencies
     if numbers:
         view.numbers = numbers(view.players)
     view.enter_constants()
+    if origin is START and dependencies.may_vary:
+        check_start(view)
     if factor != 1:
         view.apply_discount(factor)
     return view if origin is START else view.starting_at(_like_the_start(view, origin))

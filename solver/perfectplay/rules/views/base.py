@@ -1,17 +1,24 @@
 """What every view has: the one checked way in which the engine asks what happens in a state."""
 
 import copy
+import functools
 import numbers
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from perfectplay.errors import ParameterError, brief
+from perfectplay.errors import ParameterError, RulesError, brief
 from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.adjusted import START, Adjustments
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.calls import Caller
+from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.equality import EQUAL_VALUES_ADVICE, are_identical, typed_key
 from perfectplay.rules.numbers import Exact, Number, NumberError, Numbers, is_possible
 from perfectplay.rules.subset import one_by_one
+
+if TYPE_CHECKING:
+    from perfectplay.rules.solved_rules import SolvedRules
 
 
 class Option(NamedTuple):
@@ -106,11 +113,26 @@ class View:
     alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
     has_nim_values = False
     simultaneous = False  # Whether its moves are pairs, from which each state makes a matrix.
+    solved_rules: "SolvedRules | None" = None  # Once it has a result, to which more exploring would add.
     partizan = False  # Whether its states are turns: the game's own states, with who moves.
 
     def __init__(self, game: AnyRules, numbers: Numbers) -> None:
         self.game, self.numbers, self.players = game, numbers, numbers.players
         self.calls = Caller(game)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Its dependencies hold modules, so a copy finds its own."""
+        return {name: member for name, member in vars(self).items() if name not in ("dependencies", "solved_rules")}
+
+    @functools.cached_property
+    def dependencies(self) -> Dependencies:
+        """The user's code and data that it runs on."""
+        return Dependencies(self.game, roots=[self.origin])
+
+    @functools.cached_property
+    def untested_texts(self) -> set[str]:
+        """The texts in the rules that `moves` might give, and that are not yet known to be meant as letters."""
+        return {text for text in self.dependencies.texts() if len(text) > 1}
 
     @property
     def mover_limit(self) -> int:
@@ -214,11 +236,45 @@ class View:
         """What the game's own `moves` gives."""
         moves = self.calls.listed("moves", *arguments)
         try:
-            hash(moves)
+            has_repeats = len(set(moves)) < len(moves)
         except TypeError:
             for move in moves:
                 self.calls.require_hashable(move, "moves", arguments)
+            raise
+        if has_repeats:
+            self._check_repeats(moves, arguments)
+        if moves and type(moves[0]) is str and len(moves[0]) == 1 and self.untested_texts:
+            self._check_letters(moves, arguments)
         return moves
+
+    def _check_repeats(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
+        """A repeated move counts once, so moves that compare equal must do the same."""
+        firsts: dict[Move, Move] = {}
+        for move in moves:
+            first = firsts.setdefault(move, move)
+            if not are_identical(first, move) and (len(arguments) > 1 or not self._do_alike(arguments[0], first, move)):
+                problem = f"gave {brief(first)} and {brief(move)}, which compare equal but are not the same move"
+                raise self.calls.breach("moves", arguments, f"{problem}; {EQUAL_VALUES_ADVICE}")
+
+    def _check_letters(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
+        """Tell `"LR"`, whose letters are the moves, from `("stop")`, which lacks a comma."""
+        text = "".join(map(str, moves))
+        if text not in self.untested_texts or text == arguments[0]:
+            return
+        if isinstance(self.calls.unchecked("moves", *arguments), str):
+            is_one_move = any(text in usage.compared_texts for usage in self.dependencies.usages)
+            with suppress(RulesError):  # The rules cannot play the whole text.
+                if len(arguments) == 1 and all(self._do_alike(arguments[0], moves[0], move) for move in moves):
+                    effects = Dependencies(self.game, ("play", "transitions", "rewards"))
+                    is_one_move |= text in effects.texts() and not self._do_alike(arguments[0], moves[0], text)
+            if is_one_move:
+                problem = f"gave the text {text!r}, so each letter would be a move; for one move, give [{text!r}]"
+                raise self.calls.breach("moves", arguments, problem)
+        self.untested_texts.discard(text)
+
+    def _do_alike(self, state: State, *moves: Move) -> bool:
+        options = [self.option(state, move) for move in moves]
+        return len({typed_key((option.odds, tuple(option.states), tuple(option.rewards))) for option in options}) == 1
 
     def moves_of(self, mover: int, state: State) -> tuple[Move, ...]:
         """The moves that play can go on with. Chance's one move is None."""

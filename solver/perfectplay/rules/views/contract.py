@@ -9,7 +9,10 @@ import attrs
 from perfectplay.errors import RulesError
 from perfectplay.rules.base import AnyRules, defines
 from perfectplay.rules.calls import takes
+from perfectplay.rules.equality import identity_hashed
 from perfectplay.rules.views.base import View
+
+_STARTS_COMPARED = 30
 
 
 class GameKind(NamedTuple):
@@ -63,3 +66,17 @@ def _check_no_value_is_a_method(game: AnyRules, kind: GameKind, all_kinds: Seque
             raise RulesError(
                 f"{type(game).__name__}.{name} must be a class attribute, a field or a property, not a method"
             )
+
+
+def check_start(view: View) -> None:
+    """Raise RulesError unless `start` gives the same state every time."""
+    if not defines(view.game, "start"):
+        return
+    start = view.start()
+    if all(view.start() == start for _ in range(_STARTS_COMPARED)):
+        return
+    if culprit := identity_hashed(start):
+        fix = f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+    else:
+        fix = "chance belongs in transitions(); or draw the start once, and give it as a parameter"
+    raise view.calls.breach("start", (), f"gave unequal states on two calls; {fix}")

@@ -37,7 +37,7 @@ class PartsView(ImpartialView):
 
     def __init__(self, whole: ImpartialView) -> None:
         super().__init__(whole.game)
-        self._whole = whole
+        self._whole, self.dependencies = whole, whole.dependencies
         self.methods = whole.methods._replace(parts=whole.game.parts, layer=None)
         self.enter_constants()  # For the other views, `view_of` does.
 

@@ -127,6 +127,9 @@ class OptionsView(View):
     def moves(self, state: State) -> tuple[Move, ...]:
         return tuple((player, move) for player in (0, 1) for move in self.listed_moves(state, player))
 
+    def count_moves(self, state: State, most: int) -> int:
+        return min(most, sum(self.calls.count("moves", state, player, most=most) for player in (0, 1)))
+
     def option(self, state: State, move: Move) -> Option:
         return Option(move, 0, self.parts(self.calls.hashable("play", state, cast("SidedMove", move)[1])), ())
 

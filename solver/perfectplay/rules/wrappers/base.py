@@ -4,6 +4,7 @@ import functools
 from typing import Self
 
 from perfectplay.rules.base import AnyRules, Move, State
+from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.views.base import Methods, Option, View
 
 
@@ -25,13 +26,17 @@ class Wrapper(View):
     def methods(self) -> Methods:  # type: ignore[override]
         return self.methods_around(self.inner.methods)
 
+    @functools.cached_property
+    def dependencies(self) -> Dependencies:
+        return self.inner.dependencies
+
     def methods_around(self, inner: Methods) -> Methods:
         """Its rules, written in the compiled subset."""
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, object]:
         """Its methods are closures, so a copy makes its own."""
-        return {name: member for name, member in vars(self).items() if name != "methods"}
+        return {name: member for name, member in super().__getstate__().items() if name != "methods"}
 
     def for_another_thread(self) -> Self:
         twin = super().for_another_thread()

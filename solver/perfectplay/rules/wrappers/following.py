@@ -1,8 +1,10 @@
 """What the two wrappers for strategies share."""
 
+import functools
 from collections.abc import Sequence
 
 from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.numbers import Exact, Number, exact_odds, fraction
 from perfectplay.rules.strategies import Choose, Played, Strategy, Weights
 from perfectplay.rules.subset import interpreted
@@ -17,6 +19,11 @@ class FollowingView(Wrapper):
     def __init__(self, view: View, strategies: Sequence[Strategy | None]) -> None:
         super().__init__(with_seats(view))
         self.strategies = tuple(strategies)
+
+    @functools.cached_property
+    def dependencies(self) -> Dependencies:
+        functions = [strategy.as_given for strategy in self.strategies if strategy]
+        return Dependencies(self.game, roots=[*self.inner.dependencies.roots, *functions])
 
     def key(self, state: State) -> State:
         """States are not merged, for a strategy need not be symmetric."""

@@ -1,0 +1,130 @@
+"""Tests that rules give the same result every time."""
+
+import random
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from perfectplay.errors import RulesError, brief
+from perfectplay.progress import LONG_LIST, pulsing
+from perfectplay.rules.base import State
+from perfectplay.rules.caches import filled_memos, note_memos, without_later_entries
+from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.equality import identity_hashed
+from perfectplay.rules.snapshots import Snapshot
+from perfectplay.rules.views.base import View
+
+if TYPE_CHECKING:
+    from perfectplay.explore.interpreted import Explorer
+
+_CONTRACT = "rules must give the same result every time, and chance belongs in transitions()"
+
+# Amounts of work, in states and branches. A small game is repeated whole, and a large one in a share of its states.
+_SMALL, _SHARE = 50_000, 0.03
+_LEAST_IF_WRITING, _LEAST_IF_VARYING = 200, 5_000
+
+
+class PurityTest:
+    """Watches an exploration from its beginning. Only rules that write or may draw are made to repeat themselves."""
+
+    def __init__(self, explorer: "Explorer") -> None:
+        self._explorer, self._view = explorer, explorer.view
+        self._dependencies = dependencies = explorer.view.dependencies
+        self._before = Snapshot.of(dependencies)
+        self._generators = _generators_of(dependencies)
+        self._drawn_before = self._drawn()
+        self._memos = filled_memos(dependencies)
+
+    def run(self) -> None:
+        """Raise RulesError if a state that has been explored expands otherwise now, or draws a random number."""
+        explorer, dependencies = self._explorer, self._dependencies
+        changed = self._before.changes()
+        note_memos(dependencies, changed, self._before)
+        dependencies.written.update(changed)
+        if self.has_drawn():
+            for number in pulsing(range(explorer.done)):
+                self._require_no_draw(number)
+        if not explorer.done or not (dependencies.written or dependencies.may_vary or self._memos):
+            return
+        written = " and ".join(f"`{name}`" for name in changed or sorted(dependencies.written))
+        cause = f"they change {written} as they run, so keep all that affects play in the state" if written else None
+        self._repeat(_LEAST_IF_VARYING if dependencies.may_vary else _LEAST_IF_WRITING, cause or _CONTRACT)
+        if self._memos:
+            names = " and ".join(f"`{memo.name}`" for memo in self._memos)
+            with ExitStack() as stack:
+                for memo in self._memos:
+                    stack.enter_context(without_later_entries(memo))
+                self._repeat(0, f"what {names} holds is from before the rules changed, so empty it")
+
+    def has_drawn(self) -> bool:
+        """Return whether any generator of random numbers has moved since this was last asked."""
+        before, self._drawn_before = self._drawn_before, self._drawn()
+        return before != self._drawn_before
+
+    def _drawn(self) -> list[object]:
+        return list(map(_state_of, self._generators))
+
+    def _require_no_draw(self, number: int) -> None:
+        """Rules may seed a generator by the state, or fill a cache from it. Then a second call leaves it as it is."""
+        state = self._explorer.states[number]
+        for _ in range(2):
+            self._view.expand(state)
+            if not self.has_drawn():
+                return
+        raise self._fault(number, "draw a random number", _CONTRACT)
+
+    def _repeat(self, least_work: int, cause: str) -> None:
+        explorer, dice = self._explorer, random.Random(0)
+        most = max(1, int(explorer.done * min(1, _SMALL / explorer.work + _SHARE)))
+        for _ in range(1 + least_work // explorer.work):
+            for number in pulsing(dice.sample(range(explorer.done), most)):
+                if not explorer.repeats(number):
+                    raise self._fault(number, "give another turn, move, probability or payment when asked again", cause)
+
+    def _fault(self, number: int, problem: str, cause: str) -> Exception:
+        view = self._view
+        who = f"the rules of {type(view.game).__name__}" + ", or the strategies," * hasattr(view, "strategies")
+        state = view.game_state(self._explorer.states[number])
+        return self._explorer.located(RulesError(f"in the state {brief(state)}, {who} {problem}; {cause}"), number)
+
+
+def _generators_of(dependencies: Dependencies) -> Sequence[Any]:
+    if not dependencies.may_vary:
+        return ()
+    shared = [sys.modules[name] for name in ("random", "numpy.random") if name in sys.modules]
+    return [*shared, *(each for each in dependencies.generators if not isinstance(each, random.SystemRandom))]
+
+
+def _state_of(generator: Any) -> object:
+    """Read the state of one of Python's generators, or of NumPy's old or new ones."""
+    if hasattr(generator, "getstate"):
+        return generator.getstate()
+    if hasattr(generator, "get_state"):
+        state = generator.get_state(legacy=False)
+    else:
+        state = getattr(getattr(generator, "bit_generator", generator), "state", None)
+    if not isinstance(state, dict):
+        return None
+    parts = [*state.values(), *state["state"].values()]
+    return [part.tobytes() if hasattr(part, "tobytes") else part for part in parts if not isinstance(part, dict)]
+
+
+def check_repeatable(view: View, state: State) -> None:
+    """States that are hashed by identity would never be recognised, and the search would not end."""
+
+    def successors() -> list[State]:
+        moves = view.moves_of(view.turn(state), state)[:LONG_LIST]
+        return [after for move in moves for after in view.option(state, move).states]
+
+    first, second = successors(), successors()
+    if first == second:
+        return
+    method = "transitions" if view.methods.has_odds else "play" if view.methods.play else "moves"
+    culprit = next(filter(None, map(identity_hashed, first)), None)
+    problem = f"gave {brief(first)} at first, and then {brief(second)}; "
+    if culprit:
+        problem += f"{culprit} is hashed by identity, so make it a NamedTuple or a @frozen attrs class"
+    else:
+        problem += _CONTRACT
+    raise view.calls.breach(method, (state,), problem)

@@ -1,0 +1,108 @@
+"""Reads from a function's bytecode which names it uses, and how. It needs no source file."""
+
+import dis
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from types import CodeType
+from typing import NamedTuple
+
+CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
+
+_LOADS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
+_LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_MUTATORS = {"append", "add", "setdefault", "update", "extend", "appendleft"}
+# With these, code can tell apart two values that compare equal, such as True and 1.
+_TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
+_TYPE_OPERATIONS = ("MATCH_CLASS", "FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
+
+
+class Usage(NamedTuple):
+    """What a piece of code uses, with the functions and comprehensions inside it."""
+
+    globals: frozenset[str]
+    attributes: frozenset[str]
+    imports: frozenset[str]
+    written: frozenset[str]  # The variables, other than local ones, that it assigns to or adds to.
+    texts: frozenset[str]  # Its string constants.
+    compared_texts: frozenset[str]  # Those on the right of a comparison.
+    inspects_types: bool
+    looks_up: bool  # Whether it indexes anything, or calls `get`.
+
+
+@functools.lru_cache(maxsize=4096)
+def usage_of(code: CodeType) -> Usage:
+    bodies = {each: _instructions(each) for each in nested_codes(code)}
+    steps = [step for body in bodies.values() for step in body]
+    names = frozenset(step.argval for step in steps if step.opname in _LOADS_GLOBAL)
+    attributes = frozenset(step.argval for step in steps if step.opname in _LOADS_ATTRIBUTE)
+    writing = [] if code.co_name in CONSTRUCTORS else bodies.values()
+    tests = [(before.argval, step.opname) for before, step in pairwise(steps) if before.opname == "LOAD_CONST"]
+    tests_identity = sum(step.opname == "IS_OP" for step in steps) > tests.count((None, "IS_OP"))
+    return Usage(
+        globals=names,
+        attributes=attributes,
+        imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
+        written=frozenset(name for body in writing for name in _written(body, code.co_freevars)),
+        texts=frozenset(text for each in bodies for text in _texts(each.co_consts)),
+        compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
+        looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
+        inspects_types=tests_identity
+        or not _TYPE_NAMES.isdisjoint(names | attributes)
+        or any(step.opname in _TYPE_OPERATIONS for step in steps),
+    )
+
+
+def nested_codes(code: CodeType) -> list[CodeType]:
+    """Return the code, and all that is defined inside it."""
+    codes = [code]
+    for each in codes:
+        codes += [inner for inner in each.co_consts if isinstance(inner, CodeType)]
+    return codes
+
+
+@functools.lru_cache(maxsize=256)
+def count_loads(code: CodeType, variable: str) -> int:
+    """Count the places where a function reads one of its local variables."""
+    loads = (step for step in _instructions(code) if "LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF")
+    return sum(variable in _operands(step) for step in loads) + (variable in code.co_cellvars)
+
+
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+
+
+def _operands(step: dis.Instruction) -> tuple[object, ...]:
+    """Newer Pythons load two local variables in one instruction."""
+    return step.argval if isinstance(step.argval, tuple) else (step.argval,)
+
+
+def _texts(constants: object) -> Iterator[str]:
+    if isinstance(constants, str):
+        yield constants
+    elif isinstance(constants, tuple | frozenset):
+        for constant in constants:
+            yield from _texts(constant)
+
+
+def _written(body: Sequence[dis.Instruction], free: Sequence[str]) -> Iterator[str]:
+    """Yield `calls` for `self.calls += 1`, and `MEMO` for `MEMO[key] = value`.
+
+    The instructions that load a target such as `self.memo` begin at the same place in the source as the one that
+    writes to it.
+    """
+    paths: dict[object, list[str]] = defaultdict(list)
+    for step in body:
+        opname, name = step.opname, step.argval
+        path = paths[step.positions and (step.positions.lineno, step.positions.col_offset)]
+        if opname == "STORE_GLOBAL" or (opname == "STORE_DEREF" and name in free):
+            yield name
+        elif opname in _LOADS_GLOBAL or ("LOAD" in opname and ("self" in _operands(step) or name in free)):
+            path.append(name if isinstance(name, str) else "self")
+        elif path and opname == "STORE_ATTR":
+            yield name
+        elif path and (opname == "STORE_SUBSCR" or (opname in _LOADS_ATTRIBUTE and name in _MUTATORS)):
+            yield path[-1]
+        elif path and opname in _LOADS_ATTRIBUTE:
+            path.append(name)

@@ -1,0 +1,336 @@
+"""Finds the code and the data that a game's rules depend on, by following the names in their bytecode.
+
+Attributes are matched by name alone, so the result may hold more than the rules really read. It stops at libraries.
+"""
+
+import array
+import functools
+import numbers
+import random
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from decimal import Decimal
+from enum import Enum
+from itertools import chain
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from perfectplay.rules.base import Rules
+from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, usage_of
+from perfectplay.rules.records import all_cached_properties, cached_properties, field_names, is_frozen, slot_names
+from perfectplay.standard_library import is_standard_module
+
+# The members that the engine asks for: for a state's value, for its outcome, for its moves, and in all.
+LOOKUP_RULES = ("canonical", "parts", "layer")
+OUTCOME_RULES = (*LOOKUP_RULES, "turn")
+PLAY_RULES = (
+    *OUTCOME_RULES,
+    *("is_chance", "moves", "play", "transitions", "rewards", "payoffs", "players", "misere", "options"),
+)
+ALL_RULES = (*PLAY_RULES, "start", "endless_payoffs")
+
+ABSENT = object()  # The value of a variable that is not set.
+
+_FEW = 100  # A dict with more keys is no table of moves.
+_VARYING_MODULES = {"random", "_random", "secrets", "uuid", "time", "datetime", "os", "posix", "nt"}
+_LIBRARIES = {"perfectplay", "attr", "attrs", "numpy", "scipy", "sympy", "networkx", "pandas", "gmpy2", "mpmath"}
+_BY_COMPUTED_NAME = frozenset({"getattr", "vars", "attrgetter", "methodcaller", "__dict__", "asdict", "astuple"})
+_MUTABLE = (list, dict, set, deque, bytearray, array.array, np.ndarray)
+_COLLECTIONS = (tuple, frozenset, list, dict, set, deque, MappingProxyType)
+_NEVER_RULES = {"__repr__", "__annotate__", "__annotate_func__", "__init_subclass__", "__class_getitem__"}
+
+
+class Variable(NamedTuple):
+    """A global, an attribute or a closure's cell."""
+
+    name: str
+    read: Callable[[], object]
+
+
+class Container(NamedTuple):
+    """A collection that can be changed in place."""
+
+    name: str  # That of the variable which holds it, at any depth.
+    value: Any
+
+
+class CachedProperty(NamedTuple):
+    owner: object
+    name: str
+    function: Callable[..., object]
+
+
+class Dependencies:
+    """What some of a game's `rules` can reach, along with any further `roots`, such as strategies or states."""
+
+    def __init__(self, game: object, rules: Iterable[str] = ALL_RULES, roots: Collection[object] = ()) -> None:
+        self.roots = roots
+        self.variables: dict[tuple[int, str], Variable] = {}  # By the id of what holds it, and its name.
+        self.containers: dict[int, Container] = {}  # By id.
+        self.usages: list[Usage] = []
+        self.attributes = set(rules)  # The names that are looked up on any object.
+        self.written: set[str] = set()  # The names of the variables that the code itself changes.
+        self.classes: list[type] = []  # Those that users wrote.
+        self.cached_functions: list[Any] = []
+        self.cached_properties: list[CachedProperty] = []
+        self.generators: list[Any] = []  # Of random numbers.
+        self.may_vary = False  # Whether it reaches random numbers, a clock or an iterator.
+
+        self._seen: dict[int, object] = {}  # It keeps them alive, so that no id is used twice.
+        self._pending: list[tuple[object, str]] = [(root, "a state") for root in (*roots, game)]
+        self._unread: dict[str, list[Callable[[str], None]]] = defaultdict(list)  # Attributes that nothing names yet.
+        self._reads_all = False
+        makers = (*type(game).__mro__, *roots)
+        self._packages = {_package(getattr(maker, "__module__", None)) for maker in makers} - _LIBRARIES
+        while self._pending:
+            self._visit(*self._pending.pop())
+        self._unread.clear()
+
+    @functools.cached_property
+    def tells_equal_values_apart(self) -> bool:
+        """Whether two states or moves might compare equal, and yet play differently."""
+        if any(usage.inspects_types for usage in self.usages) or any(map(_has_own_equality, self.classes)):
+            return True
+        return sum(issubclass(cls, tuple | int | str | float | frozenset) for cls in self.classes) > 1
+
+    def texts(self) -> set[str]:
+        """Return the strings that the code has as constants, or reads from a variable, or finds among keys."""
+        values = [variable.read() for variable in self.variables.values()]
+        for _, table in self.containers.values():
+            values += table if isinstance(table, dict) and len(table) < _FEW else ()
+        return {value for value in values if type(value) is str}.union(*(usage.texts for usage in self.usages))
+
+    def _visit(self, thing: Any, name: str) -> None:
+        if id(thing) in self._seen or _is_atom(cls := cast("type", type(thing))):
+            return
+        self._seen[id(thing)] = thing
+        if isinstance(thing, FunctionType):
+            self._visit_function(thing)
+        elif isinstance(thing, type):
+            self._visit_class(thing)
+        elif isinstance(thing, ModuleType):
+            self._visit_module(thing)
+        else:
+            self._visit_contents(thing, name)
+            if isinstance(thing, SimpleNamespace | Rules) or self._is_users(cls.__module__):
+                self._visit_instance(thing)
+            elif cls not in _COLLECTIONS:
+                self._pending += ((part, name) for part in self._parts_of(thing))
+
+    def _visit_function(self, function: FunctionType) -> None:
+        namespace, code = function.__globals__, function.__code__
+        cells = list(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        if not self._is_users(namespace.get("__name__")):
+            self.may_vary |= _package(function.__module__) in _VARYING_MODULES
+            if function.__module__ == "perfectplay.rules.heaps":  # Its methods call the author's.
+                self._name_attributes(usage_of(code).attributes)
+            elif "<locals>" in code.co_qualname:  # A decorator's wrapper holds the user's function.
+                self._pending += ((_in_cell(cell), name) for name, cell in cells)
+            return
+        usage = usage_of(code)
+        self.usages.append(usage)
+        self.written |= usage.written
+        self.may_vary |= "random" in usage.attributes
+        for name in usage.globals:
+            self._note(namespace, name, functools.partial(namespace.get, name, ABSENT))
+        for name, cell in cells:
+            self._note(cell, name, functools.partial(_in_cell, cell))
+        self.variables[id(function), ""] = Variable(code.co_name, functools.partial(getattr, function, "__code__"))
+        for module in usage.imports:
+            self.may_vary |= _package(module) in _VARYING_MODULES or "random" in module
+            self._pending.append((sys.modules.get(module), module))
+        if function.__defaults__ or function.__kwdefaults__:
+            self._pending.append(((function.__defaults__, function.__kwdefaults__), f"a default of {code.co_name}"))
+        self._offer(vars(function), lambda name: self._note_entry(function, vars(function), name))
+        self._reads_all |= not _BY_COMPUTED_NAME.isdisjoint(usage.globals | usage.attributes)
+        self._name_attributes(list(self._unread) if self._reads_all else usage.attributes)
+
+    def _visit_class(self, cls: type) -> None:
+        if not self._is_users(cls.__module__):
+            self.may_vary |= _package(cls.__module__) in _VARYING_MODULES
+            if issubclass(cls, Rules):
+                self._offer(vars(cls), lambda name: self._pending.append((vars(cls)[name], name)))
+            self._pending += ((base, "") for base in cls.__bases__ if issubclass(base, Rules))
+            return
+        self.classes.append(cls)
+        members, cached = vars(cls), cached_properties(cls)
+        self._pending += ((base, "") for base in cls.__bases__)
+        self._offer(_member_names(cls), lambda name: self._note_entry(cls, members, name))
+        self._offer(cached, lambda name: self._pending.append((cached[name], name)))
+        for name, member in members.items():
+            is_special = name.startswith("__") and name not in _NEVER_RULES and _is_written_by_hand(member)
+            if is_special and not (issubclass(cls, Rules) and name in CONSTRUCTORS):
+                self._note_entry(cls, members, name)
+
+    def _visit_module(self, module: ModuleType) -> None:
+        self.may_vary |= _package(module.__name__) in _VARYING_MODULES or module.__name__ == "numpy.random"
+        if self._is_users(module.__name__):
+            self._offer(vars(module), lambda name: self._note_entry(vars(module), vars(module), name))
+
+    def _visit_instance(self, thing: object) -> None:
+        cls: type = type(thing)
+        self._pending.append((cls, ""))
+        if isinstance(thing, Enum):
+            self._pending.append((thing.value, thing.name))
+            return
+        own, slots = getattr(thing, "__dict__", None), slot_names(cls)
+        cached = all_cached_properties(cls)
+        is_fixed = field_names(cls) is not None and is_frozen(cls)
+
+        def note(name: str) -> None:
+            read = functools.partial(own_attribute, thing, name)
+            if name in cached:
+                self.cached_properties.append(CachedProperty(thing, name, cached[name]))
+            if is_fixed or (name in cached and read() is ABSENT):
+                self._pending.append((read(), name))
+            else:
+                self._note(
+                    thing, name, read if own is None or name in slots else functools.partial(own.get, name, ABSENT)
+                )
+
+        # An attribute that is set later may hide a member of the class.
+        hideable = () if own is None or is_fixed else _member_names(cls)
+        self._offer({*(own or ()), *slots, *cached, *hideable}, note)
+
+    def _visit_contents(self, thing: Any, name: str) -> None:
+        if isinstance(thing, _MUTABLE) and not (isinstance(thing, np.ndarray) and not thing.flags.writeable):
+            self.containers[id(thing)] = Container(name, thing)
+        if isinstance(thing, dict | MappingProxyType):
+            items: Collection[object] = [*thing, *thing.values(), getattr(thing, "default_factory", None)]
+        elif isinstance(thing, np.ndarray):
+            items = thing.ravel().tolist() if thing.dtype.hasobject else ()
+        else:
+            items = thing if isinstance(thing, _COLLECTIONS) else ()
+        # Tables are large, so whole levels of numbers and tuples are passed over at once.
+        while kinds := {kind for kind in set(map(type, items)) if not _is_atom(kind)}:
+            nested = {kind for kind in kinds if self._is_only_its_items(kind)}
+            if others := kinds - nested:
+                self._pending += ((item, name) for item in items if type(item) in others)
+            self._pending += ((kind, "") for kind in nested - {tuple, frozenset})
+            distinct = {id(item): item for item in items if type(item) in nested}
+            items = list(chain.from_iterable(distinct.values()))  # type: ignore[arg-type]
+
+    def _is_only_its_items(self, cls: type) -> bool:
+        return issubclass(cls, tuple | frozenset) and not cls.__dictoffset__
+
+    def _parts_of(self, thing: Any) -> Iterable[object]:
+        """Return what an object of a library's class holds, for the classes that rules are built from."""
+        package = _package(type(thing).__module__)
+        if isinstance(thing, random.Random) or type(thing).__module__.startswith("numpy.random"):
+            self.generators.append(thing)
+            self.may_vary = True
+        elif isinstance(thing, MethodType):
+            return thing.__func__, thing.__self__
+        elif isinstance(thing, BuiltinFunctionType):
+            return (thing.__self__,)
+        elif isinstance(thing, property):
+            return (thing.fget,)
+        elif isinstance(thing, functools.partial | functools.partialmethod):
+            return thing.func, thing.args, tuple(thing.keywords.values())
+        elif isinstance(thing, staticmethod | classmethod):
+            return (thing.__func__,)
+        elif isinstance(thing, functools._lru_cache_wrapper):
+            self.cached_functions.append(thing)
+            return (thing.__wrapped__,)
+        elif package == "networkx":
+            return [vars(thing).get(part) for part in ("_adj", "_node")]
+        elif package == "pandas" and hasattr(thing, "to_numpy"):
+            self.containers[id(thing)] = Container("a pandas table", thing)
+        elif package in ("argparse", "collections") and hasattr(thing, "__dict__"):
+            self._visit_instance(thing)
+        self.may_vary |= isinstance(thing, Iterator)
+        return ()
+
+    def _offer(self, names: Iterable[str], note: Callable[[str], None]) -> None:
+        """Have each of these attributes noted, once some code names it."""
+        for name in list(names):
+            if name in self.attributes or (self._reads_all and not name.startswith("__")):
+                note(name)
+            elif not name.startswith("__"):
+                self._unread[name].append(note)
+
+    def _name_attributes(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.attributes.add(name)
+            for note in self._unread.pop(name, ()):
+                note(name)
+
+    def _note_entry(self, holder: object, entries: Any, name: str) -> None:
+        self._note(holder, name, functools.partial(entries.get, name, ABSENT))
+
+    def _note(self, holder: object, name: str, read: Callable[[], object]) -> None:
+        self.variables[id(holder), name] = Variable(name, read)
+        self._pending.append((read(), name))
+
+    def _is_users(self, module: str | None) -> bool:
+        """An installed package counts as a library, unless the game or a root comes from it."""
+        package = _package(module)
+        return not _is_standard_or_known(package) and (package in self._packages or not _is_installed(package))
+
+
+def own_attribute(thing: object, name: str) -> object:
+    """Return what an instance itself holds under a name, or ABSENT. No cached property is worked out."""
+    cls: type = type(thing)
+    if name not in slot_names(cls):
+        return getattr(thing, "__dict__", {}).get(name, ABSENT)
+    try:
+        return object.__getattribute__(thing, name)
+    except AttributeError:
+        return ABSENT
+
+
+def _in_cell(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return ABSENT
+
+
+def _member_names(cls: type) -> set[str]:
+    return {name for base in cls.__mro__[:-1] for name in vars(base) if not name.startswith("__")}
+
+
+def _is_written_by_hand(member: object) -> bool:
+    """Return False for the methods that attrs, dataclasses and NamedTuples generate."""
+    function = getattr(member, "__func__", member)
+    if not isinstance(function, FunctionType):
+        return False
+    code = function.__code__
+    is_generated = code.co_filename.startswith("<attrs generated") or code.co_qualname.startswith("__create_fn__")
+    package = _package(function.__globals__.get("__name__"))
+    return not (is_generated or package.startswith("namedtuple_") or _is_standard_or_known(package))
+
+
+def _has_own_equality(cls: type) -> bool:
+    """Return whether instances may compare equal though they hold different things."""
+    if issubclass(cls, Rules | Enum):
+        return False
+    if _is_written_by_hand(vars(cls).get("__eq__")):
+        return True
+    if (names := field_names(cls)) is not None:
+        keyed = any(getattr(field, "eq_key", None) for field in getattr(cls, "__attrs_attrs__", ()))
+        return keyed or names != field_names(cls, compared=True)
+    return issubclass(cls, tuple | int | str | float | frozenset) and bool(cls.__dictoffset__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_atom(cls: type) -> bool:
+    """Return whether instances hold nothing that could change, and have no code of a user's."""
+    plain = (numbers.Number, str, bytes, range, Decimal, np.generic, type(None))
+    return cls is object or (issubclass(cls, plain) and _is_standard_or_known(_package(cls.__module__)))
+
+
+def _package(module: str | None) -> str:
+    return (module or "__main__").partition(".")[0]
+
+
+def _is_standard_or_known(package: str) -> bool:
+    return package in _LIBRARIES or (package in sys.stdlib_module_names and is_standard_module(package))
+
+
+def _is_installed(package: str) -> bool:
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package != "__main__" and ("site-packages" in file or "dist-packages" in file)

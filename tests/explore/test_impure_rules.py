@@ -1,0 +1,224 @@
+"""Rules that do not give the same result every time are refused, and a cache never answers for old rules."""
+
+import functools
+import itertools
+import random
+import secrets
+
+import numpy as np
+import pytest
+from attrs import frozen
+
+import perfectplay as pp
+
+SOURCE, NUMPY_SOURCE = random.Random(1), np.random.default_rng(1)
+
+
+def slippery(slips):
+    class Slip(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, place):
+            return ["step"] if 0 <= place < 100 else []
+
+        def play(self, place, move):
+            return -1 if slips(place) else place + 1
+
+        def payoffs(self, place):
+            return (int(place == 100),)
+
+    return Slip()
+
+
+DRAWS = {
+    "random": lambda place: random.random() < 1e-9,
+    "in one state": lambda place: place == 77 and random.random() < 1e-9,
+    "an instance": lambda place: SOURCE.random() < 1e-9,
+    "NumPy's own": lambda place: np.random.rand() < 1e-9,
+    "a NumPy generator": lambda place: NUMPY_SOURCE.random() < 1e-9,
+    "a new generator": lambda place: random.Random().random() < 0.02,
+    "secrets": lambda place: secrets.randbelow(50) == 0,
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.parametrize(
+    "question", [pp.solve, pp.check, pp.distribution, pp.expected_length, lambda game: pp.simulate(game, ["first"])]
+)
+def test_a_rule_that_draws(draw, question):
+    with pytest.raises(pp.RulesError, match="chance belongs in transitions"):
+        question(slippery(DRAWS[draw]))
+
+
+@pytest.mark.slow
+def test_a_draw_deep_in_a_large_game():
+    def luck(node):
+        return random.random() < 1e-9
+
+    class Tree(pp.Game):
+        players = 1
+
+        def start(self):
+            return 1
+
+        def moves(self, node):
+            return [2 * node, 2 * node + 1] if node < 2**17 else []
+
+        def payoffs(self, node):
+            return (int(node == 200_001 and luck(node)),)
+
+    with pytest.raises(pp.RulesError, match="chance belongs in transitions"):
+        pp.solve(Tree())
+
+
+def test_a_start_that_is_dealt():
+    class Dealt(pp.ImpartialGame):
+        def start(self):
+            return random.randrange(5, 50)
+
+        def moves(self, heap):
+            return range(heap)
+
+    with pytest.raises(pp.RulesError, match=r"start\(\) gave unequal states"):
+        pp.solve(Dealt())
+
+
+def test_a_heap_game_that_draws():
+    class Moody(pp.HeapGame):
+        def options(self, heap):
+            return [(heap - 1,)] * (random.random() < 2)
+
+    with pytest.raises(pp.RulesError, match="draw a random number"):
+        pp.nim_values(Moody(), 20)
+
+
+class TurnOnSelf(pp.Game):
+    who = 0
+
+    def start(self):
+        return 6
+
+    def turn(self, heap):
+        return self.who
+
+    def moves(self, heap):
+        return [take for take in (1, 2) if take <= heap]
+
+    def play(self, heap, take):
+        self.who = 1 - self.who
+        return heap - take
+
+    def payoffs(self, heap):
+        return (1, -1) if self.who else (-1, 1)
+
+
+class TurnInAList(TurnOnSelf):
+    def __init__(self):
+        self.movers = [0]
+
+    @property
+    def who(self):
+        return self.movers[0]
+
+    def play(self, heap, take):
+        movers = self.movers
+        movers[0] = 1 - movers[0]
+        return heap - take
+
+
+class TurnFromACycle(TurnOnSelf):
+    def __init__(self):
+        self.movers = itertools.cycle([0, 1])
+
+    def turn(self, heap):
+        return next(self.movers)
+
+    def play(self, heap, take):
+        return heap - take
+
+
+@pytest.mark.parametrize("cls", [TurnOnSelf, TurnInAList, TurnFromACycle])
+@pytest.mark.parametrize("question", [pp.solve, pp.search, lambda game: pp.simulate(game, ["first"] * 2)])
+def test_a_turn_that_is_kept_outside_the_state(cls, question):
+    with pytest.raises(pp.RulesError, match="when asked again"):
+        question(cls())
+
+
+def paying(prize):
+    class Paying(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, state):
+            return []
+
+        def payoffs(self, state):
+            return (prize(self),)
+
+    return Paying
+
+
+def test_a_cached_function_is_emptied_only_when_what_it_reads_changes():
+    @functools.cache
+    def prize():
+        return amount
+
+    amount, game = 7, paying(lambda _: prize())()
+    assert prize() == 7
+    for amount in (1, 2, 1):
+        assert pp.solve(game).value() == (amount,)
+    hits = prize.cache_info().hits
+    assert pp.solve(game).value() == (1,) and prize.cache_info().hits > hits
+
+
+@pytest.mark.parametrize("cache", [functools.cache, functools.cached_property])
+def test_a_cached_method_or_property_follows_the_game(cache):
+    class Cached(paying(lambda game: game.prize() if callable(game.prize) else game.prize)):
+        @cache
+        def prize(self):
+            return 10 * self.amount
+
+    game = Cached()
+    for game.amount in (1, 2):
+        assert pp.solve(game).value() == (10 * game.amount,)
+
+
+def test_a_cached_property_of_a_frozen_game_follows_a_global():
+    @frozen
+    class Cached(paying(lambda game: game.prize)):
+        @functools.cached_property
+        def prize(self):
+            return amounts[0]
+
+    game, amounts = Cached(), [1]
+    assert game.prize == 1
+    amounts[0] = 2
+    with pytest.raises(pp.RulesError, match=r"Cached.prize holds 1, but its function now gives 2"):
+        pp.solve(game)
+    game = Cached()
+    for amounts[0] in (3, 4):
+        assert pp.solve(game).value() == (amounts[0],)
+
+
+def test_a_cache_of_one_draw_is_kept():
+    deal = functools.cache(lambda: random.randrange(10**9))
+    assert (deal(),) == pp.solve(paying(lambda _: deal())()).value()
+
+
+def test_a_stale_memo_is_named_and_left_as_it_was():
+    def prize(game):
+        if "prize" not in memo:
+            memo["prize"] = memo["base"] + amount
+        return memo["prize"]
+
+    memo, amount, game = {"base": 10}, 1, paying(prize)()
+    assert pp.solve(game).value() == pp.solve(game).value() == (11,)
+    amount = 2
+    with pytest.raises(pp.RulesError, match="what `memo` holds is from before"):
+        pp.solve(game)
+    assert memo == {"base": 10, "prize": 11}

@@ -1,0 +1,196 @@
+"""A result is never mixed with rules that have changed since, as they do in a notebook."""
+
+import collections
+import copy
+import functools
+import math
+import sys
+import types
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import perfectplay as pp
+from perfectplay.rules import solved_rules
+
+NOTEBOOK = """
+class Pick(pp.Game):
+    players = 1
+    shared = 1
+
+    def __init__(self):
+        self.own, self.table, self.limit = 1, [[1]], 0
+
+    @functools.cached_property
+    def cached(self):
+        return [1]
+
+    def start(self):
+        return self.limit
+
+    def moves(self, state):
+        return ["a", "b"] if state == 0 else []
+
+    def play(self, state, move):
+        return 1
+
+    def rewards(self, state, move, after):
+        return ({prize} if move == "a" else 2,)
+
+def helper(amount=1):
+    return amount
+
+def enclosing():
+    amount = 1
+    def change():
+        nonlocal amount
+        amount = 5
+    return (lambda: amount), change
+
+@functools.cache
+def remembered():
+    return PRIZE
+
+PRIZE, UNRELATED, LIST, DICT, SET, ARRAY = 1, 1, [1], dict(a=1), set([1]), np.ones(2, int)
+DEFAULTS, SETTINGS, GRAPH = collections.defaultdict(int), types.SimpleNamespace(prize=1), nx.DiGraph([(0, 1)])
+closure, change_closure = enclosing()
+game = Pick()
+"""
+
+CHANGES = {
+    "PRIZE": "PRIZE = 5",
+    "LIST[0]": "LIST[0] = 5",
+    "DICT['a']": "DICT['a'] = 5",
+    "max(SET)": "SET.add(5)",
+    "min(LIST)": "min = lambda _: 5",
+    "int(ARRAY[1])": "ARRAY[1] = 5",
+    "DEFAULTS[3] + 1": "DEFAULTS[3] = 4",
+    "SETTINGS.prize": "SETTINGS.prize = 5",
+    "len(GRAPH[0])": "GRAPH.add_edges_from((0, k) for k in range(5))",
+    "self.own": "game.own = 5",
+    "getattr(self, 'o' + 'wn'.lower())": "game.own = 5",
+    "self.table[0][0]": "game.table[0][0] = 5",
+    "self.cached[0]": "game.cached[0] = 5",
+    "self.shared": "game.shared = 5",
+    "Pick.shared": "Pick.shared = 5",
+    "closure()": "change_closure()",
+    "helper()": "def helper(): return 5",
+    "remembered()": "PRIZE = 5",
+    "1": "Pick.rewards = lambda *_: (5,)",
+}
+QUERIES = ("best_moves", "move_values", "policy", "line", "stats", "frame", "graph", "_repr_html_")
+
+
+@pytest.fixture
+def notebook(monkeypatch):
+    def opened(prize):
+        module = types.ModuleType("notebook")
+        monkeypatch.setitem(sys.modules, "notebook", module)
+        names = vars(module)
+        names.update(pp=pp, np=np, nx=nx, functools=functools, collections=collections, types=types)
+        exec(NOTEBOOK.format(prize=prize), names)
+        return names["game"], lambda cell: exec(cell, names)
+
+    return opened
+
+
+@pytest.mark.parametrize("is_asked_before", [False, True])
+@pytest.mark.parametrize("prize", CHANGES)
+def test_a_change_is_an_error_where_it_would_matter(notebook, prize, is_asked_before):
+    game, run = notebook(prize)
+    solution = pp.solve(game)
+    if is_asked_before:
+        assert solution.move_values() == {"a": (1,), "b": (2,)}
+    run(CHANGES[prize])
+    assert (solution.value(), len(solution)) == ((2,), 2)
+    for query in QUERIES:
+        with pytest.raises(pp.RulesError, match=r"has changed since the solve.*Pick.*solve again"):
+            getattr(solution, query)()
+    with pytest.raises(pp.RulesError, match="has changed"):
+        pp.evaluate(game, [solution])
+    assert pp.solve(game).value() == (5,)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["UNRELATED = 5", "PRIZE = 1", "LIST = [1]", "game.limit = 3", "own = 5", "DEFAULTS[9]", "pp.solve(game)"],
+)
+def test_other_changes_do_no_harm(notebook, cell):
+    game, run = notebook("PRIZE * LIST[0] * self.own + DEFAULTS[state]")
+    solution = pp.solve(game)
+    run(cell)
+    assert solution.move_values() == {"a": (1,), "b": (2,)}
+
+
+def test_putting_the_value_back_is_enough_even_behind_a_cache(notebook):
+    game, run = notebook("remembered()")
+    first = pp.solve(game)
+    run("PRIZE = 5; pp.solve(game); PRIZE = 1")
+    assert first.move_values() == {"a": (1,), "b": (2,)}
+
+
+def test_verifying_accepts_a_change_that_leaves_the_results_true(notebook):
+    game, run = notebook("PRIZE")
+    solution = pp.solve(game)
+    run("PRIZE = 0")
+    solution.verify()
+    assert solution.move_values() == {"a": (0,), "b": (2,)}
+
+
+def test_copies_and_loaded_solutions_are_watched(notebook, tmp_path):
+    game, run = notebook("PRIZE")
+    (solution := pp.solve(game)).save(tmp_path / "saved")
+    others = [copy.deepcopy(solution), pp.load(tmp_path / "saved", game), pp.best_response(game, 0)]
+    run("PRIZE = 5")
+    for other in others:
+        with pytest.raises(pp.RulesError, match="`PRIZE` has changed"):
+            other.best_moves()
+
+
+class Takes(pp.ImpartialGame):
+    takes = (1, 2)
+
+    def start(self):
+        return 2000
+
+    def moves(self, heap):
+        return [heap - take for take in self.takes if take <= heap]
+
+
+def test_values_stay_at_hand_after_a_loop_over_an_attribute():
+    game = Takes()
+    solution = pp.solve(game)
+    game.takes = (1,)
+    assert (solution.outcome(4), solution.grundy(5), solution.remoteness(4)) == ("win", 2, 3)
+
+
+def test_results_that_are_worked_out_late(monkeypatch):
+    class Sum(Takes):
+        def parts(self, heap):
+            return [heap]
+
+    solution, mistakes, proof = pp.solve(Sum()), pp.audit(Takes(), "first"), pp.search(Takes(), origin=5)
+    monkeypatch.setattr(Takes, "takes", (1, 3))
+    for late in (solution.remoteness, lambda: mistakes[-1].best_moves, lambda: mistakes[-1].path):
+        with pytest.raises(pp.RulesError, match="changed"):
+            late()
+    try:
+        assert proof.best_move == 3
+    except pp.RulesError as error:
+        assert "`takes` has changed" in str(error)
+
+
+def test_a_strategy_that_changes_after_a_best_response():
+    take = 1
+    response = pp.best_response(Takes(), 0, [None, lambda game, heap: max(heap - take, 0)], exact=False)
+    take = 2
+    with pytest.raises(pp.RulesError, match="`take` has changed"):
+        response.best_moves()
+
+
+def test_a_table_that_is_slow_to_check_gets_advice(notebook, monkeypatch):
+    solution = pp.solve(notebook("LIST[0]")[0])
+    monkeypatch.setattr(solved_rules, "SLOW_SECONDS", -math.ulp(0))
+    with pytest.warns(UserWarning, match="LIST.*a tuple"):
+        assert solution.best_moves() == ["b"]
