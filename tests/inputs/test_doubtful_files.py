@@ -213,6 +213,7 @@ DOUBTFUL = [
     ("items", "tent,6,30\nSubtotal A,6,30\nrope,3,14", ":no-totals", (TENT, ("Subtotal A", 6, 30), ROPE)),
     ("table", ",a,b\nup,2,-3\ndown,-3,4\n,-1,1", ":no-totals", (*MORRA, (-1, 1))),
     ("values", "Coins 2026\n\n5\n7", ":skip=1", (5, 7)),
+    ("table", "a,b,\n2,-3,up\n-3,4,down", ":columns=1,2", MORRA),
     ("edges", "4\n1 2\n2 3\n3 4", ":skip=1", CHAIN),
     ("edges", "3 2\na b\nb c", ":header", PATH),
     ("edges", "0,1\na,b\nb,c", ":header", PATH),

@@ -44,7 +44,8 @@ def with_stated_columns(table: Table) -> Table:
         return table
     heads = [cell.casefold() for cell in table.header.cells] if table.header else []
     width = max(len(row.cells) for row in table.rows)
-    if heads and len(heads) < width:
+    is_by_place = all(map(str.isdigit, table.options.columns)) and all(len(row.cells) == width for row in table.rows)
+    if heads and len(heads) < width and not is_by_place:
         wide = next(row for row in table.rows if len(row.cells) == width)
         raise wide.error("has more cells than the header; give each column a header, and quote a cell with a comma")
     places = []

@@ -121,6 +121,10 @@ def _has_labels(table: Table, kind: Column) -> bool:
                 f"begins with the label {brief(firsts[0])}, so it could be a header or data; {HEADER_OR_NOT}"
             )
         return True
+    if len(rows) > 1 and all(
+        len(row.cells) > 1 and row.cells[-1].isalpha() and is_label(row.cells[-1]) for row in rows
+    ):
+        raise rows[0].error("ends with a word; put the labels first, or add :columns=A,B to the file's name")
     header = table.header or (commented_header(table) if table.separator != " " else None)
     if header and all(map(is_figure, firsts)) and _could_head_labels(header.cells, firsts, len(rows[0].cells)):
         raise header.error(f"heads a first column that could be labels or entries; {_LABELS_OR_NOT}")
