@@ -7,32 +7,36 @@ program, which is then translated again.
 
 from __future__ import annotations
 
-import copy
 import ctypes
-import functools
 import time
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfectplay.compiler.code import PAUSED, Context
+from perfectplay.compiler.effects import ERRORS, Effect
 from perfectplay.compiler.facts import Facts
 from perfectplay.compiler.folding import UNFOLDED, is_changeable, is_holdable, walk
 from perfectplay.compiler.kinds.base import NEVER, Kind, MisfitError, Named, Value, encode
-from perfectplay.compiler.kinds.constants import Constant, origins
+from perfectplay.compiler.kinds.composites import Composite
+from perfectplay.compiler.kinds.constants import ATOMS, Constant, origins
+from perfectplay.compiler.kinds.dicts import are_keys_read, note_keys_read
 from perfectplay.compiler.kinds.functions import stream
 from perfectplay.compiler.kinds.hash_tables import peek, scattered
 from perfectplay.compiler.kinds.ints import int_value
 from perfectplay.compiler.kinds.lists import append, new_list
 from perfectplay.compiler.kinds.sequences import Run, item_at, read
-from perfectplay.compiler.kinds.sets import AnySet
 from perfectplay.compiler.kinds.survey import Survey
+from perfectplay.compiler.kinds.symbols import OneOf
 from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.memory import Memory
 from perfectplay.compiler.obstacles import Place, UnsupportedError
+from perfectplay.compiler.set_order import may_see_order
+from perfectplay.compiler.side_effects import Watch, watch_for
 from perfectplay.compiler.standins import Intrinsic, not_inlined
-from perfectplay.rules.records import build_record, field_names
+from perfectplay.errors import NotCompilableError
 
 if TYPE_CHECKING:
     from perfectplay.compiler.machine import Machine
@@ -53,7 +57,8 @@ class Question(NamedTuple):
     answer: Kind
     is_iterator: bool
     must_be_fresh: bool  # Whether the caller changes the answer, so that it gets a copy.
-    has_sets: bool
+    may_see_order: bool  # Of a set among its arguments.
+    watch: Watch
 
     @property
     def name(self) -> str:
@@ -78,8 +83,12 @@ def ask(machine: Machine, function: Any, arguments: list[Value], named: Named, e
     inner = [kind for value in values for kind in value.kind.nested(facts)]
     if is_iterator and any(kind.sites() for kind in inner):
         raise UnsupportedError("an iterator that is not compiled, over a list, set or dict", "make it give a list")
-    has_sets, kinds = any(isinstance(kind, AnySet) for kind in inner), tuple(value.kind for value in values)
-    question = Question(key, machine.place, function, kinds, tuple(named), answer, is_iterator, must_be_fresh, has_sets)
+    kinds, names = tuple(value.kind for value in values), tuple(named)
+    sees_order = may_see_order(facts, function, kinds, names)
+    watch = _watch(machine, function, kinds, inner)
+    question = Question(
+        key, machine.place, function, kinds, names, answer, is_iterator, must_be_fresh, sees_order, watch
+    )
     if question not in translation.questions:
         translation.questions.append(question)
     with machine.inside("question"):
@@ -88,12 +97,31 @@ def ask(machine: Machine, function: Any, arguments: list[Value], named: Named, e
     for value in values:
         value.kind.flatten(machine, value, lambda word: append(machine, words, int_value(word)))
     machine.apply(require_no_aliases, record([value for value in values if value.words]))
+    machine.note_effect(ERRORS, Effect.READ)
     address = machine.integer(machine.apply(_recall, words.kind.stored(machine, words)))
     machine.leave_unless(answer is not NEVER and machine.test(address, "!=", 0), PAUSED)
     result = read(machine, Value(Run(answer), (address, 1)), 0)
     if must_be_fresh:
         result = machine.apply(deep_copy, result)
     return stream(machine, lambda body: machine.each(result, body)) if is_iterator else result
+
+
+def _watch(machine: Machine, function: Any, arguments: tuple[Kind, ...], inner: list[Kind]) -> Watch:
+    """Return the watch on a call: on its constants and symbols, and on the classes of its records."""
+    things = [thing for kind in inner if isinstance(kind, Constant | OneOf) for thing in kind.options()]
+    things += dict.fromkeys(kind.cls for kind in inner if isinstance(kind, Composite))
+    if function is str.translate:  # It only indexes its table, so it may add keys that nothing reads.
+        things = [
+            each.default_factory
+            if isinstance(each, defaultdict) and not are_keys_read(machine.facts, each.default_factory)
+            else each
+            for each in things
+        ]
+    attributes = [name for name in arguments[1].options() or () if type(name) is str] if function is getattr else []
+    watch = watch_for(machine, function, [each for each in things if type(each) not in ATOMS], attributes)
+    for table in watch.defaultdicts:
+        note_keys_read(machine.facts, table.default_factory)
+    return watch
 
 
 @not_inlined
@@ -206,7 +234,13 @@ class Answerer:
     def _worked_out(self, question: Question, key: array[int], is_early: bool) -> Any:
         """The answer, once it is clear that keeping it, and giving the function copies, changes nothing."""
         arguments = self._arguments(question, key)
-        lent = _changeable_in(_copies_among(question, arguments))
+        copies = _copies_among(question, arguments)
+        if question.may_see_order and any(isinstance(each, set | frozenset) and len(each) > 1 for each in walk(copies)):
+            raise BadAnswerError(question, "may depend on the order of a set; give it tuple(sorted(...)) instead")
+        if question.watch.may_vary:
+            problem = "can reach random numbers, a clock or an iterator; work out what it needs of those beforehand"
+            raise BadAnswerError(question, problem)
+        lent = _changeable_in(copies)
         answer = _call(question, arguments)
         if stranger := next((type(thing) for thing in walk(_plain(answer)) if not is_holdable(thing)), None):
             raise BadAnswerError(question, f"gives a {stranger.__name__}, which compiled code cannot hold")
@@ -215,24 +249,14 @@ class Answerer:
             before, after = (_copies_among(question, each) for each in (self._arguments(question, key), arguments))
             if not set(lent).isdisjoint(given) or repr(before) != repr(after):
                 raise BadAnswerError(question, "changes or gives back something that it is given")
-        if is_early or question.has_sets or question.must_be_fresh:
-            second = self._repeated(question, key, answer)
+        if is_early or question.must_be_fresh:
+            second = _call(question, self._arguments(question, key))
+            if not _same(answer, second):
+                raise BadAnswerError(question, "depends on more than its arguments")
             is_shared = len(set(given)) < len(given) or not set(given).isdisjoint(_changeable_in(second))
             if question.must_be_fresh and is_shared:
                 raise BadAnswerError(question, "gives a list, set or dict that is shared, and then changed")
         return answer
-
-    def _repeated(self, question: Question, key: array[int], answer: Any) -> Any:
-        """The answer once more. Sets are given in other orders, which is a test of purity and no proof of it."""
-        for set_classes in _REORDERINGS if question.has_sets else _REORDERINGS[:1]:
-            pairs = zip(self._arguments(question, key), question.arguments, strict=True)
-            again = _call(
-                question, [a if isinstance(kind, Constant) else _reordered(a, set_classes) for a, kind in pairs]
-            )
-            if not _same(answer, again):
-                cause = "the order of a set" if question.has_sets else "more than its arguments"
-                raise BadAnswerError(question, f"depends on {cause}")
-        return again
 
 
 def _copies_among(question: Question, arguments: list[Any]) -> tuple[Any, ...]:
@@ -252,10 +276,11 @@ def _changeable_in(thing: Any) -> list[int]:
 def _call(question: Question, arguments: list[Any]) -> Any:
     split = len(arguments) - len(question.names)
     try:
-        answer = question.function(*arguments[:split], **dict(zip(question.names, arguments[split:], strict=True)))
-        if isinstance(answer, Iterator):
-            answer = Items(islice(answer, _LONGEST_ITERATOR + 1))
-    except MemoryError:
+        with question.watch.one_call(question.place):
+            answer = question.function(*arguments[:split], **dict(zip(question.names, arguments[split:], strict=True)))
+            if isinstance(answer, Iterator):
+                answer = Items(islice(answer, _LONGEST_ITERATOR + 1))
+    except (MemoryError, NotCompilableError):
         raise
     except Exception as error:
         raise BadAnswerError(question, f"raises {type(error).__name__}: {error}") from None
@@ -270,38 +295,3 @@ def _same(a: Any, b: Any) -> bool:
         return bool(a == b) and (not isinstance(a, dict) or list(a) == list(b))
     except ValueError:  # NumPy's arrays have no one truth.
         return repr(a) == repr(b)
-
-
-class _BackwardsSet(set[Any]):
-    def __iter__(self) -> Iterator[Any]:
-        return iter([*set.__iter__(self)][::-1])
-
-
-class _BackwardsFrozenSet(frozenset[Any]):
-    def __iter__(self) -> Iterator[Any]:
-        return iter([*frozenset.__iter__(self)][::-1])
-
-
-# Inserting the items the other way round reorders those that collide. Listing them so reorders the others.
-_REORDERINGS: list[dict[type, Any]] = [
-    {set: set, frozenset: frozenset},
-    {set: _BackwardsSet, frozenset: _BackwardsFrozenSet},
-]
-
-
-def _reordered(thing: Any, set_classes: dict[type, Any]) -> Any:
-    """An equal object whose sets are made anew, from their last item to their first."""
-    cls, again = type(thing), functools.partial(_reordered, set_classes=set_classes)
-    if cls in set_classes:
-        return set_classes[cls](map(again, reversed(list(thing))))
-    if isinstance(thing, tuple):
-        return tuple.__new__(cls, map(again, thing))
-    if cls is list:
-        return list(map(again, thing))
-    if isinstance(thing, dict):
-        changed = copy.copy(thing)
-        dict.update(changed, {key: again(value) for key, value in thing.items()})
-        return changed
-    if is_holdable(thing) and (names := field_names(cls)):
-        return build_record(cls, (again(getattr(thing, name)) for name in names))
-    return thing

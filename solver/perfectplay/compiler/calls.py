@@ -12,10 +12,13 @@ from perfectplay.compiler.folding import fold
 from perfectplay.compiler.functions import Consumer
 from perfectplay.compiler.kinds.base import Named, Value
 from perfectplay.compiler.kinds.constants import NOT_IMPLEMENTED, Constant, constant, origins
+from perfectplay.compiler.kinds.dicts import kept
 from perfectplay.compiler.kinds.functions import Bound, Closure
 from perfectplay.compiler.kinds.symbols import OneOf
+from perfectplay.compiler.kinds.tuples import record
 from perfectplay.compiler.obstacles import AlreadyReportedError, Obstacle, UnsupportedError
 from perfectplay.compiler.purity import is_pure, is_users, may_vary
+from perfectplay.compiler.set_order import may_see_order
 from perfectplay.compiler.standins import Intrinsic, changing, is_stand_in, stand_in_for
 
 if TYPE_CHECKING:
@@ -85,7 +88,24 @@ def _call_object(
         return functions.consumed(machine, _call_built_in(machine, function, stand_in, arguments, named), consumer)
     if isinstance(function, FunctionType) and is_users(function):
         return _call_helper(machine, function, arguments, named, consumer)
+    if _is_better_uncached(machine, function, arguments, named):
+        machine.require_hashable(record([*arguments, *named.values()]))
+        result = machine.apply(kept, _call_helper(machine, function.__wrapped__, arguments, named, None))
+        return functions.consumed(machine, result, consumer)
     return functions.consumed(machine, ask_interpreter(machine, function, arguments, named), consumer)
+
+
+def _is_better_uncached(machine: Machine, function: Any, arguments: list[Value], named: Named) -> bool:
+    """Return whether it is a cached helper that is given a set. Only compiling it proves that it ignores the order.
+
+    A recursive one could take far longer without its cache, so its inner calls stay with the interpreter.
+    """
+    helper = getattr(function, "__wrapped__", None) if hasattr(function, "cache_parameters") else None
+    if not isinstance(helper, FunctionType) or not is_users(helper):
+        return False
+    is_recursive = any(getattr(each, "name", "<lambda>") == helper.__code__.co_name for each in machine.chain)
+    kinds = [each.kind for each in (*arguments, *named.values())]
+    return not is_recursive and may_see_order(machine.facts, function, kinds, list(named))
 
 
 def _may_fold(machine: Machine, function: Any, stand_in: Any, arguments: list[Value]) -> bool:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import frozen
 
-from perfectplay.compiler.code import Condition
+from perfectplay.compiler.code import Condition, Word
 from perfectplay.compiler.facts import Site
 from perfectplay.compiler.flow import Label, Loop, Names, Variable
 from perfectplay.compiler.kinds.base import Body, Unusable, Value
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 ORDER = "a result that may depend on the order of a set; loop over sorted(...) of it instead"
 OUTPUT = "output"
 """The site of what the program itself writes for each item, such as the moves on the tape."""
+ERRORS = "errors"
+"""The site of an event for code that bails out where Python might raise."""
 
 
 class Effect(Enum):
@@ -43,6 +45,7 @@ class Mark(Enum):
     SCRAMBLED = auto()  # Of a list, or of a dict's keys.
     SORTED = auto()  # Of a list: it is sorted in place somewhere.
     ONE_EXIT = auto()  # Of a loop: it must check that only one item would end it.
+    MAY_MISS_ERROR = auto()  # Of a loop that ends early: it must try every item, since Python might have.
     NEEDS_ORDER = auto()  # Of a loop: the proof failed.
 
 
@@ -104,6 +107,7 @@ class UnorderedLoop(Loop):
     def __init__(self, machine: Machine, site: Site, marks: frozenset[Hashable]) -> None:
         self._machine, self._site = machine, site
         self._counts_exits = Mark.ONE_EXIT in marks
+        self._rehearses = self._counts_exits or Mark.MAY_MISS_ERROR in marks
         machine.names |= {name: Value(Arbitrary(site, Mark.NEEDS_ORDER)) for name in machine.names if name in marks}
         self._outer = dict(machine.names)
         self._carried: set[Variable] = set()  # The outer variables that one item may leave changed for the next.
@@ -119,10 +123,13 @@ class UnorderedLoop(Loop):
         def one_round(is_rehearsal: Condition) -> None:
             iterate(lambda item: self._write_body(body, item, is_rehearsal))
 
+        def rounds() -> Word:
+            return machine.op("add", machine.get(self._has_ended), 1)
+
         with machine.recording() as events:
             try:
-                if self._counts_exits:  # A rehearsal sees that at most one item would end the loop.
-                    machine.count(2, lambda number: one_round(machine.test(number, "==", 0)))
+                if self._rehearses:  # Every item is tried first. If one would end the loop, it is run again for real.
+                    machine.count(rounds, lambda number: one_round(machine.test(number, "==", 0)))
                 else:
                     one_round(False)
             finally:
@@ -138,14 +145,15 @@ class UnorderedLoop(Loop):
         self._next_item.land()
 
     def leaving(self, label: Label, value: Value) -> None:
-        if self._counts_exits:
+        if self._rehearses:
             self._machine.when(self._is_rehearsal, self._rehearse_exit)
-        else:
+        if not self._counts_exits:
             self._note_exit(label, value)
 
     def _rehearse_exit(self) -> None:
         machine = self._machine
-        machine.require(machine.test(machine.get(self._has_ended), "==", 0), ORDER)
+        if self._counts_exits:
+            machine.require(machine.test(machine.get(self._has_ended), "==", 0), ORDER)
         machine.put(self._has_ended, 1)
         machine.names = dict(self._at_head)
         self._next_item.arrive()
@@ -170,6 +178,8 @@ class UnorderedLoop(Loop):
         """
         facts, effects = self._machine.facts, effects_on(self._machine, events, self._outer)
         ends_early = self._counts_exits or bool(self._exits)
+        if self._exits and Event(ERRORS, Effect.READ) in events:
+            facts.mark(self._site, Mark.MAY_MISS_ERROR)
         for name in self._carried:
             if ends_early or not _commute(effects.get(name, set())):
                 facts.mark(self._site, name)

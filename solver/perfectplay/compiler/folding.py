@@ -5,13 +5,15 @@ That is exact by construction. With symbols among the arguments, the results for
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import math
+import operator
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
-from types import UnionType
+from types import ModuleType, UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,10 @@ from perfectplay.compiler.code import Word
 from perfectplay.compiler.kinds.base import Named, Value
 from perfectplay.compiler.kinds.constants import ATOMS, Constant, constant, identity, origins
 from perfectplay.compiler.kinds.survey import Survey, inference_for
-from perfectplay.compiler.purity import may_vary
+from perfectplay.compiler.purity import has_hooks, is_users, may_vary
+from perfectplay.compiler.side_effects import watch_for
+from perfectplay.errors import NotCompilableError
+from perfectplay.rules.base import is_hashable
 from perfectplay.rules.records import field_names, is_frozen
 
 if TYPE_CHECKING:
@@ -30,6 +35,12 @@ UNFOLDED = "unfolded"  # The mark of an expression whose result is changed, so t
 
 _MOST_CASES = 1024  # Unless only one argument varies.
 CONTAINERS = (list, set, dict, deque)
+_ABSENT = object()
+# These change no built-in container, and do not look into its items, so a large table need not be surveyed for them.
+_SHALLOW = (
+    *(operator.getitem, operator.contains, operator.index, operator.is_, operator.not_),
+    *(len, bool, tuple, list, type, isinstance, dict.get),
+)
 
 
 class _Failure(NamedTuple):
@@ -59,7 +70,7 @@ def fold(
         return function(*case[: len(arguments)], **dict(zip(named, case[len(arguments) :], strict=True)))
 
     key = ("fold", Constant(function), *(value.kind for value in values), *named)
-    results = machine.translation.remember(key, lambda: _evaluated(machine, call, domains))
+    results = machine.translation.remember(key, lambda: _watched(machine, function, call, domains))
     if results is None:
         return None
     origin = None
@@ -74,6 +85,45 @@ def fold(
     return _chosen(machine, results.cases, case, (key, origin), _lengthens_text(domains, results.cases))
 
 
+def _watched(machine: Machine, function: Any, call: Callable[..., Any], domains: list[Any]) -> _Results | None:
+    """Evaluate the cases, unless compiled code has to see what is done with a defaultdict."""
+    given = [thing for domain in domains for thing in domain if type(thing) not in ATOMS]
+    attributes = [name for name in domains[1] if type(name) is str] if function is getattr and domains[1:] else []
+    if function is getattr:
+        given = [owner for owner in given if any(_is_computed(owner, name) for name in attributes)]
+    elif any(function is each for each in _SHALLOW):
+        if any(isinstance(each, defaultdict) for each in given) and not _only_finds(function, domains):
+            return None
+        hooked = {cls for cls in set(map(type, given)) if is_users(cls) and has_hooks(cls)}
+        given = [each for each in given if type(each) in hooked]
+    if not given and not is_users(function):
+        return _evaluated(machine, call, domains)
+    watch = watch_for(machine, function, given, attributes)
+    if watch.defaultdicts or watch.may_vary:
+        return None
+
+    def watched(*case: Any) -> Any:
+        with watch.one_call(machine.place):
+            return call(*case)
+
+    return _evaluated(machine, watched, domains)
+
+
+def _is_computed(owner: Any, name: str) -> bool:
+    """Return whether looking the attribute up runs code each time, as a cached property does not."""
+    member = inspect.getattr_static(owner, name, _ABSENT)
+    if member is _ABSENT:
+        return not isinstance(owner, ModuleType)
+    return isinstance(member, property) or (hasattr(type(member), "__get__") and is_users(type(member)))
+
+
+def _only_finds(function: Any, domains: list[Any]) -> bool:
+    """Return whether it looks up keys that are there already."""
+    if function is not operator.getitem or len(domains) != 2:
+        return False
+    return all(is_hashable(key) and key in table for table in domains[0] for key in domains[1])
+
+
 def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequence[Any]]) -> _Results | None:
     cases, has_containers, is_fresh = [], False, False
     for case in itertools.product(*domains):
@@ -83,6 +133,8 @@ def _evaluated(machine: Machine, call: Callable[..., Any], domains: list[Sequenc
                 result = call(*case)
                 # A second call tells what was there before from what is made each time.
                 again = result if type(result) in ATOMS else call(*case)
+        except NotCompilableError:
+            raise
         except Exception as error:
             cases.append(_Failure(f"{type(error).__name__}: {error}"))
             continue

@@ -9,7 +9,7 @@ from typing import Any
 
 from perfectplay.compiler import calls, operators, routines
 from perfectplay.compiler.code import OVERFLOW, Condition, Unreachable, Word
-from perfectplay.compiler.effects import Event
+from perfectplay.compiler.effects import ERRORS, Effect, Event
 from perfectplay.compiler.flow import Flow
 from perfectplay.compiler.folding import CONTAINERS, UNFOLDED, fold
 from perfectplay.compiler.kinds.base import NEVER, Body, Kind, MisfitError, Named, Value, encode
@@ -35,13 +35,18 @@ class Machine(Flow):
     """The writer of one routine. Kinds, stand-ins and the translation of syntax all write through it."""
 
     def __init__(self, translation: Translation, path: int) -> None:
-        super().__init__(translation, path, lambda what: translation.status(Reason(what, self.place)))
+        super().__init__(translation, path, self._status)
         self.place: Place | None = None  # The line of the user's code that is being written.
         self.origin: Hashable = ("origin", path)  # The site of the expression that is being written.
         self.chain: tuple[Definition, ...] = ()  # The functions whose calls lead here.
         self.events: set[Event] = set()
         self.copies = 1  # How often unrolling writes this code.
         self.is_for_effect = False  # Whether the result of the call that is being written goes unused.
+
+    def _status(self, what: str) -> int:
+        if what != OVERFLOW:  # Python's ints do not overflow.
+            self.note_effect(ERRORS, Effect.READ)
+        return self.translation.status(Reason(what, self.place))
 
     # Between kinds.
 

@@ -95,14 +95,14 @@ def _is_repeatable(thing: Any) -> bool:
     if hasattr(thing, "cache_parameters"):
         return thing.cache_parameters()["maxsize"] is None
     if isinstance(thing, type) and (issubclass(thing, Enum) or inference_for(thing) is not None):
-        return not _has_hooks(thing)
+        return not has_hooks(thing)
     if not callable(thing):
         return _is_repeatable(type(thing))
     module, name = _module_of(thing), getattr(thing, "__name__", "")
     return module.partition(".")[0].lstrip("_") in _PLAIN_MODULES and "rand" not in module + name and is_pure(thing)
 
 
-def _has_hooks(cls: type) -> bool:
+def has_hooks(cls: type) -> bool:
     """Whether making its objects, or using an operator on them, may run code of the user's."""
     special = (member for base in cls.__mro__ for name, member in vars(base).items() if name.endswith("__"))
     if any(isinstance(member, FunctionType) and _is_written_by_a_user(member) for member in special):

@@ -1,8 +1,10 @@
 """Chooses how a game's states lie in rows of 64-bit words, from samples of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from perfectplay.compiler.folding import contents
+from perfectplay.compiler.kinds.ints import is_integer_class
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.kinds.survey import Survey
 from perfectplay.compiler.obstacles import Obstacle, UnsupportedError, refusal
@@ -30,6 +32,20 @@ def layout_for(samples: Sequence[Any], misfits: int = 0) -> Layout:
     layout = _filled(layout, lambda narrow: narrow.roomier(1, in_runs=False))
     layout = _filled(layout, lambda narrow: narrow.longer(0.01))
     return _filled(layout, lambda narrow: narrow.roomier(1, in_runs=True))
+
+
+def is_restored(layout: Layout, state: Any) -> bool:
+    """Return whether a state that fits comes back from its row as itself, and not just as something equal."""
+    return _classes(layout.state_of(layout.row_of(state))) == _classes(state)
+
+
+def _classes(thing: Any) -> Hashable:
+    """Integers count as one class, since code that could tell those of a state apart is not compiled."""
+    if is_integer_class(type(thing)):
+        return int
+    if isinstance(thing, frozenset):
+        return type(thing), frozenset((item, _classes(item)) for item in thing)
+    return type(thing), *map(_classes, contents(thing))
 
 
 def _filled(layout: Layout, grown: Callable[[Layout], Layout]) -> Layout:

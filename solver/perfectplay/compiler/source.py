@@ -3,8 +3,10 @@
 import ast
 import dis
 import functools
+import inspect
 import linecache
 import sys
+import tokenize
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
@@ -23,7 +25,13 @@ known_texts: set[str] = set()
 def definition(function: FunctionType) -> Definition:
     if is_stand_in(function):
         return _stand_in_definition(function.__code__, function.__code__.co_filename)
-    text, found = text_and_definition(function)
+    try:
+        text, found = text_and_definition(function)
+    except UnsupportedError:
+        text = _on_its_own(function)
+        if (alone := _definition_in(text, function.__code__)) is None:
+            raise
+        found = alone
     known_texts.add(text)
     return found
 
@@ -47,9 +55,36 @@ def _texts(function: FunctionType) -> Iterator[tuple[str, bool]]:
         yield text, True
         linecache.checkcache(file)  # The file may have been edited and loaded again.
         yield "".join(linecache.getlines(file, function.__globals__)), True
-    elif file == "<string>" and "-c" in sys.orig_argv[:-1]:
+    elif lines := _inspected(function):
+        yield "".join(lines), True
+    if not text and file == "<string>" and "-c" in sys.orig_argv[:-1]:
         yield sys.orig_argv[sys.orig_argv.index("-c") + 1], True
     yield from ((text, False) for text in sorted(known_texts))
+
+
+def _inspected(function: FunctionType) -> list[str]:
+    """Return the lines in which `inspect` finds a function. Those typed at the prompt are not filed under a name."""
+    try:
+        return inspect.findsource(function)[0]
+    except (OSError, TypeError, IndexError):
+        return []
+
+
+def _on_its_own(function: FunctionType) -> str:
+    """Return a module that has only the function's own lines, in their places.
+
+    A notebook may run a cell as a module, while its file has that cell inside a function, or with lines that are not
+    Python. The function's free variables become the parameters of one around it.
+    """
+    code, lines = function.__code__, _inspected(function)
+    before = code.co_firstlineno - 1
+    try:
+        block = inspect.getblock(lines[before:])
+    except (SyntaxError, tokenize.TokenError):
+        return ""
+    is_indented = bool(block) and block[0][:1].isspace()
+    head = f"def _({', '.join(code.co_freevars)}):\n" if is_indented else ""
+    return "\n" * (before - is_indented) + head + "".join(block)
 
 
 def _start(code: CodeType) -> Start:

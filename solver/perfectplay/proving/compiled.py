@@ -12,7 +12,7 @@ from perfectplay.compiler.code import GREATEST, NEW_BRANCH
 from perfectplay.compiler.kinds.base import MisfitError
 from perfectplay.compiler.obstacles import Budget
 from perfectplay.compiler.program import Program
-from perfectplay.compiler.rows import layout_for
+from perfectplay.compiler.rows import is_restored, layout_for
 from perfectplay.errors import Error
 from perfectplay.explore.guards import Sampler
 from perfectplay.explore.probe import Probe, try_out_and_optimise
@@ -71,10 +71,10 @@ class Compiled:
         return np.frombuffer(pages, kind)
 
     def row_of(self, state: State) -> Sequence[Any]:
-        try:
-            return self.layout.row_of(state)
-        except MisfitError:
-            raise ReshapeError([state]) from None
+        with suppress(MisfitError):
+            if is_restored(self.layout, state):
+                return self.layout.row_of(state)
+        raise ReshapeError([state])
 
     def state_of(self, row: Words) -> State:
         return self.layout.state_of(row.tolist())  # type: ignore[no-any-return]

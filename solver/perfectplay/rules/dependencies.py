@@ -79,7 +79,7 @@ class Dependencies:
         self.generators: list[Any] = []  # Of random numbers.
         self.may_vary = False  # Whether it reaches random numbers, a clock or an iterator.
 
-        self._seen: dict[int, object] = {}  # It keeps them alive, so that no id is used twice.
+        self.objects: dict[int, object] = {}  # All that it reaches, by id. They are kept alive, so no id is used twice.
         self._pending: list[tuple[object, str]] = [(root, "a state") for root in (*roots, game)]
         self._unread: dict[str, list[Callable[[str], None]]] = defaultdict(list)  # Attributes that nothing names yet.
         self._reads_all = False
@@ -104,9 +104,9 @@ class Dependencies:
         return {value for value in values if type(value) is str}.union(*(usage.texts for usage in self.usages))
 
     def _visit(self, thing: Any, name: str) -> None:
-        if id(thing) in self._seen or _is_atom(cls := cast("type", type(thing))):
+        if id(thing) in self.objects or _is_atom(cls := cast("type", type(thing))):
             return
-        self._seen[id(thing)] = thing
+        self.objects[id(thing)] = thing
         if isinstance(thing, FunctionType):
             self._visit_function(thing)
         elif isinstance(thing, type):

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from perfectplay.compiler.code import Word, signed
 from perfectplay.compiler.kinds.base import Kind, MisfitError, Value, encode, join
 from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits
+from perfectplay.rules.records import all_cached_properties, field_names
 
 if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts
@@ -22,6 +23,15 @@ _GOLDEN = signed(0x9E3779B97F4A7C15)
 def mixed(machine: Machine, so_far: Word, item: Word) -> Word:
     """A step in hashing a sequence, which starts from 0."""
     return machine.op("mul", machine.op("add", machine.op("add", so_far, item), 1), _GOLDEN)
+
+
+def have_other_attributes(objects: Sequence[Any]) -> bool:
+    """Return whether something has given any of these records, all of one class, an attribute besides its fields."""
+    cls: type = type(objects[0])
+    if not cls.__dictoffset__:
+        return False
+    allowed = {*(field_names(cls) or ()), *all_cached_properties(cls), "_attrs_cached_hash"}
+    return not all(allowed.issuperset(vars(thing)) for thing in objects)
 
 
 @frozen(cache_hash=True)
@@ -90,6 +100,8 @@ class Composite(Kind):
         return list(zip(*rows, strict=True))
 
     def encode(self, memory: Memory, objects: Sequence[Any]) -> Columns:
+        if have_other_attributes(objects):
+            raise MisfitError
         pairs = zip(self.fields, self.columns(objects), strict=True)
         return [column for field, items in pairs for column in encode(field, memory, items)]
 

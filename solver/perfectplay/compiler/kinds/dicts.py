@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perfectplay.compiler.code import Word
 from perfectplay.compiler.effects import ORDER, Effect, loops_in_any_order
 from perfectplay.compiler.facts import Facts, Site
 from perfectplay.compiler.kinds.base import Body, Kind, Value
-from perfectplay.compiler.kinds.constants import NONE, Constant, constant
+from perfectplay.compiler.kinds.constants import NONE, Constant, constant, origins
 from perfectplay.compiler.kinds.hash_tables import (
     Table,
     add_key,
@@ -38,6 +38,7 @@ _KEYS: Any = type({}.keys())
 _VALUES: Any = type({}.values())
 _ITEMS: Any = type({}.items())
 _MISSING = object()
+_KEYS_ARE_READ = "keys are read"
 
 
 @frozen(cache_hash=True)
@@ -72,10 +73,20 @@ class Dict(Table):
         values = self.value_list.headers(memory, [each.values() for each in objects])
         return encode_tables(memory, self.key_list.headers(memory, objects), values)
 
+    def outlives_call(self, facts: Facts) -> bool:
+        return Origin(None) in facts.read(self.key_list.site).marks
+
+    def _note_use(self, facts: Facts) -> None:
+        # Any constant counts, since one that was folded, such as `tuple(TABLES)`, may hold a lasting one.
+        if self.cls is defaultdict and any(isinstance(mark, Origin) for mark in facts.read(self.key_list.site).marks):
+            note_keys_read(facts, self.factory.value)
+
     def lists(self, machine: Machine, value: Value) -> tuple[Value, Value]:
+        self._note_use(machine.facts)
         return Value(self.key_list, value.words), Value(self.value_list, (machine.offset(value.words[0], HEADER),))
 
     def keys(self, machine: Machine, value: Value) -> Value:
+        self._note_use(machine.facts)
         return self.key_list.stored(machine, value)
 
     def flatten(self, machine: Machine, value: Value, put: Callable[[Word], None]) -> None:
@@ -171,9 +182,42 @@ def _factory(machine: Machine, table: Value) -> Value:
     return Value(machine.lowered(table).kind.factory)
 
 
+def note_keys_read(facts: Facts, factory: object) -> None:
+    """Record that code may see which keys a lasting defaultdict has.
+
+    One defaultdict may be reached under several sites, so the mark is filed under its factory.
+    """
+    facts.mark((defaultdict, Constant(factory)), _KEYS_ARE_READ)
+
+
+def are_keys_read(facts: Facts, factory: object) -> bool:
+    return _KEYS_ARE_READ in facts.read((defaultdict, Constant(factory))).marks
+
+
 @Intrinsic
-def _is_permanent(machine: Machine, table: Value) -> Value:
-    return machine.flag(Origin(None) in machine.facts.read(machine.lowered(table).kind.key_list.site).marks)
+def _keys_are_read(machine: Machine, table: Value) -> Value:
+    return machine.flag(are_keys_read(machine.facts, machine.lowered(table).kind.factory.value))
+
+
+@Intrinsic
+def _outlives_call(machine: Machine, table: Value) -> Value:
+    return machine.flag(machine.lowered(table).kind.outlives_call(machine.facts))
+
+
+@Intrinsic
+def _as_plain_dict(machine: Machine, table: Value) -> Value:
+    table = machine.lowered(table)
+    return Value(evolve(table.kind, own_class=dict, factory=NONE.kind), table.words)
+
+
+@Intrinsic
+def kept(machine: Machine, value: Value) -> Value:
+    """The value, which Python would keep for later calls. So compiled code may not change it."""
+    machine.unfold(origins(machine.facts, [value]))
+    for kind in value.kind.nested(machine.facts):
+        for site in kind.sites():
+            machine.facts.mark(site, Origin(None))
+    return value
 
 
 def _view(cls: type) -> Intrinsic:
@@ -207,18 +251,21 @@ def _get(table: Any, key: Any, default: Any = None, /) -> Any:
 
 @stands_for(dict.__getitem__)
 def _item(table: Any, key: Any, /) -> Any:
-    place = find(table, key)
+    place = find(_as_plain_dict(table), key)
     if place >= 0:
-        return _value_at(table, place)
+        return _value_at(_as_plain_dict(table), place)
     if isinstance(table, Counter):
         return 0
     if _factory(table) is None:
         raise KeyError("a key that is not there")
     value = _factory(table)()
-    # Rules may not depend on which keys a defaultdict of the game's own has been asked for.
-    if not _is_permanent(table):
+    if not _outlives_call(table):
         _append(table, key, value)
-    return value
+        return value
+    # Python adds the key. Leaving it out makes no difference so long as no code can see which keys there are.
+    if _keys_are_read(table):
+        raise KeyError("a look-up that adds a key to a defaultdict whose keys the rules also read; use .get(key, ...)")
+    return kept(value)
 
 
 def _append(table: Any, key: Any, value: Any) -> Any:

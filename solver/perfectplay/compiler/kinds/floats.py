@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import frozen
 
+from perfectplay.compiler import c_library
 from perfectplay.compiler.code import GREATEST, LEAST, Condition, Word
 from perfectplay.compiler.kinds.base import Kind, MisfitError, Value
 from perfectplay.compiler.kinds.ints import IS_FLOAT, Int, int_value, verdict
@@ -125,9 +126,11 @@ def _finite(machine: Machine, kind: Float, double: str) -> Value:
 
 
 def power(machine: Machine, a: Value, b: Value) -> Value:
-    """By the C library, as in Python. LLVM's own would rewrite special cases, and round them otherwise."""
-    operands = _double(machine, a), _double(machine, b)
-    return _finite(machine, FLOAT, machine.emit(f"call double @pow(double {operands[0]}, double {operands[1]})"))
+    """By Python's own C library. LLVM's `pow` would rewrite special cases, and round them otherwise."""
+    if (address := c_library.address_of("pow")) is None:
+        return machine.ask(pow, [a, b], {})
+    function, x, y = machine.pointer(address), _double(machine, a), _double(machine, b)
+    return _finite(machine, FLOAT, machine.emit(f"call double {function}(double {x}, double {y}) nounwind"))
 
 
 @stands_for(int.__float__, float.__float__, np.float64.__float__, np.int64.__float__)

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from perfectplay.compiler.code import Condition, Word
 from perfectplay.compiler.kinds.base import Body, Kind, Value
-from perfectplay.compiler.kinds.composites import Composite, FieldsLayout
+from perfectplay.compiler.kinds.composites import Composite, FieldsLayout, have_other_attributes
 from perfectplay.compiler.kinds.constants import constant
 from perfectplay.compiler.kinds.layout import Layout
 from perfectplay.compiler.kinds.survey import Survey, recognises
@@ -167,15 +167,8 @@ def _infer(survey: Survey, objects: Sequence[Any]) -> Kind:
     from perfectplay.compiler.kinds.symbols import infer_symbols
 
     kind = Instance(type(objects[0]))
-    cached = {
-        name
-        for base in kind.cls.__mro__
-        for name, member in vars(base).items()
-        if isinstance(member, functools.cached_property)
-    }
-    allowed = {*kind.names, *cached, "_attrs_cached_hash"}
-    if not all(allowed.issuperset(getattr(thing, "__dict__", ())) for thing in objects):
-        return infer_symbols(survey, objects)  # Something has given them attributes besides their fields.
+    if have_other_attributes(objects):
+        return infer_symbols(survey, objects)
     columns = zip(*map(kind.split, objects), strict=True)
     return Instance(kind.cls, tuple(survey.kind_of(column, place) for place, column in enumerate(columns)))
 

@@ -36,7 +36,7 @@ _STRANGER = "a set with an item that no state's set has held"
 class Mask(AnySet):
     """Item `i` of the universe is bit `i % 64` of word `i // 64`. The universe is sorted as a set of moves is."""
 
-    universe: tuple[Any, ...] = field(repr=False)
+    universe: tuple[Any, ...] = field(repr=False, eq=lambda items: (items, repr(items)))  # True equals 1.
     item: Kind = field(init=False, eq=False, repr=False)
 
     @item.default
@@ -179,7 +179,7 @@ def infer_mask(survey: Survey, sets: Sequence[frozenset[Any]]) -> Mask | None:
     shared = survey.universes.setdefault(min(map(type, items), key=str), set())
     shared |= items
     fits_all = len(shared) <= max(64, 2 * len(items)) and not may_be_confused(
-        survey.facts, Survey().kind_of(list(shared))
+        survey.facts, Survey().kind_of([*shared, *items])
     )
     universe = _filled(shared if fits_all else items)
     return Mask(tuple(in_order(universe))) if len(universe) <= _LARGEST_UNIVERSE else None

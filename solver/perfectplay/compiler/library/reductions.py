@@ -11,6 +11,7 @@ from typing import Any
 from perfectplay.compiler.effects import loops_in_any_order
 from perfectplay.compiler.kinds.constants import constant
 from perfectplay.compiler.kinds.functions import Stream
+from perfectplay.compiler.kinds.unions import equality_family
 from perfectplay.compiler.library.sorting import require_total_order
 from perfectplay.compiler.standins import Intrinsic, in_any_order, stands_for
 
@@ -19,6 +20,17 @@ _COMPENSATES = sys.version_info >= (3, 12)
 
 is_iterator = Intrinsic(lambda machine, thing: constant(isinstance(thing.kind, Stream)))
 _may_be_float = Intrinsic(lambda machine, number: constant(float in number.kind.classes))
+
+
+@Intrinsic
+def _may_not_compare(machine: Any, rank: Any) -> Any:
+    """Whether `<` may raise for some pairs of such tuples or records only, which agree in their first items."""
+    kind = rank.kind.general(machine.facts)
+    for part in kind.nested(machine.facts) if kind.parts(machine.facts) else ():
+        families = {equality_family(cls) for cls in part.classes}
+        if len(families) > 1 or (None in families and part is not kind):
+            return constant(True)
+    return constant(False)
 
 
 @stands_for(sum)
@@ -89,14 +101,19 @@ def _all(items: Any, /) -> Any:
 @in_any_order
 def _extreme(largest: Any, items: Any, key: Any, default: Any) -> Any:
     best, is_tied, loops = None, False, loops_in_any_order()
+    ranks: Any = None
     for item in items:
         rank = item if key is None else key(item)
         if loops_in_any_order() > loops:
             require_total_order(rank)
+            if _may_not_compare(rank):
+                ranks = (rank,) if ranks is None else (*ranks, rank)
         if best is None or (rank > best[0] if largest else rank < best[0]):
             best, is_tied = (rank, item), False
         elif loops_in_any_order() > loops and key is not None and rank == best[0] and item != best[1]:
             is_tied = True
+    if ranks is not None:
+        sorted(ranks)  # It meets a pair that cannot be compared, if any order of the set would.
     if is_tied:
         raise ValueError("a tie in min() or max() of a set; make the key end with the item itself")
     if default is not _MISSING and best is None:
