@@ -1,6 +1,5 @@
 """Reads a text file as people save it."""
 
-import json
 import re
 import unicodedata
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from perfectplay.errors import ParameterError, brief
 
 LARGEST_FILE = 16 << 20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
 _NOT_TEXT = re.compile("[\0\x80-\x9f]")
 # What joining files, pasting text, DOS and a terminal's colours leave behind.
 _INVISIBLE = re.compile("[\ufeff\u200b\x1a]|\x1b\\[[0-9;]*m")
@@ -15,7 +15,7 @@ _INVISIBLE = re.compile("[\ufeff\u200b\x1a]|\x1b\\[[0-9;]*m")
 
 def read_file(path: str) -> str:
     """Return the text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with each accent spelled in one way."""
-    from bs4 import UnicodeDammit
+    import chardet
 
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -26,7 +26,11 @@ def read_file(path: str) -> str:
         ) from None
     if len(data) > LARGEST_FILE:
         raise ParameterError(f"the file {brief(str(path))} is larger than the limit of {LARGEST_FILE >> 20} MB")
-    text = UnicodeDammit(data or b"\n", user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup
+    encoding = chardet.detect(data, max_bytes=LARGEST_FILE, include_encodings=_ENCODINGS)["encoding"]
+    try:
+        text = data.decode(encoding or "utf-8")  # It names none for a few characters with a control code among them.
+    except UnicodeError:
+        text = None
     if text is None or _NOT_TEXT.search(text):
         raise ParameterError(
             f"the file {brief(str(path))} is not text in Unicode or Windows-1252; save it as CSV or text, in UTF-8"
