@@ -26,6 +26,7 @@ from perfectplay.explore.exploration import Exploration
 from perfectplay.progress import Progress, monitoring
 from perfectplay.rules.adjusted import START, adjustments_of, starting_at
 from perfectplay.rules.base import AnyRules, State, defines
+from perfectplay.rules.caches import clear_caches
 from perfectplay.rules.heaps import HeapGame, is_heaps
 from perfectplay.rules.lookalikes import check_unused_values
 from perfectplay.rules.numbers import Exactness
@@ -271,11 +272,11 @@ def _solve_into(
 ) -> Solution:
     """Solve into a folder that is held, going on from whatever it has."""
     from perfectplay.store.identity import blank_manifest
-    from perfectplay.store.provenance import Origin, clear_caches, provenance_of
+    from perfectplay.store.provenance import Origin, provenance_of
     from perfectplay.store.saving import save_in_folder
     from perfectplay.verifying.stores import check_kept, settle_reach
 
-    clear_caches(view.game)  # The store will vouch for the rules as they are written now.
+    clear_caches(view.dependencies)  # The store will vouch for the rules as they are written now.
     provenance, starts = provenance_of(view.game), begun.starts if begun else wanted
     if begun:
         check_kept(begun, provenance, settings.monitor)

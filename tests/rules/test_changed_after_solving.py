@@ -10,6 +10,7 @@ import types
 import networkx as nx
 import numpy as np
 import pytest
+import sympy
 
 import perfectplay as pp
 from perfectplay.rules import solved_rules
@@ -101,7 +102,7 @@ def test_a_change_is_an_error_where_it_would_matter(notebook, prize, is_asked_be
     game, run = notebook(prize)
     solution = pp.solve(game)
     if is_asked_before:
-        assert solution.move_values() == {"a": (1,), "b": (2,)}
+        assert [solution.move_values() for _ in range(10)] == [{"a": (1,), "b": (2,)}] * 10
     run(CHANGES[prize])
     assert (solution.value(), len(solution)) == ((2,), 2)
     for query in QUERIES:
@@ -193,4 +194,36 @@ def test_a_table_that_is_slow_to_check_gets_advice(notebook, monkeypatch):
     solution = pp.solve(notebook("LIST[0]")[0])
     monkeypatch.setattr(solved_rules, "SLOW_SECONDS", -math.ulp(0))
     with pytest.warns(UserWarning, match="LIST.*a tuple"):
-        assert solution.best_moves() == ["b"]
+        assert [solution.best_moves() for _ in range(10)] == [["b"]] * 10
+
+
+def test_a_formula_is_not_solved_anew_under_other_rules():
+    class Bet(pp.Game):
+        players = 1
+
+        def start(self):
+            return "start"
+
+        def moves(self, state):
+            return ["bet"] * (state == "start")
+
+        def transitions(self, state, move):
+            return [(chance, "won"), (1 - chance, "lost")]
+
+        def payoffs(self, state):
+            return (prize * (state == "won"),)
+
+    chance, prize = sympy.Symbol("p"), 4
+    formula = pp.formula(Bet())
+    assert formula.at(0.5) == (2,)
+    prize = 6
+    with pytest.raises(pp.RulesError, match="`prize` has changed"):
+        formula.at(0.5)
+
+
+def test_a_stale_memo_does_not_pass_a_store(notebook, tmp_path):
+    game, run = notebook("DICT.setdefault('prize', PRIZE)")
+    pp.solve(game).save(tmp_path / "saved")
+    run("PRIZE = 5")
+    with pytest.raises(pp.StoreError, match="what `DICT` holds is from before"):
+        pp.load(tmp_path / "saved", game)

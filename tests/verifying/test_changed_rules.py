@@ -155,14 +155,14 @@ def test_a_dict_made_of_a_set_and_a_memo_in_the_next_process(tmp_path):
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
 
 
-def test_a_cache_that_is_stale_vouches_for_nothing(chain):
+def test_a_store_holds_nothing_from_a_stale_cache(chain, tmp_path):
     game = chain(1, *HIDING_PLACES["a cached helper"], top=5)
-    assert provenance_of(game)
-    pp.solve(game)
-    (module := sys.modules[type(game).__module__]).X = 2
-    assert provenance_of(game) is None
-    module.prize.cache_clear()
-    assert provenance_of(game)
+    before = provenance_of(game)
+    assert pp.solve(game).value() == (1,)
+    sys.modules[type(game).__module__].X = 2
+    pp.solve(game).save(tmp_path / "saved")
+    assert provenance_of(game) not in (None, before)
+    assert pp.load(tmp_path / "saved", game).value() == (2,)
 
 
 def test_a_relative_import_is_not_certain(chain):

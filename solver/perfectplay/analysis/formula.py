@@ -10,7 +10,7 @@ from typing import cast
 from perfectplay.analysis.opening import Opening
 from perfectplay.analysis.position import starting_after
 from perfectplay.analysis.study import Lineup, Study
-from perfectplay.analysis.substituting import PlainSolver, made_otherwise, roots_of
+from perfectplay.analysis.substituting import PlainSolver, made_otherwise
 from perfectplay.answers.oracle import TableOracle
 from perfectplay.answers.table import GraphTable
 from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnsolvableError
@@ -28,7 +28,9 @@ from perfectplay.progress import Progress, monitoring
 from perfectplay.proving.searching import checked_seconds
 from perfectplay.rules.adjusted import START, copied, starting_at
 from perfectplay.rules.base import AnyRules, Move, State
-from perfectplay.rules.numbers import Exact
+from perfectplay.rules.dependencies import ALL_RULES
+from perfectplay.rules.numbers import Exact, Vector
+from perfectplay.rules.solved_rules import SolvedRules
 from perfectplay.rules.wrappers.fixed import FixedView
 
 USUAL_SECONDS = 60
@@ -80,7 +82,14 @@ def formula(
                 raise _with_pieces(LimitError(problem), found, variable, study) from None
             except (UnsolvableError, LimitError) as error:
                 raise _with_pieces(error, found, variable, study) from None
-    return Formula(variable.symbol, found, plain.solved_at, study.describe)
+            view = study.view if strategies is None else study.following(strategies)
+            rules = SolvedRules(view, view.start())
+    return Formula(variable.symbol, found, functools.partial(_solved_at, plain, rules), study.describe)
+
+
+def _solved_at(plain: PlainSolver, rules: SolvedRules, number: Exact) -> Vector:
+    rules.require_unchanged(ALL_RULES)
+    return plain.solved_at(number)
 
 
 def starting_after_with_symbol(game: AnyRules, moves: str | None, over: object) -> tuple[AnyRules, Opening]:
@@ -94,7 +103,7 @@ def starting_after_with_symbol(game: AnyRules, moves: str | None, over: object) 
 def _making(game: AnyRules, variable: Variable) -> Iterator[list[Point]]:
     """Watch work that is not done again at each number. Yield the ends of the interval at which it would differ."""
     variable.meet(symbols_of(game))
-    comparisons = Comparisons(variable, roots_of(game, None))
+    comparisons = Comparisons(variable, game)
     with comparisons.watching():
         yield comparisons.points
     for point in comparisons.points:
@@ -107,7 +116,7 @@ class _ParametricStudy(Study):
 
     def __init__(self, game: AnyRules, strategies: Lineup, variable: Variable, cap: Cap) -> None:
         numbers = functools.partial(FunctionNumbers, variable=variable)
-        self.comparisons = Comparisons(variable, roots_of(game, strategies))
+        self.comparisons = Comparisons(variable, game, strategies)
         with self.comparisons.watching():
             super().__init__(game, True, cap.monitor, numbers=numbers)
             variable.meet(symbols_of(game))

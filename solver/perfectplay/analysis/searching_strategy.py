@@ -43,7 +43,7 @@ class SearchStrategy(Strategy):
         from perfectplay.proving.searching import prover_for
 
         super().__init__(game, name, self._function)
-        self.seconds, self.should_warn, self._is_sampled = seconds, True, study._sampling
+        self.seconds, self.should_warn, self._is_sampled = seconds, True, study.is_sampling
         self._study, self._prover = study, prover_for(view_of(study.view.game_as_given, "auto"))
         self._advice: dict[State, Advice] = {}
         self._sizes: set[Number] = set()

@@ -69,7 +69,7 @@ class Study:
         if needs_values:
             check_unused_values(self._game, self.view.discount != 1)
         check_near_the_start(self.view)
-        self._sampling = sampling
+        self.is_sampling = sampling
         self.known_optimum = None if solution is None else _perfect_play_of(game, solution)
 
     @property
@@ -98,7 +98,7 @@ class Study:
 
             return SearchStrategy(game, name, self, function.seconds)
         drop_stale_caches(game, Dependencies(game, (), [function]))
-        strategy = Strategy(game, name, function, may_draw=self._sampling)
+        strategy = Strategy(game, name, function, may_draw=self.is_sampling)
         return strategy.on_turns() if self.view.partizan else strategy
 
     def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
@@ -107,7 +107,7 @@ class Study:
         made: dict[object, Strategy] = {}
         lineup: list[Strategy | None] = []
         for seat, given in enumerate(self._one_for_each_seat(strategies)):
-            key = given if isinstance(given, str) and not self._sampling else seat
+            key = given if isinstance(given, str) and not self.is_sampling else seat
             if seat != free and key not in made:
                 made[key] = self.strategy(given)
             lineup.append(None if seat == free else made[key])

@@ -19,7 +19,7 @@ from perfectplay.formulas.parameters import game_at, symbols_of
 from perfectplay.formulas.points import Point
 from perfectplay.formulas.reading import NumbersAt, RoundedError, Variable
 from perfectplay.progress import Monitor
-from perfectplay.rules.adjusted import adjustments_of, copied
+from perfectplay.rules.adjusted import copied
 from perfectplay.rules.base import AnyRules, Move
 from perfectplay.rules.numbers import Exact, Vector
 
@@ -92,7 +92,7 @@ class PlainSolver:
 
     def _solved(self, game: AnyRules, number: Exact, monitor: Monitor | None, refuses_floats: bool = False) -> _Answer:
         numbers = functools.partial(NumbersAt, variable=self.variable, point=number, refuses_floats=refuses_floats)
-        with Comparisons(self.variable, roots_of(game, self.strategies), number).watching():
+        with Comparisons(self.variable, game, self.strategies, number).watching():
             study = Study(game, True, monitor or ExactMonitor(), numbers=numbers)
             study.settings = evolve(study.settings, backend="python")
             view = study.view if self.strategies is None else study.following(self.strategies)
@@ -104,11 +104,6 @@ class PlainSolver:
             f"the rules branch on the symbol {self.variable.symbol}: with {exact_text(number)} in its place, they give "
             f"another value than with the symbol itself. {USE_SWEEP}"
         )
-
-
-def roots_of(game: AnyRules, strategies: Lineup) -> list[object]:
-    """Return the objects from which all the user's code and data can be reached."""
-    return [adjustments_of(game).game, strategies]
 
 
 def made_otherwise(variable: Variable, point: Point) -> RulesError:

@@ -245,7 +245,8 @@ class _Dialogue:
                 outcome = self._so_far().proved_outcome(view.turn(state), outcome, *bounds)
                 say(f"Hint: {view.describe(state, move)}. {_PROSPECTS[outcome]}.")
                 return
-            optimum, more = self._study.optimum, ", counting from here" if view.methods.has_rewards else ""
+            optimum = self._study.optimum
+            more = ", counting from here" if self._opening.changes_totals or self._match.paid else ""
             if view.simultaneous:
                 shares = optimum.shown_mix(state, self._seat)
                 worth = number_text(optimum.value(state)[self._seat])

@@ -4,7 +4,7 @@ import dis
 import functools
 import math
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from types import CodeType, FrameType
@@ -18,20 +18,29 @@ from perfectplay.formulas.intercepting import listening
 from perfectplay.formulas.points import Point, roots_between
 from perfectplay.formulas.reading import FunctionNumbers, Variable
 from perfectplay.formulas.surroundings import Surroundings
+from perfectplay.rules.adjusted import adjustments_of
+from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exact, NumberError
 
 USE_SWEEP = "For a parameter that is counted or compared, use sweep"
 
 
 class Comparisons:
-    """Watches the rules that `roots` lead to.
+    """Watches the rules of a game, and some strategies.
 
     With no `number`, they get SymPy's answers, which hold everywhere but at `points`. With one, they get the answers
     that hold there. A look-up by hash shows nothing of the keys that it might have met, so that is refused.
     """
 
-    def __init__(self, variable: Variable, roots: Iterable[object], number: Exact | None = None) -> None:
-        self._variable, self._number, self._surroundings = variable, number, Surroundings(roots)
+    def __init__(
+        self, variable: Variable, game: AnyRules, strategies: object = None, number: Exact | None = None
+    ) -> None:
+        listed = strategies if isinstance(strategies, list | tuple) else [strategies]
+        self._variable, self._number, self._surroundings = (
+            variable,
+            number,
+            Surroundings(adjustments_of(game).game, listed),
+        )
         self._numbers = FunctionNumbers(1, evolve(variable))
         self._asked: set[tuple[sympy.Expr, object]] = set()
         self._unread: list[tuple[sympy.Expr, object]] = []  # Until it is known which symbol is the formula's.

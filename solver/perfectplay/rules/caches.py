@@ -50,6 +50,13 @@ def drop_stale_caches(game: object, dependencies: Dependencies) -> None:
             _remember(each.owner, each.name, inputs)
 
 
+def clear_caches(dependencies: Dependencies) -> None:
+    """Empty every `functools` cache, even one of a file, but for those that keep a random draw."""
+    for cached in dependencies.cached_functions:
+        if not (dependencies.may_vary and Dependencies(None, (), [cached.__wrapped__]).may_vary):
+            cached.cache_clear()
+
+
 def _is_unchanged(cache: object, name: str) -> bool | None:
     """Return None for a cache that has not been seen before."""
     reference, snapshot = _filled_under.get((id(cache), name), (None, None))

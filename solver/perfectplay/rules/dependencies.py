@@ -20,6 +20,7 @@ import numpy as np
 
 from perfectplay.rules.base import Rules
 from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, usage_of
+from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.records import all_cached_properties, cached_properties, field_names, is_frozen, slot_names
 from perfectplay.standard_library import is_standard_module
 
@@ -40,6 +41,7 @@ _LIBRARIES = {"perfectplay", "attr", "attrs", "numpy", "scipy", "sympy", "networ
 _BY_COMPUTED_NAME = frozenset({"getattr", "vars", "attrgetter", "methodcaller", "__dict__", "asdict", "astuple"})
 _MUTABLE = (list, dict, set, deque, bytearray, array.array, np.ndarray)
 _COLLECTIONS = (tuple, frozenset, list, dict, set, deque, MappingProxyType)
+_METHODS = {FunctionType, staticmethod, classmethod}
 _NEVER_RULES = {"__repr__", "__annotate__", "__annotate_func__", "__init_subclass__", "__class_getitem__"}
 
 
@@ -125,7 +127,7 @@ class Dependencies:
         cells = list(zip(code.co_freevars, function.__closure__ or (), strict=True))
         if not self._is_users(namespace.get("__name__")):
             self.may_vary |= _package(function.__module__) in _VARYING_MODULES
-            if function.__module__ == "perfectplay.rules.heaps":  # Its methods call the author's.
+            if function.__module__ == HeapGame.__module__:
                 self._name_attributes(usage_of(code).attributes)
             elif "<locals>" in code.co_qualname:  # A decorator's wrapper holds the user's function.
                 self._pending += ((_in_cell(cell), name) for name, cell in cells)
@@ -151,18 +153,17 @@ class Dependencies:
     def _visit_class(self, cls: type) -> None:
         if not self._is_users(cls.__module__):
             self.may_vary |= _package(cls.__module__) in _VARYING_MODULES
-            if issubclass(cls, Rules):
+            if cls is HeapGame:  # Its methods call the author's.
                 self._offer(vars(cls), lambda name: self._pending.append((vars(cls)[name], name)))
-            self._pending += ((base, "") for base in cls.__bases__ if issubclass(base, Rules))
             return
         self.classes.append(cls)
         members, cached = vars(cls), cached_properties(cls)
         self._pending += ((base, "") for base in cls.__bases__)
         self._offer(_member_names(cls), lambda name: self._note_entry(cls, members, name))
         self._offer(cached, lambda name: self._pending.append((cached[name], name)))
+        skipped = _NEVER_RULES.union(CONSTRUCTORS) if issubclass(cls, Rules) else _NEVER_RULES
         for name, member in members.items():
-            is_special = name.startswith("__") and name not in _NEVER_RULES and _is_written_by_hand(member)
-            if is_special and not (issubclass(cls, Rules) and name in CONSTRUCTORS):
+            if type(member) in _METHODS and name[:2] == "__" and name not in skipped and _is_written_by_hand(member):
                 self._note_entry(cls, members, name)
 
     def _visit_module(self, module: ModuleType) -> None:
@@ -209,12 +210,12 @@ class Dependencies:
             nested = {kind for kind in kinds if self._is_only_its_items(kind)}
             if others := kinds - nested:
                 self._pending += ((item, name) for item in items if type(item) in others)
-            self._pending += ((kind, "") for kind in nested - {tuple, frozenset})
+            self._pending += ((kind, "") for kind in nested - {tuple})
             distinct = {id(item): item for item in items if type(item) in nested}
             items = list(chain.from_iterable(distinct.values()))  # type: ignore[arg-type]
 
     def _is_only_its_items(self, cls: type) -> bool:
-        return issubclass(cls, tuple | frozenset) and not cls.__dictoffset__
+        return issubclass(cls, tuple) and not cls.__dictoffset__
 
     def _parts_of(self, thing: Any) -> Iterable[object]:
         """Return what an object of a library's class holds, for the classes that rules are built from."""
@@ -290,7 +291,7 @@ def _in_cell(cell: Any) -> object:
 
 
 def _member_names(cls: type) -> set[str]:
-    return {name for base in cls.__mro__[:-1] for name in vars(base) if not name.startswith("__")}
+    return {name for base in cls.__mro__[:-1] for name in vars(base) if name[:2] != "__"}
 
 
 def _is_written_by_hand(member: object) -> bool:
@@ -323,6 +324,7 @@ def _is_atom(cls: type) -> bool:
     return cls is object or (issubclass(cls, plain) and _is_standard_or_known(_package(cls.__module__)))
 
 
+@functools.lru_cache(maxsize=1024)
 def _package(module: str | None) -> str:
     return (module or "__main__").partition(".")[0]
 

@@ -28,6 +28,7 @@ class Snapshot:
         self._variables, self._containers = variables, containers
         self._reads = [entry.read for entry in variables.values()]
         self._values = [entry.value for entry in variables.values()]
+        self.is_empty = not variables and not containers
         self.container_names = list(dict.fromkeys(entry.name for entry in containers.values()))
 
     @classmethod

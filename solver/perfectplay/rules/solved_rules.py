@@ -7,12 +7,15 @@ import warnings
 from perfectplay.errors import RulesError
 from perfectplay.progress import SlowWorkWarning
 from perfectplay.rules import caches
-from perfectplay.rules.base import State
+from perfectplay.rules.base import State, defines
 from perfectplay.rules.dependencies import PLAY_RULES, Dependencies
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import View
 
 SLOW_SECONDS = 2.0
+
+_FEW_QUERIES = 8
+_NOTHING = Snapshot({}, {})
 
 
 class SolvedRules:
@@ -26,7 +29,7 @@ class SolvedRules:
             dependencies = Dependencies(view.game, roots=dependencies.roots)
         self._dependencies, self._whole = dependencies, Snapshot.of(dependencies, ignored=written)
         self._parts: dict[tuple[str, ...], Snapshot] = {}
-        self._clearings, self._seconds = caches.clearings(), 0.0
+        self._clearings, self._queries, self._seconds = caches.clearings(), 0, 0.0
         view.solved_rules = self
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -38,8 +41,9 @@ class SolvedRules:
         """Raise RulesError if anything that these rules read has changed."""
         game = self._view.game
         if (part := self._parts.get(rules)) is None:
-            roots = [self._start, *(self._dependencies.roots if rules == PLAY_RULES else ())]
-            part = self._parts[rules] = self._whole.within(Dependencies(game, rules, roots))
+            part = self._part_for(rules)
+        if part.is_empty:
+            return
         if names := self._timed_changes(part) if part.container_names else part.changes():
             changed = " and ".join(f"`{name}`" for name in names)
             raise RulesError(
@@ -50,6 +54,19 @@ class SolvedRules:
         if self._clearings != caches.clearings():  # Another solve may have filled them for other values.
             caches.drop_stale_caches(game, self._dependencies)
             self._clearings = caches.clearings()
+
+    def _part_for(self, rules: tuple[str, ...]) -> Snapshot:
+        """Finding what just these rules read pays only after several queries, or once something has changed."""
+        self._queries += 1
+        if self._queries < _FEW_QUERIES and not self._whole.changes():
+            return _NOTHING if self._clearings == caches.clearings() else self._whole
+        game, roots = self._view.game, [self._start]
+        if "moves" in rules:
+            reached = Dependencies(game, rules, [*roots, *self._dependencies.roots])
+        else:  # The engine skips a default, even if the game is given its own method later.
+            own = [rule for rule in rules if defines(game, rule)]
+            reached = Dependencies(game if own else None, own, roots)
+        return self._parts.setdefault(rules, self._whole.within(reached))
 
     def _timed_changes(self, part: Snapshot) -> list[str]:
         began = time.monotonic()

@@ -12,11 +12,9 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary
 
 import attrs
 
@@ -59,20 +57,9 @@ def steps_for(states: int) -> float:
     return max(STEPS_A_SECOND, states / 10)
 
 
-def clear_caches(game: AnyRules) -> None:
-    """Empty the `functools` caches that the rules reach, which may hold results from before their data was changed."""
-    survey = _Survey(STEPS_A_SECOND)
-    with suppress(Exception):
-        survey.of_all(game)
-    for cache in survey.caches:
-        cache.cache_clear()
-
-
 def provenance_of(game: AnyRules, most_steps: float = STEPS_A_SECOND) -> str | None:
     try:
-        survey = _Survey(most_steps)
-        provenance = survey.of_all(game)
-        return None if any(_may_be_stale(cache, most_steps) for cache in survey.caches) else provenance
+        return _Survey(most_steps).of_all(game)
     except Exception:  # Besides OpaqueError: users' objects may raise anything when they are taken apart.
         return None
 
@@ -90,17 +77,6 @@ def strict_provenance_of(
     except Exception:
         return None
     return None if survey.caches or any(holder is not game for holder in survey.cache_holders) else provenance
-
-
-_filled_under: "WeakKeyDictionary[Cache, str]" = WeakKeyDictionary()
-
-
-def _may_be_stale(cache: Cache, most_steps: float) -> bool:
-    """Whether a cached function holds results from before the data that it reads was changed, as in a notebook."""
-    now = _Survey(most_steps).of_all(cache.__wrapped__)
-    if not cache.cache_info().currsize or cache not in _filled_under:
-        _filled_under[cache] = now
-    return _filled_under[cache] != now
 
 
 class _Survey(Digester):

@@ -8,15 +8,18 @@ from typing import NamedTuple, Protocol
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
 from perfectplay.errors import LimitError, StoreError, brief
+from perfectplay.explore.checks import check_near_the_start
 from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
+from perfectplay.rules.caches import clear_caches, filled_memos
 from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import View
 from perfectplay.store.identity import fingerprint_of
 from perfectplay.store.manifest import commit
 from perfectplay.store.notes import Note
 from perfectplay.store.opening import OpenStore
-from perfectplay.store.provenance import Origin, clear_caches, provenance_of, steps_for
+from perfectplay.store.provenance import Origin, provenance_of, steps_for
 from perfectplay.store.records import Fingerprint, Manifest
 from perfectplay.store.table import ShardedStates
 from perfectplay.sums.heaps import HeapOracle
@@ -53,7 +56,7 @@ def opened(store: OpenStore, settings: Settings, *, always_verify: bool = False)
     is_known = manifest.fingerprint.vouches_for(ours) or note.recall()
     with refusing(str(store.path)):
         if not is_known:
-            clear_caches(game)
+            _forget_old_rules(store.view)
         oracle = store.oracle(settings)
         check = _check_for(oracle, mends=not always_verify, excuses_ties=_excuses_ties(manifest.fingerprint, ours))
         with store.storage.glancing():
@@ -80,11 +83,12 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
     is_old = isinstance(states, ShardedStates) and states.manifest.fingerprint.is_of_earlier_format
     has_unreachable_states = reach is not None and reach.has_unreachable_states
     with refusing(str(place or "the solution")):
+        view = view_of(oracle.view.game_as_given)
         if not is_same:
-            clear_caches(game)
+            _forget_old_rules(view)
         whole = copy.copy(oracle)
         whole.starts = oracle.all_starts
-        whole = whole.for_view(view_of(oracle.view.game_as_given))
+        whole = whole.for_view(view)
         check = _check_for(whole, mends=False, excuses_ties=is_same or is_old)
         check.check_a_few()
         _check_all(check, whole, monitor)
@@ -93,6 +97,13 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
     if reach or has_unreachable_states:
         whole.starts, whole.reach = whole.starts[: len(oracle.starts)], StoreReach(whole.starts, has_unreachable_states)
     return Opened(whole, Origin(None if _is_mended(whole) else ours, place))
+
+
+def _forget_old_rules(view: View) -> None:
+    """Results must be verified against the rules as they are written now, and not against what those remember."""
+    clear_caches(view.dependencies)
+    if filled_memos(view.dependencies):
+        check_near_the_start(view)
 
 
 def require_replaceable(oracle: Oracle, path: Path) -> None:
@@ -126,7 +137,7 @@ def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> No
     is_same = manifest.fingerprint.vouches_for(provenance)
     if not is_same:
         manifest.iterated = []
-        clear_caches(view.game)
+        _forget_old_rules(view)
     if not is_same and not view.methods.has_layers:  # It is all one layer, which is no quicker to check than to solve.
         manifest.layers, manifest.runs, manifest.shape, manifest.summary = [], [], None, None
     elif not is_same and (manifest.layers or manifest.runs):

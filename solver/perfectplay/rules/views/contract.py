@@ -1,5 +1,6 @@
 """Checks that a game's class is put together rightly, before any state is visited."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -43,12 +44,17 @@ def check_members(game: AnyRules, kind: GameKind, all_kinds: Sequence[GameKind])
 def _check_no_method_is_hidden(game: AnyRules, kind: GameKind) -> None:
     cls = type(game)
     fields = attrs.fields_dict(cls) if attrs.has(cls) else getattr(game, "__dict__", {})
-    for name, _ in inspect.getmembers(kind.base, inspect.isfunction):
-        if not name.startswith("_") and (name in fields or not callable(getattr(game, name))):
+    for name in _method_names(kind.base):
+        if name in fields or not callable(getattr(game, name)):
             raise RulesError(
                 f"{cls.__name__}.{name} is a field or a value, and hides the method {name}(); "
                 "make it a method if it is meant as that one, and otherwise rename it"
             )
+
+
+@functools.cache
+def _method_names(base: type) -> list[str]:
+    return [name for name, _ in inspect.getmembers(base, inspect.isfunction) if not name.startswith("_")]
 
 
 def _check_has_no_members_of(other: GameKind, game: AnyRules, kind: GameKind) -> None:
