@@ -67,6 +67,7 @@ def test_every_obstacle_is_named_with_its_line_and_a_way_round():
 def test_only_a_slow_solve_warns(slow, count, monkeypatch):
     monkeypatch.setattr(backends, "SLOW_SECONDS", slow)
     monkeypatch.setattr(backends, "_ALWAYS_WORTH", 1000)
+    monkeypatch.setattr(Awkward, "payoffs", lambda self, n: (0,))  # A rule that draws is an error.
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert len(pp.solve(Awkward())) == 30_001
     assert len(caught) == count

@@ -155,3 +155,16 @@ def test_a_new_origin_must_come_back_from_its_row(usual, late):
     for wrap in (lambda x: (0, x), lambda x: frozenset([x])):
         layout = layout_for([wrap(usual)])
         assert is_restored(layout, wrap(usual)) and not is_restored(layout, wrap(late))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pick", [max, lambda items: sorted(items)[0], lambda items: sum(1 for _ in set(items))])
+@pytest.mark.parametrize(("usual", "late"), [(1, 1.0), ((0, Won(1)), (0, Lost(1)))])
+def test_the_order_of_a_set_does_not_pick_among_equal_values(pick, usual, late):
+    def function(a, b):
+        return pick(late if cell == 8 else usual for cell in {a, b})
+
+    compiled = Compiled(function)
+    assert repr(compiled(1, 2)) == repr(function(1, 2))
+    with pytest.raises(NotCompilableError, match=r"a tie|two classes"):
+        compiled(1, 8)

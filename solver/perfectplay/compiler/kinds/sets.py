@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve, frozen
 
 from perfectplay.compiler.code import Space, Word
-from perfectplay.compiler.effects import each_in_any_order
+from perfectplay.compiler.effects import each_in_any_order, loops_in_any_order
 from perfectplay.compiler.facts import Facts, Site
 from perfectplay.compiler.kinds.base import Body, Kind, MisfitError, Value, join
 from perfectplay.compiler.kinds.composites import mixed
@@ -28,10 +28,11 @@ from perfectplay.compiler.kinds.hash_tables import (
 )
 from perfectplay.compiler.kinds.ints import INT, int_value
 from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits
-from perfectplay.compiler.kinds.lists import ADDRESS, LENGTH, List, append, infer_items, new_list
-from perfectplay.compiler.kinds.sequences import Run, encode_stretches, read
+from perfectplay.compiler.kinds.lists import ADDRESS, LENGTH, List, append, infer_items, new_list, stored
+from perfectplay.compiler.kinds.sequences import Run, encode_stretches, item_at, read
 from perfectplay.compiler.kinds.survey import Survey, recognises
 from perfectplay.compiler.kinds.tuples import RunLayout
+from perfectplay.compiler.kinds.unions import may_differ_in_class
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, not_inlined, stands_for
 
@@ -259,8 +260,11 @@ def _contains(machine: Machine, items: Value, item: Value) -> Value:
 
 
 def _add_if_new(items: Any, item: Any) -> Any:
-    if find(items, item) < 0:
+    place = find(items, item)
+    if place < 0:
         add_key(items, _items(items), item)
+    elif loops_in_any_order() and may_differ_in_class(item_at(stored(_items(items)), place), item):
+        raise ValueError("equal items of two classes in a loop over a set; keep to one class")
 
 
 def _discard_if_there(items: Any, item: Any, must_be_there: Any) -> Any:

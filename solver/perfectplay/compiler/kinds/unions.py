@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
-from perfectplay.compiler.code import Word
-from perfectplay.compiler.kinds.base import Kind, MisfitError, Value, merge
+from perfectplay.compiler.code import Condition, Word
+from perfectplay.compiler.kinds.base import Kind, MisfitError, Value, join, merge
+from perfectplay.compiler.kinds.composites import Composite
+from perfectplay.compiler.kinds.constants import FALSE
+from perfectplay.compiler.kinds.ints import Int
 from perfectplay.compiler.kinds.layout import MISFIT, Layout, RowBits, bits_for
 from perfectplay.compiler.obstacles import UnsupportedError
+from perfectplay.compiler.standins import Intrinsic
 
 if TYPE_CHECKING:
     from perfectplay.compiler.facts import Facts
@@ -76,9 +80,14 @@ class Union(Kind):
     def unflatten(self, facts: Facts, words: Iterator[int]) -> Any:
         return self.kinds[next(words)].unflatten(facts, words)
 
-    def layout(self, samples: Sequence[Any]) -> Layout:
+    @property
+    def may_be_confused(self) -> bool:
+        """Whether values of two of its members may be equal, as 1 and 1.0 are."""
         families = [family for kind in self.kinds for family in set(map(equality_family, kind.classes)) - {None}]
-        if len(set(families)) < len(families):
+        return len(set(families)) < len(families)
+
+    def layout(self, samples: Sequence[Any]) -> Layout:
+        if self.may_be_confused:
             raise UnsupportedError(
                 f"states that hold a {self} in one place, which may be equal", "keep to one of those classes there"
             )
@@ -92,6 +101,28 @@ def equality_family(cls: type) -> type | None:
     if issubclass(cls, numbers.Number) or cls.__module__ == "numpy":
         return numbers.Number
     return next((family for family in (str, tuple) if issubclass(cls, family)), None)
+
+
+@Intrinsic
+def may_differ_in_class(machine: Machine, a: Value, b: Value) -> Value:
+    """Whether two values may be of different classes, if they are equal. Then the order of a set may not pick one."""
+    both = join(machine.facts, a.kind.general(machine.facts), b.kind.general(machine.facts))
+    if not any(isinstance(kind, Union) and kind.may_be_confused for kind in both.nested(machine.facts)):
+        return FALSE
+
+    def of_one_class(x: Value, y: Value) -> Value:
+        x, y = machine.lowered(x), machine.lowered(y)
+        if x.kind.classes.isdisjoint(y.kind.classes):
+            return machine.flag(not isinstance(x.kind, Int) or not isinstance(y.kind, Int))
+        if not isinstance(x.kind, Composite) or not isinstance(y.kind, Composite):
+            return machine.flag(bool(x.kind.parts(machine.facts)))
+        differs: Condition = False
+        for place, pair in enumerate(zip(x.kind.items(x), y.kind.items(y), strict=False)):
+            with machine.inside(place):
+                differs = machine.either(differs, machine.truth(machine.apply(may_differ_in_class, *pair)))
+        return machine.flag(differs)
+
+    return machine.dispatch_pair(a, b, of_one_class)
 
 
 @frozen

@@ -11,7 +11,7 @@ from typing import Any
 from perfectplay.compiler.effects import loops_in_any_order
 from perfectplay.compiler.kinds.constants import constant
 from perfectplay.compiler.kinds.functions import Stream
-from perfectplay.compiler.kinds.unions import equality_family
+from perfectplay.compiler.kinds.unions import equality_family, may_differ_in_class
 from perfectplay.compiler.library.sorting import require_total_order
 from perfectplay.compiler.standins import Intrinsic, in_any_order, stands_for
 
@@ -110,8 +110,10 @@ def _extreme(largest: Any, items: Any, key: Any, default: Any) -> Any:
                 ranks = (rank,) if ranks is None else (*ranks, rank)
         if best is None or (rank > best[0] if largest else rank < best[0]):
             best, is_tied = (rank, item), False
-        elif loops_in_any_order() > loops and key is not None and rank == best[0] and item != best[1]:
-            is_tied = True
+        elif loops_in_any_order() > loops:
+            may_differ = may_differ_in_class(item, best[1]) or (key is not None and item != best[1])
+            if may_differ and rank == best[0]:
+                is_tied = True
     if ranks is not None:
         sorted(ranks)  # It meets a pair that cannot be compared, if any order of the set would.
     if is_tied:

@@ -10,6 +10,7 @@ from perfectplay.compiler.kinds.base import Kind, Value
 from perfectplay.compiler.kinds.constants import NONE
 from perfectplay.compiler.kinds.lists import IS_SORTED, splice, stored
 from perfectplay.compiler.kinds.sequences import item_at, read, write
+from perfectplay.compiler.kinds.unions import may_differ_in_class
 from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.standins import Intrinsic, not_inlined, stands_for
 
@@ -119,9 +120,10 @@ def _sort_as_it_lies(items: Any, key: Any, reverse: Any) -> Any:
         order = _merge_sort(keys, bool(reverse))
         keys = stored([keys[i] for i in order])
         splice(items, 0, len(run), stored([run[i] for i in order]))
-    if key is not None and _may_be_scrambled(items):
+    if _may_be_scrambled(items):
         for i in range(1, len(run)):
-            if keys[i - 1] == keys[i] and run[i - 1] != run[i]:
+            a, b = item_at(run, i - 1), item_at(run, i)
+            if (may_differ_in_class(a, b) or (key is not None and a != b)) and item_at(keys, i - 1) == item_at(keys, i):
                 raise ValueError("a tie in sorting the items of a set; make the key end with the item itself")
 
 
