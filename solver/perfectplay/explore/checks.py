@@ -27,6 +27,7 @@ SMALL = 40_000
 _MOST_FOR_SMALL, _BEYOND_EXPLORED = 300_000, 20_000
 _SPREAD, _SHARE_OF_LARGE = 2_000, 0.02
 _GLANCE, _SMALL_HEAP = 300, 12
+_LEAST_SPREAD, _SPREAD_SECONDS = 100, 0.02  # Slow rules get a smaller spread.
 _SECONDS_NEAR_THE_START = 0.5
 
 _latest_large: Callable[[], object] = type(None)  # A weak reference to the game last found to be large.
@@ -51,7 +52,9 @@ class RuleChecks:
         is_whole, is_own = explorer.done == len(explorer.states), not hasattr(view, "inner")
         endings = unused_endings(view.game) if is_own else []
         pays_after_chance = view.methods.has_odds and defines(view.game, "payoffs")
-        wants_spread = is_own and not is_whole and (endings or pays_after_chance or _may_merge(view))
+        lacks_a_graph = pays_after_chance and view.methods.has_layers  # `check_endings` may never see its ends.
+        wants_spread = is_own and not is_whole and (endings or lacks_a_graph or _may_merge(view))
+        self._spread = min(self._spread, _LEAST_SPREAD + int(_SPREAD_SECONDS / max(explorer.pace(), 1e-9)))
         spread = random_play(view, explorer.starts[0], self._spread // 2) if wants_spread else []
         if is_own:
             check_missing_play(view, explorer.starts[0])
@@ -59,7 +62,7 @@ class RuleChecks:
             check_turn_can_change(view, explorer.states[:_GLANCE])
         for method in endings:
             check_unused_ending(view, method, pulsing([*explorer.states[:SMALL], *spread]))
-        for state in spread if pays_after_chance else ():
+        for state in spread if lacks_a_graph else ():
             check_absorbing(view, state)
         if (explorer.merged or spread) and _may_merge(view):
             with suppress(LimitError):  # A state that is too large to test is left to exploring.
