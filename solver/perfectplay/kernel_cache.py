@@ -23,6 +23,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 from perfectplay.progress import announce
+from perfectplay.rules.bytecode import nested_codes
 
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 _ONLY_ENTRY = 0
@@ -92,10 +93,7 @@ def content_digest(kernel: object, compiled_as: Mapping[Any, object]) -> str:
 
 def _globals_of(function: FunctionType) -> Iterator[object]:
     """Yield the globals that a function names, and the members that it names of the package's modules."""
-    codes = [function.__code__]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    names = sorted({name for code in codes for name in code.co_names})
+    names = sorted({name for code in nested_codes(function.__code__) for name in code.co_names})
     scopes, modules = [function.__globals__], set()
     for scope in scopes:
         for value in (scope[name] for name in names if name in scope):

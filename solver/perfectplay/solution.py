@@ -115,7 +115,7 @@ class Solution:
         from perfectplay.answers.line import line_from
 
         with monitoring(None) as monitor:
-            steps = line_from(self._oracle, self._state(state, player), seed, monitor)
+            steps = line_from(oracle_of(self), self._state(state, player), seed, monitor)
         return [(with_turn_kept(self._oracle.view.game_state(step.state)), step.move) for step in steps]
 
     def stats(self, *, progress: Progress | bool | None = None) -> "Stats":
@@ -233,8 +233,10 @@ class Solution:
     def _state(self, state: State, player: int | None = None, rules: tuple[str, ...] = PLAY_RULES) -> State:
         """Return a state as the oracle takes it, for a query that will call these rules."""
         oracle = self._oracle
-        # A heap game works out the nim-value of a larger heap when it is asked about.
-        self._rules.require_unchanged(PLAY_RULES if type(oracle.view) is HeapView else rules)
+        if rules is PLAY_RULES:
+            self._rules.require_unchanged(rules, lambda: oracle.has_moves_as_solved(state))
+        else:  # A heap game works out the nim-value of a larger heap when it is asked about.
+            self._rules.require_unchanged(PLAY_RULES if type(oracle.view) is HeapView else rules)
         if state is START and self._lacks_start:
             raise StoreError(
                 f"this solution was made from another origin, {brief(oracle.starts[0])}, and does not hold the game's "

@@ -129,6 +129,27 @@ class TurnInAList(TurnOnSelf):
         return heap - take
 
 
+class TurnThatTwoMovesPutBack(TurnOnSelf):
+    def moves(self, heap):
+        return ["left", "right"] * (heap > 0)
+
+    def play(self, heap, move):
+        return super().play(heap, 1)
+
+
+class MovesThatAreUsedUp(TurnOnSelf):
+    def __init__(self):
+        self.left = [1, 2, 3]
+
+    def moves(self, heap):
+        return [take for take in self.left if take <= heap]
+
+    def play(self, heap, take):
+        if take in self.left:
+            self.left.remove(take)
+        return heap - take
+
+
 class TurnFromACycle(TurnOnSelf):
     def __init__(self):
         self.movers = itertools.cycle([0, 1])
@@ -140,10 +161,10 @@ class TurnFromACycle(TurnOnSelf):
         return heap - take
 
 
-@pytest.mark.parametrize("cls", [TurnOnSelf, TurnInAList, TurnFromACycle])
+@pytest.mark.parametrize("cls", [TurnOnSelf, TurnInAList, TurnThatTwoMovesPutBack, MovesThatAreUsedUp, TurnFromACycle])
 @pytest.mark.parametrize("question", [pp.solve, pp.search, lambda game: pp.simulate(game, ["first"] * 2)])
 def test_a_turn_that_is_kept_outside_the_state(cls, question):
-    with pytest.raises(pp.RulesError, match="when asked again"):
+    with pytest.raises(pp.RulesError, match=r"when asked again|at first, and then"):
         question(cls())
 
 
@@ -183,9 +204,9 @@ def test_a_cached_method_or_property_follows_the_game(cache):
         def prize(self):
             return 10 * self.amount
 
-    game = Cached()
-    for game.amount in (1, 2):
-        assert pp.solve(game).value() == (10 * game.amount,)
+    for game in Cached(), Cached():
+        for game.amount in (1, 2):
+            assert pp.solve(game).value() == (10 * game.amount,)
 
 
 def test_a_cached_property_of_a_frozen_game_follows_a_global():
@@ -222,3 +243,35 @@ def test_a_stale_memo_is_named_and_left_as_it_was():
     with pytest.raises(pp.RulesError, match="what `memo` holds is from before"):
         pp.solve(game)
     assert memo == {"base": 10, "prize": 11}
+
+
+def test_an_attribute_that_was_filled_for_another_parameter():
+    def prize(game):
+        if game.known is None:
+            game.known = 10 * game.amount
+        return game.known
+
+    game = paying(prize)()
+    game.known, game.amount = None, 1
+    assert pp.solve(game).value() == pp.solve(game).value() == (10,)
+    game.amount = 2
+    with pytest.raises(pp.RulesError, match="what `known` holds is from before"):
+        pp.solve(game)
+    assert game.known == 10
+
+
+def test_a_memo_that_games_share_must_have_their_parameters_in_its_keys():
+    @frozen
+    class Takes(pp.HeapGame):
+        most: int
+        is_keyed: bool
+
+        def options(self, heap):
+            options = [(heap - take,) for take in range(1, min(heap, self.most) + 1)]
+            return memo.setdefault((heap, self.most * self.is_keyed), options)
+
+    memo = {}
+    assert [pp.nim_values(Takes(most, True), 6)[6] for most in (2, 3)] == [0, 2]
+    assert pp.nim_values(Takes(2, False), 6)[6] == 0
+    with pytest.raises(pp.RulesError, match="what `memo` holds"):
+        pp.nim_values(Takes(3, False), 6)

@@ -93,6 +93,7 @@ QUESTIONS = {
     "check": pp.check,
     "evaluate": lambda game: pp.evaluate(game, ["first"]),
     "distribution": pp.distribution,
+    "totals": lambda game: pp.distribution(game, of="total"),
 }
 
 
@@ -261,6 +262,38 @@ def test_any_canonical_gives_the_right_values_or_an_error(seed):
         assert merged[0] != merged[1]
     else:
         assert solution.remoteness() == remoteness(11)
+
+
+class Steps(pp.Game):
+    """Each move adds to one of two counts. The first player wins if the first count ends higher."""
+
+    def __init__(self, length):
+        self.length = length
+
+    def start(self):
+        return 0, 0
+
+    def turn(self, counts):
+        return sum(counts) % 2
+
+    def moves(self, counts):
+        return [0, 1] * (sum(counts) < self.length)
+
+    def play(self, counts, move):
+        return counts[0] + move, counts[1] + 1 - move
+
+    def payoffs(self, counts):
+        return (1, -1) if counts[0] > counts[1] else (-1, 1)
+
+
+@pytest.mark.parametrize("question", [pp.solve, pp.search])
+@pytest.mark.parametrize("length", [51, 901])
+@pytest.mark.parametrize(
+    "canonical", [lambda _, counts: (min(counts), max(counts)), lambda _, counts: (0, sum(counts))]
+)
+def test_a_wrong_canonical_that_shows_only_at_the_end(question, length, canonical):
+    with pytest.raises(pp.RulesError, match="payoffs differ"):
+        question(type("Merged", (Steps,), {"canonical": canonical})(length))
 
 
 class Flip(pp.ImpartialGame):

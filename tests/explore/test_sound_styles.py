@@ -133,7 +133,7 @@ class WithHistory(Plain):
         return Node(13, 0)
 
     def play(self, state, take):
-        return Node(*super().play(state, take), state, [*state.history, take])
+        return Node(*super().play(state, take), state, [take])
 
 
 def is_finished(game, state):
@@ -205,6 +205,32 @@ class WithLetters(Plain):
 
     def play(self, state, take):
         return super().play(state, "123".index(take) + 1)
+
+
+class WithInternedStates(Plain):
+    def __init__(self):
+        self.numbers, self.known = {}, []
+
+    def number(self, state):
+        if state not in self.numbers:
+            self.numbers[state] = len(self.known)
+            self.known.append(state)
+        return self.numbers[state]
+
+    def start(self):
+        return self.number(super().start())
+
+    def turn(self, number):
+        return super().turn(self.known[number])
+
+    def moves(self, number):
+        return super().moves(self.known[number])
+
+    def play(self, number, take):
+        return self.number(super().play(self.known[number], take))
+
+    def payoffs(self, number):
+        return super().payoffs(self.known[number])
 
 
 class WithASymmetry(Plain):

@@ -149,7 +149,8 @@ from perfectplay.progress import Monitor
 from perfectplay_games import connect_four
 import pathlib
 class Four(connect_four.ConnectFour): ...
-Monitor.tick = lambda self, stage, done, total: done > 2000 and pathlib.Path({str(tmp_path / "busy")!r}).touch()
+busy = pathlib.Path({str(tmp_path / "busy")!r})
+Monitor.tick = lambda self, stage, done, total=None, need=0: stage != "exploring" and done > 2000 and busy.touch()
 """)
     line = f"search {tmp_path / 'four.py'} width=7 height=6 --after 4,4,5,5 --margin --backend {backend}"
 

@@ -42,6 +42,14 @@ class Pick(pp.Game):
 def helper(amount=1):
     return amount
 
+def counted():
+    DICT["calls"] += 1
+    return DICT["a"]
+
+def tallied():
+    TALLY.own += 1
+    return 1
+
 def enclosing():
     amount = 1
     def change():
@@ -53,8 +61,9 @@ def enclosing():
 def remembered():
     return PRIZE
 
-PRIZE, UNRELATED, LIST, DICT, SET, ARRAY = 1, 1, [1], dict(a=1), set([1]), np.ones(2, int)
+PRIZE, UNRELATED, LIST, DICT, SET, ARRAY = 1, 1, [1], dict(a=1, calls=0), set([1]), np.ones(2, int)
 DEFAULTS, SETTINGS, GRAPH = collections.defaultdict(int), types.SimpleNamespace(prize=1), nx.DiGraph([(0, 1)])
+LARGE, CHAIN, TALLY = [1] * 5000, collections.ChainMap(dict(a=1)), types.SimpleNamespace(own=0)
 closure, change_closure = enclosing()
 game = Pick()
 """
@@ -78,6 +87,10 @@ CHANGES = {
     "closure()": "change_closure()",
     "helper()": "def helper(): return 5",
     "remembered()": "PRIZE = 5",
+    "LARGE[7]": "LARGE[7] = 5",
+    "CHAIN['a']": "CHAIN['a'] = 5",
+    "counted()": "DICT['a'] = 5",
+    "tallied() * self.own": "game.own = 5",
     "1": "Pick.rewards = lambda *_: (5,)",
 }
 QUERIES = ("best_moves", "move_values", "policy", "line", "stats", "frame", "graph", "_repr_html_")
@@ -191,10 +204,10 @@ def test_a_strategy_that_changes_after_a_best_response():
 
 
 def test_a_table_that_is_slow_to_check_gets_advice(notebook, monkeypatch):
-    solution = pp.solve(notebook("LIST[0]")[0])
+    solution = pp.solve(notebook("LARGE[0]")[0])
     monkeypatch.setattr(solved_rules, "SLOW_SECONDS", -math.ulp(0))
-    with pytest.warns(UserWarning, match="LIST.*a tuple"):
-        assert [solution.best_moves() for _ in range(10)] == [["b"]] * 10
+    with pytest.warns(UserWarning, match=r"LARGE.*a tuple"):
+        assert [len(solution.line()) for _ in range(10)] == [2] * 10
 
 
 def test_a_formula_is_not_solved_anew_under_other_rules():

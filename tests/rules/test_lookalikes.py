@@ -31,7 +31,10 @@ QUESTIONS = [pp.solve, pp.check, pp.evaluate, lambda game: pp.simulate(game, ["f
 @pytest.mark.parametrize(
     ("method", "advice"),
     [
-        *((name, "mean payoffs") for name in ("payoff", "Payoffs", "payofs", "get_payoffs", "utility", "winner")),
+        *(
+            (name, "mean payoffs")
+            for name in ("payoff", "Payoffs", "payofs", "get_payoffs", "utility", "get_winner", "payout")
+        ),
         *((name, "mean rewards") for name in ("reward", "rewrads", "cost")),
         ("transistions", "mean transitions"),
         ("endless_payoff", "mean endless_payoffs"),
@@ -44,12 +47,26 @@ def test_a_method_that_is_never_called(method, advice, question):
         question(slip(**{method: lambda *_: (1,)}))
 
 
+def test_a_payoff_that_only_show_calls():
+    with pytest.raises(pp.RulesError, match="did you mean payoffs"):
+        pp.solve(slip(payoff=lambda _, place: (place,), show=lambda game, place: str(game.payoff(place))))
+
+
+def test_letters_may_spell_a_text_that_the_rules_look_for():
+    def moves(game, tosses):
+        return "HT" if len(tosses) < 2 else ""
+
+    members = {"play": lambda _, tosses, side: tosses + side, "payoffs": lambda _, tosses: (int(tosses == "HT"),)}
+    assert pp.solve(slip(start=lambda _: "", moves=moves, **members)).best_moves() == ["H"]
+
+
 def test_a_misspelt_misere():
     with pytest.raises(pp.RulesError, match="did you mean misere"):
         pp.solve(slip(pp.ImpartialGame, start=Race.start, moves=Race.moves, misère=True))
 
 
 def test_what_cannot_change_the_answer_is_no_error():
+    assert len(pp.solve(slip(step=lambda _, place: place + 1, probabilities=lambda _: ()))) == 6
     assert pp.expected_length(slip(score=lambda *_: 1, discount=0.5), ["first"]) == 4
     with pytest.warns(UserWarning, match="as canonical.*quicker"):
         assert len(pp.solve(slip(canonicalize=lambda _, state: state))) == 6
@@ -66,6 +83,8 @@ def test_a_discount_that_nothing_reads(name):
 def test_a_discount_that_only_the_constructor_uses():
     class Stored(Race):
         def __init__(self, discount):
+            if not 0 < discount < 1:
+                raise ValueError
             self.discount = discount
 
     class Shop(Race):

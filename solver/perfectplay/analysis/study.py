@@ -97,7 +97,7 @@ class Study:
             from perfectplay.analysis.searching_strategy import SearchStrategy
 
             return SearchStrategy(game, name, self, function.seconds)
-        drop_stale_caches(game, Dependencies(game, (), [function]))
+        drop_stale_caches(Dependencies(game, (), [function]))
         strategy = Strategy(game, name, function, may_draw=self.is_sampling)
         return strategy.on_turns() if self.view.partizan else strategy
 

@@ -10,17 +10,18 @@ from typing import Final, Literal, Self
 from perfectplay.answers.matrices import Matrix, Mix, matrix_in, mixes_in
 from perfectplay.answers.policy import policy_in, with_sets_rebuilt
 from perfectplay.answers.selection import Reach, Selection
-from perfectplay.answers.table import ResultTable
+from perfectplay.answers.table import GraphTable, ResultTable
 from perfectplay.engine.kernels.grundy import NO_VALUE, nim_values
 from perfectplay.engine.order import solving_order
 from perfectplay.engine.results import ENDLESS, FALLS, RISES, StateResult, Unbounded, tie_width
 from perfectplay.engine.uniqueness import UNIQUE, Uniqueness
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.explore.backends import explore
-from perfectplay.explore.exploration import States, describe_cycle
+from perfectplay.explore.exploration import States, describe_cycle, expands_as_recorded
 from perfectplay.explore.limits import Limits
 from perfectplay.jit import Array
 from perfectplay.progress import monitoring
+from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.numbers import Number, Vector, to_float
 from perfectplay.rules.views.base import Option, View
@@ -161,6 +162,10 @@ class Oracle:
         """False only if every way of playing ends."""
         return False
 
+    def has_moves_as_solved(self, state: State) -> bool:
+        """Return True only if the rules now give this state just the moves that were solved."""
+        return False
+
     def each_state(self) -> Iterator[State]:
         states = self.states if (selection := self.selection()) is None else selection
         return map(states.__getitem__, range(len(states)))
@@ -286,6 +291,14 @@ class TableOracle(Oracle):
         twin.table, twin._recent_mixes = self.table.for_other_code(), {}
         vars(twin).pop("_whole_nim_values", None)
         return twin
+
+    def has_moves_as_solved(self, state: State) -> bool:
+        if not isinstance(self.table, GraphTable) or not self.is_perfect_play:
+            return False
+        with suppress(Error):
+            state = self.starts[0] if state is START else state
+            return expands_as_recorded(self.view, self.table.graph.edges, self.table.states, self.index(state), state)
+        return False
 
     def index(self, state: State) -> int:
         index = self.table.states.find(self.key(state))

@@ -80,7 +80,8 @@ class Watch:
         changed = ["a defaultdict"] if list(map(len, self.defaultdicts)) != self._lengths else []
         if self._stores or self._is_small or self._calls.bit_count() == 1:
             changed += [
-                f"`{name}`" if name.isidentifier() else "a lasting container" for name in self._snapshot.changes()
+                f"`{name}`" if name.isidentifier() else "a lasting container"
+                for name in self._snapshot.changes().values()
             ]
         if changed:
             advice = "have it give a new value instead, and keep results with functools.cache"

@@ -10,6 +10,7 @@ from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.graph import Edges, Graph, simplified
 from perfectplay.jit import Array
 from perfectplay.memory import require_memory
+from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.views.base import Option, View
 
@@ -44,6 +45,23 @@ def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:
         view.discount,
         view.endless_signs,
         view.simultaneous,
+    )
+
+
+def expands_as_recorded(view: View, edges: Edges, states: States, number: int, state: State = START) -> bool:
+    """Return whether the rules now give a state's edges, in order. A real `state` may stand for the canonical one."""
+    mover, options, payoff = view.expand(states[number] if state is START else state)
+    first, end = edges.first_move[number : number + 2]
+    branches = (
+        slice(edges.first_branch[first], edges.first_branch[end]) if len(edges.first_branch) else slice(first, end)
+    )
+    targets = [states.find(view.key(after)) for option in options for after in option.states]
+    odds, rewards = [option.odds for option in options], [reward for option in options for reward in option.rewards]
+    return (
+        (mover, payoff, len(options)) == (edges.mover[number], edges.payoff[number], end - first)
+        and targets == edges.target[branches].tolist()
+        and (odds == edges.odds[first:end].tolist() if len(edges.odds) else not any(odds))
+        and (rewards == edges.reward[branches].tolist() if len(edges.reward) else not any(rewards))
     )
 
 

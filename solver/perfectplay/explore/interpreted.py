@@ -5,6 +5,7 @@ import time
 from array import array
 from collections.abc import Sequence
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES, in_order
 from perfectplay.rules.equality import are_identical
-from perfectplay.rules.views.base import View
+from perfectplay.rules.views.base import Expansion, View
 
 _FULLY_CHECKED_STATES = 32
 _MOST_FORECAST = 4
@@ -49,6 +50,12 @@ class Explorer:
         return len(self._mover)
 
     @property
+    def edges(self) -> Edges:
+        """Those so far, in arrays that are still growing."""
+        moves = (self._first_move, self._first_branch, self._odds)
+        return Edges(*cast("tuple[Array, ...]", (self._mover, self._payoff, *moves, self._target, self._reward)))
+
+    @property
     def work(self) -> int:
         return len(self._mover) + len(self._target)
 
@@ -65,9 +72,12 @@ class Explorer:
                 ) or self.promised_seconds() >= most_seconds:
                     return False
                 try:
-                    check_repeatable(self.view, states[done])
                     began = time.monotonic()
-                    self._visit(states[done])
+                    expansion = self.view.expand(states[done])
+                    expanded = time.monotonic()
+                    check_repeatable(self.view, states[done], expansion)
+                    began += time.monotonic() - expanded  # The check is no part of the pace.
+                    self._record(expansion)
                     if done >= _FULLY_CHECKED_STATES:
                         self._visit_many(most_work, min(limits.monitor.due, began + most_seconds / 16))
                     self._seconds += time.monotonic() - began
@@ -96,22 +106,13 @@ class Explorer:
         self.run()
         require_memory(32 * len(self.states) + 4 * len(self._target))
         self.states.seal()
-        columns = (
-            self._mover,
-            self._payoff,
-            self._first_move,
-            self._first_branch,
-            self._odds,
-            self._target,
-            self._reward,
-        )
-        edges = Edges(*(np.asarray(column) for column in columns))
+        edges = Edges(*map(np.asarray, self.edges))
         if self.view.methods.has_layers:
             self._check_layers(edges)
         return Exploration(assemble(self.view, edges), self.states)
 
     def _visit_many(self, most_work: int | None, due: float) -> None:
-        """Goes on until a limit is due to be checked. Whatever is unusual is left to `_visit`."""
+        """Goes on until a limit is due to be checked. Whatever is unusual is left to the view."""
         view, states, target, movers = self.view, self.states, self._target, self._mover
         most_states = min(self.limits.max_states or 2**62, 2 * len(states))
         most_edges = len(target) + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
@@ -132,7 +133,7 @@ class Explorer:
         while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
             state = states[len(movers)]
             if not is_plain:
-                self._visit(state)
+                self._record(view.expand(state))
                 count = len(states)
                 continue
             try:
@@ -142,7 +143,7 @@ class Explorer:
                     raise ValueError
                 if is_typed and len(moves := list(islice(in_order(moves), LONG_LIST))) > len(set(moves)):
                     raise ValueError
-                # A longer list is left to `_visit`, which shows progress.
+                # A longer list is left to the view, which shows progress.
                 for move in (
                     moves if type(moves) is list and len(moves) < LONG_LIST else islice(in_order(moves), LONG_LIST)
                 ):
@@ -166,16 +167,16 @@ class Explorer:
                 raise
             except Exception:
                 del target[self._first_move[-1] :]
-                self._visit(state)
+                self._record(view.expand(state))
                 count = len(states)
             else:
                 self._payoff.append(payoff)
                 self._first_move.append(len(target))
 
-    def _visit(self, state: State) -> None:
+    def _record(self, expansion: Expansion) -> None:
         view, is_plain = self.view, self.view.methods.is_plain
         file = self._file if view.methods.canonical or self._is_typed else self.states.add
-        mover, options, payoff = view.expand(state)
+        mover, options, payoff = expansion
         for option in options if len(options) < LONG_LIST else pulsing(options):
             self._target.extend(map(file, option.states))
             if not is_plain:
@@ -199,22 +200,6 @@ class Explorer:
         self._merges += 1
         if self._merges < _MERGES_KEPT or self._merges % _LATER_SPACING == 0:
             self.merged.append((real, len(self._mover)))
-
-    def repeats(self, number: int) -> bool:
-        """Return whether the rules expand a state now as they did when it was explored."""
-        view, first, end = self.view, self._first_move[number], self._first_move[number + 1]
-        mover, options, payoff = view.expand(self.states[number])
-        targets = [self.states.find(view.key(after)) for option in options for after in option.states]
-        if (mover, payoff, len(options)) != (self._mover[number], self._payoff[number], end - first):
-            return False
-        if view.methods.is_plain:
-            return targets == self._target[first:end].tolist()
-        branches = slice(self._first_branch[first], self._first_branch[end])
-        return (
-            targets == self._target[branches].tolist()
-            and [option.odds for option in options] == self._odds[first:end].tolist()
-            and [reward for option in options for reward in option.rewards] == self._reward[branches].tolist()
-        )
 
     def _check_layers(self, edges: Edges) -> None:
         require_memory(48 * len(self.states) + 24 * len(edges.target))

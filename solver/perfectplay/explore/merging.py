@@ -5,7 +5,8 @@ Two states are merged if `canonical` gives the same for both, or just because th
 
 import bisect
 import math
-from collections import defaultdict, deque
+import random
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from perfectplay.rules.views.simultaneous import simultaneous_view, with_stand_i
 
 SWAPS_THE_PLAYERS = "a symmetry that swaps the players negates the value, so keep to those that leave Left as Left"
 
+SMALL_GAME = 40_000  # Real states and branches. A game with no more has every merged state tested.
+
 _KEEP_ALL = "keep in the result all that affects play"
 
 _ROUNDING = 1e-12
@@ -35,10 +38,10 @@ class _Behaviour(NamedTuple):
 
 
 class MergeTest:
-    """Compares real states with the representatives under which they are `filed`."""
+    """Compares real states with the representatives that they are solved as."""
 
-    def __init__(self, view: View, filed: StateList) -> None:
-        self._view, self._filed = view, filed
+    def __init__(self, view: View, states: StateList) -> None:
+        self._view, self._states = view, states
         self._is_typed = view.dependencies.tells_equal_values_apart
         self._tested: set[Hashable] = set()
         self._keys: dict[Hashable, State] = {}
@@ -46,7 +49,8 @@ class MergeTest:
         self._behaviours: dict[State, _Behaviour] = {}
         self._effects: dict[Hashable, int] = {}
         self._floats: list[float] = []
-        self.waiting: deque[State] = deque()  # The successors of tested states, which play reaches too.
+        self._dice, self._ends = random.Random(0), 0
+        self.waiting: list[State] = []  # The successors of tested states, which play reaches too.
         self.culprit: State = None  # The state that an error is about.
         self.work = 0  # The states and branches that have been expanded.
 
@@ -96,9 +100,23 @@ class MergeTest:
         return view.calls.breach("canonical", (first,), problem)
 
     def follow(self, most_work: float) -> None:
-        """Test the states that those tested so far lead to, until none is left or this much work is done in all."""
+        """Test the states that those tested so far lead to, depth first, until this much work is done in all."""
         while self.waiting and self.work < most_work:
-            self.require_alike(self.waiting.popleft())
+            self.require_alike(self.waiting.pop())
+
+    def follow_to_an_end(self, most_work: float) -> None:
+        """Follow one line of play through merged states, since a fault may show only in what its end pays."""
+        ends = self._ends
+        while self.waiting and self.work < most_work and self._ends == ends:
+            self.require_alike(self.waiting.pop())
+
+    def add(self, state: State) -> int:
+        """Return a state's number among the representatives. If it only equals one of them, it is tested at once."""
+        number = self._states.add(state)
+        if self._is_typed and not are_identical(state, self._states[number]):
+            self.require_alike(state)
+            self.follow(SMALL_GAME + len(self._states))
+        return number
 
     def _name(self, state: State) -> Hashable:
         return typed_key(state) if self._is_typed else state
@@ -111,16 +129,18 @@ class MergeTest:
         return self._keys[name]
 
     def _representative(self, key: State) -> State:
-        number = self._filed.find(key)
-        return self._representatives.setdefault(key, key) if number is None else self._filed[number]
+        number = self._states.find(key)
+        return self._representatives.setdefault(key, key) if number is None else self._states[number]
 
     def _behaviour(self, state: State) -> _Behaviour:
         view = self._view
         mover, options, payoff = view.expand(state)
         successors = [after for option in options for after in option.states]
         self.work += 1 + len(successors)
+        self._dice.shuffle(successors)
         self.waiting += successors
         if not options:
+            self._ends += 1
             return _Behaviour(None, tuple(map(self._rounded, view.numbers.vectors[payoff])), ())
         effects = list(map(self._effect, options))
         if isinstance(view, OptionsView):  # Its mover is the number of Left's moves.

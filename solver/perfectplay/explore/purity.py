@@ -7,13 +7,14 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.errors import RulesError, brief
+from perfectplay.explore.exploration import expands_as_recorded
 from perfectplay.progress import LONG_LIST, pulsing
 from perfectplay.rules.base import State
-from perfectplay.rules.caches import filled_memos, note_memos, without_later_entries
+from perfectplay.rules.caches import doubtful_memos, note_memos
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.equality import identity_hashed
 from perfectplay.rules.snapshots import Snapshot
-from perfectplay.rules.views.base import View
+from perfectplay.rules.views.base import Expansion, View
 
 if TYPE_CHECKING:
     from perfectplay.explore.interpreted import Explorer
@@ -34,28 +35,30 @@ class PurityTest:
         self._before = Snapshot.of(dependencies)
         self._generators = _generators_of(dependencies)
         self._drawn_before = self._drawn()
-        self._memos = filled_memos(dependencies)
+        self._memos = doubtful_memos(explorer.view.game, dependencies)
 
     def run(self) -> None:
         """Raise RulesError if a state that has been explored expands otherwise now, or draws a random number."""
         explorer, dependencies = self._explorer, self._dependencies
         changed = self._before.changes()
-        note_memos(dependencies, changed, self._before)
-        dependencies.written.update(changed)
+        dependencies.written.update(changed.values())
+        dependencies.seen_to_change.update(changed)
+        dependencies.settings |= {key: self._before.unchanged_settings(key) for key in changed if isinstance(key, int)}
+        note_memos(self._view.game, dependencies, self._before, set(changed))
         if self.has_drawn():
             for number in pulsing(range(explorer.done)):
                 self._require_no_draw(number)
         if not explorer.done or not (dependencies.written or dependencies.may_vary or self._memos):
             return
-        written = " and ".join(f"`{name}`" for name in changed or sorted(dependencies.written))
+        written = " and ".join(f"`{name}`" for name in sorted(set(changed.values()) or dependencies.written))
         cause = f"they change {written} as they run, so keep all that affects play in the state" if written else None
         self._repeat(_LEAST_IF_VARYING if dependencies.may_vary else _LEAST_IF_WRITING, cause or _CONTRACT)
         if self._memos:
-            names = " and ".join(f"`{memo.name}`" for memo in self._memos)
+            names = " and ".join(sorted({f"`{name}`" for memo in self._memos for name in memo.names.values()}))
             with ExitStack() as stack:
                 for memo in self._memos:
-                    stack.enter_context(without_later_entries(memo))
-                self._repeat(0, f"what {names} holds is from before the rules changed, so empty it")
+                    stack.enter_context(memo.restored())
+                self._repeat(0, f"what {names} holds is from before the rules changed, so empty it, or make a new game")
 
     def has_drawn(self) -> bool:
         """Return whether any generator of random numbers has moved since this was last asked."""
@@ -75,12 +78,19 @@ class PurityTest:
         raise self._fault(number, "draw a random number", _CONTRACT)
 
     def _repeat(self, least_work: int, cause: str) -> None:
-        explorer, dice = self._explorer, random.Random(0)
+        explorer, edges, dice = self._explorer, self._explorer.edges, random.Random(0)
         most = max(1, int(explorer.done * min(1, _SMALL / explorer.work + _SHARE)))
         for _ in range(1 + least_work // explorer.work):
             for number in pulsing(dice.sample(range(explorer.done), most)):
-                if not explorer.repeats(number):
+                if self._dependencies.written:  # A whole expansion may undo what one move does, as to a turn.
+                    self._make_a_move(explorer.states[dice.randrange(explorer.done)])
+                if not expands_as_recorded(self._view, edges, explorer.states, number):
                     raise self._fault(number, "give another turn, move, probability or payment when asked again", cause)
+
+    def _make_a_move(self, state: State) -> None:
+        view = getattr(self._view, "inner", self._view)
+        for move in view.moves_of(view.turn(state), state)[:1]:
+            view.option(state, move)
 
     def _fault(self, number: int, problem: str, cause: str) -> Exception:
         view = self._view
@@ -110,14 +120,15 @@ def _state_of(generator: Any) -> object:
     return [part.tobytes() if hasattr(part, "tobytes") else part for part in parts if not isinstance(part, dict)]
 
 
-def check_repeatable(view: View, state: State) -> None:
+def check_repeatable(view: View, state: State, expansion: Expansion) -> None:
     """States that are hashed by identity would never be recognised, and the search would not end."""
-
-    def successors() -> list[State]:
-        moves = view.moves_of(view.turn(state), state)[:LONG_LIST]
-        return [after for move in moves for after in view.option(state, move).states]
-
-    first, second = successors(), successors()
+    if len(expansion.options) < LONG_LIST:
+        again = view.expand(state).options
+    else:
+        again = [view.option(state, move) for move in view.moves(state)[:LONG_LIST]]
+    first, second = (
+        [after for option in each for after in option.states] for each in (expansion.options[:LONG_LIST], again)
+    )
     if first == second:
         return
     method = "transitions" if view.methods.has_odds else "play" if view.methods.play else "moves"

@@ -6,10 +6,7 @@ from typing import NamedTuple
 from perfectplay.explore.merging import MergeTest
 from perfectplay.explore.state_list import StateList
 from perfectplay.rules.base import Move, State
-from perfectplay.rules.equality import are_identical
 from perfectplay.rules.views.base import Expansion, View
-
-_SPARE_WORK = 1_000  # For testing what follows from states that only compare equal.
 
 
 class Visit(NamedTuple):
@@ -30,7 +27,7 @@ class Walk:
         self.states = StateList()
         self._parents: list[tuple[int, Move] | None] = []
         self._depths: list[int] = []
-        self._merges = MergeTest(view, self.states) if view.dependencies.tells_equal_values_apart else None
+        self._merges = MergeTest(view, self.states)
         for start in starts:
             self._reach(start, None)
 
@@ -63,10 +60,7 @@ class Walk:
         return steps[::-1]
 
     def _reach(self, state: State, parent: tuple[int, Move] | None) -> int:
-        number = self.states.add(filed := self._view.key(state) if self._merged else state)
-        if self._merges and not are_identical(filed, self.states[number]):
-            self._merges.require_alike(filed)
-            self._merges.follow(_SPARE_WORK + 4 * len(self.states))
+        number = self._merges.add(self._view.key(state) if self._merged else state)
         if number == len(self._parents):
             self._parents.append(parent)
             self._depths.append(self._depths[parent[0]] + 1 if parent else 0)

@@ -24,7 +24,7 @@ class Surroundings:
         keys = (key for thing in things if isinstance(thing, dict | set | frozenset) for key in thing)
         self.symbols_in_keys = set[sympy.Symbol]().union(*map(_symbols_in_key, keys))
         # The names that `functools` caches go by.
-        self.cache_names = {name for name, read in reached.variables.values() if _is_cached(read())}
+        self.cache_names = {name for name, read, _ in reached.variables.values() if _is_cached(read())}
         instances = (vars(thing) for thing in things if type(thing) in reached.classes and hasattr(thing, "__dict__"))
         dicts = [*(thing for thing in things if isinstance(thing, dict)), *instances]
         self._dicts: list[tuple[dict[Any, Any], dict[Any, Any]]] = [(each, dict(each)) for each in dicts]

@@ -12,7 +12,8 @@ CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
 
 _LOADS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
 _LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
-_MUTATORS = {"append", "add", "setdefault", "update", "extend", "appendleft"}
+_MUTATORS = {"append", "add", "setdefault", "update", "extend", "insert", "appendleft"}
+_MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
 _TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
 _TYPE_OPERATIONS = ("MATCH_CLASS", "FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
@@ -23,6 +24,7 @@ class Usage(NamedTuple):
 
     globals: frozenset[str]
     attributes: frozenset[str]
+    methods: frozenset[str]  # The attributes that it calls at once, or takes from `self`.
     imports: frozenset[str]
     written: frozenset[str]  # The variables, other than local ones, that it assigns to or adds to.
     texts: frozenset[str]  # Its string constants.
@@ -38,13 +40,20 @@ def usage_of(code: CodeType) -> Usage:
     names = frozenset(step.argval for step in steps if step.opname in _LOADS_GLOBAL)
     attributes = frozenset(step.argval for step in steps if step.opname in _LOADS_ATTRIBUTE)
     writing = [] if code.co_name in CONSTRUCTORS else bodies.values()
+    is_method = "." in code.co_qualname.rpartition("<locals>.")[2]
+    receiver = code.co_varnames[0] if is_method and code.co_argcount else "self"
     tests = [(before.argval, step.opname) for before, step in pairwise(steps) if before.opname == "LOAD_CONST"]
     tests_identity = sum(step.opname == "IS_OP" for step in steps) > tests.count((None, "IS_OP"))
     return Usage(
         globals=names,
         attributes=attributes,
+        methods=frozenset(
+            step.argval
+            for before, step in pairwise(steps)
+            if step.opname in _LOADS_ATTRIBUTE and (_loads_a_method(step) or receiver in _operands(before))
+        ),
         imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
-        written=frozenset(name for body in writing for name in _written(body, code.co_freevars)),
+        written=frozenset(name for body in writing for name in _written(body, code.co_freevars, receiver)),
         texts=frozenset(text for each in bodies for text in _texts(each.co_consts)),
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
@@ -69,6 +78,21 @@ def count_loads(code: CodeType, variable: str) -> int:
     return sum(variable in _operands(step) for step in loads) + (variable in code.co_cellvars)
 
 
+def computes_with(code: CodeType, name: str) -> bool:
+    """Return whether code uses a variable or an attribute for more than to compare it, format it or store it."""
+    steps = [step for each in nested_codes(code) for step in _instructions(each)]
+    for place, step in enumerate(steps):
+        if step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and name in _operands(step):
+            user = next(each.opname for each in steps[place:] if not each.opname.startswith("LOAD_"))
+            if not user.startswith(("COMPARE_OP", "SWAP", "STORE_ATTR", "FORMAT_")):
+                return True
+    return False
+
+
+def _loads_a_method(step: dis.Instruction) -> bool:
+    return step.opname == "LOAD_METHOD" or "NULL|self" in step.argrepr
+
+
 def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
@@ -86,7 +110,7 @@ def _texts(constants: object) -> Iterator[str]:
             yield from _texts(constant)
 
 
-def _written(body: Sequence[dis.Instruction], free: Sequence[str]) -> Iterator[str]:
+def _written(body: Sequence[dis.Instruction], free: Sequence[str], receiver: str) -> Iterator[str]:
     """Yield `calls` for `self.calls += 1`, and `MEMO` for `MEMO[key] = value`.
 
     The instructions that load a target such as `self.memo` begin at the same place in the source as the one that
@@ -98,11 +122,13 @@ def _written(body: Sequence[dis.Instruction], free: Sequence[str]) -> Iterator[s
         path = paths[step.positions and (step.positions.lineno, step.positions.col_offset)]
         if opname == "STORE_GLOBAL" or (opname == "STORE_DEREF" and name in free):
             yield name
-        elif opname in _LOADS_GLOBAL or ("LOAD" in opname and ("self" in _operands(step) or name in free)):
-            path.append(name if isinstance(name, str) else "self")
+        elif opname in _LOADS_GLOBAL or ("LOAD" in opname and (receiver in _operands(step) or name in free)):
+            path.append(name if isinstance(name, str) else receiver)
         elif path and opname == "STORE_ATTR":
             yield name
-        elif path and (opname == "STORE_SUBSCR" or (opname in _LOADS_ATTRIBUTE and name in _MUTATORS)):
+        elif path and (
+            opname in ("STORE_SUBSCR", "DELETE_SUBSCR") or (opname in _LOADS_ATTRIBUTE and name in _MUTATORS)
+        ):
             yield path[-1]
         elif path and opname in _LOADS_ATTRIBUTE:
             path.append(name)

@@ -2,52 +2,44 @@
 
 import functools
 import weakref
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
 from types import CodeType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.base import is_hashable
 from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, own_attribute
 from perfectplay.rules.snapshots import Snapshot
 
-_MOST_REMEMBERED = 256
+_CACHES_REMEMBERED, _MEMOS_REMEMBERED = 256, 8
 _READS_FILES = frozenset({"open", "input", "read_text", "read_bytes", "load", "loadtxt", "read_csv"})
 
-# What each cache was filled under. They are keyed by id, and the oldest are forgotten.
+
+class _Memo(NamedTuple):
+    """What the rules of a game wrote to."""
+
+    game: object
+    at_first: Snapshot  # Before they did.
+    inputs: Snapshot  # All else that they read.
+
+
+# What each cache was filled under, by the id of its owner and its name. A cached function is its own owner.
 _filled_under: dict[tuple[int, str], tuple["weakref.ref[Any]", Snapshot]] = {}
-_first_lengths: dict[tuple[int, str], int] = {}  # Of dicts that rules add to.
-_cleared = [0]
+_memos: deque[_Memo] = deque(maxlen=_MEMOS_REMEMBERED)
+
+times_emptied = 0  # By this, a solution can tell that its caches may since have been filled for other values.
 
 
-def clearings() -> int:
-    """Return how many times a cache has been emptied in this process."""
-    return _cleared[0]
-
-
-def drop_stale_caches(game: object, dependencies: Dependencies) -> None:
+def drop_stale_caches(dependencies: Dependencies) -> None:
     """Empty each `functools` cache whose results may have come from data that has changed since."""
     for cached in dependencies.cached_functions:
-        if (unchanged := _is_unchanged(cached, "")) is not True:
-            is_method = "." in cached.__qualname__.rpartition("<locals>.")[2]
-            inputs = Dependencies(game if is_method else None, (), [cached.__wrapped__])
-            # A cache that is new to us is kept if calling again would draw another number or read a file.
-            if unchanged is False or not _is_unrepeatable(inputs):
-                cached.cache_clear()
-                _cleared[0] += 1
-            _remember(cached, "", inputs)
+        name = getattr(cached, "__name__", "")
+        owners = [each for each in dependencies.objects.values() if _has_method(type(each), name, cached)]
+        for owner in owners or [cached]:
+            _refresh_function(cached, owner, f"{name} {id(cached)}")
     for each in dependencies.cached_properties:
-        if (unchanged := _is_unchanged(each.owner, each.name)) is not True:
-            inputs = Dependencies(each.owner, (), [each.function])
-            if (value := own_attribute(each.owner, each.name)) is not ABSENT:
-                if unchanged is False:
-                    object.__delattr__(each.owner, each.name)
-                    _cleared[0] += 1
-                elif _reads_data(inputs) and not _is_unrepeatable(inputs):
-                    _require_current(each, value)
-            _remember(each.owner, each.name, inputs)
+        _refresh_property(each)
 
 
 def clear_caches(dependencies: Dependencies) -> None:
@@ -57,21 +49,48 @@ def clear_caches(dependencies: Dependencies) -> None:
             cached.cache_clear()
 
 
-def _is_unchanged(cache: object, name: str) -> bool | None:
-    """Return None for a cache that has not been seen before."""
-    reference, snapshot = _filled_under.get((id(cache), name), (None, None))
-    return not snapshot.changes() if reference and snapshot and reference() is cache else None
+def _has_method(cls: type, name: str, method: object) -> bool:
+    return any(vars(base).get(name) is method for base in cls.__mro__)
 
 
-def _remember(cache: object, name: str, inputs: Dependencies) -> None:
+def _refresh_function(cached: Any, owner: object, name: str) -> None:
+    global times_emptied
+    earlier = _snapshot_for(owner, name)
+    if earlier and not earlier.changes():
+        return
+    inputs = Dependencies(None if owner is cached else owner, (), [cached.__wrapped__])
+    # A cache that is new to us is kept if calling again would draw another number or read a file.
+    if earlier or not _is_unrepeatable(inputs):
+        cached.cache_clear()
+        times_emptied += 1
+    _remember(owner, name, inputs)
+
+
+def _refresh_property(cached: CachedProperty) -> None:
+    global times_emptied
+    owner, name, function = cached
+    earlier = _snapshot_for(owner, name)
+    if earlier and not earlier.changes():
+        return
+    inputs, value = Dependencies(owner, (), [function]), own_attribute(owner, name)
+    if value is not ABSENT and earlier:
+        object.__delattr__(owner, name)
+        times_emptied += 1
+    elif value is not ABSENT and _reads_data(inputs) and not _is_unrepeatable(inputs):
+        _require_current(cached, value)
+    _remember(owner, name, inputs)
+
+
+def _snapshot_for(owner: object, name: str) -> Snapshot | None:
+    reference, snapshot = _filled_under.get((id(owner), name), (None, None))
+    return snapshot if reference and reference() is owner else None
+
+
+def _remember(owner: object, name: str, inputs: Dependencies) -> None:
     with suppress(TypeError):  # It cannot be referred to weakly, so it stays unknown.
-        _filled_under[id(cache), name] = weakref.ref(cache), Snapshot.of(inputs, inputs.written)
-    _forget_oldest(_filled_under)
-
-
-def _forget_oldest(remembered: dict[tuple[int, str], Any]) -> None:
-    if len(remembered) > _MOST_REMEMBERED:
-        remembered.pop(next(iter(remembered)), None)
+        _filled_under[id(owner), name] = weakref.ref(owner), Snapshot.of_inputs(inputs)
+    if len(_filled_under) > _CACHES_REMEMBERED:
+        _filled_under.pop(next(iter(_filled_under)), None)
 
 
 def _reads_data(inputs: Dependencies) -> bool:
@@ -86,49 +105,30 @@ def _is_unrepeatable(inputs: Dependencies) -> bool:
 
 
 def _require_current(cached: CachedProperty, value: object) -> None:
-    """Only a plain value can be judged: rules may add to a mutable one, and an object may equal only itself."""
-    if not isinstance(value, int | float | str | tuple | frozenset) or not is_hashable(value):
+    """Judge a value that was cached before we saw it. It is not dropped, since it may have been assigned on purpose."""
+    if not isinstance(value, int | float | str | tuple | frozenset | list | set | dict | range):
         return
-    if (now := cached.function(cached.owner)) != value and now == cached.function(cached.owner):
-        raise RulesError(
-            f"the cached property {type(cached.owner).__name__}.{cached.name} holds {brief(value)}, but its function "
-            f"now gives {brief(now)}; make a new {type(cached.owner).__name__} after changing what it is made from"
-        )
+    now = cached.function(cached.owner)
+    is_a_memo = isinstance(now, dict) and isinstance(value, dict) and now.keys() < value.keys()
+    with suppress(ValueError):  # It holds arrays, which have no single truth value.
+        if not is_a_memo and now != value and now == cached.function(cached.owner):
+            cls = type(cached.owner).__name__
+            raise RulesError(
+                f"the cached property {cls}.{cached.name} holds {brief(value)}, but its function now gives "
+                f"{brief(now)}; make a new {cls} after changing what it is made from. To assign your own value, make "
+                "it a plain attribute"
+            )
 
 
-class Memo(NamedTuple):
-    """A dict that the rules add to."""
-
-    name: str
-    entries: dict[Any, Any]
-    first_length: int
+def note_memos(game: object, dependencies: Dependencies, before: Snapshot, changed: set[Hashable]) -> None:
+    """Remember what the rules have just written to, as it was `before` they first did."""
+    if new := changed.difference(*(memo.at_first.names for memo in _memos)):
+        _memos.append(_Memo(game, before.only(new), Snapshot.of_inputs(dependencies)))
 
 
-def filled_memos(dependencies: Dependencies) -> list[Memo]:
-    """Return the dicts that the rules have added to before, as in an earlier solve."""
-    memos = []
-    for key, (name, entries) in dependencies.containers.items():
-        if isinstance(entries, dict) and len(entries) > (length := _first_lengths.get((key, name), len(entries))):
-            memos.append(Memo(name, entries, length))
-    return memos
-
-
-def note_memos(dependencies: Dependencies, changed: Collection[str], before: Snapshot) -> None:
-    """Remember how long each dict was `before` the rules first changed it."""
-    for key, (name, entries) in dependencies.containers.items() if changed else ():
-        if name in changed and type(entries) is dict and len(entries) > (length := before.length_of(key)):
-            _first_lengths.setdefault((key, name), length)
-            _forget_oldest(_first_lengths)
-
-
-@contextmanager
-def without_later_entries(memo: Memo) -> Iterator[None]:
-    """Cut a memo back to its first entries, and put all of them back afterwards."""
-    whole = dict(memo.entries)
-    for key in islice(whole, memo.first_length, None):
-        del memo.entries[key]
-    try:
-        yield
-    finally:
-        memo.entries.clear()
-        memo.entries.update(whole)
+def doubtful_memos(game: object, dependencies: Dependencies) -> list[Snapshot]:
+    """Return the first values of what the rules wrote to earlier, if that was for another game or other data."""
+    shared = [(memo, part) for memo in list(_memos) if not (part := memo.at_first.within(dependencies)).is_empty]
+    if dependencies.may_vary or all(memo.game is game and not memo.inputs.changes() for memo, _ in shared):
+        return []
+    return [part for _, part in shared]

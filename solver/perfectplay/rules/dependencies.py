@@ -9,10 +9,10 @@ import numbers
 import random
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from decimal import Decimal
 from enum import Enum
-from itertools import chain
+from itertools import chain, islice
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, cast
 
@@ -35,6 +35,7 @@ ALL_RULES = (*PLAY_RULES, "start", "endless_payoffs")
 
 ABSENT = object()  # The value of a variable that is not set.
 
+_MOST_KEYS = 1000  # Keys cannot change, so they matter only for their classes.
 _FEW = 100  # A dict with more keys is no table of moves.
 _VARYING_MODULES = {"random", "_random", "secrets", "uuid", "time", "datetime", "os", "posix", "nt"}
 _LIBRARIES = {"perfectplay", "attr", "attrs", "numpy", "scipy", "sympy", "networkx", "pandas", "gmpy2", "mpmath"}
@@ -50,6 +51,7 @@ class Variable(NamedTuple):
 
     name: str
     read: Callable[[], object]
+    holder: object = None  # The namespace, object or cell, if the variable can be assigned to.
 
 
 class Container(NamedTuple):
@@ -75,6 +77,8 @@ class Dependencies:
         self.usages: list[Usage] = []
         self.attributes = set(rules)  # The names that are looked up on any object.
         self.written: set[str] = set()  # The names of the variables that the code itself changes.
+        self.seen_to_change: set[Hashable] = set()  # The keys of variables and containers that changed as it ran.
+        self.settings: dict[int, list[str]] = {}  # Of the dicts among those, the keys whose values stayed.
         self.classes: list[type] = []  # Those that users wrote.
         self.cached_functions: list[Any] = []
         self.cached_properties: list[CachedProperty] = []
@@ -94,9 +98,21 @@ class Dependencies:
     @functools.cached_property
     def tells_equal_values_apart(self) -> bool:
         """Whether two states or moves might compare equal, and yet play differently."""
-        if any(usage.inspects_types for usage in self.usages) or any(map(_has_own_equality, self.classes)):
+        if any(usage.inspects_types for usage in self.usages) or any(map(self._hides_a_difference, self.classes)):
             return True
         return sum(issubclass(cls, tuple | int | str | float | frozenset) for cls in self.classes) > 1
+
+    def _hides_a_difference(self, cls: type) -> bool:
+        """Return whether instances may compare equal though they differ in something that the code reads."""
+        if issubclass(cls, Rules | Enum):
+            return False
+        if is_written_by_hand(vars(cls).get("__eq__")):
+            return True
+        if (names := field_names(cls)) is None:
+            return issubclass(cls, tuple | int | str | float | frozenset) and bool(cls.__dictoffset__)
+        hidden = set(names).difference(field_names(cls, compared=True) or ())
+        hidden.update(field.name for field in getattr(cls, "__attrs_attrs__", ()) if field.eq_key)
+        return bool(hidden and (self._reads_all or hidden & self.attributes))
 
     def texts(self) -> set[str]:
         """Return the strings that the code has as constants, or reads from a variable, or finds among keys."""
@@ -120,7 +136,7 @@ class Dependencies:
             if isinstance(thing, SimpleNamespace | Rules) or self._is_users(cls.__module__):
                 self._visit_instance(thing)
             elif cls not in _COLLECTIONS:
-                self._pending += ((part, name) for part in self._parts_of(thing))
+                self._pending += ((part, name) for part in self._parts_of(thing, name))
 
     def _visit_function(self, function: FunctionType) -> None:
         namespace, code = function.__globals__, function.__code__
@@ -163,7 +179,7 @@ class Dependencies:
         self._offer(cached, lambda name: self._pending.append((cached[name], name)))
         skipped = _NEVER_RULES.union(CONSTRUCTORS) if issubclass(cls, Rules) else _NEVER_RULES
         for name, member in members.items():
-            if type(member) in _METHODS and name[:2] == "__" and name not in skipped and _is_written_by_hand(member):
+            if type(member) in _METHODS and name[:2] == "__" and name not in skipped and is_written_by_hand(member):
                 self._note_entry(cls, members, name)
 
     def _visit_module(self, module: ModuleType) -> None:
@@ -200,7 +216,11 @@ class Dependencies:
         if isinstance(thing, _MUTABLE) and not (isinstance(thing, np.ndarray) and not thing.flags.writeable):
             self.containers[id(thing)] = Container(name, thing)
         if isinstance(thing, dict | MappingProxyType):
-            items: Collection[object] = [*thing, *thing.values(), getattr(thing, "default_factory", None)]
+            items: Collection[object] = [
+                *islice(thing, _MOST_KEYS),
+                *thing.values(),
+                getattr(thing, "default_factory", None),
+            ]
         elif isinstance(thing, np.ndarray):
             items = thing.ravel().tolist() if thing.dtype.hasobject else ()
         else:
@@ -217,7 +237,7 @@ class Dependencies:
     def _is_only_its_items(self, cls: type) -> bool:
         return issubclass(cls, tuple) and not cls.__dictoffset__
 
-    def _parts_of(self, thing: Any) -> Iterable[object]:
+    def _parts_of(self, thing: Any, name: str) -> Iterable[object]:
         """Return what an object of a library's class holds, for the classes that rules are built from."""
         package = _package(type(thing).__module__)
         if isinstance(thing, random.Random) or type(thing).__module__.startswith("numpy.random"):
@@ -237,10 +257,13 @@ class Dependencies:
             self.cached_functions.append(thing)
             return (thing.__wrapped__,)
         elif package == "networkx":
-            return [vars(thing).get(part) for part in ("_adj", "_node")]
+            return [vars(thing).get(part) for part in ("_adj", "_node", "graph")]
+        elif package in ("scipy", "collections") or isinstance(thing, np.vectorize):
+            parts = getattr(thing, "__dict__", {})
+            return [parts[part] for part in ("data", "indices", "indptr", "rows", "maps", "pyfunc") if part in parts]
         elif package == "pandas" and hasattr(thing, "to_numpy"):
-            self.containers[id(thing)] = Container("a pandas table", thing)
-        elif package in ("argparse", "collections") and hasattr(thing, "__dict__"):
+            self.containers[id(thing)] = Container(name, thing)
+        elif package == "argparse" and hasattr(thing, "__dict__"):
             self._visit_instance(thing)
         self.may_vary |= isinstance(thing, Iterator)
         return ()
@@ -263,7 +286,7 @@ class Dependencies:
         self._note(holder, name, functools.partial(entries.get, name, ABSENT))
 
     def _note(self, holder: object, name: str, read: Callable[[], object]) -> None:
-        self.variables[id(holder), name] = Variable(name, read)
+        self.variables[id(holder), name] = Variable(name, read, holder)
         self._pending.append((read(), name))
 
     def _is_users(self, module: str | None) -> bool:
@@ -294,7 +317,7 @@ def _member_names(cls: type) -> set[str]:
     return {name for base in cls.__mro__[:-1] for name in vars(base) if name[:2] != "__"}
 
 
-def _is_written_by_hand(member: object) -> bool:
+def is_written_by_hand(member: object) -> bool:
     """Return False for the methods that attrs, dataclasses and NamedTuples generate."""
     function = getattr(member, "__func__", member)
     if not isinstance(function, FunctionType):
@@ -303,18 +326,6 @@ def _is_written_by_hand(member: object) -> bool:
     is_generated = code.co_filename.startswith("<attrs generated") or code.co_qualname.startswith("__create_fn__")
     package = _package(function.__globals__.get("__name__"))
     return not (is_generated or package.startswith("namedtuple_") or _is_standard_or_known(package))
-
-
-def _has_own_equality(cls: type) -> bool:
-    """Return whether instances may compare equal though they hold different things."""
-    if issubclass(cls, Rules | Enum):
-        return False
-    if _is_written_by_hand(vars(cls).get("__eq__")):
-        return True
-    if (names := field_names(cls)) is not None:
-        keyed = any(getattr(field, "eq_key", None) for field in getattr(cls, "__attrs_attrs__", ()))
-        return keyed or names != field_names(cls, compared=True)
-    return issubclass(cls, tuple | int | str | float | frozenset) and bool(cls.__dictoffset__)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,8 +10,8 @@ from perfectplay.rules.base import is_hashable
 from perfectplay.rules.records import attributes_of
 
 EQUAL_VALUES_ADVICE = (
-    "Python takes True for 1, and compares NamedTuples by their items alone, so give each kind of value a tag of its "
-    "own, and leave no field that affects play out of the comparison"
+    "compare every field that affects play, and give each kind of value a tag of its own, since Python takes True for "
+    "1, and compares NamedTuples by their items alone"
 )
 
 _PLAIN = {int, str, bytes, type(None)}  # Each equals only values that are just like it, among these.

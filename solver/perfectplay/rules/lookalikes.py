@@ -6,27 +6,27 @@ import numbers
 import re
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from perfectplay.errors import RulesError
 from perfectplay.progress import SlowWorkWarning
-from perfectplay.rules.base import AnyRules, Game, SimultaneousGame, defines
-from perfectplay.rules.bytecode import CONSTRUCTORS, count_loads
-from perfectplay.rules.dependencies import ALL_RULES, Dependencies
+from perfectplay.rules.base import AnyRules
+from perfectplay.rules.bytecode import CONSTRUCTORS, computes_with
+from perfectplay.rules.calls import takes
+from perfectplay.rules.dependencies import ALL_RULES, Dependencies, is_written_by_hand
 from perfectplay.rules.hints import is_hint, name_of_hint
 from perfectplay.rules.records import field_names
 
 # What other frameworks call each member. Misspellings are found without being listed.
 _SYNONYMS = {
-    "play": ("apply", "apply_move", "apply_action", "make_move", "do_move", "play_move", "next_state", "step"),
-    "transitions": ("outcomes", "chance_outcomes", "probabilities"),
-    "misere": ("misère", "is_misere", "misery"),
-    "payoffs": ("utility", "utilities", "returns", "result", "score", "scores", "scoring", "winner", "outcome"),
-    "rewards": ("cost", "costs"),
-    "endless_payoffs": (),
-    "canonical": ("canonicalize", "canonicalise"),
-    "layer": (),
-    "parts": (),
+    "play": "apply apply_move apply_action make_move do_move play_move next_state step",
+    "transitions": "outcomes chance_outcomes probabilities",
+    "misere": "misère is_misere misery",
+    "payoffs": "utility utilities returns result score winner outcome payout value evaluate points winnings profit",
+    "rewards": "cost",
+    "canonical": "canonicalize canonicalise",
 }
+_ARGUMENT_COUNTS = {"play": (2,), "transitions": (2,), "payoffs": (1, 2), "rewards": (1, 2, 3), "endless_payoffs": (0,)}
 _OF_PLAY, _OF_VALUES = ("play", "transitions"), ("misere", "payoffs", "rewards", "endless_payoffs")
 _OF_SPEED = ("canonical", "layer", "parts")
 _ENDINGS = ("is_terminal", "terminal", "is_over", "game_over", "is_game_over", "is_done", "is_finished", "is_end")
@@ -76,30 +76,40 @@ def _lookalikes(game: AnyRules, members: tuple[str, ...]) -> Iterator[tuple[str,
     own = {name: each for base in cls.__mro__[::-1] if _is_authors(base) for name, each in vars(base).items()}
     own |= getattr(game, "__dict__", {})
     names = [name for name in own if not name.startswith("_") and name not in ALL_RULES]
+    pays = "payoffs" in own or "rewards" in own
     for meant in members if names else ():
-        if not hasattr(cls, meant) or meant in own or _makes_needless(game, meant, "transitions"):
+        if not hasattr(cls, meant) or meant in own or (meant == "play" and "transitions" in own):
             continue
-        # A game that pays in one way may well have a helper such as `score` for showing it.
-        synonyms = () if _makes_needless(game, meant, "rewards", "payoffs") else _SYNONYMS[meant]
+        is_payment = meant in ("payoffs", "rewards")
         for name in names:
-            if name in synonyms or _is_misspelling(name, meant):
-                is_method = inspect.isfunction(getattr(own[name], "__func__", own[name])) and not is_hint(own[name])
-                if (getattr(game, name) is True if meant == "misere" else is_method) and _is_unused(game, name):
-                    yield name, meant
+            # A game that pays in one way may well have a helper such as `score` for other uses.
+            if not (_is_misspelling(name, meant) or (_is_synonym(name, meant) and not (is_payment and pays))):
+                continue
+            if _could_be(game, name, own[name], meant) and _is_unused(game, name, or_for_people=pays or not is_payment):
+                yield name, meant
 
 
-def _makes_needless(game: AnyRules, meant: str, *defined: str) -> bool:
-    """Return whether one of the `defined` methods does the work of the one that is `meant`."""
-    replaced = {"transitions": ("play",), "rewards": ("payoffs",), "payoffs": ("rewards",)}
-    is_paying = isinstance(game, Game | SimultaneousGame)
-    return is_paying and any(meant in replaced[name] and defines(game, name) for name in defined)
+def _could_be(game: AnyRules, name: str, member: object, meant: str) -> bool:
+    if meant == "misere":
+        return getattr(game, name) is True
+    if not inspect.isfunction(getattr(member, "__func__", member)) or is_hint(member):
+        return False
+    return any(takes(getattr(game, name), count) for count in _ARGUMENT_COUNTS.get(meant, (1,)))
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"^(get|final|terminal)_|_|s$", "", name.lower())
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_synonym(name: str, meant: str) -> bool:
+    return _stem(name) in map(_stem, _SYNONYMS.get(meant, "").split())
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_misspelling(name: str, meant: str) -> bool:
     """Allow for case, a prefix, a plural, and one letter that is added, dropped, changed or swapped."""
-    name = re.sub(r"^(get|final|terminal)_|_|s$", "", name.lower())
-    meant = meant.replace("_", "").removesuffix("s")
+    name, meant = _stem(name), _stem(meant)
     if name == meant or len(meant) < _SHORTEST_MISSPELT:
         return name == meant
     shortened = [{word, *(word[:place] + word[place + 1 :] for place in range(len(word)))} for word in (name, meant)]
@@ -110,18 +120,22 @@ def _is_authors(cls: type) -> bool:
     return not cls.__module__.startswith(("perfectplay.", "builtins", "typing"))
 
 
-def _is_unused(game: AnyRules, name: str) -> bool:
-    """Return whether nothing uses a member: no rule, no text for people, no hint and no constructor."""
-    cls = type(game)
-    makers = [vars(base).get(each) for base in filter(_is_authors, cls.__mro__) for each in CONSTRUCTORS]
-    written = [maker for maker in makers if inspect.isfunction(maker) and not _sets_fields(cls, maker.__name__)]
-    reached = Dependencies(game, (*ALL_RULES, "show", "describe", name_of_hint(game) or "show"), written)
+def _is_unused(game: AnyRules, name: str, or_for_people: bool = True) -> bool:
+    """Return whether no rule or constructor uses a member; and, `or_for_people`, no hint or text for people either."""
+    others = ("show", "describe", name_of_hint(game) or "show") if or_for_people else ()
+    reached = Dependencies(game, (*ALL_RULES, *others))
+    is_also_a_field = any(name in (*(field_names(cls) or ()), *getattr(cls, "_fields", ())) for cls in reached.classes)
+    if is_also_a_field and callable(getattr(game, name)):
+        return not any(name in usage.methods for usage in reached.usages)
     if name in reached.attributes or any(name in usage.texts for usage in reached.usages):
         return False
-    # A constructor that loads its argument once only stores it.
-    return all(count_loads(maker.__code__, name) <= 1 for maker in written)
+    makers = [vars(base).get(each) for base in type(game).__mro__ for each in CONSTRUCTORS]
+    return not any(_maker_uses(game, maker, name) for maker in makers if is_written_by_hand(maker))
 
 
-def _sets_fields(cls: type, constructor: str) -> bool:
-    """Return whether attrs or `dataclass` wrote this constructor."""
-    return constructor == "__init__" and field_names(cls) is not None
+def _maker_uses(game: AnyRules, maker: Any, name: str) -> bool:
+    """Return whether a constructor computes with a member, or calls something that names it."""
+    code = getattr(maker, "__func__", maker).__code__
+    return computes_with(code, name) or (
+        name not in code.co_names and name in Dependencies(game, (), [maker]).attributes
+    )

@@ -3,22 +3,26 @@
 import array
 import functools
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
 from operator import call, is_
-from types import FunctionType
-from typing import Any, NamedTuple, cast
+from types import CellType, FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.dependencies import ABSENT, Dependencies
 from perfectplay.rules.equality import are_identical
+
+_MOST_SETTINGS = 100  # A dict with more entries is a table.
 
 
 class _Entry(NamedTuple):
     name: str
-    read: Callable[[], object]
-    value: object
+    holder: Any  # A container; or what a variable belongs to.
+    read: Callable[[], Any]
+    value: Any
 
 
 class Snapshot:
@@ -29,41 +33,107 @@ class Snapshot:
         self._reads = [entry.read for entry in variables.values()]
         self._values = [entry.value for entry in variables.values()]
         self.is_empty = not variables and not containers
-        self.container_names = list(dict.fromkeys(entry.name for entry in containers.values()))
 
     @classmethod
-    def of(cls, dependencies: Dependencies, ignored: Collection[str] = ()) -> "Snapshot":
-        """Record all but the variables with the `ignored` names, and what they hold."""
+    def of(cls, dependencies: Dependencies) -> "Snapshot":
+        """Record all that the rules can reach."""
+        variables = dependencies.variables.items()
+        return cls(
+            {key: _Entry(name, holder, read, read()) for key, (name, read, holder) in variables},
+            {key: _Entry(name, each, *_contents(each)) for key, (name, each) in dependencies.containers.items()},
+        )
+
+    @classmethod
+    def of_inputs(cls, dependencies: Dependencies, earlier: Dependencies | None = None) -> "Snapshot":
+        """Record what the rules only read. What they write is known from these dependencies, or from `earlier` ones."""
+        known = earlier or dependencies
+        # Code shows only the name of a variable that it writes, while running it shows which one is meant.
+        unplaced = known.written - {key[1] for key in known.seen_to_change if isinstance(key, tuple)}
         variables: dict[Hashable, _Entry] = {
-            key: _Entry(name, read, read())
-            for key, (name, read) in dependencies.variables.items()
-            if name not in ignored
+            key: _Entry(name, holder, read, read())
+            for key, (name, read, holder) in dependencies.variables.items()
+            if name not in unplaced and key not in known.seen_to_change
         }
-        containers: dict[Hashable, _Entry] = {
-            key: _Entry(name, *_contents(value))
-            for key, (name, value) in dependencies.containers.items()
-            if name not in ignored
-        }
+        containers: dict[Hashable, _Entry] = {}
+        for key, (name, each) in dependencies.containers.items():
+            if name not in known.written:
+                containers[key] = _Entry(name, each, *_contents(each))
+            elif settings := known.settings.get(key):
+                containers[key] = _Entry(name, each, read := functools.partial(_picked, each, settings), read())
         return cls(variables, containers)
 
     def within(self, dependencies: Dependencies) -> "Snapshot":
         """Return the part that concerns these. If the way to a value has changed, that change is in the part."""
+        return self.only(dependencies.variables.keys() | dependencies.containers.keys())
+
+    def only(self, keys: Container[Hashable]) -> "Snapshot":
         return Snapshot(
-            {key: entry for key, entry in self._variables.items() if key in dependencies.variables},
-            {key: entry for key, entry in self._containers.items() if key in dependencies.containers},
+            {key: entry for key, entry in self._variables.items() if key in keys},
+            {key: entry for key, entry in self._containers.items() if key in keys},
         )
 
-    def length_of(self, key: Hashable) -> int:
-        """Return how many entries a plain dict had."""
-        keys, _ = cast("tuple[list[object], list[object]]", self._containers[key].value)
-        return len(keys)
+    @functools.cached_property
+    def names(self) -> dict[Hashable, str]:
+        """The name of each variable and container, by its key."""
+        return {key: entry.name for key, entry in (self._variables | self._containers).items()}
 
-    def changes(self) -> list[str]:
-        """Return the names of what has changed. A variable that was set to the same value again has not."""
-        names = [name for name, read, copy in self._containers.values() if not _are_equal(read(), copy)]
+    @functools.cached_property
+    def sizes(self) -> dict[Hashable, int]:
+        """The number of items in each container, by its key."""
+        return {key: getattr(entry.holder, "size", 0) or len(entry.holder) for key, entry in self._containers.items()}
+
+    def changes(self) -> dict[Hashable, str]:
+        """Return the names of what has changed, by key. A variable that was set to the same value again has not."""
+        changed = {key: name for key, (name, _, read, copy) in self._containers.items() if not _are_equal(read(), copy)}
         if not all(map(is_, map(call, self._reads), self._values)):
-            names += [name for name, read, value in self._variables.values() if not _is_same(read(), value)]
-        return list(dict.fromkeys(names)) if names else names
+            changed |= {key: name for key, (name, _, read, old) in self._variables.items() if not _is_same(read(), old)}
+        return changed
+
+    def unchanged_settings(self, key: Hashable) -> list[str]:
+        """Return the keys of a small dict whose values have stayed, such as settings beside a counter."""
+        entry = self._containers.get(key)
+        if not entry or type(entry.holder) is not dict or len(entry.holder) > _MOST_SETTINGS:
+            return []
+        before = dict(zip(*entry.value, strict=True))
+        if before.keys() != entry.holder.keys():
+            return []
+        return [name for name, value in before.items() if type(name) is str and entry.holder[name] is value]
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """For a while, give variables, lists and sets their recorded values, and take later keys out of dicts."""
+        with ExitStack() as stack:
+            for variable in self._variables.values():
+                stack.callback(_assign, variable, variable.read())
+                _assign(variable, variable.value)
+            for _, holder, _, recorded in self._containers.values():
+                if type(holder) is dict:
+                    recorded = {key: holder[key] for key in recorded[0] if key in holder}
+                if type(holder) in (dict, set, list, deque):
+                    stack.callback(_refill, holder, holder.copy())
+                    _refill(holder, recorded)
+            yield
+
+
+def _assign(variable: _Entry, value: object) -> None:
+    holder, name = variable.holder, "cell_contents" if isinstance(variable.holder, CellType) else variable.name
+    if holder is None or variable.read() is value:
+        return
+    if isinstance(holder, dict):
+        holder.pop(name) if value is ABSENT else holder.update({name: value})
+    elif isinstance(holder, type):
+        delattr(holder, name) if value is ABSENT else setattr(holder, name, value)
+    else:
+        object.__delattr__(holder, name) if value is ABSENT else object.__setattr__(holder, name, value)
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, dict | set) else container.extend)(contents)
+
+
+def _picked(settings: dict[str, object], names: list[str]) -> list[object]:
+    return [settings.get(name, ABSENT) for name in names]
 
 
 def _contents(container: Any) -> tuple[Callable[[], object], object]:
@@ -81,7 +151,7 @@ def _items(container: Any) -> object:
     if isinstance(container, dict):
         return list(container), list(container.values())  # The order of keys may be that of moves.
     if hasattr(container, "to_numpy"):
-        return _items(container.to_numpy())
+        return [_items(each.to_numpy()) for each in (container, *getattr(container, "axes", ()))]
     if isinstance(container, np.ndarray):
         if container.dtype.hasobject:
             return container.tolist()

@@ -12,7 +12,7 @@ from perfectplay.explore.checks import check_near_the_start
 from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
-from perfectplay.rules.caches import clear_caches, filled_memos
+from perfectplay.rules.caches import clear_caches, doubtful_memos
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.store.identity import fingerprint_of
@@ -102,7 +102,7 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
 def _forget_old_rules(view: View) -> None:
     """Results must be verified against the rules as they are written now, and not against what those remember."""
     clear_caches(view.dependencies)
-    if filled_memos(view.dependencies):
+    if doubtful_memos(view.game, view.dependencies):
         check_near_the_start(view)
 
 

@@ -91,7 +91,7 @@ class Examiner:
         expansion = self.walk.visit(number).expansion
         if before != (hash(state), brief(state, 10**6)):
             raise RulesError(f"the rules changed the state {before[1][:120]} in place; make a new state instead")
-        check_repeatable(view, state)
+        check_repeatable(view, state, expansion)
         if view.expand(state) != expansion:
             raise RulesError(
                 f"in the state {brief(state)}, the turn, moves, probabilities or payoffs differ from one call to the "

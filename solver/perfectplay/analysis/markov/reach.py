@@ -18,6 +18,7 @@ from perfectplay.engine.effort import Effort
 from perfectplay.errors import RulesError
 from perfectplay.explore.backends import explore
 from perfectplay.explore.exploration import assemble
+from perfectplay.explore.merging import MergeTest
 from perfectplay.explore.state_list import StateList
 from perfectplay.graph import Graph, joined_edges
 from perfectplay.progress import Monitor
@@ -53,11 +54,12 @@ def reach_of(view: FixedView, settings: Settings) -> Reach:
 
 def _beginnings(view: FixedView, monitor: Monitor) -> Iterator[Reach]:
     states, parts, done = StateList(), [], 0
-    states.add(view.start())
+    add = MergeTest(view, states).add
+    add(view.start())
     for size in SIZES:
         while waiting := states[done:size]:
             edges, successors = interpreted(view, waiting, lambda: monitor.tick("exploring", len(states)))
-            edges.target[:] = list(map(states.add, successors))
+            edges.target[:] = list(map(add, successors))
             parts.append(edges)
             done += len(waiting)
         parts = [joined_edges(parts)]

@@ -42,7 +42,7 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
         arguments = "state, player" if kind.moves_take_a_player else "state"
         raise RulesError(f"{type(game).__name__} must define moves({arguments})")
     dependencies = Dependencies(game, roots=[origin])
-    drop_stale_caches(game, dependencies)
+    drop_stale_caches(dependencies)
     view = kind.view(game, exact)
     view.dependencies = dependencies
     if numbers:

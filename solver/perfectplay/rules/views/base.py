@@ -20,6 +20,8 @@ from perfectplay.rules.subset import one_by_one
 if TYPE_CHECKING:
     from perfectplay.rules.solved_rules import SolvedRules
 
+_RULES_OF_A_MOVE = ("play", "transitions", "rewards")
+
 
 class Option(NamedTuple):
     """One move, and its branches."""
@@ -113,7 +115,7 @@ class View:
     alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
     has_nim_values = False
     simultaneous = False  # Whether its moves are pairs, from which each state makes a matrix.
-    solved_rules: "SolvedRules | None" = None  # Once it has a result, to which more exploring would add.
+    solved_rules: "SolvedRules | None" = None  # What the rules read, as it was when a solution was made.
     partizan = False  # Whether its states are turns: the game's own states, with who moves.
 
     def __init__(self, game: AnyRules, numbers: Numbers) -> None:
@@ -261,15 +263,17 @@ class View:
         text = "".join(map(str, moves))
         if text not in self.untested_texts or text == arguments[0]:
             return
-        if isinstance(self.calls.unchecked("moves", *arguments), str):
-            is_one_move = any(text in usage.compared_texts for usage in self.dependencies.usages)
+        is_one_move = False
+        if len(arguments) == 1 and (self.methods.play or self.methods.transitions):
             with suppress(RulesError):  # The rules cannot play the whole text.
-                if len(arguments) == 1 and all(self._do_alike(arguments[0], moves[0], move) for move in moves):
-                    effects = Dependencies(self.game, ("play", "transitions", "rewards"))
-                    is_one_move |= text in effects.texts() and not self._do_alike(arguments[0], moves[0], text)
-            if is_one_move:
-                problem = f"gave the text {text!r}, so each letter would be a move; for one move, give [{text!r}]"
-                raise self.calls.breach("moves", arguments, problem)
+                letters_do_alike = self._do_alike(arguments[0], *moves)
+                is_named = letters_do_alike and text in Dependencies(self.game, _RULES_OF_A_MOVE).texts()
+                is_one_move = is_named and not self._do_alike(arguments[0], moves[0], text)
+        elif isinstance(self.calls.unchecked("moves", *arguments), str):
+            is_one_move = any(text in usage.compared_texts for usage in self.dependencies.usages)
+        if is_one_move:
+            problem = f"gave the letters of {text!r}, so each letter would be a move; for one move, give [{text!r}]"
+            raise self.calls.breach("moves", arguments, problem)
         self.untested_texts.discard(text)
 
     def _do_alike(self, state: State, *moves: Move) -> bool:
