@@ -24,7 +24,7 @@ def test_a_shifted_switch_against_play(switch, term):
     assert Form(left=total.left, right=total.right) == total  # So it is canonical.
 
 
-@pytest.mark.parametrize("term", ["*256", "*100000", "^1000000000", "v3*5000"])
+@pytest.mark.parametrize("term", ["*128", "*100000", "^1000000000", "v3*5000"])
 @pytest.mark.parametrize("other", ["{2|{1|0}}", "{0|{0|-1}}", "{1|*}"])
 def test_other_sums_are_refused_before_any_work(monkeypatch, term, other):
     forms = Form(term), Form(other)

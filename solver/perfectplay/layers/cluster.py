@@ -35,7 +35,6 @@ GRACE_SECONDS = 15.0  # For workers that have died to be started again, and for 
 _LOOK_SECONDS = 1.0
 _RETRIES = 2
 _HOW_TO_RESUME = "the finished layers are kept: to resume, solve again with the same store, on a cluster or without"
-_KEPT = _HOW_TO_RESUME.capitalize()
 _MORE_MEMORY = "give each worker more memory (dask worker --memory-limit), or fewer threads"
 
 _latest: dict[str, Job] = {}  # On a worker: the job that it has compiled.
@@ -199,7 +198,7 @@ class ClusterWatch:
             self._stalled_since = now
             self._client.run(_drop_caches, workers=stalled, on_error="ignore")
         elif now > self._stalled_since + GRACE_SECONDS:
-            raise LimitError(f"Dask has paused the workers at their memory limit: {_MORE_MEMORY}. {_KEPT}")
+            raise LimitError(f"Dask has paused the workers at their memory limit: {_MORE_MEMORY}; {_HOW_TO_RESUME}")
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -211,7 +210,7 @@ class ClusterWatch:
             raise _lost("the workers die whenever they try one piece of the game, perhaps for want of memory") from None
         except MemoryError:
             raise LimitError(
-                f"a piece of the game does not fit in a worker's memory: {_MORE_MEMORY}. {_KEPT}"
+                f"a piece of the game does not fit in a worker's memory: {_MORE_MEMORY}; {_HOW_TO_RESUME}"
             ) from None
         except Error:
             raise

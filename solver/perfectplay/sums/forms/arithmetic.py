@@ -12,7 +12,7 @@ from perfectplay.sums.forms.simplifying import of_options
 _Pair: TypeAlias = tuple[Canonical, Canonical]
 
 # In a sum that is worked out option by option. The work grows as the cube of a nimber, and in step with the ups.
-MOST_STAR_IN_A_SUM, MOST_UPS_IN_A_SUM = 255, 100_000
+MOST_STAR_IN_A_SUM, MOST_UPS_IN_A_SUM = 127, 100_000
 
 
 @Recursion

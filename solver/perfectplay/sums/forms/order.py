@@ -13,7 +13,7 @@ OutcomeClass = Literal["left", "right", "first", "second"]
 _SERIAL_BITS = 48
 _known: dict[int, bool] = {}  # By the two serials.
 # By a form's serial, a number and a player: how many of that number's nimbers, from *0 up, are no refutation.
-_passed: dict[tuple[int, Exact, int], int] = {}
+_nimbers_ruled_out: dict[tuple[int, Exact, int], int] = {}
 
 
 def is_at_most(low: Canonical, high: Canonical) -> bool:
@@ -22,7 +22,7 @@ def is_at_most(low: Canonical, high: Canonical) -> bool:
         return holds
     if len(_known) > 4 * MOST_REMEMBERED:
         _known.clear()
-        _passed.clear()
+        _nimbers_ruled_out.clear()
     claims = [_claim(low, high)]  # Each but the first would refute the one before it.
     is_refuted = False  # Of the last claim.
     while claims:
@@ -74,9 +74,9 @@ def _untried(nimber: Canonical, other: Canonical, player: int) -> Iterator[Canon
     """
     require_listable(nimber.large_star)
     key = other.serial, nimber.left_stop, player
-    while (star := _passed.get(key, 0)) < nimber.large_star:
+    while (star := _nimbers_ruled_out.get(key, 0)) < nimber.large_star:
         yield of_number_up_star(NumberUpStar(nimber.left_stop, 0, star))
-        _passed[key] = star + 1
+        _nimbers_ruled_out[key] = star + 1
 
 
 def wins_moving_first(form: Canonical, player: int) -> bool:

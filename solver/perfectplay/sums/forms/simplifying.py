@@ -99,8 +99,8 @@ def _bypassed(
     while waiting:
         option = waiting.pop()
         # A hot game's own large nimber has replies that all stop beyond the game, so they need not be listed.
-        is_firm = option.large_star and game.left_stop > game.right_stop and option in own_options(game)
-        for reply in () if is_firm else replies_to(option):
+        is_irreversible = option.large_star and game.left_stop > game.right_stop and option in own_options(game)
+        for reply in () if is_irreversible else replies_to(option):
             if is_no_better(reply, game):
                 require_listable(reply.large_star, _MOST_STAR_BYPASSED)
                 waiting += [each for each in own_options(reply) if each not in seen]
