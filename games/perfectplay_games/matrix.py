@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from attrs import Attribute, field, frozen
@@ -27,23 +26,16 @@ def _table(given: Any) -> Table:
     _require_few_cells(sum(map(len, rows)))
     if not any(issubclass(kind, tuple | list) for row in rows for kind in set(map(type, row))):
         return tuple(rows)
-    pairs = tuple(tuple(tuple(map(_exact, numbers(cell))) for cell in row) for row in rows)
-    return pairs if _constant_sum(pairs) != 0 else _first_payoffs(pairs)
-
-
-def _exact(payoff: Any) -> Any:
-    """Return a float as the fraction that it stands for, so that 0.1 and 0.2 add up to 0.3."""
-    if not isinstance(payoff, float):
-        return payoff
-    simple = pp.Rational(payoff).limit_denominator(10**6)
-    return simple if float(simple) == payoff else pp.Rational(str(payoff))
-
-
-def _first_payoffs(pairs: Table) -> Table:
+    pairs = tuple(tuple(map(numbers, row)) for row in rows)
+    _require_constant_sum(pairs)
+    if any(first + second != 0 for row in pairs for first, second in row):
+        return pairs
     return tuple(tuple(first for first, _ in row) for row in pairs)
 
 
-def _constant_sum(pairs: Table) -> Any:
+def _require_constant_sum(pairs: Table) -> None:
+    """Floats need only agree to within rounding, since the solver decides what they stand for."""
+    has_floats = any(isinstance(payoff, float) for row in pairs for pair in row for payoff in pair)
     total = None
     for down, row in enumerate(pairs, 1):
         for across, pair in enumerate(row, 1):
@@ -55,13 +47,13 @@ def _constant_sum(pairs: Table) -> Any:
                 )
             both = pair[0] + pair[1]
             total = both if total is None else total
-            if both != total:
+            slack = 1e-14 * float(sum(map(abs, pair + pairs[0][0]))) if has_floats else 0
+            if both != total and not (slack and abs(both - total) <= slack):
                 raise ValueError(
                     f"{where} has payoffs that add up to {both}, but those of the first cell add up to {total}; "
                     "only zero-sum and constant-sum games are solved, so correct the cell, or give the first "
                     "player's payoffs alone to find what that player can guarantee"
                 )
-    return total
 
 
 def _require_few_cells(count: int) -> None:
@@ -95,20 +87,6 @@ class Matrix(pp.SimultaneousGame[bool, int]):
         },
     )
 
-    @cached_property
-    def has_pairs(self) -> bool:
-        return isinstance(self.table[0][0], tuple)
-
-    @cached_property
-    def gains(self) -> Table:
-        """The first player's payoffs."""
-        return _first_payoffs(self.table) if self.has_pairs else self.table
-
-    @cached_property
-    def total(self) -> Any:
-        """The sum of both players' payoffs in any cell."""
-        return sum(numbers(self.table[0][0])) if self.has_pairs else 0
-
     def start(self) -> bool:
         return False
 
@@ -119,8 +97,8 @@ class Matrix(pp.SimultaneousGame[bool, int]):
         return True
 
     def rewards(self, is_over: bool, cell: tuple[int, int], after: bool, /) -> tuple[Any, Any]:
-        entry = self.gains[cell[0]][cell[1]]
-        return entry, self.total - entry
+        entry = self.table[cell[0]][cell[1]]
+        return entry if isinstance(entry, tuple) else (entry, -entry)
 
     def show(self, is_over: bool, /) -> str:
         return "both have picked" if is_over else f"a table of {len(self.table)} by {len(self.table[0])}"

@@ -121,7 +121,7 @@ CLEAR = [
     ("edges", "b <- a\nb -> c", PATH),
     ("edges", "# to,from\nb,a\nc,b", PATH),
     ("edges", "#target source\nb a\nc b", PATH),
-    ("edges", "Roads from home to school\na b\nb c", PATH),
+    ("edges", "Roads from home to school\n\na b\nb c", PATH),
     ("edges", "My roads\nfrom to\na b\nb c", PATH),
     ("edges", "My roads, 2026\n\n1 2\n2 3\n3 4", CHAIN),
     ("edges", "#my edges\n1 2\n# 5 6\n2 3\n3 4", CHAIN),
@@ -134,6 +134,50 @@ CLEAR = [
     ("edges", "A,a\na,XOX\nXOX,xox", [("A", "a"), ("XOX", "xox"), ("a", "XOX")]),
     ("edges", "0 1\n1 2\n2 0", [(0, 1), (1, 2), (2, 0)]),
     ("edges", graphml('edgedefault="undirected"'), BOTH_WAYS),
+    *(
+        ("named", f"{header}\ntent,30,6\nrope,14,3", (Item(*TENT), Item(*ROPE)))
+        for header in (
+            "name,price (EUR),weight (kg)",
+            "Names,Prices,Weights",
+            "# name,price,weight",
+            "itemName,price_eur,net weight",
+        )
+    ),
+    ("named", "#name price weight\ntent 30 6", (Item(*TENT),)),
+    ("named", "item,weight,price\ntent,6,30", (Item(*TENT),)),
+    ("named", "name,price per weight,price,weight\ntent,5,30,6", (Item(*TENT),)),
+    ("named", "# Prices as of May\ntent,6,30", (Item(*TENT),)),
+    ("scores", "player,Score (%)\nada,3", (("ada", 3),)),
+    *(("values", f"{header}\n5\n7", (5, 7)) for header in ("player1", "value (m2)", "col_1")),
+    ("values", pd.Series([5, 7]).to_csv(), (5, 7)),
+    ("values", "value\n1\n2\n3", (1, 2, 3)),
+    ("values", "1\n1\n2\n4", (1, 1, 2, 4)),
+    ("values", "1,1,2,4", (1, 1, 2, 4)),
+    ("table", ",10,20\n10,2,-3\n20,-3,4", MORRA),
+    ("table", "Bids\n,10,20\nup,2,-3\ndown,-3,4", MORRA),
+    ("table", pd.DataFrame(MORRA, index=["up", "down"]).to_csv(), MORRA),
+    ("table", ",1 finger,2 fingers\n1 finger,2,-3\n2 fingers,-3,4", MORRA),
+    ("table", "L,R\n20,30\n40,10", PRICES),
+    ("table", "attack,defend\n1,2\n1,0", ((1, 2), (1, 0))),
+    ("table", "1,2\n\n3,4\n\n5,6\n\n7,8", ((1, 2), (3, 4), (5, 6), (7, 8))),
+    ("edges", pd.DataFrame(PATH).to_csv(), PATH),
+    ("edges", '"New York" -> Rome\nRome -> Oslo', [("New York", "Rome"), ("Rome", "Oslo")]),
+    ("edges", '"(0, 0)","(0, 1)"', [("(0, 0)", "(0, 1)")]),
+    *(
+        (
+            "edges",
+            graphml(
+                f'edgedefault="{default}"', f'<edge source="a" target="b" {one}/><edge source="b" target="c" {other}/>'
+            ),
+            BOTH_WAYS[:3],
+        )
+        for default, one, other in (
+            ("directed", 'directed="false"', ""),
+            ("directed", 'directed="0"', ""),
+            ("undirected", "", 'directed="true"'),
+            ("undirected", "", 'directed="1"'),
+        )
+    ),
 ]
 
 
@@ -198,7 +242,7 @@ DOUBTFUL = [
     ("table", "2 2\n2 -3\n-3 4", ":skip=1", MORRA),
     ("table", "up,2,-3\ndown,-3,4", ":no-header", MORRA),
     ("table", "bid,5,7\nup,2,-3\ndown,-3,4", ":header", MORRA),
-    ("table", ",5,7\n5,2,-3\n7,-3,4", ":header", MORRA),
+    ("table", ",7,5\n7,2,-3\n5,-3,4", ":header", MORRA),
     ("table", ",a,b\n#1,2,-3\n#2,-3,4", ":no-comments", MORRA),
     ("table", ",a,Total\nup,2,-3\ndown,-3,4", ":no-totals", MORRA),
     ("table", ",a,b,Row min\nup,2,-3,-3\ndown,-3,4,-3", ":no-totals", ((2, -3, -3), (-3, 4, -3))),
@@ -236,6 +280,27 @@ DOUBTFUL = [
     ("edges", "1,2\n2,3\nTotal,5", ":no-totals", [("1", "2"), ("2", "3"), ("Total", "5")]),
     ("edges", graphml(""), ":directed", PATH),
     ("edges", graphml(""), ":undirected", BOTH_WAYS),
+    ("edges", graphml('edgedefault="directed"', '<edge source="a" target="b" directed="no"/>'), ":directed", PATH[:1]),
+    ("edges", "u,v,weight\n1,2,5\n2,3,6\n3,4,1", ":columns=1,2", CHAIN),
+    ("edges", "u,v,weight\na,b,0.5\nb,c,6", ":columns=1,2", PATH),
+    ("edges", "New York Los Angeles\na b\nb c", ":skip=1", PATH),
+    ("named", "item,cost,mass\ntent,30,6", ":columns=item,mass,cost", (Item(*TENT),)),
+    ("named", "# name, then price and weight\ntent,30,6", ":columns=1,3,2", (Item(*TENT),)),
+    ("items", "map,n/a,tbc\ntent,6,30\nrope,3,14", ":skip=1", (TENT, ROPE)),
+    ("scores", "Bob,abc\nada,7", ":header", (("ada", 7),)),
+    ("values", "Bob,abc\nAl,5\nCy,7", ":header", (5, 7)),
+    ("values", "USD12\n5\n7", ":header", (5, 7)),
+    ("values", "value\n5\n7\n9\n21", ":no-totals", (5, 7, 9, 21)),
+    ("values", "values,5,7", ":labels", (5, 7)),
+    ("values", "0,5 2,5", ":decimal=comma", (HALF, 2 + HALF)),
+    *(("links", f"{header}\na,b\nb,c", ":header", tuple(PATH)) for header in ("source,target", "From,To")),
+    ("table", "offset,left,right\n1,20,30\n-1,40,10", ":labels", PRICES),
+    ("table", "price,profit\n5,20\n10,40", ":labels", ((20,), (40,))),
+    ("table", "n,cost\n1,2\n2,5", ":labels", ((2,), (5,))),
+    ("table", "L,R\n1,2\n3,0\n2,2\n6,4", ":no-totals", ((1, 2), (3, 0), (2, 2), (6, 4))),
+    ("table", "5,2,1,8\n3,0,1,4", ":no-totals", ((5, 2, 1, 8), (3, 0, 1, 4))),
+    ("table", "# Player 1\n2,-3\n-3,4\n# Player 2\n20,30\n40,10", ":flat", MORRA + PRICES),
+    ("table", "2,-3\n-3,4\n\n20,30\n40,10", ":flat", MORRA + PRICES),
 ]
 
 
@@ -282,6 +347,25 @@ def test_a_doubtful_file_is_refused_with_the_option_that_reads_it(read, name, te
         ("edges", graphml('edgedefault="directed"', '<edge source="a" target="d"/>'), "", "declare the node"),
         ("edges", graphml('edgedefault="directed"', '<edge source="a"/>'), "", "correct the edge"),
         ("edges", graphml('edgedefault="directed"', "</graph><graph>"), "", "several graphs"),
+        *(
+            ("edges", text, options, "is not a plain edge")
+            for text in (
+                "New York -> Rome\nRome -> Oslo",
+                "a -> b -> c",
+                "a - b\nb - c",
+                "(1, 2)\n(2, 3)",
+                "a: b\nb: c",
+            )
+            for options in ("", ":columns=1,2", ":no-header")
+        ),
+        ("edges", "u,v,kind\na,b,road\nb,c,rail", ":columns=1,2", "could be a header"),
+        ("edges", "a,b,far\nb,c,5", ":columns=1,2", "an edge with a slip"),
+        ("items", ",6,30\nrope,3,14", "", "line 1 has an empty item"),
+        ("table", ",-3\n-3,4", "", "line 1 has an empty item"),
+        ("table", ",2,-3\ndown,-3,4", "", "line 1 has an empty item"),
+        ("table", "1,-1 2,-2\n3,-3 0,0", "", r"pairs as \(1, -1\)"),
+        ("table", "2,-3\n-3,4", ":text", "leave that option out"),
+        ("values", "5\n7", ":undirected", "leave that option out"),
     ],
 )
 def test_a_faulty_file_is_refused(read, name, text, options, cause):

@@ -1,7 +1,9 @@
 """Tables with both players' payoffs, Gambit's .nfg files, and the matrices of other libraries."""
 
+import math
 from fractions import Fraction
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ import scipy.sparse
 import sympy
 
 import perfectplay as pp
+from perfectplay.inputs.parameters import build
 from perfectplay_games.matrix import Matrix
 
 RAID = [[-1.5, 2, 0.25], [1, -0.5, 0.75]]
@@ -78,7 +81,28 @@ def test_a_constant_sum_gives_each_player_their_own_value(table):
     """The value of a 2 by 2 game without a saddle point is (ad - bc) / (a - b - c + d)."""
     game = pp.make("matrix", table=table)
     assert pp.solve(game).value() == (Fraction(2, 5), Fraction(3, 5))
-    assert isinstance(table, str) or Matrix(table) == game
+    assert isinstance(table, str) or pp.solve(Matrix(table)).value() == (Fraction(2, 5), Fraction(3, 5))
+
+
+def test_floats_in_pairs_are_left_to_the_solver():
+    root = math.sqrt(639)
+    with pytest.raises(pp.Error, match="float"):
+        pp.solve(Matrix([[(root, -root)]]), exact=True).value()
+    assert pp.solve(Matrix([[(0.1, 0.2), (0.3, 0.0)]])).value() == (Fraction(1, 10), Fraction(1, 5))
+
+
+def test_a_table_in_brackets_past_the_limit_is_refused_before_its_cells_are_read():
+    @attrs.frozen
+    class Small(pp.ImpartialGame):
+        table: tuple[tuple[int, ...], ...] = attrs.field(metadata={"max_items": 4})
+
+    assert build(Small, {"table": "[[1, 2], [3, 4]]"}).table == ((1, 2), (3, 4))
+    with pytest.raises(pp.ParameterError, match="limit of 4"):
+        build(Small, {"table": "[[1/0, 2, 3], [4, 5, 6]]"})
+
+
+def test_many_blank_lines_below_a_title_with_brackets(read):
+    assert read("Payoffs (A)\n1,2\n3,4" + "\n" * 100_000).table == ((1, 2), (3, 4))
 
 
 @pytest.mark.parametrize(

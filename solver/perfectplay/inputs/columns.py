@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from perfectplay.errors import ParameterError, brief, unknown_name
-from perfectplay.inputs.headers import HEADER_WITHIN
+from perfectplay.inputs.headers import HEADER_WITHIN, looks_numeric
 from perfectplay.inputs.lists import require_plain_numbers
 from perfectplay.inputs.rows import Row, Table
 
+_SPACED_NUMBERS = re.compile(r"[0-9] +[-+\u2212]?[0-9]")
 INDEX = re.compile(r"(id|index|no|nr|row)\.?", re.IGNORECASE)
 _NOTES = re.compile(r"(note|comment|remark|description)s?", re.IGNORECASE)
 _WITH_DECIMAL_COMMA = re.compile(r"[-+\u2212]?([0-9]+|[0-9]{1,3}([. \u00a0\u202f][0-9]{3})+)(,[0-9]+)?([eE].*|%)?")
@@ -89,8 +90,14 @@ def has_blank_corner(table: Table) -> bool:
 
 def read_cells(table: Table, columns: Sequence[Column]) -> list[list[object]]:
     """Read every cell by its column's type. The last of the `columns` stands for any further ones."""
-    if all(column.is_numeric for column in columns) and table.options.decimal is None:
-        for row in table.rows:
+    is_numeric = all(column.is_numeric for column in columns)
+    for row in table.rows if is_numeric else ():
+        if table.separator == "," and '"' not in row.text and _SPACED_NUMBERS.search(",".join(row.cells)):
+            raise row.error(
+                "has both commas and spaces between its numbers; use one separator, write any pairs as (1, -1), "
+                "or add :decimal=comma to the file's name if the commas are decimal commas"
+            )
+        if table.options.decimal is None:
             require_plain_numbers(row.text, table.separator, f"line {row.number}, ")
     if table.separator == ";" and table.options.decimal is None:
         _require_no_thousands_points(table, columns)
@@ -110,7 +117,11 @@ def read_cells(table: Table, columns: Sequence[Column]) -> list[list[object]]:
             else:
                 values.append([read(cell) for read, cell in zip(readers, row.cells, strict=True)])
         except ParameterError as error:
-            raise ParameterError(f"line {row.number}: {error}{advice(table, row)}") from None
+            first, *rest = row.cells
+            is_labelled = is_numeric and rest and not looks_numeric(first) and all(map(columns[-1].accepts, rest))
+            labels = ". If the first cell is a label, add :labels to the file's name"
+            remedy = labels if is_labelled and len(table.rows) == 1 else advice(table, row)
+            raise ParameterError(f"line {row.number}: {error}{remedy}") from None
     return values
 
 

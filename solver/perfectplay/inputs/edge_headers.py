@@ -2,7 +2,16 @@
 
 import re
 
-from perfectplay.inputs.headers import HEADER_OR_NOT, HEADER_WITHIN, commented_header, with_stated_header
+from perfectplay.inputs.columns import with_places
+from perfectplay.inputs.headers import (
+    HEADER_OR_NOT,
+    HEADER_WITHIN,
+    MISSING,
+    commented_header,
+    counts_up,
+    with_stated_header,
+)
+from perfectplay.inputs.numbers import is_number
 from perfectplay.inputs.rows import Row, Table, require_one_separator
 
 WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -30,12 +39,29 @@ def with_edge_header(table: Table) -> Table:
     if len(rows) < 2:
         return table
     first, *rest = rows
-    if not any(map(WHOLE.fullmatch, first.cells)) and len(first.cells) == 2 and all(map(_are_numbers, rest)):
+    if any(len(row.cells) != len(first.cells) for row in rest) and not table.options.columns:
+        return table
+    if _is_above_numbers(first, rest) and (_shares_a_node(first, rest) or any(map(MISSING.fullmatch, first.cells))):
+        raise first.error(f"could be a header, or an edge with a slip; correct it, or {HEADER_OR_NOT}")
+    if _is_above_numbers(first, rest) or (first.cells[0] == "" and counts_up(first.cells[1:])):
         return table._replace(header=first, rows=rest)
-    if len(first.cells) == 2 and all(len(row.cells) == 2 for row in rest):
+    places = [int(name) - 1 for name in table.options.columns if re.fullmatch("[1-9][0-9]{0,8}", name)]
+    places = places or ([1, 2] if table.options.labels else [0, 1] if len(first.cells) == 2 else [])
+    if len(places) == 2:
         require_one_separator(table)
+        first, *rest = with_places(table, places).rows
         _require_an_edge(first, rest)
     return table
+
+
+def _is_above_numbers(first: Row, rest: list[Row]) -> bool:
+    """Return whether a row has no number, though the nodes below it are numbers, or a further column is."""
+    if len(first.cells) < 2 or any(map(is_number, first.cells)):
+        return False
+    further = range(2, len(first.cells))
+    return all(map(_are_numbers, rest)) or any(
+        all(is_number("".join(row.cells[at : at + 1])) for row in rest) for at in further
+    )
 
 
 def node_columns(header: Row) -> tuple[int, int] | None:
@@ -53,7 +79,7 @@ def _is_the_header(row: Row, above: list[Row], below: list[Row], table: Table) -
         # A sentence such as "Roads from home to school" is a title.
         if table.separator == " " and below and len(below[-1].cells) == 2:
             return False
-    elif any(len(each.cells) == 2 and _meets(each, [row, *below]) for each in above):
+    elif any(len(each.cells) == 2 and _shares_a_node(each, [row, *below]) for each in above):
         return False
     is_usual = {cell.lower() for cell in row.cells} in _USUAL_PAIRS or len(row.cells) > 2
     for each in above if row.blank_above is None else ():
@@ -62,7 +88,7 @@ def _is_the_header(row: Row, above: list[Row], below: list[Row], table: Table) -
         if len(each.cells) == len(row.cells) and (" " not in each.text.strip() or _are_numbers(each)):
             raise each.error(f"is above the header, but could be an edge; move it, or add :skip={each.number}")
     is_numbered = any(cell.lower() == "node3" for each in below for cell in each.cells)
-    if len(row.cells) == 2 and table.options.header is None and (_meets(row, below) or is_numbered):
+    if len(row.cells) == 2 and table.options.header is None and (_shares_a_node(row, below) or is_numbered):
         raise row.error(f"could be a header, or an edge between nodes with those names; {HEADER_OR_NOT}")
     return True
 
@@ -80,15 +106,20 @@ def _is_title(row: Row, below: list[Row]) -> bool:
     words = re.findall(r"[^\s,;]+", " ".join(row.cells))
     if not re.match(r"[^\w%#]*[^\W\d]", row.text) or "->" in row.text or "#" in row.text:
         return False
-    if _meets(row._replace(cells=[*row.cells[:1], *words[:2]]), below):
+    if _shares_a_node(row._replace(cells=[*row.cells[:1], *words[:2]]), below):
         return False
     is_set_off, is_above_numbers = below[0].blank_above is not None, _are_numbers(below[-1])
     if len(row.cells) != len(below[-1].cells):
-        is_an_edge = len(words) <= 3 and _meets(row._replace(cells=words), below)
-        return not is_an_edge and (is_set_off or is_above_numbers or len(words) > 3)
+        is_an_edge = len(words) <= 3 and _shares_a_node(row._replace(cells=words), below)
+        return not is_an_edge and (is_set_off or is_above_numbers)
     # It is as wide as an edge, so it is a title only above a header, above numbers.
     is_above_header = len(below) > 1 and not any(map(WHOLE.fullmatch, row.cells + below[0].cells))
-    return is_above_header and " " in row.text.strip() and not _meets(row, below) and all(map(_are_numbers, below[1:]))
+    return (
+        is_above_header
+        and " " in row.text.strip()
+        and not _shares_a_node(row, below)
+        and all(map(_are_numbers, below[1:]))
+    )
 
 
 def _require_an_edge(first: Row, rest: list[Row]) -> None:
@@ -101,13 +132,13 @@ def _require_an_edge(first: Row, rest: list[Row]) -> None:
         if first.cells != ["0", "1"] and all(map(WHOLE.fullmatch, nodes)):
             return
     if nodes.isdisjoint(first.cells):
-        raise first.error(f"meets no other edge, so it could be a header; {HEADER_OR_NOT}")
+        raise first.error(f"shares no node with another edge, so it could be a header; {HEADER_OR_NOT}")
 
 
 def _are_numbers(row: Row) -> bool:
     return all(map(WHOLE.fullmatch, row.cells))
 
 
-def _meets(row: Row, others: list[Row]) -> bool:
+def _shares_a_node(row: Row, others: list[Row]) -> bool:
     names = set(row.cells)
     return any(not names.isdisjoint(other.cells) for other in others)

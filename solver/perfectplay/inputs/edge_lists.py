@@ -8,7 +8,7 @@ from perfectplay.errors import ParameterError, brief
 from perfectplay.inputs import columns
 from perfectplay.inputs.edge_headers import WHOLE, node_columns, with_edge_header
 from perfectplay.inputs.file_options import FileOptions
-from perfectplay.inputs.headers import MISSING, is_figure
+from perfectplay.inputs.headers import MISSING, looks_numeric
 from perfectplay.inputs.numbers import is_number, read_number
 from perfectplay.inputs.rows import (
     Row,
@@ -22,6 +22,7 @@ from perfectplay.inputs.totals import TOTAL
 
 _ATTRIBUTES = re.compile(r"[ \t]+\{(.*:.*)?\}[ \t]*$", re.MULTILINE)  # As networkx writes them after an edge.
 _ARROW = re.compile(r"(<-+>|-+>|<-+|(?<!\S)--(?!\S))")
+_LINK = re.compile(r"[-=~:|<>\u2013\u2014\u2190-\u21ff]+")
 _AS_A_FLOAT = re.compile(r"(?<![\w.])[0-9]{1,18}(\.00?|(\.[0-9]{1,20})?[eE]\+[0-9]{2})(?![\w.])")
 _NO_NODE = re.compile(r"NaN|NULL|#?N/A|n/a|#[A-Z/0]+[!?]")
 _ONE_WAY, _BOTH_WAYS = ("directed", "oneway", "forward"), ("undirected", "mutual", "both", "bidirectional", "twoway")
@@ -49,7 +50,13 @@ def _as_an_int(match: re.Match[str]) -> str:
 def _edges(text: str, options: FileOptions) -> list[tuple[str, str]]:
     table = without_margin(split_table(_ATTRIBUTES.sub("", text), options))
     table, both_ways = _without_arrows(table)
-    table = with_edge_header(_with_hashed_nodes(table))
+    table = _with_hashed_nodes(table)
+    if not options.text:  # These lines are no titles, and must not be taken for a header.
+        linked = [row for row in table.rows if any(map(_ARROW.fullmatch, row.cells)) and "--" not in row.cells]
+        _require_known_notation(linked + table.rows[-1:])
+    table = with_edge_header(table)
+    if not options.text:
+        _require_known_notation(table.rows)
     if not table.rows:
         raise ParameterError("the file has no edges")
     both_ways |= _undirected_lines(table, text)
@@ -83,7 +90,7 @@ def _without_arrows(table: Table) -> tuple[Table, set[int]]:
             cells = [name for cell in cells for piece in _ARROW.split(cell) if (name := piece.strip().strip('"'))]
         found = [cell for cell in cells if _ARROW.fullmatch(cell)]
         names = [cell for cell in cells if cell not in found]
-        if not found or len(names) < 2:
+        if len(found) != 1 or len(names) < 2 or (len(names) > 2 and not _is_arrow_with_weights(cells)):
             return row
         if found[0].startswith("<") == found[0].endswith(">"):
             both_ways.add(row.number)
@@ -94,6 +101,24 @@ def _without_arrows(table: Table) -> tuple[Table, set[int]]:
     if arrows or any("--" in row.cells for row in table.rows):
         table = table._replace(rows=list(map(split, table.rows)), comments=list(map(split, table.comments)))
     return table, both_ways
+
+
+def _is_arrow_with_weights(cells: list[str]) -> bool:
+    return _ARROW.fullmatch(cells[1]) is not None and all(map(is_number, cells[3:]))
+
+
+def _require_known_notation(rows: list[Row]) -> None:
+    """Refuse edges such as `(a, b)`, `a: b`, `a - b` or `a -> b -> c`, whose marks would be taken for names."""
+    for row in rows:
+        first, last = row.cells[0], row.cells[-1]
+        is_bracketed = first.startswith(("(", "[")) and last.endswith((")", "]")) and not re.search(r"[)\]]", first)
+        is_linked = len(row.cells) > 2 and any(map(_LINK.fullmatch, row.cells[1:-1]))
+        is_spaced = not re.search(r"[,\t]|;.", row.text.strip())
+        if is_bracketed or (is_spaced and (is_linked or first.endswith(":"))):
+            raise row.error(
+                "is not a plain edge; write one on each line, as a,b or a -> b, or as a -- b if it goes both ways, "
+                "with double quotes round a name that holds spaces"
+            )
 
 
 def _with_hashed_nodes(table: Table) -> Table:
@@ -164,9 +189,9 @@ def _node_cells(table: Table) -> Table:
         for row in table.rows:
             if not max(places) < len(row.cells) <= width:
                 raise ParameterError(
-                    f"line {row.number} has {brief(row.cells)}, but an edge is two nodes; put a header such as "
-                    "source,target,weight above further columns, or add :columns=1,2 to the file's name"
-                    + columns.advice(table, row)
+                    f"line {row.number} has {brief(row.cells)}, but an edge is two nodes; put double quotes "
+                    "round a name that holds the separator. Above columns that are not nodes, put a header such as "
+                    "source,target,weight, or add :columns=1,2 to the file's name" + columns.advice(table, row)
                 )
         table = table if places == (0, 1) and width == 2 else columns.with_places(table, places)
     for row in table.rows:
@@ -188,7 +213,7 @@ def _require_plain_nodes(rows: list[Row]) -> None:
             )
     are_numbers = 2 * len(others) <= len(nodes)
     for node in others:
-        is_slip = MISSING.fullmatch(node) or (is_figure(node) and not is_number(node)) or re.search(r"\s\d+$", node)
+        is_slip = MISSING.fullmatch(node) or (looks_numeric(node) and not is_number(node)) or re.search(r"\s\d+$", node)
         if _NO_NODE.fullmatch(node) or " # " in node or (are_numbers and is_slip and not re.fullmatch(r"#\d+", node)):
             raise nodes[node].error(f"has the node {brief(node)}, which could be a slip; correct it, {advice}")
 
@@ -197,7 +222,7 @@ def _meaning(node: str) -> object:
     """Return what two spellings of a node share, such as 2 and 2.0, or Park and park. A and a stay apart."""
     if WHOLE.fullmatch(node):
         return int(node)
-    is_whole = is_figure(node) and not re.fullmatch(r"0\d+", node) and is_number(node)
+    is_whole = looks_numeric(node) and not re.fullmatch(r"0\d+", node) and is_number(node)
     if is_whole and isinstance(number := read_number(node), int):
         return number
     name = " ".join(unicodedata.normalize("NFKC", node).split())
@@ -207,6 +232,6 @@ def _meaning(node: str) -> object:
 
 def _require_no_total(table: Table) -> None:
     *rows, last = table.rows
-    is_total = TOTAL.fullmatch(last.cells[0]) and is_figure(last.cells[1]) and table.options.totals is None
+    is_total = TOTAL.fullmatch(last.cells[0]) and looks_numeric(last.cells[1]) and table.options.totals is None
     if is_total and rows and not any(last.cells[0] in row.cells for row in rows):
         raise last.error("could be a total; remove it, or add :no-totals to the file's name if it is an edge")

@@ -11,6 +11,8 @@ from perfectplay.inputs.edge_lists import edges_in_file
 from perfectplay.inputs.file_options import FileOptions, path_and_options, require_no_layout
 from perfectplay.inputs.text_files import read_file
 
+_IS_DIRECTED = {"directed": True, "true": True, "1": True, "undirected": False, "false": False, "0": False}
+
 
 def read_graph(reference: str) -> nx.DiGraph:
     """Read a file, whose name may have options. Nodes are ints if all of them are written as ints, and else text."""
@@ -32,17 +34,32 @@ def _from_graphml(text: str, options: FileOptions) -> nx.DiGraph:
         raise ParameterError("GraphML with entity declarations is not read")
     try:
         root = ElementTree.fromstring(text)
-        for each in root.iterfind(".//{*}graph") if options.directed else ():
-            each.set("edgedefault", "directed")
-        graph = nx.parse_graphml(ElementTree.tostring(root, "unicode") if options.directed else text)
+        directions = _directions_taken_from(root)
+        graph = nx.DiGraph(nx.parse_graphml(ElementTree.tostring(root, "unicode")))
     except Exception as error:
         raise ParameterError(f"the file is not valid GraphML: {error}") from None
     _require_read_whole(root, graph)
-    if options.directed is None and root.findall("{*}graph")[0].get("edgedefault") not in ("directed", "undirected"):
-        raise ParameterError(
-            'the GraphML has no edgedefault="directed" or "undirected"; add :directed or :undirected to its name'
-        )
-    return nx.DiGraph(graph.to_undirected() if options.directed is False else graph)
+    for source, target, direction in directions:
+        is_directed = _IS_DIRECTED.get(direction) if options.directed is None else options.directed
+        if is_directed is None:
+            raise ParameterError(
+                'the GraphML has no edgedefault="directed" or "undirected", or an edge whose "directed" is neither '
+                "true nor false; correct it, or add :directed or :undirected to its name"
+            )
+        if not is_directed and not graph.has_edge(target, source):
+            graph.add_edges_from([(target, source, graph.edges[source, target])])
+    return graph
+
+
+def _directions_taken_from(root: ElementTree.Element) -> list[tuple[str, str, str]]:
+    """Return each edge's ends and stated direction, and make all edges directed, since networkx refuses a mixture."""
+    directions = []
+    for graph in root.iterfind(".//{*}graph"):
+        for edge in graph.iterfind("{*}edge"):
+            direction = edge.attrib.pop("directed", graph.get("edgedefault", ""))
+            directions.append((edge.get("source", ""), edge.get("target", ""), direction.strip().lower()))
+        graph.set("edgedefault", "directed")
+    return directions
 
 
 def _require_read_whole(root: ElementTree.Element, graph: nx.Graph) -> None:

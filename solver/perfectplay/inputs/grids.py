@@ -1,6 +1,8 @@
 """Reads a file of rows that hold only numbers, such as a payoff table, with or without labels round them."""
 
+import itertools
 import re
+import string
 from collections.abc import Callable, Collection
 
 from perfectplay.errors import ParameterError, brief
@@ -12,7 +14,7 @@ from perfectplay.inputs.headers import (
     MISSING,
     commented_header,
     counts_up,
-    is_figure,
+    looks_numeric,
     with_header_of_numbers,
 )
 from perfectplay.inputs.rows import Row, Table, require_true_comments, split_table, without_margin
@@ -20,8 +22,6 @@ from perfectplay.inputs.totals import require_no_totals
 
 _LABELS_OR_NOT = "add :labels to the file's name to skip it, or :no-labels to read it"
 _PAIR = r"\(\s*([^\s,;()\"]+)\s*[,;]\s*([^\s,;()\"]+)\s*\)"
-# Words that name one strategy, and so cannot name a column of labels.
-_STRATEGY = re.compile(r"l|left|right|up|down|top|bottom|low|high|north|rock|paper|scissors|heads|one", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-\u2212]?[0-9]+(,[0-9]+)?")
 
 
@@ -35,8 +35,8 @@ def grid_in_file(
     if not table.rows:
         return []
     table = _with_rows_between_semicolons(table)
-    if table.header is None and options.header is None:
-        table = _with_header_of_counts(table)
+    if options.header is None and table.header and table.separator == " ":  # That header may be a title.
+        _require_no_header_of_numbers(table)
     labelled = table = table if options.columns else columns.without_notes(table)
     if options.columns:
         table = columns.with_stated_columns(table)
@@ -48,8 +48,9 @@ def grid_in_file(
             "file's name"
         )
     check_size(sum(len(row.cells) for row in table.rows))
+    _require_one_table(table)
     require_no_totals(labelled, in_columns=not options.columns)
-    if options.header is None and (table.header is None or table.separator == " "):
+    if options.header is None and table.header is None:
         _require_no_header_of_numbers(table)
     _require_no_decimal_commas(table, kind)
     return columns.read_cells(table, [kind])
@@ -60,7 +61,7 @@ def with_pairs_quoted(text: str) -> str | None:
 
     One pair on each line is a row of two numbers, and so is each pair of a single line or of a list in brackets.
     """
-    if "(" not in text or re.search(r"^\s*(\[|\(\s*\()", text, re.MULTILINE):
+    if "(" not in text or re.search(r"^[ \t]*(\[|\(\s*\()", text, re.MULTILINE):
         return None
     rows = re.split(r"(?<=\))\s*;\s*(?=\()", text) if "\n" not in text.strip() else text.split("\n")
     if sum(len(re.findall(_PAIR, row)) > 1 for row in rows) < (2 if text.lstrip().startswith("(") else 1):
@@ -71,8 +72,8 @@ def with_pairs_quoted(text: str) -> str | None:
 def _could_be_a_labelled_row(comment: Row, table: Table) -> bool:
     last = table.rows[-1].cells if table.rows else []
     is_sentence = table.separator == " " and comment.cells[0] == "#"
-    is_labelled = not last or not is_figure(last[0]) or last[0].startswith("#")
-    return is_labelled and not is_sentence and len(comment.cells) > 1 and all(map(is_figure, comment.cells[1:]))
+    is_labelled = not last or not looks_numeric(last[0]) or last[0].startswith("#")
+    return is_labelled and not is_sentence and len(comment.cells) > 1 and all(map(looks_numeric, comment.cells[1:]))
 
 
 def _with_rows_between_semicolons(table: Table) -> Table:
@@ -92,14 +93,6 @@ def _with_rows_between_semicolons(table: Table) -> Table:
     return Table(rows, [], parted.separator, table.options._replace(header=False))
 
 
-def _with_header_of_counts(table: Table) -> Table:
-    """Take a first row such as `,0,1` for the header if the first column counts up too, as pandas writes them."""
-    first, *rest = table.rows
-    if rest and not first.cells[0] and counts_up(first.cells[1:]) and counts_up([row.cells[0] for row in rest]):
-        return table._replace(header=first, rows=rest)
-    return table
-
-
 def _has_labels(table: Table, kind: Column) -> bool:
     """Return whether the first column holds labels, or refuse the file if that is in doubt."""
     options, rows = table.options, table.rows
@@ -110,9 +103,9 @@ def _has_labels(table: Table, kind: Column) -> bool:
     firsts = [row.cells[0] for row in rows]
 
     def is_label(cell: str) -> bool:
-        return bool(cell) and not kind.accepts(cell) and not (is_figure(cell) and not re.search(r"[^\W\d]|#", cell))
+        return bool(cell) and not kind.accepts(cell) and not (looks_numeric(cell) and not re.search(r"[^\W\d]|#", cell))
 
-    words = [cell for cell in firsts if not is_figure(cell) and not MISSING.fullmatch(cell)] or [
+    words = [cell for cell in firsts if not looks_numeric(cell) and not MISSING.fullmatch(cell)] or [
         cell for cell in firsts if cell.startswith("#")
     ]
     if words and len(rows[0].cells) > 1 and all(map(is_label, firsts)):
@@ -126,29 +119,40 @@ def _has_labels(table: Table, kind: Column) -> bool:
     ):
         raise rows[0].error("ends with a word; put the labels first, or add :columns=A,B to the file's name")
     header = table.header or (commented_header(table) if table.separator != " " else None)
-    if header and all(map(is_figure, firsts)) and _could_head_labels(header.cells, firsts, len(rows[0].cells)):
+    if header and all(map(looks_numeric, firsts)) and _could_be_labels(header.cells, [row.cells for row in rows]):
         raise header.error(f"heads a first column that could be labels or entries; {_LABELS_OR_NOT}")
     return False
 
 
-def _could_head_labels(heads: list[str], firsts: list[str], width: int) -> bool:
-    """Return whether a column of numbers could be labels, which are all different, and rise if any is negative."""
-    if len(set(firsts)) < len(firsts) or len(heads) > width:
+def _could_be_labels(heads: list[str], rows: list[list[str]]) -> bool:
+    """Return whether a first column of numbers could be labels.
+
+    It could if they all differ, unless the headers are one series, or the table is symmetric as matching pennies is.
+    """
+    firsts = [cells[0] for cells in rows]
+    if len(set(firsts)) < len(firsts) or len(rows[0]) == 1 or len(heads) > len(rows[0]):
         return False
-    if len(heads) < width or columns.INDEX.fullmatch(heads[0]) or (is_figure(heads[0]) and counts_up(firsts)):
-        return True
-    if width < 3 or _is_a_series(heads) or _STRATEGY.fullmatch(heads[0]):
-        return False
-    signs = [cell.startswith(("-", "\N{MINUS SIGN}")) for cell in firsts]
-    return signs == sorted(signs, reverse=True)
+    if len(heads) < len(rows[0]) or looks_numeric(heads[0]):
+        return len(heads) < len(rows[0]) or counts_up(firsts)
+    heads, sizes = [head.lower() for head in heads], [cell.lstrip("-") for cell in firsts]
+    return not (
+        (len(letters := "".join(heads)) == len(heads) and letters in string.ascii_lowercase)
+        or len({re.sub(r"\d+", "0", head) for head in heads}) == 1
+        or (heads[0], heads[-1]) in (("l", "r"), ("left", "right"))
+        or (sizes != firsts and sizes == [cell.lstrip("-") for cell in rows[0]])
+    )
 
 
-def _is_a_series(heads: list[str]) -> bool:
-    """Return whether the headers differ only by a number or letter that counts up, as in a, b, c or x1, x2, x3."""
-    parts = [re.fullmatch(r"(.*?)([0-9]+|.?)", head, re.DOTALL) for head in heads]
-    stems, ends = zip(*(part.groups() for part in parts if part), strict=True)
-    is_lettered = all(end.isalpha() and ord(end) - at == ord(ends[0][0]) for at, end in enumerate(ends))
-    return len(set(stems)) == 1 and (is_lettered or counts_up(list(ends)))
+def _require_one_table(table: Table) -> None:
+    """Refuse rows that blank lines or comments part into blocks of one height, such as a table for each player."""
+    steps = [below.number - row.number for row, below in itertools.pairwise(table.rows)]
+    least = min(steps, default=1)
+    starts = [at for at, step in enumerate(steps, 1) if step > least]
+    heights = {end - start for start, end in itertools.pairwise([0, *starts, len(table.rows)])}
+    if starts and len(heights) == 1 and not table.options.flat:
+        raise table.rows[starts[0]].error(
+            "could begin a second table; keep one table in the file, or add :flat to its name if the rows are all one"
+        )
 
 
 def _require_no_header_of_numbers(table: Table) -> None:

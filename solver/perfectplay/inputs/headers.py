@@ -4,81 +4,141 @@ The header is the first full row of words. Lines above it that could not be rows
 so a slip in the first row is an error, as it is in any other.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from perfectplay.errors import ParameterError
-from perfectplay.inputs.numbers import is_letter, is_number
+from perfectplay.inputs.numbers import is_letter, is_number, read_number
 from perfectplay.inputs.rows import Row, Table
 
 HEADER_WITHIN = 12  # Rows.
 HEADER_OR_NOT = "add :header to the file's name to skip it, or :no-header to read it"
 MISSING = re.compile(r"\W*(nan|inf|n/?a|null|none|tbd|unknown|missing)\W*|#[A-Z/0]+[!?]|[-\u2013\u2014]+|\?+", re.I)
-_USUAL_LABEL = re.compile(r"(name|label|item|value|number|word|id|key)s?", re.IGNORECASE)
+_USUAL_LABELS = ("name", "label", "item", "value", "number", "word", "id", "key")
 _LOOKS_LIKE_DIGITS = str.maketrans("lIOo", "1100")
 _DIGIT = re.compile(r"\d")
 
+_WORD = re.compile(r"[^\W\d]{4}|[a-z]{3}")  # Longer than a currency's code.
+_NUMBER_APART = re.compile(r"(?<!\w)\d")
 
-def with_header_of_numbers(table: Table, is_value: Callable[[str], bool], names: Collection[str]) -> Table:
+
+class _Layout(NamedTuple):
+    """The shape of a table's rows of data, with which its first lines are compared."""
+
+    width: int
+    numeric: set[int]  # The places of the columns of numbers.
+    is_spaced: bool
+    is_value: Callable[[str], bool]
+    names: Collection[str]
+
+    def is_header(self, row: Row) -> bool:
+        """Return whether the row has a word above each column of numbers."""
+        cells = [" ".join(row.cells)] if self.width == 1 else row.cells
+        if len(cells) == self.width - 1 > 1:  # It has no cell above the rows' labels.
+            cells = ["", *cells]
+        if len(cells) < self.width or (self.is_spaced and len(cells) > self.width):
+            return False
+        may_have_digits = len(self.numeric) > 1 or (self.width > 1 and has_usual_label(row, self.names))
+        return all(self._is_word(cells[at], may_have_digits) for at in self.numeric if at or cells[at])
+
+    def _is_word(self, cell: str, may_have_digits: bool) -> bool:
+        if not cell or MISSING.fullmatch(cell) or self.is_value(cell) or looks_numeric(cell):
+            return False
+        if not _DIGIT.search(cell):
+            return self.width > 1 or not _is_mistyped(cell)
+        # A lone "player1" is a word, but "about 12" and "USD12" are slips.
+        return may_have_digits or bool(_WORD.search(cell) and not _NUMBER_APART.search(cell))
+
+    def could_be_data(self, row: Row) -> bool:
+        is_full = len(row.cells) == self.width or (len(row.cells) > self.width and not self.is_spaced)
+        cells = [row.cells[at] for at in self.numeric] if is_full else []
+        return any(looks_numeric(cell) or self.is_value(cell) for cell in cells) or all(map(is_number, row.cells))
+
+    def is_title(self, row: Row, below: Row) -> bool:
+        """Return whether a row that would pass for the header is a title, as the row below it shows."""
+        is_set_off = below.blank_above is not None
+        if len(row.cells) < self.width and (self.is_header(below) or (self.is_spaced and is_set_off)):
+            return True
+        if not self.is_header(below) or has_usual_label(row, self.names):
+            return False
+        is_all_numbers = len(self.numeric) == self.width
+        is_sentence = len(row.text.split()) > 1 and (self.width == 1 or (self.is_spaced and is_all_numbers))
+        return is_sentence or is_set_off or has_usual_label(below, self.names)
+
+    def is_one_slip_from_data(self, row: Row) -> bool:
+        """Return whether a header could be a name with a wrong number, as `Bob,abc` is above `Al,7`."""
+        return len(self.numeric) == 1 < self.width and all(row.cells) and not has_usual_label(row, self.names)
+
+
+def with_header_of_numbers(
+    table: Table, is_value: Callable[[str], bool], names: Collection[str], least_width: int = 1
+) -> Table:
     """Take the titles and the header off a table that holds numbers.
 
     `is_value` says whether the parameter can read a cell as a number. `names` are words that a header is likely to use.
+    `least_width` is the number of cells that a row needs besides its label.
     """
-    rows, is_spaced = table.rows, table.separator == " "
-    sample = [row for row in rows[: 4 * HEADER_WITHIN] if any(map(is_figure, row.cells))]
-    if not sample:
+    rows, stated = table.rows, table.options.header
+    if (layout := _layout_of(table, is_value, names)) is None:
         return with_stated_header(table)
-    width = Counter(len(row.cells) for row in reversed(sample)).most_common(1)[0][0]
-    places = {at for row in sample if len(row.cells) == width for at, cell in enumerate(row.cells) if is_figure(cell)}
-    allows_digits = len(places) > 1 and all(map(is_figure, sample[-1].cells[1:]))  # As in x1, x2.
-
-    def is_header(row: Row) -> bool:
-        cells = [" ".join(row.cells)] if width == 1 else row.cells
-        if len(cells) == width - 1 > 1:  # It has no cell above the rows' labels.
-            cells = ["", *cells]
-        if len(cells) < width or (is_spaced and len(cells) > width):
-            return False
-        heads = [cells[at] for at in places if at or cells[at]]
-        if not all(heads) or all(map(MISSING.fullmatch, heads)) or any(map(is_value, heads)):
-            return False
-        has_digits = any(map(_DIGIT.search, heads)) or (width == 1 and _is_mistyped(cells[0]))
-        return not any(map(is_figure, heads)) and (
-            not has_digits or allows_digits or (width > 1 and has_usual_label(row, names))
-        )
-
-    def could_be_data(row: Row) -> bool:
-        is_full = len(row.cells) == width or (len(row.cells) > width and not is_spaced)
-        figures = [is_figure(cell) or is_value(cell) for cell in row.cells]
-        return (is_full and any(figures[at] for at in places)) or all(map(is_number, row.cells))
-
-    def is_above_the_header(row: Row, below: Row) -> bool:
-        if not is_header(below) or has_usual_label(row, names):
-            return False
-        is_sentence = len(row.text.split()) > 1 and (width == 1 or (is_spaced and len(places) == width))
-        return is_sentence or below.blank_above is not None or has_usual_label(below, names)
-
-    count = 0
-    while count < min(len(rows) - 1, HEADER_WITHIN):
-        row, below = rows[count : count + 2]
-        is_short = len(row.cells) < width and (is_header(below) or (is_spaced and below.blank_above is not None))
-        if is_header(row) and not is_short and not is_above_the_header(row, below):
-            if table.options.header is False:
-                return table._replace(rows=rows[count:])
-            return table._replace(header=row, rows=rows[count + 1 :])
-        if could_be_data(row):
-            if table.options.header is None and all(is_letter(cell) and is_value(cell) for cell in row.cells):
+    above = 0
+    for row, below in itertools.pairwise(rows[: HEADER_WITHIN + 1]):
+        has_corner = least_width < len(row.cells) == layout.width and _has_empty_corner(rows[above:], is_value)
+        if has_corner or (layout.is_header(row) and not layout.is_title(row, below)):
+            if stated is False:
+                return table._replace(rows=rows[above:])
+            if stated is None and layout.is_one_slip_from_data(row):
+                raise row.error(f"could be a header, or data with a slip; correct it, or {HEADER_OR_NOT}")
+            return table._replace(header=row, rows=rows[above + 1 :])
+        if layout.could_be_data(row):
+            if stated is None and all(is_letter(cell) and is_value(cell) for cell in row.cells):
                 raise row.error(f"could be a header or symbols; {HEADER_OR_NOT}")
             break
-        count += 1
-    # With no header below them, only plain titles are skipped.
-    is_set_off = rows[count].blank_above is not None
-    titles = 0
-    while titles < count and width > 1 and _is_plain_title(rows[titles]) and (is_set_off or 0 in places):
+        above += 1
+    return with_stated_header(_without_plain_titles(table, above, layout))
+
+
+def _layout_of(table: Table, is_value: Callable[[str], bool], names: Collection[str]) -> _Layout | None:
+    """Return the commonest shape of the first rows that hold numbers, or None if none does."""
+    sample = [row.cells for row in table.rows[: 4 * HEADER_WITHIN] if any(map(looks_numeric, row.cells))]
+    if not sample:
+        return None
+    width = Counter(map(len, reversed(sample))).most_common(1)[0][0]
+    numeric = {at for cells in sample if len(cells) == width for at, cell in enumerate(cells) if looks_numeric(cell)}
+    return _Layout(width, numeric, table.separator == " ", is_value, names)
+
+
+def _has_empty_corner(rows: list[Row], is_value: Callable[[str], bool]) -> bool:
+    """Return whether the first row is a header with an empty corner, and not a row that has lost its first cell.
+
+    A header of numbers must rise, and so must labels below it that are numbers. A lone number must be pandas's 0.
+    """
+    (corner, *heads), labels = rows[0].cells, [row.cells[0] for row in rows[1 : 4 * HEADER_WITHIN]]
+    if corner or not all(heads) or not labels[0]:
+        return False
+
+    def has_words(cells: list[str]) -> bool:
+        return any(any(map(str.isalpha, cell)) and not is_value(cell) for cell in cells)
+
+    def rise(cells: list[str]) -> bool:
+        is_series = all(map(is_number, cells)) and (len(cells) > 1 or cells == ["0"])
+        return is_series and all(a < b for a, b in itertools.pairwise(map(read_number, cells)))
+
+    return has_words(heads) or (rise(heads) and (has_words(labels) or rise(labels)))
+
+
+def _without_plain_titles(table: Table, most: int, layout: _Layout) -> Table:
+    """Drop the titles of a table with no header, if a blank line or a first column of numbers shows them to be such."""
+    rows, titles = table.rows, 0
+    is_set_off = rows[most].blank_above is not None
+    while titles < most and layout.width > 1 and _is_plain_title(rows[titles]) and (is_set_off or 0 in layout.numeric):
         titles += 1
-    if table.options.header and titles and not is_set_off and len(rows[titles - 1].cells) >= width:
+    if table.options.header and titles and not is_set_off and len(rows[titles - 1].cells) >= layout.width:
         titles -= 1
-    return with_stated_header(table._replace(rows=rows[titles:]))
+    return table._replace(rows=rows[titles:])
 
 
 def with_header_of_text(table: Table, names: Collection[str]) -> Table:
@@ -114,20 +174,23 @@ def commented_header(table: Table) -> Row | None:
         return None
     cells = [above[-1].cells[0].lstrip("# "), *above[-1].cells[1:]]
     cells = cells if cells[0] else cells[1:]
-    is_header = len(cells) == len(table.rows[0].cells) and not any(map(is_figure, cells))
+    is_header = len(cells) == len(table.rows[0].cells) and not any(map(looks_numeric, cells))
     return above[-1]._replace(cells=cells) if is_header else None
 
 
 def has_usual_label(row: Row, names: Collection[str]) -> bool:
-    """Return whether a cell is one of the names, or a word such as `name` or `value`."""
-    known = {name.lower().replace("_", " ").removesuffix("s") for name in names}
-    return any(
-        _USUAL_LABEL.fullmatch(cell) or cell.lower().replace("_", " ").removesuffix("s") in known
-        for cell in row.cells[:1000]
-    )
+    """Return whether a cell is one of the names, or a word such as `name` or `value`, with or without a unit."""
+    known = [words_of(name) for name in (*names, *_USUAL_LABELS) if name]
+    return any(words_of(re.split(r"[(\[]", cell)[0]) in known for cell in row.cells[:1000] if cell[:1].isalpha())
 
 
-def is_figure(cell: str) -> bool:
+def words_of(name: str) -> list[str]:
+    """Return the words of a name such as `unit_prices` or `UnitPrice`, in lower case and without a plural's s."""
+    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return [re.sub("(?<=.)s$", "", word) for word in words]
+
+
+def looks_numeric(cell: str) -> bool:
     """Return whether a cell is meant as a number, even if it cannot be read: 12, $5, 1,5 or l2."""
     return _DIGIT.search(cell) is not None and (not cell[0].isalpha() or _is_mistyped(cell))
 
@@ -145,10 +208,10 @@ def _is_plain_title(row: Row) -> bool:
     """Return whether a line is words, with at most one number, such as a year, and not in a cell of its own."""
     words = re.findall(r"""[^\s,;"']+""", row.text)
     is_spaced = not re.search("[,;\t]", row.text.strip(",;\t "))
-    numbers = sum(map(is_figure, words))
+    numbers = sum(map(looks_numeric, words))
     return (
-        not is_figure(words[0])
+        not looks_numeric(words[0])
         and not _is_mistyped(words[0])
         and not MISSING.fullmatch(words[0])
-        and (numbers == 0 or (numbers == 1 and (is_spaced or not any(map(is_figure, row.cells)))))
+        and (numbers == 0 or (numbers == 1 and (is_spaced or not any(map(looks_numeric, row.cells)))))
     )

@@ -11,7 +11,7 @@ from perfectplay.inputs.headers import (
     HEADER_OR_NOT,
     MISSING,
     has_usual_label,
-    is_figure,
+    looks_numeric,
     with_header_of_numbers,
     with_header_of_text,
     with_stated_header,
@@ -64,13 +64,15 @@ def _texts(table: Table, names: Collection[str]) -> Table:
 
 
 def _numbers(table: Table, column: Column, names: Collection[str]) -> Table:
-    numbered = {row.number for row in table.rows if is_figure(row.cells[-1])} if table.comments else set()
+    numbered = {row.number for row in table.rows if looks_numeric(row.cells[-1])} if table.comments else set()
 
     def could_be_data(row: Row) -> bool:
         if re.fullmatch("##+", row.text.strip()):  # A spreadsheet shows this for a number that is too wide.
             return row.number - 1 in numbered
         is_labelled = table.separator != " " and table.rows and len(table.rows[-1].cells) == len(row.cells) > 1
-        return bool(is_labelled and any(map(is_figure, row.cells[1:])) and not is_figure(table.rows[-1].cells[0]))
+        return bool(
+            is_labelled and any(map(looks_numeric, row.cells[1:])) and not looks_numeric(table.rows[-1].cells[0])
+        )
 
     require_true_comments(table, could_be_data)
     table = with_header_of_numbers(without_margin(table), column.accepts, names)

@@ -16,7 +16,7 @@ def unbracketed(text: str) -> str:
     text = text.strip()
     if text[:1] in _BRACKETS and text[-1:] == _BRACKETS[text[0]]:
         depths = [0]
-        for character in text:
+        for character in re.findall(r"[][(){}]", text):
             depths.append(depths[-1] + (character in "[({") - (character in "])}"))
         if 0 not in depths[1:-1]:
             return text[1:-1].strip()

@@ -297,6 +297,8 @@ def _typed_items(text: str, item: Annotation, context: Context) -> list[Any]:
     else:
         items = lists.split_list(text, has_numbers)
     context.limit.check_length(len(items))
+    if is_a_row_of_numbers(item):
+        context.limit.check_rows(items)
     return items
 
 
@@ -333,6 +335,10 @@ def _in_file(reference: str, item: Annotation, context: Context) -> list[Any]:
     text, limit, inner, names = read_file(path), context.limit, context.inner(), [context.name]
     is_grid, kinds = is_a_row_of_numbers(item), arguments_of(item)
     has_numbers = any(map(is_numeric, leaves(item)))
+    if options.text and is_a_sequence(item):
+        raise ParameterError(":text is for lists and graphs, and this is a table; leave that option out")
+    if options.directed is not None:
+        raise ParameterError(":directed and :undirected are for graphs, and this is none; leave that option out")
     if gambit.is_gambit(text):
         require_no_layout(options, "an .nfg file")
         if not is_grid or not takes_pairs(item):
@@ -382,15 +388,15 @@ def _is_a_table(mapping: Mapping[object, object]) -> bool:
 
 
 def _guess(text: str, context: Context) -> object:
-    def is_figure(item: str) -> bool:
+    def is_number_or_symbol(item: str) -> bool:
         return is_number(item) or (context.letters and is_letter(item))
 
-    if is_figure(text):
+    if is_number_or_symbol(text):
         return _number(text, numbers.Rational, context)
     if text.lower() in ("true", "false", "none"):
         return _TRUTH.get(text.lower())
     items = text.replace(",", " ").split()
     is_a_list = text[:1] in ("[", "(") or (text.startswith("@") and not context.depth)
-    if is_a_list or (len(items) > 1 and all(map(is_figure, items))):
+    if is_a_list or (len(items) > 1 and all(map(is_number_or_symbol, items))):
         return _sequence(text, tuple, (), context)
     return text

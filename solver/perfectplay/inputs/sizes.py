@@ -13,6 +13,7 @@ _UNITS = {
     "cells": re.compile(r"#[^\n]*|[^\s,;][^\n\t,;]*()"),
     "lines": re.compile(r"#[^\n]*|[^\s,;][^\n]*()"),
 }
+_NUMBER, _PAIRED = re.compile(r"[0-9][^\s,;]*"), re.compile(r'[(\["\t;]')
 _UNITS_PER_ITEM = 3  # At most, as in a pair of numbers with a label.
 _LINES_PER_ITEM = 20
 _SPARE_UNITS = 1000  # For titles and the header.
@@ -31,6 +32,13 @@ class Limit(NamedTuple):
     def check_cells(self, count: int) -> None:
         if self.counts_cells:
             self.check_length(count)
+
+    def check_rows(self, rows: list[str]) -> None:
+        """Refuse rows of numbers that surely have too many cells. Brackets or quotes within a row may hold pairs."""
+        if self.most is not None and sum(map(len, rows)) > self.most:
+            self.check_cells(
+                sum(len(_NUMBER.findall(row)) // (2 if _PAIRED.search(row.strip(), 1) else 1) for row in rows)
+            )
 
     def check_text(self, text: str, unit: Literal["numbers", "cells", "lines"], is_grid: bool) -> None:
         """Refuse text that surely has too many items. It is scanned only until that is clear."""
