@@ -9,6 +9,7 @@ def solved(name, **more):
     return pp.solve(pp.make("openspiel", name=name, **more))
 
 
+@pytest.mark.slow
 def test_tic_tac_toe():
     theirs, ours = solved("tic_tac_toe"), pp.solve(pp.make("tic-tac-toe"))
     assert (len(theirs), theirs.value(), theirs.best_moves()) == (len(ours), ours.value(), ours.best_moves())

@@ -63,6 +63,7 @@ def test_every_obstacle_is_named_with_its_line_and_a_way_round():
     assert "test with `if` beforehand" in str(raised.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slow", "count"), [(0, 1), (1000, 0)])
 def test_only_a_slow_solve_warns(slow, count, monkeypatch):
     monkeypatch.setattr(backends, "SLOW_SECONDS", slow)

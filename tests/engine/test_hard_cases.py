@@ -181,6 +181,7 @@ def test_a_maze_that_costs_one_a_move():
     assert pp.solve(Maze()).value() == (-398,)
 
 
+@pytest.mark.slow
 def test_auto_is_exact_only_where_that_is_quick():
     assert pp.solve(pp.make("duel", n=4), exact="auto").exact
     assert not pp.solve(pp.make("pig", goal=70), exact="auto").exact

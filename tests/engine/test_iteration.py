@@ -223,6 +223,7 @@ def test_dead_ends_are_set_aside(monkeypatch):
     assert 10 < doomed < 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reward", "message"), [(-1, "no end can be reached"), (1, "total is infinite")])
 def test_a_large_total_that_is_not_finite_is_named(reward, message, no_fractions):
     class Closed(Grid):
@@ -236,6 +237,7 @@ def test_a_large_total_that_is_not_finite_is_named(reward, message, no_fractions
         pp.solve(Closed(50), exact=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", [3, 5, 1e-3])
 def test_a_large_cycle_that_pays_beside_free_moves(reward):
     class Mill(pp.Game):

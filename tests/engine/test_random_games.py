@@ -112,6 +112,7 @@ def has_a_tie_that_matters(game, values):
     return False
 
 
+@pytest.mark.quick_cases("False")
 @pytest.mark.parametrize("cycles", [False, True])
 def test_unique_against_every_pure_profile(cycles):
     """On a cycle, a tie may lead to another equilibrium that is mixed, and a proof may fail."""

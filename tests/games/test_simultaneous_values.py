@@ -91,11 +91,13 @@ def test_goofspiel(cards):
         assert found == (known if solution.exact else pytest.approx(known, abs=5.1e-5))
 
 
+@pytest.mark.slow
 def test_auto_gives_up_on_long_fractions():
     assert pp.solve(pp.make("goofspiel", cards=4), exact="auto").exact
     assert not pp.solve(pp.make("oshi-zumo", coins=24), exact="auto").exact
 
 
+@pytest.mark.slow
 def test_oshi_zumo():
     known = {(50, 50, 0): 0, (50, 49, 0): 0.13678890004, (20, 32, 3): 0.33393695062, (50, 50, 1): 0.59763907613}
     solution = pp.solve(

@@ -161,6 +161,7 @@ def test_a_tie_in_a_later_layer_does_not_make_endless_play_opposed(monkeypatch, 
     assert solution.value(trap) == (0, 0) and solution.value()[0] == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from([(-1,), (-1, 1), (1, -1), (-1, 0)]), st.booleans(), st.booleans())
 def test_a_store_with_doomed_states_verifies_though_its_policy_be_doubted(tmp_path_factory, seed, signs, chance, exact):
     game = layered(seed, cycles=True, players=len(signs), opposed=1 in signs, chance=chance, rewards=False)

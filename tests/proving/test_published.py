@@ -7,6 +7,7 @@ from benchmarks.programs.four_positions import POSITIONS
 from drafts.domineering import Domineering
 
 
+@pytest.mark.quick_cases("parameters2")
 @pytest.mark.parametrize(
     ("name", "parameters", "margin"),
     [
@@ -40,6 +41,7 @@ def test_outcomes_without_a_hint(game, outcome):
     assert pp.search(game, hint=False).outcome == outcome
 
 
+@pytest.mark.slow
 def test_connect_four_positions():
     game = pp.make("connect-four", width=7, height=6)
     for columns, outcome in POSITIONS.items():

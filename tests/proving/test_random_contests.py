@@ -97,6 +97,7 @@ def test_impartial_games(ways, seed, cycles, misere, memory):
     assert all(wins(node, set()) for node in nodes if proofs[node].outcome == "win")
 
 
+@pytest.mark.quick_cases("with races-True-onward")
 @pytest.mark.parametrize(
     ("cycles", "rewards", "fractions", "hint", "memory", "threads"),
     [

@@ -64,6 +64,7 @@ def test_mixes_of_format_3_open():
     assert_alike(stored, pp.solve(Race(), exact=False))
 
 
+@pytest.mark.slow
 def test_moves_in_another_order_keep_the_stored_mixes(tmp_path, monkeypatch):
     solved = pp.solve(Soccer(3, 4), exact=False)
     solved.save(tmp_path / "saved.zip")

@@ -231,6 +231,7 @@ def test_a_game_in_a_users_file(opened, tmp_path):
     assert "<b>abc</b>" in page.text("#state")
 
 
+@pytest.mark.slow
 def test_perfect_play_stops_running_round_a_cycle(opened, tmp_path):
     (edges := tmp_path / "edges.txt").write_text("a -> b\nb -> a\n")
     page = opened("graph", f"file={edges}")
