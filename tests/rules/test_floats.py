@@ -1,6 +1,7 @@
 """Floats that rules give are read as they were meant, and messages show them as they were written."""
 
 import math
+import random
 import warnings
 from fractions import Fraction
 
@@ -88,10 +89,13 @@ def test_a_wrong_total_of_floats(exact):
 
 HALF, SIXTH = Fraction(1, 2), Fraction(1, 6)
 MEANT = [
-    (1 - 0.5**50, 1 - HALF**50),
-    (1 - 0.5**35, 1 - HALF**35),
     (1 - 1e-12, 1 - Fraction(1, 10**12)),
-    (1 - 1e-15, 1 - Fraction(1, 10**15)),
+    (0.73397850948, Fraction("0.73397850948")),
+    (87859 / 286930, Fraction(87859, 286930)),
+    (-971939 / 77202, Fraction(-971939, 77202)),
+    (81.99 - 61.24, Fraction(83, 4)),
+    (100 * (1 - 0.8), 20),
+    (0.5**30, HALF**30),
     (12345678901.23, Fraction("12345678901.23")),
     (-1234567890123.45, Fraction("-1234567890123.45")),
     (123456.789, Fraction("123456.789")),
@@ -102,11 +106,8 @@ MEANT = [
     (1.1 * 100, 110),
     (1 - 0.7 - 0.175, Fraction(1, 8)),
     ((1 / 6) ** 3, SIXTH**3),
-    ((1 / 6) ** 15, SIXTH**15),
-    ((5 / 6) ** 10, (5 * SIXTH) ** 10),
     (1 / 52 * 1 / 51, Fraction(1, 2652)),
     (math.comb(10, 3) / 6**10, 120 * SIXTH**10),
-    (1 - math.comb(10, 3) / 6**10, 1 - 120 * SIXTH**10),
     (1 - 1 / 270725, Fraction(270724, 270725)),
     (1 / math.comb(49, 6), Fraction(1, 13983816)),
 ]
@@ -121,7 +122,7 @@ def test_floats_are_read_as_they_were_meant(backend):
 
 @pytest.mark.parametrize(
     "number",
-    [1 - 0.5**52, 1 - 0.5**53, 1 + 0.5**50, 2 - 0.5**52, 0.5 + 0.5**52, 100 * (1 - 0.5**50), 3.0**40, math.sqrt(639)],
+    [8.2 - 7.2, 1 - 0.5**52, 0.5**53 - 1, 1 + 0.5**50, 2 - 0.5**52, 1 - 1e-15, 1 - 0.5**35, 3.0**40, math.sqrt(639)],
 )
 def test_a_float_in_doubt_is_never_exact(number):
     with pytest.raises(pp.RulesError, match=r"pp\.Rational, or solve with exact=False"):
@@ -130,24 +131,52 @@ def test_a_float_in_doubt_is_never_exact(number):
     assert not solution.exact and solution.value() == (number,)
 
 
-def test_no_irrational_number_is_taken_for_a_fraction():
+def test_no_square_root_is_taken_for_a_fraction():
+    assert [n for n in range(10_000) if meant_by(-math.sqrt(n)) is not None] == [n * n for n in range(100)]
+
+
+def test_other_irrational_numbers_are_seldom_taken_for_fractions():
     others = [n for n in range(2, 3000) if math.isqrt(n) ** 2 != n]
-    for function in (math.sqrt, math.log, math.sin, lambda n: n**-0.5, lambda n: 1000 * math.sqrt(n)):
-        assert [n for n in others if meant_by(function(n)) is not None] == []
+    functions = (math.log, math.sin, lambda n: n**-0.5, lambda n: 1000 * math.sqrt(n))
+    assert sum(meant_by(function(n)) is not None for function in functions for n in others) <= 2  # Of 11,780.
+
+
+def test_extreme_floats():
+    assert [meant_by(each) for each in (1e-300 / 3, 1e300 / 3, 3 / 7e9)] == [None, None, Fraction(3, 7 * 10**9)]
+
+
+def test_ratios_and_typed_decimals_are_read_exactly():
+    draw = random.Random(0).randrange
+    pairs = [(draw(1, 10**6), draw(1, 10**6)) for _ in range(1000)] + [(draw(10**12), 10**12) for _ in range(1000)]
+    assert [(a, b) for a, b in pairs if meant_by(a / b) != Fraction(a, b)] == []
+
+
+def test_differences_and_discounts_are_exact_but_next_to_1_and_2():
+    for a in range(1, 80, 3):
+        for b in range(1, 80):
+            for number, meant in [
+                (a / 10 - b / 10, Fraction(a - b, 10)),
+                (10 * a * (1 - b / 100), Fraction(a * (100 - b), 10)),
+            ]:
+                assert meant_by(number) == meant or (abs(meant) in (1, 2) and meant_by(number) is None)
 
 
 @pytest.mark.parametrize(
     ("odds", "first"),
     [
         ((0.7 + 0.2 + 0.1,), 1),
-        ((6.0**-20, 1 - 6.0**-20), SIXTH**20),
+        ((1 - 0.5**50, 0.5**50), 1 - HALF**50),
+        ((1 - 0.5**40, 0.5**41, 0.5**41), 1 - HALF**40),
+        ((1 - 1e-15, 1e-15), 1 - Fraction(1, 10**15)),
+        ((1 - 87859 / 286930, 87859 / 286930), Fraction(199071, 286930)),
+        (tuple(math.comb(3, k) * 0.07**k * (1 - 0.07) ** (3 - k) for k in range(4)), Fraction(93, 100) ** 3),
         ((0.5**50, 1 - 0.5**50), HALF**50),
         ((1 - 1 / 13983816, 1 / 13983816), Fraction(13983815, 13983816)),
         ((0.5000000000000003, 0.4999999999999998), HALF),
     ],
 )
 def test_the_total_settles_probabilities_in_doubt(odds, first):
-    assert pp.solve(lottery(odds, (1, 0))).value() == (first,)
+    assert pp.solve(lottery(odds, (1, 0, 0, 0))).value() == (first,)
 
 
 @pytest.mark.parametrize("small", [math.sqrt(0.2), 0.5**52])

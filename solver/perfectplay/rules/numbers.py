@@ -26,12 +26,12 @@ Exactness: TypeAlias = bool | Literal["auto"]
 _FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
 _FLOAT32_DIGITS = 6
 
-_ROUNDING = 2**-50  # A few operations on numbers up to 1 leave a smaller error than this.
-_UNLIKELY = 2e-6  # The greatest chance of a coincidence at which a float is taken for a fraction.
-_SMALL_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
-_PRIMORIAL = math.prod(_SMALL_PRIMES)
-_LARGEST_BINARY_DENOMINATOR = 2**20  # Subtracting two large floats leaves a fraction with a larger power of 2.
-_SHORT_OF_ONE = {1 - base**-k: (base**k - 1, base**k) for base, most in ((2, 50), (10, 15)) for k in range(1, most + 1)}
+DECIMAL_DIGITS = 12
+LARGEST_TERM = 2**20  # The largest numerator or denominator of a quotient.
+ROUNDING = 1e-15  # What a few operations on numbers up to 1 may leave.
+_MONEY_DIGITS, _MONEY_PLACES = 15, 2
+_COINCIDENCE = 1e-5  # Fractions with denominators up to q are about 1/q^2 apart. A match must be this much closer.
+_HALVINGS = frozenset(0.5**k for k in range(1, 51))  # Smaller ones are too often what rounding leaves of 0.
 
 
 class NumberError(ValueError):
@@ -89,77 +89,83 @@ def nearest_fraction(number: float, largest_denominator: int) -> Exact:
 
 
 def meant_by(number: float) -> Exact | None:
-    """Return the fraction that a person meant by a float, or None if that is in doubt."""
-    if number in _SHORT_OF_ONE:
-        return fraction(*_SHORT_OF_ONE[number])
-    decimal = Decimal(repr(number)).normalize()
-    digits, places = _digits_of(number), abs(int(decimal.as_tuple().exponent))
-    if len(digits) <= 10 or (len(digits) <= 12 and len(set(digits)) <= 3):
-        return None if _is_square_root(number) else fraction(*decimal.as_integer_ratio())
-    if number.is_integer() and (abs(number) <= 2**53 or int(number).bit_count() <= 4):
-        return int(number)
-    if (near := _simple_fraction_near(number)) is not None:
-        return None if _may_differ_on_purpose(number, near) else near
-    # Measurements and sums of money may have many digits, but few of those follow the point.
-    return fraction(*decimal.as_integer_ratio()) if len(digits) <= min(15, 19 - 2 * places) else None
+    """Return the fraction that a person meant by a float, or None if that is in doubt.
+
+    The first of these that fits is taken, unless the float just misses 1 or is an irrational square root:
+
+    1. a whole number, or a short decimal, as it was typed;
+    2. a quotient of two whole numbers up to 2^20, whose division gives this very float;
+    3. a simple fraction that rounding has just missed.
+    """
+    if just_misses_one(number) or _is_square_root(number):
+        return None
+    typed = _as_typed(number)
+    return typed if typed is not None else _as_quotient(number) or _as_rounded(number)
+
+
+def just_misses_one(number: float) -> bool:
+    """Return whether a float is within rounding of 1, or just below 2, whatever its sign.
+
+    There rounding cannot be told from intent: `8.2 - 7.2` is `1 - 0.5**50`, and `2.3 - 0.3` is a sum of halves.
+    """
+    return 0 < abs(abs(number) - 1) <= ROUNDING or 0 < 2 - abs(number) <= 2 * ROUNDING
 
 
 def _is_square_root(number: float) -> bool:
-    """Return whether it is the irrational root of a whole number, a few of which print as short decimals."""
-    return 1 < abs(number) < 10**4 and not number.is_integer() and math.sqrt(round(number**2)) == abs(number)
+    """Return whether it is the irrational root of a whole number up to 2^20. A few of those look like fractions."""
+    square = round(min(number * number, LARGEST_TERM))
+    return not number.is_integer() and math.sqrt(square) == abs(number)
 
 
-def _simple_fraction_near(number: float) -> "mpq | None":
-    """Return a fraction that is within rounding of the float, and too simple to be so near by coincidence.
+def _as_typed(number: float) -> Exact | None:
+    """Return the decimal that a float prints as, if it is short or a sum of money; or a whole number that it holds."""
+    digits = len(digits_of(number))
+    if digits <= DECIMAL_DIGITS or (digits <= _MONEY_DIGITS and round(number, _MONEY_PLACES) == number):
+        return fraction(*Decimal(repr(number)).as_integer_ratio())
+    is_whole = number.is_integer() and (abs(number) <= 2**53 or int(number).bit_count() == 1)
+    return int(number) if is_whole else None
 
-    Within a distance d of a random number there are about d * q * n fractions whose denominator is one of n up to q.
-    """
-    top, bottom = number.as_integer_ratio()
-    step = math.ulp(number)
+
+def _as_quotient(number: float) -> Exact | None:
+    near = nearest_fraction(number, LARGEST_TERM)
+    top, bottom = int(near.numerator), int(near.denominator)
+    return near if abs(top) <= LARGEST_TERM and top / bottom == number else None
+
+
+def _as_rounded(number: float) -> Exact | None:
+    """Return a fraction other than 0 that is within rounding of a float, and too simple to be so near by chance."""
+    (top, bottom), step = number.as_integer_ratio(), math.ulp(number)
     for p, q, rest in convergents(top, bottom):
-        if q > 2**64 or q * q * step > 1:
+        if q > 1 / ROUNDING or q * q * step > _COINCIDENCE:
             break
         gap = rest / (q * bottom)
-        if p and gap < _ROUNDING * max(1.0, abs(number)) and max(gap, step) * q * _as_simple_as(q) <= _UNLIKELY:
+        if p and gap <= ROUNDING * max(1.0, abs(number)) and q * q * gap <= _COINCIDENCE:
             return fraction(p, q)
     return None
 
 
-def _as_simple_as(denominator: int) -> float:
-    """Estimate how many denominators are no larger than this one, and have no larger prime factor.
+def _settled_by_total(given: tuple[Any, ...], known: list[Exact | None]) -> tuple[Exact, ...] | None:
+    """Return the probabilities if their total of 1 settles those that are in doubt, which `known` has as None.
 
-    Dice and cards give large denominators with small factors, which are rare. Their count is the volume of a simplex.
+    Such a float may be a power of 1/2, a fraction over the denominator of the others, or what the others leave.
     """
-    is_binary = denominator.bit_count() == 1
-    if pow(_PRIMORIAL, 64, denominator) or (is_binary and denominator > _LARGEST_BINARY_DENOMINATOR):
-        return denominator
-    largest = max((prime for prime in _SMALL_PRIMES if denominator % prime == 0), default=1)
-    logs = [math.log(prime) for prime in _SMALL_PRIMES if prime <= largest]
-    side = math.log(denominator) + sum(logs) / 2
-    count = math.prod(side / (place * log) for place, log in enumerate(logs, 1))
-    return min(denominator, count * max(1, len(logs) - 1))  # Each choice of the largest prime is one more chance.
+    odds = {place: each for place, each in enumerate(known) if each is not None}
+    if not all(isinstance(each, numbers.Rational) for each in odds.values()):  # Some have a symbol.
+        return None
+    doubtful = {place: float(given[place]) for place in range(len(given)) if place not in odds}
+    bottom = min(math.lcm(*(int(each.denominator) for each in odds.values())), LARGEST_TERM)
+    for place, number in doubtful.items():
+        near = fraction(number) if number in _HALVINGS else fraction(round(fraction(number) * bottom), bottom)
+        if near < 1 and _rounds_to(near, number):
+            odds[place] = near
+    left = [place for place in doubtful if place not in odds]
+    if len(left) == 1 and _rounds_to(rest := 1 - sum(odds.values()), doubtful[left[0]]):
+        odds[left[0]] = rest
+    return tuple(odds[place] for place in sorted(odds)) if len(odds) == len(given) and sum(odds.values()) == 1 else None
 
 
-def _may_differ_on_purpose(number: float, near: "mpq") -> bool:
-    """Return whether a float misses a fraction that floats can hold, by more than one rounding explains.
-
-    Nothing is forgiven next to 1 and 2, which sums of halves approach: `1 - 0.5**53` is also `0.7 + 0.2 + 0.1`.
-    """
-    forgiven = 0 if abs(near) in (1, 2) else max(math.ulp(number), 2**-53)
-    return fraction(float(near)) == near and abs(number - float(near)) > forgiven
-
-
-def _odds_meant_by(given: tuple[object, ...], known: list[Exact | None]) -> tuple[Exact, ...] | None:
-    """Return the probabilities if their total of 1 settles those that are in doubt, which `known` has as None."""
-    doubtful = {place: float(given[place]) for place, each in enumerate(known) if each is None}  # type: ignore[arg-type]
-    rest = 1 - sum(each for each in known if each is not None)
-    if len(doubtful) == 1:
-        (number,) = doubtful.values()
-        is_remainder = rest > 0 and abs(fraction(number) - rest) < min(_ROUNDING, rest / 10**6)
-        return tuple(rest if each is None else each for each in known) if is_remainder else None
-    odds = [_simple_fraction_near(doubtful[place]) if each is None else each for place, each in enumerate(known)]
-    settled = tuple(each for each in odds if each is not None)
-    return settled if len(settled) == len(odds) and sum(settled) == 1 else None
+def _rounds_to(probability: Exact, number: float) -> bool:
+    return bool(abs(fraction(number) - probability) < min(ROUNDING, fraction(probability) / LARGEST_TERM))
 
 
 def is_possible(probability: Any) -> bool:
@@ -183,12 +189,13 @@ def as_vector(given: object) -> tuple[object, ...]:
 
 def _widened(number: numbers.Real) -> float:
     """NumPy's float32 nearest to 0.1 means 0.1, as it prints, though it is not the float nearest to that."""
-    if _is_float32(number) and len(_digits_of(printed := float(str(number)))) <= _FLOAT32_DIGITS:
+    if _is_float32(number) and len(digits_of(printed := float(str(number)))) <= _FLOAT32_DIGITS:
         return printed
     return float(number)
 
 
-def _digits_of(number: float) -> tuple[int, ...]:
+def digits_of(number: float) -> tuple[int, ...]:
+    """Return the significant digits that a float prints with."""
     return Decimal(repr(number)).normalize().as_tuple().digits
 
 
@@ -214,6 +221,9 @@ class Numbers:
         self.odds: list[tuple[Exact, ...]] = [(1,)]
         self._vector_ids: dict[tuple[object, ...], int] = {self.vectors[0]: 0}
         self._odds_ids: dict[tuple[object, ...], int] = {self.odds[0]: 0}
+
+    def meant_by(self, number: float) -> Exact | None:
+        return meant_by(number)
 
     def copy(self) -> "Numbers":
         twin = copy.copy(self)
@@ -272,10 +282,10 @@ class Numbers:
 
     def _read_odds(self, given: tuple[object, ...]) -> tuple[Exact, ...]:
         known = [
-            meant_by(float(each)) if isinstance(each, float) and math.isfinite(each) else self.read(each)
+            self.meant_by(float(each)) if isinstance(each, float) and math.isfinite(each) else self.read(each)
             for each in given
         ]
-        return tuple(map(self.read, (_odds_meant_by(given, known) or given) if None in known else known))
+        return tuple(map(self.read, (_settled_by_total(given, known) or given) if None in known else known))
 
     def exact_odds_id(self, odds: tuple[Exact, ...]) -> int:
         """For odds that the engine has worked out, which need no check."""
@@ -314,13 +324,12 @@ class Numbers:
         return int(number) if number.denominator == 1 else number
 
     def _read_float(self, given: float) -> Exact:
-        if (meant := meant_by(given)) is not None:
+        if (meant := self.meant_by(given)) is not None:
             return meant
         if self.wanted is True:
-            near = _simple_fraction_near(given)
-            doubt = (
-                "is neither a short decimal nor a simple fraction" if near is None else f"may or may not mean {near}"
-            )
+            doubt = "is neither a short decimal nor a simple fraction"
+            if just_misses_one(given):
+                doubt = f"may or may not mean {round(given)}"
             raise NumberError(
                 f"the float {given!r}, which {doubt}; give it as a pp.Rational, or solve with exact=False (--float)"
             )
