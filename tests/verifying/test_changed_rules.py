@@ -27,6 +27,8 @@ class Chain(pp.Game):
     def moves(self, n): return [n + 1] if n < {top} else []
     def payoffs(self, n): return ({payoff},)
 """
+# Of a game's class, only the members that the code names are followed.
+KIT = "kit = type('Kit', (pp.Game,), dict(q={0}, __match_args__=('q',), __module__=__name__))()\n"
 # Where the last payoff is kept: the lines before the class, and the expression that reads it.
 HIDING_PLACES = {
     "a constant": ("PRIZE = {0}", "PRIZE"),
@@ -56,6 +58,18 @@ HIDING_PLACES = {
     "an enum's order": ("Prize = enum.Enum('Prize', [('A', 1), ('B', 2)][:: 3 - 2 * {0}])", "list(Prize)[0].value"),
     "the order of fields": ("Prize = dataclasses.make_dataclass('Prize', 'ab'[:: 3 - 2 * {0}])", "Prize(1, 2).a"),
     "an attribute of a function": ("def prize(): pass\nprize.amount = {0}", "prize.amount"),
+    "a function's docstring": ("def prize(): pass\nprize.__doc__ = str({0})", "int(prize.__doc__)"),
+    "a function's name": ("def prize(): pass\nprize.__name__ = 'a' * {0}", "len(prize.__name__)"),
+    "an annotation": ("X = {0}\ndef prize(a: X): pass", "prize.__annotations__['a']"),
+    "a docstring by name": ("class Prize: pass\nPrize.__doc__ = str({0})", "int(getattr(Prize, '__doc__'))"),
+    "a keyword pattern": (KIT + "def prize(cls):\n    match kit:\n        case cls(q=v): return v", "prize(type(kit))"),
+    "a positional pattern": (
+        KIT + "def prize(cls):\n    match kit:\n        case cls(v): return v",
+        "prize(type(kit))",
+    ),
+    "a format field": (KIT, "int('{0.q}'.format(kit))"),
+    "a template": (KIT + "TEXT = '{{0.q}}'", "int(TEXT.format(kit))"),
+    "a bound template": (KIT + "fill = '{{0.q}}'.format", "int(fill(kit))"),
 }
 UNKNOWABLE = {
     "the environment": ("", "int(os.environ['PRIZE'])"),

@@ -2,9 +2,10 @@
 
 import dis
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from types import CodeType
 from typing import NamedTuple
 
@@ -38,7 +39,9 @@ def usage_of(code: CodeType) -> Usage:
     bodies = {each: _instructions(each) for each in nested_codes(code)}
     steps = [step for body in bodies.values() for step in body]
     names = frozenset(step.argval for step in steps if step.opname in _LOADS_GLOBAL)
-    attributes = frozenset(step.argval for step in steps if step.opname in _LOADS_ATTRIBUTE)
+    texts = frozenset(text for each in bodies for text in _texts(each.co_consts))
+    loaded = (step.argval for step in steps if step.opname in _LOADS_ATTRIBUTE)
+    attributes = frozenset(chain(loaded, _in_patterns(steps), *map(format_attributes, texts)))
     writing = [] if code.co_name in CONSTRUCTORS else bodies.values()
     is_method = "." in code.co_qualname.rpartition("<locals>.")[2]
     receiver = code.co_varnames[0] if is_method and code.co_argcount else "self"
@@ -54,7 +57,7 @@ def usage_of(code: CodeType) -> Usage:
         ),
         imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
         written=frozenset(name for body in writing for name in _written(body, code.co_freevars, receiver)),
-        texts=frozenset(text for each in bodies for text in _texts(each.co_consts)),
+        texts=texts,
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
         inspects_types=tests_identity
@@ -87,6 +90,20 @@ def computes_with(code: CodeType, name: str) -> bool:
             if not user.startswith(("COMPARE_OP", "SWAP", "STORE_ATTR", "FORMAT_")):
                 return True
     return False
+
+
+def _in_patterns(steps: Sequence[dis.Instruction]) -> Iterator[str]:
+    """Yield `size` for `case Board(size=3)`, and `__match_args__` for `case Board(3)`."""
+    for keywords, step in pairwise(steps):
+        if step.opname == "MATCH_CLASS":
+            yield from keywords.argval
+            if step.arg:
+                yield "__match_args__"
+
+
+def format_attributes(text: str) -> list[str]:
+    """Return the attributes that a text reads as a template for `format`: `size` for `{0.size}`."""
+    return [name for field in re.findall(r"\{[^{}!:]*", text) for name in re.findall(r"\.(\w+)", field)]
 
 
 def _loads_a_method(step: dis.Instruction) -> bool:

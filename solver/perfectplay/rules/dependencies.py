@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from perfectplay.rules.base import Rules
-from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, usage_of
+from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, format_attributes, usage_of
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.records import all_cached_properties, cached_properties, field_names, is_frozen, slot_names
 from perfectplay.standard_library import is_standard_module
@@ -122,6 +122,8 @@ class Dependencies:
         return {value for value in values if type(value) is str}.union(*(usage.texts for usage in self.usages))
 
     def _visit(self, thing: Any, name: str) -> None:
+        if type(thing) is str and "{" in thing:
+            self._name_attributes(format_attributes(thing))
         if id(thing) in self.objects or _is_atom(cls := cast("type", type(thing))):
             return
         self.objects[id(thing)] = thing
@@ -177,6 +179,8 @@ class Dependencies:
         self._pending += ((base, "") for base in cls.__bases__)
         self._offer(_member_names(cls), lambda name: self._note_entry(cls, members, name))
         self._offer(cached, lambda name: self._pending.append((cached[name], name)))
+        if positional := members.get("__match_args__"):  # The attributes that `case Board(3)` reads.
+            self._offer(["__match_args__"], lambda _: self._name_attributes(positional))
         skipped = _NEVER_RULES.union(CONSTRUCTORS) if issubclass(cls, Rules) else _NEVER_RULES
         for name, member in members.items():
             if type(member) in _METHODS and name[:2] == "__" and name not in skipped and is_written_by_hand(member):
@@ -273,7 +277,7 @@ class Dependencies:
         for name in list(names):
             if name in self.attributes or (self._reads_all and not name.startswith("__")):
                 note(name)
-            elif not name.startswith("__"):
+            elif not name.startswith("__") or name == "__match_args__":
                 self._unread[name].append(note)
 
     def _name_attributes(self, names: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ import decimal
 import dis
 import functools
 import importlib.util
+import inspect
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -20,7 +21,7 @@ import attrs
 
 from perfectplay.compiler import source
 from perfectplay.rules.base import AnyRules, Rules
-from perfectplay.rules.bytecode import nested_codes
+from perfectplay.rules.bytecode import nested_codes, usage_of
 from perfectplay.rules.records import cached_properties, field_names
 from perfectplay.rules.views import KINDS
 from perfectplay.store.digests import Digester, OpaqueError, hashed, is_from_library, is_library
@@ -40,6 +41,7 @@ _IMPURE_MEMBER = re.compile(r"load(txt)?|fromfile|genfromtxt|fromregex|memmap|ra
 _HAVE_IMPURE_MEMBERS = ("numpy", "networkx", "decimal", "perfectplay")
 
 _BY_COMPUTED_NAME = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__"}
+_BY_COMPUTED_NAME |= {"format", "format_map", "vformat"}  # A template such as "{0.size}" may come from anywhere.
 _BEYOND_REACH = {"__subclasses__", "__globals__", "__builtins__", "__code__", "__closure__"}
 _FOR_PEOPLE = {"show", "describe"}
 _MAKERS = ("__init__", "__new__", "__getattr__")  # Where a library writes these for a class, they hold its defaults.
@@ -89,6 +91,7 @@ class _Survey(Digester):
         super().__init__(most_steps)
         self._texts: dict[str, int] = {}
         self._functions: dict[tuple[CodeType, int], int] = {}  # By their code, and the id of their globals.
+        self._annotated: list[FunctionType] = []  # Functions whose annotations have not been followed.
         self._namespaces: list[type | ModuleType] = []
         self._asked = {name for kind in KINDS for name in dir(kind.base)} - _FOR_PEOPLE  # By the engine, or by Python.
         self._names = set(also_asked)  # In the code that has been met.
@@ -113,6 +116,8 @@ class _Survey(Digester):
             self.caches.add(thing)
         if any(cached_properties(cls) for cls in type(thing).__mro__ if not is_from_library(cls)):
             self.cache_holders.append(thing)
+        if inspect.isroutine(thing):  # Such as `"{0.size}".format`, kept in a variable.
+            self._computes_names |= getattr(thing, "__name__", None) in _BY_COMPUTED_NAME
         return super()._parts_of(thing)
 
     def _finds_members(self, followed: set[tuple[int, str]]) -> bool:
@@ -124,6 +129,11 @@ class _Survey(Digester):
                 if is_followed and (number, name) not in followed and not _is_storage(member):
                     followed.add((number, name))
                     self._pending.append((number, name, member))
+                    if name == "__match_args__":  # It names the attributes that `case Board(3)` reads.
+                        self._names.update(member)
+        if "__annotations__" in self._names:
+            self._pending += [function.__annotations__ for function in self._annotated]
+            self._annotated.clear()
         return bool(self._pending)
 
     def _of_code(self, thing: type | FunctionType | BuiltinFunctionType | ModuleType) -> str:
@@ -139,7 +149,9 @@ class _Survey(Digester):
             self._namespaces.append(thing)
             self._texts.setdefault(_source_of(thing), len(self._texts))
             if isinstance(thing, type):
-                self._pending.append((thing.__name__, thing.__bases__, type(thing), _fields_of(thing)))
+                self._pending.append(
+                    (thing.__name__, thing.__qualname__, thing.__bases__, type(thing), _fields_of(thing))
+                )
         return f"namespace {self._namespaces.index(thing)}"
 
     def _of_package(self, module: str) -> str:
@@ -169,11 +181,16 @@ class _Survey(Digester):
             text, node = source.text_and_definition(function)  # It raises unless the file has the code that runs.
             file = self._texts.setdefault(text, len(self._texts))
             self._pending.append((file, node.lineno, node.col_offset, self._globals_of(function)))
-        return self.of_each(f"function {self._functions[key]}", (*held, vars(function)))
+            self._annotated.append(function)
+        labels = (function.__name__, function.__qualname__, function.__doc__)
+        return self.of_each(f"function {self._functions[key]}", (*held, vars(function), labels))
 
     def _globals_of(self, function: FunctionType) -> dict[str, object]:
         """Those that it reads. It also takes note of the other names in it, and of its imports."""
-        used = {}
+        used, usage = {}, usage_of(function.__code__)
+        self._names |= usage.attributes
+        if not _BY_COMPUTED_NAME.isdisjoint(usage.globals | usage.attributes):
+            self._names |= usage.texts  # As in `getattr(cls, "__doc__")`, which is otherwise passed over.
         for code in nested_codes(function.__code__):
             self._names.update(code.co_names)
             self._computes_names |= not _BY_COMPUTED_NAME.isdisjoint(code.co_names)
