@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from attrs import evolve
+
 from perfectplay.answers.in_memory import solve_explored
 from perfectplay.answers.oracle import Oracle, TableOracle
 from perfectplay.answers.settings import Settings, checked_settings
@@ -118,7 +120,11 @@ def open_finished(
         store = OpenStore(view := view_of(game), Path(path))
         if not store.manifest.finished:
             raise StoreError(f"{path} is not finished; solve with it as the store to resume")
-        oracle, origin = opened(store, checked_settings(store.manifest.exact, monitor), always_verify=always_verify)
+        settings = checked_settings(store.manifest.exact, monitor)
+        if always_verify:
+            oracle, origin = opened(store, settings, always_verify=True)
+        else:
+            oracle, origin = _answers_of(store, settings, exact_if_anew="auto" if settings.exact else False)
         if view.origin is not START:
             _start_from(oracle, view, [view.start()], store.path)
         elif store.manifest.has_origin and defines(view.game, "start"):
@@ -245,7 +251,6 @@ def _in_store(
     """Opens a finished store, or resumes an unfinished one, or solves into a new one."""
     from perfectplay.store.identity import require_storable
     from perfectplay.store.manifest import MANIFEST, is_finished, writing
-    from perfectplay.verifying.stores import opened
 
     require_storable(view)
     # Reading a finished store needs no lock, and no right to write.
@@ -257,9 +262,25 @@ def _in_store(
             if not store or not store.manifest.finished:
                 return _solve_into(view, starts, settings, executor, folder.absolute(), store)
     assert store
-    oracle, origin = opened(store, settings)
+    oracle, origin = _answers_of(store, settings, exact_if_anew=settings.exact)
     _start_from(oracle, view, starts, folder)
     return with_origin(oracle, origin)
+
+
+def _answers_of(store: "OpenStore", settings: Settings, exact_if_anew: Exactness) -> tuple[Oracle, "Origin"]:
+    """Open a finished store. If the release that made it misread a float, solve its game anew, in memory."""
+    from perfectplay.store.provenance import Origin
+    from perfectplay.verifying.stores import MisreadError, opened
+
+    try:
+        return opened(store, settings)
+    except MisreadError as misread:
+        try:
+            view = view_of(store.view.game_as_given, exact_if_anew)
+            oracle = solve_view(view, store.starts, evolve(settings, exact=exact_if_anew))
+        except (RulesError, LimitError) as error:
+            raise StoreError(f"{misread}. It could not be solved anew in memory: {error}") from None
+    return oracle, Origin(None, store.path)
 
 
 def _solve_into(
@@ -276,15 +297,15 @@ def _solve_into(
     from perfectplay.store.saving import save_in_folder
     from perfectplay.verifying.stores import check_kept, settle_reach
 
-    clear_caches(view.dependencies)  # The store will vouch for the rules as they are written now.
+    clear_caches(view.dependencies)  # The store's provenance is that of the rules as they are written now.
     provenance, starts = provenance_of(view.game), begun.starts if begun else wanted
     if begun:
         check_kept(begun, provenance, settings.monitor)
     manifest, began = begun.manifest if begun else blank_manifest(view, starts, provenance), time.monotonic()
     oracle = _by_parts(view, starts, settings) or solve_by_states(view, starts, settings, executor, folder, manifest)
     if not manifest.finished:
-        vouches = time.monotonic() - began >= _WORTH_A_PROVENANCE
-        save_in_folder(oracle, blank_manifest(view, starts, provenance, vouches), folder)
+        was_quick = time.monotonic() - began < _WORTH_A_PROVENANCE
+        save_in_folder(oracle, blank_manifest(view, starts, provenance, must_verify=was_quick), folder)
     elif manifest.has_unreachable_states:
         settle_reach(oracle, manifest, folder, settings.monitor)
     _start_from(oracle, view, wanted, folder)

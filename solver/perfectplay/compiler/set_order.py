@@ -17,7 +17,7 @@ from perfectplay.compiler.obstacles import UnsupportedError
 from perfectplay.compiler.purity import has_hooks, is_users
 from perfectplay.compiler.scopes import bindings, positional_parameters
 
-_BLIND = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge, operator.is_, sorted)
+_IGNORE_SET_ORDER = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge, operator.is_, sorted)
 
 
 def may_see_order(facts: Facts, function: Any, arguments: Sequence[Kind], names: Sequence[str]) -> bool:
@@ -28,7 +28,7 @@ def may_see_order(facts: Facts, function: Any, arguments: Sequence[Kind], names:
     inner = [part for kind in holders.values() for part in kind.nested(facts)]
     if any(is_users(cls) and has_hooks(cls) for kind in inner for cls in kind.classes):
         return True
-    if any(function is each for each in _BLIND):
+    if any(function is each for each in _IGNORE_SET_ORDER):
         return "key" in names or (function is sorted and isinstance(arguments[0], AnySet))
     function = function.__wrapped__ if hasattr(function, "cache_parameters") else function
     if not isinstance(function, FunctionType) or not all(_is_flat_set(facts, kind) for kind in holders.values()):

@@ -21,6 +21,7 @@ from perfectplay.formatting import Json, json_value
 from perfectplay.inputs.parameters import parameters_of, values_of
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.earlier_numbers import EarlierNumbers
 from perfectplay.rules.numbers import to_text
 from perfectplay.rules.records import attributes_of
 from perfectplay.rules.views.base import View
@@ -39,14 +40,15 @@ def require_storable(view: View) -> None:
         )
 
 
-def blank_manifest(view: View, starts: list[State], provenance: str | None, vouches: bool = True) -> Manifest:
-    """Return the manifest of an empty store. Unless it `vouches` for the results, opening will verify them."""
+def blank_manifest(view: View, starts: list[State], provenance: str | None, *, must_verify: bool = False) -> Manifest:
+    """Return the manifest of an empty store. With `must_verify`, opening verifies it even if the provenance matches."""
     game, fingerprint = view.game, fingerprint_of(view.game, provenance)
+    edition = 0 if isinstance(view.numbers, EarlierNumbers) else EDITION
     return Manifest(
         game=type(game).__name__,
         parameters={name: json_value(value) for name, value in values_of(game).items()},
         discount=to_text(view.discount),
-        fingerprint=fingerprint if vouches else evolve(fingerprint, edition=0),
+        fingerprint=evolve(fingerprint, edition=edition, must_verify=must_verify),
         starts=list(map(to_json, starts)),
         has_origin=view.origin is not START,
     )

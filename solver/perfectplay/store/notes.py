@@ -20,8 +20,8 @@ from perfectplay.store.records import Fingerprint, Manifest, Summary
 
 
 @frozen
-class _Learnt:
-    """What verifying may change in a manifest."""
+class _Amendments:
+    """The fields of a manifest that verifying may change, as a note in the cache keeps them."""
 
     summary: Summary | None
     has_unreachable_states: bool
@@ -47,21 +47,21 @@ class Note:
         if self._file is None:
             return False
         try:
-            learnt = converter().structure(json.loads(self._file.read_bytes()), _Learnt)
+            noted = converter().structure(json.loads(self._file.read_bytes()), _Amendments)
         except (OSError, ValueError, LookupError, TypeError):
             return False
-        self._manifest.summary, self._manifest.has_unreachable_states = learnt.summary, learnt.has_unreachable_states
+        self._manifest.summary, self._manifest.has_unreachable_states = noted.summary, noted.has_unreachable_states
         return True
 
     def write(self) -> None:
         """Record that the store was verified. Where nothing can be written, it will just be verified again."""
         if self._file is None or self._write_in_folder():
             return
-        learnt = _Learnt(self._manifest.summary, self._manifest.has_unreachable_states)
+        noted = _Amendments(self._manifest.summary, self._manifest.has_unreachable_states)
         with suppress(OSError, Error):
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._file) as file:
-                file.write(dumps(converter().unstructure(learnt)))
+                file.write(dumps(converter().unstructure(noted)))
 
     def _write_in_folder(self) -> bool:
         if self._manifest.fingerprint.is_of_earlier_format:

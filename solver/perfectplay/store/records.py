@@ -102,11 +102,15 @@ class Fingerprint:
     parameters: dict[str, str] = Factory(dict)
     provenance: str | None = None  # Of the rules' source files and data; None if those were not certain.
     behaviour: str = ""  # Of no use now, but that only formats 1 and 2 have it.
-    edition: int = 0  # Of the engine that vouches for the results under that provenance. With 0, none does.
+    edition: int = 0  # The EDITION that solved the game. Releases before the first one wrote none.
+    must_verify: bool = False  # Whether it was solved so quickly that every opening verifies it.
 
-    def vouches_for(self, provenance: str | None) -> bool:
+    def matches(self, provenance: str | None) -> bool:
         """Return whether the results surely follow from the rules that have this provenance."""
-        return provenance is not None and provenance == self.provenance and self.edition == EDITION
+        return self.has_provenance(provenance) and self.edition == EDITION and not self.must_verify
+
+    def has_provenance(self, provenance: str | None) -> bool:
+        return provenance is not None and provenance == self.provenance
 
     @property
     def is_of_earlier_format(self) -> bool:

@@ -33,7 +33,7 @@ _KEYS, _RESULTS = "keys_all.bin", "results_all.bin"
 def save(oracle: Oracle, origin: Origin | None, path: Path) -> None:
     """Writes one zip file, or fills a folder. Without an origin, the rules may have changed since the solve."""
     provenance = origin.provenance if origin else provenance_of(oracle.view.game)
-    blank = blank_manifest(oracle.view, oracle.all_starts, provenance, vouches=origin is not None)
+    blank = blank_manifest(oracle.view, oracle.all_starts, provenance, must_verify=origin is None)
     blank.has_unreachable_states = oracle.reach is not None and oracle.reach.has_unreachable_states
     if path.is_dir():
         with writing(path):

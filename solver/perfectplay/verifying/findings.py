@@ -75,12 +75,12 @@ def _sums_of(graph: Graph, may_be_endless: bool) -> set[str]:
     return set(map(to_text, sums))
 
 
-def amend(summary: Summary, findings: Findings, players: int, is_rewritten: bool) -> None:
-    """Bring a summary up to date. `is_rewritten` says that the rules are known to be other code than was solved."""
+def amend(summary: Summary, findings: Findings, players: int, *, are_rules_edited: bool) -> None:
+    """Bring a summary up to date. If the rules were edited, any gap from fresh values widens the error bound."""
     summary.has_chance |= findings.has_chance
     summary.may_be_endless = findings.may_be_endless
     if findings.is_as_solved:
         summary.unique = UNIQUE if has_one_value(players, findings.sums) else findings.uniqueness
     # The rules may have changed by less than any one state could show.
-    if findings.float_gap > (0 if is_rewritten else summary.float_error):
+    if findings.float_gap > (0 if are_rules_edited else summary.float_error):
         summary.float_error = max(summary.float_error, findings.float_error + findings.float_gap)

@@ -29,20 +29,21 @@ class Seen(NamedTuple):
     facts: GameFacts  # Of all, if the store is unfinished.
 
 
-def check_unfinished(states: ShardedStates, starts: list[State], excuses_ties: bool, monitor: Monitor) -> None:
-    """It also brings up to date what the manifest says of the game, from which the rest will be solved."""
+def check_unfinished(states: ShardedStates, starts: list[State], monitor: Monitor, *, are_rules_edited: bool) -> None:
+    """Check all that an unfinished store holds, and update the facts from which the rest will be solved."""
     view, manifest = states.view, states.manifest
     for start in starts:
         if not holds_key(states, view.key(start)):
             raise missing_start(view, start)
     inspector = None
     if manifest.summary and any(shard.results for shard in states.shards):
-        inspector = Inspector(TableOracle(view, starts, manifest.exact, ShardedTable(states)), excuses_ties)
+        oracle = TableOracle(view, starts, manifest.exact, ShardedTable(states))
+        inspector = Inspector(oracle, excuses_ties=not are_rules_edited)
         inspector.require_players(len(states) - 1)
     findings, facts = check_layers(states, inspector, compiled_job(view, states), monitor)
     manifest.facts |= facts
     if inspector and manifest.summary:
-        amend(manifest.summary, findings, view.players, is_rewritten=not excuses_ties)
+        amend(manifest.summary, findings, view.players, are_rules_edited=are_rules_edited)
 
 
 def check_layers(states: ShardedStates, inspector: Inspector | None, job: Job | None, monitor: Monitor) -> Seen:

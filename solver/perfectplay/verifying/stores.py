@@ -13,6 +13,8 @@ from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.caches import clear_caches, doubtful_memos
+from perfectplay.rules.earlier_numbers import EarlierNumbers
+from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.store.identity import fingerprint_of
@@ -48,17 +50,50 @@ class Opened(NamedTuple):
     origin: Origin
 
 
+class MisreadError(StoreError):
+    """An earlier release solved these very rules, but took a float in them for another number than it means."""
+
+
 def opened(store: OpenStore, settings: Settings, *, always_verify: bool = False) -> Opened:
     """Open a finished store. Every state is verified, unless the rules are surely those that it follows from."""
+    try:
+        return _verified_store(store, settings, always_verify=always_verify)
+    except StoreError:
+        if store.manifest.fingerprint.edition:
+            raise
+    earlier, numbers = _as_read_earlier(store)
+    found = _verified_store(earlier, settings, always_verify=always_verify)
+    if numbers.misread:
+        raise _misread(store, numbers)
+    return found
+
+
+def _as_read_earlier(store: OpenStore) -> tuple[OpenStore, EarlierNumbers]:
+    """Open a store again, with floats read as the release that made it read them."""
+    numbers = EarlierNumbers(store.view.players, store.view.numbers.wanted)
+    return OpenStore(view_of(store.view.game_as_given, numbers=lambda _: numbers), store.path), numbers
+
+
+def _misread(store: OpenStore, numbers: EarlierNumbers) -> MisreadError:
+    given, taken = min((numbers.misread or numbers.changed).items())
+    return MisreadError(
+        f"{store.path} was made by an earlier release, which took the float {given!r} for {taken}, as is no longer "
+        "done; write that number as a pp.Rational if it was meant, or else solve again into a new store"
+    )
+
+
+def _verified_store(store: OpenStore, settings: Settings, *, always_verify: bool) -> Opened:
     manifest, game, monitor = store.manifest, store.view.game, settings.monitor
     ours = provenance_of(game, steps_for(manifest.count_states()))
     note = Note(store.storage.path, manifest, fingerprint_of(game, ours))
-    is_known = manifest.fingerprint.vouches_for(ours) or note.recall()
+    is_known = manifest.fingerprint.matches(ours) or note.recall()
     with refusing(str(store.path)):
         if not is_known:
             _forget_old_rules(store.view)
         oracle = store.oracle(settings)
-        check = _check_for(oracle, mends=not always_verify, excuses_ties=_excuses_ties(manifest.fingerprint, ours))
+        check = _check_for(
+            oracle, mends=not always_verify, are_rules_edited=_are_rules_edited(manifest.fingerprint, ours)
+        )
         with store.storage.glancing():
             check.check_a_few()
         began = time.monotonic()
@@ -66,7 +101,7 @@ def opened(store: OpenStore, settings: Settings, *, always_verify: bool = False)
             _check_all(check, oracle, monitor)
         if not is_known:
             manifest.has_unreachable_states = check.has_unreachable_states(monitor)
-    if _is_mended(oracle):
+    if _is_mended(oracle) or isinstance(store.view.numbers, EarlierNumbers):
         ours = None
     elif not is_known and time.monotonic() - began >= _WORTH_A_NOTE:
         note.write()
@@ -83,13 +118,14 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
     is_old = isinstance(states, ShardedStates) and states.manifest.fingerprint.is_of_earlier_format
     has_unreachable_states = reach is not None and reach.has_unreachable_states
     with refusing(str(place or "the solution")):
-        view = view_of(oracle.view.game_as_given)
+        reader = EarlierNumbers if isinstance(oracle.view.numbers, EarlierNumbers) else Numbers
+        view = view_of(oracle.view.game_as_given, numbers=lambda players: reader(players, wanted=False))
         if not is_same:
             _forget_old_rules(view)
         whole = copy.copy(oracle)
         whole.starts = oracle.all_starts
         whole = whole.for_view(view)
-        check = _check_for(whole, mends=False, excuses_ties=is_same or is_old)
+        check = _check_for(whole, mends=False, are_rules_edited=not (is_same or is_old))
         check.check_a_few()
         _check_all(check, whole, monitor)
         if not is_same:
@@ -134,31 +170,46 @@ def check_kept(store: OpenStore, provenance: str | None, monitor: Monitor) -> No
     Its manifest then becomes that of these rules, to be written at the next commit.
     """
     manifest, view = store.manifest, view_of(store.view.game_as_given)
-    is_same = manifest.fingerprint.vouches_for(provenance)
+    is_same = manifest.fingerprint.matches(provenance)
     if not is_same:
         manifest.iterated = []
         _forget_old_rules(view)
     if not is_same and not view.methods.has_layers:  # It is all one layer, which is no quicker to check than to solve.
         manifest.layers, manifest.runs, manifest.shape, manifest.summary = [], [], None, None
     elif not is_same and (manifest.layers or manifest.runs):
-        from perfectplay.verifying.layers import check_unfinished
-
-        with refusing(str(store.path)):
-            check_unfinished(store.states(view), store.starts, _excuses_ties(manifest.fingerprint, provenance), monitor)
+        _check_unfinished(store, view, provenance, monitor)
         manifest.has_unreachable_states = True  # As far as is known until it is finished.
     manifest.fingerprint = fingerprint_of(view.game, provenance)
 
 
+def _check_unfinished(store: OpenStore, view: View, provenance: str | None, monitor: Monitor) -> None:
+    """Raise StoreError unless what is stored follows from the rules, and tell if only the reading of floats differs."""
+    from perfectplay.verifying.layers import check_unfinished
+
+    are_rules_edited = _are_rules_edited(store.manifest.fingerprint, provenance)
+    try:
+        with refusing(str(store.path)):
+            return check_unfinished(store.states(view), store.starts, monitor, are_rules_edited=are_rules_edited)
+    except StoreError:
+        if store.manifest.fingerprint.edition:
+            raise
+    earlier, numbers = _as_read_earlier(store)
+    with refusing(str(store.path)):
+        check_unfinished(earlier.states(earlier.view), store.starts, monitor, are_rules_edited=are_rules_edited)
+    raise _misread(store, numbers)
+
+
 def settle_reach(oracle: Oracle, manifest: Manifest, folder: Path, monitor: Monitor) -> None:
     """Record whether a store that was resumed under other rules has kept states that they cannot reach."""
-    manifest.has_unreachable_states = _check_for(oracle, False, False).has_unreachable_states(monitor)
+    check = _check_for(oracle, mends=False, are_rules_edited=True)
+    manifest.has_unreachable_states = check.has_unreachable_states(monitor)
     commit(folder, manifest)
     if manifest.has_unreachable_states:
         oracle.reach = StoreReach(oracle.starts, has_unreachable_states=True)
 
 
 def _check_all(check: _Check, oracle: Oracle, monitor: Monitor) -> None:
-    """Whatever work it takes is reported as one stage."""
+    """Check every stored state, and report the progress of all that work as the one stage of verifying."""
     count = len(oracle.states)
     monitor.tick(STAGE, 0, count)
     try:
@@ -170,8 +221,9 @@ def _check_all(check: _Check, oracle: Oracle, monitor: Monitor) -> None:
         ) from None
 
 
-def _excuses_ties(stored: Fingerprint, ours: str | None) -> bool:
-    return stored.is_of_earlier_format or (ours is not None and ours == stored.provenance)
+def _are_rules_edited(stored: Fingerprint, ours: str | None) -> bool:
+    """Return whether the rules count as other code than was solved. For an earlier format they never do."""
+    return not stored.is_of_earlier_format and not stored.has_provenance(ours)
 
 
 def _is_mended(oracle: Oracle) -> bool:
@@ -179,10 +231,10 @@ def _is_mended(oracle: Oracle) -> bool:
     return isinstance(oracle, TableOracle) and isinstance(oracle.table, MendedTable)
 
 
-def _check_for(oracle: Oracle, mends: bool, excuses_ties: bool) -> _Check:
+def _check_for(oracle: Oracle, *, mends: bool, are_rules_edited: bool) -> _Check:
     if isinstance(oracle, HeapOracle):
         return HeapsCheck(oracle)
     if isinstance(oracle, SumOracle):
         return PartsCheck(oracle)
     assert isinstance(oracle, TableOracle)
-    return TableCheck(oracle, mends, excuses_ties)
+    return TableCheck(oracle, mends=mends, are_rules_edited=are_rules_edited)

@@ -1,6 +1,5 @@
 """Checks a game that was solved state by state."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from perfectplay.answers.oracle import TableOracle
@@ -44,13 +43,18 @@ class MendedTable(GraphTable):
 
 
 class TableCheck:
-    """If it `mends`, a policy that no longer achieves the right values is replaced, in memory, by one that does."""
+    """Checks the results of a table against the rules.
 
-    def __init__(self, oracle: TableOracle, mends: bool, excuses_ties: bool) -> None:
-        self._mends, self._is_rewritten = mends, not excuses_ties
+    mends: whether a policy that no longer achieves the right values is replaced, in memory, by one that does.
+    are_rules_edited: whether the rules are taken to be other code than was solved. If so, another equilibrium than a
+        fresh solve's is a sign of a change.
+    """
+
+    def __init__(self, oracle: TableOracle, *, mends: bool, are_rules_edited: bool) -> None:
+        self._mends, self._are_rules_edited = mends, are_rules_edited
         self._edges: Edges | None = None  # Of the whole graph, if that was rebuilt.
         self._oracle, self._view, self._table = oracle, oracle.view, oracle.table
-        self._inspector = Inspector(oracle, excuses_ties)
+        self._inspector = Inspector(oracle, excuses_ties=not are_rules_edited)
 
     def check_a_few(self) -> None:
         self._inspector.require_players(0)
@@ -66,7 +70,7 @@ class TableCheck:
         if findings and table.has_chance and not findings.has_chance and self._view.players == 2:
             raise StaleError("the game had chance, and has none now, so its outcomes and remoteness are not stored")
         if findings and isinstance(table, ShardedTable):
-            amend(table.summary, findings, self._view.players, self._is_rewritten)
+            amend(table.summary, findings, self._view.players, are_rules_edited=self._are_rules_edited)
 
     def has_unreachable_states(self, monitor: Monitor) -> bool:
         states, view, starts = self._table.states, self._view, self._oracle.starts
@@ -80,9 +84,12 @@ class TableCheck:
         if isinstance(table, ShardedTable) and is_worth_layers(table.states, is_compiled=job is not None):
             from perfectplay.verifying.layers import check_layers
 
-            with suppress(*[StalePolicyError] * self._mends):  # Mending takes the whole graph.
+            try:
                 return check_layers(table.states, self._inspector, job, monitor).findings
-            job = compiled_job(self._view, table.states)
+            except StalePolicyError:
+                if not self._mends:
+                    raise
+            job = compiled_job(self._view, table.states)  # Mending takes the whole graph.
         return self._check_whole(job, monitor)
 
     def _check_whole(self, job: "Job | None", monitor: Monitor) -> Findings | None:
