@@ -153,8 +153,8 @@ def test_the_command_calls_a_move_best_only_if_it_makes_progress(cli, without_ra
     monkeypatch.setattr(inquiry, "_BRIEF_SECONDS", 0)
     monkeypatch.setattr(inquiry, "_BRIEF_SHARE", 0)
     assert "A move that keeps this result: go" in cli(line).out
-    assert cli(f"{line} --json").json["makes_progress"] is False
-    assert cli(f"{line} --json --seconds 1000").json.items() >= {"best_move": "R", "makes_progress": True}.items()
+    assert cli(f"{line} --json").json.items() >= {"best_move": None, "safe_move": "go"}.items()
+    assert cli(f"{line} --json --seconds 1000").json.items() >= {"best_move": "R", "safe_move": "R"}.items()
 
 
 def test_a_move_that_is_found_later_is_for_the_game_as_it_was(without_races, without_a_walk, monkeypatch):
@@ -237,3 +237,40 @@ def test_in_an_exact_analysis_the_strategy_finds_the_largest_win(monkeypatch):
     monkeypatch.setattr(searching_strategy, "_SECONDS_FOR_A_SURPRISE", 0)
     monkeypatch.setattr(searching_strategy, "_SURVEY", 0)
     assert pp.evaluate(Jackpot(), ["search:1000", "first"]) == (9, -9)
+
+
+@frozen
+class Ring(pp.Game):
+    """Endless play loses for the first player, who may also end the game at once, or after `way` moves, and lose."""
+
+    size: int
+    way: int = 0
+
+    def start(self):
+        return 0
+
+    def moves(self, state):
+        if state < 0:
+            return [state + 1] if state < -1 else []
+        return [-1, -1 - self.way, *([(state + 1) % self.size] if self.size else [])]
+
+    def turn(self, state):
+        return 0
+
+    def payoffs(self, state):
+        return (-1, 1)
+
+    def endless_payoffs(self):
+        return (-1, 1)
+
+
+@pytest.mark.parametrize("size", [2, 4, 9])
+def test_a_loser_who_can_hold_out_for_ever_sees_that_soon(without_races, size):
+    proof = pp.search(Ring(size, way=3), backend="python")
+    assert (proof.outcome, proof.best_move) == ("loss", 1) and proof.visited < 200
+
+
+@pytest.mark.parametrize("way", [1, 65, 200])
+def test_a_loser_takes_a_long_way_to_the_end(without_races, way):
+    proof = pp.search(Ring(0, way), backend="python")
+    assert (proof.outcome, proof.best_move) == ("loss", -1 - way) and proof.visited < 4500

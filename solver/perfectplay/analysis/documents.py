@@ -44,7 +44,7 @@ def solved_heading(name: str, overview: Overview) -> Document:
 
 def paid_keys(opening: Opening) -> Document:
     """Return what the moves before the origin paid, if they change the totals."""
-    return {"paid": list(map(exact_text, opening.shown(opening.paid)))} if opening.changes_totals else {}
+    return {"paid": list(map(exact_text, opening.totals()))} if opening.changes_totals else {}
 
 
 def total_keys(total: Sequence[Number | UserNumber] | None) -> Document:
@@ -62,7 +62,7 @@ def verdict(name: str, overview: Overview, opening: Opening) -> Document:
         "deviation_bound": solution.deviation_bound,
         "unique": solution.unique,
         **value_keys(start.value),
-        **total_keys(opening.shown(opening.totals(start.value)) if opening.changes_totals else None),
+        **total_keys(opening.totals(start.value) if opening.changes_totals else None),
         "outcome": start.outcome,
         "remoteness": start.remoteness,
         "grundy": start.grundy,
@@ -74,7 +74,7 @@ def verdict(name: str, overview: Overview, opening: Opening) -> Document:
 
 def proof(name: str, inquiry: "Inquiry", opening: Opening) -> Document:
     view, found = inquiry.view, inquiry.findings
-    mover = view.turn(found.state)
+    mover, move = view.turn(found.state), view.describe(found.state, found.move) if inquiry.has_moves else None
 
     def margins(low: Number, high: Number) -> Document:
         texts = [
@@ -96,8 +96,8 @@ def proof(name: str, inquiry: "Inquiry", opening: Opening) -> Document:
         **paid_keys(opening),
         "mover": mover,
         "outcome": opening.proved_outcome(mover, found.outcome, found.low, found.high),
-        "best_move": view.describe(found.state, found.move) if inquiry.has_moves else None,
-        "makes_progress": found.is_complete and not found.owes_progress,
+        "best_move": None if found.is_progress_unproved else move,
+        "safe_move": move if found.is_complete else None,
         **margins(found.low, found.high),
         "visited": inquiry.visited,
         "complete": inquiry.is_complete,
@@ -179,7 +179,7 @@ def comparison(name: str, game: AnyRules, compared: "Comparison", opening: Openi
         {
             "seats": seats,
             **value_keys(value),
-            **total_keys(opening.totals_for_users(value) if opening.changes_totals else None),
+            **total_keys(opening.totals(value) if opening.changes_totals else None),
         }
         for seats, value in compared.values.items()
     ]
@@ -254,9 +254,9 @@ def formula(
     for row, piece in zip(pieces, whole or (), strict=False):
         row["total"] = list(map(str, piece.value))
     points = [
-        {"at": str(piece.low), "value": list(map(exact_text, stretch.lone_value)) or None}
+        {"at": str(piece.low), "value": list(map(exact_text, stretch.breakpoint_value)) or None}
         for piece, stretch in zip(found.pieces, stretches_of(found), strict=True)
-        if stretch.lone_value is not None
+        if stretch.breakpoint_value is not None
     ]
     about = {"symbol": found.symbol.name, "strategies": list(strategies) or None, "unique": found.unique}
     return {**heading(name, game), **about, "pieces": pieces, "points": points}

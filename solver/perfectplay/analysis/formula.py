@@ -70,7 +70,7 @@ def formula(
                 for stretch in stretches(variable, study.stretch):
                     for part in cut_at(stretch, study.comparisons.points):
                         if found and study.needs_solving_at(part.low, are_alike(found[-1], part)):
-                            part = part._replace(lone_value=plain.lone_value(found[-1], part, cap.monitor))
+                            part = part._replace(breakpoint_value=plain.breakpoint_value(found[-1], part, cap.monitor))
                         extend(found, part)
                         # To confirm every piece would double the work, so it is pieces 1, 2, 4 and so on, and the last.
                         if (found[-1] is part and len(found).bit_count() == 1) or part.high == variable.high:

@@ -50,7 +50,7 @@ class Inquiry:
         """Each move gets an equal share of the time that is left, and progress gets the rest.
 
         Most games have no cycle, and to prove progress can cost many times the proof. So with no limit on the time
-        and no cycle in sight, it gets only a little, and the findings may then still owe it.
+        and no cycle in sight, it gets only a little, and may then be left unproved.
         """
         began, findings, moves = time.monotonic(), self.findings, self.moves or []
         self._prover.prove(findings, seconds, monitor)
@@ -59,7 +59,7 @@ class Inquiry:
         used = time.monotonic() - began
         is_brief = seconds == math.inf and not findings.has_cycle
         with suppress(LimitError):
-            self._prover.press(
+            self._prover.prove_progress(
                 findings, max(_BRIEF_SECONDS, used * _BRIEF_SHARE) if is_brief else seconds - used, monitor
             )
 

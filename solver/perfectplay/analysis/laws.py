@@ -38,9 +38,7 @@ def with_opening(law: Law, opening: Opening, is_alternating: bool) -> Law:
     """Return the law of the whole game's totals, by seat. In an alternating game, `law` has the mover's first."""
     by_totals: dict[Any, UserNumber] = defaultdict(int)
     for totals, probability in law.items():
-        by_totals[opening.totals_for_users(totals[::-1] if is_alternating and opening.moves % 2 else totals)] += (
-            probability
-        )
+        by_totals[opening.totals(totals[::-1] if is_alternating and opening.moves % 2 else totals)] += probability
     whole = Law((totals, by_totals[totals]) for totals in sorted(by_totals))
     whole.cut, whole.endless = law.cut, law.endless
     return whole

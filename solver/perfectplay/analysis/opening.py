@@ -1,5 +1,6 @@
 """The moves before an origin, and the results of the whole game that they begin."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -25,27 +26,24 @@ class Opening(NamedTuple):
         """Return whether the whole game's totals differ from what is still to come."""
         return any(each != 0 for each in self.paid) or self.weight != 1
 
-    def totals(self, to_come: Sequence[Any]) -> Vector:
-        """Return the whole game's totals, if this is paid from here on."""
+    def paid_with(self, rewards: Sequence[Any]) -> Vector:
+        """Return what has been paid once these later rewards are added. Fractions stay exact."""
         if not self.paid:
-            return tuple(to_come)
-        totals = (paid + self.weight * more for paid, more in zip(self.paid, to_come, strict=True))
+            return tuple(rewards)
+        sums = (paid + self.weight * more for paid, more in zip(self.paid, rewards, strict=True))
         # A fraction and a float add up to gmpy2's own kind of float.
-        return tuple(
-            float(each) if isinstance(more, float) else each for each, more in zip(totals, to_come, strict=True)
-        )
+        return tuple(float(each) if isinstance(more, float) else each for each, more in zip(sums, rewards, strict=True))
 
-    def totals_for_users(self, to_come: Sequence[UserNumber]) -> tuple[UserNumber, ...]:
-        """Return the whole game's totals as SymPy numbers; or as floats, if anything in them is inexact."""
-        own = [
-            fraction(int(each.numerator), int(each.denominator)) if isinstance(each, numbers.Rational) else float(each)
-            for each in to_come
-        ]
-        return for_users(self.totals(own), self.is_exact and not any(isinstance(each, float) for each in to_come))
+    def totals(self, to_come: Sequence[Any] = ()) -> tuple[Any, ...]:
+        """Return the whole game's totals, if `to_come` is paid from here on; by default, nothing is.
 
-    def shown(self, totals: Vector) -> Vector:
-        """Return the totals in floats if the opening's payments are inexact, and else as they are."""
-        return totals if self.is_exact else tuple(map(to_float, totals))
+        They are floats if anything in them is inexact. Otherwise SymPy's numbers give SymPy's, and ours give ours.
+        """
+        is_sympy = any(type(each).__module__.startswith("sympy.") for each in to_come)
+        own = [_own_number(each) for each in to_come] if is_sympy else to_come
+        totals = self.paid_with(own) if own else self.paid
+        is_exact = self.is_exact and not any(isinstance(each, float) and math.isfinite(each) for each in to_come)
+        return totals if is_exact and not is_sympy else for_users(totals, is_exact)
 
     def lead(self, player: int) -> Number:
         """Return how much more this player has been paid than the other, in a game of two."""
@@ -65,3 +63,9 @@ class Opening(NamedTuple):
         if not (lead := self.lead(mover)):
             return from_here
         return outcome_of(lead + low) if outcome_of(lead + low) == outcome_of(lead + high) else None
+
+
+def _own_number(number: UserNumber) -> Number:
+    if isinstance(number, numbers.Rational):
+        return fraction(int(number.numerator), int(number.denominator))
+    return float(number)

@@ -48,7 +48,10 @@ def position(game: AnyRules, moves: Iterable[object] | str) -> Any:
 def opening_of(
     game: AnyRules, moves: Iterable[object] | str, numbers: Callable[[int], Numbers] | None = None
 ) -> Opening:
-    """`numbers` is as for `view_of`."""
+    """Play these moves from the start, and return the state that they lead to, with what they paid.
+
+    `numbers` makes the reader of the game's rewards, given the number of players. A formula needs one for its symbol.
+    """
     view = view_of(game, numbers=numbers)
     if not isinstance(moves, Iterable):
         raise ParameterError(f"moves must be a list, or text with commas between them, not {brief(moves)}")
@@ -152,7 +155,7 @@ def _with_next_items(view: View, opening: Opening, items: "_Items") -> Opening:
         opening = Opening(
             state=after,
             moves=opening.moves + (not is_chance),
-            paid=opening.totals(reward),
+            paid=opening.paid_with(reward),
             weight=opening.weight if is_chance else opening.weight * view.discount,
             is_exact=view.numbers.exact,
         )

@@ -70,8 +70,8 @@ class SearchStrategy(Strategy):
         deadline = time.monotonic() + self.seconds
         findings, is_proved = self._best_findings(state, deadline)
         with suppress(LimitError):
-            self._prover.press(findings, deadline - time.monotonic(), self._study.settings.monitor)
-        is_proved &= findings.is_complete and not findings.owes_progress
+            self._prover.prove_progress(findings, deadline - time.monotonic(), self._study.settings.monitor)
+        is_proved &= findings.is_complete and not findings.is_progress_unproved
         return Advice(findings.move, findings.outcome, (findings.low, findings.high), is_proved)
 
     def _best_findings(self, state: State, deadline: float) -> tuple[Findings, bool]:

@@ -50,7 +50,7 @@ class PlainSolver:
         except RoundedError:
             return self._solved(copied(self.game), number, monitor)
 
-    def lone_value(self, before: Stretch, after: Stretch, monitor: Monitor) -> Vector | None:
+    def breakpoint_value(self, before: Stretch, after: Stretch, monitor: Monitor) -> Vector | None:
         """Return the value between two stretches; or None, if either holds there too; or (), if there is none."""
         if (number := after.low.fraction()) is None:
             return ()

@@ -166,7 +166,7 @@ def _setting(parameters: dict[str, object], solution: Solution, opening: Opening
         error_bound=solution.error_bound,
         mixes=mixes or None,
         form=solution.form() if overview.view.partizan else None,
-        total=opening.totals_for_users(solution.value()) if opening.changes_totals else None,
+        total=opening.totals(solution.value()) if opening.changes_totals else None,
     )
 
 

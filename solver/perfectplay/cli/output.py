@@ -38,7 +38,7 @@ def print_json(document: object) -> None:
 
 def paid_text(opening: "Opening") -> str:
     """Return a sentence on what the moves of --after paid."""
-    paid = ", ".join(map(number_text, opening.shown(opening.paid)))
+    paid = ", ".join(map(number_text, opening.totals()))
     weight = f", and what is still to come counts {number_text(opening.weight)} times" if opening.weight != 1 else ""
     return f"The moves of --after paid {paid}{weight}."
 

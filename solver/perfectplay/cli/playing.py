@@ -178,14 +178,14 @@ class _Dialogue:
         """Return the opening with the rewards since, in a game without a discount."""
         if not self._match.paid or self._view.discount != 1:
             return self._opening
-        return self._opening._replace(paid=self._opening.totals(self._match.rewards_so_far()))
+        return self._opening._replace(paid=self._opening.paid_with(self._match.rewards_so_far()))
 
     def _has_lost(self) -> bool:
         totals = self._final_totals()
         return bool(totals[self._seat] < max(totals))
 
     def _verdict(self) -> str:
-        totals = self._opening.shown(self._final_totals())
+        totals = self._final_totals()
         if len(totals) == 1:
             return f"Your total is {number_text(totals[0])}."
         if self._has_lost():
@@ -202,7 +202,7 @@ class _Dialogue:
         texts = [view.describe(match.state, move) for move in moves]
         say(f"\n{view.show(match.state)}")
         if (match.paid or self._opening.changes_totals) and view.methods.has_rewards and view.discount == 1:
-            say(f"Rewards so far: {', '.join(map(number_text, self._opening.shown(self._so_far().paid)))}")
+            say(f"Rewards so far: {', '.join(map(number_text, self._so_far().totals()))}")
         print_table(([f"[{number}]", text] for number, text in enumerate(texts[:_MOST_LISTED], 1)), "  ")
         if len(moves) > _MOST_LISTED:
             say(f"  ... and {len(moves) - _MOST_LISTED:,} more")

@@ -39,7 +39,7 @@ def print_comparison(name: str, game: AnyRules, comparison: "Comparison", openin
     if opening.changes_totals:
         seats = range(1, len(opening.paid) + 1)
         columns = [f"{kind} {seat}" for kind in ("seat", "total", "to come") for seat in seats]
-        rows = [[*names, *opening.totals_for_users(value), *value] for names, value in comparison.values.items()]
+        rows = [[*names, *opening.totals(value), *value] for names, value in comparison.values.items()]
         pairings = pairings._replace(columns=columns, rows=rows)
         ranking = ranking._replace(caption=f"{ranking.caption}, in what is still to come")
     if form == "--csv":

@@ -90,7 +90,7 @@ def _print_move(inquiry: Inquiry) -> None:
     move = inquiry.view.describe(findings.state, findings.move)
     if not findings.is_complete:
         say(f"The best move so far: {move}")
-    elif findings.owes_progress:
+    elif findings.is_progress_unproved:
         say(f"A move that keeps this result: {move}")
         say("It is not proved to come nearer to the end. For one that is, allow more --seconds, or define layer().")
     else:

@@ -55,7 +55,7 @@ def print_verdict(name: str, solution: Solution, opening: Opening, as_json: bool
 
 def print_totals(view: View, to_come: Vector, opening: Opening) -> None:
     """Print each player's total in the whole game; and beside it, what is still to come, if that differs."""
-    totals = opening.shown(opening.totals(to_come))
+    totals = opening.totals(to_come)
     print_table(
         [
             f"{player.capitalize()}:",
@@ -83,7 +83,7 @@ def _print_moves(overview: Overview, start: Verdict, opening: Opening) -> None:
         shown = moves
     rows = [["", "move", *(["result"] if view.alternating else player_names(view))]]
     for move, value, is_best in shown:
-        totals = opening.shown(opening.totals(value))
+        totals = opening.totals(value)
         cells = [outcome_of(value[0] - value[1])] if view.alternating else list(map(number_text, totals))
         share = f" (with probability {number_text(mix[move])})" if move in mix else ""
         rows.append(["*" if is_best else "", move + share, *cells])

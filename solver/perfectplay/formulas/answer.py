@@ -44,9 +44,11 @@ def pieces_text(
     """Return a block of lines for each piece, and for each point between two that has a value of its own."""
     blocks = []
     for piece, stretch in zip(pieces, stretches, strict=False):
-        if stretch.lone_value:
-            blocks.append([f"{symbol} = {_end_text(piece.low)}", *_value_lines(for_users(stretch.lone_value, True))])
-        elif stretch.lone_value is not None:
+        if stretch.breakpoint_value:
+            blocks.append(
+                [f"{symbol} = {_end_text(piece.low)}", *_value_lines(for_users(stretch.breakpoint_value, True))]
+            )
+        elif stretch.breakpoint_value is not None:
             blocks.append([f"{symbol} = {_end_text(piece.low)}: no value is proved"])
         lines = [f"{_end_text(piece.low)} < {symbol} < {_end_text(piece.high)}"]
         if piece.best_moves:
@@ -130,7 +132,7 @@ class Formula:
         """The rules cannot be solved there. But the policies on both sides are perfect play at a breakpoint too."""
         for piece, later in zip(self.pieces, self._stretches[1:], strict=False):
             side = sign_of_difference(point, piece.high)
-            if side == 0 and later.lone_value is not None:
+            if side == 0 and later.breakpoint_value is not None:
                 raise UnsolvableError(
                     f"at {brief(point)} a probability is 0, a payment is infinite, a cycle may pay nothing, or a test "
                     "of equality comes true; no formula is proved there, and only a fraction can be solved anew"

@@ -27,7 +27,7 @@ class Stretch(NamedTuple):
     unique: bool | None
     prefers_earlier: bool  # Whether at `low` itself, ties go to the policy of the stretch before.
     # The value at `low` itself, where the formulas beside it may not give that. It is empty if none can be given.
-    lone_value: Vector | None = None
+    breakpoint_value: Vector | None = None
 
 
 FindStretch = Callable[[Point, Exact], Stretch]
@@ -77,12 +77,12 @@ def cut_at(stretch: Stretch, points: Iterable[Point]) -> list[Stretch]:
 
 def with_totals(stretch: Stretch, totals: Callable[[Sequence[Symbolic]], Sequence[Symbolic]]) -> Stretch:
     """Return the stretch with each of its values, as what is still to come, turned into a whole game's totals."""
-    if (lone_value := stretch.lone_value) and (number := stretch.low.fraction()) is not None:
+    if (breakpoint_value := stretch.breakpoint_value) and (number := stretch.low.fraction()) is not None:
         try:
-            lone_value = tuple(value_at(each, number) for each in totals(lone_value))
+            breakpoint_value = tuple(value_at(each, number) for each in totals(breakpoint_value))
         except ZeroDivisionError:
-            lone_value = ()
-    return stretch._replace(value=tuple(map(reduced, totals(stretch.value))), lone_value=lone_value)
+            breakpoint_value = ()
+    return stretch._replace(value=tuple(map(reduced, totals(stretch.value))), breakpoint_value=breakpoint_value)
 
 
 def are_alike(first: Stretch, second: Stretch) -> bool:
@@ -91,7 +91,7 @@ def are_alike(first: Stretch, second: Stretch) -> bool:
 
 def extend(merged: list[Stretch], stretch: Stretch) -> None:
     """Add the next stretch: as part of the last one, if they are alike, and so is the point between them."""
-    if merged and are_alike(merged[-1], stretch) and stretch.lone_value is None:
+    if merged and are_alike(merged[-1], stretch) and stretch.breakpoint_value is None:
         verdicts = merged[-1].unique, stretch.unique
         merged[-1] = merged[-1]._replace(high=stretch.high, unique=least_unique(verdicts))
     else:

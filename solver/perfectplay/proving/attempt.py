@@ -12,7 +12,14 @@ from perfectplay.errors import LimitError
 from perfectplay.proving.chooser import BackendChooser
 from perfectplay.proving.clock import Clock
 from perfectplay.proving.full_solver import FullSolver
-from perfectplay.proving.headway import Goal, can_come_back, goal_to_press_for, is_quickest_enough, needs_margin
+from perfectplay.proving.headway import (
+    Goal,
+    can_come_back,
+    goal_to_reach,
+    is_quickest_enough,
+    longest_forced_loss,
+    needs_margin,
+)
 from perfectplay.proving.kernel.words import DEFENDER, RACER
 from perfectplay.proving.proof import Findings
 from perfectplay.proving.races import Races
@@ -54,7 +61,7 @@ class Attempt:
         self._proof_work = self._race_work = 0
 
     def run(self) -> None:
-        """Prove the result, and find a move that keeps it. That move may still owe progress."""
+        """Prove the result, and find a move that keeps it. That move may not yet be proved to make progress."""
         findings, step = self._findings, 1
         self._check_backend()
         while findings.outcome is None:
@@ -64,7 +71,7 @@ class Attempt:
             self._test(self._next_need(step))
             is_cheap = self._proof_work - before < max(_CHEAP_TEST, before / 4)
             step = 2 * step if is_cheap else max(1, step // 2)
-        findings.must_make_progress = findings.wants_move and goal_to_press_for(self._view, findings) is not None
+        findings.must_make_progress = findings.wants_move and goal_to_reach(self._view, findings) is not None
         findings.is_complete = True
         if not findings.wants_move or findings.makes_progress:
             return
@@ -73,7 +80,7 @@ class Attempt:
             return
         if findings.outcome == LOSS and not findings.is_solved and is_quickest_enough(self._view):
             self._resist()
-        if findings.owes_progress:
+        if findings.is_progress_unproved:
             comes_back = can_come_back(self._view, findings, self._clock)
             findings.makes_progress = comes_back is False
             findings.has_cycle |= bool(comes_back)
@@ -83,7 +90,8 @@ class Attempt:
         findings, view = self._findings, self._view
         may_lose_by_more = self._needs_margin and not (view.alternating or view.partizan)
         goal = int(findings.low * self._units.scale) + 1 if may_lose_by_more else 0
-        races, move = Races(self._racers, self._state, goal, [DEFENDER]), findings.move
+        longest = longest_forced_loss(view, self._state, self._units.number(goal))
+        races, move = Races(self._racers, self._state, goal, [DEFENDER], longest), findings.move
         enough = self._race_work + max(findings.resistance, self._proof_work * _SHARE_FOR_RESISTANCE)
         is_longest = False
         while not (is_longest or races.are_over) and self._race_work < enough:
@@ -212,10 +220,10 @@ class Attempt:
             return "search cannot go round a cycle where endless play pays an infinite amount"
         return None
 
-    def press(self) -> None:
+    def prove_progress(self) -> None:
         """Find a move that makes progress to the proved result. Raise LimitError if the game is too large for that."""
         findings, solver = self._findings, self._solver
-        goal = goal_to_press_for(self._view, findings)
+        goal = goal_to_reach(self._view, findings)
         assert goal is not None
         self._check_backend()
         if is_quickest_enough(self._view):

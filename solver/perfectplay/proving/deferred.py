@@ -23,8 +23,8 @@ class ProgressWarning(UserWarning):
     """The time that a search was given ran out after its result was proved, and before its move was."""
 
 
-class DeferredPress:
-    """It keeps a copy of the game, and no tables. `seconds` is what is left of the search's time."""
+class DeferredSearch:
+    """A call that finds a move which makes progress, within `seconds`. It keeps a copy of the game, and no tables."""
 
     def __init__(self, game: AnyRules, new_prover: Callable[[AnyRules], "Prover"], seconds: float) -> None:
         self._game, self._new_prover, self._seconds = copied(game), new_prover, seconds
@@ -35,12 +35,12 @@ class DeferredPress:
         self._rules.require_unchanged()
         try:
             with monitoring(None) as monitor:
-                self._new_prover(self._game).press(findings, self._seconds, monitor)
+                self._new_prover(self._game).prove_progress(findings, self._seconds, monitor)
         except LimitError as error:
             raise LimitError(
                 f"the outcome is proved, but no move is yet proved to lead on to it, and not round a cycle: {error}. "
                 "Define layer(), so that moves which cannot be undone are known; or give search more memory"
             ) from None
-        if findings.owes_progress:
+        if findings.is_progress_unproved:
             message = "the time ran out: best_move is proved to keep the result, but not to come nearer to the end"
             warnings.warn(message, ProgressWarning, stacklevel=3)

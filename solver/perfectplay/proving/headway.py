@@ -13,6 +13,7 @@ from typing import NamedTuple, cast
 from perfectplay.answers.oracle import LOSS, WIN
 from perfectplay.errors import RulesError
 from perfectplay.proving.clock import Clock
+from perfectplay.proving.kernel.descent import NEVER
 from perfectplay.proving.proof import Findings, margin_in
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.numbers import Exact
@@ -39,7 +40,7 @@ def is_quickest_enough(view: View) -> bool:
     return not view.methods.has_rewards and not view.endless_signs
 
 
-def goal_to_press_for(view: View, findings: Findings) -> Goal | None:
+def goal_to_reach(view: View, findings: Findings) -> Goal | None:
     """Return what the mover must make progress to, or None if endless play would do as well."""
     is_for_margin = needs_margin(view, findings)
     if findings.outcome == LOSS and not is_for_margin and not view.endless_signs:
@@ -54,6 +55,28 @@ def _is_met_by_endless_play(goal: Goal, view: View, findings: Findings) -> bool:
         return False
     endless = margin_in(view.numbers.vectors[view.endless], view.turn(findings.state))
     return endless > goal.margin if goal.must_exceed else endless >= goal.margin
+
+
+def longest_forced_loss(view: View, state: State, margin: Exact) -> int:
+    """Return a bound on the moves that the opponent needs to force an end below this margin, if they can at all.
+
+    It matters only where endless play is below the margin too, since they may then have no way to force an end.
+    The quickest way repeats no state, so the bound is the number of states; or NEVER, if they are too many to count.
+    """
+    if margin_in(view.numbers.vectors[view.endless], view.turn(state)) >= margin:
+        return NEVER
+    seen, queue, moves_left = {view.key(state)}, deque([state]), _LONGEST_WALK
+    with suppress(RulesError):
+        while queue:
+            for move in view.moves(before := queue.popleft()):
+                if (moves_left := moves_left - 1) < 0:
+                    return NEVER
+                (after,) = view.option(before, move).states
+                if (key := view.key(after)) not in seen:
+                    seen.add(key)
+                    queue.append(after)
+        return len(seen)
+    return NEVER
 
 
 def can_come_back(view: View, findings: Findings, clock: Clock) -> bool | None:

@@ -27,7 +27,7 @@ class Findings:
         self.is_solved = False  # Whether every state has been.
         self.is_complete = False  # Whether the outcome is known, and the margin if that is needed.
         self.must_make_progress = False  # Whether a move that only keeps that result might go round a cycle.
-        self.deferred_press: Callable[[Findings], None] | None = None  # For a caller who has no prover.
+        self.deferred_search: Callable[[Findings], None] | None = None  # For a caller who has no prover.
         self.has_cycle = False  # Whether one has been met.
         self.resistance = _USUAL_RESISTANCE  # States that may be visited to find a loser's longest way to the end.
         self.has_unequal_totals = False  # Whether interests have turned out not to be opposed.
@@ -42,8 +42,8 @@ class Findings:
         return self.low if self.low == self.high else None
 
     @property
-    def owes_progress(self) -> bool:
-        """Return whether `Prover.press` has yet to find a move that leads on to the result."""
+    def is_progress_unproved(self) -> bool:
+        """Return whether the move keeps the result, but might do so by going round a cycle for ever."""
         return self.must_make_progress and not self.makes_progress
 
     def note_at_least(self, margin: Number, is_exact: bool = True) -> None:
@@ -96,9 +96,9 @@ class Proof:
 
         If the time ran out, it is the best that was found. In a game without `layer`, the first use may search on.
         """
-        if press := self._findings.deferred_press:
-            press(self._findings)
-            self._findings.deferred_press = None
+        if search := self._findings.deferred_search:
+            search(self._findings)
+            self._findings.deferred_search = None
         return self._findings.move
 
     @property
@@ -120,7 +120,7 @@ class Proof:
 
     def __repr__(self) -> str:
         margin = "" if self.margin is None else f", margin={self.margin}"
-        move = "" if self._findings.deferred_press else f", best_move={self.best_move!r}"
+        move = "" if self._findings.deferred_search else f", best_move={self.best_move!r}"
         return f"<Proof: outcome={self.outcome!r}{margin}{move}, visited={self.visited:,}>"
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ from perfectplay.progress import Monitor
 from perfectplay.proving.attempt import Attempt, DueToCompileError, RescaleError, Teams
 from perfectplay.proving.chooser import BackendChooser
 from perfectplay.proving.clock import Clock, OutOfTimeError
-from perfectplay.proving.deferred import DeferredPress
+from perfectplay.proving.deferred import DeferredSearch
 from perfectplay.proving.proof import Findings, margin_in
 from perfectplay.proving.survey import Survey
 from perfectplay.proving.team import Team
@@ -50,18 +50,18 @@ class Prover:
         findings.move, clock, survey = moves[0], Clock(seconds, monitor), Survey(view, state)
         survey.go_on(_SHORT_SURVEY)
         self._see_through(Attempt.run, findings, clock)
-        if findings.owes_progress:
-            findings.deferred_press = DeferredPress(view.game_as_given, self._new_prover, clock.seconds_left)
+        if findings.is_progress_unproved:
+            findings.deferred_search = DeferredSearch(view.game_as_given, self._new_prover, clock.seconds_left)
         if survey.has_unequal_totals or findings.has_unequal_totals:
             self._warn_of_interests()
 
-    def press(self, findings: Findings, seconds: float, monitor: Monitor) -> None:
-        """Find a move that makes progress, if the findings owe that, as far as the time allows.
+    def prove_progress(self, findings: Findings, seconds: float, monitor: Monitor) -> None:
+        """Find a move that makes progress, if the findings still need one, as far as the time allows.
 
         Raise LimitError if the game is too large for it.
         """
-        if findings.owes_progress and seconds > 0:
-            self._see_through(Attempt.press, findings, Clock(seconds, monitor))
+        if findings.is_progress_unproved and seconds > 0:
+            self._see_through(Attempt.prove_progress, findings, Clock(seconds, monitor))
 
     def _see_through(self, task: Callable[[Attempt], None], findings: Findings, clock: Clock) -> None:
         with suppress(OutOfTimeError):
@@ -104,5 +104,5 @@ class Prover:
 
 
 def _prover_of(game: AnyRules, hint: str | None, mode: Mode, memory: float) -> Prover:
-    """Return one that is only to press, and so gives most of its memory to races."""
+    """Return a prover that only proves progress, and so gives most of its memory to races."""
     return Prover(view_of(game, "auto"), hint, mode, memory, 1 - _MEMORY_FOR_RACES)

@@ -11,14 +11,20 @@ _LONG = 64  # Moves. To try every length beyond this would take time in the squa
 
 
 class Races:
-    """The mover races to end the game with a margin of at least `goal` units; the other, to end it with less."""
+    """The mover races to end the game with a margin of at least `goal` units; the other, to end it with less.
 
-    def __init__(self, team: Team, state: State, goal: int, roles: Iterable[int] = (RACER, DEFENDER)) -> None:
+    A race that cannot be won in `longest` moves cannot be won at all.
+    """
+
+    def __init__(
+        self, team: Team, state: State, goal: int, roles: Iterable[int] = (RACER, DEFENDER), longest: int = NEVER
+    ) -> None:
         self._team, self._state, self._goal = team, state, goal
         self._lengths = dict.fromkeys(roles, 1)  # By the mover's role: no shorter race can be won.
         self._length = 0  # Of the race that is under way.
-        self._won: Answer | None = None  # The mover's shortest win so far, while a shorter one may exist.
-        self._may_stride = list(self._lengths) == [RACER]
+        self._shortest: Answer | None = None  # The shortest forced end so far, while a shorter one may exist.
+        self._has_one_role = len(self._lengths) == 1
+        self._longest = min(longest, NEVER - 1)
         self._role: int | None = None  # In the race that is under way.
         self.escape: Answer | None = None  # The mover's latest way to outlast a race. Whoever takes it clears it.
 
@@ -40,22 +46,21 @@ class Races:
             return None
         role, self._role, length = self._role, None, abs(answer.bound)
         if length <= self._length:
-            if role == DEFENDER:
-                return answer._replace(bound=self._goal - 1)
-            self._won = answer
+            self._shortest = answer
         else:
             if role == DEFENDER:
                 self.escape = answer
-            if length < NEVER:
+            if length <= self._longest:
                 self._lengths[role] = length
             else:
                 del self._lengths[role]
-        is_quickest = self._won is not None and -self._won.bound <= self._lengths[RACER]
-        return self._won._replace(bound=self._goal) if self._won and is_quickest else None
+        if self._shortest is None or abs(self._shortest.bound) > self._lengths[role]:
+            return None
+        return self._shortest._replace(bound=self._goal if role == RACER else self._goal - 1)
 
     def _next_length(self, role: int) -> int:
-        """Return the least length that is open. A long race of the mover's alone doubles instead, and then bisects."""
+        """Return the least length that is open. With one role, a long race doubles instead, and then bisects."""
         least = self._lengths[role]
-        if self._won:
-            return (least - self._won.bound - 1) // 2
-        return min(2 * least, NEVER - 1) if least > _LONG and self._may_stride else least
+        if self._shortest:
+            return (least + abs(self._shortest.bound) - 1) // 2
+        return min(2 * least, self._longest) if least > _LONG and self._has_one_role else least

@@ -126,7 +126,7 @@ class SearchingGuide:
             }
             for move in sorted(scores, key=rank)
         }
-        is_complete = inquiry.is_complete and not found.owes_progress
+        is_complete = inquiry.is_complete and not found.is_progress_unproved
         return Results(self._keys(found.outcome, own, mover) | {"complete": is_complete}, moves)
 
     def _score(self, outcome: Outcome | None, low: Number, high: Number) -> Number | None:

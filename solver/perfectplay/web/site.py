@@ -49,7 +49,7 @@ class Site:
             "blanks": BLANKS,
             "opening": {
                 "moves": opening.moves,
-                "paid": list(map(exact_text, opening.totals((0,) * view.players))),
+                "paid": list(map(exact_text, opening.paid_with((0,) * view.players))),
                 "weight": exact_text(opening.weight),
             },
         }
