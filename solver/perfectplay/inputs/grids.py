@@ -128,9 +128,10 @@ def _could_be_labels(heads: list[str], rows: list[list[str]]) -> bool:
     """Return whether a first column of numbers could be labels.
 
     It could if they all differ, unless the headers are one series, or the table is symmetric as matching pennies is.
+    Labels beside a single column would leave one player no choice.
     """
     firsts = [cells[0] for cells in rows]
-    if len(set(firsts)) < len(firsts) or len(rows[0]) == 1 or len(heads) > len(rows[0]):
+    if len(set(firsts)) < len(firsts) or len(rows[0]) <= 2 or len(heads) > len(rows[0]):
         return False
     if len(heads) < len(rows[0]) or looks_numeric(heads[0]):
         return len(heads) < len(rows[0]) or counts_up(firsts)
