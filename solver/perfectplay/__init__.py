@@ -112,7 +112,10 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
             if name in names:
-                return globals().setdefault(name, getattr(importlib.import_module(module), name))
+                found = getattr(importlib.import_module(module), name)
+                if module == "sympy":
+                    importlib.import_module("perfectplay.rules.float_comparisons").wrap_sympy_comparisons()
+                return globals().setdefault(name, found)
         raise AttributeError(f"module 'perfectplay' has no attribute {name!r}")
 
 

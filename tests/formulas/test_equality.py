@@ -85,6 +85,8 @@ TESTS = {
     "count": lambda n, total: [n, 2 * n].count(total),
     "truth": lambda n, total: n - 13,
     "is_zero": lambda n, total: sympy.sympify(n - 13).is_zero,
+    "is_nonzero": lambda n, total: sympy.sympify(n - 13).is_nonzero,
+    "Eq": lambda n, total: sympy.Eq(n, 13) is sympy.true,
     "equals": lambda n, total: sympy.sympify(n).equals(13),
     "an array": lambda n, total: (np.array([3, 13]) == n).any(),
     "match": matches,
@@ -145,6 +147,29 @@ def test_an_irrational_point_has_no_value():
         answer.at(sympy.sqrt(2))
 
 
+BONUSES = [2 * p == total for total in range(11)]
+LUCKY = {}
+for roll in range(11):
+    if p == roll:
+        LUCKY[roll] = 1
+
+
+def test_rules_may_show_the_symbol_and_ask_what_is_assumed_of_it():
+    q = sympy.Symbol("q", positive=True)
+    game = paid_if(lambda n, total: f"{n}" != "none" and n.is_nonnegative, q)
+    assert pp.formula(game, (0, 1)).value == (q + 60,)
+
+
+def test_only_what_the_rules_wrote_is_put_back():
+    memo = {"mine": 1}
+
+    def test(n, total):
+        return memo.setdefault(total, n == total)
+
+    answer = pp.formula(paid_if(test, p), OVER)
+    assert answer.at(7) == (17,) and memo == {"mine": 1}
+
+
 def keyed():
     prizes = {(Held(p), 0): 1}
     return lambda n, total: prizes.get((Held(total), 0))
@@ -162,6 +187,16 @@ def keyed():
         lambda n, total: {13: 1}.get(n, cached_test(n, total)),
         lambda n, total: n % 13 == 12,
         keyed(),
+        lambda n, total: (2 * n).is_integer,
+        lambda n, total: (2 * n).is_Integer,
+        lambda n, total: (n - 19).is_positive,
+        lambda n, total: sympy.Eq(n, HALF) == True,  # noqa: E712
+        lambda n, total: (n > 19) == True,  # noqa: E712
+        lambda n, total: str(n) == "1/2",
+        lambda n, total: f"{n}" in ("1/2", "1/3"),
+        lambda n, total: {"1/2": 1}.get(repr(n)),
+        lambda n, total: BONUSES[total],
+        lambda n, total: total in LUCKY,
     ],
 )
 def test_what_cannot_be_followed_is_refused(test, place):

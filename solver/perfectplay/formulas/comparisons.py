@@ -23,6 +23,7 @@ from perfectplay.rules.base import AnyRules
 from perfectplay.rules.numbers import Exact, NumberError
 
 USE_SWEEP = "For a parameter that is counted or compared, use sweep"
+_AS_A_KEY = "they use it as a key of a dict or an item of a set{}; compare it with == instead"
 
 
 class Comparisons:
@@ -44,14 +45,19 @@ class Comparisons:
         self._numbers = FunctionNumbers(1, evolve(variable))
         self._asked: set[tuple[sympy.Expr, object]] = set()
         self._unread: list[tuple[sympy.Expr, object]] = []  # Until it is known which symbol is the formula's.
-        self._hashed = dict.fromkeys(self._surroundings.symbols_in_keys, "")  # With where that was done.
+        # What the rules do with each symbol that cannot be followed.
+        self._refused = dict.fromkeys(self._surroundings.symbols_in_keys, _AS_A_KEY.format("")) | {
+            symbol: f"it was compared as their module was loaded, to set {name}; make that test in a rule instead"
+            for symbol, name in self._surroundings.compared_on_loading.items()
+        }
         self._fault: str | None = None
         self.points: list[Point] = []  # In rising order, within the interval or at its ends.
-        self._surroundings.forget()
+        self._surroundings.empty_caches()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Raises RulesError for a test that cannot be followed, in place of any error that the test led to."""
+        self._surroundings.note_dicts()
         try:
             with listening(self):
                 yield
@@ -78,15 +84,22 @@ class Comparisons:
     def note_hash(self, expression: sympy.Expr, asker: FrameType) -> None:
         if expression.free_symbols and _callee(asker.f_code, asker.f_lasti) not in self._surroundings.cache_names:
             for symbol in expression.free_symbols:
-                self._hashed.setdefault(symbol, f", in {asker.f_code.co_qualname} at line {asker.f_lineno}")
+                place = f", in {asker.f_code.co_qualname} at line {asker.f_lineno}"
+                self._refused.setdefault(symbol, _AS_A_KEY.format(place))
+
+    def note_unanswerable(self, expression: sympy.Basic, test: str) -> None:
+        for symbol in expression.free_symbols:
+            self._refused.setdefault(symbol, f"{test}; only ==, != and `in` on a tuple can be followed")
 
     def _settle(self) -> None:
         variable = self._variable
         if self._asked or self._number is not None:
-            self._surroundings.forget()  # What the rules remember holds only for the answers that they were given.
+            # What the rules remember holds only for the answers that they were given.
+            self._surroundings.empty_caches()
+            self._surroundings.undo_writes()
         if variable.symbol is None:
             against_numbers = [pair for pair in self._unread if not all(map(_symbols_in, pair))]
-            met = set(self._hashed).union(*(_symbols_in(*pair) for pair in against_numbers))
+            met = set(self._refused).union(*(_symbols_in(*pair) for pair in against_numbers))
             if len(met) != 1:
                 return
             variable.meet(met)
@@ -94,8 +107,7 @@ class Comparisons:
             pair = self._unread.pop()
             if _symbols_in(*pair) == {variable.symbol} and (difference := self._difference(*pair, must_be_read=True)):
                 self._add_roots_of(difference)
-        if (place := self._hashed.get(variable.symbol)) is not None:
-            self._fault = f"they use it as a key of a dict or an item of a set{place}; compare it with == instead"
+        self._fault = self._refused.get(variable.symbol, self._fault)
         if self._fault:
             raise RulesError(f"the rules branch on the symbol {variable.symbol}: {self._fault}. {USE_SWEEP}")
 

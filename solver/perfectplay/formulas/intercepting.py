@@ -6,6 +6,7 @@ own classes are wrapped. They act as ever for other threads, for libraries and f
 """
 
 import functools
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -15,11 +16,22 @@ from types import FrameType
 from typing import Any, Protocol
 
 import sympy
+from sympy.core.relational import Relational
 
 from perfectplay.rules.base import Rules
+from perfectplay.rules.float_comparisons import wrap_sympy_comparisons
 from perfectplay.store.digests import is_library
 
 _PASSING_ON = {"__eq__", "__ne__", "__hash__"}  # Methods that only put their caller's question to an object's parts.
+
+
+# What SymPy knows of every number, and may not know of an expression.
+_PROPERTIES = (
+    *("integer", "noninteger", "even", "odd", "prime", "composite", "rational", "irrational", "real", "finite"),
+    *("positive", "negative", "nonpositive", "nonnegative"),
+)
+_CLASS_FLAGS = ("is_Integer", "is_Rational")
+_NUMBER = re.compile(r"[-+]?[\d./]+")
 
 
 class Listener(Protocol):
@@ -27,6 +39,9 @@ class Listener(Protocol):
         """Return the answer, or None to leave it to SymPy."""
 
     def note_hash(self, expression: sympy.Expr, asker: FrameType) -> None: ...
+
+    def note_unanswerable(self, expression: sympy.Basic, test: str) -> None:
+        """Hear of a test whose answer may depend on the symbol's value. `test` says what the rules do."""
 
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -37,7 +52,11 @@ _replaced: list[tuple[type, str, object]] = []  # With each class's own member, 
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
-    """Wrapping takes milliseconds, so work that listens many times first does so with None, around them all."""
+    """Pass the questions that users' code puts to SymPy's expressions in this thread to the listener, if any.
+
+    The outermost use wraps SymPy's methods, which takes milliseconds. So work that listens many times is best put
+    inside one `listening(None)`.
+    """
     global _users
     with _lock:
         if (_users := _users + 1) == 1:
@@ -53,13 +72,21 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 
 def _wrap() -> None:
-    expr = sympy.Expr
+    wrap_sympy_comparisons()  # Those wrappers stay, so they must lie under these.
+    expr, symbolic = sympy.Expr, (sympy.Symbol, sympy.Add, sympy.Mul, sympy.Pow)
     wrappers = [
         *((cls, "__eq__", _equality(cls.__eq__)) for cls in (expr, sympy.Rational, sympy.Float)),
         (expr, "equals", _equality(expr.equals)),
         (expr, "__hash__", _hash(expr.__hash__)),
         (expr, "__bool__", _truth),
-        *((cls, "is_zero", _zeroness(cls.is_zero)) for cls in (sympy.Symbol, sympy.Add, sympy.Mul, sympy.Pow)),
+        *((cls, "is_zero", _zeroness(cls.is_zero, True)) for cls in symbolic),
+        *((cls, "is_nonzero", _zeroness(cls.is_nonzero, False)) for cls in symbolic),
+        *((cls, f"is_{name}", _Property(cls, f"is_{name}")) for cls in symbolic for name in _PROPERTIES),
+        *((cls, name, _Property(cls, name)) for cls in symbolic for name in _CLASS_FLAGS),
+        *((expr, name, _text(getattr(expr, name))) for name in ("__str__", "__repr__", "__format__")),
+        (Relational, "__eq__", _relation_equality(Relational.__eq__)),
+        (sympy.Eq, "__new__", staticmethod(_relation(sympy.Eq.__new__, True))),
+        (sympy.Ne, "__new__", staticmethod(_relation(sympy.Ne.__new__, False))),
     ]
     for cls, name, wrapper in wrappers:
         _replaced.append((cls, name, vars(cls).get(name)))
@@ -76,13 +103,13 @@ def _unwrap() -> None:
 
 
 def _equality(usual: Callable[..., Any]) -> Callable[..., Any]:
-    def equality(self: sympy.Expr, other: object, *more: Any, **options: Any) -> Any:
+    def __eq__(self: sympy.Expr, other: object, *more: Any, **options: Any) -> Any:
         listener = _listener.get()
         if listener and self is not other and _asker() and (answer := listener.are_equal(self, other)) is not None:
             return answer
         return usual(self, other, *more, **options)
 
-    return equality
+    return __eq__
 
 
 def _hash(usual: Callable[[sympy.Expr], int]) -> Callable[[sympy.Expr], int]:
@@ -94,13 +121,91 @@ def _hash(usual: Callable[[sympy.Expr], int]) -> Callable[[sympy.Expr], int]:
     return hashed
 
 
-def _zeroness(usual: property) -> property:
+def _zeroness(usual: property, if_zero: bool) -> property:
     def is_zero(self: sympy.Expr) -> Any:
         if (listener := _listener.get()) and _asker() and (answer := listener.are_equal(self, 0)) is not None:
-            return answer
+            return answer == if_zero
+        if listener and not if_zero and self.free_symbols and _asker():
+            return True  # SymPy would give None, which holds at no number.
         return usual.__get__(self)
 
     return property(is_zero)
+
+
+class _Property:
+    """An attribute such as `is_integer`, which reports each use whose answer may not hold for every number."""
+
+    def __init__(self, cls: type, name: str) -> None:
+        self._name, self._usual = name, getattr(cls, name)
+
+    def __get__(self, expression: sympy.Expr | None, cls: type | None = None) -> Any:
+        if expression is None:
+            return self._usual
+        answer = self._usual.__get__(expression) if isinstance(self._usual, property) else self._usual
+        if (answer is None or self._name in _CLASS_FLAGS) and (listener := _listener.get()) and _asker():
+            listener.note_unanswerable(expression, f"they ask for {self._name} of {expression}")
+        return answer
+
+
+class _Text(str):
+    """An expression as text. Rules may show it, but not test it against the text of a number."""
+
+    expression: sympy.Expr
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and _NUMBER.fullmatch(other) and _asker():
+            self._report()
+        return str.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __contains__(self, part: object) -> bool:
+        if _asker():
+            self._report()
+        return str.__contains__(self, part)  # type: ignore[operator]
+
+    def __hash__(self) -> int:
+        if _asker():
+            self._report()
+        return str.__hash__(self)
+
+    def _report(self) -> None:
+        if listener := _listener.get():
+            listener.note_unanswerable(self.expression, f"they test the text of {self.expression}")
+
+
+def _text(usual: Callable[..., str]) -> Callable[..., str]:
+    def text(self: sympy.Expr, *options: str) -> str:
+        plain = usual(self, *options)
+        if not (_listener.get() and self.free_symbols and _asker()):
+            return plain
+        watched = _Text(plain)
+        watched.expression = self
+        return watched
+
+    return text
+
+
+def _relation_equality(usual: Callable[..., Any]) -> Callable[..., Any]:
+    def __eq__(self: Relational, other: object) -> Any:
+        is_truth = isinstance(other, int) or other is sympy.true or other is sympy.false
+        if is_truth and (listener := _listener.get()) and _asker():
+            listener.note_unanswerable(self, f"they compare {self} with {other}")
+        return usual(self, other)
+
+    return __eq__
+
+
+def _relation(usual: Callable[..., Any], if_equal: bool) -> Callable[..., Any]:
+    def new(cls: type, *sides: Any, **options: Any) -> Any:
+        if len(sides) == 2 and not options and (listener := _listener.get()) and _asker():
+            first, second = sides if isinstance(sides[0], sympy.Expr) else sides[::-1]
+            if isinstance(first, sympy.Expr) and (answer := listener.are_equal(first, second)) is not None:
+                return sympy.sympify(answer == if_equal)
+        return usual(cls, *sides, **options)
+
+    return new
 
 
 def _truth(self: sympy.Expr) -> bool:

@@ -40,6 +40,7 @@ from perfectplay.inputs.list_files import list_in_file
 from perfectplay.inputs.numbers import is_letter, is_number, read_number, read_symbol
 from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.float_comparisons import wrap_sympy_comparisons
 from perfectplay.rules.numbers import has_symbol, meant_by, to_float, to_sympy
 
 REQUIRED = inspect.Parameter.empty
@@ -260,7 +261,11 @@ def _number(value: object, kind: type, context: Context) -> object:
         return to_float(number)
     if kind.__name__ == "Fraction":
         return kind(int(number.numerator), int(number.denominator))
-    return int(number) if number.denominator == 1 and kind.__name__ != "Rational" else to_sympy(number)
+    if number.denominator == 1 and kind.__name__ != "Rational":
+        return int(number)
+    rational = to_sympy(number)
+    wrap_sympy_comparisons()  # That may have been the first use of SymPy, and the game's constructor runs next.
+    return rational
 
 
 def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ...], context: Context) -> Any:

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 
 from perfectplay.errors import RulesError
+from perfectplay.rules.float_comparisons import wrap_sympy_comparisons
 
 State: TypeAlias = Hashable
 Move: TypeAlias = Hashable
@@ -28,6 +29,10 @@ class Rules(Generic[S, M]):
     """What every game has. Derive from one of its subclasses, such as `Game`, and not from this."""
 
     __slots__ = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        wrap_sympy_comparisons()  # A constructor runs before the engine sees the game.
 
     def start(self) -> S:
         """The first state."""

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar, cast
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.progress import LONG_LIST, pulse
 from perfectplay.rules.base import AnyRules, defines
+from perfectplay.rules.float_comparisons import wrap_sympy_comparisons
 from perfectplay.rules.numbers import NumberError
 
 T = TypeVar("T")
@@ -30,6 +31,11 @@ class BreachError(RulesError):
 class Caller:
     def __init__(self, game: AnyRules) -> None:
         self._game = game
+        wrap_sympy_comparisons()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Have a copy in another process made anew, so that SymPy's comparisons are wrapped there too."""
+        return Caller, (self._game,)
 
     def call(self, method: str, *arguments: object, then: Callable[[Any], T]) -> T:
         """What `then` makes of the method's result. If that raises, the method is blamed too."""

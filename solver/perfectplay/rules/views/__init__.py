@@ -8,6 +8,7 @@ from perfectplay.rules.adjusted import START, adjustments_of, is_partizan, start
 from perfectplay.rules.base import AnyRules, Game, ImpartialGame, PartizanGame, SimultaneousGame, State, defines
 from perfectplay.rules.caches import drop_stale_caches
 from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.float_keys import watch_float_keys
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.lookalikes import check_unused_members
 from perfectplay.rules.numbers import Exactness, Numbers
@@ -43,6 +44,7 @@ def view_of(game: AnyRules, exact: Exactness = False, numbers: Callable[[int], N
         raise RulesError(f"{type(game).__name__} must define moves({arguments})")
     dependencies = Dependencies(game, roots=[origin])
     drop_stale_caches(dependencies)
+    watch_float_keys(dependencies)
     view = kind.view(game, exact)
     view.dependencies = dependencies
     if numbers:
