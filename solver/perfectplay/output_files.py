@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -116,7 +115,7 @@ def _flush_drive(descriptor: int) -> None:
 
 
 def _draft_of(target: Path) -> Path:
-    return target.with_name(f"{target.name[:_LONGEST_STEM]}.{uuid.uuid4().hex[:8]}.draft")
+    return target.with_name(f"{target.name[:_LONGEST_STEM]}.{os.urandom(4).hex()}.draft")
 
 
 def _may_be_in_use(error: OSError) -> bool:

@@ -101,9 +101,14 @@ def game_after(
     name: str, words: Sequence[str], discount: str | None, after: str | None, first: str | None = None
 ) -> "tuple[AnyRules, Opening]":
     """Return the game from where the moves of --after lead, and what they leave behind."""
+    from perfectplay.analysis.opening import Opening
+
+    game = game_from(name, words, discount, first=first)
+    if after is None:
+        return game, Opening()
     from perfectplay.analysis.position import starting_after
 
-    return starting_after(game_from(name, words, discount, first=first), after)
+    return starting_after(game, after)
 
 
 def seconds_in(text: str | None) -> float | None:

@@ -1,6 +1,5 @@
 """Solves a game as the flags ask."""
 
-import logging
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +37,8 @@ def _client(address: str) -> "Client":
         from distributed import Client
     except ImportError:
         raise missing_extra("--scheduler needs Dask", "cluster") from None
+    import logging
+
     for name in ("distributed", "distributed.client"):  # They would print tracebacks beside our own error.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:

@@ -13,12 +13,12 @@ from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from enum import Enum
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
 from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
-from perfectplay.inputs import gambit, grids, lists, records, sizes
+from perfectplay.inputs import sizes
 from perfectplay.inputs.annotations import (
     SEQUENCES,
     SETS,
@@ -34,14 +34,13 @@ from perfectplay.inputs.annotations import (
     origin_of,
     takes_pairs,
 )
-from perfectplay.inputs.columns import Column
-from perfectplay.inputs.file_options import path_and_options, require_no_layout
-from perfectplay.inputs.list_files import list_in_file
 from perfectplay.inputs.numbers import is_letter, is_number, read_number, read_symbol
-from perfectplay.inputs.text_files import read_file
 from perfectplay.rules.base import AnyRules
 from perfectplay.rules.float_comparisons import wrap_sympy_comparisons
 from perfectplay.rules.numbers import has_symbol, meant_by, to_float, to_sympy
+
+if TYPE_CHECKING:
+    from perfectplay.inputs.columns import Column
 
 REQUIRED = inspect.Parameter.empty
 
@@ -292,10 +291,17 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
 
 
 def _typed_items(text: str, item: Annotation, context: Context) -> list[Any]:
+    from perfectplay.inputs import lists
+
     has_numbers = any(map(is_numeric, leaves(item)))
     if not is_a_sequence(item) or is_a_row_of_numbers(item):
         context.limit.check_text(text, "numbers" if has_numbers else "cells", is_grid=is_a_sequence(item))
-    if is_a_row_of_numbers(item) and takes_pairs(item) and (quoted := grids.with_pairs_quoted(text)):
+    quoted = None
+    if is_a_row_of_numbers(item) and takes_pairs(item):
+        from perfectplay.inputs.grids import with_pairs_quoted
+
+        quoted = with_pairs_quoted(text)
+    if quoted:
         items = quoted.split("\n")
     elif is_a_sequence(item) or ((item is Any or leaves(item) != [item]) and lists.unbracketed(text)[:1] in ("[", "(")):
         items = lists.split_nested(text)
@@ -336,6 +342,11 @@ def _given_items(value: Any, item: Annotation, context: Context) -> list[Any]:
 
 def _in_file(reference: str, item: Annotation, context: Context) -> list[Any]:
     """Return the items in a file, each as this type."""
+    from perfectplay.inputs import gambit, grids, lists, records
+    from perfectplay.inputs.file_options import path_and_options, require_no_layout
+    from perfectplay.inputs.list_files import list_in_file
+    from perfectplay.inputs.text_files import read_file
+
     path, options = path_and_options(reference)
     text, limit, inner, names = read_file(path), context.limit, context.inner(), [context.name]
     is_grid, kinds = is_a_row_of_numbers(item), arguments_of(item)
@@ -381,8 +392,10 @@ def _not_empty(items: list[Any]) -> list[Any]:
     return items
 
 
-def _column(kind: Annotation, context: Context) -> Column:
+def _column(kind: Annotation, context: Context) -> "Column":
     """Return the reader of cells of this type. It is numeric if it takes numbers, but not just any text."""
+    from perfectplay.inputs.columns import Column
+
     column = Column(functools.cache(lambda cell: convert(cell, kind, context)), is_numeric=False)
     return column._replace(is_numeric=any(map(is_numeric, leaves(kind))) and not column.accepts("any text"))
 

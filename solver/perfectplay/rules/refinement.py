@@ -1,6 +1,5 @@
 """Colour refinement: names the rows and columns of a matrix by what they hold, whatever their order."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 
 Line = tuple[int, ...]
@@ -8,6 +7,8 @@ Line = tuple[int, ...]
 
 def digest(items: Iterable[object]) -> int:
     """Hash texts, ints and tuples of them, in any order. This is part of the store's format."""
+    import hashlib  # It loads OpenSSL, which most solves do without.
+
     return int.from_bytes(hashlib.blake2b(" ".join(sorted(map(repr, items))).encode(), digest_size=6).digest())
 
 
