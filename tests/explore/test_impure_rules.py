@@ -1,5 +1,6 @@
 """Rules that do not give the same result every time are refused, and a cache never answers for old rules."""
 
+import collections
 import functools
 import itertools
 import random
@@ -275,3 +276,56 @@ def test_a_memo_that_games_share_must_have_their_parameters_in_its_keys():
     assert pp.nim_values(Takes(2, False), 6)[6] == 0
     with pytest.raises(pp.RulesError, match="what `memo` holds"):
         pp.nim_values(Takes(3, False), 6)
+
+
+@pytest.mark.parametrize("make", [collections.OrderedDict, lambda: collections.defaultdict(list)])
+def test_a_stale_memo_of_another_class(make):
+    def prize(game):
+        if "prize" not in memo:
+            memo["prize"] = [amount]
+        return memo["prize"][0]
+
+    memo, amount, game = make(), 1, paying(prize)()
+    assert pp.solve(game).value() == (1,)
+    amount = 2
+    with pytest.raises(pp.RulesError, match="what `memo` holds"):
+        pp.solve(game)
+    assert memo == {"prize": [1]}
+
+
+@pytest.mark.parametrize("make", [collections.Counter, lambda: np.zeros(13, int), lambda: dict.fromkeys(range(13), 0)])
+def test_a_table_that_is_filled_once_is_left_as_it_is(make):
+    def prize(game):
+        nonlocal is_built
+        for first, second in () if is_built else itertools.product(range(1, 7), repeat=2):
+            ways[first + second] += 1
+        is_built = True
+        return int(ways[7])
+
+    ways, is_built, cls = make(), False, paying(prize)
+    assert [pp.solve(cls()).value() for _ in range(3)] == [(6,)] * 3
+    assert sum(ways[total] for total in range(2, 13)) == 36
+
+
+def test_states_that_are_numbered_in_a_shared_table():
+    def number(heaps):
+        if heaps not in numbers:
+            numbers[heaps] = len(known)
+            known.append(heaps)
+        return numbers[heaps]
+
+    @frozen
+    class Nim(pp.ImpartialGame):
+        first: int
+
+        def start(self):
+            return number((self.first, 2))
+
+        def moves(self, state):
+            a, b = known[state]
+            return [number((x, b)) for x in range(a)] + [number((a, x)) for x in range(b)]
+
+    numbers, known = {}, []
+    assert [pp.solve(Nim(first)).grundy() for first in (3, 3, 5, 1)] == [1, 1, 7, 3]
+    assert pp.solve(Nim(3), origin=number((4, 1))).grundy() == 5
+    assert [numbers[heaps] for heaps in known] == list(range(len(numbers)))

@@ -296,6 +296,12 @@ DOUBTFUL = [
     *(("links", f"{header}\na,b\nb,c", ":header", tuple(PATH)) for header in ("source,target", "From,To")),
     ("table", "offset,left,right\n1,20,30\n-1,40,10", ":labels", PRICES),
     ("table", "price,profit,loss\n5,20,1\n10,40,2", ":labels", ((20, 1), (40, 2))),
+    (
+        "named",
+        "name,kg,price,price per weight\ntent,6,30,5\nrope,3,14,4",
+        ":columns=name,kg,price",
+        (Item(*TENT), Item(*ROPE)),
+    ),
     ("table", "n,cost,gain\n1,2,7\n2,5,3", ":labels", ((2, 7), (5, 3))),
     ("table", "L,R\n1,2\n3,0\n2,2\n6,4", ":no-totals", ((1, 2), (3, 0), (2, 2), (6, 4))),
     ("table", "5,2,1,8\n3,0,1,4", ":no-totals", ((5, 2, 1, 8), (3, 0, 1, 4))),

@@ -7,7 +7,7 @@ import pytest
 from attrs import field, frozen, validators
 
 import perfectplay as pp
-from perfectplay.inputs import list_files, parameters
+from perfectplay.inputs import grids, list_files, lists, parameters, records
 from perfectplay.inputs.parameters import build
 from perfectplay_games.matrix import Matrix
 
@@ -29,7 +29,7 @@ def nothing_is_read(monkeypatch):
         pytest.fail("an oversized input was read")
 
     monkeypatch.setattr(parameters, "_number", fail)
-    for module in (list_files, parameters.lists, parameters.records, parameters.grids):
+    for module in (list_files, lists, records, grids):
         monkeypatch.setattr(module, "split_table", fail)
 
 

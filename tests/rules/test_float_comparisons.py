@@ -155,3 +155,23 @@ def test_a_game_that_never_names_sympy(tmp_path, rule):
     )
     line = [sys.executable, "-m", "perfectplay", "solve", str(tmp_path / "fair.py"), "p=1/2"]
     assert "777" in subprocess.run(line, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_float_that_is_only_a_dicts_value_is_no_key():
+    class Bets(pp.Game):
+        players = 1
+
+        def start(self):
+            return pp.Rational(1), 2
+
+        def moves(self, state):
+            return ["bet"] * (state[1] > 0)
+
+        def transitions(self, state, move):
+            chances = {(state[0] * 2, state[1] - 1): 0.5, (state[0] / 2, state[1] - 1): 0.5}
+            return [(chance, after) for after, chance in chances.items()]
+
+        def payoffs(self, state):
+            return (state[0],)
+
+    assert pp.solve(Bets()).value() == (pp.Rational(25, 16),)

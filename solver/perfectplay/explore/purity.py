@@ -3,16 +3,17 @@
 import random
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from perfectplay.errors import RulesError, brief
+from perfectplay.errors import Error, RulesError, brief
 from perfectplay.explore.exploration import expands_as_recorded
 from perfectplay.progress import LONG_LIST, pulsing
-from perfectplay.rules.base import State
-from perfectplay.rules.caches import doubtful_memos, note_memos
+from perfectplay.rules.adjusted import START
+from perfectplay.rules.base import State, defines
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.equality import identity_hashed
+from perfectplay.rules.memos import as_at_first, doubtful_memos, note_memos
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import Expansion, View
 
@@ -23,6 +24,7 @@ _CONTRACT = "rules must give the same result every time, and chance belongs in t
 
 # Amounts of work, in states and branches. A small game is repeated whole, and a large one in a share of its states.
 _SMALL, _SHARE = 50_000, 0.03
+_FORECAST = 4  # An explorer stops once it forecasts an amount, which may be at a quarter of it.
 _LEAST_IF_WRITING, _LEAST_IF_VARYING = 200, 5_000
 
 
@@ -54,11 +56,27 @@ class PurityTest:
         cause = f"they change {written} as they run, so keep all that affects play in the state" if written else None
         self._repeat(_LEAST_IF_VARYING if dependencies.may_vary else _LEAST_IF_WRITING, cause or _CONTRACT)
         if self._memos:
-            names = " and ".join(sorted({f"`{name}`" for memo in self._memos for name in memo.names.values()}))
-            with ExitStack() as stack:
-                for memo in self._memos:
-                    stack.enter_context(memo.restored())
-                self._repeat(0, f"what {names} holds is from before the rules changed, so empty it, or make a new game")
+            self._require_no_stale_memo()
+
+    def _require_no_stale_memo(self) -> None:
+        """Explore again with the memos as they were at first, and compare the graphs.
+
+        Those do not depend on what states are called, which matters where a memo gives each one a number.
+        """
+        explorer, view, memos = self._explorer, self._view.for_another_thread(), self._memos
+        self._memos, reached = {}, Dependencies(view.game, roots=self._dependencies.roots)
+        is_the_start = view.origin is START and defines(view.game, "start") and explorer.starts == [view.start()]
+        if not is_the_start and type(explorer.starts[0]) is int and any(type(each) is list for each in memos.values()):
+            return  # The start may be a place in that list.
+        number = None
+        with as_at_first(reached, memos), suppress(Error):  # An error shows only that the rules need what they keep.
+            again = type(explorer)(view, [view.start()] if is_the_start else explorer.starts, explorer.limits)
+            again.run(min(explorer.work, _SMALL) * _FORECAST + 1)
+            number = _first_difference(explorer, again)
+        if number is not None:
+            names = " and ".join(sorted({f"`{self._before.names[key]}`" for key in memos}))
+            cause = f"what {names} holds is from before the rules changed, so empty it, or make a new game"
+            raise self._fault(number, "give another turn, move, probability or payment without their memo", cause)
 
     def has_drawn(self) -> bool:
         """Return whether any generator of random numbers has moved since this was last asked."""
@@ -97,6 +115,22 @@ class PurityTest:
         who = f"the rules of {type(view.game).__name__}" + ", or the strategies," * hasattr(view, "strategies")
         state = view.game_state(self._explorer.states[number])
         return self._explorer.located(RulesError(f"in the state {brief(state)}, {who} {problem}; {cause}"), number)
+
+
+def _first_difference(one: "Explorer", other: "Explorer") -> int | None:
+    """Return the first state that two explorations have both expanded, and in different ways."""
+
+    def expansion(explorer: "Explorer", number: int) -> object:
+        edges, numbers = explorer.edges, explorer.view.numbers
+        moves = slice(*edges.first_move[number : number + 2])
+        branches = (
+            slice(edges.first_branch[moves.start], edges.first_branch[moves.stop]) if len(edges.first_branch) else moves
+        )
+        paid = [numbers.vectors[each] for each in (edges.payoff[number], *edges.reward[branches])]
+        return edges.mover[number], edges.target[branches], [numbers.odds[each] for each in edges.odds[moves]], paid
+
+    numbers = range(min(one.done, other.done))
+    return next((number for number in numbers if expansion(one, number) != expansion(other, number)), None)
 
 
 def _generators_of(dependencies: Dependencies) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """Reads a file with a record on each row, such as a name, a weight and a price."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from perfectplay.errors import ParameterError
@@ -119,11 +120,15 @@ def _with_commented_fields(table: Table, fields: Sequence[str]) -> Table:
 
 
 def _places(header: Row, fields: Sequence[str]) -> list[int | None]:
-    """Return for each field the one column whose header is its name, or else has it among its words; or None."""
-    heads, places = list(map(words_of, header.cells)), []
+    """Return for each field the one column whose header is its name, with any unit in brackets; or None.
+
+    If no column is to be left out, it is enough that a header has the name among its words.
+    """
+    heads, places = [words_of(re.sub(r"[(\[].*[)\]]", "", cell)) for cell in header.cells], []
     for words in map(words_of, fields):
         found = [at for at, head in enumerate(heads) if "".join(head) == "".join(words)]
-        found = found or [at for at, head in enumerate(heads) if set(words) <= set(head)]
+        if not found and len(heads) == len(fields):
+            found = [at for at, head in enumerate(heads) if set(words) <= set(head)]
         places.append(found[0] if len(found) == 1 else None)
     return [at if places.count(at) == 1 else None for at in places]
 

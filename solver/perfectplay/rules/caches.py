@@ -2,31 +2,20 @@
 
 import functools
 import weakref
-from collections import deque
-from collections.abc import Hashable
 from contextlib import suppress
 from types import CodeType, MemberDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from perfectplay.errors import RulesError, brief
 from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, own_attribute
 from perfectplay.rules.snapshots import Snapshot
 
-_CACHES_REMEMBERED, _MEMOS_REMEMBERED = 256, 8
+_CACHES_REMEMBERED = 256
 _READS_FILES = frozenset({"open", "input", "read_text", "read_bytes", "load", "loadtxt", "read_csv"})
-
-
-class _Memo(NamedTuple):
-    """What the rules of a game wrote to."""
-
-    game: object
-    at_first: Snapshot  # Before they did.
-    inputs: Snapshot  # All else that they read.
 
 
 # What each cache was filled under, by the id of its owner and its name. A cached function is its own owner.
 _filled_under: dict[tuple[int, str], tuple["weakref.ref[Any]", Snapshot]] = {}
-_memos: deque[_Memo] = deque(maxlen=_MEMOS_REMEMBERED)
 
 times_emptied = 0  # By this, a solution can tell that its caches may since have been filled for other values.
 
@@ -118,17 +107,3 @@ def _require_current(cached: CachedProperty, value: object) -> None:
                 f"{brief(now)}; make a new {cls} after changing what it is made from. To assign your own value, make "
                 "it a plain attribute"
             )
-
-
-def note_memos(game: object, dependencies: Dependencies, before: Snapshot, changed: set[Hashable]) -> None:
-    """Remember what the rules have just written to, as it was `before` they first did."""
-    if new := changed.difference(*(memo.at_first.names for memo in _memos)):
-        _memos.append(_Memo(game, before.only(new), Snapshot.of_inputs(dependencies)))
-
-
-def doubtful_memos(game: object, dependencies: Dependencies) -> list[Snapshot]:
-    """Return the first values of what the rules wrote to earlier, if that was for another game or other data."""
-    shared = [(memo, part) for memo in list(_memos) if not (part := memo.at_first.within(dependencies)).is_empty]
-    if dependencies.may_vary or all(memo.game is game and not memo.inputs.changes() for memo, _ in shared):
-        return []
-    return [part for _, part in shared]

@@ -60,7 +60,7 @@ def _is_inexact(number: object) -> bool:
 
 def means(inexact: Any, exact: Any) -> bool:
     """Return whether a float means this fraction. One whose meaning is in doubt means any that rounds to it."""
-    if not hasattr(exact, "denominator") or not math.isfinite(number := float(inexact)):
+    if not hasattr(exact, "denominator") or str(inexact) == "sNaN" or not math.isfinite(number := float(inexact)):
         return False
     top, bottom, meant = int(exact.numerator), int(exact.denominator), _terms_meant_by(number)
     if meant is None:

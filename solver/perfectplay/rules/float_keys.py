@@ -11,7 +11,7 @@ import numbers
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from types import CodeType
 from typing import Any
 
@@ -20,7 +20,6 @@ from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.float_comparisons import means
 
 _MOST_KEYS = 10_000  # Of each table. Every question pays for this look, and a memo can be huge.
-_DISPLAYS = ("BUILD_MAP", "BUILD_SET", "BUILD_CONST_KEY_MAP")
 
 # For each function of such rules, the keys that those rules can reach, by their rounded values.
 _keys_by_code: "weakref.WeakKeyDictionary[CodeType, dict[float, Any]]" = weakref.WeakKeyDictionary()
@@ -58,17 +57,22 @@ def _fractions_in(keys: Iterable[Any]) -> Iterator[Any]:
 
 @functools.lru_cache(4096)
 def _written_keys(code: CodeType) -> tuple[Any, ...]:
-    """Return the floats that are written between the braces of a dict or a set."""
+    """Return the floats that are written as keys of a dict, or items of a set."""
     sets = [key for each in code.co_consts if type(each) is frozenset for key in _fractions_in(each)]
     if not any(_fractions_in(code.co_consts)):
         return tuple(sets)
-    spans = [(step, _span(step)) for step in dis.get_instructions(code)]
-    displays = [span for step, span in spans if step.opname in _DISPLAYS]
-    inside = [
-        step.argval
-        for step, (start, end) in spans
-        if step.opname == "LOAD_CONST" and any(first <= start and end <= last for first, last in displays)
-    ]
+    steps = list(dis.get_instructions(code))
+    inside = []
+    for before, display in pairwise(steps):
+        if display.opname == "BUILD_CONST_KEY_MAP":
+            inside.append(before.argval)
+        elif display.opname in ("BUILD_MAP", "BUILD_SET") and display.arg:
+            first, last = _span(display)
+            items = [step for step in steps if first < _span(step)[0] and _span(step)[1] <= last]
+            keys = (
+                items if display.opname == "BUILD_SET" else items[:1]
+            )  # Of a dict, only the first is surely no value.
+            inside += (step.argval for step in keys if step.opname == "LOAD_CONST")
     return *sets, *_fractions_in(inside)
 
 
@@ -100,6 +104,8 @@ def _wrap_hash() -> None:
 
 @functools.lru_cache(1024)
 def _may_look_up(code: CodeType, offset: int) -> bool:
-    """Return False for a call that can only be hashing the arguments of a cached function."""
+    """Return False where a set or a dict is being made, or a call can only be hashing a cached function's arguments."""
     *_, step = (each for each in dis.get_instructions(code) if each.offset <= offset)
+    if step.opname.startswith("BUILD_") or step.opname in ("SET_ADD", "MAP_ADD"):
+        return False
     return "CALL" not in step.opname or not {"get", "pop", "set", "frozenset", "setdefault"}.isdisjoint(code.co_names)

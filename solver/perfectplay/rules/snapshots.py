@@ -3,11 +3,10 @@
 import array
 import functools
 import zlib
-from collections import defaultdict, deque
-from collections.abc import Callable, Container, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable
 from operator import call, is_
-from types import CellType, FunctionType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,42 +93,17 @@ class Snapshot:
         entry = self._containers.get(key)
         if not entry or type(entry.holder) is not dict or len(entry.holder) > _MOST_SETTINGS:
             return []
-        before = dict(zip(*entry.value, strict=True))
+        before = self.recorded(key)
         if before.keys() != entry.holder.keys():
             return []
         return [name for name, value in before.items() if type(name) is str and entry.holder[name] is value]
 
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """For a while, give variables, lists and sets their recorded values, and take later keys out of dicts."""
-        with ExitStack() as stack:
-            for variable in self._variables.values():
-                stack.callback(_assign, variable, variable.read())
-                _assign(variable, variable.value)
-            for _, holder, _, recorded in self._containers.values():
-                if type(holder) is dict:
-                    recorded = {key: holder[key] for key in recorded[0] if key in holder}
-                if type(holder) in (dict, set, list, deque):
-                    stack.callback(_refill, holder, holder.copy())
-                    _refill(holder, recorded)
-            yield
-
-
-def _assign(variable: _Entry, value: object) -> None:
-    holder, name = variable.holder, "cell_contents" if isinstance(variable.holder, CellType) else variable.name
-    if holder is None or variable.read() is value:
-        return
-    if isinstance(holder, dict):
-        holder.pop(name) if value is ABSENT else holder.update({name: value})
-    elif isinstance(holder, type):
-        delattr(holder, name) if value is ABSENT else setattr(holder, name, value)
-    else:
-        object.__delattr__(holder, name) if value is ABSENT else object.__setattr__(holder, name, value)
-
-
-def _refill(container: Any, contents: Any) -> None:
-    container.clear()
-    (container.update if isinstance(container, dict | set) else container.extend)(contents)
+    def recorded(self, key: Hashable) -> Any:
+        """Return a variable's value, or a container's items. Those of a dict are given as a dict."""
+        if key in self._variables:
+            return self._variables[key].value
+        _, holder, _, contents = self._containers[key]
+        return dict(zip(*contents, strict=True)) if isinstance(holder, dict) else contents
 
 
 def _picked(settings: dict[str, object], names: list[str]) -> list[object]:
@@ -147,7 +121,7 @@ def _contents(container: Any) -> tuple[Callable[[], object], object]:
 def _items(container: Any) -> object:
     if isinstance(container, defaultdict) and container.default_factory in (int, float, bool, str, list, tuple, set):
         default: object = container.default_factory()  # Looking a key up adds it, and that is no change.
-        return [item for item in container.items() if not _are_equal(item[1], default)]
+        container = {key: value for key, value in container.items() if not _are_equal(value, default)}
     if isinstance(container, dict):
         return list(container), list(container.values())  # The order of keys may be that of moves.
     if hasattr(container, "to_numpy"):

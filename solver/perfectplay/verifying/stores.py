@@ -12,8 +12,9 @@ from perfectplay.explore.checks import check_near_the_start
 from perfectplay.progress import Monitor
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
-from perfectplay.rules.caches import clear_caches, doubtful_memos
+from perfectplay.rules.caches import clear_caches
 from perfectplay.rules.earlier_numbers import EarlierNumbers
+from perfectplay.rules.memos import doubtful_memos
 from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
