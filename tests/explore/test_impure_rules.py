@@ -6,6 +6,7 @@ import itertools
 import random
 import secrets
 
+import networkx as nx
 import numpy as np
 import pytest
 from attrs import frozen
@@ -329,3 +330,67 @@ def test_states_that_are_numbered_in_a_shared_table():
     assert [pp.solve(Nim(first)).grundy() for first in (3, 3, 5, 1)] == [1, 1, 7, 3]
     assert pp.solve(Nim(3), origin=number((4, 1))).grundy() == 5
     assert [numbers[heaps] for heaps in known] == list(range(len(numbers)))
+
+
+def test_a_graph_that_the_rules_grow_is_left_whole():
+    @frozen
+    class Grown(pp.ImpartialGame):
+        heap: int
+
+        def start(self):
+            return self.heap
+
+        def moves(self, heap):
+            if heap not in graph or not graph[heap]:
+                graph.add_node(heap)
+                graph.add_edges_from((heap, left) for left in range(max(heap - 2, 0), heap))
+            return list(graph[heap])
+
+    graph = nx.DiGraph()
+    assert [pp.solve(Grown(heap)).grundy() for heap in (4, 6, 5)] == [1, 0, 2]
+    assert sorted(graph.out_edges) == sorted(graph.in_edges) and len(graph.edges) == 11
+
+
+def test_an_entry_that_the_user_adds_to_a_memo_is_kept():
+    def prize(game):
+        return memo.setdefault("base", 10) + memo.get("bonus", 0)
+
+    memo, cls = {}, paying(prize)
+    assert pp.solve(cls()).value() == (10,)
+    memo["bonus"] = 5
+    assert pp.solve(cls()).value() == (15,)
+
+
+def test_a_memo_whose_entries_are_marked_elsewhere():
+    @frozen
+    class Take(pp.ImpartialGame):
+        heap: int
+
+        def start(self):
+            return self.heap
+
+        def moves(self, heap):
+            if heap not in seen:
+                seen.add(heap)
+                later[heap] += range(max(heap - 2, 0), heap)
+            return later[heap]
+
+    seen, later = set(), collections.defaultdict(list)
+    assert [pp.solve(Take(heap)).grundy() for heap in (4, 5, 4)] == [1, 2, 1]
+    assert later[5] == [3, 4]
+
+
+def test_a_cached_function_that_numbers_states_is_not_emptied():
+    @functools.cache
+    def number(heap):
+        known.append(heap)
+        return len(known) - 1
+
+    class Take(pp.ImpartialGame):
+        def moves(self, state):
+            return list(map(number, range(known[state])))
+
+    known = []
+    solution = pp.solve(Take(), origin=number(4))
+    solution.verify()
+    assert (solution.grundy(), sorted(known)) == (4, [0, 1, 2, 3, 4])

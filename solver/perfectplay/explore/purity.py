@@ -13,7 +13,7 @@ from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State, defines
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.equality import identity_hashed
-from perfectplay.rules.memos import as_at_first, doubtful_memos, note_memos
+from perfectplay.rules.memos import as_at_first, can_be_put_back, doubtful_memos, note_memos
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import Expansion, View
 
@@ -37,7 +37,7 @@ class PurityTest:
         self._before = Snapshot.of(dependencies)
         self._generators = _generators_of(dependencies)
         self._drawn_before = self._drawn()
-        self._memos = doubtful_memos(explorer.view.game, dependencies)
+        self._doubts_memos = bool(doubtful_memos(explorer.view.game, dependencies))
 
     def run(self) -> None:
         """Raise RulesError if a state that has been explored expands otherwise now, or draws a random number."""
@@ -50,12 +50,12 @@ class PurityTest:
         if self.has_drawn():
             for number in pulsing(range(explorer.done)):
                 self._require_no_draw(number)
-        if not explorer.done or not (dependencies.written or dependencies.may_vary or self._memos):
+        if not explorer.done or not (dependencies.written or dependencies.may_vary or self._doubts_memos):
             return
         written = " and ".join(f"`{name}`" for name in sorted(set(changed.values()) or dependencies.written))
         cause = f"they change {written} as they run, so keep all that affects play in the state" if written else None
         self._repeat(_LEAST_IF_VARYING if dependencies.may_vary else _LEAST_IF_WRITING, cause or _CONTRACT)
-        if self._memos:
+        if self._doubts_memos:
             self._require_no_stale_memo()
 
     def _require_no_stale_memo(self) -> None:
@@ -63,19 +63,24 @@ class PurityTest:
 
         Those do not depend on what states are called, which matters where a memo gives each one a number.
         """
-        explorer, view, memos = self._explorer, self._view.for_another_thread(), self._memos
-        self._memos, reached = {}, Dependencies(view.game, roots=self._dependencies.roots)
+        explorer, view, self._doubts_memos = self._explorer, self._view.for_another_thread(), False
+        memos = doubtful_memos(view.game, self._dependencies)  # With what this exploration has added to them.
+        reached = Dependencies(view.game, roots=self._dependencies.roots)
         is_the_start = view.origin is START and defines(view.game, "start") and explorer.starts == [view.start()]
-        if not is_the_start and type(explorer.starts[0]) is int and any(type(each) is list for each in memos.values()):
-            return  # The start may be a place in that list.
+        if not can_be_put_back(reached):
+            return
+        if not is_the_start:  # The origin may be a place in a list that has grown.
+            memos = {key: first for key, first in memos.items() if not _has_grown(reached, key, first)}
         number = None
         with as_at_first(reached, memos), suppress(Error):  # An error shows only that the rules need what they keep.
             again = type(explorer)(view, [view.start()] if is_the_start else explorer.starts, explorer.limits)
             again.run(min(explorer.work, _SMALL) * _FORECAST + 1)
             number = _first_difference(explorer, again)
         if number is not None:
-            names = " and ".join(sorted({f"`{self._before.names[key]}`" for key in memos}))
-            cause = f"what {names} holds is from before the rules changed, so empty it, or make a new game"
+            names = " or ".join(sorted({f"`{self._before.names[key]}`" for key in memos}))
+            cause = (
+                f"what {names} holds is from before the rules changed, so empty it, or key it by all that it depends on"
+            )
             raise self._fault(number, "give another turn, move, probability or payment without their memo", cause)
 
     def has_drawn(self) -> bool:
@@ -115,6 +120,10 @@ class PurityTest:
         who = f"the rules of {type(view.game).__name__}" + ", or the strategies," * hasattr(view, "strategies")
         state = view.game_state(self._explorer.states[number])
         return self._explorer.located(RulesError(f"in the state {brief(state)}, {who} {problem}; {cause}"), number)
+
+
+def _has_grown(reached: Dependencies, key: Any, first: object) -> bool:
+    return isinstance(first, list) and key in reached.containers and len(reached.containers[key].value) > len(first)
 
 
 def _first_difference(one: "Explorer", other: "Explorer") -> int | None:

@@ -122,13 +122,16 @@ def _with_commented_fields(table: Table, fields: Sequence[str]) -> Table:
 def _places(header: Row, fields: Sequence[str]) -> list[int | None]:
     """Return for each field the one column whose header is its name, with any unit in brackets; or None.
 
-    If no column is to be left out, it is enough that a header has the name among its words.
+    If no column is to be left out, it is enough that a header has the name among its words. A rate is another quantity.
     """
-    heads, places = [words_of(re.sub(r"[(\[].*[)\]]", "", cell)) for cell in header.cells], []
+    heads, places = list(map(words_of, header.cells)), []
+    bare = [words_of(re.sub(r"[(\[].*[)\]]", "", cell)) for cell in header.cells]
+    loose = [at for at, head in enumerate(heads) if "per" not in head]
     for words in map(words_of, fields):
         found = [at for at, head in enumerate(heads) if "".join(head) == "".join(words)]
+        found = found or [at for at in loose if bare[at] == words]
         if not found and len(heads) == len(fields):
-            found = [at for at, head in enumerate(heads) if set(words) <= set(head)]
+            found = [at for at in loose if set(words) <= set(heads[at])]
         places.append(found[0] if len(found) == 1 else None)
     return [at if places.count(at) == 1 else None for at in places]
 

@@ -32,9 +32,10 @@ def drop_stale_caches(dependencies: Dependencies) -> None:
 
 
 def clear_caches(dependencies: Dependencies) -> None:
-    """Empty every `functools` cache, even one of a file, but for those that keep a random draw."""
+    """Empty every `functools` cache, even one of a file, but for those whose functions would not do the same again."""
     for cached in dependencies.cached_functions:
-        if not (dependencies.may_vary and Dependencies(None, (), [cached.__wrapped__]).may_vary):
+        is_suspect = dependencies.may_vary or dependencies.written
+        if not (is_suspect and _has_effects(Dependencies(None, (), [cached.__wrapped__]))):
             cached.cache_clear()
 
 
@@ -48,7 +49,7 @@ def _refresh_function(cached: Any, owner: object, name: str) -> None:
     if earlier and not earlier.changes():
         return
     inputs = Dependencies(None if owner is cached else owner, (), [cached.__wrapped__])
-    # A cache that is new to us is kept if calling again would draw another number or read a file.
+    # A cache that is new to us is kept if calling again would have an effect or read a file.
     if earlier or not _is_unrepeatable(inputs):
         cached.cache_clear()
         times_emptied += 1
@@ -89,8 +90,13 @@ def _reads_data(inputs: Dependencies) -> bool:
     return bool(data or inputs.containers)
 
 
+def _has_effects(inputs: Dependencies) -> bool:
+    """Return whether a function draws numbers, reads a clock or adds to a list, as one that numbers states does."""
+    return inputs.may_vary or any(name in inputs.written for name, _ in inputs.containers.values())
+
+
 def _is_unrepeatable(inputs: Dependencies) -> bool:
-    return inputs.may_vary or any(_READS_FILES & (usage.globals | usage.attributes) for usage in inputs.usages)
+    return _has_effects(inputs) or any(_READS_FILES & (usage.globals | usage.attributes) for usage in inputs.usages)
 
 
 def _require_current(cached: CachedProperty, value: object) -> None:

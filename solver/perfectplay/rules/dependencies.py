@@ -13,7 +13,15 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from decimal import Decimal
 from enum import Enum
 from itertools import chain, islice
-from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -37,11 +45,17 @@ ABSENT = object()  # The value of a variable that is not set.
 
 _MOST_KEYS = 1000  # Keys cannot change, so they matter only for their classes.
 _FEW = 100  # A dict with more keys is no table of moves.
-_VARYING_MODULES = {"random", "_random", "secrets", "uuid", "time", "datetime", "os", "posix", "nt"}
+_RANDOM_MODULES = {"random", "_random", "secrets", "uuid", "os", "posix", "nt"}
+_CLOCK_MODULES = {"time", "datetime"}
 _LIBRARIES = {"perfectplay", "attr", "attrs", "numpy", "scipy", "sympy", "networkx", "pandas", "gmpy2", "mpmath"}
 _BY_COMPUTED_NAME = frozenset({"getattr", "vars", "attrgetter", "methodcaller", "__dict__", "asdict", "astuple"})
 _MUTABLE = (list, dict, set, deque, bytearray, array.array, np.ndarray)
 _COLLECTIONS = (tuple, frozenset, list, dict, set, deque, MappingProxyType)
+_FOLLOWED = (
+    *(*_MUTABLE, *_COLLECTIONS, MethodType, BuiltinFunctionType, MemberDescriptorType, property),
+    *(Enum, staticmethod, classmethod, functools.partial, functools.cached_property),
+)
+_UNWRITTEN_PACKAGES = {"logging", "re", "typing", "operator"}  # What rules do with their objects changes no data.
 _METHODS = {FunctionType, staticmethod, classmethod}
 _NEVER_RULES = {"__repr__", "__annotate__", "__annotate_func__", "__init_subclass__", "__class_getitem__"}
 
@@ -83,7 +97,9 @@ class Dependencies:
         self.cached_functions: list[Any] = []
         self.cached_properties: list[CachedProperty] = []
         self.generators: list[Any] = []  # Of random numbers.
-        self.may_vary = False  # Whether it reaches random numbers, a clock or an iterator.
+        self.may_draw = False  # Whether it reaches random numbers, or an iterator.
+        self.reads_a_clock = False
+        self.has_library_objects = False  # Whether it reaches any whose insides are not all followed.
 
         self.objects: dict[int, object] = {}  # All that it reaches, by id. They are kept alive, so no id is used twice.
         self._pending: list[tuple[object, str]] = [(root, "a state") for root in (*roots, game)]
@@ -94,6 +110,11 @@ class Dependencies:
         while self._pending:
             self._visit(*self._pending.pop())
         self._unread.clear()
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether the code may give different results though no variable changes."""
+        return self.may_draw or self.reads_a_clock
 
     @functools.cached_property
     def tells_equal_values_apart(self) -> bool:
@@ -144,7 +165,7 @@ class Dependencies:
         namespace, code = function.__globals__, function.__code__
         cells = list(zip(code.co_freevars, function.__closure__ or (), strict=True))
         if not self._is_users(namespace.get("__name__")):
-            self.may_vary |= _package(function.__module__) in _VARYING_MODULES
+            self._note_module(function.__module__)
             if function.__module__ == HeapGame.__module__:
                 self._name_attributes(usage_of(code).attributes)
             elif "<locals>" in code.co_qualname:  # A decorator's wrapper holds the user's function.
@@ -153,14 +174,14 @@ class Dependencies:
         usage = usage_of(code)
         self.usages.append(usage)
         self.written |= usage.written
-        self.may_vary |= "random" in usage.attributes
+        self.may_draw |= "random" in usage.attributes
         for name in usage.globals:
             self._note(namespace, name, functools.partial(namespace.get, name, ABSENT))
         for name, cell in cells:
             self._note(cell, name, functools.partial(_in_cell, cell))
         self.variables[id(function), ""] = Variable(code.co_name, functools.partial(getattr, function, "__code__"))
         for module in usage.imports:
-            self.may_vary |= _package(module) in _VARYING_MODULES or "random" in module
+            self._note_module(module)
             self._pending.append((sys.modules.get(module), module))
         if function.__defaults__ or function.__kwdefaults__:
             self._pending.append(((function.__defaults__, function.__kwdefaults__), f"a default of {code.co_name}"))
@@ -170,7 +191,7 @@ class Dependencies:
 
     def _visit_class(self, cls: type) -> None:
         if not self._is_users(cls.__module__):
-            self.may_vary |= _package(cls.__module__) in _VARYING_MODULES
+            self._note_module(cls.__module__)
             if cls is HeapGame:  # Its methods call the author's.
                 self._offer(vars(cls), lambda name: self._pending.append((vars(cls)[name], name)))
             return
@@ -187,7 +208,7 @@ class Dependencies:
                 self._note_entry(cls, members, name)
 
     def _visit_module(self, module: ModuleType) -> None:
-        self.may_vary |= _package(module.__name__) in _VARYING_MODULES or module.__name__ == "numpy.random"
+        self._note_module(module.__name__)
         if self._is_users(module.__name__):
             self._offer(vars(module), lambda name: self._note_entry(vars(module), vars(module), name))
 
@@ -244,9 +265,10 @@ class Dependencies:
     def _parts_of(self, thing: Any, name: str) -> Iterable[object]:
         """Return what an object of a library's class holds, for the classes that rules are built from."""
         package = _package(type(thing).__module__)
+        self.has_library_objects |= not isinstance(thing, _FOLLOWED) and package not in _UNWRITTEN_PACKAGES
         if isinstance(thing, random.Random) or type(thing).__module__.startswith("numpy.random"):
             self.generators.append(thing)
-            self.may_vary = True
+            self.may_draw = True
         elif isinstance(thing, MethodType):
             return thing.__func__, thing.__self__
         elif isinstance(thing, BuiltinFunctionType):
@@ -269,8 +291,12 @@ class Dependencies:
             self.containers[id(thing)] = Container(name, thing)
         elif package == "argparse" and hasattr(thing, "__dict__"):
             self._visit_instance(thing)
-        self.may_vary |= isinstance(thing, Iterator)
+        self.may_draw |= isinstance(thing, Iterator)
         return ()
+
+    def _note_module(self, module: str | None) -> None:
+        self.may_draw |= _package(module) in _RANDOM_MODULES or "random" in (module or "").split(".")
+        self.reads_a_clock |= _package(module) in _CLOCK_MODULES
 
     def _offer(self, names: Iterable[str], note: Callable[[str], None]) -> None:
         """Have each of these attributes noted, once some code names it."""

@@ -19,6 +19,8 @@ from perfectplay.rules.bytecode import nested_codes
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.float_comparisons import means
 
+_Span = tuple[tuple[int, int], tuple[int, int]]  # Where some source begins and ends, as lines and columns.
+
 _MOST_KEYS = 10_000  # Of each table. Every question pays for this look, and a memo can be huge.
 
 # For each function of such rules, the keys that those rules can reach, by their rounded values.
@@ -67,16 +69,24 @@ def _written_keys(code: CodeType) -> tuple[Any, ...]:
         if display.opname == "BUILD_CONST_KEY_MAP":
             inside.append(before.argval)
         elif display.opname in ("BUILD_MAP", "BUILD_SET") and display.arg:
-            first, last = _span(display)
-            items = [step for step in steps if first < _span(step)[0] and _span(step)[1] <= last]
-            keys = (
-                items if display.opname == "BUILD_SET" else items[:1]
-            )  # Of a dict, only the first is surely no value.
-            inside += (step.argval for step in keys if step.opname == "LOAD_CONST")
+            items = _items_in(_span(display), steps)
+            keys = items if display.opname == "BUILD_SET" else items[::2]
+            constants = (step for step in steps if step.opname == "LOAD_CONST")
+            inside += (step.argval for step in constants if any(_is_within(_span(step), key) for key in keys))
     return *sets, *_fractions_in(inside)
 
 
-def _span(step: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
+def _items_in(display: _Span, steps: list[dis.Instruction]) -> list[_Span]:
+    """Return where each expression between a display's braces is written. In a dict, keys and values alternate."""
+    spans = {span for span in map(_span, steps) if span != display and _is_within(span, display)}
+    return sorted(span for span in spans if not any(span != other and _is_within(span, other) for other in spans))
+
+
+def _is_within(inner: _Span, outer: _Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def _span(step: dis.Instruction) -> _Span:
     line, end_line, column, end_column = (each or 0 for each in step.positions or (0, 0, 0, 0))
     return (line, column), (end_line, end_column)
 
@@ -104,8 +114,6 @@ def _wrap_hash() -> None:
 
 @functools.lru_cache(1024)
 def _may_look_up(code: CodeType, offset: int) -> bool:
-    """Return False where a set or a dict is being made, or a call can only be hashing a cached function's arguments."""
+    """Return False for a call that can only be hashing the arguments of a cached function."""
     *_, step = (each for each in dis.get_instructions(code) if each.offset <= offset)
-    if step.opname.startswith("BUILD_") or step.opname in ("SET_ADD", "MAP_ADD"):
-        return False
     return "CALL" not in step.opname or not {"get", "pop", "set", "frozenset", "setdefault"}.isdisjoint(code.co_names)
