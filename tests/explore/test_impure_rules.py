@@ -308,11 +308,15 @@ def test_a_table_that_is_filled_once_is_left_as_it_is(make):
     assert sum(ways[total] for total in range(2, 13)) == 36
 
 
-def test_states_that_are_numbered_in_a_shared_table():
+@pytest.mark.parametrize("table", [list, dict])
+def test_states_that_are_numbered_in_a_shared_table(table):
     def number(heaps):
         if heaps not in numbers:
             numbers[heaps] = len(known)
-            known.append(heaps)
+            if table is list:
+                known.append(heaps)
+            else:
+                known[len(known)] = heaps
         return numbers[heaps]
 
     @frozen
@@ -326,10 +330,10 @@ def test_states_that_are_numbered_in_a_shared_table():
             a, b = known[state]
             return [number((x, b)) for x in range(a)] + [number((a, x)) for x in range(b)]
 
-    numbers, known = {}, []
+    numbers, known = {}, table()
     assert [pp.solve(Nim(first)).grundy() for first in (3, 3, 5, 1)] == [1, 1, 7, 3]
     assert pp.solve(Nim(3), origin=number((4, 1))).grundy() == 5
-    assert [numbers[heaps] for heaps in known] == list(range(len(numbers)))
+    assert [numbers[known[place]] for place in range(len(known))] == list(range(len(numbers)))
 
 
 def test_a_graph_that_the_rules_grow_is_left_whole():
@@ -394,3 +398,28 @@ def test_a_cached_function_that_numbers_states_is_not_emptied():
     solution = pp.solve(Take(), origin=number(4))
     solution.verify()
     assert (solution.grundy(), sorted(known)) == (4, [0, 1, 2, 3, 4])
+
+
+def test_what_rules_assign_and_never_read_is_left_as_they_set_it():
+    def prize(game):
+        game.size = len(memo)
+        return memo.setdefault(len(game.name), 1)
+
+    memo, cls = {}, paying(prize)
+    for name in ("a", "bb", "a"):
+        (game := cls()).name = name
+        assert pp.solve(game).value() == (1,)
+    assert game.size == len(memo) == 2
+
+
+def test_a_lazy_default_that_the_user_replaces():
+    def prize(game):
+        if game.known is None:
+            game.known = 1
+        return game.known * game.amount
+
+    game = paying(prize)()
+    game.known, game.amount = None, 1
+    assert pp.solve(game).value() == (1,)
+    game.known, game.amount = 5, 2
+    assert pp.solve(game).value() == (10,)

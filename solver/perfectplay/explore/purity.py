@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from perfectplay.errors import Error, RulesError, brief
 from perfectplay.explore.exploration import expands_as_recorded
 from perfectplay.progress import LONG_LIST, pulsing
-from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import State, defines
+from perfectplay.rules.base import State
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.equality import identity_hashed
-from perfectplay.rules.memos import as_at_first, can_be_put_back, doubtful_memos, note_memos
+from perfectplay.rules.memos import can_hide_memos, has_doubtful_memos, memos_hidden, note_memos
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import Expansion, View
 
@@ -37,7 +36,7 @@ class PurityTest:
         self._before = Snapshot.of(dependencies)
         self._generators = _generators_of(dependencies)
         self._drawn_before = self._drawn()
-        self._doubts_memos = bool(doubtful_memos(explorer.view.game, dependencies))
+        self._doubts_memos = has_doubtful_memos(explorer.view.game, dependencies)
 
     def run(self) -> None:
         """Raise RulesError if a state that has been explored expands otherwise now, or draws a random number."""
@@ -59,27 +58,19 @@ class PurityTest:
             self._require_no_stale_memo()
 
     def _require_no_stale_memo(self) -> None:
-        """Explore again with the memos as they were at first, and compare the graphs.
-
-        Those do not depend on what states are called, which matters where a memo gives each one a number.
-        """
+        """Explore again without what the memos hold, and compare the graphs."""
         explorer, view, self._doubts_memos = self._explorer, self._view.for_another_thread(), False
-        memos = doubtful_memos(view.game, self._dependencies)  # With what this exploration has added to them.
-        reached = Dependencies(view.game, roots=self._dependencies.roots)
-        is_the_start = view.origin is START and defines(view.game, "start") and explorer.starts == [view.start()]
-        if not can_be_put_back(reached):
+        reached, number = Dependencies(view.game, roots=self._dependencies.roots), None
+        if not can_hide_memos(view.game, reached):
             return
-        if not is_the_start:  # The origin may be a place in a list that has grown.
-            memos = {key: first for key, first in memos.items() if not _has_grown(reached, key, first)}
-        number = None
-        with as_at_first(reached, memos), suppress(Error):  # An error shows only that the rules need what they keep.
-            again = type(explorer)(view, [view.start()] if is_the_start else explorer.starts, explorer.limits)
+        with memos_hidden(reached) as names, suppress(Error):  # An error shows only that the rules need what they keep.
+            again = type(explorer)(view, explorer.starts, explorer.limits)
             again.run(min(explorer.work, _SMALL) * _FORECAST + 1)
             number = _first_difference(explorer, again)
         if number is not None:
-            names = " or ".join(sorted({f"`{self._before.names[key]}`" for key in memos}))
+            memos = " or ".join(f"`{name}`" for name in names)
             cause = (
-                f"what {names} holds is from before the rules changed, so empty it, or key it by all that it depends on"
+                f"what {memos} holds is from before the rules changed, so empty it, or key it by all that it depends on"
             )
             raise self._fault(number, "give another turn, move, probability or payment without their memo", cause)
 
@@ -120,10 +111,6 @@ class PurityTest:
         who = f"the rules of {type(view.game).__name__}" + ", or the strategies," * hasattr(view, "strategies")
         state = view.game_state(self._explorer.states[number])
         return self._explorer.located(RulesError(f"in the state {brief(state)}, {who} {problem}; {cause}"), number)
-
-
-def _has_grown(reached: Dependencies, key: Any, first: object) -> bool:
-    return isinstance(first, list) and key in reached.containers and len(reached.containers[key].value) > len(first)
 
 
 def _first_difference(one: "Explorer", other: "Explorer") -> int | None:

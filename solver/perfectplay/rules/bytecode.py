@@ -13,6 +13,7 @@ CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
 
 _LOADS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
 _LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_ASSIGNS = ("STORE_GLOBAL", "STORE_ATTR")
 _MUTATORS = {"append", "add", "setdefault", "update", "extend", "insert", "appendleft"}
 _MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
@@ -28,6 +29,7 @@ class Usage(NamedTuple):
     methods: frozenset[str]  # The attributes that it calls at once, or takes from `self`.
     imports: frozenset[str]
     written: frozenset[str]  # The variables, other than local ones, that it assigns to or adds to.
+    assigned: frozenset[str]  # The globals, and the attributes of any object, that it assigns to.
     texts: frozenset[str]  # Its string constants.
     compared_texts: frozenset[str]  # Those on the right of a comparison.
     inspects_types: bool
@@ -57,6 +59,7 @@ def usage_of(code: CodeType) -> Usage:
         ),
         imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
         written=frozenset(name for body in writing for name in _written(body, code.co_freevars, receiver)),
+        assigned=frozenset(step.argval for body in writing for step in body if step.opname in _ASSIGNS),
         texts=texts,
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),

@@ -1,94 +1,124 @@
-"""Remembers the memos that rules have written to, so that they can be tried without those once their data changes."""
+"""Remembers the memos that rules have filled, so that they can be tried without those once their data changes.
 
-from collections import deque
+A memo is a dict that the rules add to, or a variable that they set in place of None. Hiding one touches the user's own
+data, so it is done only for rules that write to nothing else but counters, and that reach nothing but plain data.
+"""
+
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from types import CellType
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from perfectplay.rules.dependencies import ABSENT, Dependencies, Variable
+from perfectplay.rules.dependencies import ABSENT, LOOKUP_RULES, Dependencies, Variable
 from perfectplay.rules.snapshots import Snapshot
 
-_REFILLABLE = (dict, set, list, deque)
-_COPYABLE = (*_REFILLABLE, bytearray, np.ndarray)
+_DICTS = (dict, defaultdict, OrderedDict)
 
 
-class Memo(NamedTuple):
-    """What the rules of a game wrote to, with its values from before they first did."""
+class _Record(NamedTuple):
+    """What the rules of a game wrote to, each under its key in `Dependencies`."""
 
     game: object
-    first_values: dict[Hashable, Any]  # By key in `Dependencies`. Of a dict, only the entries that were written.
     inputs: Snapshot  # All else that they read.
+    added: dict[Hashable, set[Hashable]]  # For each dict, the keys that they added.
+    filled: dict[Hashable, object]  # For each variable that was None, the value that they gave it.
+    others: set[Hashable]  # What they changed in any other way, but for counters.
+
+    @property
+    def places(self) -> set[Hashable]:
+        return self.others.union(self.added, self.filled)
 
 
 # A record keeps its memo alive, so few are kept of those that would otherwise go with their game.
-_of_games: deque[Memo] = deque(maxlen=8)
-_shared: deque[Memo] = deque(maxlen=1000)
+_of_games: deque[_Record] = deque(maxlen=8)
+_shared: deque[_Record] = deque(maxlen=1000)
 
 
-def note_memos(game: object, dependencies: Dependencies, before: Snapshot, changed: set[Hashable]) -> None:
+def note_memos(game: object, dependencies: Dependencies, before: Snapshot, changed: set[Any]) -> None:
     """Remember what the rules have just written to."""
-    containers = {key: each.value for key, each in dependencies.containers.items() if key in changed}
-    if not changed or not all(isinstance(each, _REFILLABLE) for each in containers.values()):
+    if not changed:
         return
-    first_values = {key: before.recorded(key) for key in changed}
-    for key, now in containers.items():
-        if isinstance(now, dict):
-            old = first_values[key]
-            first_values[key] = {each: old.get(each, ABSENT) for each in now if old.get(each, ABSENT) is not now[each]}
-    for memo in (*_of_games, *_shared):
-        for known in memo.first_values.keys() & first_values.keys():
-            if isinstance(written := first_values.pop(known), dict) and known in containers:
-                memo.first_values[known] = written | memo.first_values[known]
-    if first_values:
+    earlier = _records_for(dependencies)
+    record = earlier[0] if earlier else _Record(game, Snapshot.of_inputs(dependencies), {}, {}, set())
+    for key in changed:
+        if key in dependencies.variables:
+            old, now = before.recorded(key), dependencies.variables[key].read()
+            if old is None:
+                record.filled[key] = now
+            elif type(old) not in (int, float) or type(now) not in (int, float):
+                record.others.add(key)
+        elif (added := _keys_added(dependencies.containers[key].value, before, key)) is not None:
+            record.added.setdefault(key, set()).update(added)
+        else:
+            record.others.add(key)
+    if not earlier and record.places:
         of_the_class = Dependencies(type(game))
-        is_shared = first_values.keys() <= of_the_class.variables.keys() | of_the_class.containers.keys()
-        (_shared if is_shared else _of_games).append(Memo(game, first_values, Snapshot.of_inputs(dependencies)))
+        is_shared = record.places <= of_the_class.variables.keys() | of_the_class.containers.keys()
+        (_shared if is_shared else _of_games).append(record)
 
 
-def doubtful_memos(game: object, dependencies: Dependencies) -> dict[Hashable, Any]:
-    """Return the first values of what these rules wrote to earlier, if that was for another game or other data."""
-    if not (_of_games or _shared) or not can_be_put_back(dependencies):
-        return {}
+def _keys_added(container: Any, before: Snapshot, key: Hashable) -> set[Hashable] | None:
+    """Return None unless the container is a dict that has only grown."""
+    if type(container) not in _DICTS:
+        return None
+    old = before.recorded(key)
+    has_only_grown = all(container.get(each, ABSENT) is value for each, value in old.items())
+    return container.keys() - old.keys() if has_only_grown else None
+
+
+def _records_for(dependencies: Dependencies) -> list[_Record]:
     reached = dependencies.variables.keys() | dependencies.containers.keys()
-    memos = [memo for memo in (*_of_games, *_shared) if not reached.isdisjoint(memo.first_values)]
-    if all(memo.game is game and not memo.inputs.changes() for memo in memos):
-        return {}
-    return {key: value for memo in memos for key, value in memo.first_values.items() if key in reached}
+    return [record for record in (*_of_games, *_shared) if not reached.isdisjoint(record.places)]
 
 
-def can_be_put_back(dependencies: Dependencies) -> bool:
-    """Return whether the rules reach only plain data, so that whatever they write can be undone."""
-    is_plain = all(isinstance(each.value, _COPYABLE) for each in dependencies.containers.values())
-    return is_plain and not (dependencies.has_library_objects or dependencies.cached_functions or dependencies.may_draw)
+def has_doubtful_memos(game: object, dependencies: Dependencies) -> bool:
+    """Return whether the rules reach a memo that was filled for another game, or for other data."""
+    records = _records_for(dependencies) if _of_games or _shared else ()
+    return any(record.game is not game or record.inputs.changes() for record in records)
+
+
+def can_hide_memos(game: object, dependencies: Dependencies) -> bool:
+    """Return whether all that the rules write without their memos can be undone, and leaves the same graph."""
+    if dependencies.has_library_objects or dependencies.cached_functions or dependencies.may_draw:
+        return False
+    records, read = _records_for(dependencies), {variable.name for variable in dependencies.variables.values()}
+    # A `canonical` may take the first state that it meets, which then decides the order of moves.
+    picks_representatives = Dependencies(game, LOOKUP_RULES).written
+    has_other_writes = any(record.others for record in records) or any(
+        usage.assigned - read for usage in dependencies.usages
+    )
+    # Two dicts that map states to numbers and back would give some numbers twice.
+    counts_entries = any("len" in usage.globals and len(usage.written) > 1 for usage in dependencies.usages)
+    may_number_states = counts_entries and sum(len(record.added) for record in records) > 1
+    return not (has_other_writes or picks_representatives or may_number_states)
 
 
 @contextmanager
-def as_at_first(dependencies: Dependencies, first_values: dict[Hashable, Any]) -> Iterator[None]:
-    """Give memos their first values for a while, and then undo every change. This needs `can_be_put_back`."""
-    present, containers = Snapshot.of(dependencies), {key: each.value for key, each in dependencies.containers.items()}
-    copies = {key: dict(each) if isinstance(each, dict) else each.copy() for key, each in containers.items()}
-
-    def put(key: Any, value: Any) -> None:
-        _refill(containers[key], value) if key in containers else _assign(dependencies.variables[key], value)
-
+def memos_hidden(dependencies: Dependencies) -> Iterator[list[str]]:
+    """Take out what the rules put in their memos, and yield the names of those. Afterwards, undo every change."""
+    records, present = _records_for(dependencies), Snapshot.of(dependencies)
+    variables, containers = dependencies.variables, dependencies.containers
+    dicts = {key: dict(each.value) for key, each in containers.items() if type(each.value) in _DICTS}
+    hidden: set[Any] = set()
     try:
-        for key, first in first_values.items():
-            if key in present.names:
-                put(key, _unwritten(first, containers[key]) if key in containers else first)
-        yield
+        for record in records:
+            for key in dicts.keys() & record.added.keys():
+                hidden.add(key)
+                for entry in record.added[key]:
+                    containers[key].value.pop(entry, None)
+            for name in variables.keys() & record.filled.keys():
+                if variables[name].read() is record.filled[name]:  # Otherwise the user has given it a value since.
+                    hidden.add(name)
+                    _assign(variables[name], None)
+        yield sorted({present.names[key] for key in hidden})
     finally:
-        for key in present.changes().keys() | (first_values.keys() & present.names.keys()):
-            put(key, copies[key] if key in copies else present.recorded(key))
-
-
-def _unwritten(first: Any, container: Any) -> Any:
-    """Return a container's contents without what the rules wrote. A dict keeps what the user has put in it."""
-    if not isinstance(container, dict):
-        return first
-    return {key: old for key, now in container.items() if (old := first.get(key, now)) is not ABSENT}
+        for place in hidden.union(present.changes()):
+            if place in variables:
+                _assign(variables[place], present.recorded(place))
+            elif place in dicts:
+                containers[place].value.clear()
+                containers[place].value.update(dicts[place])
 
 
 def _assign(variable: Variable, value: object) -> None:
@@ -102,15 +132,3 @@ def _assign(variable: Variable, value: object) -> None:
         delattr(holder, name) if value is ABSENT else setattr(holder, name, value)
     else:
         object.__delattr__(holder, name) if value is ABSENT else object.__setattr__(holder, name, value)
-
-
-def _refill(container: Any, contents: Any) -> None:
-    if isinstance(container, list | bytearray | np.ndarray):
-        container[:] = contents
-        return
-    container.clear()
-    if isinstance(container, dict):
-        for key, value in contents.items():  # A Counter's `update` would add.
-            container[key] = value
-    else:
-        (container.update if isinstance(container, set) else container.extend)(contents)

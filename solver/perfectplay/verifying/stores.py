@@ -14,7 +14,7 @@ from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.caches import clear_caches
 from perfectplay.rules.earlier_numbers import EarlierNumbers
-from perfectplay.rules.memos import doubtful_memos
+from perfectplay.rules.memos import has_doubtful_memos
 from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
@@ -139,7 +139,7 @@ def verified(oracle: Oracle, origin: Origin | None, monitor: Monitor) -> Opened:
 def _forget_old_rules(view: View) -> None:
     """Results must be verified against the rules as they are written now, and not against what those remember."""
     clear_caches(view.dependencies)
-    if doubtful_memos(view.game, view.dependencies):
+    if has_doubtful_memos(view.game, view.dependencies):
         check_near_the_start(view)
 
 
