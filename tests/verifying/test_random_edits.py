@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
+from perfectplay.solution import oracle_of
 from perfectplay.verifying import rebuilding
 from support.editable import edited, layers_of, rewritten, without_parameters
 from support.tables import Token, random_game, random_successors
@@ -50,7 +51,8 @@ def as_if_large(active=True):
 
 def assert_right(opened, game, exact):
     """In every stored state, those that can no longer be reached included."""
-    states = list(opened.states())
+    stored = oracle_of(opened).states
+    states = [stored[number] for number in range(len(stored))]
     fresh = attempt(pp.solve, game, exact=exact, starts=states)
     assert fresh is not None or attempt(opened.value) is None or opened.unique is not True
     if fresh is None:

@@ -72,8 +72,8 @@ class RuleChecks:
         if view.methods.has_odds and defines(view.game, "payoffs"):
             check_turn_can_change(view, explorer.states[:_QUICK_SAMPLE])
             # By layers there is no whole graph, in which `check_endings` would find these.
-            for state in self._played() if view.methods.has_layers and not is_whole else ():
-                check_absorbing(view, state)
+            if view.methods.has_layers and not is_whole:
+                check_absorbing(view, self._played())
 
     def _played(self) -> list[State]:
         return [] if self._is_wrapped else random_play(self._view, self._explorer.starts[0], self._sample // 2)

@@ -25,27 +25,33 @@ def check_endings(view: View, explored: Exploration) -> Exploration:
     if view.methods.has_odds and defines(view.game, "payoffs"):
         turns = np.flatnonzero(edges.mover == CHANCE)
         absorbing = turns[edges.target[first_branches(edges, edges.first_move[turns])] == turns]
-        for number in _some(absorbing):
-            check_absorbing(view, explored.states[number])
+        if len(absorbing):
+            check_absorbing(view, [explored.states[number] for number in (*_some(absorbing), *_some(turns))])
         if len(turns) == len(edges.mover):
             _check_marked_ends(view, [explored.states[number] for number in _some(turns)])
     return explored
 
 
-def check_absorbing(view: View, state: State) -> None:
-    """Raise RulesError if chance stays for ever in a state that has no moves, and a payoff that would count."""
-    if view.turn(state) != CHANCE:
-        return
+def check_absorbing(view: View, states: Iterable[State]) -> None:
+    """Raise RulesError if chance stays for ever in one of these states, though `moves` marks it as an end.
+
+    Where `moves` is empty on all of chance's turns, it marks nothing, and such a state is a trap that was meant.
+    """
+    turns = [state for state in states if view.turn(state) == CHANCE]
+    ends = [state for state in turns if _forgoes_a_payoff(view, state) and _has_no_moves(view, state)]
+    if ends and (not defines(view.game, "moves") or not all(_has_no_moves(view, state) for state in turns)):
+        raise _kept_by_chance(view, ends[0])
+
+
+def _forgoes_a_payoff(view: View, state: State) -> bool:
     own = view.game_state(state)
     pairs = cast("tuple[tuple[object, State], ...]", view.calls.listed("transitions", own, None))
     if any(after != own for _, after in pairs):  # Even an outcome with no chance shows that play was meant to go on.
-        return
+        return False
     try:
-        is_lost = view.numbers.vectors[view.payoff(state)] != view.numbers.vectors[view.endless] or view.endless_signs
+        return view.numbers.vectors[view.payoff(state)] != view.numbers.vectors[view.endless] or any(view.endless_signs)
     except RulesError:  # It has no payoff, so it is no end.
-        return
-    if is_lost and _has_no_moves(view, state):
-        raise _kept_by_chance(view, state)
+        return False
 
 
 def _some(numbers: Array) -> list[int]:

@@ -73,6 +73,7 @@ class Examiner:
             explore(self.view, self.states[:1], "python", Limits(None, self.monitor))
         else:
             check_within(self.view, branches)
+            check_absorbing(self.view, self.states[: len(self.expansions)])
 
     def _check_results(self, max_states: int) -> None:
         """What only solving shows."""
@@ -100,7 +101,6 @@ class Examiner:
         view.show(state)
         for option in expansion.options[:_BRANCHES_PER_STATE]:
             view.describe(state, option.move)
-        check_absorbing(view, state)
         if view.methods.canonical:
             self._merges.require_alike(state)
         if view.methods.has_layers and (fault := layer_fault(view, view.key(state))):
