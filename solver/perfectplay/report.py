@@ -1,6 +1,5 @@
 """Results that show as tables: in a terminal, in a notebook and in CSV."""
 
-import html
 import numbers
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,5 +64,7 @@ def sheets_text(sheets: list[Sheet]) -> str:
 
 
 def _escaped(text: str) -> str:
+    import html
+
     escaped = html.escape(printable(text, lines=True))
     return f"<pre>{escaped}</pre>" if "\n" in escaped else escaped

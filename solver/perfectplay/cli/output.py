@@ -1,6 +1,5 @@
 """Printing that commands share."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -33,6 +32,8 @@ def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
 
 
 def print_json(document: object) -> None:
+    import json
+
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
