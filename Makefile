@@ -14,9 +14,11 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	HYPOTHESIS_PROFILE=$${HYPOTHESIS_PROFILE:-full} $(PYTEST) -m "slow or hypothesis"
 
-# The compiler reads Python's syntax and bytecode, and stores must open on every Python. This needs micromamba.
+# The compiler and the checks of rules read Python's syntax and bytecode, and stores must open on every Python.
+# This needs micromamba.
 test-newest: .venv-newest/installed
-	.venv-newest/bin/python -m pytest -q -n auto tests/compiler tests/store tests/verifying/test_changed_rules.py
+	.venv-newest/bin/python -m pytest -q -n auto tests/compiler tests/explore tests/rules tests/store \
+		tests/verifying/test_changed_rules.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,5 +43,5 @@ $(BIN)/python:
 
 .venv-newest/installed: pyproject.toml
 	micromamba create -q -y -p $(CURDIR)/.venv-newest -c conda-forge python pip
-	.venv-newest/bin/python -m pip install -q -e . hypothesis pytest pytest-xdist
+	.venv-newest/bin/python -m pip install -q -e ".[frames]" hypothesis pytest pytest-xdist
 	touch $@

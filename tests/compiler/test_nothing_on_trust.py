@@ -145,8 +145,8 @@ def test_a_search_of_a_set_misses_no_error(function):
 def test_the_least_of_a_set_misses_no_pair_that_cannot_be_compared():
     def least(a, b):
         return (
-            min((cell % 8, None if cell == 8 else cell) for cell in {a, b, 8})[0]
-            + min((-(cell % 8), None if cell == 8 else cell) for cell in {a, b + 14 * (a == 9), 8})[0]
+            min((cell % 8, "x" if cell == 8 else cell) for cell in {a, b, 8})[0]
+            + min((-(cell % 8), "x" if cell == 8 else cell) for cell in {a, b + 14 * (a == 9), 8})[0]
         )
 
     compiled = Compiled(least)
