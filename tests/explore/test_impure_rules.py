@@ -423,3 +423,23 @@ def test_a_lazy_default_that_the_user_replaces():
     assert pp.solve(game).value() == (1,)
     game.known, game.amount = 5, 2
     assert pp.solve(game).value() == (10,)
+
+
+def test_a_table_that_is_filled_up_to_a_mark():
+    def prize(game):
+        nonlocal top
+        for _ in range(5 - top):
+            top += 1
+            squares[top] = top * top
+        return squares.get(4, 0)
+
+    top, squares, cls = 0, {}, paying(prize)
+    assert [pp.solve(cls()).value() for _ in range(2)] == [(16,)] * 2
+
+
+@pytest.mark.parametrize("edit", [lambda memo: memo["prizes"].append(5), lambda memo: memo.update(prizes=[6])])
+def test_an_entry_that_the_user_has_edited_is_not_stale(edit):
+    memo, cls = {}, paying(lambda _: sum(memo.setdefault("prizes", [1])))
+    assert pp.solve(cls()).value() == (1,)
+    edit(memo)
+    assert pp.solve(cls()).value() == (6,)

@@ -36,6 +36,7 @@ def check_absorbing(view: View, states: Iterable[State]) -> None:
     """Raise RulesError if chance stays for ever in one of these states, though `moves` marks it as an end.
 
     Where `moves` is empty on all of chance's turns, it marks nothing, and such a state is a trap that was meant.
+    A game without `moves` could never end, so there it is always a slip.
     """
     turns = [state for state in states if view.turn(state) == CHANCE]
     ends = [state for state in turns if _forgoes_a_payoff(view, state) and _has_no_moves(view, state)]

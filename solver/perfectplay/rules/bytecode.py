@@ -3,7 +3,7 @@
 import dis
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from types import CodeType
@@ -30,6 +30,7 @@ class Usage(NamedTuple):
     imports: frozenset[str]
     written: frozenset[str]  # The variables, other than local ones, that it assigns to or adds to.
     assigned: frozenset[str]  # The globals, and the attributes of any object, that it assigns to.
+    used_beyond_updates: frozenset[str]  # The names that it loads more often than it stores, as `+=` does not.
     texts: frozenset[str]  # Its string constants.
     compared_texts: frozenset[str]  # Those on the right of a comparison.
     inspects_types: bool
@@ -60,6 +61,9 @@ def usage_of(code: CodeType) -> Usage:
         imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
         written=frozenset(name for body in writing for name in _written(body, code.co_freevars, receiver)),
         assigned=frozenset(step.argval for body in writing for step in body if step.opname in _ASSIGNS),
+        used_beyond_updates=frozenset(
+            _count(steps, ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")) - _count(steps, (*_ASSIGNS, "STORE_DEREF"))
+        ),
         texts=texts,
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
@@ -107,6 +111,10 @@ def _in_patterns(steps: Sequence[dis.Instruction]) -> Iterator[str]:
 def format_attributes(text: str) -> list[str]:
     """Return the attributes that a text reads as a template for `format`: `size` for `{0.size}`."""
     return [name for field in re.findall(r"\{[^{}!:]*", text) for name in re.findall(r"\.(\w+)", field)]
+
+
+def _count(steps: Sequence[dis.Instruction], opnames: Sequence[str]) -> Counter[str]:
+    return Counter(step.argval for step in steps if step.opname in opnames)
 
 
 def _loads_a_method(step: dis.Instruction) -> bool:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import CellType
 from typing import Any, NamedTuple
 
+from perfectplay.rules.base import is_hashable
 from perfectplay.rules.dependencies import ABSENT, LOOKUP_RULES, Dependencies, Variable
 from perfectplay.rules.snapshots import Snapshot
 
@@ -21,8 +22,8 @@ class _Record(NamedTuple):
 
     game: object
     inputs: Snapshot  # All else that they read.
-    added: dict[Hashable, set[Hashable]]  # For each dict, the keys that they added.
-    filled: dict[Hashable, object]  # For each variable that was None, the value that they gave it.
+    added: dict[Hashable, dict[Hashable, object]]  # For each dict, the keys that they added, with fingerprints.
+    filled: dict[Hashable, object]  # For each variable that was None, the fingerprint of what they gave it.
     others: set[Hashable]  # What they changed in any other way, but for counters.
 
     @property
@@ -45,17 +46,29 @@ def note_memos(game: object, dependencies: Dependencies, before: Snapshot, chang
         if key in dependencies.variables:
             old, now = before.recorded(key), dependencies.variables[key].read()
             if old is None:
-                record.filled[key] = now
-            elif type(old) not in (int, float) or type(now) not in (int, float):
+                record.filled[key] = _fingerprint(now)
+            elif not _is_a_counter(dependencies, key[1], old, now):
                 record.others.add(key)
         elif (added := _keys_added(dependencies.containers[key].value, before, key)) is not None:
-            record.added.setdefault(key, set()).update(added)
+            values = dependencies.containers[key].value
+            record.added.setdefault(key, {}).update((each, _fingerprint(values[each])) for each in added)
         else:
             record.others.add(key)
     if not earlier and record.places:
         of_the_class = Dependencies(type(game))
         is_shared = record.places <= of_the_class.variables.keys() | of_the_class.containers.keys()
         (_shared if is_shared else _of_games).append(record)
+
+
+def _is_a_counter(dependencies: Dependencies, name: str, *values: object) -> bool:
+    """Return whether a variable holds numbers, and is read only in order to update it."""
+    is_used = any(name in usage.used_beyond_updates for usage in dependencies.usages)
+    return not is_used and all(type(value) in (int, float) for value in values)
+
+
+def _fingerprint(value: object) -> object:
+    """Return what tells whether the user has replaced or edited a value that the rules stored."""
+    return value if is_hashable(value) else repr(value)
 
 
 def _keys_added(container: Any, before: Snapshot, key: Hashable) -> set[Hashable] | None:
@@ -82,21 +95,29 @@ def can_hide_memos(game: object, dependencies: Dependencies) -> bool:
     """Return whether all that the rules write without their memos can be undone, and leaves the same graph."""
     if dependencies.has_library_objects or dependencies.cached_functions or dependencies.may_draw:
         return False
-    records, read = _records_for(dependencies), {variable.name for variable in dependencies.variables.values()}
-    # A `canonical` may take the first state that it meets, which then decides the order of moves.
-    picks_representatives = Dependencies(game, LOOKUP_RULES).written
-    has_other_writes = any(record.others for record in records) or any(
-        usage.assigned - read for usage in dependencies.usages
-    )
+    records = _records_for(dependencies)
+    if any(record.others for record in records) or _may_write_elsewhere(dependencies, records):
+        return False
+    if Dependencies(game, LOOKUP_RULES).written:  # A `canonical` that keeps the first state it meets orders the moves.
+        return False
     # Two dicts that map states to numbers and back would give some numbers twice.
-    counts_entries = any("len" in usage.globals and len(usage.written) > 1 for usage in dependencies.usages)
-    may_number_states = counts_entries and sum(len(record.added) for record in records) > 1
-    return not (has_other_writes or picks_representatives or may_number_states)
+    numbers_by_length = any("len" in usage.globals and len(usage.written) > 1 for usage in dependencies.usages)
+    return not (numbers_by_length and sum(len(record.added) for record in records) > 1)
+
+
+def _may_write_elsewhere(dependencies: Dependencies, records: list[_Record]) -> bool:
+    """Return whether the code assigns to a variable that it never reads, or adds to a list or a set."""
+    names_read = {variable.name for variable in dependencies.variables.values()}
+    filled = {key for record in records for key in record.filled}
+    return any(usage.assigned - names_read for usage in dependencies.usages) or any(
+        name in dependencies.written and key not in filled and isinstance(read(), list | set | deque)
+        for key, (name, read, _) in dependencies.variables.items()
+    )
 
 
 @contextmanager
 def memos_hidden(dependencies: Dependencies) -> Iterator[list[str]]:
-    """Take out what the rules put in their memos, and yield the names of those. Afterwards, undo every change."""
+    """Take out what the rules stored and the user has not changed, and yield the memos' names. Then put all back."""
     records, present = _records_for(dependencies), Snapshot.of(dependencies)
     variables, containers = dependencies.variables, dependencies.containers
     dicts = {key: dict(each.value) for key, each in containers.items() if type(each.value) in _DICTS}
@@ -105,10 +126,11 @@ def memos_hidden(dependencies: Dependencies) -> Iterator[list[str]]:
         for record in records:
             for key in dicts.keys() & record.added.keys():
                 hidden.add(key)
-                for entry in record.added[key]:
-                    containers[key].value.pop(entry, None)
+                for entry, stored in record.added[key].items():
+                    if entry in dicts[key] and _fingerprint(dicts[key][entry]) == stored:
+                        del containers[key].value[entry]
             for name in variables.keys() & record.filled.keys():
-                if variables[name].read() is record.filled[name]:  # Otherwise the user has given it a value since.
+                if _fingerprint(variables[name].read()) == record.filled[name]:
                     hidden.add(name)
                     _assign(variables[name], None)
         yield sorted({present.names[key] for key in hidden})
