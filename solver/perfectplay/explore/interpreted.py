@@ -24,12 +24,13 @@ from perfectplay.rules.equality import are_identical
 from perfectplay.rules.views.base import Expansion, View
 
 _FULLY_CHECKED_STATES = 32
-_MOST_FORECAST = 4
 _MERGES_KEPT, _LATER_SPACING = 100_000, 67
 
 
 class Explorer:
     """An exploration that can pause and go on."""
+
+    MOST_FORECAST = 4  # The work that it forecasts is at most this many times the work that it has done.
 
     def __init__(self, view: View, starts: Sequence[State], limits: Limits) -> None:
         self.view, self.starts, self.limits = view, starts, limits
@@ -92,7 +93,7 @@ class Explorer:
 
     def _promised_work(self) -> float:
         """The states that wait are taken to have as many edges as those that are done."""
-        return self.work * min(len(self.states) / max(self.done, 1), _MOST_FORECAST)
+        return self.work * min(len(self.states) / max(self.done, 1), self.MOST_FORECAST)
 
     def pace(self) -> float:
         """The seconds that a state or an edge has taken."""

@@ -23,7 +23,6 @@ _CONTRACT = "rules must give the same result every time, and chance belongs in t
 
 # Amounts of work, in states and branches. A small game is repeated whole, and a large one in a share of its states.
 _SMALL, _SHARE = 50_000, 0.03
-_FORECAST = 4  # An explorer stops once it forecasts an amount, which may be at a quarter of it.
 _LEAST_IF_WRITING, _LEAST_IF_VARYING = 200, 5_000
 
 
@@ -65,7 +64,7 @@ class PurityTest:
             return
         with memos_hidden(reached) as names, suppress(Error):  # An error shows only that the rules need what they keep.
             again = type(explorer)(view, explorer.starts, explorer.limits)
-            again.run(min(explorer.work, _SMALL) * _FORECAST + 1)
+            again.run(min(explorer.work, _SMALL) * again.MOST_FORECAST + 1)  # It stops at a forecast, not at the work.
             number = _first_difference(explorer, again)
         if number is not None:
             memos = " or ".join(f"`{name}`" for name in names)

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import NamedTuple
 
 CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
@@ -39,7 +39,7 @@ class Usage(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def usage_of(code: CodeType) -> Usage:
-    bodies = {each: _instructions(each) for each in nested_codes(code)}
+    bodies = {each: instructions_of(each) for each in nested_codes(code)}
     steps = [step for body in bodies.values() for step in body]
     names = frozenset(step.argval for step in steps if step.opname in _LOADS_GLOBAL)
     texts = frozenset(text for each in bodies for text in _texts(each.co_consts))
@@ -84,13 +84,13 @@ def nested_codes(code: CodeType) -> list[CodeType]:
 @functools.lru_cache(maxsize=256)
 def count_loads(code: CodeType, variable: str) -> int:
     """Count the places where a function reads one of its local variables."""
-    loads = (step for step in _instructions(code) if "LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF")
+    loads = (step for step in instructions_of(code) if "LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF")
     return sum(variable in _operands(step) for step in loads) + (variable in code.co_cellvars)
 
 
 def computes_with(code: CodeType, name: str) -> bool:
     """Return whether code uses a variable or an attribute for more than to compare it, format it or store it."""
-    steps = [step for each in nested_codes(code) for step in _instructions(each)]
+    steps = [step for each in nested_codes(code) for step in instructions_of(each)]
     for place, step in enumerate(steps):
         if step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and name in _operands(step):
             user = next(each.opname for each in steps[place:] if not each.opname.startswith("LOAD_"))
@@ -121,7 +121,18 @@ def _loads_a_method(step: dis.Instruction) -> bool:
     return step.opname == "LOAD_METHOD" or "NULL|self" in step.argrepr
 
 
-def _instructions(code: CodeType) -> list[dis.Instruction]:
+def is_generated(function: FunctionType) -> bool:
+    """Return whether attrs, `dataclass` or `namedtuple` wrote a function."""
+    code = function.__code__
+    return (
+        code.co_filename.startswith("<attrs generated")
+        or code.co_qualname.startswith("__create_fn__")
+        or (function.__globals__.get("__name__") or "").startswith("namedtuple_")
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def instructions_of(code: CodeType) -> list[dis.Instruction]:
     return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
 

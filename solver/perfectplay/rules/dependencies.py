@@ -27,7 +27,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from perfectplay.rules.base import Rules
-from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, format_attributes, usage_of
+from perfectplay.rules.bytecode import CONSTRUCTORS, Usage, format_attributes, is_generated, usage_of
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.records import all_cached_properties, cached_properties, field_names, is_frozen, slot_names
 from perfectplay.standard_library import is_standard_module
@@ -352,10 +352,7 @@ def is_written_by_hand(member: object) -> bool:
     function = getattr(member, "__func__", member)
     if not isinstance(function, FunctionType):
         return False
-    code = function.__code__
-    is_generated = code.co_filename.startswith("<attrs generated") or code.co_qualname.startswith("__create_fn__")
-    package = _package(function.__globals__.get("__name__"))
-    return not (is_generated or package.startswith("namedtuple_") or _is_standard_or_known(package))
+    return not (is_generated(function) or _is_standard_or_known(_package(function.__globals__.get("__name__"))))
 
 
 @functools.lru_cache(maxsize=1024)

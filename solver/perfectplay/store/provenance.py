@@ -6,7 +6,6 @@ might read a file, the environment or a clock, or cannot be taken apart, makes i
 
 import builtins
 import decimal
-import dis
 import functools
 import importlib.util
 import inspect
@@ -21,7 +20,7 @@ import attrs
 
 from perfectplay.compiler import source
 from perfectplay.rules.base import AnyRules, Rules
-from perfectplay.rules.bytecode import nested_codes, usage_of
+from perfectplay.rules.bytecode import instructions_of, is_generated, nested_codes, usage_of
 from perfectplay.rules.records import cached_properties, field_names
 from perfectplay.rules.views import KINDS
 from perfectplay.store.digests import Digester, OpaqueError, hashed, is_from_library, is_library
@@ -169,7 +168,7 @@ class _Survey(Digester):
     def _of_function(self, function: FunctionType) -> str:
         code, cells = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
         held = (cells, function.__defaults__, function.__kwdefaults__)
-        if _is_generated(function):
+        if is_generated(function):
             return self.of_each(code.co_name, held)
         if is_library(module := function.__globals__.get("__name__", "")):
             if "<locals>" in code.co_qualname:  # It was made at run time, and may hold the user's own.
@@ -194,7 +193,7 @@ class _Survey(Digester):
         for code in nested_codes(function.__code__):
             self._names.update(code.co_names)
             self._computes_names |= not _BY_COMPUTED_NAME.isdisjoint(code.co_names)
-            steps = _instructions(code)
+            steps = instructions_of(code)
             for place, step in enumerate(steps):
                 if step.opname == "IMPORT_NAME":
                     if steps[place - 2].argval != 0:  # The level of a relative import, which is of the user's own code.
@@ -203,11 +202,6 @@ class _Survey(Digester):
                 elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                     used[step.argval] = function.__globals__.get(step.argval, getattr(builtins, step.argval, None))
         return dict(sorted(used.items()))
-
-
-@functools.lru_cache(maxsize=1024)
-def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
 
 def _pure_package(path: str) -> str:
@@ -237,16 +231,6 @@ def _source_of(namespace: type | ModuleType) -> str:
     return importlib.util.decode_source(Path(file).read_bytes())
 
 
-def _is_generated(function: FunctionType) -> bool:
-    """Whether attrs, `dataclass` or `namedtuple` wrote it."""
-    code = function.__code__
-    return (
-        code.co_filename.startswith("<attrs generated")
-        or code.co_qualname.startswith("__create_fn__")
-        or function.__globals__.get("__name__", "").startswith("namedtuple_")
-    )
-
-
 def _is_storage(member: object) -> bool:
     """Whether it is a slot, whose contents are counted with each instance."""
     return isinstance(member, MemberDescriptorType | GetSetDescriptorType)
@@ -261,7 +245,7 @@ def _is_bookkeeping(name: str, member: object) -> bool:
     function = getattr(member, "__func__", member)
     if not isinstance(function, FunctionType):
         return not hasattr(function, "__wrapped__")
-    is_users = not _is_generated(function) and not is_library(function.__globals__.get("__name__", ""))
+    is_users = not is_generated(function) and not is_library(function.__globals__.get("__name__", ""))
     return not (is_users or name in _MAKERS or hasattr(function, "__wrapped__"))
 
 
