@@ -4,8 +4,10 @@ import argparse
 
 from benchmarks import (
     closed_forms,
+    contests,
     cycles,
     drafts,
+    everyday,
     heaps,
     large,
     peers,
@@ -15,12 +17,16 @@ from benchmarks import (
     strategies,
     tables,
 )
+from benchmarks.measure import compile_bytecode
 
 SUITES = {
     "peers": peers.run,
     "scaling": scaling.run,
     "simultaneous": simultaneous.run,
     "closed-forms": closed_forms.run,
+    "everyday": everyday.run,
+    "first-run": everyday.run_first,
+    "contests": contests.run,
     "drafts": drafts.run,
     "strategies": strategies.run,
     "tables": tables.run,
@@ -34,17 +40,28 @@ SUITES = {
     "large": large.run,
     "published": heaps.run_published,
 }
+# The words that choose some of a suite's rows.
+CHOICES = {
+    "everyday": [*everyday.JOBS, *everyday.ALONE],
+    "first-run": [*everyday.FIRST_RUNS],
+    "contests": [*contests.GAMES, *contests.SIZES],
+}
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
 parser.add_argument(
     "suites",
     nargs="*",
     default=["peers", "scaling", "simultaneous", "closed-forms"],
-    help=f"any of {', '.join(SUITES)}",
+    help=f"any of {', '.join(SUITES)}. Some rows can be chosen, as in everyday:coins,toss or contests:dice,middle",
 )
 parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken over")
 options = parser.parse_args()
-if unknown := set(options.suites) - set(SUITES):
-    parser.error(f"unknown suite {min(unknown)}")
-for suite in options.suites:
-    SUITES[suite](options.runs)
+requests = [request.replace(":", ",").split(",") for request in options.suites]
+for suite, *words in requests:
+    if suite not in SUITES:
+        parser.error(f"unknown suite {suite}")
+    if unknown := set(words) - set(CHOICES.get(suite, ())):
+        parser.error(f"{suite} has no row {min(unknown)}; its choices are {', '.join(CHOICES.get(suite, ['none']))}")
+compile_bytecode()
+for suite, *words in requests:
+    SUITES[suite](options.runs, *words)

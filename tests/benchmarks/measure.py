@@ -1,6 +1,9 @@
 """Runs programs as whole processes, in turn, and measures their time and peak memory."""
 
+import compileall
+import importlib.util
 import json
+import math
 import os
 import signal
 import statistics
@@ -42,7 +45,7 @@ class Result(NamedTuple):
     seconds: float
     megabytes: float
     answer: Any
-    first_seconds: float | None = None  # With Numba's cache empty, as after installing.
+    first_seconds: float | None = None  # With the cache of kernels empty, as after installing.
 
 
 def ours(line, read=lambda report: report, **options):
@@ -55,10 +58,17 @@ def in_python(statements, read=str.strip):
     return Side("perfectplay", ["-c", f"import perfectplay as pp; {statements}"], read)
 
 
+def compile_bytecode():
+    """Write the bytecode of what the programs import, as installing does, even if PYTHONDONTWRITEBYTECODE is set."""
+    packages = [Path(importlib.util.find_spec(name).origin).parent for name in ("perfectplay", "perfectplay_games")]
+    for folder in (*packages, PROGRAMS):
+        compileall.compile_dir(folder, quiet=1)
+
+
 def side_by_side(sides, runs, first_run=False):
     """Medians over the runs. An uncounted run before them fills the caches of those that are not peers."""
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if first_run else {})
+        environment = os.environ | ({"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache} if first_run else {})
         firsts = [None if side.peer else run_once(side, environment).seconds for side in sides]
         rounds = [[run_once(side, environment) for side in sides] for _ in range(runs)]
     medians = []
@@ -107,6 +117,11 @@ def require(condition, problem):
     """A wrong answer ends the benchmarks."""
     if not condition:
         raise SystemExit(f"error: {problem}")
+
+
+def require_close(name, our, their):
+    """End the benchmarks unless two numbers agree to seven digits."""
+    require(math.isclose(our, their, rel_tol=1e-7), f"{name}: the script gives {their}, and perfectplay {our}")
 
 
 def print_row(*cells):
