@@ -1,5 +1,5 @@
 import perfectplay as pp
-from perfectplay.statespace import exploration
+from perfectplay.statespace import exploration, interpreted
 
 
 class Lookalikes(pp.ImpartialGame):
@@ -16,6 +16,7 @@ class Lookalikes(pp.ImpartialGame):
 
 def test_saving_memory_changes_no_state(monkeypatch):
     monkeypatch.setattr(exploration, "_WORTH_SEALING", 1)
+    monkeypatch.setattr(interpreted, "_WORTH_SHARING", 1)
     solution = pp.solve(Lookalikes(), backend="python")
     assert [solution.remoteness(state) for state in solution.states()] == list(range(300, -1, -1))
     assert ((7,), ((1, 1),)) not in solution.states()

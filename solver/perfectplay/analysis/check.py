@@ -23,6 +23,7 @@ from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.static_checks import check_unused_values
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import Expansion, View, check_start
+from perfectplay.rules.views.flat import flat_expander, flattened
 from perfectplay.rules.views.impartial import HeapView, ImpartialView
 from perfectplay.rules.views.partizan import OptionsView, PartizanView, without_turn
 from perfectplay.runtime.introspection import field_names
@@ -146,7 +147,7 @@ class _RulesChecker:
         expansion = self.walk.visit(number).expansion
         if before != (hash(state), brief(state, 10**6)):
             raise RulesError(f"the rules changed the state {before[1][:120]} in place; make a new state instead")
-        check_repeatable(view, state, expansion)
+        check_repeatable(view, state, flattened(view, expansion), flat_expander(view))
         if view.expand(state) != expansion:
             raise RulesError(
                 f"in the state {brief(state)}, the turn, moves, probabilities or payoffs differ from one call to the "

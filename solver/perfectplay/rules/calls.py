@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from operator import length_hint
+from types import FunctionType, MethodType
 from typing import Any, NoReturn, TypeVar, cast
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
@@ -19,6 +20,8 @@ from perfectplay.runtime.progress import LONG_LIST, pulse
 T = TypeVar("T")
 
 MOST_MOVES = 10_000_000
+
+_SETS = (set, frozenset)
 
 _ANNOTATIONS_UNREAD: dict[str, Any] = {}  # Arguments for `inspect.signature`: they may name what does not exist.
 if sys.version_info >= (3, 14):
@@ -61,11 +64,14 @@ class Caller:
 
     def unchecked(self, method: str, *arguments: object) -> object:
         """Call a method, and return its result without checking it."""
-        return self.call(method, *arguments, then=_as_it_is)
+        try:
+            return getattr(self._game, method)(*arguments)
+        except Exception as error:
+            self._blame(method, arguments, error)
 
     def hashable(self, method: str, *arguments: object) -> Hashable:
         """Call a method that gives a state, and check that the result can be hashed."""
-        return self.require_hashable(self.call(method, *arguments, then=_as_it_is), method, arguments)
+        return self.require_hashable(self.unchecked(method, *arguments), method, arguments)
 
     def listed(self, method: str, *arguments: object) -> tuple[object, ...]:
         """Call a method that gives an iterable, and return its items. Raise LimitError beyond `MOST_MOVES`."""
@@ -114,6 +120,12 @@ class Caller:
 
 def takes(function: Callable[..., object], count: int, *, follow_wrapped: bool = False) -> bool:
     """Return whether a function accepts `count` positional arguments, or has no signature to tell by."""
+    plain = function.__func__ if type(function) is MethodType else function
+    if type(plain) is FunctionType and not vars(plain) and not plain.__code__.co_kwonlyargcount:  # This is far quicker.
+        code, given = plain.__code__, count + (plain is not function)
+        is_too_many = given > code.co_argcount and not code.co_flags & inspect.CO_VARARGS
+        if code.co_argcount:
+            return not is_too_many and given >= code.co_argcount - len(plain.__defaults__ or ())
     try:
         inspect.signature(function, follow_wrapped=follow_wrapped, **_ANNOTATIONS_UNREAD).bind(*range(count))
     except TypeError:
@@ -125,17 +137,13 @@ def takes(function: Callable[..., object], count: int, *, follow_wrapped: bool =
 
 def in_order(items: Iterable[T]) -> Iterable[T]:
     """Return the items as they are, but sort a set, whose own order may change from run to run."""
-    if not isinstance(items, set | frozenset):
+    if not isinstance(items, _SETS):
         return items
     return sorted(items) if all(type(item) is int for item in items) else sorted(items, key=repr)
 
 
-def _as_it_is(result: object) -> object:
-    return result
-
-
 def _iterable(items: object) -> Iterable[object]:
-    if type(items) is not tuple and not isinstance(items, Iterable) and not hasattr(items, "__getitem__"):
+    if not hasattr(items, "__getitem__") and not isinstance(items, Iterable):
         raise NumberError(f"{brief(items)}, but must give something to iterate over, such as a list")
     return cast("Iterable[object]", items)
 

@@ -27,6 +27,8 @@ _MONEY_DIGITS, _MONEY_PLACES = 15, 2
 _COINCIDENCE = 1e-5  # Fractions with denominators up to q are about 1/q^2 apart. A match must be this much closer.
 _HALVINGS = frozenset(0.5**k for k in range(1, 51))  # Smaller ones are too often what rounding leaves of 0.
 
+_SEQUENCES, _NO_VECTORS = (list, tuple), (str, bytes, Mapping, Set)
+
 _HOLDS_OF_EQUALS = {"__eq__": True, "__le__": True, "__ge__": True, "__lt__": False, "__gt__": False}
 _PASSING_ON = {*_HOLDS_OF_EQUALS, "__ne__", "compared"}  # Methods that hand their caller's question on.
 
@@ -132,9 +134,9 @@ def has_symbol(given: object) -> bool:
 
 def as_vector(given: object) -> tuple[object, ...]:
     """Return payoffs or rewards as a tuple, without reading its numbers. Raise NumberError if they have no order."""
-    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping | Set):
-        raise NumberError(f"{brief(given)}, but must give a tuple with a number for each player")
-    return tuple(given)
+    if isinstance(given, _SEQUENCES) or (isinstance(given, Iterable) and not isinstance(given, _NO_VECTORS)):
+        return tuple(given)
+    raise NumberError(f"{brief(given)}, but must give a tuple with a number for each player")
 
 
 def _widened(number: numbers.Real) -> float:
@@ -202,13 +204,19 @@ class Numbers:
         if type(given) is not tuple:
             given = as_vector(given)
         try:
-            return self._vector_ids[given]
-        except (KeyError, TypeError):
+            if (index := self._vector_ids.get(given)) is not None:
+                return index
+        except TypeError:
             pass
         if len(given) != self.players:
             raise NumberError(f"{brief(given)}, but must give {self.players} numbers: one for each player")
         self.vectors.append(tuple(map(self.read, given)))
         return self._vector_ids.setdefault(given, len(self.vectors) - 1)
+
+    @property
+    def known_probabilities(self) -> Callable[[tuple[object, ...]], int | None]:
+        """The function that gives the index of probabilities that have been checked, and None for any others."""
+        return self._probabilities_ids.get
 
     def probabilities_id(self, given: tuple[object, ...]) -> int:
         """Return the index of a move's probabilities, none of which is zero, and check and add them if new."""
@@ -265,9 +273,13 @@ class Numbers:
 
     def read(self, given: object) -> Exact:
         """Return a number that the rules gave as an int or a fraction, or raise NumberError."""
-        if isinstance(given, numbers.Integral):
+        if type(given) is int:
+            return given
+        if type(given) is float and math.isfinite(given):  # The tests against abstract classes are slow.
+            number = self._read_float(given)
+        elif isinstance(given, numbers.Integral):
             return int(given)
-        if isinstance(given, numbers.Rational):
+        elif isinstance(given, numbers.Rational):
             number = fraction(int(given.numerator), int(given.denominator))
         elif isinstance(given, Decimal) and given.is_finite():
             number = fraction(*given.as_integer_ratio())

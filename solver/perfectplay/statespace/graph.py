@@ -135,11 +135,11 @@ def used_indices(indices: Array) -> list[int]:
 def simplified(edges: Edges) -> Edges:
     """Return the edges with empty arrays in place of those that say nothing, such as rewards that are all zero."""
     nothing = np.empty(0, np.int32)
-    if not edges.probabilities.any():
+    if len(edges.first_branch) + len(edges.probabilities) and not edges.probabilities.any():
         edges = edges._replace(probabilities=nothing)
         if (np.diff(edges.first_branch) == 1).all():
             edges = edges._replace(first_branch=nothing)
-    return edges if edges.reward.any() else edges._replace(reward=nothing)
+    return edges if np.count_nonzero(edges.reward) else edges._replace(reward=nothing)
 
 
 def joined_edges(parts: list[Edges]) -> Edges:

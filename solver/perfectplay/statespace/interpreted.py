@@ -4,16 +4,16 @@ import math
 import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.rules.base import Move, State
-from perfectplay.rules.calls import MOST_MOVES, in_order
+from perfectplay.rules.calls import MOST_MOVES
 from perfectplay.rules.states import are_identical, identity_hashed
 from perfectplay.rules.views.base import Expansion, View
+from perfectplay.rules.views.flat import Expand, FlatExpansion, calls_rules_directly, flat_expander
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import LONG_LIST, pulsing
 from perfectplay.runtime.resources import require_memory
@@ -30,7 +30,9 @@ from perfectplay.statespace.exploration import (
 )
 from perfectplay.statespace.graph import Edges, owners
 
-_FULLY_CHECKED_STATES = 32  # The first states, which are all expanded twice and never by the fast path.
+_FULLY_CHECKED_STATES = 32  # The first states, which are all expanded twice and with every check.
+_FEW_STATES = 500  # Limits are checked whenever the states have doubled, from this many on.
+_WORTH_SHARING = 20_000  # The states from which nested tuples share their parts.
 _MERGES_KEPT, _LATER_SPACING = 100_000, 67  # The first merged states are all kept for testing, and then one in so many.
 
 PURITY_CONTRACT = "rules must give the same result every time, and chance belongs in transitions()"
@@ -47,11 +49,12 @@ class InterpretedExplorer:
         # Concrete states that were filed under another one, each with the number of the state that led to it.
         self.merged: list[tuple[State, int]] = []
         self._merges, self._is_typed, self._seconds = 0, view.dependencies.tells_equal_values_apart, 0.0
-        self._first_branch = array("i", () if view.methods.is_plain else (0,))
+        self._first_branch = array("i", (0,) if view.methods.may_branch else ())
         self._mover, self._first_move = array("h"), array("i", (0,))
         self._payoff, self._probabilities, self._target, self._reward = (array("i") for _ in range(4))
+        self._expand = flat_expander(view)
         for start in starts:
-            self._file(start)
+            self._note_merge(start, self.states[self.states.add(view.canonical_state(start))])
         self._roots = len(self.states)
 
     @property
@@ -77,20 +80,12 @@ class InterpretedExplorer:
         """
         states, limits = self.states, self.limits
         try:
-            while (done := len(self._mover)) < len(states):
+            while len(self._mover) < len(states):
                 is_enough_work = most_work is not None and self._forecast_work() >= most_work
                 if is_enough_work or self.forecast_seconds() >= most_seconds:
                     return False
                 try:
-                    began = time.monotonic()
-                    expansion = self.view.expand(states[done])
-                    expanded = time.monotonic()
-                    check_repeatable(self.view, states[done], expansion)
-                    began += time.monotonic() - expanded  # The check is no part of the pace.
-                    self._record(expansion)
-                    if done >= _FULLY_CHECKED_STATES:
-                        self._visit_many(most_work, min(limits.monitor.due, began + most_seconds / 16))
-                    self._seconds += time.monotonic() - began
+                    self._visit_many(most_work, most_seconds / 16)
                 except MemoryError:
                     raise
                 except (RulesError, LimitError) as error:
@@ -122,89 +117,64 @@ class InterpretedExplorer:
             self._check_layers(edges)
         return Exploration(assemble(self.view, edges), self.states)
 
-    def _visit_many(self, most_work: int | None, due: float) -> None:
-        """Expand states until a limit is due to be checked.
-
-        This is the fast path, which calls plain rules directly. Anything unusual is done again by the view, with its
-        checks.
-        """
-        view, states, target, movers = self.view, self.states, self._target, self._mover
-        most_states = min(self.limits.max_states or 2**62, 2 * len(states))
-        most_edges = len(target) + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
-        clock, methods = time.monotonic, view.methods
-        numbers, add_edge, add_state = states.numbers, target.append, states.append
-        moves_of, play, canonical = methods.moves, methods.play, methods.canonical
-        turn, payoffs = methods.turn, methods.payoffs
-        is_plain, vector_id = methods.is_plain, view.numbers.vector_id
-        number_of, shared = numbers.get, states.shared
-        nested = type(states[-1]) is tuple and tuple in map(type, states[-1])
-        is_typed, note_merge = self._is_typed, self._note_merge
-        known_movers, count = range(view.mover_limit), len(states)
-        while len(movers) < count <= most_states and len(target) < most_edges and clock() < due:
-            state = states[len(movers)]
-            if not is_plain:
-                self._record(view.expand(state))
-                count = len(states)
-                continue
+    def _visit_many(self, most_work: int | None, most_seconds: float) -> None:
+        """Expand one state with every check, and then more until a limit is due to be checked."""
+        view, states, target, expand, clock = self.view, self.states, self._target, self._expand, time.monotonic
+        numbers, number_of, add_state, add_target = states.numbers, states.numbers.get, states.append, target.append
+        add_mover, add_payoff, add_first_move = self._mover.append, self._payoff.append, self._first_move.append
+        canonical, is_typed = view.methods.canonical, self._is_typed
+        if canonical and not calls_rules_directly(view):
+            canonical = view.canonical_state
+        done, count, moves, branches, began = self.done, len(states), self._first_move[-1], len(target), clock()
+        is_nested = count >= _WORTH_SHARING and type(states[-1]) is tuple and tuple in map(type, states[-1])
+        most_states = min(self.limits.max_states or 2**62, max(2 * count, _FEW_STATES))
+        most_branches = branches + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
+        due, last_checked = min(self.limits.monitor.due, began + most_seconds), max(done, _FULLY_CHECKED_STATES - 1)
+        while True:
+            state, is_careful = states[done], done <= last_checked
+            mover, payoff, successors, rewards, sizes, probabilities = expansion = expand(state, is_careful)
+            if is_careful:
+                expanded = clock()
+                check_repeatable(view, state, expansion, expand)
+                began += clock() - expanded  # The check is no part of the pace.
             try:
-                mover = turn(state) if turn else 0
-                moves = moves_of(state)
-                if type(moves) is str and moves in view.untested_texts:
-                    raise ValueError
-                if is_typed and len(moves := list(islice(in_order(moves), LONG_LIST))) > len(set(moves)):
-                    raise ValueError
-                # A longer list is left to the view, which shows progress.
-                if type(moves) is not list or len(moves) >= LONG_LIST:
-                    moves = islice(in_order(moves), LONG_LIST)
-                for move in moves:
-                    after = concrete = play(state, move) if play else move
-                    if canonical and (after := canonical(concrete)) is not concrete:
-                        note_merge(concrete, after)
-                    number = number_of(after)
+                for concrete in successors if len(successors) < LONG_LIST else pulsing(successors):
+                    key = canonical(concrete) if canonical else concrete
+                    number = number_of(key)
                     if number is None:
-                        add_state(after := shared(after) if nested else after)
-                        number = numbers[after] = count
+                        add_state(kept := states.shared(key) if is_nested else key)
+                        number = numbers[kept] = count
                         count += 1
-                    elif is_typed and not are_identical(after, states[number]):
-                        note_merge(concrete, states[number])
-                    add_edge(number)
-                size = len(target) - self._first_move[-1]
-                if mover not in known_movers or type(mover) is float or size >= LONG_LIST:
-                    raise ValueError
-                payoff = 0 if size else vector_id(payoffs(state))
-                movers.append(mover)
+                    if key is not concrete or (is_typed and not are_identical(key, states[number])):
+                        self._note_merge(concrete, states[number])
+                    add_target(number)
             except MemoryError:
                 raise
             except Exception:
-                del target[self._first_move[-1] :]
-                self._record(view.expand(state))
-                count = len(states)
+                view.expand(state)  # One of these names the method that is at fault.
+                view.canonical_state(concrete)
+                raise
+            if rewards:
+                self._reward.fromlist(rewards)
+            if sizes:
+                self._probabilities.extend(probabilities)
+                for size in sizes:
+                    self._first_branch.append(branches := branches + size)
+                moves += len(sizes)
             else:
-                self._payoff.append(payoff)
-                self._first_move.append(len(target))
-
-    def _record(self, expansion: Expansion) -> None:
-        view, is_plain = self.view, self.view.methods.is_plain
-        file = self._file if view.methods.canonical or self._is_typed else self.states.add
-        mover, options, payoff = expansion
-        for option in options if len(options) < LONG_LIST else pulsing(options):
-            self._target.extend(map(file, option.states))
-            if not is_plain:
-                self._first_branch.append(len(self._target))
-                self._probabilities.append(option.probabilities)
-                self._reward.extend(option.rewards)
-        self._mover.append(mover)
-        self._payoff.append(payoff)
-        self._first_move.append(self._first_move[-1] + len(options))
-
-    def _file(self, concrete: State) -> int:
-        number = self.states.add(key := self.view.canonical_state(concrete))
-        if key is not concrete or self._is_typed:
-            self._note_merge(concrete, self.states[number])
-        return number
+                moves, branches = moves + len(successors), branches + len(successors)
+            add_mover(mover)
+            add_payoff(payoff)
+            add_first_move(moves)
+            done += 1
+            if done == count or count > most_states or branches >= most_branches or clock() >= due:
+                break
+        self._seconds += clock() - began
 
     def _note_merge(self, concrete: State, representative: State) -> None:
         """Keep a state for testing, unless it is just like its representative. Of very many, only some are kept."""
+        if concrete is representative:
+            return
         if concrete == representative and (not self._is_typed or are_identical(concrete, representative)):
             return
         self._merges += 1
@@ -221,7 +191,7 @@ class InterpretedExplorer:
 
     def _first_edges(self) -> Array:
         first_move = np.array(self._first_move)
-        return first_move if self.view.methods.is_plain else np.array(self._first_branch)[first_move]
+        return np.array(self._first_branch)[first_move] if self._first_branch else first_move
 
     def located(self, error: Error, index: int, *later: State) -> Error:
         """Return the error again, with the moves that lead to this state, and on to any `later` canonical ones."""
@@ -229,17 +199,17 @@ class InterpretedExplorer:
         return with_path(error, self.view, self.starts, lambda: [*(self.states[step] for step in path), *later])
 
 
-def check_repeatable(view: View, state: State, expansion: Expansion) -> None:
+def check_repeatable(view: View, state: State, expansion: FlatExpansion, expand: Expand) -> None:
     """Raise RulesError if expanding the state again gives successors that are not equal to these.
 
     In particular, states that are hashed by identity would never be recognised, and exploring would not end.
     """
-    if len(expansion.options) < LONG_LIST:
-        again = view.expand(state).options
+    _, _, first, _, sizes, _ = expansion
+    if len(sizes or first) < LONG_LIST:
+        second = expand(state, True)[2]
     else:
-        again = [view.option(state, move) for move in view.moves(state)[:LONG_LIST]]
-    first = [after for option in expansion.options[:LONG_LIST] for after in option.states]
-    second = [after for option in again for after in option.states]
+        first = first[: sum(sizes[:LONG_LIST]) if sizes else LONG_LIST]
+        second = [after for move in view.moves(state)[:LONG_LIST] for after in view.option(state, move).states]
     if first == second:
         return
     method = "transitions" if view.methods.has_probabilities else "play" if view.methods.play else "moves"

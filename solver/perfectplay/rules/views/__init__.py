@@ -2,7 +2,7 @@
 
 `view_of` checks a game's class, and picks its view from `KINDS`. `base` has what all views share, and `turns`,
 `impartial` and `partizan` have those of the base classes. `wrappers` and `strategies` make another game out of a view,
-and `choices` checks what a strategy returns.
+and `choices` checks what a strategy returns. `flat` is the quick way through a view, by which the interpreter explores.
 """
 
 import functools

@@ -80,6 +80,11 @@ class Methods(NamedTuple):
         """Whether each move leads to exactly one next state, and pays nothing."""
         return self.transitions is None and self.rewards is None and self.parts is None
 
+    @property
+    def may_branch(self) -> bool:
+        """Whether a move may have any number of branches."""
+        return self.transitions is not None or self.parts is not None
+
     # These fill in the defaults. They are in the compiled subset, for wrappers.
 
     def mover(self, state: State) -> int:
@@ -124,6 +129,7 @@ class View:
     origin: State = START  # In place of the game's own start.
     alternating = False  # Whether player 0 is whoever moves, so that the two values swap across each move.
     has_nim_values = False
+    has_own_methods = False  # Whether `methods` are the game's own, and its moves need no check but `check_moves`.
     simultaneous = False  # Whether its moves are joint moves, which make a matrix in each state.
     solved_rules: "_ChangeDetector | None" = None  # Knows what the rules read when a solution was made.
     partizan = False  # Whether its states are turns: the game's own states, with who moves.
@@ -275,6 +281,11 @@ class View:
     def listed_moves(self, *arguments: object) -> tuple[Move, ...]:
         """Call the game's own `moves` with these arguments, and return what it gives, checked."""
         moves = self.calls.listed("moves", *arguments)
+        self.check_moves(moves, arguments)
+        return moves
+
+    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
+        """Raise RulesError if there is a slip in the moves that the game gave for these arguments."""
         try:
             has_repeats = len(set(moves)) < len(moves)
         except TypeError:
@@ -285,7 +296,6 @@ class View:
             self._check_repeats(moves, arguments)
         if moves and type(moves[0]) is str and len(moves[0]) == 1 and self.untested_texts:
             self._check_letters(moves, arguments)
-        return moves
 
     def _check_repeats(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
         """Raise RulesError if two moves compare equal but act differently, since a repeated move counts once."""

@@ -25,7 +25,7 @@ class ImpartialView(View):
     """The view of an impartial game, in which player 0 is whoever moves. A win is worth 1, and a loss -1."""
 
     game: ImpartialGame[State, Move]
-    alternating = True
+    alternating = has_own_methods = True
 
     def __init__(self, game: ImpartialGame[State, Move], exact: Exactness = False) -> None:
         super().__init__(game, Numbers(2, exact))
@@ -54,11 +54,15 @@ class PartsView(ImpartialView):
     def __init__(self, whole: ImpartialView) -> None:
         super().__init__(whole.game)
         self._whole, self.dependencies = whole, whole.dependencies
+        self.has_own_methods = whole.has_own_methods
         self.methods = whole.methods._replace(parts=whole.game.parts, layer=None)
         self.enter_constants()  # For the other views, `view_of` does.
 
     def moves(self, state: State) -> tuple[Move, ...]:
         return self._whole.moves(state)
+
+    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
+        self._whole.check_moves(moves, arguments)
 
     def option(self, state: State, move: Move) -> Option:
         (after,) = self._whole.option(state, move).states
@@ -75,6 +79,8 @@ def _stuck_player_loses(state: State) -> tuple[int, int]:
 
 class HeapView(ImpartialView):
     """The view of a heap game, which refuses a heap with too many options before it lists them."""
+
+    has_own_methods = False
 
     def __init__(self, game: HeapGame, exact: Exactness = False) -> None:
         _check_rule(game)

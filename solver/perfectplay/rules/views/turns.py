@@ -81,6 +81,8 @@ class PayoffView(View):
 class TurnView(PayoffView):
     """The view of a `Game`."""
 
+    has_own_methods = True
+
     def __init__(self, game: Game[State, Move], exact: Exactness) -> None:
         _check_players(game)
         super().__init__(game, Numbers(int(game.players), exact))
