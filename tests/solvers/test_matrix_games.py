@@ -15,8 +15,9 @@ from perfectplay.runtime import kernels
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solution import oracle_of
-from perfectplay.solvers.matrix_games import simplex, solver, stochastic_games
-from perfectplay.solvers.matrix_games.simplex import Shapes, allowed_gap, approximate, optimal_strategies
+from perfectplay.solvers.matrix_games import solver, stochastic_games
+from perfectplay.solvers.matrix_games.exact import optimal_strategies, solve_exactly
+from perfectplay.solvers.matrix_games.simplex import Shapes, allowed_gap, approximate
 from perfectplay.solvers.results import as_fractions
 from support import tables
 from support.layered import attempt
@@ -27,8 +28,10 @@ from support.simultaneous import (
     Listed,
     Race,
     gains_against,
+    guaranteed,
     guarantees,
     highs_value,
+    matrix_of_shape,
     random_game,
     shapley_value,
 )
@@ -37,35 +40,13 @@ seeds = st.integers(0, 10**9)
 
 
 def random_matrix(seed, largest):
-    source = np.random.default_rng(seed)
-    rows, columns = source.integers(1, largest + 1, 2)
-    plain, few = source.normal(size=(rows, columns)), source.integers(-1, 2, (rows, columns)).astype(float)
-    kinds = [
-        plain,
-        few,
-        few[source.integers(0, rows, rows)][:, source.integers(0, columns, columns)],  # With repeats.
-        source.integers(-2, 3, (rows, 2)) @ source.integers(-2, 3, (2, columns)).astype(float),  # Of rank 2.
-        few + 1e-12 * plain,
-        1e6 + few,
-        plain * 10.0 ** source.integers(-8, 9, (rows, columns)),
-        1 / (1 + np.add.outer(np.arange(rows), np.arange(columns))) * (-1) ** np.arange(rows)[:, None],
-    ]
-    return kinds[seed % len(kinds)]
-
-
-def guaranteed(matrix, profile):
-    first, second = profile
-    assert sum(first.values()) == sum(second.values()) == 1
-    assert min(*first.values(), *second.values()) > 0
-    entries = as_fractions(matrix)
-    low = min(sum(weight * entries[row] for row, weight in first.items()))
-    return low, max(sum(weight * entries[:, column] for column, weight in second.items()))
+    return matrix_of_shape(seed, np.random.default_rng(seed).integers(1, largest + 1, 2))
 
 
 @given(seeds)
 def test_one_matrix(seed):
     matrix = random_matrix(seed, 9)  # On both sides of MOST_UNGUIDED.
-    value, profile = simplex.solve_exactly(as_fractions(matrix), WorkLimit(Monitor()))
+    value, profile = solve_exactly(as_fractions(matrix), WorkLimit(Monitor()))
     assert guaranteed(matrix, profile) == (value, value)
     assert float(value) == pytest.approx(highs_value(matrix), abs=1e-6 * abs(matrix).max())
     low, high = guaranteed(matrix, optimal_strategies(matrix, WorkLimit(Monitor())))

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import frozen
 
 import perfectplay as pp
+from perfectplay.solvers.results import as_fractions
 from support.naive import best_deviation, exactly
 from support.tables import Table
 
@@ -330,3 +331,30 @@ class Race(pp.SimultaneousGame):
 
     def layer(self, state):
         return state[0] + state[1]
+
+
+def matrix_of_shape(seed, shape):
+    """Return a matrix of floats, of one of eight kinds, most of which are degenerate or ill-conditioned."""
+    source, (rows, columns) = np.random.default_rng(seed), shape
+    plain, few = source.normal(size=(rows, columns)), source.integers(-1, 2, (rows, columns)).astype(float)
+    kinds = [
+        plain,
+        few,
+        few[source.integers(0, rows, rows)][:, source.integers(0, columns, columns)],  # With repeats.
+        source.integers(-2, 3, (rows, 2)) @ source.integers(-2, 3, (2, columns)).astype(float),  # Of rank 2.
+        few + 1e-12 * plain,
+        1e6 + few,
+        plain * 10.0 ** source.integers(-8, 9, (rows, columns)),
+        1 / (1 + np.add.outer(np.arange(rows), np.arange(columns))) * (-1) ** np.arange(rows)[:, None],
+    ]
+    return kinds[seed % len(kinds)]
+
+
+def guaranteed(matrix, profile):
+    """Return exactly the least that the first strategy gets, and the most that the second concedes."""
+    first, second = profile
+    assert sum(first.values()) == sum(second.values()) == 1
+    assert min(*first.values(), *second.values()) > 0
+    entries = as_fractions(matrix)
+    low = min(sum(weight * entries[row] for row, weight in first.items()))
+    return low, max(sum(weight * entries[:, column] for column, weight in second.items()))

@@ -28,13 +28,13 @@ from perfectplay.solvers.results import (
     MixedProfile,
     NumberArrays,
     StateResult,
-    number_array,
+    move_worths,
     number_arrays_of,
 )
 from perfectplay.solvers.uniqueness import UNIQUE, Uniqueness, endless_sums, has_one_value, search_uniqueness
 from perfectplay.statespace.bisimulation import digest, lines_of, refined_colours
 from perfectplay.statespace.exploration import StateList, States
-from perfectplay.statespace.graph import Graph, edges_of, final_sums, offsets, owners, runs, shape_of, used_indices
+from perfectplay.statespace.graph import Graph, final_sums, offsets, runs, shape_of, used_indices
 
 if TYPE_CHECKING:
     from perfectplay.compiler.types.layout import Layout
@@ -152,14 +152,8 @@ class GraphTable:
 
         The game must have chance, and a player must move in the state.
         """
-        edges, terms, values = edges_of(self.graph.edges, np.array([index])), self._terms, self.results.arrays.value
-        first = terms.first_probability[edges.probabilities]
-        discount = number_array([self.graph.discount], values.dtype)
-        probability = terms.probability[runs(first, first + np.diff(edges.first_branch)), None]
-        worths = np.zeros((len(edges.probabilities), self.graph.players), values.dtype)
-        by_branch = probability * (terms.vectors[edges.reward] + discount * values[edges.target])
-        np.add.at(worths, owners(edges.first_branch), by_branch)
-        return worths
+        values, players = self.results.arrays.value, range(self.graph.players)
+        return np.column_stack([move_worths(self.graph, self._terms, values, index, player) for player in players])
 
     @functools.cached_property
     def _terms(self) -> NumberArrays:

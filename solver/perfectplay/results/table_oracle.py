@@ -2,7 +2,7 @@
 
 The solver chose a move by its place in a list. That list may have been another state's, which `canonical` merged with
 this one, or it may have been in another order, because it came from a set. In a simultaneous game, only values are
-kept off cycles, so a query solves the state's matrix game again.
+kept off cycles, so a query solves the state's matrix game again, unless it is large.
 """
 
 import functools
@@ -349,8 +349,10 @@ def _strategies_in(oracle: TableOracle, state: State) -> tuple[MixedStrategy, Mi
     by_player = view.moves_by_player(state)
     if (stored := oracle.table.mixed_strategies(index)) is not None and any(by_player):
         by_place = _placed(oracle, state, stored)
+    elif (table := _table_with_cells(oracle, state, by_player)) and index in table.results.large_strategies:
+        by_place = table.results.large_strategies[index]
     elif view.turn(state) == BOTH:
-        from perfectplay.solvers.matrix_games.simplex import optimal_strategies
+        from perfectplay.solvers.matrix_games.exact import optimal_strategies
 
         entries = _worths(oracle, state, by_player)[:, 0].reshape(len(by_player[0]), -1)
         with monitoring(None) as monitor:
@@ -365,14 +367,20 @@ def _strategies_in(oracle: TableOracle, state: State) -> tuple[MixedStrategy, Mi
     return first, second
 
 
-def _worths(oracle: TableOracle, state: State, by_player: MovesByPlayer) -> Array:
-    """Return the values by joint move and player. The graph is far quicker than the rules, if it has these moves."""
+def _table_with_cells(oracle: TableOracle, state: State, by_player: MovesByPlayer) -> GraphTable | None:
+    """Return the oracle's table if its graph has this state's joint moves, in their order and with none repeated."""
     table, index = oracle.table, oracle.index(state)
     is_as_solved = table.keeps_order and oracle.canonical_state(state) == state and not may_hold_a_set(state)
-    if is_as_solved and isinstance(table, GraphTable) and all(by_player) and not table.results.unbounded:
-        worths = table.worths(index)
-        if len(worths) == len(by_player[0]) * len(by_player[1]):  # No move is repeated.
-            return worths
+    if not (is_as_solved and isinstance(table, GraphTable) and all(by_player)) or table.results.unbounded:
+        return None
+    first, end = table.graph.edges.first_move[index : index + 2]
+    return table if end - first == len(by_player[0]) * len(by_player[1]) else None
+
+
+def _worths(oracle: TableOracle, state: State, by_player: MovesByPlayer) -> Array:
+    """Return the values by joint move and player. The graph is far quicker than the rules, if it has these moves."""
+    if table := _table_with_cells(oracle, state, by_player):
+        return table.worths(oracle.index(state))
     listed = list(map(oracle.worth, cells_of(oracle.view, state, by_player)))
     return np.array(listed, float if oracle.in_floats else object)
 

@@ -251,6 +251,7 @@ def _reduce_discount(task: GraphTask) -> int:
     for array, filled in zip(results.arrays, found.arrays, strict=True):
         array[:count] = filled[:count]
     results.mixed, results.unbounded, results.cycle_strategies = found.mixed, found.unbounded, found.cycle_strategies
+    results.large_strategies = found.large_strategies
     results.methods |= found.methods
     return count
 

@@ -22,7 +22,7 @@ from numpy.typing import DTypeLike
 from perfectplay.runtime.kernels import Array, helper
 from perfectplay.runtime.numbers import Exact, Number, Vector, fraction, to_float
 from perfectplay.runtime.resources import require_memory
-from perfectplay.statespace.graph import Edges, Graph, branch_start, offsets
+from perfectplay.statespace.graph import Edges, Graph, branch_start, edges_of, offsets, owners, runs
 
 Floats = TypeVar("Floats", float, Array)
 
@@ -102,6 +102,8 @@ class GraphResults:
     unbounded: dict[int, Unbounded] = Factory(dict)
     # By row and by column, on the cycles that have a matrix. Elsewhere, mixed strategies follow from the values.
     cycle_strategies: dict[int, MixedProfile] = Factory(dict)
+    # Those of the large matrices off cycles, which would be slow to solve again.
+    large_strategies: dict[int, MixedProfile] = Factory(dict)
     methods: set[str] = Factory(set)  # The names of the algorithms that found these results.
 
     @property
@@ -192,6 +194,20 @@ def number_array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
     if np.dtype(dtype) == object:
         return np.array(numbers, object)
     return np.array([to_float(number) if dtype == np.float64 else int(number) for number in numbers], dtype)
+
+
+def move_worths(graph: Graph, numbers: NumberArrays, values: Array, state: int, player: int) -> Array:
+    """Return what each move of a state is worth to a player. The graph has chance, and a player moves in the state."""
+    edges = edges_of(graph.edges, np.array([state]))
+    discount = number_array([graph.discount], values.dtype)
+    by_branch: Array = numbers.vectors[edges.reward, player] + discount * values[edges.target, player]
+    if not edges.probabilities.any():
+        return by_branch
+    first = numbers.first_probability[edges.probabilities]
+    probability = numbers.probability[runs(first, first + np.diff(edges.first_branch))]
+    worths = np.zeros(len(edges.probabilities), values.dtype)
+    np.add.at(worths, owners(edges.first_branch), probability * by_branch)
+    return worths
 
 
 def tie_width(error: Floats, value: Floats) -> Floats:

@@ -1,144 +1,27 @@
-"""The simplex method for one matrix game: exactly on whole numbers, or in floats with a check.
+"""The simplex method for one matrix game, in floats and with a check.
 
 With the entries made positive, the column player's weights `q` maximise their sum, while `matrix @ q <= 1`. The row
 player's strategy is the dual solution. The tableau has a line for each basic variable and then the objective, and a
 column for each other variable and then the right-hand side. A variable's label is its column of the matrix, or `~row`
 for a row's slack.
 
-In floats, the entries are moved into [1, 2]. Only the final check of what the two strategies guarantee is relied on.
+The entries are moved into [1, 2]. Only the final check of what the two strategies guarantee is relied on.
 """
 
 from typing import NamedTuple
 
-import gmpy2
 import numpy as np
 
 from perfectplay.runtime.kernels import WORTH_LOADING, Array, Kernel, helper
-from perfectplay.runtime.numbers import Exact, fraction
 from perfectplay.runtime.resources import require_memory
-from perfectplay.runtime.work_limit import WorkLimit
-from perfectplay.solvers.results import EPSILON, TINY, MixedProfile, as_floats, as_fractions
+from perfectplay.solvers.results import EPSILON, TINY
 from perfectplay.statespace.graph import offsets
 
-MOST_UNGUIDED = 30  # Cells. In a larger matrix, floats first pick the rows and columns that are likely to be played.
-_WORK_PER_ENTRY = 3  # Of a tableau, at each pivot.
+# From so many cells on, pivots follow the steepest edge, exact solutions come by lifting, and strategies are kept.
+LARGE_MATRIX = 2_500
 _NEGLIGIBLE = 8 * EPSILON  # A variable or a gain, in the tableau.
 _LEAST_PIVOT = 1e-11
 _REFINEMENTS, _PIVOTS_PER_LINE = 5, 20
-
-
-def optimal_strategies(matrix: Array, work_limit: WorkLimit, is_frequent: bool = False) -> MixedProfile:
-    """Return an optimal mixed strategy for each player of a matrix game, by the places of their moves.
-
-    For a matrix of floats, they are within `allowed_gap` of optimal, but for their own rounding. `is_frequent` is as
-    for `approximate`.
-    """
-    if matrix.dtype == object:
-        return solve_exactly(matrix, work_limit).profile
-    optima = approximate(Shapes.of_one(matrix), matrix.ravel(), is_frequent)
-    if optima.is_close[0]:
-        first, second = dict(enumerate(optima.row_strategy.tolist())), dict(enumerate(optima.column_strategy.tolist()))
-    else:
-        profile = solve_exactly(as_fractions(matrix), work_limit).profile
-        first, second = ({place: float(weight) for place, weight in distribution.items()} for distribution in profile)
-    return exact_distribution(first), exact_distribution(second)
-
-
-def exact_distribution(weights: dict[int, float]) -> dict[int, Exact]:
-    """Return floats that add up to about 1 as fractions that add up to exactly 1, without those that are 0."""
-    return topped_up({place: fraction(weight) for place, weight in weights.items() if weight > 0})
-
-
-def topped_up(distribution: dict[int, Exact]) -> dict[int, Exact]:
-    """Return the weights with the largest one changed so that they add up to 1."""
-    largest = max(distribution, key=distribution.__getitem__)
-    return distribution | {largest: distribution[largest] + 1 - sum(distribution.values())}
-
-
-# In exact numbers.
-
-
-class ExactOptimum(NamedTuple):
-    """The exact value of a matrix game, with an optimal strategy for each player."""
-
-    value: Exact
-    profile: MixedProfile  # By place, in rising order.
-
-
-def solve_exactly(matrix: Array, work_limit: WorkLimit) -> ExactOptimum:
-    """Solve a matrix game whose entries are exact numbers. If it has a saddle point, the first one is chosen."""
-    worst_in_row, worst_in_column = matrix.min(axis=1), matrix.max(axis=0)
-    row, column = int(worst_in_row.argmax()), int(worst_in_column.argmin())
-    if worst_in_row[row] == worst_in_column[column]:
-        return ExactOptimum(worst_in_row[row], ({row: 1}, {column: 1}))
-    least, scale = worst_in_row.min(), gmpy2.lcm(*(entry.denominator for entry in matrix.flat))
-    whole = np.frompyfunc(gmpy2.mpz, 1, 1)((matrix - least) * scale) + 1
-    value, profile = _by_pivoting(whole, work_limit) if matrix.size <= MOST_UNGUIDED else _by_growing(whole, work_limit)
-    return ExactOptimum((value - 1) / scale + least, profile)
-
-
-def _by_growing(matrix: Array, work_limit: WorkLimit) -> ExactOptimum:
-    """Solve a submatrix, and add best responses to it until neither player has one that gains (double oracle)."""
-    guess = approximate(Shapes.of_one(matrix), as_floats(matrix.ravel() * fraction(1, matrix.max())))
-    rows, columns = (
-        {int(distribution.argmax()), *np.flatnonzero(distribution).tolist()}
-        for distribution in (guess.row_strategy, guess.column_strategy)
-    )
-    while True:
-        places = sorted(rows), sorted(columns)
-        value, in_part = _by_pivoting(matrix[np.ix_(*places)], work_limit)
-        row_strategy, column_strategy = (
-            {moves[at]: weight for at, weight in distribution.items()}
-            for moves, distribution in zip(places, in_part, strict=True)
-        )
-        row_gains, column_gains = _gains(matrix, column_strategy, value), -_gains(matrix.T, row_strategy, value)
-        if max(row_gains.max(), column_gains.max()) == 0:
-            return ExactOptimum(value, (row_strategy, column_strategy))
-        rows.add(int(row_gains.argmax()))
-        columns.add(int(column_gains.argmax()))
-
-
-def _gains(matrix: Array, column_strategy: dict[int, Exact], value: Exact) -> Array:
-    """Return by row a multiple of how much more than the value it gets against the column player's strategy."""
-    scale = gmpy2.lcm(value.denominator, *(weight.denominator for weight in column_strategy.values()))
-    weights = np.array([gmpy2.mpz(weight * scale) for weight in column_strategy.values()], object)
-    gains: Array = matrix[:, list(column_strategy)] @ weights - gmpy2.mpz(value * scale)
-    return gains
-
-
-def _by_pivoting(matrix: Array, work_limit: WorkLimit) -> ExactOptimum:
-    """Solve a matrix of positive whole numbers by integer pivoting, which keeps the tableau times the last pivot."""
-    rows, columns = matrix.shape
-    tableau = np.ones((rows + 1, columns + 1), object)
-    tableau[:-1, :-1], tableau[-1, :-1], tableau[-1, -1] = matrix, -1, 0
-    basic, free, divisor, degenerate = [~row for row in range(rows)], list(range(columns)), gmpy2.mpz(1), 0
-    while len(gaining := np.flatnonzero(tableau[-1, :-1] < 0)):
-        # The steepest column is quick, and Bland's rule of the least label cannot go round.
-        column = min(gaining, key=tableau[-1].__getitem__ if degenerate < rows + columns else free.__getitem__)
-        row = _first_to_bind(tableau[:-1, column].tolist(), tableau[:-1, -1].tolist(), basic)
-        degenerate = 0 if tableau[row, -1] else degenerate + 1
-        pivot, leading, factors = tableau[row, column], tableau[row], tableau[:, column]
-        tableau = (tableau * pivot - np.outer(factors, leading)) // divisor
-        tableau[row], tableau[:, column], tableau[row, column] = leading, -factors, divisor
-        basic[row], free[column], divisor = free[column], basic[row], pivot
-        work_limit.spend(_WORK_PER_ENTRY * tableau.size, sample=pivot)
-    total = tableau[-1, -1]
-    duals, primals = zip(free, tableau[-1, :-1], strict=True), zip(basic, tableau[:-1, -1], strict=True)
-    row_strategy = sorted((~label, fraction(weight) / total) for label, weight in duals if label < 0 and weight)
-    column_strategy = sorted((label, fraction(weight) / total) for label, weight in primals if label >= 0 and weight)
-    return ExactOptimum(fraction(divisor) / total, (dict(row_strategy), dict(column_strategy)))
-
-
-def _first_to_bind(pivots: list[int], margins: list[int], labels: list[int]) -> int:
-    """Return the line with the least ratio of margin to positive pivot; of several, the one with the least label."""
-    best, *others = (row for row, pivot in enumerate(pivots) if pivot > 0)
-    for row in others:
-        if (margins[row] * pivots[best], labels[row]) < (margins[best] * pivots[row], labels[best]):
-            best = row
-    return best
-
-
-# In floats.
 
 
 class Tableau(NamedTuple):
@@ -197,15 +80,16 @@ def work_for(rows: Array, columns: Array) -> int:
     return int((rows.astype(np.int64) * columns * (2 + np.minimum(rows, columns))).sum()) // 4
 
 
-def approximate(shapes: Shapes, cells: Array, is_frequent: bool = False) -> Optima:
+def approximate(shapes: Shapes, cells: Array, is_frequent: bool = False, space: Tableau | None = None) -> Optima:
     """Solve many matrix games in floats, and say which results are within `allowed_gap` of optimal.
 
-    If the call `is_frequent`, machine code is worth loading, however small the matrices are.
+    If the call `is_frequent`, machine code is worth loading, however small the matrices are. A `space` that is given
+    is left with the last matrix's basis.
     """
     rows, columns = np.diff(shapes.first_row), np.diff(shapes.first_column)
     optima = Optima(np.zeros(shapes.first_row[-1]), np.zeros(shapes.first_column[-1]), np.zeros(len(rows), bool))
     work = max(work_for(rows, columns), WORTH_LOADING * is_frequent)
-    _solve_all.sized(work)(shapes, cells, workspace_for(rows, columns), optima)
+    _solve_all.sized(work)(shapes, cells, space or workspace_for(rows, columns), optima)
     return optima
 
 
@@ -290,7 +174,10 @@ def _optimise(space: Tableau, rows: int, columns: int) -> None:
     tableau, width = space.tableau, columns + 1
     objective = rows * width
     for _ in range(_PIVOTS_PER_LINE * (rows + columns)):
-        column = _most_negative(tableau, objective, 1, columns)
+        if rows * columns >= LARGE_MATRIX:
+            column = _steepest_edge(space, rows, columns)
+        else:
+            column = _most_negative(tableau, objective, 1, columns)
         row = _ratio_test(tableau, column, columns, width, rows, 1.0) if column >= 0 else -1
         if row < 0:
             row = _most_negative(tableau, columns, width, rows)
@@ -308,6 +195,27 @@ def _most_negative(tableau: Array, first: int, stride: int, count: int) -> int:
     for place in range(count):
         if tableau[first + place * stride] < least:
             found, least = place, tableau[first + place * stride]
+    return found
+
+
+@helper
+def _steepest_edge(space: Tableau, rows: int, columns: int) -> int:
+    """Return the column that gains the most for the length of its edge, or -1 if none clearly gains.
+
+    On a large matrix, this takes several times fewer pivots than the most negative column does.
+    """
+    width, squares = columns + 1, space.column_strategy[:columns]  # The strategy is not filled in yet.
+    for column in range(len(squares)):
+        squares[column] = 1.0
+    for row in range(rows):
+        line = space.tableau[row * width : row * width + columns]
+        for column in range(len(squares)):
+            squares[column] += line[column] * line[column]
+    found, steepest = -1, 0.0
+    for column in range(columns):
+        cost = space.tableau[rows * width + column]
+        if cost < -_NEGLIGIBLE and cost * cost > steepest * squares[column]:
+            found, steepest = column, cost * cost / squares[column]
     return found
 
 

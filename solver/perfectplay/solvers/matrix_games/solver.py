@@ -3,9 +3,9 @@
 The check is that, from each state, no choice can change what the two totals add up to. The graph is then solved as a
 zero-sum game, successors first. Cycles at the same level, which cannot lead to each other, are solved together.
 
-States off cycles are solved by backward induction through their matrices. Only values are kept: a query solves the
-matrix again for its mixed strategies. So in floats, a state's bound allows for any strategies that are within
-`allowed_gap` of optimal, in a matrix whose entries may have been rounded in another way.
+States off cycles are solved by backward induction through their matrices. Mixed strategies are kept only for a large
+matrix, and only in memory: otherwise a query solves the matrix again. So in floats, a state's bound allows for any
+strategies that are within `allowed_gap` of optimal, in a matrix whose entries may have been rounded in another way.
 """
 
 from typing import NamedTuple
@@ -21,10 +21,11 @@ from perfectplay.runtime.resources import one_blas_thread
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.backward_induction import back_up, back_up_alone, measures, worth
 from perfectplay.solvers.components import Order, can_last, labels_in
+from perfectplay.solvers.matrix_games.exact import exact_profile, rounded_profile, solve_exactly
 from perfectplay.solvers.matrix_games.simplex import (
+    LARGE_MATRIX,
     Tableau,
     allowed_gap,
-    solve_exactly,
     solve_matrix,
     work_for,
     workspace_for,
@@ -47,6 +48,7 @@ from perfectplay.solvers.results import (
     ResultArrays,
     Show,
     as_fractions,
+    move_worths,
     number_arrays_of,
 )
 from perfectplay.solvers.uniqueness import endless_sums
@@ -141,6 +143,7 @@ def _copy_results(found: GraphResults, into: GraphResults, states: Array) -> Non
         if len(array):
             array[states] = filled[: len(states)]
     into.cycle_strategies |= {int(states[state]): profile for state, profile in found.cycle_strategies.items()}
+    into.large_strategies |= {int(states[state]): profile for state, profile in found.large_strategies.items()}
     into.methods |= found.methods
 
 
@@ -237,12 +240,13 @@ class Induction:
     """Backward induction on a zero-sum graph, which solves a matrix game wherever both players choose."""
 
     def __init__(self, graph: Graph, results: GraphResults, work_limit: WorkLimit) -> None:
-        self._edges, self._results, self._work_limit = graph.edges, results, work_limit
+        self._graph, self._edges, self._results, self._work_limit = graph, graph.edges, results, work_limit
         self._numbers = number_arrays_of(graph, results.arrays.value.dtype)
         is_matrix = graph.edges.mover >= LEAST_COLUMNS
         columns = graph.edges.mover[is_matrix].astype(int)
         rows = np.diff(graph.edges.first_move)[is_matrix] // columns
         self._space, self._work = workspace_for(rows, columns), graph.work + work_for(rows, columns)
+        self._is_large = is_matrix & (np.diff(graph.edges.first_move) >= LARGE_MATRIX)  # By state.
 
     def solve(self, states: Array) -> None:
         """Solve these states, which are on no cycle, in this order."""
@@ -255,27 +259,45 @@ class Induction:
     def _exactly(self, state: int) -> None:
         edges, numbers, arrays = self._edges, self._numbers, self._results.arrays
         first, end = edges.first_move[state : state + 2].tolist()
+        branches = branch_start(edges, end) - branch_start(edges, first)
+        self._work_limit.spend(_WORK_PER_BRANCH * branches)  # At least, which spares beginning on a vast matrix.
         if edges.mover[state] < LEAST_COLUMNS:
             back_up(edges, numbers, arrays, state, False)
         else:
-            cells = np.array([worth(edges, numbers, arrays, move, 0) for move in range(first, end)], object)
-            value = solve_exactly(cells.reshape(-1, edges.mover[state]), self._work_limit).value
+            if self._is_large[state]:
+                cells = move_worths(self._graph, numbers, arrays.value, state, 0)
+            else:
+                cells = np.array([worth(edges, numbers, arrays, move, 0) for move in range(first, end)], object)
+            value, profile = solve_exactly(cells.reshape(-1, edges.mover[state]), self._work_limit)
             arrays.value[state] = value, -value
+            if self._is_large[state]:
+                self._results.large_strategies[state] = profile
         self._work_limit.done += 1
-        branches = branch_start(edges, end) - branch_start(edges, first)
-        self._work_limit.spend(_WORK_PER_BRANCH * branches, sample=arrays.value[state, 0])
+        for_length = 0 if self._is_large[state] else WorkLimit.cost_of(1, arrays.value[state, 0]) - 1
+        self._work_limit.spend(_WORK_PER_BRANCH * branches * for_length)
 
     def _in_floats(self, states: Array) -> None:
         edges, arrays, run = self._edges, self._results.arrays, _float_run.sized(self._work)
         while len(chunk := states[:_CHUNK]):
+            if (is_large := self._is_large[chunk]).any():  # It goes last, so that it stays in the workspace.
+                chunk = chunk[: is_large.argmax() + 1]
             with np.errstate(all="ignore"):
                 done = int(run(edges, self._numbers, arrays, chunk, self._space))
             if done < len(chunk):
                 self._finish(int(chunk[done]))
                 done += 1
+            elif is_large.any():
+                self._keep_strategies(int(chunk[-1]))
             states = states[done:]
             self._work_limit.done += done
             self._work_limit.tick()
+
+    def _keep_strategies(self, state: int) -> None:
+        """Keep the mixed strategies of the state whose matrix the kernel has solved last."""
+        space, columns = self._space, int(self._edges.mover[state])
+        rows = int(self._edges.first_move[state + 1] - self._edges.first_move[state]) // columns
+        profile = exact_profile(space.row_strategy[:rows], space.column_strategy[:columns])
+        self._results.large_strategies[state] = profile
 
     def _finish(self, state: int) -> None:
         """Solve exactly the matrix of a state that the kernel has given up on, and has left in the workspace."""
@@ -283,8 +305,10 @@ class Induction:
         cells = self._space.matrix[: edges.first_move[state + 1] - edges.first_move[state]]
         if not np.isfinite(cells).all():
             raise too_large_for_floats()
-        value = float(solve_exactly(as_fractions(cells).reshape(-1, edges.mover[state]), self._work_limit).value)
-        arrays.value[state] = value, 0.0 - value
+        value, profile = solve_exactly(as_fractions(cells).reshape(-1, edges.mover[state]), self._work_limit)
+        arrays.value[state] = float(value), 0.0 - float(value)
+        if self._is_large[state]:
+            self._results.large_strategies[state] = rounded_profile(profile)
 
 
 @Kernel

@@ -22,13 +22,8 @@ from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, convergents, fraction
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.components import can_last
-from perfectplay.solvers.matrix_games.simplex import (
-    ExactOptimum,
-    approximate,
-    exact_distribution,
-    solve_exactly,
-    topped_up,
-)
+from perfectplay.solvers.matrix_games.exact import ExactOptimum, exact_distribution, solve_exactly, topped_up
+from perfectplay.solvers.matrix_games.simplex import approximate
 from perfectplay.solvers.matrix_games.subgames import (
     Bracket,
     Cycles,

@@ -154,7 +154,7 @@ class StateChecker:
 
         On a cycle, the states that follow may have larger errors than this one, so the tolerance includes theirs.
         """
-        from perfectplay.solvers.matrix_games.simplex import optimal_strategies
+        from perfectplay.solvers.matrix_games.exact import optimal_strategies
 
         oracle, options = self.oracle, [move.option for move in moves]
         worths = np.array([move.worth for move in moves], float if oracle.in_floats else object)
