@@ -37,6 +37,7 @@ class NumberError(ValueError):
     """A rule gave a wrong number. The message is written to follow the words "the method gave"."""
 
 
+@functools.lru_cache(4096)
 def meant_by(number: float) -> Exact | None:
     """Return the fraction that a person meant by a float, or None if that is in doubt.
 
@@ -49,7 +50,7 @@ def meant_by(number: float) -> Exact | None:
     if just_misses_one(number) or _is_square_root(number):
         return None
     typed = _as_typed(number)
-    return typed if typed is not None else _as_quotient(number) or _as_rounded(number)
+    return typed if typed is not None else _as_simple_fraction(number)
 
 
 def just_misses_one(number: float) -> bool:
@@ -68,28 +69,32 @@ def _is_square_root(number: float) -> bool:
 
 def _as_typed(number: float) -> Exact | None:
     """Return the decimal that a float prints as, if it is short or a sum of money; or a whole number that it holds."""
-    digits = len(digits_of(number))
-    if digits <= DECIMAL_DIGITS or (digits <= _MONEY_DIGITS and round(number, _MONEY_PLACES) == number):
+    if _has_at_most(_MONEY_DIGITS, number) and (
+        _has_at_most(DECIMAL_DIGITS, number) or round(number, _MONEY_PLACES) == number
+    ):
         return fraction(*Decimal(repr(number)).as_integer_ratio())
     is_whole = number.is_integer() and (abs(number) <= 2**53 or int(number).bit_count() == 1)
     return int(number) if is_whole else None
 
 
-def _as_quotient(number: float) -> Exact | None:
-    near = nearest_fraction(number, LARGEST_TERM)
-    top, bottom = int(near.numerator), int(near.denominator)
-    return near if abs(top) <= LARGEST_TERM and top / bottom == number else None
+def _has_at_most(digits: int, number: float) -> bool:
+    """Return whether a float prints with at most so many significant digits, which may be up to 15."""
+    return float(format(number, f".{digits}g")) == number
 
 
-def _as_rounded(number: float) -> Exact | None:
-    """Return a fraction other than 0 that is within rounding of a float, and too simple to be so near by chance."""
+def _as_simple_fraction(number: float) -> Exact | None:
+    """Return a fraction other than 0 whose division gives a float, or that is too simple to be so near it by chance."""
     (top, bottom), step = number.as_integer_ratio(), math.ulp(number)
+    very_near = bottom >> 12  # Both kinds of fraction p/q lie much nearer than 1/(4096 q^2).
     for p, q, rest in convergents(top, bottom):
-        if q > 1 / ROUNDING or q * q * step > _COINCIDENCE:
+        if q > LARGEST_TERM and (q > 1 / ROUNDING or q * q * step > _COINCIDENCE):
             break
-        gap = rest / (q * bottom)
-        if p and gap <= ROUNDING * max(1.0, abs(number)) and q * q * gap <= _COINCIDENCE:
-            return fraction(p, q)
+        if rest * q <= very_near and p:
+            gap = rest / (q * bottom)
+            is_quotient = max(abs(p), q) <= LARGEST_TERM and p / q == number
+            is_rounded = gap <= ROUNDING * max(1.0, abs(number)) and q * q * max(gap, step) <= _COINCIDENCE
+            if is_quotient or is_rounded:
+                return fraction(p, q)
     return None
 
 
@@ -105,7 +110,7 @@ def _settled_by_total(given: tuple[Any, ...], known: list[Exact | None]) -> tupl
     bottom = min(math.lcm(*(int(each.denominator) for each in probabilities.values())), LARGEST_TERM)
     for place, number in doubtful.items():
         near = fraction(number) if number in _HALVINGS else fraction(round(fraction(number) * bottom), bottom)
-        if near < 1 and _rounds_to(near, number):
+        if 0 < near < 1 and _rounds_to(near, number):
             probabilities[place] = near
     left = [place for place in doubtful if place not in probabilities]
     if len(left) == 1 and _rounds_to(rest := 1 - sum(probabilities.values()), doubtful[left[0]]):
@@ -141,14 +146,9 @@ def as_vector(given: object) -> tuple[object, ...]:
 
 def _widened(number: numbers.Real) -> float:
     """Convert a number to a float. A short float32 means the decimal that it prints as, such as 0.1."""
-    if _is_float32(number) and len(digits_of(printed := float(str(number)))) <= _FLOAT32_DIGITS:
+    if _is_float32(number) and _has_at_most(_FLOAT32_DIGITS, printed := float(str(number))):
         return printed
     return float(number)
-
-
-def digits_of(number: float) -> tuple[int, ...]:
-    """Return the significant digits that a float prints with."""
-    return Decimal(repr(number)).normalize().as_tuple().digits
 
 
 def _is_float32(number: object) -> bool:
@@ -230,7 +230,7 @@ class Numbers:
         """Read a move's probabilities as fractions that add up to 1, or raise NumberError."""
         probabilities = self._read_probabilities(given)
         total = sum(probabilities)
-        if any(probability < 0 for probability in probabilities):
+        if min(probabilities, default=0) < 0:
             raise NumberError(f"a negative probability ({_listed(given)}, with a total of {_total_text(given, total)})")
         if total != 1:
             is_rounding = abs(total - 1) <= _tolerance_of(given)
@@ -247,7 +247,8 @@ class Numbers:
             self.meant_by(float(each)) if isinstance(each, float) and math.isfinite(each) else self.read(each)
             for each in given
         ]
-        return tuple(map(self.read, (_settled_by_total(given, known) or given) if None in known else known))
+        is_in_doubt = any(each is None for each in known)
+        return tuple(map(self.read, (_settled_by_total(given, known) or given) if is_in_doubt else known))
 
     def exact_probabilities_id(self, probabilities: tuple[Exact, ...]) -> int:
         """Return the index of exact probabilities that we computed ourselves, which need no check."""
@@ -277,6 +278,8 @@ class Numbers:
             return given
         if type(given) is float and math.isfinite(given):  # The tests against abstract classes are slow.
             number = self._read_float(given)
+        elif type(given).__name__ == "mpq":
+            number = given
         elif isinstance(given, numbers.Integral):
             return int(given)
         elif isinstance(given, numbers.Rational):
@@ -351,7 +354,7 @@ class EarlierNumbers(Numbers):
 
     def meant_by(self, number: float) -> Exact | None:
         taken: Exact | None = fraction(repr(number))
-        if len(digits_of(number)) > DECIMAL_DIGITS:
+        if not _has_at_most(DECIMAL_DIGITS, number):
             near = nearest_fraction(number, LARGEST_TERM)
             taken = near if near and abs(near - fraction(number)) <= ROUNDING * max(1.0, abs(number)) else None
         if taken != meant_by(number):

@@ -21,9 +21,9 @@ Exactness: TypeAlias = bool | Literal["auto"]
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
     """Return the exact quotient of two numbers, or one number or its text as an exact fraction."""
-    from gmpy2 import mpq
+    import gmpy2  # In a function, this form of import is by far the quicker one.
 
-    return mpq(numerator) if denominator == 1 else mpq(numerator, denominator)
+    return gmpy2.mpq(numerator) if denominator == 1 else gmpy2.mpq(numerator, denominator)
 
 
 def to_sympy(number: Number) -> "sympy.Number":
@@ -58,11 +58,12 @@ def convergents(top: int, bottom: int) -> Iterator[tuple[int, int, int]]:
 
     Each lies rest/(q * bottom) from the number.
     """
-    before, last = (0, 1), (1, 0)
+    earlier_p, earlier_q, p, q = 0, 1, 1, 0
     while bottom:
         whole, rest = divmod(top, bottom)
-        before, last = last, (before[0] + whole * last[0], before[1] + whole * last[1])
-        yield *last, rest
+        earlier_p, p = p, earlier_p + whole * p
+        earlier_q, q = q, earlier_q + whole * q
+        yield p, q, rest
         top, bottom = bottom, rest
 
 
