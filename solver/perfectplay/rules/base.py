@@ -1,5 +1,6 @@
 """The base classes of games, the decorators that mark a game's methods, and the hooks that a plugin implements."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
@@ -363,8 +364,12 @@ def not_a_game(thing: object) -> ParameterError:
 def defines(game: AnyRules, name: str) -> bool:
     """Return whether the game has its own version of a method, in place of the default."""
     method = getattr(type(game), name, None)
-    bases = Rules, Game, SimultaneousGame, ImpartialGame, PartizanGame
-    return method is not None and all(method is not vars(base).get(name) for base in bases)
+    return method is not None and id(method) not in _ids_of_defaults(name)
+
+
+@functools.cache
+def _ids_of_defaults(name: str) -> set[int]:
+    return {id(vars(base).get(name)) for base in (Rules, Game, SimultaneousGame, ImpartialGame, PartizanGame)}
 
 
 def is_hashable(thing: object) -> bool:

@@ -1,6 +1,7 @@
 """Finds the code and the data that a game's rules depend on, by following the names in their bytecode.
 
 Attributes are matched by name alone, so the result may hold more than the rules really read. It stops at libraries.
+The walk through the code of a game's class is kept, and taken up again for as long as nothing that it read has changed.
 """
 
 import array
@@ -8,11 +9,12 @@ import functools
 import numbers
 import random
 import sys
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from decimal import Decimal
 from enum import Enum
 from itertools import chain, islice
+from operator import call, is_
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -22,8 +24,9 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
+from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import Rules
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.runtime.introspection import (
@@ -55,6 +58,7 @@ ALL_RULES = (*PLAY_RULES, "start", "endless_payoffs")
 ABSENT = object()  # The value of a variable that is not set.
 
 _MOST_KEYS = 1000  # Keys cannot change, so they matter only for their classes.
+_CLASSES_KEPT = 16  # Each keeps alive the data that its code read.
 _MOST_MOVE_NAMES = 100  # A dict with more keys is no table of moves.
 _RANDOM_MODULES = {"random", "_random", "secrets", "uuid", "os", "posix", "nt"}
 _CLOCK_MODULES = {"time", "datetime"}
@@ -94,6 +98,11 @@ class CachedProperty(NamedTuple):
     function: Callable[..., object]
 
 
+_Note: TypeAlias = "Callable[[Dependencies, str], None]"  # Takes an attribute into a walk.
+# The members that are code. Of these, only a function can be changed in place.
+_CODE = {*_METHODS, property, MemberDescriptorType, type(vars(Variable)["name"])}
+
+
 class Dependencies:
     """The code and data that a game's `rules` can reach, and that any further `roots`, such as strategies, can."""
 
@@ -115,14 +124,30 @@ class Dependencies:
         self.has_library_objects = False  # Whether it reaches any whose insides are not all followed.
 
         self.objects: dict[int, object] = {}  # All that it reaches, by id. They are kept alive, so no id is used twice.
-        self._pending: list[tuple[object, str]] = [(root, "a state") for root in (*roots, game)]
-        self._unread: dict[str, list[Callable[[str], None]]] = defaultdict(list)  # Attributes that nothing names yet.
+        self._pending: list[tuple[object, str]] = []
+        self._unread: dict[str, tuple[_Note, ...]] = {}  # Attributes that nothing names yet.
         self._reads_all = False
         makers = (*type(game).__mro__, *roots)
         self._packages = {_package(getattr(maker, "__module__", None)) for maker in makers} - _LIBRARIES
+        if isinstance(game, Rules):
+            self._take_up(_class_code(type(game), frozenset(self.attributes)))
+        self._pending += [(root, "a state") for root in (*roots, game) if root is not START]
+        self._walk()
+
+    def _take_up(self, code: "_ClassCode") -> None:
+        """Go on from the walk through the game's class, unless a root makes more packages count as the user's."""
+        if any(map(_is_installed, self._packages - code._packages)):
+            return
+        self.variables, self.objects, self._unread = dict(code.variables), dict(code.objects), dict(code._unread)
+        self.usages, self.classes, self._pending = list(code.usages), list(code.classes), list(code.data)
+        self.attributes, self.written, self._reads_all = set(code.attributes), set(code.written), code._reads_all
+        self.may_draw, self.reads_a_clock = code.may_draw, code.reads_a_clock
+        self.has_library_objects = code.has_library_objects
+
+    def _walk(self) -> None:
         while self._pending:
             self._visit(*self._pending.pop())
-        self._unread.clear()
+        self._unread = {}
 
     @property
     def may_vary(self) -> bool:
@@ -169,7 +194,7 @@ class Dependencies:
             self._visit_module(thing)
         else:
             self._visit_contents(thing, name)
-            if isinstance(thing, SimpleNamespace | Rules) or self._is_users(cls.__module__):
+            if isinstance(thing, (SimpleNamespace, Rules)) or self._is_users(cls.__module__):
                 self._visit_instance(thing)
             elif cls not in _COLLECTIONS:
                 self._pending += ((part, name) for part in self._parts_of(thing, name))
@@ -198,7 +223,7 @@ class Dependencies:
             self._pending.append((sys.modules.get(module), module))
         if function.__defaults__ or function.__kwdefaults__:
             self._pending.append(((function.__defaults__, function.__kwdefaults__), f"a default of {code.co_name}"))
-        self._offer(vars(function), lambda name: self._note_entry(function, vars(function), name))
+        self._offer(vars(function), lambda walk, name: walk._note_entry(function, vars(function), name))
         self._reads_all |= not _BY_COMPUTED_NAME.isdisjoint(usage.globals | usage.attributes)
         self._name_attributes(list(self._unread) if self._reads_all else usage.attributes)
 
@@ -206,15 +231,15 @@ class Dependencies:
         if not self._is_users(cls.__module__):
             self._note_module(cls.__module__)
             if cls is HeapGame:  # Its methods call the author's.
-                self._offer(vars(cls), lambda name: self._pending.append((vars(cls)[name], name)))
+                self._offer(vars(cls), lambda walk, name: walk._pending.append((vars(cls)[name], name)))
             return
         self.classes.append(cls)
         members, cached = vars(cls), cached_properties(cls)
         self._pending += ((base, "") for base in cls.__bases__)
-        self._offer(_member_names(cls), lambda name: self._note_entry(cls, members, name))
-        self._offer(cached, lambda name: self._pending.append((cached[name], name)))
+        self._offer(_member_names(cls), lambda walk, name: walk._note_entry(cls, members, name))
+        self._offer(cached, lambda walk, name: walk._pending.append((cached[name], name)))
         if positional := members.get("__match_args__"):  # The attributes that `case Board(3)` reads.
-            self._offer(["__match_args__"], lambda _: self._name_attributes(positional))
+            self._offer(["__match_args__"], lambda walk, _: walk._name_attributes(positional))
         skipped = _NEVER_RULES.union(CONSTRUCTORS) if issubclass(cls, Rules) else _NEVER_RULES
         for name, member in members.items():
             if type(member) in _METHODS and name[:2] == "__" and name not in skipped and is_written_by_hand(member):
@@ -223,7 +248,7 @@ class Dependencies:
     def _visit_module(self, module: ModuleType) -> None:
         self._note_module(module.__name__)
         if self._is_users(module.__name__):
-            self._offer(vars(module), lambda name: self._note_entry(vars(module), vars(module), name))
+            self._offer(vars(module), lambda walk, name: walk._note_entry(vars(module), vars(module), name))
 
     def _visit_instance(self, thing: object) -> None:
         cls: type = type(thing)
@@ -235,16 +260,16 @@ class Dependencies:
         cached = all_cached_properties(cls)
         is_fixed = field_names(cls) is not None and is_frozen(cls)
 
-        def note(name: str) -> None:
+        def note(walk: Dependencies, name: str) -> None:
             read = functools.partial(own_attribute, thing, name)
             if name in cached:
-                self.cached_properties.append(CachedProperty(thing, name, cached[name]))
+                walk.cached_properties.append(CachedProperty(thing, name, cached[name]))
             if is_fixed or (name in cached and read() is ABSENT):
-                self._pending.append((read(), name))
+                walk._pending.append((read(), name))
             elif own is None or name in slots:
-                self._note(thing, name, read)
+                walk._note(thing, name, read)
             else:
-                self._note_entry(thing, own, name)
+                walk._note_entry(thing, own, name)
 
         # An attribute that is set later may hide a member of the class.
         hideable = () if own is None or is_fixed else _member_names(cls)
@@ -306,19 +331,20 @@ class Dependencies:
         self.may_draw |= _package(module) in _RANDOM_MODULES or "random" in (module or "").split(".")
         self.reads_a_clock |= _package(module) in _CLOCK_MODULES
 
-    def _offer(self, names: Iterable[str], note: Callable[[str], None]) -> None:
+    def _offer(self, names: Iterable[str], note: _Note) -> None:
         """Have each of these attributes noted, once some code names it."""
         for name in list(names):
             if name in self.attributes or (self._reads_all and not name.startswith("__")):
-                note(name)
+                self.attributes.add(name)
+                note(self, name)
             elif not name.startswith("__") or name == "__match_args__":
-                self._unread[name].append(note)
+                self._unread[name] = (*self._unread.get(name, ()), note)
 
     def _name_attributes(self, names: Iterable[str]) -> None:
         for name in names:
             self.attributes.add(name)
             for note in self._unread.pop(name, ()):
-                note(name)
+                note(self, name)
 
     def _note_entry(self, holder: object, entries: Any, name: str) -> None:
         self._note(holder, name, functools.partial(entries.get, name, ABSENT))
@@ -331,6 +357,51 @@ class Dependencies:
         """Return whether a module is a user's. An installed one is not, unless the game or a root comes from it."""
         package = _package(module)
         return not _is_standard_or_known(package) and (package in self._packages or not _is_installed(package))
+
+
+class _ClassCode(Dependencies):
+    """A walk through just the code that a class reaches. It lists the `data` that it meets, for each game to follow."""
+
+    def __init__(self, cls: type, rules: frozenset[str]) -> None:
+        self.data: list[tuple[object, str]] = []
+        super().__init__(None, rules, cls.__mro__)
+        self._reads = [variable.read for variable in self.variables.values()]
+        self._functions = [each for each in self.objects.values() if isinstance(each, FunctionType)]
+        self._imports = [module for usage in self.usages for module in usage.imports]
+        self._as_walked = self._all_that_was_read()
+
+    def _walk(self) -> None:
+        while self._pending:
+            thing, name = self._pending.pop()
+            if type(thing) in _CODE or isinstance(thing, type) or _is_atom(cast("type", type(thing))):
+                self._visit(thing, name)
+            else:
+                self.data.append((thing, name))
+
+    def is_current(self) -> bool:
+        """Return whether a new walk would meet the very same objects."""
+        now = self._all_that_was_read()
+        return len(now) == len(self._as_walked) and all(map(is_, now, self._as_walked))
+
+    def _all_that_was_read(self) -> list[object]:
+        found = [*map(call, self._reads), *map(sys.modules.get, self._imports)]
+        for cls in self.classes:
+            found += (cls.__mro__, *vars(cls), *vars(cls).values())
+        for function in self._functions:
+            found += (function.__code__, function.__defaults__, function.__kwdefaults__, *vars(function))
+            if function.__closure__:
+                found += map(_in_cell, function.__closure__)
+        return found
+
+
+_walked = functools.lru_cache(_CLASSES_KEPT)(_ClassCode)
+
+
+def _class_code(cls: type, rules: frozenset[str]) -> _ClassCode:
+    if not (code := _walked(cls, rules)).is_current():
+        _walked.cache_clear()
+        return _walked(cls, rules)
+    return code
 
 
 def own_attribute(thing: object, name: str) -> object:

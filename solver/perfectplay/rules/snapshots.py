@@ -15,7 +15,7 @@ from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, own_attribute
+from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, Variable, own_attribute
 from perfectplay.rules.states import are_identical
 from perfectplay.runtime.introspection import is_array
 
@@ -29,7 +29,7 @@ times_emptied = 0  # Of any cache. If it has grown, a solution's caches may have
 
 class _Entry(NamedTuple):
     name: str
-    holder: Any  # A container; or what a variable belongs to.
+    holder: Any  # The container.
     read: Callable[[], Any]
     value: Any
 
@@ -37,18 +37,17 @@ class _Entry(NamedTuple):
 class Snapshot:
     """The values of variables, and shallow copies of containers, each under its key in `Dependencies`."""
 
-    def __init__(self, variables: dict[Hashable, _Entry], containers: dict[Hashable, _Entry]) -> None:
+    def __init__(self, variables: dict[Any, Variable], containers: dict[Hashable, _Entry]) -> None:
         self._variables, self._containers = variables, containers
-        self._reads = [entry.read for entry in variables.values()]
-        self._values = [entry.value for entry in variables.values()]
+        self._reads = [variable.read for variable in variables.values()]
+        self._values: dict[Hashable, Any] = dict(zip(variables, map(call, self._reads), strict=True))
         self.is_empty = not variables and not containers
 
     @classmethod
     def of(cls, dependencies: Dependencies) -> "Snapshot":
         """Record all that the rules can reach."""
-        variables = dependencies.variables.items()
         return cls(
-            {key: _Entry(name, holder, read, read()) for key, (name, read, holder) in variables},
+            dependencies.variables,
             {key: _Entry(name, each, *_contents(each)) for key, (name, each) in dependencies.containers.items()},
         )
 
@@ -58,11 +57,10 @@ class Snapshot:
         known = earlier or dependencies
         # Code shows only the name of a variable that it writes, while running it shows which one is meant.
         unplaced = known.written - {key[1] for key in known.seen_to_change if isinstance(key, tuple)}
-        variables: dict[Hashable, _Entry] = {
-            key: _Entry(name, holder, read, read())
-            for key, (name, read, holder) in dependencies.variables.items()
-            if name not in unplaced and key not in known.seen_to_change
-        }
+        variables = dependencies.variables
+        if unplaced or known.seen_to_change:
+            unchanged = (item for item in variables.items() if item[0] not in known.seen_to_change)
+            variables = {key: variable for key, variable in unchanged if variable.name not in unplaced}
         containers: dict[Hashable, _Entry] = {}
         for key, (name, each) in dependencies.containers.items():
             if name not in known.written:
@@ -77,10 +75,12 @@ class Snapshot:
 
     def only(self, keys: Container[Hashable]) -> "Snapshot":
         """Return the part that has these keys."""
-        return Snapshot(
-            {key: entry for key, entry in self._variables.items() if key in keys},
+        part = Snapshot(
+            {key: variable for key, variable in self._variables.items() if key in keys},
             {key: entry for key, entry in self._containers.items() if key in keys},
         )
+        part._values = {key: self._values[key] for key in part._variables}
+        return part
 
     @functools.cached_property
     def names(self) -> dict[Hashable, str]:
@@ -95,8 +95,9 @@ class Snapshot:
     def changes(self) -> dict[Hashable, str]:
         """Return the names of what has changed, by key. A variable that was set to the same value again has not."""
         changed = {key: name for key, (name, _, read, copy) in self._containers.items() if not _are_equal(read(), copy)}
-        if not all(map(is_, map(call, self._reads), self._values)):
-            changed |= {key: name for key, (name, _, read, old) in self._variables.items() if not _is_same(read(), old)}
+        if not all(map(is_, map(call, self._reads), self._values.values())):
+            variables, old = self._variables.items(), self._values
+            changed |= {key: name for key, (name, read, _) in variables if not _is_same(read(), old[key])}
         return changed
 
     def unchanged_settings(self, key: Hashable) -> list[str]:
@@ -112,7 +113,7 @@ class Snapshot:
     def recorded(self, key: Hashable) -> Any:
         """Return a variable's value, or a container's items. Those of a dict are given as a dict."""
         if key in self._variables:
-            return self._variables[key].value
+            return self._values[key]
         _, holder, _, contents = self._containers[key]
         return dict(zip(*contents, strict=True)) if isinstance(holder, dict) else contents
 

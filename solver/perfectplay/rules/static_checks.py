@@ -15,7 +15,7 @@ import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
-from types import CodeType
+from types import CodeType, MethodType
 from typing import Any
 
 from perfectplay.errors import RulesError, SlowWorkWarning
@@ -38,6 +38,7 @@ _SYNONYMS = {
 }
 _ARGUMENT_COUNTS = {"play": (2,), "transitions": (2,), "payoffs": (1, 2), "rewards": (1, 2, 3), "endless_payoffs": (0,)}
 _OF_PLAY, _OF_VALUES = ("play", "transitions"), ("misere", "payoffs", "rewards", "endless_payoffs")
+_PAYMENTS = ("payoffs", "rewards")
 _OF_SPEED = ("canonical", "layer", "parts")
 _ENDINGS = ("is_terminal", "terminal", "is_over", "game_over", "is_game_over", "is_done", "is_finished", "is_end")
 _DISCOUNTS = ("discount", "discount_factor", "gamma")
@@ -46,6 +47,7 @@ _RENAME = "If it is for your own use, begin its name with an underscore"
 
 _Span = tuple[tuple[int, int], tuple[int, int]]  # Where some source begins and ends, as lines and columns.
 
+_KEYED = (dict, set, frozenset)
 _MOST_KEYS = 10_000  # Of each table. Every question pays for this check, and a memo can be huge.
 
 # For each function of such rules, the keys that those rules can reach, by their rounded values.
@@ -70,7 +72,7 @@ def check_unused_values(game: AnyRules, is_discounted: bool) -> None:
         raise _never_used(game, name, meant)
     for name in () if is_discounted else _DISCOUNTS:
         factor = getattr(game, name, None)
-        is_factor = isinstance(factor, numbers.Real) and 0 < float(factor) < 1
+        is_factor = factor is not None and isinstance(factor, numbers.Real) and 0 < float(factor) < 1
         if (is_factor or (name == "discount" and callable(factor))) and _is_unused(game, name):
             raise RulesError(
                 f"{type(game).__name__}.{name} is never read, so nothing would be discounted; "
@@ -87,7 +89,7 @@ def check_unused_start(game: AnyRules) -> None:
 
 def unused_endings(game: AnyRules) -> list[str]:
     """Return the methods such as `is_terminal` that no rule calls. They do no harm if `moves` agrees with them."""
-    return [name for name in _ENDINGS if inspect.ismethod(getattr(game, name, None)) and _is_unused(game, name)]
+    return [name for name in _ENDINGS if type(getattr(game, name, None)) is MethodType and _is_unused(game, name)]
 
 
 def _never_used(game: AnyRules, name: str, meant: str) -> RulesError:
@@ -100,20 +102,29 @@ def _never_used(game: AnyRules, name: str, meant: str) -> RulesError:
 def _lookalikes(game: AnyRules, members: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Yield each unused name of the author's, with the member that it is likely to stand for."""
     cls = type(game)
-    own = {name: each for base in cls.__mro__[::-1] if _is_authors(base) for name, each in vars(base).items()}
+    own: dict[str, object] = {}
+    for base in filter(_is_authors, reversed(cls.__mro__)):
+        own |= vars(base).copy()
     own |= getattr(game, "__dict__", {})
+    pays = not own.keys().isdisjoint(_PAYMENTS)
+    for name, meant in _alike_names(tuple(own), members):
+        is_for_people = pays or meant not in _PAYMENTS
+        if hasattr(cls, meant) and _could_be(game, name, own[name], meant) and _is_unused(game, name, is_for_people):
+            yield name, meant
+
+
+@functools.lru_cache(maxsize=256)
+def _alike_names(own: tuple[str, ...], members: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Return each of the author's names that is like a member which the game lacks, with that member."""
     names = [name for name in own if not name.startswith("_") and name not in ALL_RULES]
-    pays = "payoffs" in own or "rewards" in own
-    for meant in members if names else ():
-        if not hasattr(cls, meant) or meant in own or (meant == "play" and "transitions" in own):
-            continue
-        is_payment = meant in ("payoffs", "rewards")
-        for name in names:
-            # A game that pays in one way may well have a helper such as `score` for other uses.
-            if not (_is_misspelling(name, meant) or (_is_synonym(name, meant) and not (is_payment and pays))):
-                continue
-            if _could_be(game, name, own[name], meant) and _is_unused(game, name, or_for_people=pays or not is_payment):
-                yield name, meant
+    lacking = [meant for meant in members if meant not in own and not (meant == "play" and "transitions" in own)]
+    pays = not set(own).isdisjoint(_PAYMENTS)  # Then it may well have a helper such as `score` for other uses.
+    return [
+        (name, meant)
+        for meant in lacking
+        for name in names
+        if _is_misspelling(name, meant) or (_is_synonym(name, meant) and not (pays and meant in _PAYMENTS))
+    ]
 
 
 def _could_be(game: AnyRules, name: str, member: object, meant: str) -> bool:
@@ -131,12 +142,10 @@ def _stem(name: str) -> str:
     return re.sub(r"^(get|final|terminal)_|_|s$", "", name.lower())
 
 
-@functools.lru_cache(maxsize=1024)
 def _is_synonym(name: str, meant: str) -> bool:
     return _stem(name) in map(_stem, _SYNONYMS.get(meant, "").split())
 
 
-@functools.lru_cache(maxsize=1024)
 def _is_misspelling(name: str, meant: str) -> bool:
     """Return whether two names differ only in case, a prefix, a plural, and one edited or swapped letter."""
     name, meant = _stem(name), _stem(meant)
@@ -182,15 +191,14 @@ def watch_float_keys(reached: Dependencies) -> None:
         importlib.import_module("sympy")  # The rules may load it only as they run, which is too late to wrap it.
     if "sympy" not in sys.modules:
         return
-    functions = [variable.read() for (_, name), variable in reached.variables.items() if not name]
-    codes = [code for each in functions if isinstance(each, CodeType) for code in nested_codes(each)]
-    tables = (thing for thing in reached.objects.values() if isinstance(thing, dict | set | frozenset))
+    codes: list[Any] = [variable.read() for (_, name), variable in reached.variables.items() if not name]
+    tables = (thing for thing in reached.objects.values() if isinstance(thing, _KEYED))
     found = [key for table in tables for key in _fractions_in(list(islice(table, _MOST_KEYS)))]
-    found += (key for code in codes for key in _written_keys(code))
+    found += chain.from_iterable(map(_all_written_keys, codes))
     if keys := {_rounded(key): key for key in found}:
         _wrap_hash()
     for code in codes if keys or _keys_by_code else ():
-        _keys_by_code[code] = keys
+        _keys_by_code.update(dict.fromkeys(nested_codes(code), keys))
 
 
 def _rounded(number: Any) -> float:
@@ -207,6 +215,10 @@ def _fractions_in(keys: Iterable[Any]) -> Iterator[Any]:
 
 
 @functools.lru_cache(4096)
+def _all_written_keys(code: CodeType) -> list[Any]:
+    return [key for each in nested_codes(code) for key in _written_keys(each)]
+
+
 def _written_keys(code: CodeType) -> tuple[Any, ...]:
     """Return the floats that are written as keys of a dict, or items of a set."""
     sets = [key for each in code.co_consts if type(each) is frozenset for key in _fractions_in(each)]
