@@ -10,10 +10,11 @@ import perfectplay as pp
 from perfectplay.rules.calls import takes
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.flat import flattened
 from perfectplay.rules.views.impartial import ImpartialView, PartsView
 from perfectplay.rules.views.turns import TurnView
 from perfectplay.runtime.progress import LONG_LIST, Monitor
-from perfectplay.statespace.exploration import Limits, expands_as_recorded
+from perfectplay.statespace.exploration import Limits, is_as_recorded
 from perfectplay.statespace.interpreted import InterpretedExplorer, Walk
 
 FORMS = (list, tuple, iter, set, dict.fromkeys)
@@ -84,7 +85,8 @@ def explored(view):
 def assert_as_walked(view, found):
     walk = Walk(view, [view.start()], merged=True)
     assert [visit.state for visit in walk] == found.states
-    assert all(expands_as_recorded(view, found.graph.edges, found.states, each) for each in range(len(found.states)))
+    for number, state in enumerate(found.states):
+        assert is_as_recorded(flattened(view, view.expand(state)), view, found.graph.edges, found.states, number)
 
 
 @pytest.mark.parametrize("kind", KINDS)

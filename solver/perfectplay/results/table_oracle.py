@@ -28,6 +28,7 @@ from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_c
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import BOTH, CHANCE, Move, State
 from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.flat import flattened
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
@@ -38,7 +39,7 @@ from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProf
 from perfectplay.solvers.sprague_grundy import NO_VALUE, nim_values
 from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.statespace.backends import explore
-from perfectplay.statespace.exploration import Limits, States, describe_cycle, expands_as_recorded
+from perfectplay.statespace.exploration import Limits, States, describe_cycle, is_as_recorded
 
 _MOST_QUICK_NIM_VALUES = 10**7
 _MOST_STRATEGIES_KEPT = 100_000
@@ -86,7 +87,8 @@ class TableOracle(Oracle):
             return False
         with suppress(Error):
             state = self.starts[0] if state is START else state
-            return expands_as_recorded(self.view, self.table.graph.edges, self.table.states, self.index(state), state)
+            number, expansion = self.index(state), flattened(self.view, self.view.expand(state))
+            return is_as_recorded(expansion, self.view, self.table.graph.edges, self.table.states, number)
         return False
 
     def index(self, state: State) -> int:

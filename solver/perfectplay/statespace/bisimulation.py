@@ -15,7 +15,8 @@ from typing import NamedTuple
 from perfectplay.errors import RulesError, brief
 from perfectplay.rules.base import State
 from perfectplay.rules.states import EQUAL_VALUES_ADVICE, are_identical, typed_key
-from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.flat import flat_expander
 from perfectplay.rules.views.partizan import OptionsView, without_turn
 from perfectplay.rules.views.turns import moves_or_none, simultaneous_view
 from perfectplay.runtime.numbers import Exact, Number, to_float
@@ -42,13 +43,14 @@ class MergeTest:
     """A test that concrete states have the same mover, payoffs and moves as the representatives they are solved as."""
 
     def __init__(self, view: View, states: StateList) -> None:
-        self._view, self._states = view, states
+        self._view, self._states, self._expand = view, states, flat_expander(view)
         self._is_typed = view.dependencies.tells_equal_values_apart
         self._tested: set[Hashable] = set()
         self._keys: dict[Hashable, State] = {}
         self._representatives: dict[State, State] = {}
         self._behaviours: dict[State, _Behaviour] = {}
         self._effects: dict[Hashable, int] = {}
+        self._distributions: dict[Hashable, Hashable] = {}
         self._floats: list[float] = []
         self._rng, self._ends = random.Random(0), 0
         self.waiting: list[State] = []  # The successors of tested states, which play reaches too.
@@ -103,7 +105,8 @@ class MergeTest:
     def follow(self, most_work: float) -> None:
         """Test the states that those tested so far lead to, depth first, until this much work is done in all."""
         while self.waiting and self.work < most_work:
-            self.require_alike(self.waiting.pop())
+            if (state := self.waiting.pop()) not in self._tested or self._is_typed:
+                self.require_alike(state)
 
     def follow_to_an_end(self, most_work: float) -> None:
         """Follow one line of play through merged states, since a fault may show only in what its end pays."""
@@ -129,21 +132,30 @@ class MergeTest:
             self._keys[name] = self._view.canonical_state(state)
         return self._keys[name]
 
+    def _keys_of(self, states: list[State]) -> list[State]:
+        if self._is_typed:
+            return list(map(self._key, states))
+        known = self._keys
+        return [key if (key := known.get(state)) is not None else self._key(state) for state in states]
+
     def _representative(self, key: State) -> State:
         number = self._states.find(key)
         return self._representatives.setdefault(key, key) if number is None else self._states[number]
 
     def _behaviour(self, state: State) -> _Behaviour:
         view = self._view
-        mover, options, payoff = view.expand(state)
-        successors = [after for option in options for after in option.states]
+        mover, payoff, successors, rewards, sizes, probabilities = self._expand(state, True)
         self.work += 1 + len(successors)
-        self._rng.shuffle(successors)
-        self.waiting += successors
-        if not options:
+        if not successors and not sizes:
             self._ends += 1
             return _Behaviour(None, tuple(map(self._rounded, view.numbers.vectors[payoff])), ())
-        effects = list(map(self._effect, options))
+        effects = self._keys_of(successors)
+        if not view.methods.is_plain:
+            effects = self._effects_of(
+                effects, rewards, sizes or [1] * len(effects), probabilities or [0] * len(effects)
+            )
+        self._rng.shuffle(successors)
+        self.waiting += successors
         if isinstance(view, OptionsView):  # Its mover is the number of Left's moves.
             return _Behaviour(None, None, (frozenset(effects[:mover]), frozenset(effects[mover:])))
         if not view.simultaneous or mover < 0:
@@ -152,15 +164,26 @@ class MergeTest:
         columns = len(moves_or_none(simultaneous_view(view).listed_moves(state, 1)))
         return _Behaviour(None, None, tuple(map(frozenset, refined_colours(*lines_of(cells, columns)))))
 
-    def _effect(self, option: Option) -> Hashable:
+    def _effects_of(
+        self, keys: list[State], rewards: list[int], sizes: Sequence[int], probabilities: Sequence[int]
+    ) -> list[Hashable]:
+        """Return each move's distribution. Merged states mostly have the very same branches, so those are kept."""
+        effects, end, is_exact = [], 0, self._view.numbers.exact
+        for size, index in zip(sizes, probabilities, strict=True):
+            first, end = end, end + size
+            branches = index, tuple(keys[first:end]), tuple(rewards[first:end]), is_exact
+            if (effect := self._distributions.get(branches)) is None:
+                effect = self._distributions[branches] = self._distribution(*branches[:3])
+            effects.append(effect)
+        return effects
+
+    def _distribution(self, probabilities: int, keys: Sequence[State], rewards: Sequence[int]) -> Hashable:
         """Return the probability of each canonical next state with each reward."""
         numbers = self._view.numbers
-        if self._view.methods.is_plain:
-            return self._key(option.states[0])
         chances: dict[Hashable, Exact] = defaultdict(int)
-        for branch, chance in enumerate(numbers.probabilities[option.probabilities]):
-            reward = numbers.vectors[option.rewards[branch] if option.rewards else 0]
-            chances[self._key(option.states[branch]), tuple(map(self._rounded, reward))] += chance
+        for branch, chance in enumerate(numbers.probabilities[probabilities]):
+            reward = numbers.vectors[rewards[branch] if rewards else 0]
+            chances[keys[branch], reward if numbers.exact else tuple(map(self._rounded, reward))] += chance
         return frozenset((outcome, self._rounded(chance)) for outcome, chance in chances.items())
 
     def _rounded(self, number: Exact) -> Number:

@@ -22,12 +22,13 @@ from perfectplay.rules.heaps import HeapGame
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.static_checks import check_unused_values, unused_endings
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.flat import flat_expander
 from perfectplay.rules.views.partizan import OptionsView, without_turn
 from perfectplay.runtime.introspection import count_loads
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import monitoring, pulsing
 from perfectplay.statespace.bisimulation import SMALL_GAME, MergeTest
-from perfectplay.statespace.exploration import Exploration, Limits, expands_as_recorded, random_play
+from perfectplay.statespace.exploration import Exploration, Limits, is_as_recorded, random_play
 from perfectplay.statespace.graph import first_branches, spans_of
 from perfectplay.statespace.interpreted import PURITY_CONTRACT, InterpretedExplorer
 
@@ -345,12 +346,13 @@ class PurityTest:
 
     def _repeat(self, least_work: int, cause: str) -> None:
         explorer, edges, rng = self._explorer, self._explorer.edges, random.Random(0)
+        states, expand = explorer.states, flat_expander(self._view)
         most = max(1, int(explorer.done * min(1, _REPEATED_WHOLE / explorer.work + _REPEATED_SHARE)))
         for _ in range(1 + least_work // explorer.work):
             for number in pulsing(rng.sample(range(explorer.done), most)):
                 if self._dependencies.written:  # A whole expansion may undo what one move does, as to a turn.
-                    self._make_a_move(explorer.states[rng.randrange(explorer.done)])
-                if not expands_as_recorded(self._view, edges, explorer.states, number):
+                    self._make_a_move(states[rng.randrange(explorer.done)])
+                if not is_as_recorded(expand(states[number], True), self._view, edges, states, number):
                     raise self._fault(number, "give another turn, move, probability or payment when asked again", cause)
 
     def _make_a_move(self, state: State) -> None:

@@ -14,9 +14,9 @@ import numpy as np
 from attrs import frozen
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
-from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.views.base import Option, View
+from perfectplay.rules.views.flat import FlatExpansion
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
@@ -67,20 +67,19 @@ def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:
     )
 
 
-def expands_as_recorded(view: View, edges: Edges, states: States, number: int, state: State = START) -> bool:
-    """Return whether the rules still give a state's edges, in order. A concrete `state` may replace the stored one."""
-    mover, options, payoff = view.expand(states[number] if state is START else state)
+def is_as_recorded(expansion: FlatExpansion, view: View, edges: Edges, states: States, number: int) -> bool:
+    """Return whether an expansion has the edges that were recorded for the state with this number, in order."""
+    mover, payoff, successors, rewards, sizes, probabilities = expansion
     moves, branches = spans_of(edges, number)
-    targets = [states.find(view.canonical_state(after)) for option in options for after in option.states]
-    probabilities = [option.probabilities for option in options]
-    rewards = [reward for option in options for reward in option.rewards]
+    keys = map(view.canonical_state, successors) if view.methods.canonical else successors
 
-    def matches(indices: list[int], recorded: Array, span: slice) -> bool:  # An empty array stands for all zeros.
-        return indices == recorded[span].tolist() if len(recorded) else not any(indices)
+    def matches(indices: Sequence[int], recorded: Array, span: slice) -> bool:  # Either is empty if it is all zeros.
+        return indices == recorded[span].tolist() if indices and len(recorded) else not any((*indices, *recorded[span]))
 
     return (
-        (mover, payoff, len(options)) == (edges.mover[number], edges.payoff[number], moves.stop - moves.start)
-        and targets == edges.target[branches].tolist()
+        (mover, payoff) == (edges.mover[number], edges.payoff[number])
+        and len(sizes or successors) == moves.stop - moves.start
+        and list(map(states.find, keys)) == edges.target[branches].tolist()
         and matches(probabilities, edges.probabilities, moves)
         and matches(rewards, edges.reward, branches)
     )
