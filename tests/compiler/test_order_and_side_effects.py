@@ -205,6 +205,39 @@ def test_helpers_that_cannot_see_the_order():
     assert_compiles(both, (1, 1), (0, 0), (5, 2))
 
 
+# Constants that meet fresh lists and sets.
+
+NEIGHBOURS = [[1, 2], [0], [0, 1]]
+NEIGHBOUR_SETS = [set(range(12)), {0}, {0, 1}]
+
+
+def test_a_fresh_container_may_be_filled_though_it_meets_a_constant():
+    def neighbours(a, b):
+        return NEIGHBOURS[a] if b else [each for each in NEIGHBOURS[a] if each]
+
+    def others(a, b):
+        return sorted(NEIGHBOUR_SETS[a] if b else NEIGHBOUR_SETS[a] - {1})
+
+    for function in (neighbours, others):
+        assert_compiles(function, *itertools.product(range(3), range(2)))
+
+
+def test_the_constant_that_meets_a_fresh_container_may_not_be_changed():
+    def grow(a, b):
+        row = NEIGHBOURS[a] if b else list(range(a))
+        row.append(a)
+        return len(row)
+
+    def shrink(a, b):
+        cells = NEIGHBOUR_SETS[a] if b else set(range(a))
+        cells.discard(3)
+        return len(cells)
+
+    for function in (grow, shrink):
+        assert_compiles(function, (2, 0))
+        assert_refused(function, "outlives the call", (0, 1))
+
+
 # Helpers that change what outlives the call.
 
 LAST = 0

@@ -24,7 +24,7 @@ from perfectplay.compiler.types.hash_tables import (
     new_header,
     unchanged_during,
 )
-from perfectplay.compiler.types.lists import HEADER, ConstantSite, List, infer_items, put_at, splice, stored
+from perfectplay.compiler.types.lists import HEADER, KEPT, ConstantSite, List, infer_items, put_at, splice, stored
 from perfectplay.compiler.types.sequences import contains, item_at, read
 from perfectplay.compiler.types.tuples import record
 from perfectplay.compiler.unsupported import UnsupportedError
@@ -210,7 +210,7 @@ def as_read_only(builder: Builder, value: Value) -> Value:
     builder.unfold(origins(builder.env, [value]))
     for typ in value.type.nested(builder.env):
         for site in typ.sites():
-            builder.env.add_flags(site, ConstantSite(None))
+            builder.env.add_flags(site, ConstantSite(None), KEPT)
     return value
 
 

@@ -200,6 +200,7 @@ def swap_out_key(table: Any, keys: Any, index: Any) -> Any:
     if last < _SHORT:
         drop_keys(table, keys, index, 1)
         return
+    splice(keys, last, 0, ())  # This changes nothing, but bails out at a constant before its index is touched.
     _unindex(stored(keys), header, index)
     put_at(keys, index, item_at(stored(keys), last))
     splice(keys, last, 1, ())

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from perfectplay.compiler.effects import ORDER, Effect, OrderFlag, for_each_unordered
 from perfectplay.compiler.inference import Site, TypeEnv, TypeInference, recognises
-from perfectplay.compiler.llvm import AliasClass, Condition, Word
+from perfectplay.compiler.llvm import AliasClass, Condition, Context, Word
 from perfectplay.compiler.overloads import Intrinsic, overloads
 from perfectplay.compiler.types.base import Body, Type, Value
 from perfectplay.compiler.types.constants import NONE, Columns, Constant, ConstantPool
@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 ADDRESS, LENGTH, CAPACITY, IS_SORTED = range(4)  # The words of the header. The capacity is in words.
 HEADER = 4
 _INITIAL_CAPACITY = 20
+
+# The flags of a site whose lists or sets may be made in the call, and of one whose containers Python would then keep.
+FRESH, KEPT = "fresh", "kept"
 
 
 class ConstantSite(NamedTuple):
@@ -174,15 +177,21 @@ def start_list(builder: Builder, header: Word, capacity: Word) -> None:
         builder.store(header, word, content, AliasClass.HEADER)
 
 
+def fresh_site(builder: Builder, kind: str) -> Site:
+    """Return the site of the containers of this kind that are allocated at the current path."""
+    builder.env.add_flags(site := (builder.path, kind), FRESH)
+    return site
+
+
 def new_list(builder: Builder, cls: type = list, capacity: Word = _INITIAL_CAPACITY) -> Value:
     """Allocate an empty list, whose site is the current path."""
     start_list(builder, header := builder.allocate(HEADER), capacity)
-    return Value(List((builder.path, "list"), cls), (header,))
+    return Value(List(fresh_site(builder, "list"), cls), (header,))
 
 
 def list_of_span(builder: Builder, span: Value, cls: type = list) -> Value:
     """Allocate a list with a copy of a span's items."""
-    site = (builder.path, "list")
+    site = fresh_site(builder, "list")
     builder.env.widen(site, span.type.item)
     item = builder.env.read(site).type
     made = new_list(builder, cls, builder.op("mul", builder.op("add", span.words[1], 2), item.width))
@@ -201,15 +210,27 @@ def prepare_mutation(
         env.widen(site, builder.storable(item.type))
     info = env.read(site)
     origins = {flag.site for flag in info.flags if isinstance(flag, ConstantSite)}
-    if None in origins:
+    if None in origins and not _is_fresh(builder, target, info.flags):
         raise UnsupportedError(
             "a change to a list, set or dict that outlives the call", "change a copy, or use functools.cache"
         )
-    builder.unfold(origins)
+    builder.unfold(origins - {None})
     builder.note_effect(site, effect)
     if OrderFlag.UNORDERED in info.flags:
         builder.store(target.words[0], IS_SORTED, 0, AliasClass.HEADER)
     return target, info.type
+
+
+def _is_fresh(builder: Builder, target: Value, flags: frozenset[Hashable]) -> bool:
+    """Return whether code may assume that a list was made in this call, though it shares its site with constants.
+
+    They share one wherever they meet, as in `row if ... else [...]`. Only a fresh list lies in the arena.
+    """
+    if FRESH not in flags or KEPT in flags:
+        return False
+    start, end = builder.context(Context.ARENA), builder.context(Context.ARENA_END)
+    is_in_arena = builder.in_range(builder.op("sub", target.words[0], start), builder.op("sub", end, start))
+    return builder.speculate(is_in_arena, "a change to a constant list or set")
 
 
 def _reserve(builder: Builder, header: Word, words: Word) -> None:

@@ -29,7 +29,7 @@ from perfectplay.compiler.types.hash_tables import (
 )
 from perfectplay.compiler.types.ints import INT, int_value
 from perfectplay.compiler.types.layout import Layout, RowBits
-from perfectplay.compiler.types.lists import ADDRESS, LENGTH, List, append, infer_items, new_list, stored
+from perfectplay.compiler.types.lists import ADDRESS, LENGTH, List, append, fresh_site, infer_items, new_list, stored
 from perfectplay.compiler.types.sequences import VarTuple, encode_spans, item_at, read
 from perfectplay.compiler.types.tuples import RunLayout
 from perfectplay.compiler.types.unions import may_differ_in_class
@@ -225,7 +225,7 @@ class SortedSetLayout(RunLayout):
 
 @Intrinsic
 def _new_set(builder: Builder) -> Value:
-    return Value(Set(List((builder.path, "set"))), (new_header(builder, has_values=False),))
+    return Value(Set(List(fresh_site(builder, "set"))), (new_header(builder, has_values=False),))
 
 
 @Intrinsic
