@@ -1,5 +1,6 @@
 """Ordinary code that is easy to compile to another result. Each must give Python's, or be refused."""
 
+import bisect
 import dataclasses
 import enum
 import functools
@@ -321,3 +322,23 @@ def test_refused(function, reason):
     with pytest.raises(NotCompilableError, match=reason):
         Compiled(function)(1, 1)
     assert SHARED == [1, 2]
+
+
+@pytest.mark.parametrize("row", [[2, 3, 3, 5, 7], (5, 1, -4, 3), ()])
+def test_bisection_is_pythons_even_if_the_items_are_not_sorted(row):
+    def places(a, b):
+        return bisect.bisect(row, a), bisect.bisect_left(row, a, b), bisect.bisect_left(row, a, key=abs)
+
+    compiled = Compiled(places)
+    assert all(compiled(a, b) == places(a, b) for a in range(-5, 9) for b in range(7))
+    assert not compiled._workspace.build.callbacks
+
+
+def test_a_modular_power_is_left_to_the_interpreter_only_if_it_is_unusual():
+    def power(a, b):
+        return pow(-(10**17) - 3, a, b)
+
+    compiled = Compiled(power)
+    assert all(compiled(a, b) == power(a, b) for a in (0, 1, 6, 10**18) for b in (1, 2, 10**9 + 7, 2**31))
+    assert not compiled._workspace.build.callbacks
+    assert all(compiled(a, b) == power(a, b) for a, b in [(5, 2**61 - 1), (-1, 10**9 + 7), (3, -7)])

@@ -3,6 +3,7 @@
 import ctypes
 import inspect
 import linecache
+import math
 import re
 from types import CodeType, FunctionType, SimpleNamespace
 
@@ -30,6 +31,15 @@ def power(a, b):
 def test_powers_are_pythons():
     compiled = Compiled(power)
     assert all(compiled(a, b) == power(a, b) for a in range(1, 40) for b in range(-20, 20))
+
+
+def test_logarithms_are_pythons_and_need_no_callback():
+    def logarithms(a, b):
+        return math.log(a), math.log(a, b), math.log2(a), math.log10(a), math.log(b / 7), math.exp(-b / 7)
+
+    compiled, numbers = Compiled(logarithms), [*range(1, 130), 243, 1000, 2**53 + 1, 10**18 - 1]
+    assert all(compiled(a, b) == logarithms(a, b) for a in numbers for b in (2, 3, 10, 9999))
+    assert not compiled._workspace.build.callbacks
 
 
 def test_windows_takes_pow_from_the_universal_runtime(platform, monkeypatch):

@@ -8,7 +8,7 @@ import random
 import re
 
 PRELUDE = """
-import copy, enum, functools, itertools, math, operator
+import bisect, copy, enum, functools, itertools, math, operator
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -142,7 +142,8 @@ EXPRESSIONS = {
         total({int}, *{seq}, start=2); math.prod({iter}); {grid}[{small}][{small}]; (guarded({int}) or 0); len({box})
         int({numpy}); int(Rank({int} % 2 * 5) + {int}); int(~(Side.N if {bool} else Side.S) | {small} % 2)
         operator.itemgetter(0)({seq}); functools.partial(max, {int})({int}); (lambda k, j=m: k + j + n)({int})
-        {ratio}.denominator; len(cached({int})); (abs, operator.neg)[{small} % 2]({int}); pow({int}, 2)""",
+        {ratio}.denominator; len(cached({int})); (abs, operator.neg)[{small} % 2]({int}); pow({int}, 2)
+        pow({int}, {int}, {int}); bisect.bisect({seq}, {int}); bisect.bisect_left({seq}, {int}, {small}, key=abs)""",
     "numpy": """TABLE[{small}][{small}]; TABLE[{small}, {small}]; BYTES[{small}]; {numpy} + {int}; {numpy} * {numpy}
         {int} - {numpy}; -{numpy}; {numpy} // {int}; sum(TABLE[{small}]); ({numpy} > {int}) + ({numpy} < 3)
         {numpy} << 2""",
@@ -159,7 +160,7 @@ EXPRESSIONS = {
     "float": """{int} / {int}; {int} * 0.1; {float} + {float}; {float} - {int}; {float} * {float}; -{float}
         0.5 ** {small}
         float({ratio}); math.sqrt({int}); sum(x / 10 for x in {iter}) + 0.0; abs({float}); {float} // 2
-        math.log1p({small})""",
+        math.log1p({small}); math.log({number}); math.log({int}, {small}); math.log2({int}); math.exp({float})""",
     "ratio": """Fraction({int}, {int}); Fraction({int}, 6); sympy.Rational({int}, 4); {ratio} + {int}; {int} - {ratio}
         {ratio} * {ratio}; {ratio} / {int}; {ratio} ** {small}; -{ratio}; math.ceil({ratio}) + Fraction(0)""",
     "number": "{int}; {float}; {ratio}; ({int} if {bool} else {float}); 2 ** {small}; math.ceil({ratio}) / 7",

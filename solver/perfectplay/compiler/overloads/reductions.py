@@ -5,8 +5,10 @@ Both sorting algorithms are stable, so under a total order they agree with Pytho
 
 from __future__ import annotations
 
+import bisect
 import functools
 import math
+import operator
 import sys
 from numbers import Rational
 from typing import TYPE_CHECKING, Any
@@ -31,7 +33,7 @@ _MISSING = object()
 _COMPENSATES = sys.version_info >= (3, 12)
 
 
-# Sorting.
+# Sorting and searching.
 
 
 @Intrinsic
@@ -155,6 +157,31 @@ def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
         return _sorted_by_python(result, reverse)
     _sort_in_place(result, key, reverse)
     return list(stored(result)) if _may_be_unordered(result) else result
+
+
+def _bisected(items: Any, item: Any, low: Any, high: Any, key: Any, goes_right: Any) -> Any:
+    """Search by halving, with the very comparisons that `bisect` makes, so that unsorted items give its result too."""
+    low, high = operator.index(low), len(items) if high is None else operator.index(high)
+    if low < 0 or high < 0 or isinstance(items, dict):
+        raise ValueError("a bisection with a negative bound, or of a dict")
+    while low < high:
+        middle = (low + high) // 2
+        met = items[middle] if key is None else key(items[middle])
+        if not item < met if goes_right else met < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@overloads(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+    return _bisected(a, x, lo, hi, key, False)
+
+
+@overloads(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+    return _bisected(a, x, lo, hi, key, True)
 
 
 # Reductions.

@@ -21,13 +21,15 @@ from perfectplay.compiler.types.composites import Composite
 from perfectplay.compiler.types.constants import Constant, constant
 from perfectplay.compiler.types.floats import square_root
 from perfectplay.compiler.types.hash_tables import address_of
-from perfectplay.compiler.types.ints import gcd, int_value
+from perfectplay.compiler.types.ints import INT, gcd, int_value
 from perfectplay.compiler.types.text import int_of_digits
 from perfectplay.compiler.types.tuples import record
 from perfectplay.compiler.unsupported import UnsupportedError
 
 if TYPE_CHECKING:
     from perfectplay.compiler.builder import Builder
+
+_LARGEST_MODULUS = 2**31  # The product of two residues then fits in a word.
 
 
 def _known(word: Any) -> Value:
@@ -61,7 +63,6 @@ def _register_operators() -> None:
     for symbol, function in RELATIONS.items():
         overloads(function)(relation(symbol))
     overloads(abs)(unary("abs"))
-    overloads(pow)(binary("pow"))
 
 
 _register_operators()
@@ -165,6 +166,28 @@ def _get_attribute(builder: Builder, owner: Value, name: Value, /) -> Value | No
 @overloads(divmod)
 def _divmod(a: Any, b: Any, /) -> Any:
     return a // b, a % b
+
+
+@overloads(pow)
+@Intrinsic
+def _pow(builder: Builder, base: Value, exponent: Value, /, *modulus: Value) -> Value | None:
+    if not modulus:
+        return operators.binary(builder, "pow", base, exponent)
+    terms = [builder.lowered(each) for each in (base, exponent, *modulus)]
+    if [each.type for each in terms] != [INT] * 3:
+        return None
+    is_small = builder.in_range(builder.op("sub", terms[2].words[0], 1), _LARGEST_MODULUS)
+    is_usual = builder.and_(is_small, builder.icmp(terms[1].words[0], ">=", 0))
+    return builder.apply(_modular_power, *terms) if builder.speculate(is_usual, "an unusual pow()") else None
+
+
+def _modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
+    result, base = 1 % modulus, base % modulus
+    while exponent:
+        if exponent & 1:
+            result = result * base % modulus
+        base, exponent = base * base % modulus, exponent >> 1
+    return result
 
 
 @overloads(math.sqrt)

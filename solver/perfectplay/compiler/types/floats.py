@@ -122,15 +122,47 @@ def _finite(builder: Builder, typ: Float, double: str) -> Value:
     return Value(typ, (bits,))
 
 
-def power(builder: Builder, a: Value, b: Value) -> Value:
-    """Emit `a ** b` by the C library that Python uses.
+def _by_c_library(builder: Builder, address: int, *doubles: str) -> Value:
+    """Emit a call of a function of the C library that Python uses. LLVM's own would round differently."""
+    arguments = ", ".join(f"double {each}" for each in doubles)
+    return _finite(builder, FLOAT, builder.emit(f"call double {builder.pointer(address)}({arguments}) nounwind"))
 
-    LLVM's `pow` would rewrite special cases, and round differently.
-    """
+
+def power(builder: Builder, a: Value, b: Value) -> Value:
+    """Emit `a ** b`."""
     if (address := llvm.address_of("pow")) is None:
         return builder.call_interpreter(pow, [a, b], {})
-    function, x, y = builder.pointer(address), _double(builder, a), _double(builder, b)
-    return _finite(builder, FLOAT, builder.emit(f"call double {function}(double {x}, double {y}) nounwind"))
+    return _by_c_library(builder, address, _double(builder, a), _double(builder, b))
+
+
+def _elementary(name: str) -> Intrinsic:
+    """Return the overload of a function of `math` that only passes one int or float to its namesake in C."""
+
+    def call(builder: Builder, number: Value, /) -> Value | None:
+        number, address = builder.lowered(number), llvm.address_of(name)
+        if address is None or not isinstance(number.type, Int | Float):
+            return None
+        if isinstance(number.type, Int):  # Python too rounds a large int to the nearest float.
+            return _by_c_library(builder, address, builder.emit(f"sitofp i64 {number.words[0]} to double"))
+        return _by_c_library(builder, address, _double(builder, number))
+
+    return Intrinsic(call)
+
+
+for _name in ("exp", "log2", "log10"):
+    overloads(getattr(math, _name))(_elementary(_name))
+
+
+@overloads(math.log)
+@Intrinsic
+def _log(builder: Builder, number: Value, /, *base: Value) -> Value | None:
+    logarithms = [_elementary("log").write(builder, each) for each in (number, *base)]
+    match logarithms:
+        case [Value() as top, Value() as bottom]:
+            return builder.binary("truediv", top, bottom)
+        case [natural]:
+            return natural
+    return None
 
 
 @overloads(int.__float__, float.__float__, np.float64.__float__, np.int64.__float__)
