@@ -25,6 +25,8 @@ _INTERRUPTED = 130
 def run() -> None:
     """Run the program and exit. It makes few cycles of references, so the garbage collector is held back."""
     gc.set_threshold(200_000, 20, 100)
+    # The solvers use one BLAS thread, and starting the others can take as long as the rest of importing NumPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _set_encodings()
     status = main(sys.argv[1:])
     if status == _INTERRUPTED:  # Machine code may still be running, and would crash if Python freed its memory.
