@@ -22,7 +22,8 @@ import attrs
 
 from perfectplay.errors import Error, LimitError, ParameterError, brief, unknown_name
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.numbers import has_symbol, meant_by, wrap_sympy_comparisons
+from perfectplay.rules.numbers import has_symbol
+from perfectplay.rules.parameters.numeric import NumberTypes, converted_at_once
 from perfectplay.rules.parameters.values import (
     NO_LIMIT,
     SEQUENCES,
@@ -30,6 +31,7 @@ from perfectplay.rules.parameters.values import (
     Annotation,
     Limit,
     arguments_of,
+    choices_in_order,
     common_kind,
     fields_of,
     is_a_record,
@@ -41,11 +43,9 @@ from perfectplay.rules.parameters.values import (
     leaves,
     limit_of,
     origin_of,
-    read_number,
     read_symbol,
     takes_pairs,
 )
-from perfectplay.runtime.numbers import to_float, to_sympy
 
 if TYPE_CHECKING:
     from perfectplay.rules.parameters.tables import CellType
@@ -143,7 +143,10 @@ def build(cls: type[AnyRules], given: Mapping[str, object], *, letters: bool = F
 
 
 def _holds_a_symbol(value: object) -> bool:
-    return any(map(_holds_a_symbol, value)) if isinstance(value, tuple) else has_symbol(value)
+    if not isinstance(value, tuple):
+        return has_symbol(value)
+    may_hold_one = {kind for kind in set(map(type, value)) if not issubclass(kind, numbers.Number)}
+    return bool(may_hold_one) and any(_holds_a_symbol(each) for each in value if type(each) in may_hold_one)
 
 
 def _with_symbols(cls: type[AnyRules], arguments: Mapping[str, object]) -> AnyRules:
@@ -163,8 +166,10 @@ def _kind_of(cls: type, parameter: Parameter) -> Annotation:
     kind = parameter.annotation
     if isinstance(kind, str):
         owner = next((base for base in cls.__mro__ if parameter.attribute in inspect.get_annotations(base)), cls)
-        holder = types.SimpleNamespace(__annotations__={"it": kind})
         names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+        if names.get("pp") is sys.modules["perfectplay"]:  # The abstract class is read alike, and loads no SymPy.
+            kind, names = re.sub(r"\bpp\.Rational\b", "_Rational", kind), names | {"_Rational": numbers.Rational}
+        holder = types.SimpleNamespace(__annotations__={"it": kind})
         if "DiGraph" in kind:  # A plugin may spare its users this import until the game is used.
             import networkx
 
@@ -187,7 +192,7 @@ def convert(value: object, kind: Annotation, context: ReadingContext = _PLAIN) -
     origin = origin_of(kind)
     arguments = typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):
-        return _one_of(value, arguments, context)
+        return _one_of(value, kind, context)
     if origin is typing.Annotated:
         return convert(value, arguments[0], context)
     if origin is typing.Literal:
@@ -217,14 +222,13 @@ def convert(value: object, kind: Annotation, context: ReadingContext = _PLAIN) -
     return origin(value) if issubclass(origin, PurePath) and isinstance(value, str) else value
 
 
-def _one_of(value: object, kinds: tuple[Annotation, ...], context: ReadingContext) -> object:
-    if type(None) in kinds and (value is None or (isinstance(value, str) and value.strip().lower() == "none")):
+def _one_of(value: object, union: Annotation, context: ReadingContext) -> object:
+    is_none = value is None or (isinstance(value, str) and value.strip().lower() == "none")
+    if is_none and type(None) in typing.get_args(union):
         return None
     problems = {}  # By whether the type suits the value's shape, which makes for the better message.
     is_several = bool(_SEVERAL.search(value)) if isinstance(value, str) else hasattr(value, "__len__")
-    others = [kind for kind in kinds if kind is not type(None)]
-    # An exact type goes before float, which would round.
-    for kind in sorted(others, key=lambda kind: (kind is str, kind is float)):
+    for kind in choices_in_order(union):
         try:
             return convert(value, kind, context)
         except ParameterError as error:
@@ -249,30 +253,7 @@ def _number(value: object, kind: type, context: ReadingContext) -> object:
         if not found:
             raise ParameterError(f"the file {brief(value[1:])} has no number")
         return found[0]
-    if isinstance(value, str):
-        number = read_number(value)
-    elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
-        number = value
-    elif isinstance(value, float) and abs(value) < float("inf"):
-        number = None if kind is float else meant_by(float(value))
-        if number is None and not issubclass(kind, numbers.Integral):
-            return value
-    else:
-        number = None
-    if number is None or (issubclass(kind, numbers.Integral) and number.denominator != 1):
-        wanted = "a whole number" if issubclass(kind, numbers.Integral) else "a number"
-        raise ParameterError(f"it must be {wanted}, not {brief(value)}")
-    if kind is float:
-        if abs(to_float(number)) == float("inf"):
-            raise ParameterError(f"{brief(value)} is too large for a float")
-        return to_float(number)
-    if kind.__name__ == "Fraction":
-        return kind(int(number.numerator), int(number.denominator))
-    if number.denominator == 1 and kind.__name__ != "Rational":
-        return int(number)
-    rational = to_sympy(number)
-    wrap_sympy_comparisons()  # That may have been the first use of SymPy, and the game's constructor runs next.
-    return rational
+    return NumberTypes(kind, None if issubclass(kind, numbers.Integral) else kind).convert(value)
 
 
 def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ...], context: ReadingContext) -> Any:
@@ -290,6 +271,9 @@ def _sequence(value: object, origin: Annotation, arguments: tuple[Annotation, ..
         items = _typed_items(value, item, context)
     else:
         items = _given_items(value, item, context)
+    if not is_fixed:
+        with suppress(ParameterError):
+            return (frozenset if is_set else tuple)(converted_at_once(items, item))
     kinds = arguments if is_fixed else [item] * len(items)
     if len(kinds) != len(items):
         raise ParameterError(f"it must have {len(kinds)} items, not {len(items)}")
@@ -400,7 +384,16 @@ def _column(kind: Annotation, context: ReadingContext) -> "CellType":
     """Return the reader of cells of this type. It is numeric if it takes numbers, but not just any text."""
     from perfectplay.rules.parameters.tables import CellType
 
-    column = CellType(functools.cache(lambda cell: convert(cell, kind, context)), is_numeric=False)
+    number_types = NumberTypes.of(kind)
+
+    @functools.cache
+    def read(cell: str) -> object:
+        try:
+            return number_types.convert(cell) if number_types else convert(cell, kind, context)
+        except ParameterError:  # It may be a pair or a symbol. If not, this words the error.
+            return convert(cell, kind, context)
+
+    column = CellType(read, is_numeric=False)
     return column._replace(is_numeric=any(map(is_numeric, leaves(kind))) and not column.accepts("any text"))
 
 

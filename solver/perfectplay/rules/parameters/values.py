@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MOST_DIGITS = 1000
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _DECIMAL = re.compile(rf"(?P<whole>{_DIGITS})?(?:\.(?P<part>{_DIGITS})?)?(?:[eE](?P<exponent>[-+]?[0-9]+))?")
+# A number as programs print it, which a library can read at once.
+_AS_PRINTED = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99}(?:e[-+][0-9]{2})?|/[1-9][0-9]{0,99})?")
 _POWER = re.compile(r"\^|\*\*")
 
 Annotation: TypeAlias = Any
@@ -44,6 +46,9 @@ _SPARE_UNITS = 1000  # For titles and the header.
 
 def read_number(text: str) -> Exact:
     """Read text such as 12, -0.3, 1/3, 30%, 1e6, 10^18 or 1_000 as an exact number, or raise ParameterError."""
+    if _AS_PRINTED.fullmatch(text):
+        number = int(text) if text.lstrip("-").isdigit() else fraction(text)
+        return int(number) if number.denominator == 1 else number
     body = text.strip().replace("\N{MINUS SIGN}", "-")
     scale = fraction(-1) if body.startswith("-") else 1
     body = body[1:] if body.startswith(("-", "+")) else body
@@ -150,6 +155,12 @@ def is_a_record(kind: Annotation) -> bool:
 
 def _choices(kind: Annotation) -> tuple[Annotation, ...]:
     return typing.get_args(kind) if origin_of(kind) in (typing.Union, types.UnionType) else (kind,)
+
+
+def choices_in_order(kind: Annotation) -> list[Annotation]:
+    """Return the types that a value is tried as, but not None. An exact type goes before float, which would round."""
+    choices = (each for each in _choices(kind) if each is not type(None))
+    return sorted(choices, key=lambda each: (each is str, each is float))
 
 
 def is_a_row_of_numbers(kind: Annotation) -> bool:
