@@ -100,9 +100,7 @@ def test_a_large_matrix_is_not_solved_again_for_its_policy(game, is_exact, monke
     oracle = oracle_of(solution)
     monkeypatch.setattr(exact, "optimal_strategies", lambda *a, **k: solved.append(a[0]) or optimal_strategies(*a, **k))
     for state in solution.states()[:]:
-        (rows, columns), values = oracle.matrix(state)
-        if rows:
-            matrix = np.array([value[0] for value in values.values()], object).reshape(len(rows), len(columns))
+        if (matrix := oracle.matrix(state).values[..., 0]).size:
             count, profile = len(solved), oracle.mixed_strategies(state)
             assert (len(solved) == count) == (matrix.size >= LARGE_MATRIX)
             for bound in guaranteed(matrix, profile):

@@ -160,7 +160,9 @@ def test_the_back_ends_agree(seed):
 @given(seeds, st.booleans())
 def test_a_matrix_from_the_graph_is_that_from_the_rules(seed, exactness):
     oracle = oracle_of(pp.solve(pp.discounted(evolve(random_game(seed), total=0), 0.7), exact=exactness))
-    assert all(oracle.matrix(state).values == oracle.move_values(state) for state in oracle.each_state())
+    for state in oracle.each_state():
+        cells = map(tuple, oracle.matrix(state).values.reshape(-1, 2).tolist())
+        assert list(cells) == list(oracle.move_values(state).values())
 
 
 def test_dense_and_sparse_steps_agree(monkeypatch):

@@ -439,11 +439,12 @@ class _SimultaneousAuditor:
         matrix, value = optimum.matrix(state), optimum.value(state)
         own, tolerance = matrix.moves[player], optimum.tolerance(state)
         weights: Weights = self._seated[player].weights(state, own, self._view.numbers) if own else {None: 1}
-        findings = []
-        for reply in matrix.moves[1 - player] or (None,):
-            payoffs = {move: matrix.values[joint_move(player, move, reply)][player] for move in weights}
-            loss = value[player] - matrix.mean(player, weights, reply)[player]
-            findings.append(_Finding(visit.number, player, min(payoffs, key=payoffs.__getitem__), reply, loss, "value"))
+        played, means = list(weights), matrix.means(player, weights, player)
+        worst_places = matrix.lines(player, played)[..., player].argmin(axis=0)
+        findings = [
+            _Finding(visit.number, player, played[place], reply, value[player] - mean, "value")
+            for reply, mean, place in zip(matrix.moves[1 - player] or (None,), means, worst_places, strict=True)
+        ]
         worst = max(findings, key=lambda each: each.loss)
         if own and worst.loss > tolerance:
             return worst

@@ -13,7 +13,7 @@ from attrs import evolve
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
 from perfectplay.results.in_memory import Settings
-from perfectplay.results.oracle import Matrix, MixedStrategy
+from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.results.output import Message, Request, are_exact
 from perfectplay.results.table_oracle import TableOracle, cells_of, policy_in
 from perfectplay.rules.base import CHANCE, AnyRules, Move, State
@@ -243,7 +243,8 @@ class _SimultaneousOracle(_FixedOracle):
         return joint_weights(*self.mixed_strategies(state))
 
     def matrix(self, state: State) -> Matrix:
-        return Matrix(self._moves_by_player(state), self.move_values(state))
+        values = np.array(list(self.move_values(state).values()), float if self.in_floats else object)
+        return Matrix.of(self._moves_by_player(state), values)
 
     def choices(self, state: State) -> list[Option]:
         self.require_solved(state)

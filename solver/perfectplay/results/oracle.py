@@ -14,15 +14,16 @@ from typing import Final, Literal, NamedTuple, Protocol, Self
 import numpy as np
 
 from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
+from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.calls import in_order
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.partizan import without_turn
-from perfectplay.rules.views.turns import MovesByPlayer, joint_move, joint_moves
+from perfectplay.rules.views.turns import MovesByPlayer, joint_moves
 from perfectplay.runtime.formatting import Json, plural
 from perfectplay.runtime.introspection import field_names
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
+from perfectplay.runtime.numbers import Number, Vector, to_float
 from perfectplay.runtime.progress import Monitor, monitoring
 from perfectplay.solvers.results import FALLS, RISES
 from perfectplay.solvers.uniqueness import UNIQUE
@@ -32,9 +33,6 @@ Outcome = Literal["win", "loss", "draw"]
 WIN: Final = "win"
 LOSS: Final = "loss"
 DRAW: Final = "draw"
-
-MixedStrategy = dict[Move, Exact]
-"""One player's moves in listed order, with probabilities that are exact and add up to 1, even among floats."""
 
 
 def outcome_of(lead: Number, tolerance: float = 0) -> Outcome:
@@ -189,7 +187,7 @@ class Oracle:
         """Return each player's optimal mixed strategy in a state of a simultaneous game."""
         raise NotImplementedError
 
-    def matrix(self, state: State) -> "Matrix":
+    def matrix(self, state: State) -> Matrix:
         """Return the matrix game that is played in a state of a simultaneous game."""
         raise NotImplementedError
 
@@ -330,31 +328,6 @@ class Oracle:
             f"the state {brief(given)} was not solved; states look like {brief(start)}, and one that "
             "cannot be reached from the start must be given in solve(game, starts=[...])"
         )
-
-
-class Matrix(NamedTuple):
-    """The matrix game that is played in one state of a simultaneous game."""
-
-    moves: MovesByPlayer
-    values: dict[Move, Vector]  # By joint move.
-
-    def mean(self, player: int, strategy: MixedStrategy, response: Move) -> Vector:
-        """Return the value of one player's mixed strategy against a single move of the other's."""
-        weights = strategy or {None: 1}
-        cells = [(weight, self.values[joint_move(player, move, response)]) for move, weight in weights.items()]
-        return tuple(sum(_weighted(weight, value[seat]) for weight, value in cells) for seat in (0, 1))
-
-    def best_responses(
-        self, player: int, strategies: tuple[MixedStrategy, MixedStrategy], tolerance: float
-    ) -> tuple[Move, ...]:
-        """Return a player's best responses to the other's strategy. Their own support counts, despite rounding."""
-        worths = {move: self.mean(1 - player, strategies[1 - player], move)[player] for move in self.moves[player]}
-        least = max(worths.values(), default=0) - tolerance
-        return tuple(move for move, worth in worths.items() if worth >= least or move in strategies[player])
-
-
-def _weighted(weight: Exact, worth: Number) -> Number:
-    return to_float(weight) * worth if isinstance(worth, float) else weight * worth
 
 
 class Selection:

@@ -116,7 +116,9 @@ class Request(NamedTuple):
     def title(self, shows_origin: bool = True) -> str:
         """Return the game as it would be typed with all its parameters, followed by its origin if it has one."""
         game, factor, origin = adjustments_of(self.game)
-        texts = {key: parameter_text(value) for key, value in values_of(game).items() if value is not None}
+        texts = {
+            key: parameter_text(value, _LONGEST_SETTING) for key, value in values_of(game).items() if value is not None
+        }
         settings = (f"{key}={clipped(text, _LONGEST_SETTING)}" for key, text in texts.items())
         discount = [f"--discount {exact_text(factor)}"] if factor != 1 else []
         has_origin = shows_origin and origin is not START

@@ -189,9 +189,11 @@ class Summary(SolutionResult, TabularResult):
         matrix, supports = oracle.matrix(state), map(tuple, oracle.mixed_strategies(state))
         for (rows, columns), note in ((matrix.moves, ""), (supports, " (only moves that are played)")):
             if len(rows) <= most_rows and len(columns) <= _MOST_MATRIX_COLUMNS:
+                places = list(map(moves_or_none(matrix.moves[1]).index, moves_or_none(columns)))
+                entries = matrix.lines(0, moves_or_none(rows))[:, places, 0].tolist()
                 body = [
-                    [name, *(short_text(oracle.shown(matrix.values[row, each][0])) for each in moves_or_none(columns))]
-                    for name, row in zip(names(rows), moves_or_none(rows), strict=True)
+                    [name, *(short_text(oracle.shown(entry)) for entry in row)]
+                    for name, row in zip(names(rows), entries, strict=True)
                 ]
                 return [*tables, DisplayTable(f"{caption}{note}:", ["", *names(columns)], body)]
         size = " by ".join(f"{len(moves_or_none(moves)):,}" for moves in matrix.moves)

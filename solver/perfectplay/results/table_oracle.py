@@ -14,11 +14,10 @@ from typing import Self
 import numpy as np
 
 from perfectplay.errors import Error, StoreError, UnsolvableError, brief
+from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.results.oracle import (
     LOSS,
     WIN,
-    Matrix,
-    MixedStrategy,
     Oracle,
     limit_of,
     may_hold_a_set,
@@ -179,8 +178,7 @@ class TableOracle(Oracle):
     def matrix(self, state: State) -> Matrix:
         self.require_solved(state)
         by_player = simultaneous_view(self.view).moves_by_player(state)
-        values = map(tuple, _worths(self, state, by_player).tolist())
-        return Matrix(by_player, dict(zip(joint_moves(by_player), values, strict=True)))
+        return Matrix.of(by_player, _worths(self, state, by_player))
 
     def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
         """Return the error that explains why a state has no finite total."""

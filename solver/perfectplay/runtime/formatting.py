@@ -85,11 +85,12 @@ def json_value(value: object) -> Json:
     return exact_text(value) if isinstance(value, numbers.Rational) else str(value)
 
 
-def parameter_text(value: object) -> str:
-    """Return the value of a game's parameter as it would be typed on the command line."""
-    value = json_value(value)
-    if isinstance(value, list):
-        return (";" if any(isinstance(item, list) for item in value) else ",").join(map(parameter_text, value))
+def parameter_text(value: object, most_items: int | None = None) -> str:
+    """Return the value of a game's parameter as it would be typed on the command line, with its lists cut if asked."""
+    value = value if type(value) is tuple else json_value(value)
+    if isinstance(value, tuple | list):
+        separator = ";" if any(isinstance(item, tuple | list | set | frozenset) for item in value) else ","
+        return separator.join(parameter_text(item, most_items) for item in value[:most_items])
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
