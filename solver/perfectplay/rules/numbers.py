@@ -6,6 +6,7 @@
 
 import copy
 import functools
+import itertools
 import math
 import numbers
 import sys
@@ -24,7 +25,7 @@ DECIMAL_DIGITS = 12
 LARGEST_TERM = 2**20  # The largest numerator or denominator of a quotient.
 ROUNDING = 1e-15  # What a few operations on numbers up to 1 may leave.
 _MONEY_DIGITS, _MONEY_PLACES = 15, 2
-_COINCIDENCE = 1e-5  # Fractions with denominators up to q are about 1/q^2 apart. A match must be this much closer.
+COINCIDENCE = 1e-5  # Fractions with denominators up to q are about 1/q^2 apart. A match must be this much closer.
 _HALVINGS = frozenset(0.5**k for k in range(1, 51))  # Smaller ones are too often what rounding leaves of 0.
 
 _SEQUENCES, _NO_VECTORS = (list, tuple), (str, bytes, Mapping, Set)
@@ -87,12 +88,12 @@ def _as_simple_fraction(number: float) -> Exact | None:
     (top, bottom), step = number.as_integer_ratio(), math.ulp(number)
     very_near = bottom >> 12  # Both kinds of fraction p/q lie much nearer than 1/(4096 q^2).
     for p, q, rest in convergents(top, bottom):
-        if q > LARGEST_TERM and (q > 1 / ROUNDING or q * q * step > _COINCIDENCE):
+        if q > LARGEST_TERM and (q > 1 / ROUNDING or q * q * step > COINCIDENCE):
             break
         if rest * q <= very_near and p:
             gap = rest / (q * bottom)
             is_quotient = max(abs(p), q) <= LARGEST_TERM and p / q == number
-            is_rounded = gap <= ROUNDING * max(1.0, abs(number)) and q * q * max(gap, step) <= _COINCIDENCE
+            is_rounded = gap <= ROUNDING * max(1.0, abs(number)) and q * q * max(gap, step) <= COINCIDENCE
             if is_quotient or is_rounded:
                 return fraction(p, q)
     return None
@@ -213,6 +214,15 @@ class Numbers:
         self.vectors.append(tuple(map(self.read, given)))
         return self._vector_ids.setdefault(given, len(self.vectors) - 1)
 
+    def new_vectors(self, given: Iterable[tuple[object, ...]]) -> list[tuple[object, ...]]:
+        """Return the distinct vectors among these that have no index yet."""
+        return list(itertools.filterfalse(self._vector_ids.__contains__, dict.fromkeys(given)))
+
+    def add_vectors(self, given: list[tuple[object, ...]], read: Iterable[tuple[Exact, ...]]) -> None:
+        """Add distinct new vectors that have been checked, as they were given and as they were read."""
+        self._vector_ids.update(zip(given, itertools.count(len(self.vectors))))
+        self.vectors += read
+
     @property
     def known_probabilities(self) -> Callable[[tuple[object, ...]], int | None]:
         """The function that gives the index of probabilities that have been checked, and None for any others."""
@@ -272,7 +282,7 @@ class Numbers:
         """Return the least int that bounds the absolute value of every number in the vectors."""
         return int(-min(-abs(number) // 1 for vector in self.vectors for number in vector))
 
-    def read(self, given: object) -> Exact:
+    def read(self, given: Any) -> Exact:
         """Return a number that the rules gave as an int or a fraction, or raise NumberError."""
         if type(given) is int:
             return given
@@ -280,6 +290,8 @@ class Numbers:
             number = self._read_float(given)
         elif type(given).__name__ == "mpq":
             number = given
+        elif type(given).__module__ == "sympy.core.numbers" and given.is_Rational:
+            number = fraction(given.p, given.q)
         elif isinstance(given, numbers.Integral):
             return int(given)
         elif isinstance(given, numbers.Rational):

@@ -13,7 +13,7 @@ from perfectplay.rules.base import Move, State
 from perfectplay.rules.calls import MOST_MOVES
 from perfectplay.rules.states import are_identical, identity_hashed
 from perfectplay.rules.views.base import Expansion, View
-from perfectplay.rules.views.flat import Expand, FlatExpansion, calls_rules_directly, flat_expander
+from perfectplay.rules.views.flat import Expand, FlatExpansion, calls_rules_directly, flat_ends, flat_expander
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import LONG_LIST, pulsing
 from perfectplay.runtime.resources import require_memory
@@ -82,10 +82,11 @@ class InterpretedExplorer:
         try:
             while len(self._mover) < len(states):
                 is_enough_work = most_work is not None and self._forecast_work() >= most_work
-                if is_enough_work or self.forecast_seconds() >= most_seconds:
-                    return False
                 try:
-                    self._visit_many(most_work, most_seconds / 16)
+                    if not is_enough_work and self.forecast_seconds() < most_seconds:
+                        self._visit_many(most_work, most_seconds / 16)
+                    elif not self._visit_ends():
+                        return False
                 except MemoryError:
                     raise
                 except (RulesError, LimitError) as error:
@@ -170,6 +171,21 @@ class InterpretedExplorer:
             if done == count or count > most_states or branches >= most_branches or clock() >= due:
                 break
         self._seconds += clock() - began
+
+    def _visit_ends(self) -> bool:
+        """Expand the next batch of states if the game is over in them all, and return whether it was.
+
+        They lead to no more work, whatever the forecast. So nothing is compiled for a game of one large matrix.
+        """
+        began = time.monotonic()
+        if (ends := flat_ends(self.view, self.states[self.done : self.done + LONG_LIST])) is None:
+            return False
+        movers, payoffs = ends
+        self._mover.fromlist(movers)
+        self._payoff.fromlist(payoffs)
+        self._first_move.fromlist([self._first_move[-1]] * len(movers))
+        self._seconds += time.monotonic() - began
+        return True
 
     def _note_merge(self, concrete: State, representative: State) -> None:
         """Keep a state for testing, unless it is just like its representative. Of very many, only some are kept."""

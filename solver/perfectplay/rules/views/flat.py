@@ -6,14 +6,16 @@ decides what is a fault, and words the error.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import compress, islice
+from itertools import compress, islice, product, repeat
 from operator import index
 from typing import Any, TypeAlias
 
-from perfectplay.rules.base import CHANCE, State
+from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import in_order
+from perfectplay.rules.numbers import as_vector
 from perfectplay.rules.views.base import Expansion, View
-from perfectplay.runtime.progress import LONG_LIST, pulsing
+from perfectplay.rules.views.turns import MovesByPlayer, SimultaneousView, mover_for, moves_or_none
+from perfectplay.runtime.progress import LONG_LIST, pulse, pulsing
 
 FlatExpansion: TypeAlias = tuple[int, int, list[State], list[int], Sequence[int], Sequence[int]]
 """An `Expansion` as its mover, its payoff, each branch's concrete state and reward, and each move's number of branches
@@ -26,7 +28,7 @@ Expand: TypeAlias = Callable[[State, bool], FlatExpansion]
 
 def calls_rules_directly(view: View) -> bool:
     """Return whether exploring may use a view's unchecked `methods`, which for some wrappers suit only the compiler."""
-    return view.has_own_methods or view.methods.is_plain
+    return view.has_own_methods or view.methods.is_plain or isinstance(view, SimultaneousView)
 
 
 def flat_expander(view: View) -> Expand:
@@ -42,7 +44,9 @@ def flat_expander(view: View) -> Expand:
     vector_id, known_probabilities, check_moves = numbers.vector_id, numbers.known_probabilities, view.check_moves
     mover_limit, is_own = view.mover_limit, view.has_own_methods
     checks_moves = not methods.is_plain or view.dependencies.tells_equal_values_apart
-    if checks_moves and not is_own:
+    if isinstance(view, SimultaneousView):  # Each player's moves are checked, which leaves no check for their pairs.
+        (turn, moves_of), check_moves, is_own = _joint_rules(view), lambda moves, arguments: None, True
+    elif checks_moves and not is_own:
         moves_of, checks_moves = view.moves, False
     checks_states = not methods.is_plain and methods.canonical is not None  # Otherwise, numbering them hashes them.
     has_single_steps = not methods.may_branch
@@ -61,8 +65,8 @@ def flat_expander(view: View) -> Expand:
                     moves = tuple(moves) if type(moves) is list else _first_items(moves)
                 if not moves:
                     return mover, vector_id(payoffs(state)), [], [], (), ()
-                if len(moves) >= LONG_LIST:  # The view shows progress, and stops a list that has no end.
-                    raise ValueError
+                if len(moves) >= LONG_LIST:
+                    raise _ManyMovesError
                 if checks_moves or is_careful:
                     check_moves(moves, (state,))
             elif mover == CHANCE and transitions:
@@ -70,51 +74,128 @@ def flat_expander(view: View) -> Expand:
             else:
                 raise ValueError
 
+            if not has_single_steps:
+                return branched(state, mover, moves, is_careful)
             states: list[State] = []
             paid: list[int] = []
-            if has_single_steps:
-                if play or rewards:
-                    for move in moves:
-                        states.append(after := play(state, move) if play else move)
-                        if rewards:
-                            paid.append(vector_id(rewards(state, move, after)))
-                else:
-                    states += moves
-                if checks_states or is_careful:
-                    hash(tuple(states))
-                return mover, 0, states, paid, (), ()
-
-            sizes, probabilities = [], []
-            for move in moves:
-                first, distribution = len(states), 0
-                if transitions:
-                    pairs, chances = transitions(state, move), []
-                    for chance, after in pairs if type(pairs) is list and len(pairs) < LONG_LIST else _short(pairs):
-                        chances.append(chance)
-                        states.append(after)
-                    if (known := known_probabilities(tuple(chances))) is None:
-                        are_possible = list(map(numbers.is_possible, chances))
-                        states[first:] = compress(states[first:], are_possible)
-                        known = numbers.probabilities_id(tuple(compress(chances, are_possible)))
-                    distribution = known
-                elif parts:
-                    hash(after := play(state, move) if play else move)
-                    states += _short(parts(after))
-                if rewards:
-                    for after in states[first:]:
+            if play or rewards:
+                for move in moves:
+                    states.append(after := play(state, move) if play else move)
+                    if rewards:
                         paid.append(vector_id(rewards(state, move, after)))
-                sizes.append(len(states) - first)
-                probabilities.append(distribution)
+            else:
+                states += moves
             if checks_states or is_careful:
                 hash(tuple(states))
-            return mover, 0, states, paid, sizes, probabilities
+            return mover, 0, states, paid, (), ()
         except MemoryError:
             raise
-        except Exception:
-            pass  # The view is asked outside this handler, so that its error has only its own cause.
-        return flattened(view, view.expand(state))
+        except Exception as error:  # The view is asked outside this handler, so that its error has only its own cause.
+            has_many_moves = isinstance(error, _ManyMovesError)
+        return (has_many_moves and in_batches(state, mover)) or flattened(view, view.expand(state))
+
+    def branched(state: State, mover: int, moves: Sequence[Move], is_careful: bool) -> FlatExpansion:
+        states: list[State] = []
+        paid: list[int] = []
+        sizes, probabilities = [], []
+        for move in moves:
+            first, distribution = len(states), 0
+            if transitions:
+                pairs, chances = transitions(state, move), []
+                for chance, after in pairs if type(pairs) is list and len(pairs) < LONG_LIST else _short(pairs):
+                    chances.append(chance)
+                    states.append(after)
+                if (known := known_probabilities(tuple(chances))) is None:
+                    are_possible = list(map(numbers.is_possible, chances))
+                    states[first:] = compress(states[first:], are_possible)
+                    known = numbers.probabilities_id(tuple(compress(chances, are_possible)))
+                distribution = known
+            elif parts:
+                hash(after := play(state, move) if play else move)
+                states += _short(parts(after))
+            if rewards:
+                for after in states[first:]:
+                    paid.append(vector_id(rewards(state, move, after)))
+            sizes.append(len(states) - first)
+            probabilities.append(distribution)
+        if checks_states or is_careful:
+            hash(tuple(states))
+        return mover, 0, states, paid, sizes, probabilities
+
+    def in_batches(state: State, mover: int) -> FlatExpansion | None:
+        """Expand a state that has very many moves, and show progress. Return None if anything looks wrong."""
+        moves = view.moves(state)  # The view stops a list that has no end.
+        lists: tuple[list[Any], ...] = [], [], [], []
+        for first in range(0, len(moves), LONG_LIST):
+            batch = moves[first : first + LONG_LIST]
+            try:
+                parts = _stepped(view, state, batch) if has_single_steps else branched(state, mover, batch, True)[2:]
+            except MemoryError:
+                raise
+            except Exception:
+                return None
+            for whole, part in zip(lists, parts, strict=False):
+                whole += part
+            pulse()
+        return mover, 0, lists[0], lists[1], lists[2], lists[3]
 
     return expand
+
+
+def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | None:
+    """Return the movers and the payoffs of many states, or None unless the game is plainly over in them all."""
+    if not calls_rules_directly(view):
+        return None
+    methods, movers, players = view.methods, [], range(view.players)
+    turn, moves_of = _joint_rules(view) if isinstance(view, SimultaneousView) else (methods.turn, methods.moves)
+    try:
+        for state in states:
+            movers.append(mover := index(turn(state)) if turn else 0)
+            if mover not in players or ((moves := moves_of(state)) != () and _first_items(moves)):
+                return None
+        return movers, _vector_ids(view, map(methods.payoffs, states))
+    except MemoryError:
+        raise
+    except Exception:
+        return None
+
+
+def _joint_rules(view: SimultaneousView) -> tuple[Callable[[State], int], Callable[[State], Iterable[Move]]]:
+    """Return functions for the mover and the joint moves. The second must follow the first, in the same state."""
+    is_chance, moves_of = view.game.is_chance, view.game.moves
+    by_player: MovesByPlayer = (), ()
+
+    def own_moves(state: State, player: int) -> tuple[Move, ...]:
+        moves = moves_of(state, player)
+        if listed := moves if type(moves) is tuple else _first_items(moves):
+            view.check_moves(listed, (state, player))
+        return listed if len(listed) < LONG_LIST else view.listed_moves(state, player)
+
+    def mover(state: State) -> int:
+        nonlocal by_player
+        if is_chance(state):
+            return CHANCE
+        by_player = first, second = own_moves(state, 0), own_moves(state, 1)
+        return mover_for(len(first), len(second))
+
+    return mover, lambda _: product(*map(moves_or_none, by_player)) if by_player[0] or by_player[1] else ()
+
+
+class _ManyMovesError(Exception):
+    """A signal that a state has too many moves to expand without showing progress."""
+
+
+def _stepped(view: View, state: State, moves: Sequence[Move]) -> tuple[Sequence[Any], ...]:
+    """Return the next states and the rewards of many moves that do not branch."""
+    play, rewards = view.methods.play, view.methods.rewards
+    hash(states := tuple(map(play, repeat(state), moves) if play else moves))
+    return states, _vector_ids(view, map(rewards, repeat(state), moves, states)) if rewards else ()
+
+
+def _vector_ids(view: View, given: Iterable[Any]) -> list[int]:
+    from perfectplay.rules.float_arrays import vector_ids
+
+    return vector_ids(view.numbers, [each if type(each) is tuple else as_vector(each) for each in given])
 
 
 def _first_items(items: Iterable[Any]) -> tuple[Any, ...]:
