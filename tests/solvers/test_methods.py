@@ -87,7 +87,7 @@ def test_a_new_row_is_all_that_a_method_needs(monkeypatch):
         methods.Method("sevens", lambda task: task.size == 2, give_seven),
     ]
     monkeypatch.setattr(methods, "METHODS", (*methods.METHODS[:-1], *rows, methods.METHODS[-1]))
-    solution = pp.solve(RETRY)
+    solution = pp.solve(table(1, [[0, 1, {2: F(1, 2), 3: F(1, 2)}], [0, 0], (0,), (1,)]))  # Play may stay in its cycle.
     assert (solution.value(), solution.methods) == ((7,), (BACKWARD, "sevens"))
 
 

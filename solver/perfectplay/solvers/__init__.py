@@ -7,6 +7,7 @@ Then it gives each component to the first suitable row of its table, whose metho
 |-----------------------------------|-------------------------------------------------------------------|
 | `preprocessing`                   | discounts and infinite totals, by reducing the graph              |
 | `backward_induction`              | a state that is on no cycle                                       |
+| `exact`                           | such states, and small cycles, in exact numbers with chance       |
 | `retrograde`, `retrograde_sweeps` | cycles without chance: in memory, and out of core                 |
 | `policy_iteration`                | small cycles with chance, in floats                               |
 | `value_iteration`                 | large cycles with chance, in floats, for an MDP or zero-sum game  |

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from perfectplay.errors import too_large_for_floats
-from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.kernels import WORTH_A_THREAD, Array
 from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import RESERVE, free_memory, one_blas_thread, require_memory
@@ -34,6 +34,8 @@ from perfectplay.solvers.results import (
 from perfectplay.statespace.graph import MOST_EDGES, Graph, has_choice, work_of
 
 if TYPE_CHECKING:
+    from perfectplay.solvers.exact.levels import LevelSolver
+    from perfectplay.solvers.exact.small_components import ComponentSolver
     from perfectplay.solvers.strategy_iteration.solver import GeneralSolver
     from perfectplay.solvers.value_iteration.solver import LargeComponent
 
@@ -95,9 +97,10 @@ def require_constant_sum(graph: Graph, show: Show, monitor: Monitor) -> None:
 
 
 def in_table_order(names: Collection[str]) -> tuple[str, ...]:
-    """Return these names of algorithms in the order in which `METHODS` first has them."""
-    listed = dict.fromkeys(name for method in METHODS for name in (method.name, *method.calls_on))
-    return tuple(name for name in listed if name in names)
+    """Return these names of algorithms in the order in which `METHODS` last has them."""
+    listed = [name for method in METHODS for name in (method.name, *method.calls_on)]
+    places = {name: place for place, name in enumerate(listed)}
+    return tuple(sorted(places.keys() & names, key=places.__getitem__))
 
 
 class GraphTask:
@@ -109,6 +112,7 @@ class GraphTask:
         self.end = len(graph)  # A kernel returns once it passes this place, so that progress can be reported.
         self.left_over = 0  # The small components that policy iteration has given up on.
         self.iteration: LargeComponent | None = None  # The next component, if value iteration has begun it.
+        self.levels: LevelSolver | None = None  # If the graph is being solved by levels, and `order` goes by those.
         self._numbers: NumberArrays | None = None
 
     @property
@@ -119,6 +123,10 @@ class GraphTask:
     @property
     def in_floats(self) -> bool:
         return self.results.in_floats
+
+    @property
+    def in_fractions_with_chance(self) -> bool:
+        return self.results.in_fractions and self.graph.has_chance and not self.graph.alternating
 
     @property
     def has_cycles_without_chance(self) -> bool:
@@ -172,12 +180,31 @@ class GraphTask:
         return GeneralSolver(self.graph, self.results, self.work_limit, self.show)
 
     @functools.cached_property
+    def component_solver(self) -> "ComponentSolver":
+        from perfectplay.solvers.exact.small_components import ComponentSolver, Rounded
+
+        rounded = None
+        if np.diff(self.graph.edges.first_move).max() > 1:
+            floats = self.float_copy
+            rounded = Rounded(floats.numbers, floats.results.arrays, functools.partial(_run_ahead, floats))
+        return ComponentSolver(self.graph, self.order, self.results, rounded, self.work_limit)
+
+    @functools.cached_property
     def float_copy(self) -> "GraphTask":
         """The same task in floats. Its values before its own `place` are this task's, rounded."""
         graph, values = self.graph, self.results.arrays.value
         arrays = blank_arrays(len(values), graph.players, FLOATS.dtype)
         arrays.value[len(graph) :] = as_floats(values[len(graph) :])
         return GraphTask(graph, self.order, GraphResults(arrays, self.results.scale), self.work_limit, self.show)
+
+    def round_solved(self) -> "GraphTask":
+        """Bring the float copy up to this task's place, and return it."""
+        floats = self.float_copy
+        if floats.place < self.place:
+            known = self.order.states[floats.place : self.place]
+            floats.results.arrays.value[known] = as_floats(self.results.arrays.value[known])
+        floats.place = self.place
+        return floats
 
     def solve_reduced(self, graph: Graph, results: GraphResults) -> None:
         """Solve a graph that a reduction has made of this one, and that needs no more reducing."""
@@ -214,13 +241,19 @@ def _solve_each_component(task: GraphTask) -> None:
         _go_down(METHODS, task)
         work_limit.done = task.place
         if in_fractions:
-            latest = results.arrays.value[task.order.states[task.place - 1]]
-            longest = max(latest, key=lambda each: each.denominator.bit_length())
-            work_limit.spend((task.place - first) * graph.work / len(graph) * graph.players, sample=longest)
+            _count_exact_work(task, first)
         else:
             work_limit.tick()
     if results.in_floats and not (np.isfinite(results.arrays.error).all() and np.isfinite(results.arrays.value).all()):
         raise too_large_for_floats()
+
+
+def _count_exact_work(task: GraphTask, first: int) -> None:
+    """Spend the work of the states from the place `first` to the task's own, by the length of a few of their values."""
+    graph, states = task.graph, task.order.states[first : task.place][::-_INTERPRETED_CHUNK]
+    operations = (task.place - first) / len(states) * graph.work / len(graph) * graph.players
+    for value in task.results.values_at(states).tolist():
+        task.work_limit.spend(operations, sample=max(value, key=lambda each: each.denominator.bit_length()))
 
 
 def _go_down(methods: Sequence[Method], task: GraphTask) -> None:
@@ -282,6 +315,31 @@ def _remove_infinite_values(task: GraphTask) -> int:
 
 
 # The methods for components.
+
+
+def _back_up_by_levels(task: GraphTask) -> int:
+    if task.levels is None:
+        from perfectplay.solvers.exact.levels import LevelSolver, batches_of
+
+        if task.results.unbounded or not (batches := batches_of(task.graph, task.order)):
+            return task.place
+        task.order, task.levels = batches.order, LevelSolver(task.graph, batches, task.numbers, task.results)
+    return task.levels.solve_batch(task.place)
+
+
+def _solve_small_components(task: GraphTask) -> int:
+    solver = task.component_solver
+    if not solver.has_choices:
+        return solver.run(task.place, task.end)
+    floats = task.round_solved()
+    floats.place = solver.run(task.place, task.end)  # It rounds the values that it finds.
+    return floats.place
+
+
+def _run_ahead(floats: GraphTask, first: int, end: int) -> int:
+    """Solve a few small components in floats. That is too brief to be worth a thread, however large the graph is."""
+    floats.place = first
+    return _run_in_floats(floats, end, SMALL, min(floats.float_work, WORTH_A_THREAD - 1))
 
 
 def _back_up_exactly(task: GraphTask) -> int:
@@ -372,10 +430,8 @@ def _first_choice(task: GraphTask, states: Array) -> Array:
         return task.results.arrays.choice[states]
     if not task.order.has_cycles or not has_choice(task.graph, states):
         return np.zeros(len(states), int)
-    floats = task.float_copy
-    known = task.order.states[floats.place : task.place]
-    floats.results.arrays.value[known] = as_floats(task.results.arrays.value[known])
-    floats.place, floats.end = task.place, task.place + 1
+    floats = task.round_solved()
+    floats.end = task.place + 1
     _go_down(METHODS[:-1], floats)  # The last row is strategy iteration itself.
     floats.place = task.place  # The exact values of this component are to replace the ones that were just found.
     return floats.results.arrays.choice[states]
@@ -411,6 +467,19 @@ METHODS = (
         ),
         run=_remove_infinite_values,
         takes="graph",
+    ),
+    # It takes every state, a batch at a time, or else none. A loop is solved in closed form.
+    Method(
+        STRATEGY_ITERATION,
+        applies=lambda task: task.levels is not None or (task.place == 0 and task.in_fractions_with_chance),
+        run=_back_up_by_levels,
+    ),
+    # It gives up on a large component, and where endless play matters.
+    Method(
+        STRATEGY_ITERATION,
+        applies=lambda task: task.in_fractions_with_chance,
+        run=_solve_small_components,
+        takes="all it can",
     ),
     Method(
         BACKWARD_INDUCTION,

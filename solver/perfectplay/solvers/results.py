@@ -8,12 +8,13 @@ Of two moves, the mover prefers the one that is
 4. listed first.
 
 The functions at the end give that rule to the kernels. They take comparisons of a move with the best so far: 1 for
-more, 0 for as much and -1 for less. Which move is best cannot be foreseen, so they do not branch. On a cycle,
+more, 0 for as much and -1 for less. Which move is best cannot be foreseen, so they do not branch. For many
+states at once, `are_highest` narrows the moves down by one step of the rule. On a cycle,
 `strategy_iteration.improvement.settle_ties` applies the rule to a whole policy.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from attrs import Factory, define
@@ -21,8 +22,9 @@ from numpy.typing import DTypeLike
 
 from perfectplay.runtime.kernels import Array, helper
 from perfectplay.runtime.numbers import Exact, Number, Vector, fraction, to_float
+from perfectplay.runtime.progress import pulse
 from perfectplay.runtime.resources import require_memory
-from perfectplay.statespace.graph import Edges, Graph, branch_start, edges_of, offsets, owners, runs
+from perfectplay.statespace.graph import Edges, Graph, branch_start, edges_of, final_sums, offsets, owners, runs
 
 Floats = TypeVar("Floats", float, Array)
 
@@ -45,6 +47,8 @@ TIE = 2.0**-44  # Floats this close, relative to the terms that made them, are t
 
 # A component this small is solved again in fractions, if rounding in it would add more than this to the bound.
 SMALL, NOTICEABLE = 300, 1e-11
+
+_REDUCED_AT_ONCE = 1024  # States.
 
 
 class NumberArrays(NamedTuple):
@@ -92,11 +96,44 @@ class StateResult(NamedTuple):
     unbounded: Unbounded | None
 
 
+class Denominators(NamedTuple):
+    """The denominators of exact values that have not been reduced, and are still whole numerators."""
+
+    index_of: Array  # By state: an index into `distinct`.
+    distinct: list[int]
+
+    def divide(self, numerators: Array, states: Array | slice) -> Array:
+        """Return the values of these states as fractions. Any that is one already has been reduced, and is kept."""
+        from gmpy2 import mpq
+
+        def reduced(numerator: Exact, index: int) -> Exact:
+            return numerator if type(numerator) is mpq else mpq(numerator, self.distinct[index])
+
+        return np.asarray(np.frompyfunc(reduced, 2, 1)(numerators[states], self.index_of[states, None]))
+
+    def extremes(self, numerators: Array) -> Array:
+        """Return, for each denominator, the largest absolute value that is over it."""
+        from gmpy2 import mpq
+
+        def size(numerator: Exact, index: int) -> Exact:
+            return abs(numerator * self.distinct[index] if type(numerator) is mpq else numerator)
+
+        tops = np.zeros(len(self.distinct), object)
+        for first in range(0, len(numerators), _REDUCED_AT_ONCE):
+            rows, indices = (each[first : first + _REDUCED_AT_ONCE] for each in (numerators, self.index_of))
+            np.maximum.at(tops, indices, np.frompyfunc(size, 2, 1)(rows, indices[:, None]).max(axis=1))
+        return np.array(list(map(mpq, tops, self.distinct)), object)
+
+
 @define(eq=False)
 class GraphResults:
-    """All the results of solving a graph. Its values are `arrays.value / scale`."""
+    """All the results of solving a graph. Its values are `arrays.value / scale`.
 
-    arrays: ResultArrays
+    To reduce every exact value can take longer than the solve did, so it is put off until `arrays` is read. The other
+    ways to read results reduce only the values that they return.
+    """
+
+    _arrays: ResultArrays
     scale: int = 1
     mixed: dict[int, dict[int, Number]] = Factory(dict)  # State, then move, to probability.
     unbounded: dict[int, Unbounded] = Factory(dict)
@@ -105,20 +142,49 @@ class GraphResults:
     # Those of the large matrices off cycles, which would be slow to solve again.
     large_strategies: dict[int, MixedProfile] = Factory(dict)
     methods: set[str] = Factory(set)  # The names of the algorithms that found these results.
+    denominators: Denominators | None = None
+
+    @property
+    def arrays(self) -> ResultArrays:
+        self.reduce()
+        return self._arrays
+
+    @arrays.setter
+    def arrays(self, arrays: ResultArrays) -> None:
+        self._arrays, self.denominators = arrays, None
+
+    def reduce(self) -> None:
+        """Make a fraction of every value that is still a numerator. This may be interrupted, and begun again."""
+        if denominators := self.denominators:
+            value = self._arrays.value
+            for first in range(0, len(value), _REDUCED_AT_ONCE):
+                states = slice(first, first + _REDUCED_AT_ONCE)
+                value[states] = denominators.divide(value, states)
+                pulse()
+            self.denominators = None
+
+    def values_at(self, states: Array | slice) -> Array:
+        """Return these states' rows of `arrays.value`."""
+        denominators, value = self.denominators, self._arrays.value
+        return denominators.divide(value, states) if denominators else value[states]
+
+    @property
+    def marks(self) -> Array:
+        return self._arrays.marks
 
     @property
     def in_floats(self) -> bool:
-        return len(self.arrays.error) > 0
+        return len(self._arrays.error) > 0
 
     @property
     def in_fractions(self) -> bool:
-        return bool(self.arrays.value.dtype == object)
+        return bool(self._arrays.value.dtype == object)
 
     def of_state(self, index: int) -> StateResult:
         """Return the results of the state with this number. If its total is not finite, its value is the bias."""
-        arrays, marks = self.arrays, int(self.arrays.marks[index])
+        arrays, marks = self._arrays, int(self._arrays.marks[index])
         unbounded = self.unbounded[index] if marks & UNBOUNDED else None
-        value = unbounded.bias if unbounded else arrays.value[index].tolist()
+        value = unbounded.bias if unbounded else self.values_at(slice(index, index + 1))[0].tolist()
         if self.scale != 1:
             value = [fraction(number) / self.scale for number in value]
         moves = self.mixed.get(index) or {int(arrays.choice[index]): 1}
@@ -127,7 +193,9 @@ class GraphResults:
 
     def of_states(self, numbers: Array) -> "GraphResults":
         """Return a copy of the results of these states, which are numbered anew from 0."""
-        arrays = ResultArrays(*(array.take(numbers, axis=0) if len(array) else array for array in self.arrays))
+        arrays = ResultArrays(*(array.take(numbers, axis=0) if len(array) else array for array in self._arrays))
+        if self.denominators:
+            arrays = arrays._replace(value=self.values_at(numbers))
         mixing = np.flatnonzero(np.isin(numbers, list(self.mixed))).tolist()
         diverging = np.flatnonzero(arrays.marks & UNBOUNDED).tolist()
         mixed = {place: self.mixed[int(numbers[place])] for place in mixing}
@@ -156,7 +224,9 @@ class GraphResults:
         """Return a bound on the error of every value, once it is a float."""
         if self.in_floats:
             return float(self.arrays.error.max())
-        largest = max(to_float(self.arrays.value.max()), -to_float(self.arrays.value.min()))
+        denominators = self.denominators
+        value = denominators.extremes(self._arrays.value) if denominators else self._arrays.value
+        largest = max(to_float(value.max()), -to_float(value.min()))
         if not self.in_fractions and largest <= 2**53 and self.scale.bit_count() == 1:
             return 0.0
         return EPSILON * largest / self.scale + TINY
@@ -192,7 +262,7 @@ def number_arrays_of(graph: Graph, dtype: DTypeLike, scale: int = 1) -> NumberAr
 def number_array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
     """Return exact numbers as an array of objects, floats or ints. For ints, they must be whole."""
     if np.dtype(dtype) == object:
-        return np.array(numbers, object)
+        return np.fromiter(numbers, object, len(numbers))
     return np.array([to_float(number) if dtype == np.float64 else int(number) for number in numbers], dtype)
 
 
@@ -208,6 +278,14 @@ def move_worths(graph: Graph, numbers: NumberArrays, values: Array, state: int, 
     worths = np.zeros(len(edges.probabilities), values.dtype)
     np.add.at(worths, owners(edges.first_branch), probability * by_branch)
     return worths
+
+
+def constant_sum(graph: Graph, beyond: Array) -> Exact | None:
+    """Return what two players' exact values add up to if play ends, given the boundary's; or None if that varies."""
+    if graph.players != 2 or (sums := final_sums(graph)) is None:
+        return None
+    sums.update(beyond.sum(axis=1))
+    return cast("Exact", sums.pop()) if len(sums) == 1 else None
 
 
 def tie_width(error: Floats, value: Floats) -> Floats:
@@ -247,6 +325,14 @@ def probability_shift(edges: Edges, numbers: NumberArrays, move: int) -> int:
 
 
 # The tie rule.
+
+
+def are_highest(score: Array, owner: Array, tie: Array | int = 0) -> Array:
+    """Return by move whether it is within `tie` of the highest score in its state. `owner` is in rising order."""
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    highest = np.repeat(np.maximum.reduceat(score, starts), np.diff(starts, append=len(owner)))
+    is_highest: Array = score >= (highest - tie if np.any(tie) else highest)
+    return is_highest
 
 
 @helper

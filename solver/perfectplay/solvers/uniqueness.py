@@ -51,7 +51,7 @@ def search_uniqueness(graph: Graph, order: Order, results: GraphResults) -> Uniq
     """Look in a general-sum game for a tie that matters, and then for a second equilibrium in a cycle."""
     if graph.simultaneous:  # It was solved, so it is constant-sum.
         return UNIQUE
-    if len(tied := np.flatnonzero(results.arrays.marks[: len(graph)] & TIED)):
+    if len(tied := np.flatnonzero(results.marks[: len(graph)] & TIED)):
         return Uniqueness(False, int(tied[0]), tie=True)
     if not order.has_cycles:
         return UNIQUE

@@ -14,6 +14,7 @@ from perfectplay.solvers.results import (
     UNBOUNDED,
     GraphResults,
     NumberArrays,
+    are_highest,
     as_floats,
     as_fractions,
     number_arrays_of,
@@ -153,9 +154,7 @@ class Component:
 
     def best_of(self, moves: Array, score: Array, tie: Array | int = 0) -> Array:
         """Return those of these moves, which are in order, that are tied for the highest score in their state."""
-        starts = np.flatnonzero(np.diff(self.owner[moves], prepend=-1))
-        highest = np.repeat(np.maximum.reduceat(score, starts), np.diff(starts, append=len(moves)))
-        return moves[score >= highest - tie]  # type: ignore[no-any-return]
+        return moves[are_highest(score, self.owner[moves], tie)]
 
     def switched(self, choice: Array, moves: Array) -> Array:
         """Return a copy of `choice` in which each state that has any of these moves plays the first of them."""

@@ -311,8 +311,15 @@ class Elimination:
 
     def solve(self, b: Array) -> Array:
         """Return the x for which x = b + P x, with a column for each column of `b`."""
-        columns = [self._forward(column) for column in b.T.tolist()]
-        if self._core:
+        columns = b.T.tolist()
+        self.solve_in_place(columns)
+        return np.array(columns, object).T
+
+    def solve_in_place(self, columns: list[list[Exact]]) -> None:
+        """Replace each b in the list by the x for which x = b + P x."""
+        for x in columns:
+            self._forward(x)
+        if self._core and columns:
             self._solve_core(columns)
         for x in columns:
             for state, _, _ in reversed(self._steps):
@@ -322,7 +329,6 @@ class Elimination:
                         total = total + chance * x[target]
                 x[state] = total
             self._work_limit.spend(8 * len(x), x[0])
-        return np.array(columns, object).T
 
     def determinant(self) -> Exact:
         """Return the determinant of I - P."""
@@ -332,14 +338,13 @@ class Elimination:
             determinant *= fraction(int(interruptibly(matrix.det)), math.prod(scales))
         return determinant
 
-    def _forward(self, x: list[Exact]) -> list[Exact]:
+    def _forward(self, x: list[Exact]) -> None:
         for state, scale, shares in self._steps:
             if x[state]:
                 if scale:
                     x[state] *= scale
                 for reader, share in shares:
                     x[reader] += share * x[state]
-        return x
 
     def _whole_core(self) -> tuple["DomainMatrix", list[int]]:
         """Return the core's matrix in whole numbers, and each row's multiplier. Its elimination is counted as work."""
