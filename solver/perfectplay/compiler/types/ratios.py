@@ -100,6 +100,8 @@ class Ratio(Type):
             return self.of(builder, builder.apply(_power, *left, right[0]))
         if name not in ("add", "sub", "mul", "truediv"):
             return None
+        if name in ("add", "sub") and a.type != b.type:
+            return self.of(builder, builder.apply(_shifted, constant(name), *left, *right))
         return self.of(builder, builder.apply(_combined, constant(name), *left, *right))
 
     def of(self, builder: Builder, pair: Value) -> Value:
@@ -139,6 +141,11 @@ def _combined(name: Any, p: Any, q: Any, r: Any, s: Any) -> Any:
     if name == "truediv":
         return _reduced(p * s, q * r)
     return _reduced(p * s + r * q if name == "add" else p * s - r * q, q * s)
+
+
+def _shifted(name: Any, p: Any, q: Any, r: Any, s: Any) -> Any:
+    """Add or subtract two ratios, one of which is whole. The result is in lowest terms already."""
+    return p * s + r * q if name == "add" else p * s - r * q, q * s
 
 
 def _power(top: Any, bottom: Any, exponent: Any) -> Any:
