@@ -18,7 +18,7 @@ from typing import Any
 from perfectplay.errors import brief
 from perfectplay.runtime.numbers import Exact, Exactness, convergents, fraction, nearest_fraction, to_float, to_text
 
-_FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
+FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
 _FLOAT32_DIGITS = 6
 
 DECIMAL_DIGITS = 12
@@ -129,7 +129,7 @@ def _rounds_to(probability: Exact, number: float) -> bool:
 def is_possible(probability: Any) -> bool:
     """Return whether a probability is neither 0 nor a float just below it. This is in the compiled subset."""
     if isinstance(probability, float):
-        return not -_FLOAT_SUM_TOLERANCE < probability <= 0
+        return not -FLOAT_SUM_TOLERANCE < probability <= 0
     return bool(probability != 0)
 
 
@@ -324,7 +324,7 @@ def _tolerance_of(probabilities: tuple[object, ...]) -> float:
     """Return how far from 1 rounding may have put the total of these probabilities."""
     if any(map(_is_float32, probabilities)):
         return _FLOAT32_SUM_TOLERANCE
-    return 0 if _are_exact(probabilities) else _FLOAT_SUM_TOLERANCE
+    return 0 if _are_exact(probabilities) else FLOAT_SUM_TOLERANCE
 
 
 def _are_exact(given: tuple[object, ...]) -> bool:

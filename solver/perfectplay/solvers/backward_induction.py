@@ -179,6 +179,32 @@ def back_up(edges: Edges, numbers: NumberArrays, results: ResultArrays, state: i
 
 
 @helper
+def rounding_of(value: float) -> float:
+    """Return a bound on the error of an exact number that was rounded once."""
+    return EPSILON * abs(value) + TINY
+
+
+@helper
+def with_rounding(error: float, branches: int, size: float, paid: float) -> float:
+    """Add the rounding of a move's worth to the mean error after it, given the mean sizes of its values and rewards."""
+    if branches > 1 or paid:
+        return error + ((branches + 4) * EPSILON * (size + paid + error) + TINY)
+    return error
+
+
+@helper
+def deviation_error(excess: float, error: float) -> float:
+    """Return a bound on what a move gains, if it seems to gain `excess` and its worth has this error."""
+    return excess + EPSILON * abs(excess) + error
+
+
+@helper
+def rounded_up(error: float) -> float:
+    """Return a bound that allows for the rounding in working it out."""
+    return error * (1 + 2 * EPSILON)
+
+
+@helper
 def back_up_alone(edges: Edges, numbers: NumberArrays, results: ResultArrays, state: int, has_loop: bool) -> bool:
     """Solve, in floats, a state that is a component by itself. Return False if its loops do more than wait."""
     if has_loop:
@@ -194,7 +220,7 @@ def _rounding_of_values(results: ResultArrays, state: int) -> float:
     """Return a bound on the error of a state's values, if they are exact numbers that were rounded once."""
     error = 0.0
     for player in range(results.value.shape[1]):
-        error = max(error, EPSILON * abs(results.value[state, player]) + TINY)
+        error = max(error, rounding_of(results.value[state, player]))
     return error
 
 
@@ -210,9 +236,7 @@ def measures(edges: Edges, numbers: NumberArrays, results: ResultArrays, move: i
         error += probability * results.error[after]
         if len(edges.reward):
             paid += probability * abs(numbers.vectors[edges.reward[branch], player])
-    if end - first > 1 or paid:
-        error += (end - first + 4) * EPSILON * (size + paid + error) + TINY
-    return size + paid, error
+    return size + paid, with_rounding(error, end - first, size, paid)
 
 
 @helper
@@ -249,11 +273,11 @@ def _back_up_in_floats(edges: Edges, numbers: NumberArrays, results: ResultArray
         if move != best:
             excess = worth(edges, numbers, results, move, mover) - own
             _, move_error = measures(edges, numbers, results, move, mover)
-            error = max(error, excess + EPSILON * abs(excess) + move_error)
+            error = max(error, deviation_error(excess, move_error))
     for player in range(players):
         _, move_error = measures(edges, numbers, results, best, player)
         error = max(error, move_error)
         results.value[state, player] = worth(edges, numbers, results, best, player)
-    results.error[state] = error * (1 + 2 * EPSILON)
+    results.error[state] = rounded_up(error)
     results.choice[state] = best - first
     results.marks[state] = TIED if tied else 0

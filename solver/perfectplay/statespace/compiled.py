@@ -3,6 +3,7 @@
 Other machine code can look states up in that table: a strategy, or a function that `compiled_map` applies to them all.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -74,7 +75,8 @@ class CompiledExplorer:
     """A breadth-first exploration in machine code, which can pause and go on.
 
     After each batch `check_callbacks` is given the workspace and the number of states and branches so far, and may
-    raise NotCompilableError to give up. `done` counts the states that are expanded, which are the first ones.
+    raise NotCompilableError to give up. `done` counts the states that are expanded, which are the first ones, and
+    `roots` those that are starts.
     """
 
     def __init__(
@@ -86,23 +88,28 @@ class CompiledExplorer:
     ) -> None:
         view, layout = expander.view, expander.layout
         self.expander, self.view, self.starts, self.limits = expander, view, starts, limits
-        self._blocks, self._check_callbacks = expander.new_blocks(view, _FIRST_CAPACITY), check_callbacks
+        self.blocks, self.check_callbacks = expander.new_blocks(view, _FIRST_CAPACITY), check_callbacks
         keys = list(dict.fromkeys(map(view.canonical_state, starts)))
         try:
             self.states = StateRows(layout, hash_table.table_of(np.array(list(map(layout.row_of, keys)), np.int64)))
         except NotRepresentableError:
             raise LayoutTooNarrowError(keys) from None
-        self._roots = len(keys)
-        self._edges = self._blocks.blank_edges()
+        self.roots = len(keys)
+        self._edges = self.blocks.blank_edges()
         self.done = 0
 
-    def run(self, most_states: int | None = None) -> bool:
-        """Explore until the end, or until about `most_states` states are known. Return whether the end was reached."""
+    def run(self, most_states: int | None = None, most_work: float = math.inf) -> bool:
+        """Explore until the end, or until about `most_states` states are known. Return whether the end was reached.
+
+        It also stops after the batch that brings the expanded states and their branches to `most_work`.
+        """
         try:
             while self.done < len(self.states):
                 if most_states is not None and len(self.states) > most_states:
                     return False
-                self._explore_batch(min(most_states or 2**62, self.limits.max_states or 2**62))
+                if self.done + self.blocks.filled[1] >= most_work:
+                    return False
+                self._explore_batch(min(most_states or 2**62, self.limits.max_states or 2**62), most_work)
             self.limits.check(self.view, self.states, 0)
         except MemoryError:
             raise out_of_memory(self.states) from None
@@ -111,8 +118,8 @@ class CompiledExplorer:
     def finish(self) -> Exploration:
         """Explore to the end, verify a sample of the states, and return them all with their graph."""
         self.run()
-        require_memory(6 * int(self._blocks.filled[0]) * (not self.view.methods.is_plain) + 8 * len(self.states))
-        edges = self._verified(self._edges_so_far())
+        require_memory(6 * int(self.blocks.filled[0]) * (not self.view.methods.is_plain) + 8 * len(self.states))
+        edges = self._verified(self.edges_so_far())
         return Exploration(assemble(self.view, edges), self.states, self.expander.has_unordered_moves)
 
     def has_layers_of(self, width: int, *, must_rise: bool) -> bool:
@@ -121,7 +128,7 @@ class CompiledExplorer:
         With `must_rise`, every sampled move must also lead to a higher layer.
         """
         view, states, picks = self.view, self.states, range(0, self.done, self.done // 200 + 1)
-        first, target = first_edges(self._edges_so_far()), self._edges.target
+        first, target = first_edges(self.edges_so_far()), self._edges.target
         layers = {index: view.layer(states[index]) for index in picks}
         rising = all(
             view.layer(states[after]) > layers[i]
@@ -136,25 +143,25 @@ class CompiledExplorer:
 
     def verify(self) -> Edges:
         """Check the exploration so far, as `finish` does, and return a copy of its edges."""
-        return self._verified(Edges(*map(np.copy, self._edges_so_far())))
+        return self._verified(Edges(*map(np.copy, self.edges_so_far())))
 
-    def _edges_so_far(self) -> Edges:
+    def edges_so_far(self) -> Edges:
         """Return the filled parts of the arrays, whose numbers still have the kernels' indices."""
-        return self._blocks.trimmed(self._edges, self.done)
+        return self.blocks.trimmed(self._edges, self.done)
 
     def _verified(self, edges: Edges) -> Edges:
         """Give the edges the view's numbers in place, check those, and have the interpreter repeat some states."""
-        self._blocks.renumber(edges)
+        self.blocks.renumber(edges)
         if (faulty := first_bad_number(edges)) is not None:
-            self._with_path_on_error(faulty, self._blocks.check)
+            self._with_path_on_error(faulty, self.blocks.check)
             raise NotCompilableError(NUMBERS_DIFFER)
         for index in range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)):
-            self._with_path_on_error(index, self._blocks.sample)
+            self._with_path_on_error(index, self.blocks.sample)
         return edges
 
-    def _explore_batch(self, most_states: int) -> None:
+    def _explore_batch(self, most_states: int, most_work: float) -> None:
         """Check the limits, make space for a batch that grows with the graph, and explore until it is full."""
-        blocks, table = self._blocks, self.states.table
+        blocks, table = self.blocks, self.states.table
         count, filled, capacity = len(self.states), int(blocks.filled[:2].max()), blocks.capacity
         more_edges = min(_BATCH, 8 * filled + 16 * capacity)
         more_states = min(more_edges // 4, count + 16 * capacity)
@@ -167,10 +174,11 @@ class CompiledExplorer:
         for name, size, want in zip(Edges._fields, used, wanted, strict=True):  # One copy at a time.
             self._edges = self._edges._replace(**{name: enlarged(getattr(self._edges, name), size, want)})
         most_states = min(count + more_states, most_states)
-        self.done, status = blocks.explore(table, self.done, self._edges, most_states, filled + more_edges)
+        most_edges = int(min(filled + more_edges, most_work))
+        self.done, status = blocks.explore(table, self.done, self._edges, most_states, most_edges)
         if status != DONE:
             self._with_path_on_error(self.done, lambda state: blocks.recover(status, state))
-        self._check_callbacks(blocks.workspace, 1 + self.done + int(blocks.filled[1]))
+        self.check_callbacks(blocks.workspace, 1 + self.done + int(blocks.filled[1]))
 
     def _with_path_on_error(self, index: int, work: Callable[[State], None]) -> None:
         try:
@@ -178,8 +186,8 @@ class CompiledExplorer:
         except NotCompilableError:
             raise
         except (RulesError, LimitError) as error:
-            edges = self._edges_so_far()
-            path = BreadthFirstTree(first_edges(edges), edges.target, self._roots).path_to(index)
+            edges = self.edges_so_far()
+            path = BreadthFirstTree(first_edges(edges), edges.target, self.roots).path_to(index)
             located = with_path(error, self.view, self.starts, lambda: [self.states[step] for step in path])
             raise located from error.__cause__
 
