@@ -17,7 +17,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Numbers
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.flat import flattened
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Vector, fraction, to_text
 from perfectplay.runtime.resources import require_memory
@@ -33,11 +36,12 @@ from perfectplay.solvers.results import (
 )
 from perfectplay.solvers.uniqueness import UNIQUE, Uniqueness, endless_sums, has_one_value, search_uniqueness
 from perfectplay.statespace.bisimulation import digest, lines_of, refined_colours
-from perfectplay.statespace.exploration import StateList, States
+from perfectplay.statespace.exploration import StateList, States, is_as_recorded
 from perfectplay.statespace.graph import Graph, final_sums, offsets, runs, shape_of, used_indices
 
 if TYPE_CHECKING:
     from perfectplay.compiler.types.layout import Layout
+    from perfectplay.results.oracle import Selection
     from perfectplay.statespace.compiled import StateRows
 
 Words = TypeVar("Words", int, Array)  # The arrays are of uint64.
@@ -72,8 +76,15 @@ class ResultTable(Protocol):
     def may_be_of_other_code(self) -> bool:
         """Whether the rules may have been rewritten since, so that a move can have another signature."""
 
+    @property
+    def listed(self) -> "Selection | None":
+        """The states in the order in which users are told of them, or None if that is the order of their numbers."""
+
     def for_other_code(self) -> "ResultTable":
         """Return a copy that does not count on the rules being written as they were."""
+
+    def is_as_solved(self, view: View, state: State, index: int) -> bool:
+        """Return True only if the rules now give a state just the moves that were solved for this number."""
 
     def signatures(self, index: int) -> list[int] | None:
         """Return the signatures of the policy's moves in a state, or None if the table knows only their places."""
@@ -105,6 +116,7 @@ class GraphTable:
     """The `ResultTable` of a state graph that was solved in memory."""
 
     may_be_of_other_code = False
+    listed: "Selection | None" = None
 
     def __init__(self, graph: Graph, states: States, order: Order, results: GraphResults, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.results = graph, states, order, results
@@ -119,6 +131,9 @@ class GraphTable:
         twin = copy.copy(self)
         twin.keeps_order, twin.may_be_of_other_code = False, True
         return twin
+
+    def is_as_solved(self, view: View, state: State, index: int) -> bool:
+        return is_as_recorded(flattened(view, view.expand(state)), view, self.graph.edges, self.states, index)
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)

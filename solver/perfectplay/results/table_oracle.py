@@ -19,6 +19,7 @@ from perfectplay.results.oracle import (
     LOSS,
     WIN,
     Oracle,
+    Selection,
     limit_of,
     may_hold_a_set,
     with_sets_rebuilt,
@@ -27,7 +28,6 @@ from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_c
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import BOTH, CHANCE, Move, State
 from perfectplay.rules.views.base import Option, View
-from perfectplay.rules.views.flat import flattened
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
@@ -38,7 +38,7 @@ from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProf
 from perfectplay.solvers.sprague_grundy import NO_VALUE, nim_values
 from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.statespace.backends import explore
-from perfectplay.statespace.exploration import Limits, States, describe_cycle, is_as_recorded
+from perfectplay.statespace.exploration import Limits, States, describe_cycle
 
 _MOST_QUICK_NIM_VALUES = 10**7
 _MOST_STRATEGIES_KEPT = 100_000
@@ -68,9 +68,13 @@ class TableOracle(Oracle):
     @property
     def uniqueness(self) -> Uniqueness:  # type: ignore[override]
         found = self.table.uniqueness
-        if found.state is None or (selection := self.selection(if_quick=True)) is None:
+        if found.state is None or not self.reach or (selection := self.selection(if_quick=True)) is None:
             return found
         return Uniqueness(None) if selection.place_of(found.state) is None else found
+
+    def selection(self, if_quick: bool = False) -> Selection | None:
+        selection = super().selection(if_quick)
+        return self.table.listed if selection is None and not self.reach else selection
 
     def may_be_endless(self) -> bool:
         return self.table.may_be_endless()
@@ -82,12 +86,11 @@ class TableOracle(Oracle):
         return twin
 
     def has_moves_as_solved(self, state: State) -> bool:
-        if not isinstance(self.table, GraphTable) or not self.is_perfect_play:
+        if not self.is_perfect_play:
             return False
         with suppress(Error):
             state = self.starts[0] if state is START else state
-            number, expansion = self.index(state), flattened(self.view, self.view.expand(state))
-            return is_as_recorded(expansion, self.view, self.table.graph.edges, self.table.states, number)
+            return self.table.is_as_solved(self.view, state, self.index(state))
         return False
 
     def index(self, state: State) -> int:

@@ -16,13 +16,15 @@ from perfectplay.compiler.types.layout import Layout
 from perfectplay.errors import Error, StoreError
 from perfectplay.results.in_memory import Settings
 from perfectplay.results.oracle import Oracle
-from perfectplay.results.table import GraphTable
+from perfectplay.results.table import GraphTable, ResultTable
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State, defines
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.impartial import HeapView, ImpartialView
 from perfectplay.runtime.files import replacing
+from perfectplay.solvers.results import GraphResults
+from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.statespace.exploration import StateList, States, random_states
 from perfectplay.statespace.interpreted import Walk
 from perfectplay.store import codec, shards
@@ -93,9 +95,12 @@ def _packed(oracle: Oracle, blank: Manifest, put: Put) -> Manifest:
         keys = _put_keys(states, manifest, put)
         results = {"nim": np.array(list(map(oracle.nim_value, range(len(states)))), np.int32)}
     else:
-        assert isinstance(oracle, TableOracle) and isinstance(oracle.table, GraphTable)
-        manifest.summary = _summary_of(oracle.table)
-        keys, results = _put_keys(states, manifest, put), _results_of(oracle.table, oracle.view.has_nim_values)
+        assert isinstance(oracle, TableOracle)
+        if isinstance(table := oracle.table, GraphTable):
+            manifest.summary = _summary_of(table, table.results, table.uniqueness)
+            keys, results = _put_keys(states, manifest, put), _results_of(table, oracle.view.has_nim_values)
+        else:
+            keys, results = _put_listed(table, manifest, put)
     manifest.layers = [Layer(None, [Shard(len(states), keys, put(_RESULTS, results))])]
     return manifest
 
@@ -139,13 +144,24 @@ def _results_of(table: GraphTable, with_nim_values: bool) -> NamedArrays:
     return shards.pack_results(table.graph, table.results, record, table.nim_values if with_nim_values else None)
 
 
-def _summary_of(table: GraphTable) -> StoredTotals:
+def _put_listed(table: ResultTable, manifest: Manifest, put: Put) -> tuple[FileEntry, NamedArrays]:
+    """Write the rows of a table that has no graph, in listed order. Return their file, and their results to write."""
+    assert table.listed and table.layout
+    numbers, unique = table.listed.numbers, table.uniqueness
+    results, nim = table.results_at(numbers), table.nim_values_at(numbers)
+    if unique.state is not None:
+        unique = unique._replace(state=table.listed.place_of(unique.state))
+    manifest.summary, manifest.shape = _summary_of(table, results, unique), layout_to_json(table.layout)
+    return put(_KEYS, shards.pack_rows(table.rows_at(numbers))), shards.pack_without_signatures(results, nim)
+
+
+def _summary_of(table: ResultTable, results: GraphResults, unique: Uniqueness) -> StoredTotals:
     return StoredTotals(
-        arithmetic=table.results.arrays.value.dtype.name,
-        scale=table.results.scale,
+        arithmetic=results.arrays.value.dtype.name,
+        scale=results.scale,
         has_chance=table.has_chance,
         float_error=table.float_error,
-        unique=table.uniqueness,
+        unique=unique,
         may_be_endless=table.may_be_endless(),
     )
 

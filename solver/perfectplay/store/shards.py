@@ -88,6 +88,22 @@ def pack_results(
     return arrays | _packed_extras({"mixed": mixed, "unbounded": unbounded, "mixes": profiles})
 
 
+def pack_without_signatures(results: GraphResults, nim: Array | None) -> NamedArrays:
+    """Pack results in ints or floats that have no extras, and whose moves are known only by their places."""
+    arrays, count = results.arrays, len(results.arrays.marks)
+    record = record_type(
+        arrays.value.shape[1],
+        arrays.value.dtype,
+        longest=int(arrays.length.max()),
+        most_moves=max(int(arrays.choice.max()), 0 if nim is None else int(nim.max())),
+        has_marks=True,
+        has_nim_values=nim is not None,
+    )
+    record = np.dtype([(name, record[name]) for name in record.names or () if name != "signature"])
+    require_memory(count * record.itemsize)
+    return {"records": records_of(record, count, arrays._asdict() | {"nim": nim})}
+
+
 def records_of(record: np.dtype[np.void], count: int, columns: dict[str, Array]) -> Array:
     """Gather the first `count` items of the columns that a record type names into an array of records."""
     records = np.empty(count, record)

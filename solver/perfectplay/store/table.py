@@ -154,6 +154,7 @@ class ShardedTable:
 
     has_only_costs = False
     may_be_of_other_code = True
+    listed = None
 
     def __init__(self, states: ShardedStates, keeps_order: bool = False) -> None:
         assert states.manifest.summary
@@ -179,6 +180,9 @@ class ShardedTable:
 
     def for_other_code(self) -> "ShardedTable":
         return ShardedTable(self.states, keeps_order=False)
+
+    def is_as_solved(self, view: View, state: State, index: int) -> bool:
+        return False
 
     def may_be_endless(self) -> bool:
         return self.summary.may_be_endless

@@ -101,7 +101,7 @@ def _edges_of_rows(expander: Expander, states: States, monitor: Monitor) -> Iter
     from perfectplay.statespace.compiled import StateRows
     from perfectplay.statespace.hash_table import find_all
 
-    indexed = states.rows() if isinstance(states, ShardedStates) else states
+    indexed = states.rows() if hasattr(states, "rows") else states
     assert isinstance(indexed, StateRows)
     rows = indexed.table.matrix()
     for block in _blocks(expander, rows, 0, len(rows), monitor):

@@ -135,20 +135,25 @@ class TableCheck:
                 raise
             self._oracle.table = _fresh_table(RepairedTable, solved, table)
             return None
-        if type(table) is GraphTable and findings.is_as_solved:  # It works out the rest from its own graph.
+        # A table in memory gives way to one that works out the rest from its own graph.
+        if not isinstance(table, ShardedTable | RepairedTable) and findings.is_as_solved:
             self._oracle.table = _fresh_table(GraphTable, solved, table)
         return findings
 
 
 def _fresh_table(kind: type[GraphTable], solved: SubgraphCheck, old: ResultTable) -> GraphTable:
     assert solved.fresh
-    return kind(solved.graph, old.states, solved.order, solved.fresh, keeps_order=False)
+    states = old.states if isinstance(old.states, ShardedStates) else old.rows() or old.states
+    table = kind(solved.graph, states, solved.order, solved.fresh, keeps_order=False)
+    table.listed = old.listed
+    return table
 
 
 def _columns_of(table: ResultTable, whole_game: StoredSubgraph) -> Columns:
     if isinstance(table, ShardedTable):
         return table.columns(whole_game.numbers())
-    assert isinstance(table, GraphTable)
+    if not isinstance(table, GraphTable):
+        return Columns(table.all_results(), table.nim_values_at(whole_game.numbers()), None)
     signatures = chosen_signatures(table.graph, table.results.arrays.choice) if table.order.has_cycles else None
     return Columns(table.results, table.nim_values if table.graph.alternating else None, signatures)
 
