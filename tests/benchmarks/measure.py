@@ -68,7 +68,7 @@ def compile_bytecode():
 def side_by_side(sides, runs, first_run=False):
     """Medians over the runs. An uncounted run before them fills the caches of those that are not peers."""
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache} if first_run else {})
+        environment = os.environ | ({"PERFECTPLAY_CACHE_DIR": cache, "XDG_CACHE_HOME": cache} if first_run else {})
         firsts = [None if side.peer else run_once(side, environment).seconds for side in sides]
         rounds = [[run_once(side, environment) for side in sides] for _ in range(runs)]
     medians = []

@@ -2,9 +2,7 @@
 
 import gc
 import importlib
-import os
 import random
-import subprocess
 import sys
 import warnings
 import weakref
@@ -161,30 +159,6 @@ class Edited(pp.Game):
     assert pp.solve(module.Edited(), backend="compiled").value() == (35,)
     old_prize.__code__, module.prize = module.prize.__code__, old_prize  # As IPython's autoreload does.
     assert pp.solve(game, backend="compiled").value() == (35,)
-
-
-SORTS = """
-import numpy as np
-from perfectplay.store.layers import sorting
-{}
-assert sorting.distinct(np.array([[3], [1], [3]])).tolist() == [[1], [3]]
-"""
-
-
-@pytest.mark.slow
-def test_numbas_cache_may_be_damaged_or_full_or_numba_disabled(tmp_path):
-    def run(prepare="", **settings):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | settings
-        subprocess.run([sys.executable, "-c", SORTS.format(prepare)], env=environment, check=True)
-
-    run("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))")
-    assert not list(tmp_path.rglob("*.nbc"))
-    run(NUMBA_DISABLE_JIT="1")
-    for pattern in ("*.nbc", "*.nbi"):
-        (file,) = tmp_path.rglob(pattern)
-        file.write_bytes(b"")
-        run()
-        assert file.stat().st_size
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are lazy from Python 3.14")

@@ -4,70 +4,133 @@ import os
 import shutil
 import subprocess
 import sys
+from enum import IntEnum
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import perfectplay
-from perfectplay.alphabeta.kernel import native, null_window, words
-from perfectplay.runtime import kernels
-from perfectplay.runtime.kernels import content_digest
+from perfectplay.alphabeta.kernel import null_window, words
+from perfectplay.runtime.jit import backend, cache, dispatch
+from perfectplay.runtime.jit.types import type_of
+from perfectplay.runtime.kernels import Kernel
 from perfectplay.solvers.policy_iteration import float_run
 from perfectplay.statespace import graph
 
 
-def digest(kernel):
-    return content_digest(kernel._function, kernels._compiled_as)
+def path_of(function, *arguments):
+    return cache.CacheEntry(function, type_of(arguments)).path
 
 
 def test_a_helper_in_another_package_is_part_of_the_key(monkeypatch):
-    before = digest(float_run)
+    before = path_of(float_run._function)
     monkeypatch.setattr(graph.branch_start, "__code__", (lambda edges, move: move).__code__)
-    assert digest(float_run) != before
-
-
-def test_the_instructions_of_a_primitive_are_part_of_the_key(monkeypatch):
-    before = digest(null_window.descend)
-    monkeypatch.setattr(native._hash_of, "__code__", native._swap_if.__code__)
-    assert digest(null_window.descend) != before
+    assert path_of(float_run._function) != before
 
 
 def test_a_constant_is_part_of_the_key_of_just_the_kernels_that_read_it(monkeypatch):
-    reader, other = digest(null_window.descend), digest(float_run)
+    reader, other = path_of(null_window.descend._function), path_of(float_run._function)
     monkeypatch.setattr(words, "GOLDEN", 3)
-    assert digest(null_window.descend) != reader
-    assert digest(float_run) == other
+    assert path_of(null_window.descend._function) != reader
+    assert path_of(float_run._function) == other
+
+
+def test_a_member_of_a_class_is_part_of_the_key():
+    def reading(value):
+        word = IntEnum("Word", {"STOP": value})
+        return path_of(lambda: word.STOP)
+
+    assert reading(1) == reading(1) != reading(2)
+
+
+def doubled(number):
+    return 2 * number
+
+
+def test_the_types_of_the_arguments_and_the_processor_are_part_of_the_key(monkeypatch):
+    column = np.zeros((2, 2))[:, 0]
+    paths = [path_of(doubled, each) for each in (1, 1.0, True, column, column.copy(), column.astype(int), (1,))]
+    monkeypatch.setattr(cache, "host", lambda: "another processor")
+    assert len({*paths, path_of(doubled, 1)}) == len(paths) + 1
+
+
+@pytest.fixture
+def announced(monkeypatch, tmp_path):
+    """The compilations that are announced, beginning with an empty cache."""
+    stages = []
+    monkeypatch.setenv("PERFECTPLAY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(dispatch, "announce", stages.append)
+    return stages
+
+
+def test_code_is_compiled_only_once(announced, monkeypatch):
+    assert Kernel(doubled).compiled(4) == 8
+    monkeypatch.delattr(backend, "object_code")
+    assert Kernel(doubled).compiled(5) == 10
+    assert announced == ["compiling the solver, for the first time only"]
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut", "changed", "swapped"])
+def test_a_damaged_file_is_replaced(announced, damage):
+    Kernel(doubled).compiled(4), Kernel(doubled).compiled(4.0)
+    path, other = path_of(doubled, 4), path_of(doubled, 4.0).read_bytes()
+    good = path.read_bytes()
+    path.write_bytes({"emptied": b"", "cut": good[:-9], "changed": good[:-1] + b"?", "swapped": other}[damage])
+    assert Kernel(doubled).compiled(4) == 8
+    assert len(announced) == 3 and path.read_bytes() == good
+
+
+def test_a_folder_that_cannot_be_written_costs_only_a_compilation(announced, tmp_path):
+    (tmp_path / "kernels").write_text("")
+    assert [Kernel(doubled).compiled(4) for _ in range(2)] == [8, 8]
+    assert len(announced) == 2
+
+
+def test_source_that_has_changed_since_it_was_loaded_is_not_compiled(announced, tmp_path):
+    file, names = tmp_path / "edited.py", {}
+    exec(compile("def one():\n    return 1\n", str(file), "exec"), names)
+    file.write_text("def one():\n    return 2\n")
+    with pytest.raises(perfectplay.Error, match="has changed since it was loaded"):
+        Kernel(names["one"]).compiled()
 
 
 BRANCHES = """
+import sys
 import numpy as np
-from perfectplay.runtime import kernels
+from perfectplay.runtime.kernels import Kernel
 from perfectplay.statespace import graph
 
-def second(edges):
-    return branch_start(edges, 1)
-
-branch_start, second.__module__ = graph.branch_start, graph.__name__
-edges = graph.Edges(**{name: np.array([0, len(name)]) for name in graph.Edges._fields})
-kernel = kernels.Kernel(second).compiled
-print(kernel(edges), sum(kernel.stats.cache_hits.values()))
+{}
+edges = graph.Edges(**{{name: np.array([0, len(name)]) for name in graph.Edges._fields}})
+print(Kernel(graph.branch_start).compiled(edges, 1), "perfectplay.runtime.jit.statements" in sys.modules)
 """
 
 
 @pytest.mark.slow
 def test_the_cache_outlives_a_checkout_but_not_an_edit(tmp_path):
-    def run(checkout, *edits):
+    def run(checkout, file, *edits):
         package = shutil.copytree(Path(perfectplay.__file__).parent, tmp_path / checkout / "perfectplay")
-        text = (package / "statespace" / "graph.py").read_text()
+        text = (package / file).read_text()
         for old, new in edits:
             assert old in text
             text = text.replace(old, new)
-        (package / "statespace" / "graph.py").write_text(text)
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(package.parent)}
-        return subprocess.check_output([sys.executable, "-c", BRANCHES], env=environment, text=True).split()
+        (package / file).write_text(text)
+        environment = os.environ | {"PERFECTPLAY_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(package.parent)}
+        return subprocess.check_output([sys.executable, "-c", BRANCHES.format("")], env=environment, text=True).split()
 
-    assert run("first") == ["12", "0"]
-    assert run("second", ("@helper\n", "# A comment.\n@helper\n")) == ["12", "1"]
-    assert run("edited", ("edges.first_branch[move] if", "edges.first_branch[move] + 1 if")) == ["13", "0"]
+    edges = "statespace/graph.py"
+    assert run("first", edges) == ["12", "True"]
+    assert run("second", edges, ("@helper\n", "# A comment.\n@helper\n")) == ["12", "False"]
+    assert run("edited", edges, ("edges.first_branch[move] if", "edges.first_branch[move] + 1 if")) == ["13", "True"]
     swapped = [("    first_branch: Array", "    SWAPPED"), ("    probabilities: Array", "    first_branch: Array")]
-    assert run("reordered", *swapped, ("    SWAPPED", "    probabilities: Array")) == ["12", "0"]
+    assert run("reordered", edges, *swapped, ("    SWAPPED", "    probabilities: Array")) == ["12", "True"]
+    assert run("translator", "runtime/jit/memory.py", ("noinline", "cold noinline")) == ["12", "True"]
+
+
+@pytest.mark.slow
+def test_a_full_disk_leaves_no_file(tmp_path):
+    script = BRANCHES.format("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))")
+    environment = os.environ | {"PERFECTPLAY_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-B", "-c", script], env=environment).split() == [b"12", b"True"]
+    assert not list((tmp_path / "kernels").iterdir())

@@ -87,8 +87,6 @@ class CompiledBackend:
         return self.layout.state_of(row.tolist())  # type: ignore[no-any-return]
 
     def form_of(self, kernel: Kernel[P, R]) -> Callable[P, R]:
-        from perfectplay.alphabeta.kernel import native  # noqa: F401
-
         return kernel.compiled
 
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from perfectplay.rules.base import CHANCE
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper, helper
+from perfectplay.runtime.jit.primitives import empty_list
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace.graph import Edges, Graph, first_edges, owners
 
@@ -224,7 +225,7 @@ def _label(states: int, owner: Array, first_branch: Array, after: Array, staying
     return label_end_components(with_ways_in(states, owner, first_branch, after), staying)
 
 
-@allocating_helper
+@helper
 def with_ways_in(states: int, owner: Array, first_branch: Array, after: Array) -> MoveGraph:
     """Return the `MoveGraph` of these moves, by a counting sort of their branches."""
     first = np.zeros(states + 2, np.int32)
@@ -242,7 +243,7 @@ def with_ways_in(states: int, owner: Array, first_branch: Array, after: Array) -
     return MoveGraph(owner, first_branch, after, first[:-1], way_in)
 
 
-@allocating_helper
+@helper
 def keep_lasting(moves: MoveGraph, staying: Array) -> bool:
     """Drop the `staying` moves that may lead to a state with none, until none does. Return whether any is left.
 
@@ -270,7 +271,7 @@ def keep_lasting(moves: MoveGraph, staying: Array) -> bool:
     return False
 
 
-@allocating_helper
+@helper
 def label_end_components(moves: MoveGraph, staying: Array) -> Array:
     """Return the labels of `EndComponents`, and narrow `staying` to the moves that keep play in theirs.
 
@@ -283,7 +284,7 @@ def label_end_components(moves: MoveGraph, staying: Array) -> Array:
     for state in range(states):
         first_move[state + 1] += first_move[state]
     while keep_lasting(moves, staying):
-        labels, losers = _components(moves, first_move, staying), [np.int32(0)][:0]
+        labels, losers = _components(moves, first_move, staying), empty_list(0)
         for move in range(len(staying)):
             for branch in range(moves.first_branch[move], moves.first_branch[move + 1]):
                 if staying[move] and labels[moves.after[branch]] != labels[moves.owner[move]]:
@@ -297,7 +298,7 @@ def label_end_components(moves: MoveGraph, staying: Array) -> Array:
     return np.full(states, -1, np.int32)
 
 
-@allocating_helper
+@helper
 def _components(moves: MoveGraph, first_move: Array, staying: Array) -> Array:
     """Return by state a member of its component under the staying moves, or -1 if it is on no cycle of them."""
     states = len(first_move) - 1
@@ -317,8 +318,8 @@ def _components(moves: MoveGraph, first_move: Array, staying: Array) -> Array:
     return labels
 
 
-@allocating_helper
-def _peel(moves: MoveGraph, first_move: Array, staying: Array, losers: list[np.int32]) -> None:
+@helper
+def _peel(moves: MoveGraph, first_move: Array, staying: Array, losers: list[int]) -> None:
     """Drop the moves into each small set that a state in `losers`, which have lost moves, can no longer leave."""
     is_reached, reached = np.zeros(len(first_move) - 1, np.bool_), np.empty(_SMALL_SET, np.int32)
     while losers:

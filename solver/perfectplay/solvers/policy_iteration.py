@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper, helper
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.solvers.backward_induction import back_up_alone, meets_unbounded
 from perfectplay.solvers.components import Order, inside
 from perfectplay.solvers.results import (
@@ -96,7 +96,7 @@ def float_run(
     return place
 
 
-@allocating_helper
+@helper
 def iterate(edges: Edges, numbers: NumberArrays, results: ResultArrays, order: Order, first: int, size: int) -> bool:
     """Run policy iteration on one component, and return whether it proved a bound.
 
@@ -129,7 +129,7 @@ def _advantage(local: LocalComponent, state: int, move: int, player: int) -> tup
     return total, TIE * size, (local.first_branch[move + 1] - local.first_branch[move] + 4) * EPSILON * spread + TINY
 
 
-@allocating_helper
+@helper
 def _towards_exits(local: LocalComponent) -> Array:
     """Return a first policy, which has in each state the best-looking move that may come nearer to an exit."""
     size = local.size
@@ -164,7 +164,7 @@ def _towards_exits(local: LocalComponent) -> Array:
     return choice
 
 
-@allocating_helper
+@helper
 def _improve(local: LocalComponent, scratch: Scratch, choice: Array, marks: Array) -> bool:
     """Improve the policy `choice` in place, and return whether it came to rest.
 
@@ -219,7 +219,7 @@ def _preferred(local: LocalComponent, state: int, chosen: int) -> tuple[int, boo
     return best, best_gain > best_tie, TIED if tied else 0
 
 
-@allocating_helper
+@helper
 def _bound(local: LocalComponent, scratch: Scratch, choice: Array) -> bool:
     """Find errors that strictly satisfy the inequalities in `backward_induction.py`, and return whether it did.
 
@@ -264,7 +264,7 @@ def _bound(local: LocalComponent, scratch: Scratch, choice: Array) -> bool:
 # Evaluating a policy.
 
 
-@allocating_helper
+@helper
 def copy_out(
     edges: Edges, numbers: NumberArrays, results: ResultArrays, order: Order, first: int, size: int
 ) -> tuple[LocalComponent, Scratch]:

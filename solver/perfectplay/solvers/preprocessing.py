@@ -19,7 +19,8 @@ from attrs import evolve
 
 from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper, helper
+from perfectplay.runtime.jit.primitives import empty_list
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.numbers import Exact, fraction
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.arithmetic import NotWholeError
@@ -361,7 +362,7 @@ def _find_losing(
 ) -> None:
     """Fill in `losing`, for `almost_sure_reachability`. A safe move is an allowed one that is not known to be risky."""
     count = len(role)
-    moves, risky = with_ways_in(count, owner, first_branch, after), [np.int32(0)][:0]
+    moves, risky = with_ways_in(count, owner, first_branch, after), empty_list(0)
     safe_moves, leaves = np.zeros(count, np.int32), np.zeros(len(owner), np.bool_)
     for move in range(len(owner)):
         only_waits = True
@@ -369,10 +370,10 @@ def _find_losing(
             only_waits = only_waits and after[branch] == owner[move]
             leaves[move] |= after[branch] >= count
             if after[branch] >= count and is_losing_beyond[after[branch] - count]:
-                risky.append(np.int32(move))
+                risky.append(move)
         safe_moves[owner[move]] += is_allowed[move]
         if only_waits and is_allowed[move] and role[owner[move]] == SEEKS_THE_END:
-            risky.append(np.int32(move))  # It is of no use, and a chain of such states would take a round each.
+            risky.append(move)  # It is of no use, and a chain of such states would take a round each.
     rank = 1
     while True:
         rank = _spread(moves, role, is_allowed, risky, safe_moves, rank, losing)
@@ -388,19 +389,19 @@ def _find_losing(
             )
 
 
-@allocating_helper
+@helper
 def _spread(
     moves: MoveGraph,
     role: Array,
     is_allowed: Array,
-    risky: list[np.int32],
+    risky: list[int],
     safe_moves: Array,
     rank: int,
     losing: LosingRegion,
 ) -> int:
     """Add to the region the attractor of the moves in `risky`, and empty that list. Return the next rank."""
     while risky:
-        move = int(risky.pop())
+        move = risky.pop()
         state = moves.owner[move]
         if is_allowed[move] and not losing.is_risky[move] and losing.rank[state] == WINNING:
             losing.is_risky[move] = True
@@ -411,19 +412,17 @@ def _spread(
     return rank
 
 
-@allocating_helper
-def _add_losing(
-    moves: MoveGraph, state: int, move: int, risky: list[np.int32], rank: int, losing: LosingRegion
-) -> None:
+@helper
+def _add_losing(moves: MoveGraph, state: int, move: int, risky: list[int], rank: int, losing: LosingRegion) -> None:
     losing.rank[state], losing.move[state] = rank, move
     for way in range(moves.first_way_in[state], moves.first_way_in[state + 1]):
         risky.append(moves.way_in[way])
 
 
-@allocating_helper
+@helper
 def _add_unreached(
     moves: MoveGraph, role: Array, is_allowed: Array, leaves: Array,
-    safe_moves: Array, risky: list[np.int32], rank: int, losing: LosingRegion,
+    safe_moves: Array, risky: list[int], rank: int, losing: LosingRegion,
 ) -> bool:  # fmt: skip
     """Search back from the ends along safe moves, and add to the region what is not reached. Return whether any is."""
     count = len(role)

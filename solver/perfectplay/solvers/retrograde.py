@@ -13,7 +13,8 @@ import heapq
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper, helper
+from perfectplay.runtime.jit.primitives import empty_list
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.numbers import Number
 from perfectplay.solvers.backward_induction import back_up, branch_worth, length_after, meets_unbounded
 from perfectplay.solvers.components import Order, inside
@@ -80,7 +81,7 @@ def _worth_to_both(
     return own, rival * (numbers.players - 1)
 
 
-@allocating_helper
+@helper
 def _ways_in(edges: Edges, order: Order, first: int, size: int) -> tuple[Array, Array, Array]:
     """Return the moves into each state from within the component: where each state's begin, the moves, their owners."""
     start = np.zeros(size + 2, np.int32)
@@ -101,7 +102,7 @@ def _ways_in(edges: Edges, order: Order, first: int, size: int) -> tuple[Array, 
     return start, moves, owners
 
 
-@allocating_helper
+@helper
 def _enqueue(
     heap: list[_QueuedMove],
     edges: Edges,
@@ -124,7 +125,7 @@ def _enqueue(
         heapq.heappush(heap, (-rival, own, length, index + 0, move + 0, False))
 
 
-@allocating_helper
+@helper
 def _solve(
     edges: Edges, numbers: NumberArrays, results: ResultArrays, order: Order, first: int, size: int, most_queued: int
 ) -> bool:
@@ -140,7 +141,7 @@ def _solve(
     if paying and not costly:
         return False
     own, rival = _worth_to_both(edges, numbers, results, states[0], -1)
-    heap = [(-own, rival, 0, 0, 0, True)][:0]
+    heap = empty_list((-own, rival, 0, 0, 0, True))
     undecided, decided, count = np.empty(size, np.int32), np.empty(size, np.int32), 0
     for index in range(size):
         state = states[index]
@@ -206,7 +207,7 @@ def _choose(
     return True
 
 
-@allocating_helper
+@helper
 def _follow(
     edges: Edges, results: ResultArrays, order: Order, first: int, size: int,
     start: Array, moves: Array, owners: Array, decided: Array, choice: Array,

@@ -1,16 +1,13 @@
 """Runs a game's compiled expansion over blocks of rows, and turns its output into graph arrays.
 
 This is the machine-code half of the `Expander`. The kernels call the game's program through a pointer, so they are the
-same for every game, and Numba compiles them once and caches them.
+same for every game, and are compiled once and cached.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from perfectplay.compiler.expansion import EMPTY_MOVE, HEAD, SAME_MOVE, record_width
@@ -22,6 +19,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES
 from perfectplay.rules.numbers import NumberError
 from perfectplay.rules.views.base import View
+from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.numbers import Vector
 from perfectplay.statespace import hash_table
@@ -57,16 +55,6 @@ class _Buffers(NamedTuple):
     filled: Array  # The moves and branches in the graph before this block, and then with it.
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(_: Any, address: Any, context: Any, argument: Any) -> Any:
-    def write(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(64)
-        function = builder.inttoptr(arguments[0], ir.FunctionType(word, [word, word]).as_pointer())
-        return builder.call(function, arguments[1:])
-
-    return types.int64(types.int64, types.int64, types.int64), write
-
-
 @helper
 def _copy_plain(buffers: _Buffers, branch: Any) -> bool:
     """Copy successors from records that are a whole move each, and return False if one lowers the layer.
@@ -92,7 +80,9 @@ def _expand(buffers: _Buffers, words: Array, first: int, end: int, edges: Edges)
     output, move, branch = buffers.output, buffers.filled[0], buffers.filled[1]
     base = branch
     for state in range(first, end):
-        status = _call(buffers.address, buffers.context.ctypes.data, words.ctypes.data + 8 * state * buffers.width)
+        status = call_program(
+            buffers.address, buffers.context.ctypes.data, words.ctypes.data + 8 * state * buffers.width
+        )
         if status < 0:
             return state, status
         if max(move - buffers.filled[0], branch - base) + output[1] > len(buffers.layers):

@@ -54,7 +54,7 @@ def try_out_and_optimise(rules: "CompiledRules", samples: Sequence[State]) -> No
         # A fault in the rules is left for exploring to meet, since that knows the way there.
         if isinstance(error, NotCompilableError):
             raise
-    rules.workspace.program.optimise(while_importing="numba")
+    rules.workspace.program.optimise()
 
 
 def _trial(rules: "CompiledRules", states: Sequence[State]) -> None:

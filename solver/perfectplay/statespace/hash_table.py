@@ -1,13 +1,10 @@
 """A hash table that numbers rows of words in the order that they are first seen."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from perfectplay.runtime.jit.primitives import prefetch
 from perfectplay.runtime.kernels import Array, Kernel, helper, interruptibly
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -59,19 +56,6 @@ def enlarged(array: Array, used: int, wanted: int) -> Array:
     return longer
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [pointer, int32(0), int32(3), int32(1)])
-
-    return types.void(array, types.int64), write
-
-
 @helper
 def home_slot(table: RowHashTable, words: Array, at: int) -> int:
     """Return the first slot to probe for the row at `words[at:]`."""
@@ -86,7 +70,7 @@ def home_slot(table: RowHashTable, words: Array, at: int) -> int:
 def prefetch_slot(table: RowHashTable, words: Array, at: int) -> int:
     """Return the home slot of the row at `words[at:]`, and start loading it into the processor's cache."""
     slot = home_slot(table, words, at)
-    _prefetch(table.slots, slot)
+    prefetch(table.slots, slot)
     return slot
 
 
@@ -96,7 +80,7 @@ def prefetch_all(table: RowHashTable, words: Array, first: int, end: int, slots:
     for index in range(first, end):
         slots[index] = prefetch_slot(table, words, index * table.width)
     for index in range(first, end):
-        _prefetch(table.words, max(table.slots[slots[index]] - 1, 0) * table.width)
+        prefetch(table.words, max(table.slots[slots[index]] - 1, 0) * table.width)
 
 
 @helper

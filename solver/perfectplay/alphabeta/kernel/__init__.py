@@ -1,4 +1,4 @@
-"""The search kernel, which works on flat arrays of words. It is the same for every game, and Numba compiles it.
+"""The search kernel, which works on flat arrays of words. It is the same for every game.
 
 It answers one null-window probe: can the mover be sure of a score of at least `threshold`? The answer is a fail-soft
 bound on the score: a lower one if it is at least the threshold, and otherwise an upper one.

@@ -8,7 +8,6 @@ from perfectplay.alphabeta.kernel import ordering, repetitions
 from perfectplay.alphabeta.kernel.ordering import SETTLED
 from perfectplay.alphabeta.kernel.table import (
     UNBOUNDED,
-    TranspositionTable,
     bounds_of,
     bucket_words,
     fetch_soon,
@@ -24,13 +23,10 @@ from perfectplay.alphabeta.kernel.words import (
     NOTHING_OPEN,
     RATE,
     Child,
-    ChildShape,
     Frame,
     Register,
     hash_of,
-    read_shared,
     run_expansion,
-    write_shared,
 )
 from perfectplay.alphabeta.kernel.worker import (
     DEFER,
@@ -45,8 +41,8 @@ from perfectplay.alphabeta.kernel.worker import (
     role_in,
     show_path,
     traffic_in,
-    with_bare_arrays,
 )
+from perfectplay.runtime.jit.primitives import read_shared, write_shared
 from perfectplay.runtime.kernels import Kernel, helper
 
 # Why the kernel stopped. An expansion's own statuses are negative.
@@ -357,9 +353,8 @@ def _catch_up(worker: Worker, frame: int) -> int:
 
 
 @Kernel
-def begin(given: Worker, threshold: int, goal: int, role: int) -> None:
+def begin(worker: Worker, threshold: int, goal: int, role: int) -> None:
     """Start a probe of the root, whose record is at the bottom of the stack, and drop any that is under way."""
-    worker = with_bare_arrays(given, given.shape, given.table)
     repetitions.close_states(worker, 0, False)
     _hash_key(worker, 0, goal, role)
     _begin_frame(worker, worker.shape.stride, 0, threshold, goal, role)
@@ -367,14 +362,12 @@ def begin(given: Worker, threshold: int, goal: int, role: int) -> None:
 
 
 @Kernel
-def descend(given: Worker) -> int:
+def descend(worker: Worker) -> int:
     """Search until the root is answered, the budget is spent or any thread stops, and return the reason."""
-    shape, table = given.shape, given.table
-    if table.width == 1:  # LLVM makes a quicker copy for a proof on keys of one word, if it sees the constants.
-        shape = ChildShape(1, shape.key, shape.stride, shape.row_bytes)
-        table = TranspositionTable(table.words, table.buckets, 1, bucket_words(1))
-        return _descend(with_bare_arrays(given, shape, table))
-    return _descend(with_bare_arrays(given, shape, table))
+    if worker.table.width == 1:  # LLVM makes a quicker copy for a proof on keys of one word, if it sees the constants.
+        table = worker.table._replace(width=1, stride=bucket_words(1))
+        return _descend(worker._replace(shape=worker.shape._replace(width=1), table=table))
+    return _descend(worker)
 
 
 @helper

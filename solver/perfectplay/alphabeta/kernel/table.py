@@ -9,7 +9,8 @@ bucket for empty. A new entry replaces the one that took the least work.
 
 from typing import NamedTuple
 
-from perfectplay.alphabeta.kernel.words import Words, bare, hash_of, prefetch, read_shared, swap_if, write_shared
+from perfectplay.alphabeta.kernel.words import Words, hash_of
+from perfectplay.runtime.jit.primitives import prefetch, read_shared, swap_if, write_shared
 from perfectplay.runtime.kernels import Kernel, helper
 
 WAYS = 3
@@ -34,11 +35,6 @@ class TranspositionTable(NamedTuple):
 @helper
 def bucket_words(width: int) -> int:
     return max(_LINE, 1 + WAYS * (1 + width))
-
-
-@helper
-def with_bare_words(table: TranspositionTable) -> TranspositionTable:
-    return TranspositionTable(bare(table.words), table.buckets, table.width, table.stride)
 
 
 @helper
@@ -120,9 +116,9 @@ def _keep(table: TranspositionTable, words: Words, key: int, hashed: int, known:
 @Kernel
 def copy_entries(source: TranspositionTable, target: TranspositionTable) -> None:
     """Copy every entry into a larger table."""
-    words, larger = bare(source.words), with_bare_words(target)
+    words = source.words
     for bucket in range(source.buckets):
         for way in range(WAYS):
             entry = bucket * source.stride + 1 + way * (1 + source.width)
             if words[entry] != 0:
-                _keep(larger, words, entry + 1, hash_of(words, entry + 1, source.width), words[entry])
+                _keep(target, words, entry + 1, hash_of(words, entry + 1, source.width), words[entry])

@@ -1,4 +1,4 @@
-"""The layout of the kernel's stack and registers, and the primitives that `native.py` compiles specially.
+"""The layout of the kernel's stack and registers, and the two steps that differ when they are compiled.
 
 A thread's stack has a frame for each state on its path. Each frame is followed by a record for each child:
 
@@ -6,13 +6,18 @@ A thread's stack has a frame for each state on its path. Each frame is followed 
                         |               ^              |
                         +--- CURRENT ---+---- NODE ----+
 
-The offsets of words are the fields of named tuples, since Numba takes those for constants.
+The offsets of words are the fields of named tuples, which are quicker to read than an enum's members.
 """
 
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from perfectplay.runtime.jit.primitives import call_program, is_compiled
+from perfectplay.runtime.kernels import helper
+
 Words: TypeAlias = Any
-"""A list in the interpreter. For compiled code, an array, of which the kernel takes a bare pointer."""
+"""A list in the interpreter, and an array for compiled code."""
 
 NONE = -1
 NOTHING_OPEN = 1 << 60
@@ -109,36 +114,21 @@ def shape_of(width: int, has_keys: bool, row_bytes: int = 0) -> ChildShape:
 GOLDEN = 0x9E3779B97F4A7C15
 
 
-def bare(words: Words) -> Words:
-    """Return an array as a pointer, for indexing without checks. In the interpreter it is returned as it is."""
-    return words
-
-
+@helper
 def run_expansion(expansion: Any, context: int, stack: Words, frame: int) -> int:
     """Call the rules on a frame, and return 0 or their status. `expansion` is a function or a program's address."""
+    if is_compiled():
+        return call_program(expansion, context, stack.ctypes.data + 8 * frame)
     return int(expansion(stack, frame))
 
 
+@helper
 def hash_of(words: Words, start: int, width: int) -> int:
-    """Return a 32-bit hash of some words."""
-    return hash(tuple(words[start : start + width])) * GOLDEN >> 32 & 0xFFFFFFFF
-
-
-def prefetch(words: Words, index: int) -> None:
-    """Ask the processor to bring a word into its cache."""
-
-
-def read_shared(words: Words, index: int) -> int:
-    """Read a word that other threads write. No other read moves across this one."""
-    return int(words[index])
-
-
-def write_shared(words: Words, index: int, word: int) -> None:
-    """Write a word, so that a thread which reads it also sees all that was written before."""
-    words[index] = word
-
-
-def swap_if(words: Words, index: int, expected: int, word: int) -> bool:
-    """Compare and swap: write a word unless another thread has changed it. The interpreter has only one thread."""
-    words[index] = word
-    return True
+    """Return a 32-bit hash of some words, which in the interpreter may be states."""
+    if not is_compiled():
+        return hash(tuple(words[start : start + width])) * GOLDEN >> 32 & 0xFFFFFFFF
+    mixed = np.uint64(0)
+    for index in range(width):
+        mixed = (mixed ^ words[start + index]) * GOLDEN
+        mixed ^= mixed >> 32
+    return int(mixed * GOLDEN >> 32)

@@ -7,8 +7,8 @@ the work: results come through the transposition table.
 
 from typing import Any, NamedTuple
 
-from perfectplay.alphabeta.kernel.table import TranspositionTable, with_bare_words
-from perfectplay.alphabeta.kernel.words import FULL_DEPTH, Child, ChildShape, Frame, Register, Words, bare
+from perfectplay.alphabeta.kernel.table import TranspositionTable
+from perfectplay.alphabeta.kernel.words import FULL_DEPTH, Child, ChildShape, Frame, Register, Words
 from perfectplay.runtime.kernels import helper
 
 # The words that threads share. After STOP and the rest of its cache line come their paths.
@@ -48,29 +48,6 @@ class Worker(NamedTuple):
     shared: Words
     thread: int
     threads: int
-
-
-@helper
-def with_bare_arrays(given: Worker, shape: ChildShape, table: TranspositionTable) -> Worker:
-    """Return a copy of a worker whose arrays are pointers."""
-    return Worker(
-        given.expansion,
-        given.context,
-        shape,
-        given.constants,
-        with_bare_words(table),
-        bare(given.registers),
-        bare(given.stack),
-        given.stack_size,
-        bare(given.open_states),
-        bare(given.open_heads),
-        given.head_mask,
-        bare(given.weights),
-        bare(given.labels),
-        bare(given.shared),
-        given.thread,
-        given.threads,
-    )
 
 
 @helper

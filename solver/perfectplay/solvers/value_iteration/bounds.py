@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, allocating_helper, helper
+from perfectplay.runtime.kernels import Array, helper
 from perfectplay.solvers.components import keep_lasting
 from perfectplay.solvers.results import EPSILON, TINY
 from perfectplay.solvers.value_iteration.equations import ZERO_REWARD, Equations, Structure
@@ -224,7 +224,7 @@ def widen(
     return broken
 
 
-@allocating_helper
+@helper
 def allow_for_staying(structure: Structure, bound: Array, choice: Array, direction: int, endless: float) -> bool:
     """Widen the bound to the endless payoff wherever flat moves can go on for ever. Return whether it had to."""
     if not structure.has_end_components:

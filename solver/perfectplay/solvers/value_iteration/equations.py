@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, allocating_helper, helper
+from perfectplay.runtime.kernels import Array, helper
 from perfectplay.solvers.components import MoveGraph, label_end_components, with_ways_in
 from perfectplay.solvers.results import EPSILON, TIE, TINY, UNBOUNDED, NumberArrays, ResultArrays, probability_shift
 from perfectplay.statespace.graph import Edges, branch_start
@@ -67,7 +67,7 @@ def objective_of(endless: Sequence[float], total: float) -> Objective:
     return Objective(total, endless[0] - excess / 2, excess)
 
 
-@allocating_helper
+@helper
 def blank_equations(states: int, moves: int, branches: int) -> Equations:
     """Return equations with room for so many states, moves and branches."""
     return Equations(
@@ -77,7 +77,7 @@ def blank_equations(states: int, moves: int, branches: int) -> Equations:
     )  # fmt: skip
 
 
-@allocating_helper
+@helper
 def trimmed(equations: Equations) -> Equations:
     """Return the equations without the room that was not used."""
     moves = equations.first_move[-1]
@@ -90,7 +90,7 @@ def trimmed(equations: Equations) -> Equations:
     )  # fmt: skip
 
 
-@allocating_helper
+@helper
 def copy_out(
     edges: Edges,
     numbers: NumberArrays,
@@ -219,7 +219,7 @@ def _copy_loop(
         _set_move(equations, place, paid, 1.0, EPSILON * (abs(objective.endless) + abs(objective.total)), WAITS)
 
 
-@allocating_helper
+@helper
 def merged(equations: Equations, row_of: Array, is_kept: Array, stay: Array) -> Merged:
     """Return the equations with states renumbered by `row_of`, which may merge them, and with only the kept moves.
 
@@ -276,7 +276,7 @@ def gain_of(equations: Equations, value: Array, first_row: int, state: int, move
     return gain, size if size < np.inf else 0.0
 
 
-@allocating_helper
+@helper
 def moves_of(equations: Equations) -> MoveGraph:
     """Return the graph of the equations' moves."""
     owner = np.empty(len(equations.paid), np.int32)
@@ -297,7 +297,7 @@ class Structure(NamedTuple):
     has_end_components: bool  # Whether zero-reward moves can go on for ever.
 
 
-@allocating_helper
+@helper
 def nearest_exits_first(equations: Equations, moves: MoveGraph) -> tuple[Array, int]:
     """Return a component's states in order of their distance from an exit, and the largest such distance."""
     states = len(equations.sign)
@@ -317,7 +317,7 @@ def nearest_exits_first(equations: Equations, moves: MoveGraph) -> tuple[Array, 
     return sequence, int(distance[sequence[-1]])
 
 
-@allocating_helper
+@helper
 def zero_reward_moves(equations: Equations) -> Array:
     """Return by move whether it pays nothing and cannot leave."""
     is_zero_reward = np.empty(len(equations.kind), np.bool_)
@@ -332,7 +332,7 @@ def has_choice(equations: Equations, state: int) -> bool:
     return bool(equations.first_move[state + 1] - equations.first_move[state] > 1)
 
 
-@allocating_helper
+@helper
 def grouped(equations: Equations, labels: Array, is_kept: Array, endless: float) -> Merged:
     """Return the equations with each labelled set as one state, in which play may also stay for ever."""
     row_of, stay, rows = np.full(len(labels), -1, np.int32), np.empty(len(labels)), 0
@@ -345,7 +345,7 @@ def grouped(equations: Equations, labels: Array, is_kept: Array, endless: float)
     return merged(equations, row_of, is_kept, stay[:rows])
 
 
-@allocating_helper
+@helper
 def collapsed(structure: Structure, endless: float) -> Merged:
     """Return the equations with one state for each zero-reward end component in which just one player chooses.
 

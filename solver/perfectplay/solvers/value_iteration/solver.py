@@ -13,7 +13,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.resources import require_memory, usable_cores
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.backward_induction import back_up_alone
@@ -326,7 +326,7 @@ def small_run(
     return place, has_iterated_policies
 
 
-@allocating_helper
+@helper
 def solve_component(edges: Edges, numbers: NumberArrays, results: ResultArrays, states: Array, row_of: Array) -> bool:
     """Solve one small component by value iteration. Return False, with nothing written, unless its bound is tight."""
     problem = steps.problem_of(edges, numbers, results, states, row_of)
@@ -345,21 +345,21 @@ def solve_component(edges: Edges, numbers: NumberArrays, results: ResultArrays, 
     return False
 
 
-@allocating_helper
+@helper
 def _values_and_policy(problem: steps.Problem, value: Array) -> tuple[Array, Array]:
     structure, endless = problem.structure, problem.objective.endless
-    game = collapsed(structure, endless)
-    for _ in range(steps.MOST_STAYING_ROUNDS):
+    game, rounds = collapsed(structure, endless), 0
+    while True:
         value = _settled(game, value)
         ties = steps.ties_at(problem, value)
-        sign = steps.who_gains_by_staying(ties)
-        if sign == 0:
-            break
-        value = _settled(steps.with_staying(structure, ties, sign, endless), value)
-    return value, steps.preferred_policy(structure, ties)
+        sign, rounds = steps.who_gains_by_staying(ties), rounds + 1
+        if sign != 0:
+            value = _settled(steps.with_staying(structure, ties, sign, endless), value)
+        if sign == 0 or rounds == steps.MOST_STAYING_ROUNDS:
+            return value, steps.preferred_policy(structure, ties)
 
 
-@allocating_helper
+@helper
 def _has_tight_bound(problem: steps.Problem, value: Array, choice: Array, error: Array) -> bool:
     for direction in (1, -1):
         if not _prove(problem, value, choice, direction, error):
@@ -368,7 +368,7 @@ def _has_tight_bound(problem: steps.Problem, value: Array, choice: Array, error:
     return is_close and steps.stays_zero_sum(problem, choice)
 
 
-@allocating_helper
+@helper
 def _settled(game: Merged, value: Array) -> Array:
     rows = steps.by_row(game, value)
     for _ in range(_MOST_SWEEPS):
@@ -378,7 +378,7 @@ def _settled(game: Merged, value: Array) -> Array:
     return steps.by_state(game, rows)
 
 
-@allocating_helper
+@helper
 def _prove(problem: steps.Problem, value: Array, choice: Array, direction: int, error: Array) -> bool:
     structure, bound, slack = problem.structure, value.copy(), slack_for(largest(value))
     block = RowRange(0, len(bound), 0, False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from perfectplay.runtime.kernels import Array, Kernel, allocating_helper, helper
+from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.solvers.components import keep_lasting, label_end_components
 from perfectplay.solvers.results import CYCLIC, EPSILON, TIE, NumberArrays, ResultArrays, largest
 from perfectplay.solvers.value_iteration.equations import (
@@ -62,7 +62,7 @@ class Problem(NamedTuple):
     is_zero_sum: bool  # If not, or if it leads to a total that is not finite, this method does not apply.
 
 
-@allocating_helper
+@helper
 def problem_of(edges: Edges, numbers: NumberArrays, results: ResultArrays, states: Array, row_of: Array) -> Problem:
     """Set up the component that has these states.
 
@@ -71,9 +71,7 @@ def problem_of(edges: Edges, numbers: NumberArrays, results: ResultArrays, state
     _number(states, row_of)
     total = _total_at_an_exit(edges, numbers, results, states, row_of)
     objective = objective_of(numbers.vectors[numbers.endless], total)
-    ordered, depth, has_end_components = _survey(
-        copy_out(edges, numbers, results, objective, states, 0, row_of), states
-    )
+    ordered, depth, has_end_components = _survey(edges, numbers, results, objective, states, row_of)
     _number(ordered, row_of)
     equations = copy_out(edges, numbers, results, objective, ordered, 0, row_of)
     for state in states:
@@ -89,9 +87,12 @@ def _number(states: Array, row_of: Array) -> None:
         row_of[states[row]] = row
 
 
-@allocating_helper
-def _survey(equations: Equations, states: Array) -> tuple[Array, int, bool]:
+@helper
+def _survey(
+    edges: Edges, numbers: NumberArrays, results: ResultArrays, objective: Objective, states: Array, row_of: Array
+) -> tuple[Array, int, bool]:
     """Return the states in the order for a sweep, their depth, and whether they have a zero-reward end component."""
+    equations = copy_out(edges, numbers, results, objective, states, 0, row_of)
     moves = moves_of(equations)
     sequence, depth = nearest_exits_first(equations, moves)
     for row in range(len(sequence)):
@@ -126,7 +127,7 @@ def _total_at_an_exit(
     return float(endless_total)
 
 
-@allocating_helper
+@helper
 def first_values(problem: Problem) -> Array:
     """Return a guess at values below the true ones. Any would do, but sweeps rise from low ones quickly.
 
@@ -143,7 +144,7 @@ def first_values(problem: Problem) -> Array:
     return np.full(len(equations.sign), lowest - 2 * problem.depth * cost)
 
 
-@allocating_helper
+@helper
 def by_row(game: Merged, value: Array) -> Array:
     """Return the values of the merged equations' rows, given those of the original states."""
     rows = np.empty(len(game.equations.sign))
@@ -152,7 +153,7 @@ def by_row(game: Merged, value: Array) -> Array:
     return rows
 
 
-@allocating_helper
+@helper
 def by_state(game: Merged, rows: Array) -> Array:
     """Return the values of the original states, given those of the merged equations' rows."""
     value = np.empty(len(game.row_of))
@@ -173,7 +174,7 @@ class Ties(NamedTuple):
     distance: Array  # By state: the moves in which they may. It is 0 outside those end components.
 
 
-@allocating_helper
+@helper
 def best_moves(equations: Equations, value: Array, first_row: int) -> Array:
     """Return by move whether it is tied for the best in its state."""
     is_best = np.ones(len(equations.paid), np.bool_)
@@ -192,13 +193,13 @@ def best_moves(equations: Equations, value: Array, first_row: int) -> Array:
     return is_best
 
 
-@allocating_helper
+@helper
 def first_best_moves(equations: Equations, value: Array, first_row: int) -> Array:
     """Return each state's first best move. That is a sound policy if there is no zero-reward end component."""
     return _first_of(equations, best_moves(equations, value, first_row))
 
 
-@allocating_helper
+@helper
 def _first_of(equations: Equations, is_best: Array) -> Array:
     choice = equations.first_move[:-1].copy()
     for state in range(len(choice)):
@@ -207,7 +208,7 @@ def _first_of(equations: Equations, is_best: Array) -> Array:
     return choice
 
 
-@allocating_helper
+@helper
 def ties_of(structure: Structure, value: Array, is_best: Array, endless: float) -> Ties:
     """Find the end components of the moves in `is_best`, who must force play out of each, and how soon they can."""
     equations, moves = structure.equations, structure.moves
@@ -225,7 +226,7 @@ def ties_of(structure: Structure, value: Array, is_best: Array, endless: float) 
     return Ties(is_best, is_inner, must_leave, _distances(structure, is_best, is_inner, must_leave))
 
 
-@allocating_helper
+@helper
 def _distances(structure: Structure, is_best: Array, is_inner: Array, must_leave: Array) -> Array:
     """Return each state's distance from a way out of its end component, by the attractor construction.
 
@@ -266,7 +267,7 @@ def who_gains_by_staying(ties: Ties) -> int:
     return 0
 
 
-@allocating_helper
+@helper
 def with_staying(structure: Structure, ties: Ties, sign: int, endless: float) -> Merged:
     """Return the game in which the player with this sign stays in an end component wherever that gains.
 
@@ -302,7 +303,7 @@ def clear_residues(value: Array, endless: float) -> bool:
     return is_changed
 
 
-@allocating_helper
+@helper
 def preferred_policy(structure: Structure, ties: Ties) -> Array:
     """Return each state's move. Where the first best moves would trap play, those nearest the way out are changed."""
     equations, owner = structure.equations, structure.moves.owner
@@ -343,14 +344,14 @@ def _way_out(equations: Equations, ties: Ties, state: int, otherwise: int) -> in
     return chosen
 
 
-@allocating_helper
+@helper
 def ties_at(problem: Problem, value: Array) -> Ties:
     """Return the best moves under these values, with their end components."""
     is_best = best_moves(problem.structure.equations, value, 0)
     return ties_of(problem.structure, value, is_best, problem.objective.endless)
 
 
-@allocating_helper
+@helper
 def stays_zero_sum(problem: Problem, choice: Array) -> bool:
     """Return whether the policy avoids endless play, if the endless payoffs add up to less than the others."""
     equations = problem.structure.equations

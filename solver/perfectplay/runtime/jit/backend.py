@@ -1,0 +1,80 @@
+"""Runs LLVM, through llvmlite, to make machine code for this processor and to load it."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+ENTRY_POINT = "perfectplay_kernel"
+
+_PYTHON_FUNCTIONS = """
+    PyBool_FromLong PyErr_NoMemory PyErr_Occurred PyEval_RestoreThread PyEval_SaveThread PyFloat_AsDouble
+    PyLong_AsLongLong PyLong_AsUnsignedLongLongMask PyMem_RawCalloc PyMem_RawFree PyMem_RawMalloc PyMem_RawRealloc
+    PyObject_IsTrue PyTuple_GetItem PyTuple_Size Py_BuildValue Py_IncRef
+"""
+_ENTRY_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+
+
+@functools.cache
+def host() -> tuple[str, str, str, str]:
+    """Return the target triple, the processor, its features and llvmlite's version, on which machine code depends."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features, llvmlite.__version__
+
+
+def target_machine(level: int) -> Any:
+    """Return a new code generator for this processor, with this level of optimisation."""
+    triple, processor, features, _ = host()
+    return llvm.Target.from_triple(triple).create_target_machine(processor, features, level, jit=True)
+
+
+def parsed(text: str, target: Any) -> Any:
+    """Return the module of some IR. It has its own context, since LLVM frees constants and types only with that."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()
+    return module
+
+
+def optimise(module: Any, target: Any, level: int, *, vectorises: bool) -> None:
+    """Run LLVM's standard passes over a module."""
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    options.loop_vectorization = options.loop_interleaving = vectorises
+    options.slp_vectorization = False
+    builder = llvm.create_pass_builder(target, options)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite's own `close` misses this one, and loses about 200 kB each time.
+    llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
+    passes.detach()
+
+
+def object_code(text: str) -> bytes:
+    """Compile a kernel's IR to the contents of an object file."""
+    target = target_machine(2)
+    with parsed(text, target) as module:
+        optimise(module, target, 2, vectorises=True)
+        return bytes(target.emit_object(module))
+
+
+@functools.cache
+def _link_python() -> None:
+    """Tell LLVM where the functions are that kernels call. Not every system lets it find them by name."""
+    for name in _PYTHON_FUNCTIONS.split():
+        llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+
+
+def load(code: bytes) -> Callable[[Any, Any], Any]:
+    """Load a kernel's object code, and return its entry. It is never unloaded, as a thread may be in it at exit."""
+    _link_python()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(0))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    address = engine.get_function_address(ENTRY_POINT)
+    engine.detach()
+    return _ENTRY_SIGNATURE(address)
