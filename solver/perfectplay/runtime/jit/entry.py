@@ -61,7 +61,9 @@ def translate(function: Any, arguments: TupleType) -> tuple[str, Any]:
     codes, operands = _boxed(emitter, result)
     boxed = emitter.emit(f"call ptr (ptr, ...) @Py_BuildValue({', '.join(['ptr @codes', *operands])})")
     emitter.do(f"ret ptr {boxed}")
+    # A kernel that allocates is a long algorithm, and inlining all of it would take twice as long and gain nothing.
     entry = [
+        f"attributes #0 = {{ nounwind {'inlinehint' if kernel.may_fail else 'alwaysinline'} }}",
         f'@codes = private constant [{len(codes) + 1} x i8] c"{codes}\\00"',
         f"define ptr @{ENTRY_POINT}(ptr %classes, ptr %arguments) {{",
         "%heap = alloca ptr\nstore ptr null, ptr %heap",

@@ -90,11 +90,9 @@ class _StatementTranslator(ExpressionTranslator):
         for index, operand in enumerate(["i1 true", *result.operands]):
             returned = emitter.emit(f"insertvalue {made.returned} {returned}, {operand}, {index}")
         emitter.do(f"ret {made.returned} {returned}")
-        # A function that allocates is seldom in an inner loop, so LLVM is left to decide whether to inline it.
-        inlining = "" if emitter.may_fail else "alwaysinline"
         head = f"define internal {made.returned} {made.symbol}({', '.join(['ptr %heap', *parameters.operands])})"
         failure = f"failure:\nret {made.returned} zeroinitializer"
-        return made, f"{head} nounwind {inlining} {{\n{emitter.text()}\n{failure}\n}}"
+        return made, f"{head} #0 {{\n{emitter.text()}\n{failure}\n}}"
 
     def _here(self) -> Arm:
         return Arm(self.emitter.block, dict(self.variables))
