@@ -12,6 +12,7 @@ import numbers
 import sys
 from collections.abc import Callable, Iterable, Mapping, Set
 from decimal import Decimal
+from itertools import chain
 from types import FrameType
 from typing import Any
 
@@ -274,13 +275,13 @@ class Numbers:
     def common_denominator(self) -> int:
         """Return the least common denominator of all the vectors, or 2**62 if it is larger."""
         scale = 1
-        for denominator in {int(number.denominator) for vector in self.vectors for number in vector}:
-            scale = min(math.lcm(scale, denominator), 2**62)
+        for denominator in {number.denominator for vector in self.vectors for number in vector}:
+            scale = min(math.lcm(scale, int(denominator)), 2**62)
         return scale
 
     def ceiling(self) -> int:
         """Return the least int that bounds the absolute value of every number in the vectors."""
-        return int(-min(-abs(number) // 1 for vector in self.vectors for number in vector))
+        return int(-(-max(map(abs, chain.from_iterable(self.vectors))) // 1))
 
     def read(self, given: Any) -> Exact:
         """Return a number that the rules gave as an int or a fraction, or raise NumberError."""

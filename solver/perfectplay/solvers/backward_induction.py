@@ -127,7 +127,7 @@ def end_waiting(results: ResultArrays, state: int) -> bool:
 @helper
 def _back_up_two_players(edges: Edges, numbers: NumberArrays, results: ResultArrays, state: int, mover: int) -> None:
     """Back up a state of two players without chance, which is the commonest case and the only one with remoteness."""
-    first, end = edges.first_move[state] + 0, edges.first_move[state + 1]
+    first, end = edges.first_move[state], edges.first_move[state + 1]
     best, best_delay, tied = first, ENDLESS + 1, False
     best_own = branch_worth(edges, numbers, results, first, mover)
     best_rival = branch_worth(edges, numbers, results, first, 1 - mover)
@@ -157,7 +157,7 @@ def back_up(edges: Edges, numbers: NumberArrays, results: ResultArrays, state: i
     if has_remoteness and players == 2:
         _back_up_two_players(edges, numbers, results, state, mover)
         return
-    best, best_own, tied = first + 0, worth(edges, numbers, results, first + 0, mover), False
+    best, best_own, tied = first, worth(edges, numbers, results, first, mover), False
     for move in range(first + 1, end):
         own = worth(edges, numbers, results, move, mover)
         for_mover, for_others = compared(own, best_own), 0

@@ -344,15 +344,9 @@ def _run_ahead(floats: GraphTask, first: int, end: int) -> int:
 
 def _back_up_exactly(task: GraphTask) -> int:
     graph, results, run = task.graph, task.results, back_up_run.sized(task.exact_work)
-    # Unsigned indices spare machine code the test for negative ones.
-    edges = graph.edges._replace(target=_unsigned(graph.edges.target), first_move=_unsigned(graph.edges.first_move))
-    order, has_remoteness = task.order._replace(states=_unsigned(task.order.states)), not graph.has_chance
-    has_unbounded = bool(results.unbounded)
-    return int(run(edges, task.numbers, results.arrays, order, task.place, task.end, has_remoteness, has_unbounded))
-
-
-def _unsigned(indices: Array) -> Array:
-    return indices.view(np.uint32)
+    has_remoteness, has_unbounded = not graph.has_chance, bool(results.unbounded)
+    places = task.order, task.place, task.end
+    return int(run(graph.edges, task.numbers, results.arrays, *places, has_remoteness, has_unbounded))
 
 
 def _analyse_retrograde(task: GraphTask) -> int:

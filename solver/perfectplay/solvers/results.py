@@ -14,6 +14,7 @@ states at once, `are_highest` narrows the moves down by one step of the rule. On
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -24,7 +25,7 @@ from perfectplay.runtime.kernels import Array, helper
 from perfectplay.runtime.numbers import Exact, Number, Vector, fraction, to_float
 from perfectplay.runtime.progress import pulse
 from perfectplay.runtime.resources import require_memory
-from perfectplay.statespace.graph import Edges, Graph, branch_start, edges_of, final_sums, offsets, owners, runs
+from perfectplay.statespace.graph import Edges, Graph, branch_start, edges_of, final_sums, owners, runs
 
 Floats = TypeVar("Floats", float, Array)
 
@@ -252,7 +253,7 @@ def number_arrays_of(graph: Graph, dtype: DTypeLike, scale: int = 1) -> NumberAr
     return NumberArrays(
         vectors=number_array(vectors, dtype).reshape(-1, graph.players),
         probability=number_array(probabilities, dtype),
-        first_probability=offsets(np.array([len(each) for each in numbers.probabilities])),
+        first_probability=np.array([0, *accumulate(map(len, numbers.probabilities))], np.int32),
         endless=graph.endless,
         flip=int(graph.alternating),
         players=graph.players,
@@ -263,7 +264,7 @@ def number_array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
     """Return exact numbers as an array of objects, floats or ints. For ints, they must be whole."""
     if np.dtype(dtype) == object:
         return np.fromiter(numbers, object, len(numbers))
-    return np.array([to_float(number) if dtype == np.float64 else int(number) for number in numbers], dtype)
+    return np.fromiter(map(to_float if dtype == np.float64 else int, numbers), dtype, len(numbers))
 
 
 def move_worths(graph: Graph, numbers: NumberArrays, values: Array, state: int, player: int) -> Array:

@@ -121,13 +121,14 @@ class InterpretedExplorer:
     def _visit_many(self, most_work: int | None, most_seconds: float) -> None:
         """Expand one state with every check, and then more until a limit is due to be checked."""
         view, states, target, expand, clock = self.view, self.states, self._target, self._expand, time.monotonic
-        numbers, number_of, add_state, add_target = states.numbers, states.numbers.get, states.append, target.append
+        add_state, add_target, add_rewards = states.append, target.append, self._reward.fromlist
         add_mover, add_payoff, add_first_move = self._mover.append, self._payoff.append, self._first_move.append
-        canonical, is_typed = view.methods.canonical, self._is_typed
+        canonical, may_branch, is_typed = view.methods.canonical, view.methods.may_branch, self._is_typed
         if canonical and not calls_rules_directly(view):
             canonical = view.canonical_state
         done, count, moves, branches, began = self.done, len(states), self._first_move[-1], len(target), clock()
         is_nested = count >= _WORTH_SHARING and type(states[-1]) is tuple and tuple in map(type, states[-1])
+        number_of = states.numbers.get if is_nested else states.numbers.setdefault  # This hashes a new state just once.
         most_states = min(self.limits.max_states or 2**62, max(2 * count, _FEW_STATES))
         most_branches = branches + most_work // 32 if most_work else 2**31 - 2 * MOST_MOVES
         due, last_checked = min(self.limits.monitor.due, began + most_seconds), max(done, _FULLY_CHECKED_STATES - 1)
@@ -141,10 +142,11 @@ class InterpretedExplorer:
             try:
                 for concrete in successors if len(successors) < LONG_LIST else pulsing(successors):
                     key = canonical(concrete) if canonical else concrete
-                    number = number_of(key)
-                    if number is None:
-                        add_state(kept := states.shared(key) if is_nested else key)
-                        number = numbers[kept] = count
+                    if (number := number_of(key, count)) == count:
+                        if is_nested:
+                            states.add(states.shared(key))
+                        else:
+                            add_state(key)
                         count += 1
                     if key is not concrete or (is_typed and not are_identical(key, states[number])):
                         self._note_merge(concrete, states[number])
@@ -156,14 +158,14 @@ class InterpretedExplorer:
                 view.canonical_state(concrete)
                 raise
             if rewards:
-                self._reward.fromlist(rewards)
-            if sizes:
+                add_rewards(rewards)
+            if may_branch:
                 self._probabilities.extend(probabilities)
                 for size in sizes:
                     self._first_branch.append(branches := branches + size)
                 moves += len(sizes)
             else:
-                moves, branches = moves + len(successors), branches + len(successors)
+                moves = branches = branches + len(successors)
             add_mover(mover)
             add_payoff(payoff)
             add_first_move(moves)
@@ -222,7 +224,7 @@ def check_repeatable(view: View, state: State, expansion: FlatExpansion, expand:
     """
     _, _, first, _, sizes, _ = expansion
     if len(sizes or first) < LONG_LIST:
-        second = expand(state, True)[2]
+        second = expand(state, False)[2]
     else:
         first = first[: sum(sizes[:LONG_LIST]) if sizes else LONG_LIST]
         second = [after for move in view.moves(state)[:LONG_LIST] for after in view.option(state, move).states]
