@@ -126,6 +126,7 @@ def flat_expander(view: View) -> Expand:
         """Expand a state that has very many moves, and show progress. Return None if anything looks wrong."""
         moves = view.moves(state)  # The view stops a list that has no end.
         lists: tuple[list[Any], ...] = [], [], [], []
+        parts: Sequence[Sequence[Any]]
         for first in range(0, len(moves), LONG_LIST):
             batch = moves[first : first + LONG_LIST]
             try:
