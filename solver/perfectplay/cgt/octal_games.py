@@ -118,7 +118,7 @@ def choose_space(values: Array, digits: Digits, room: int) -> SparseSpace:
 def _mark_splits(values: Array, seen: Array, left: int, heap: int, after: int, last: int) -> None:
     """Stamp with `heap` the nim-sum of each split of `left` tokens whose smaller part is in (`after`, `last`]."""
     for smaller in range(after + 1, min(last, left // 2) + 1):
-        seen[np.uint32(values[np.uint32(smaller)] ^ values[np.uint32(left - smaller)])] = heap
+        seen[values[smaller] ^ values[left - smaller]] = heap
 
 
 @Kernel
@@ -145,7 +145,7 @@ def fill_sparse(
                 while usable and rare[usable - 1] >= left:
                     usable -= 1
                 for part in rare[:usable]:
-                    seen[np.uint32(values[np.uint32(part)] ^ values[np.uint32(left - part)])] = heap
+                    seen[values[part] ^ values[left - part]] = heap
                 counts[1] += usable
         least = scanned = 0
         while True:

@@ -18,7 +18,7 @@ from attrs import frozen
 
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.solvers.results import ENDLESS, ResultArrays
-from perfectplay.solvers.value_iteration.bounds import ONE, RowRange
+from perfectplay.solvers.value_iteration.bounds import RowRange
 
 SPAN, MOST_VALUES, UNREACHED = 1 << 23, 120, -(1 << 30)
 NO_LIMITS = -(1 << 31), 1 << 31
@@ -120,20 +120,20 @@ def sweep_scores(choices: Choices, block: RowRange, old: Array, new: Array, lowe
 
     A score that has reached `lowest` or `highest` is final.
     """
-    low, size, changes = np.uint64(block.first_row), np.uint64(block.end), 0
-    for each in range(low, low + size if old is not new else low):
+    low, high, changes = block.first_row, block.first_row + block.end, 0
+    for each in range(low, high if old is not new else low):
         new[each] = old[each]
     for step in range(block.end):
-        state = np.uint64(block.end - 1 - step if block.backwards else step)
+        state = block.end - 1 - step if block.backwards else step
         if not lowest < new[low + state] < highest:
             continue
         sign, best = choices.sign[state], -(1 << 31)
-        for move in range(np.uint64(choices.first_move[state]), np.uint64(choices.first_move[state + ONE])):
-            target, row = choices.target[move], np.uint64(choices.target[move])
+        for move in range(choices.first_move[state], choices.first_move[state + 1]):
+            target = choices.target[move]
             if target < 0:
                 worth = choices.given[~target]
             else:
-                worth = _worth(choices, move, new[row] if row - low < size else old[row])
+                worth = _worth(choices, move, new[target] if low <= target < high else old[target])
             best = max(best, sign * worth)
         if new[low + state] != sign * best:
             new[low + state] = sign * best

@@ -61,9 +61,9 @@ def home_slot(table: RowHashTable, words: Array, at: int) -> int:
     """Return the first slot to probe for the row at `words[at:]`."""
     mixed = np.uint64(0)
     for index in range(at, at + table.width):
-        mixed = (mixed ^ np.uint64(words[index])) * GOLDEN
-        mixed ^= mixed >> np.uint64(32)
-    return np.int64(mixed * GOLDEN >> np.uint64(32)) & (len(table.slots) - 1)  # type: ignore[return-value]
+        mixed = (mixed ^ words[index]) * GOLDEN
+        mixed ^= mixed >> 32
+    return int(mixed * GOLDEN >> 32) & (len(table.slots) - 1)
 
 
 @helper

@@ -26,8 +26,6 @@ from perfectplay.solvers.value_iteration.equations import ZERO_REWARD, Equations
 
 SETTLED = 2.0**-46  # Values have settled when a sweep changes none by more than this share of the largest.
 
-ONE = np.uint64(1)  # Unsigned indices are the quickest.
-
 _SHORTEST_WINDOW = 4
 _LONGEST_TRY = 5000  # In sweeps. A total that grows for ever never shows itself in any other way.
 _SAMPLED_EDGES = 10_000
@@ -61,20 +59,20 @@ def sweep(equations: Equations, block: RowRange, old: Array, new: Array) -> tupl
     So blocks can be swept at the same time, with a result that does not depend on the threads. The two arrays may be
     the same if there is one block.
     """
-    low, size = np.uint64(block.first_row + block.first), np.uint64(block.end - block.first)
-    for each in range(low, low + size):
+    low, high = block.first_row + block.first, block.first_row + block.end
+    for each in range(low, high):
         new[each] = old[each]
     change = largest = 0.0
     for step in range(block.first, block.end):
-        state = np.uint64(block.first + block.end - 1 - step if block.backwards else step)
+        state = block.first + block.end - 1 - step if block.backwards else step
         sign, best = float(equations.sign[state]), -np.inf
-        for move in range(np.uint64(equations.first_move[state]), np.uint64(equations.first_move[state + ONE])):
+        for move in range(equations.first_move[state], equations.first_move[state + 1]):
             worth = equations.paid[move]
-            for branch in range(np.uint64(equations.first_branch[move]), np.uint64(equations.first_branch[move + ONE])):
-                target = np.uint64(equations.target[branch])
-                worth += equations.probability[branch] * (new[target] if target - low < size else old[target])
+            for branch in range(equations.first_branch[move], equations.first_branch[move + 1]):
+                target = equations.target[branch]
+                worth += equations.probability[branch] * (new[target] if low <= target < high else old[target])
             best = max(best, sign * worth)
-        row = np.uint64(block.first_row) + state
+        row = block.first_row + state
         change, largest = max(change, abs(sign * best - new[row])), max(largest, abs(best))
         new[row] = sign * best
     return change, largest
@@ -89,8 +87,8 @@ def narrow_lasting(
     A flag is cleared if every move of its state may lead to an end. The arrays are as for `sweep`. Return how many
     flags it has cleared, and how many are left.
     """
-    low, size, cleared, left = np.uint64(block.first_row + block.first), np.uint64(block.end - block.first), 0, 0
-    for each in range(low, low + size):
+    low, high, cleared, left = block.first_row + block.first, block.first_row + block.end, 0, 0
+    for each in range(low, high):
         new[each] = old[each]
     for step in range(block.first, block.end):
         state, lasts = block.first + block.end - 1 - step if block.backwards else step, False
@@ -101,8 +99,8 @@ def narrow_lasting(
             if not stays:
                 continue
             for branch in range(equations.first_branch[move], equations.first_branch[move + 1]):
-                target = np.uint64(equations.target[branch])
-                stays = stays and (new[target] if target - low < size else old[target])
+                target = equations.target[branch]
+                stays = stays and (new[target] if low <= target < high else old[target])
             lasts = lasts or stays
         cleared, left = cleared + (not lasts), left + lasts
         new[block.first_row + state] = lasts
@@ -191,23 +189,23 @@ def widen(
 
     The arrays are as for `sweep`. The player whom the bound does not limit keeps to the policy `choice`.
     """
-    low, size, broken = np.uint64(block.first_row + block.first), np.uint64(block.end - block.first), 0
-    for each in range(low, low + size):
+    low, high, broken = block.first_row + block.first, block.first_row + block.end, 0
+    for each in range(low, high):
         new[each] = old[each]
     for step in range(block.first, block.end):
-        state = np.uint64(block.first + block.end - 1 - step if block.backwards else step)
-        row, first, end = np.uint64(block.first_row) + state, choice[state], choice[state] + 1
+        state = block.first + block.end - 1 - step if block.backwards else step
+        row, first, end = block.first_row + state, choice[state], choice[state] + 1
         if equations.sign[state] == direction:
-            first, end = equations.first_move[state], equations.first_move[state + ONE]
+            first, end = equations.first_move[state], equations.first_move[state + 1]
         # Sums are taken relative to `here`, so their rounding is small where the bound is nearly level.
         here, wider = direction * new[row], 0.0
-        for move in range(np.uint64(first), np.uint64(end)):
+        for move in range(first, end):
             gain = direction * equations.paid[move] - equations.exit_probability[move] * here
             magnitude, highest = abs(equations.paid[move]) + equations.exit_probability[move] * abs(here), -np.inf
-            first_branch, end_branch = equations.first_branch[move], equations.first_branch[move + ONE]
-            for branch in range(np.uint64(first_branch), np.uint64(end_branch)):
-                target = np.uint64(equations.target[branch])
-                rise = direction * (new[target] if target - low < size else old[target]) - here
+            first_branch, end_branch = equations.first_branch[move], equations.first_branch[move + 1]
+            for branch in range(first_branch, end_branch):
+                target = equations.target[branch]
+                rise = direction * (new[target] if low <= target < high else old[target]) - here
                 gain += equations.probability[branch] * rise
                 magnitude, highest = magnitude + equations.probability[branch] * abs(rise), max(highest, rise)
             # Each addition rounds once, and each term a few times on its way here.

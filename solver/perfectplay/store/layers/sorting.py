@@ -91,11 +91,7 @@ def with_order(rows: Array) -> tuple[Array, Array]:
 def ranks(rows: Array, wanted: Array) -> Array:
     """Return how many of the rows come before each wanted row. Both arrays must be sorted."""
     found = np.empty(len(wanted), np.int64)
-    # One signature for memory and for mapped files.
-    flat = [np.ascontiguousarray(each).reshape(-1).view() for each in (rows, wanted)]
-    for each in flat:
-        each.flags.writeable = False
-    _gallop.compiled(flat[0], flat[1], rows.shape[1], found)
+    _gallop.compiled(rows.ravel(), wanted.ravel(), rows.shape[1], found)
     return found
 
 
@@ -115,11 +111,11 @@ def _radix_sorted(words: Array) -> tuple[Array, Array]:
             continue
         first = np.zeros(mask + 2, np.uint32)
         for word in words:
-            first[np.uint64(word >> shift & mask) + np.uint64(1)] += 1
+            first[(word >> shift & mask) + 1] += 1
         for digit in range(mask):
             first[digit + 1] += first[digit]
         for index in range(len(words)):
-            digit = np.uint64(words[index] >> shift & mask)  # type: ignore[assignment]
+            digit = words[index] >> shift & mask
             spare_words[first[digit]], spare_order[first[digit]] = words[index], order[index]
             first[digit] += 1
         words, spare_words, order, spare_order = spare_words, words, spare_order, order
@@ -130,12 +126,12 @@ def _radix_sorted(words: Array) -> tuple[Array, Array]:
 @Kernel
 def _squeeze(words: Array) -> int:
     """Move the distinct words of a sorted array, which is not empty, to its front, and return their number."""
-    count, last = np.uint64(1), words[0]
+    count, last = 1, words[0]
     for word in words[1:]:
         words[count] = word
-        count += np.uint64(word != last)
+        count += word != last
         last = word
-    return int(count)
+    return count
 
 
 @helper
@@ -154,7 +150,7 @@ def _gallop(rows: Array, wanted: Array, width: int, found: Array) -> None:
         if width == 1 and low + 4 <= count:  # Most are a step or two on, and this finds them without a branch.
             ahead = 0
             for step in range(4):
-                ahead += rows[np.uint64(low + step)] < wanted[other]
+                ahead += rows[low + step] < wanted[other]
             low += ahead
             if ahead < 4:
                 found[other] = low
