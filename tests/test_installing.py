@@ -27,14 +27,13 @@ def allows(name, release, system="linux", machine="x86_64"):
     )
 
 
-def test_intel_macs_get_the_last_numba_that_has_wheels_for_them():
-    assert [allows("numba", release, "darwin") for release in ("0.62.1", "0.63.0")] == [True, False]
-    assert allows("llvmlite", "0.45.1", "darwin")
+def test_intel_macs_get_the_last_llvmlite_that_has_wheels_for_them():
+    assert [allows("llvmlite", release, "darwin") for release in ("0.45.1", "0.46.0")] == [True, False]
     for platform in (("darwin", "arm64"), ("linux", "x86_64"), ("win32", "AMD64")):
-        assert allows("numba", "0.63.0", *platform)
+        assert allows("llvmlite", "0.46.0", *platform)
 
 
-@pytest.mark.parametrize("name", ["numba", "llvmlite", "sympy"])
+@pytest.mark.parametrize("name", ["llvmlite", "sympy"])
 def test_libraries_whose_private_parts_are_used_have_upper_bounds(name):
     major = version(name).partition(".")[0]
     assert allows(name, version(name)) and not allows(name, f"{major}.999")

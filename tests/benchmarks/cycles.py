@@ -59,7 +59,7 @@ def run(runs):
     (tangle,) = side_by_side([in_floats("./worlds.py:Tangle size=100000")], runs)
     require_proved("Tangle", tangle.answer)
     print_row("Tangle size=100000", cost(tangle), f"{tangle.answer[1]:.0e}", "", "", "")
-    script = Side("script", ["script_ur.py", "4"], float)
+    script = Side("script", ["script_ur.py", "4"], float, "numba")
     result, its_result = side_by_side([in_floats("ur pieces=4"), script], runs)
     require_near("Ur", result.answer, its_result.answer, 1e-10)
     print_beside("ur pieces=4", result, "a script in Numba, with no bound", its_result, least=1)

@@ -26,7 +26,7 @@ def run(runs):
 def exploring():
     """Memory is what a run takes beyond the same back end on a tiny game, which has the fixed costs."""
     print_heading("game", "states", "compiling", "interpreted", "compiled", "time ratio", "memory ratio")
-    draft("tiny", "ur", "compiled")  # This fills Numba's cache.
+    draft("tiny", "ur", "compiled")  # This fills the cache of kernels.
     for name in NAMES:
         slow, fast = (draft("large", name, backend) for backend in ("python", "compiled"))
         require(slow.answer["states"] == fast.answer["states"], f"the back ends disagree about {name}")

@@ -24,7 +24,7 @@ def octal(code):
 def run(runs):
     print_heading("workload", "perfectplay", "baseline", "its time", "time ratio")
     sparse = in_python(f"print(pp.nim_values({octal('0.16')}, 500_000)[:200_001].sum())")
-    loops = [Side("loop", ["mex_loops.py", "0.16", str(last)]) for last in (200_000, 5000)]
+    loops = [Side("loop", ["mex_loops.py", "0.16", str(last)], peer="numba") for last in (200_000, 5000)]
     our, loop, idle = side_by_side([sparse, *loops], runs)
     require(our.answer == loop.answer, "the nim-values of 0.16 differ")
     scaled = (loop.seconds - idle.seconds) * (500_000 / 200_000) ** 2

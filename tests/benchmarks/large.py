@@ -13,7 +13,7 @@ BOARDS = [(4, 4, 161_029, "draw"), (5, 4, 3_945_711, "draw"), (6, 4, 94_910_577,
 
 
 def run(_runs):
-    """Each board is solved once. The first fills Numba's cache, and is not printed."""
+    """Each board is solved once. The first fills the cache of kernels, and is not printed."""
     columns = ("first player's", "solving", "disk", "ns a state", "opening", "verifying", "solving / verifying")
     print_heading("board", "states", *columns)
     for width, height, states, outcome in BOARDS:

@@ -22,6 +22,7 @@ PEERS = {
     "bitbully": ["bitbully==0.0.79"],
     "easyai": ["easyAI==2.0.12"],
     "highspy": ["highspy==1.16.1"],
+    "numba": ["numba==0.68.1"],
     "openspiel": ["open_spiel==2.0.2", "cvxpy", "ecos"],
     "paynt": ["paynt==0.5.0"],
     "storm": ["stormpy==2.0.0"],

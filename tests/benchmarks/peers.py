@@ -98,7 +98,7 @@ WORKLOADS = {
     ),
     "Grundy's game to 10^5": (
         grundys_game(10**5),
-        Rival(program("compiled mex loop", "mex_loops.py grundy 100000"), 1),
+        Rival(program("compiled mex loop", "mex_loops.py grundy 100000", "numba"), 1),
     ),
     "Grundy's game to 10^4": (grundys_game(10**4), Rival(program("cgt-py", "mex_loops.py cgt 10000", "cgt"))),
     "subtraction n=5": (

@@ -51,7 +51,7 @@ def run(runs):
 
 
 def run_games(_runs):
-    run_once(searching("tic-tac-toe --backend compiled"))  # It fills Numba's cache.
+    run_once(searching("tic-tac-toe --backend compiled"))  # It fills the cache of kernels.
     print_heading("game, without a hint", "result", "states visited", "cost", "seconds")
     for line, (outcome, margin, most) in GAMES.items():
         result = run_once(searching(f"{line} --no-hint"))

@@ -11,7 +11,7 @@ def run(runs):
     wins = set()
     for question in ("stats", "frame"):
         side = Side(question, ["tabulate.py", question], lambda output: list(map(json.loads, output.splitlines())))
-        _, *answers = (run_once(side).answer for _ in range(runs + 1))  # The first fills Numba's cache.
+        _, *answers = (run_once(side).answer for _ in range(runs + 1))  # The first fills the cache of kernels.
         for when, rounds in zip(("with imports", "again"), zip(*answers, strict=True), strict=True):
             solving, answering, counts = zip(*rounds, strict=True)
             wins.update(counts)

@@ -149,7 +149,7 @@ def test_play(cli, monkeypatch):
 def test_a_small_game_loads_nothing_heavy():
     script = "import sys; from perfectplay.ui.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     for game in ("subtraction", "tic-tac-toe", "chopsticks"):
-        assert not {"numba", "scipy", "matplotlib", "sympy", "networkx"} & set(
+        assert not {"llvmlite", "scipy", "matplotlib", "sympy", "networkx"} & set(
             process("-c", script, "solve", game).split()
         )
 
