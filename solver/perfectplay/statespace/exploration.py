@@ -28,6 +28,7 @@ _WORTH_SEALING = 100_000  # The states in a list from which its dict is replaced
 _MOST_SHARED = 1 << 16  # The innermost tuples that a list keeps for its states to share.
 
 _LONGEST_PLAYOUT, _MOST_SECONDS = 250, 0.08
+_MOST_BRANCHES = 10_000  # In all the random plays that sample states.
 _BRANCHES_KEPT = 4  # Of each move in a random play, as samples.
 
 
@@ -277,17 +278,18 @@ def random_states(view: View, origins: Sequence[State], steps: int) -> list[Stat
     """Return canonical states from seeded random plays that begin at the origins, of this many steps at most."""
     rng, deadline = random.Random(0), time.monotonic() + _MOST_SECONDS
     found: list[State] = []
-    state, length = origins[0], 0
+    state, length, branches_met = origins[0], 0, 0
     for _ in range(steps):
         successors: list[State] = []
         with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
             moves = view.moves_of(view.turn(state), state)
             branches = view.option(state, rng.choice(moves)).states if moves else ()
+            branches_met += len(branches)
             successors = [
                 view.canonical_state(each) for each in rng.sample(branches, min(len(branches), _BRANCHES_KEPT))
             ]
         found += successors
-        if time.monotonic() > deadline:
+        if branches_met > _MOST_BRANCHES or time.monotonic() > deadline:
             break
         if successors and length < _LONGEST_PLAYOUT:
             state, length = successors[0], length + 1

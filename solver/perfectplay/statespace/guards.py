@@ -8,6 +8,7 @@ import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -204,11 +205,7 @@ class Sampler:
             self._seconds += time.monotonic() - now
 
 
-class _SeenBranch(NamedTuple):
-    state: State
-    layer: int
-    probability: Number
-    rewards: Vector
+_SeenBranch = tuple[State, int, Number, Vector]  # The next state, its layer, the probability and the rewards.
 
 
 class _SeenState(NamedTuple):
@@ -233,6 +230,8 @@ def agrees(view: View, layout: Layout, state: State, output: Array, in_order: bo
         compiled = _from_output(view, layout, output)
     except (NumberError, LookupError, ValueError, OverflowError):  # No state or number has these words.
         return False
+    if interpreted == compiled:
+        return True
     if in_order:  # Even so, the branches of a move may come from a set.
         pairs = zip(interpreted.moves, compiled.moves, strict=False)
         if any(Counter(a) != Counter(b) for a, b in pairs):
@@ -248,7 +247,7 @@ def _interpreted(view: View, state: State) -> _SeenState:
         probabilities = numbers.probabilities[option.probabilities] if methods.has_probabilities else [1] * len(keys)
         rewards = [numbers.vectors[reward] for reward in option.rewards] or [()] * len(keys)
         layers = list(map(view.layer, keys)) if methods.has_layers else [0] * len(keys)
-        moves.append(list(map(_SeenBranch, keys, layers, probabilities, rewards)))
+        moves.append(list(zip(keys, layers, probabilities, rewards, strict=True)))
     payoffs = None if options else numbers.vectors[payoff]
     return _SeenState(mover, view.layer(state) if methods.has_layers else 0, payoffs, moves)
 
@@ -256,29 +255,33 @@ def _interpreted(view: View, state: State) -> _SeenState:
 def _from_output(view: View, layout: Layout, output: Array) -> _SeenState:
     (mover, count, layer), stride, numbers = output[:HEAD].tolist(), record_width(view, layout), view.numbers
 
-    def vector(words: list[int]) -> Vector:
+    @functools.cache
+    def vector(*words: int) -> Vector:
         return numbers.vectors[numbers.vector_id(numbers_of(words))]
 
-    moves: list[list[_SeenBranch]] = []
-    for mark, *words in output[HEAD : HEAD + count * stride].reshape(-1, stride).tolist():
-        if mark != SAME_MOVE:
-            moves.append([])
-        if mark != EMPTY_MOVE:
-            after, rest = layout.state_of(words[: layout.width]), words[layout.width :]
-            next_layer = rest.pop(0) if view.methods.has_layers else 0
-            probability = numbers_of([rest.pop(0), rest.pop(0)])[0] if view.methods.has_probabilities else 1
-            rewards = vector(rest) if view.methods.has_rewards else ()
-            moves[-1].append(_SeenBranch(after, next_layer, probability, rewards))
-    for place, move in enumerate(moves if view.methods.has_probabilities else ()):
-        probabilities = numbers.probabilities[numbers.probabilities_id(tuple(branch.probability for branch in move))]
-        moves[place] = [branch._replace(probability=exact) for branch, exact in zip(move, probabilities, strict=True)]
-    payoffs = None if count else vector(output[HEAD : HEAD + 2 * view.players].tolist())
+    methods, records = view.methods, output[HEAD : HEAD + count * stride].reshape(-1, stride)
+    is_branch, begins_move = records[:, 0] != EMPTY_MOVE, records[:, 0] != SAME_MOVE
+    bounds = (np.cumsum(is_branch) - is_branch)[begins_move].tolist()  # Each move's first branch.
+    columns = iter(records[is_branch, 1:].T.tolist())
+    states = list(map(functools.cache(lambda *row: layout.state_of(row)), *islice(columns, layout.width)))
+    layers = next(columns) if methods.has_layers else [0] * len(states)
+    given = list(map(number_of, next(columns), next(columns))) if methods.has_probabilities else [1] * len(states)
+    rewards = list(map(vector, *columns)) if methods.has_rewards else [()] * len(states)
+    moves = []
+    for span in map(slice, bounds, [*bounds[1:], len(states)]):
+        probabilities = tuple(given[span])
+        if methods.has_probabilities:
+            probabilities = numbers.probabilities[numbers.probabilities_id(probabilities)]
+        moves.append(list(zip(states[span], layers[span], probabilities, rewards[span], strict=True)))
+    payoffs = None if count else vector(*output[HEAD : HEAD + 2 * view.players].tolist())
     return _SeenState(mover, layer if view.methods.has_layers else 0, payoffs, moves)
 
 
-def numbers_of(words: list[int]) -> Vector:
+def number_of(top: int, bottom: int) -> Number:
+    """Decode the two words of a number in a program's output."""
+    return float_of(top) if bottom == IS_FLOAT else top if abs(bottom) == 1 else fraction(top, bottom)
+
+
+def numbers_of(words: Sequence[int]) -> Vector:
     """Decode words of a program's output, two for each number."""
-    pairs = zip(words[::2], words[1::2], strict=True)
-    return tuple(
-        float_of(top) if end == IS_FLOAT else top if abs(end) == 1 else fraction(top, end) for top, end in pairs
-    )
+    return tuple(map(number_of, words[::2], words[1::2]))
