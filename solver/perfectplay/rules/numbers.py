@@ -237,6 +237,22 @@ class Numbers:
             pass
         return self._add_probabilities(given, self.checked_probabilities(given))
 
+    def probabilities_reader(self) -> Callable[[tuple[object, ...]], int]:
+        """Return a quicker `probabilities_id` for many new distributions, which reads each distinct number once."""
+
+        @functools.lru_cache(None, typed=True)
+        def read_alone(given: object) -> Exact:
+            number = self.meant_by(given) if isinstance(given, float) and math.isfinite(given) else self.read(given)
+            # One that is in doubt or negative spoils the total, so that its distribution gets the full checks.
+            return 2 if number is None or number < 0 else number
+
+        def probabilities_id(given: tuple[object, ...]) -> int:
+            if given not in self._probabilities_ids and sum(probabilities := tuple(map(read_alone, given))) == 1:
+                return self._add_probabilities(given, probabilities)
+            return self.probabilities_id(given)
+
+        return probabilities_id
+
     def checked_probabilities(self, given: tuple[object, ...]) -> tuple[Exact, ...]:
         """Read a move's probabilities as fractions that add up to 1, or raise NumberError."""
         probabilities = self._read_probabilities(given)

@@ -4,7 +4,9 @@ This is the machine-code half of the `Expander`. The kernels call the game's pro
 same for every game, and are compiled once and cached.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,16 +24,18 @@ from perfectplay.rules.views.base import View
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.numbers import Vector
+from perfectplay.runtime.progress import LONG_LIST, pulsing
 from perfectplay.statespace import hash_table
 from perfectplay.statespace.exploration import layer_fault
 from perfectplay.statespace.graph import Edges, first_edges
-from perfectplay.statespace.guards import CompiledRules, numbers_of
+from perfectplay.statespace.guards import CompiledRules, number_of, numbers_of
 from perfectplay.statespace.hash_table import RowHashTable, add, home_slot, prefetch_slot
 
 # Why a kernel stopped. A program's own statuses are negative.
 DONE, FULL, LOWERED = range(3)
 BLOCK = 256  # The most states that a kernel expands before it numbers their successors.
 _BATCH = 1 << 21  # The indices that are renumbered at a time, to save memory.
+_UNREAD = -2  # In place of the view's index of a distribution.
 _EDGE_TYPES = (np.int16, *[np.int32] * 6)  # Of the arrays of `Edges`.
 NUMBERS_DIFFER = "its numbers come out differently when compiled"
 
@@ -190,7 +194,7 @@ class BlockExpander(CompiledRules):
         self.filled = np.zeros(4, np.int64)
         self._arrays: dict[str, Array] = {}
         self._vector_ids: list[int] = []
-        self._probability_ids: dict[int, int] = {}
+        self._probability_ids = np.empty(0, np.int32)  # By the last row of a chain.
         self._is_stopped = False
 
     def expand_block(self, rows: Array) -> tuple[Edges, Array, Array] | None:
@@ -295,19 +299,16 @@ class BlockExpander(CompiledRules):
         """Replace the kernels' indices of payoffs and probabilities by the view's, in place. A bad one gets -1."""
         numbers = self.view.numbers
         for words in self.vectors.matrix()[len(self._vector_ids) :].tolist():
-            self._vector_ids.append(_index_of(numbers.vector_id, words))
-        _renumber(edges.reward, self._vector_ids)
-        _renumber(edges.payoff, self._vector_ids)
-        chains = self.probabilities.matrix()
-        used = np.zeros(len(chains), bool)
-        used[edges.probabilities] = True
-        for last in set(np.flatnonzero(used).tolist()) - self._probability_ids.keys():
-            words, link = [], last
-            while link >= 0:
-                link, *number = chains[link].tolist()
-                words[:0] = number
-            self._probability_ids[last] = _index_of(numbers.probabilities_id, words)
-        _renumber(edges.probabilities, [self._probability_ids.get(last, 0) for last in range(len(chains))])
+            self._vector_ids.append(_index_of(numbers.vector_id, numbers_of(words)))
+        for indices in (edges.reward, edges.payoff):
+            _renumber(indices, np.array(self._vector_ids, np.int32))
+        chains, known = self.probabilities.matrix(), self._probability_ids
+        self._probability_ids = ids = np.concatenate([known, np.full(len(chains) - len(known), _UNREAD, np.int32)])
+        is_used = np.zeros(len(chains), bool)
+        is_used[edges.probabilities] = True
+        new, probabilities_id = np.flatnonzero(is_used & (ids == _UNREAD)), numbers.probabilities_reader()
+        ids[new] = [_index_of(probabilities_id, given) for given in pulsing(_distributions(chains, new))]
+        _renumber(edges.probabilities, ids)
 
     def blank_edges(self) -> Edges:
         """Return the edges of a graph with no states."""
@@ -328,22 +329,39 @@ class BlockExpander(CompiledRules):
 
 def first_bad_number(edges: Edges) -> int | None:
     """Return the first state in which `BlockExpander.renumber` found a bad payoff, reward or probability, or None."""
+    if all(array.min(initial=0) >= 0 for array in (edges.payoff, edges.probabilities, edges.reward)):
+        return None
     found = [*np.flatnonzero(edges.payoff < 0)[:1]]
     for array, starts in ((edges.probabilities, edges.first_move), (edges.reward, first_edges(edges))):
         found += [starts.searchsorted(index, "right") - 1 for index in np.flatnonzero(array < 0)[:1]]
-    return int(min(found)) if found else None
+    return int(min(found))
 
 
-def _index_of(file_under: Callable[[Vector], int], words: list[int]) -> int:
-    """Return the view's index of the numbers in these words, or -1 if it refuses them."""
+def _distributions(chains: Array, lasts: Array) -> Iterator[Vector]:
+    """Yield the probabilities of the chains that end in these rows. All the chains of a batch are followed at once."""
+    decoded = functools.cache(number_of)
+    for first in range(0, len(lasts), LONG_LIST):
+        rows = lasts[first : first + LONG_LIST]
+        owners, steps = np.arange(len(rows)), []
+        while len(rows):
+            steps.append((owners, rows))
+            goes_on = (before := chains[rows, 0]) >= 0
+            owners, rows = owners[goes_on], before[goes_on]
+        owners, rows = map(np.concatenate, zip(*reversed(steps), strict=True))
+        numbers = map(decoded, *chains[rows[owners.argsort(kind="stable")], 1:].T.tolist())
+        for size in np.bincount(owners).tolist():
+            yield tuple(islice(numbers, size))
+
+
+def _index_of(file_under: Callable[[Vector], int], given: Vector) -> int:
+    """Return the view's index of these numbers, or -1 if it refuses them."""
     try:
-        return file_under(numbers_of(words))
+        return file_under(given)
     except NumberError:
         return -1
 
 
-def _renumber(array: Array, numbers: list[int]) -> None:
-    if numbers != list(range(len(numbers))):
-        table = np.array(numbers, np.int32)
+def _renumber(array: Array, numbers: Array) -> None:
+    if (numbers != np.arange(len(numbers))).any():
         for at in range(0, len(array), _BATCH):
-            array[at : at + _BATCH] = table[array[at : at + _BATCH]]
+            array[at : at + _BATCH] = numbers[array[at : at + _BATCH]]
