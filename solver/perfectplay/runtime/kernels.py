@@ -24,15 +24,13 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # Amounts of work, roughly in edges visited, which take the interpreter about a microsecond each.
-WORTH_LOADING = 40_000  # Of all kernels together, to load LLVM. One kernel's code takes a sixteenth as long.
+WORTH_LOADING = 40_000  # LLVM. Once that is loaded, a kernel's code takes a sixteenth as long.
 WORTH_CALLING = 10  # In one call.
 WORTH_A_THREAD = 1_000_000
 
 
 class Kernel(Generic[P, R]):
     """A decorator for an array algorithm that can be interpreted or compiled. Call `kernel.sized(work)(arguments)`."""
-
-    _work_of_all = 0
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
@@ -41,14 +39,13 @@ class Kernel(Generic[P, R]):
     def sized(self, work: int) -> Callable[P, R]:
         """Return the interpreted or the compiled form, whichever is quicker for this much work. Their results agree.
 
-        The work so far in this process counts towards loading the code. Work of 0 is always interpreted.
+        The kernel's earlier work in this process counts towards loading the code. Work of 0 is always interpreted.
         """
         self._work += work
-        Kernel._work_of_all += work
-        is_llvm_paid_for = Kernel._work_of_all >= WORTH_LOADING or "llvmlite.binding" in sys.modules
-        if work >= WORTH_CALLING and 16 * self._work >= WORTH_LOADING and is_llvm_paid_for:
-            return self.machine_code(work)
-        return self.interpreted
+        least = WORTH_LOADING // 16 if "llvmlite.binding" in sys.modules else WORTH_LOADING
+        if work < WORTH_CALLING or self._work < least:
+            return self.interpreted
+        return self.machine_code(work)
 
     def machine_code(self, work: int) -> Callable[P, R]:
         """Return the compiled form. For much work, it runs on a thread of its own, so that Ctrl-C is heard."""
