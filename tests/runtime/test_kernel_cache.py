@@ -44,6 +44,14 @@ def test_a_member_of_a_class_is_part_of_the_key():
     assert reading(1) == reading(1) != reading(2)
 
 
+def test_an_object_that_only_shares_a_name_with_a_field_is_not_part_of_the_key(monkeypatch):
+    paths, objects = set(), [object(), object()]
+    for each in objects:
+        monkeypatch.setattr(graph, "first_branch", each, raising=False)
+        paths.add(path_of(graph.branch_start))
+    assert len(paths) == 1
+
+
 def doubled(number):
     return 2 * number
 

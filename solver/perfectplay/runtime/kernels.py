@@ -63,7 +63,7 @@ class Kernel(Generic[P, R]):
         """The compiled form, which releases the GIL. Its code is loaded or made when it is first called."""
         from perfectplay.runtime.jit.dispatch import Dispatcher
 
-        return cast("Callable[P, R]", Dispatcher(self._function))
+        return cast("Callable[P, R]", Dispatcher(self._function).call)
 
 
 def interruptibly(work: Callable[[], R], on_leaving: Callable[[], None] = lambda: None) -> R:

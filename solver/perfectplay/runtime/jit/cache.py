@@ -14,6 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
 import platformdirs
 
 from perfectplay.errors import Error
@@ -83,7 +84,7 @@ class CacheEntry:
 
     def _described(self, value: Any) -> object:
         """Return something whose `repr` says all that translation can learn of a value, in any process."""
-        if isinstance(value, int | float | str | None):
+        if isinstance(value, int | float | str | np.generic | np.dtype | None):
             return value
         if isinstance(value, tuple | list):
             return self._described(type(value)), [self._described(item) for item in value]
@@ -94,7 +95,7 @@ class CacheEntry:
             return record_name(value), value._fields, self._described([*value._field_defaults.values()])  # type: ignore[attr-defined]
         if is_helper(value):
             return self._of_function(value)
-        return getattr(value, "__name__", None) or repr(value)
+        return getattr(value, "__name__", type(value).__name__)  # Its own `repr` might hold an address.
 
 
 @functools.cache

@@ -24,14 +24,15 @@ class _Loaded(NamedTuple):
 
 
 class Dispatcher:
-    """The compiled form of a kernel. It takes its arguments by position."""
+    """The machine code of one kernel, for each type of arguments that it has met."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._loaded: dict[TupleType, _Loaded] = {}
         self._latest: tuple[_Loaded, Any] = _Loaded(lambda classes, _: classes, None, {}), object()
 
-    def __call__(self, *arguments: Any) -> Any:
+    def call(self, *arguments: Any) -> Any:
+        """Run the kernel. The code that ran last checks whether it suits the arguments, and so is tried first."""
         loaded, classes = self._latest
         result = loaded.entry(classes, arguments)
         if result is classes:
