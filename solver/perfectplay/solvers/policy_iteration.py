@@ -274,9 +274,11 @@ def copy_out(
     for state in states:
         moves += edges.first_move[state + 1] - edges.first_move[state]
         branches += branch_start(edges, edges.first_move[state + 1]) - branch_start(edges, edges.first_move[state])
+    # Arrays share their allocations, which are much of the cost of a small component.
+    by_state, by_branch = np.zeros((7, size + 1), np.int32), np.zeros((2, branches), np.int32)
     local = LocalComponent(
-        size, np.empty(size, np.int32), np.zeros(size + 1, np.int32), np.zeros(moves + 1, np.int32),
-        np.empty(branches), np.empty(branches, np.int32), np.zeros(branches, np.int32), numbers.vectors,
+        size, by_state[0], by_state[1], np.zeros(moves + 1, np.int32),
+        np.empty(branches), by_branch[0], by_branch[1], numbers.vectors,
         np.zeros((size + branches, numbers.players)), np.zeros((size + branches, 1)),
     )  # fmt: skip
     moves, branches, rows = 0, 0, size
@@ -299,12 +301,18 @@ def copy_out(
             moves += 1
             local.first_branch[moves] = branches
         local.mover[index], local.first_move[index + 1] = max(edges.mover[state], 0), moves
-    fill = 8 * branches + 1024
+    fill, weights = min(_most_fill(branches), size * size), np.zeros((2, size))
     scratch = Scratch(
-        np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32),
-        np.zeros(size + 1, np.int32), np.empty(fill, np.int32), np.empty(fill), np.empty(size), np.zeros(size),
+        by_state[2], by_state[3], by_state[4], by_state[5], by_state[6],
+        np.empty(fill, np.int32), np.empty(fill), weights[0], weights[1],
     )  # fmt: skip
     return local, scratch
+
+
+@helper
+def _most_fill(branches: int) -> int:
+    """Return how many entries the elimination of a component with so many branches may make."""
+    return 8 * branches + 1024
 
 
 @helper
@@ -342,7 +350,7 @@ def evaluate(local: LocalComponent, scratch: Scratch, choice: Array, table: Arra
     """
     _arrange(local, scratch, choice)
     sequence, pending, weight, width = scratch.sequence, scratch.stack, scratch.weight, table.shape[1]
-    work_left, entries = 32 * len(scratch.entry), 0
+    work_left, entries = 32 * _most_fill(len(local.after)), 0
     for row in range(local.size):
         state, count, exit_probability = sequence[row], 0, 0.0
         for branch in range(local.first_branch[choice[state]], local.first_branch[choice[state] + 1]):

@@ -24,6 +24,7 @@ declare ptr @PyMem_RawMalloc(i64)
 declare ptr @PyMem_RawCalloc(i64, i64)
 declare ptr @PyMem_RawRealloc(ptr, i64)
 declare void @PyMem_RawFree(ptr)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 
 ; Return the address of so many new bytes, or null.
 define internal ptr @allocate(ptr %heap, i64 %bytes, i1 %zeroed) noinline {
@@ -31,7 +32,10 @@ define internal ptr @allocate(ptr %heap, i64 %bytes, i1 %zeroed) noinline {
   %possible = icmp sge i64 %bytes, 0
   br i1 %possible, label %request, label %refused
 request:
-  br i1 %zeroed, label %zeros, label %anything
+  ; calloc pays only where it maps fresh pages. For a small block, it is slower than malloc and memset.
+  %is_large = icmp sgt i64 %bytes, 4096
+  %is_mapped = and i1 %zeroed, %is_large
+  br i1 %is_mapped, label %zeros, label %anything
 zeros:
   %cleared = call ptr @PyMem_RawCalloc(i64 %size, i64 1)
   br label %check
@@ -50,6 +54,12 @@ link:
   store [3 x ptr] %header, ptr %block
   store ptr %block, ptr %heap
   %data = getelementptr i8, ptr %block, i64 32
+  %is_dirty = xor i1 %zeroed, %is_mapped
+  br i1 %is_dirty, label %clear, label %done
+clear:
+  call void @llvm.memset.p0.i64(ptr %data, i8 0, i64 %bytes, i1 false)
+  br label %done
+done:
   ret ptr %data
 refused:
   ret ptr null
