@@ -3,12 +3,12 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay.runtime import kernels
-from perfectplay.solvers import policy_iteration, retrograde
+from perfectplay.solvers import components, policy_iteration, retrograde
 from support import naive
 from support.tables import Token, random_game, random_successors
 
@@ -171,6 +171,29 @@ def test_kernels_give_the_same_compiled_and_interpreted(seed, players, cycles, c
             solution = solved(game, exact=False, backend="python")
             results.append(solution and (everything(solution), solution.error_bound))
     assert results[0] == results[1]
+
+
+@given(seeds, st.integers(1, 2), st.booleans())
+def test_retrograde_analysis_takes_moves_together_as_it_would_one_by_one(seed, players, rewards):
+    game = random_game(
+        seed, players=players, zero_sum=players == 2, cycles=True, chance=False, rewards=rewards, size=25
+    )
+    assume(len(set(game.endless)) == 1)  # One endless win is as good as another, whichever comes first.
+    together = solved(game)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "WORTH_CALLING", 10**9)
+        patch.setattr(retrograde, "_end_alike", lambda *_: False)
+        singly = solved(game)
+    assert (together and everything(together)) == (singly and everything(singly))
+
+
+@given(seeds, st.integers(1, 2))
+def test_sorting_a_component_changes_no_result(seed, players):
+    game = random_game(seed, players=players, zero_sum=players == 2, cycles=True, chance=False, size=25)
+    plain = solved(game)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(components, "WORTH_SORTING", 2)
+        assert everything(solved(game)) == everything(plain)
 
 
 @given(seeds, st.booleans(), st.booleans())

@@ -19,6 +19,7 @@ from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace.graph import Edges, Graph, first_edges, owners
 
 CYCLE_WEIGHT = 8  # Cycles take several passes over each edge.
+WORTH_SORTING = 10_000  # States in a component.
 # Finding components peels just one small end component off a chain of them. So after this many rounds of it, sets of
 # up to this many states are peeled off as they come loose.
 _PLAIN_ROUNDS, _SMALL_SET = 3, 32
@@ -54,7 +55,13 @@ def order_of(graph: Graph, has_inner_moves: bool = True) -> Order:
     """
     if not has_inner_moves:
         return acyclic_order(np.arange(len(graph), dtype=np.int32))
-    return solving_order(first_edges(graph.edges), graph.edges.target)
+    order = solving_order(first_edges(graph.edges), graph.edges.target)
+    # Retrograde analysis passes over a component many times, which is twice as quick in the order of the arrays.
+    for first in () if graph.has_chance else np.flatnonzero(order.size >= WORTH_SORTING).tolist():
+        end = first + int(order.size[first])
+        order.states[first:end].sort()
+        order.place[order.states[first:end]] = np.arange(first, end, dtype=np.int32)
+    return order
 
 
 def solving_order(first_edge: Array, target: Array) -> Order:

@@ -6,10 +6,14 @@ out until all their moves are known. The best endings go first, and among equals
 play. Moves inside the component must pay nothing, except in a puzzle where all of them cost: it is then Dijkstra's
 algorithm.
 
+Moves that end alike and as soon are taken together. The next such moves usually follow from the last ones, so they wait
+in a plain list, and only the others need a heap.
+
 The result is checked against every move, so it is exact. A component that fails is left to `strategy_iteration`.
 """
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +38,13 @@ from perfectplay.statespace.graph import Edges
 # A move out of a state: minus what it gives the player who wants it; what it gives the other; the length of play;
 # the state, within the component; the move; and whether it is the mover who wants it. So it sorts by the tie rule.
 _QueuedMove = tuple[Number, Number, int, int, int, bool]
+
+
+class _Queue(NamedTuple):
+    """The moves whose results are known, and whose states have yet to hear of them."""
+
+    alike: list[_QueuedMove]  # Some moves that have the same `_ending`.
+    heap: list[_QueuedMove]  # All the others.
 
 
 @Kernel
@@ -104,7 +115,7 @@ def _ways_in(edges: Edges, order: Order, first: int, size: int) -> tuple[Array, 
 
 @helper
 def _enqueue(
-    heap: list[_QueuedMove],
+    queue: _Queue,
     edges: Edges,
     numbers: NumberArrays,
     results: ResultArrays,
@@ -120,9 +131,59 @@ def _enqueue(
     delay = delay_of(own, rival, -1) if numbers.players == 2 else 0  # Any end comes sooner than none.
     length = length_after(edges, results, move)
     if costly or is_preferred(for_mover, for_rival, delay):
-        heapq.heappush(heap, (-own, rival, length, index + 0, move + 0, True))
+        _push(queue, (-own, rival, length, index, move, True))
     elif numbers.players == 2 and is_preferred(-for_mover, -for_rival, -delay):
-        heapq.heappush(heap, (-rival, own, length, index + 0, move + 0, False))
+        _push(queue, (-rival, own, length, index, move, False))
+
+
+@helper
+def _ending(queued: _QueuedMove) -> tuple[Number, Number, int]:
+    return queued[0], queued[1], queued[2]
+
+
+@helper
+def _end_alike(one: _QueuedMove, other: _QueuedMove) -> bool:
+    return one[0] == other[0] and one[1] == other[1] and one[2] == other[2]
+
+
+@helper
+def _push(queue: _Queue, queued: _QueuedMove) -> None:
+    if not queue.alike or _end_alike(queued, queue.alike[0]):
+        queue.alike.append(queued)
+    else:
+        heapq.heappush(queue.heap, queued)
+
+
+@helper
+def _gather_best(queue: _Queue) -> None:
+    """Make `queue.alike` hold the best move and all that end alike, and no others."""
+    alike, heap = queue
+    while alike and heap and _ending(heap[0]) < _ending(alike[0]):
+        heapq.heappush(heap, alike.pop())
+    while heap and (not alike or _end_alike(heap[0], alike[0])):
+        alike.append(heapq.heappop(heap))
+
+
+@helper
+def _decide(
+    alike: list[_QueuedMove], undecided: Array, is_wanted: Array, choice: Array, decided: Array, count: int
+) -> int:
+    """Tell the states of these moves, and empty the list. Return how many states `decided` now has.
+
+    A state is decided by the first of the moves that its mover wants, or else by the last of all. Its count of
+    `undecided` moves is then 0, which the caller is to lower.
+    """
+    for _, _, _, index, move, wanted in alike:
+        if undecided[index] > 0:
+            undecided[index] = 0 if wanted else undecided[index] - 1
+            if undecided[index] == 0:
+                decided[count], is_wanted[index], choice[index] = index, wanted, move
+                count += 1
+    while alike:
+        _, _, _, index, move, wanted = alike.pop()
+        if undecided[index] == 0 and wanted == is_wanted[index]:
+            choice[index] = min(choice[index], move) if wanted else max(choice[index], move)
+    return count
 
 
 @helper
@@ -141,8 +202,10 @@ def _solve(
     if paying and not costly:
         return False
     own, rival = _worth_to_both(edges, numbers, results, states[0], -1)
-    heap = empty_list((-own, rival, 0, 0, 0, True))
+    example = -own, rival, 0, 0, 0, True
+    queue = _Queue(empty_list(example), empty_list(example))
     undecided, decided, count = np.empty(size, np.int32), np.empty(size, np.int32), 0
+    is_wanted, choice = np.empty(size, np.bool_), np.empty(size, np.int32)
     for index in range(size):
         state = states[index]
         undecided[index] = edges.first_move[state + 1] - edges.first_move[state]
@@ -151,27 +214,26 @@ def _solve(
             results.value[state, player] = numbers.vectors[numbers.endless, player]
         for move in range(edges.first_move[state], edges.first_move[state + 1]):
             if inside(order, first, size, edges.target[move]) < 0:
-                _enqueue(heap, edges, numbers, results, state, index, move, costly)
-        if len(heap) > most_queued:
+                _enqueue(queue, edges, numbers, results, state, index, move, costly)
+        if len(queue.alike) + len(queue.heap) > most_queued:
             raise MemoryError
-    while heap:
-        if len(heap) > most_queued:
-            raise MemoryError
-        gain, other, length, index, move, wanted = heapq.heappop(heap)
-        undecided[index] = min(undecided[index], 1) - 1 if wanted else undecided[index] - 1
-        if undecided[index] != 0:
-            continue
-        if numbers.players == 2 and -gain <= other:  # The one who hurries is not the winner.
+    while queue.alike or queue.heap:
+        _gather_best(queue)
+        (gain, other, length), earlier = _ending(queue.alike[0]), count
+        count = _decide(queue.alike, undecided, is_wanted, choice, decided, count)
+        if count > earlier and numbers.players == 2 and -gain <= other:  # The one who hurries is not the winner.
             return False
-        state, decided[count] = states[index], index
-        count += 1
-        for player in range(numbers.players):
-            results.value[state, player] = branch_worth(edges, numbers, results, move, player)
-        results.length[state], results.choice[state] = length, move - edges.first_move[state]
-        for way in range(start[index], start[index + 1]):
-            if undecided[owners[way]] > 0:
-                _enqueue(heap, edges, numbers, results, states[owners[way]], owners[way], moves[way], costly)
-    choice = np.empty(size, np.int32)
+        for index in decided[earlier:count]:
+            state, undecided[index] = states[index], -1
+            for player in range(numbers.players):
+                results.value[state, player] = branch_worth(edges, numbers, results, choice[index], player)
+            results.length[state], results.choice[state] = length, choice[index] - edges.first_move[state]
+        for index in decided[earlier:count]:
+            for way in range(start[index], start[index + 1]):
+                if undecided[owners[way]] > 0:
+                    _enqueue(queue, edges, numbers, results, states[owners[way]], owners[way], moves[way], costly)
+            if len(queue.alike) + len(queue.heap) > most_queued:
+                raise MemoryError
     if (costly and count < size) or not _choose(edges, numbers, results, states, undecided, choice):
         return False
     _follow(edges, results, order, first, size, start, moves, owners, decided[:count], choice)
