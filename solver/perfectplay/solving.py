@@ -6,7 +6,8 @@ routes that applies:
 1. A heap game is solved from its nim-sequence.
 2. An impartial game with `parts` is solved by the Sprague-Grundy theorem.
 3. A partizan game is solved by the canonical forms of its parts.
-4. Any other game is solved state by state: by layers if it is large or has a store, and otherwise as one graph.
+4. Any other game is solved state by state. A large one goes into a dense table if it is acyclic and its states fill
+   their range. Otherwise it is solved by layers if it is large or has a store, and else as one graph.
 
 Each route is imported when it is taken, so that a small game starts quickly.
 """
@@ -250,15 +251,20 @@ def solve_by_states(
     folder: Path | None = None,
     manifest: "Manifest | None" = None,
 ) -> TableOracle:
-    """Solve every reachable state: by layers if that pays or is asked for, and otherwise as one graph.
+    """Solve every reachable state: in a dense table or by layers if that pays, and otherwise as one graph.
 
     A `folder` or an `executor` asks for layers, if the game has them and its rules compile.
     """
     must_use_layers = view.methods.has_layers and (folder is not None or executor is not None)
+    most_sampled = WORTH_LAYERS if view.methods.has_layers else WORTH_ROUNDS
 
     def continue_compiled(explorer: "CompiledExplorer") -> Exploration | TableOracle:
+        from perfectplay.results.dense_table import solve_densely
+
         if must_use_layers:
             explorer.run(WORTH_LAYERS)
+        elif executor is None and (oracle := solve_densely(explorer, settings.exact, most_sampled)):
+            return oracle
         elif not _are_layers_worth_it(explorer):
             return explorer.finish()
         from perfectplay.store.layers.schedule import solve_in_layers

@@ -101,7 +101,7 @@ def pack_without_signatures(results: GraphResults, nim: Array | None) -> NamedAr
     )
     record = np.dtype([(name, record[name]) for name in record.names or () if name != "signature"])
     require_memory(count * record.itemsize)
-    return {"records": records_of(record, count, arrays._asdict() | {"nim": nim})}
+    return {"records": records_of(record, count, arrays._asdict() | ({} if nim is None else {"nim": nim}))}
 
 
 def records_of(record: np.dtype[np.void], count: int, columns: dict[str, Array]) -> Array:

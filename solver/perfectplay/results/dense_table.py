@@ -1,0 +1,155 @@
+"""The table of a game that was solved with no graph, by the index of its states in their bounding box."""
+
+import copy
+import functools
+from contextlib import suppress
+
+import numpy as np
+
+from perfectplay.compiler.types.layout import Layout
+from perfectplay.errors import Error
+from perfectplay.results.oracle import Selection
+from perfectplay.results.table_oracle import TableOracle
+from perfectplay.rules.base import State
+from perfectplay.rules.views.base import View
+from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import Exactness
+from perfectplay.runtime.resources import require_memory
+from perfectplay.solvers.dense.box import DenseStates
+from perfectplay.solvers.dense.forward import GuardedCalls, UnsuitedError, breadth_first_order
+from perfectplay.solvers.dense.solver import DenseResults, dense_results
+from perfectplay.solvers.methods import in_table_order
+from perfectplay.solvers.results import TIED, GraphResults, StateResult
+from perfectplay.solvers.uniqueness import UNIQUE, Uniqueness
+from perfectplay.statespace.compiled import CompiledExplorer, StateRows
+from perfectplay.statespace.expander import Expander
+from perfectplay.statespace.exploration import LayoutTooNarrowError
+
+
+def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int) -> TableOracle | None:
+    """Solve a game in a dense table; or return None, with the explorer able to go on, if the game does not suit one.
+
+    To tell, the explorer goes on to about `most_states` states at most.
+    """
+    if (found := dense_results(explorer, exact, most_states)) is None:
+        return None
+    view, expander = explorer.view, explorer.expander
+    roots = [found.states.find(explorer.states[number]) or 0 for number in range(explorer.roots)]
+    table = DenseTable(found, BreadthFirstStates(found.states, expander, roots), expander)
+    oracle = TableOracle(view, list(explorer.starts), bool(exact) and view.numbers.exact, table)
+    return oracle.solved_by(in_table_order(found.results.methods), "compiled")
+
+
+class BreadthFirstStates(Selection):
+    """All the states of a dense table, in the order that a graph gives them. That is found when it is first needed."""
+
+    _states: DenseStates
+
+    def __init__(self, states: DenseStates, expander: Expander, roots: list[int]) -> None:
+        self._states, self._expander, self._roots = states, expander, roots
+
+    def __getstate__(self) -> dict[str, object]:
+        """Pickle the order in place of the machine code that finds it."""
+        return {"_states": self._states, "numbers": self.numbers}
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    @functools.cached_property
+    def numbers(self) -> Array:  # type: ignore[override]
+        # The machine code has its own copy of the game's data, which may have changed since. So it goes unchecked.
+        calls = GuardedCalls(self._expander.new_blocks(self._expander.view, 1), is_sampled=False)
+        with suppress(UnsuitedError, LayoutTooNarrowError, Error):  # A helper that it calls back has changed.
+            return breadth_first_order(calls, self._states, self._roots)
+        return np.arange(len(self))
+
+    @functools.cached_property
+    def _places(self) -> Array:
+        require_memory(8 * len(self))
+        places = np.empty(len(self), np.int32)
+        places[self.numbers] = np.arange(len(self), dtype=np.int32)
+        return places
+
+    def places_of(self, numbers: Array) -> Array:
+        return self._places.take(numbers)
+
+
+class DenseTable:
+    """The `ResultTable` of a dense solve. It knows the policy's moves by their places and their results."""
+
+    has_only_costs = False
+    may_be_of_other_code = True
+
+    def __init__(self, found: DenseResults, listed: Selection, expander: Expander) -> None:
+        self.states, self._results, self._nim_values, self._has_ties = found
+        self.listed, self.keeps_order = listed, not expander.has_unordered_moves
+        self._expander: Expander | None = expander
+        self.has_chance = self.in_floats = found.results.in_floats
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the machine code, and distrust the order of moves, which another process may list differently."""
+        return vars(self) | {"keeps_order": False, "_expander": None}
+
+    def for_other_code(self) -> "DenseTable":
+        return copy.copy(self)  # It goes through `__getstate__`.
+
+    def is_as_solved(self, view: View, state: State, index: int) -> bool:
+        """Compare the rules with the machine code, which has its own copy of their data unless it calls back."""
+        if self._expander is None or self._expander.thread_blocks.workspace.build.callbacks:
+            return False
+        if is_canonical := self.states[index] == state:
+            self._expander.thread_blocks.check(state)
+        return is_canonical
+
+    @functools.cached_property
+    def float_error(self) -> float:
+        return self._results.float_error()
+
+    @functools.cached_property
+    def uniqueness(self) -> Uniqueness:
+        if not self._has_ties:
+            return UNIQUE
+        numbers = self.listed.numbers
+        return Uniqueness(False, int(numbers[(self._results.arrays.marks & TIED).take(numbers).argmax()]), tie=True)
+
+    def may_be_endless(self) -> bool:
+        return False
+
+    def signatures(self, index: int) -> None:
+        return None
+
+    def mixed_strategies(self, index: int) -> None:
+        return None
+
+    def result(self, index: int) -> StateResult:
+        return self._results.of_state(index)
+
+    def all_results(self) -> GraphResults:
+        return _in_usual_types(self._results)
+
+    def results_at(self, numbers: Array) -> GraphResults:
+        return _in_usual_types(self._results.of_states(numbers))
+
+    def nim_value(self, index: int) -> int | None:
+        return int(self._nim_values[index]) if len(self._nim_values) else None
+
+    def nim_values_at(self, numbers: Array) -> Array | None:
+        return self._nim_values.take(numbers).astype(np.int32) if len(self._nim_values) else None
+
+    @property
+    def layout(self) -> Layout:
+        return self.states.layout
+
+    def rows_at(self, numbers: Array) -> Array:
+        return self.states.all_rows().take(numbers)[:, None]
+
+    def rows(self) -> StateRows:
+        return self.states.rows()
+
+
+def _in_usual_types(results: GraphResults) -> GraphResults:
+    """Return results in the types that a graph's have, so that sums of values cannot overflow, and stores know them."""
+    arrays = results.arrays
+    require_memory(4 * len(arrays.choice) + 8 * arrays.value.size * (arrays.value.dtype == np.int32))
+    value = arrays.value.astype(np.int64) if arrays.value.dtype == np.int32 else arrays.value
+    return GraphResults(arrays._replace(value=value, choice=arrays.choice.astype(np.int32, copy=False)), results.scale)

@@ -1,0 +1,11 @@
+"""Dynamic programming over a table that is indexed by the state, for a large acyclic game whose states fill a range.
+
+It keeps no hash table and no edges, and calls the game's compiled expansion twice for each state instead.
+
+- `box` gives each state a cell in the bounding box of its fields, and numbers the cells that are marked in a bitmap.
+- `forward` marks the reachable states, and grows the box as it goes.
+- `backward` solves them by backward induction, with the rules' numbers as `numbers` reads them.
+- `solver` decides from the first states whether to try, and runs both passes.
+
+Whatever does not suit it, such as a cycle, a sparse range or a fault in the rules, is left to the state graph.
+"""

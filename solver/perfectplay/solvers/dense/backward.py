@@ -1,0 +1,196 @@
+"""The backward pass, which solves the marked states by backward induction, expanding each again as it goes.
+
+A cursor sweeps down the bitmap, and every state that it has passed is solved or on a stack. If a state has successors
+that are not yet solved, they go on the stack above it, and it is expanded once more after them. That is depth-first
+search, which suits any acyclic game and finds any cycle. A game whose moves all raise the cell needs no stack.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from perfectplay.compiler.expansion import HEAD
+from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.resources import require_memory
+from perfectplay.solvers.dense import floats, ints
+from perfectplay.solvers.dense.box import DenseStates, Ranks, cell_at, previous_marked, rank_of, row_in
+from perfectplay.solvers.dense.forward import (
+    BATCH,
+    FINISHED,
+    FIRST_STACK,
+    GO_ON,
+    STACK_FULL,
+    TOO_NARROW,
+    UNREAD,
+    UNSUITED,
+    GuardedCalls,
+    SuccessorFunction,
+    UnsuitedError,
+    expand,
+    longer_stack,
+)
+from perfectplay.solvers.dense.numbers import LARGEST, PAYOFFS, REWARDS, MemoKeeper, read_vector
+from perfectplay.solvers.dense.table import Form, Table
+from perfectplay.solvers.results import CYCLIC, GraphResults, ResultArrays
+
+# Marks that last only until the cursor passes. An open state waits for its successors, and an early one is solved.
+_OPEN, _EARLY = 64, 128
+_WAITING = UNSUITED + 1  # A status that only the kernel sees: the state's unsolved successors are on the stack.
+_MISSES_IN_A_BATCH = 1000
+
+# The words that the kernel keeps between calls. The cursor is a cell, and `_FRONT` is the number of its state.
+_CURSOR, _FRONT, _DEPTH = range(3)
+
+
+@functools.cache
+def _kernel_for(form: Form) -> Callable[..., int]:
+    """Return the kernel that solves a batch of states in a game of this form, and returns a status."""
+    back_up = floats.back_up if form.probability_at else ints.back_up
+
+    @Kernel
+    def solve_marked(function: SuccessorFunction, ranks: Ranks, table: Table, stack: Array, search: Array) -> int:
+        cursor, front, marks, work, status = search[_CURSOR], search[_FRONT], table.marks, 0, GO_ON
+        while work < BATCH and status == GO_ON:
+            depth = search[_DEPTH]
+            if depth:
+                cell = stack[depth - 1]
+                state = rank_of(ranks, cell)
+                if marks[state] & _EARLY:
+                    search[_DEPTH] -= 1
+                    continue
+            elif front == 0:
+                status = FINISHED
+                break
+            else:
+                cursor, front = previous_marked(ranks.bitmap, cursor), front - 1
+                cell, state = cursor, front
+                if marks[state]:
+                    marks[state] &= ~_EARLY
+                    continue
+            status = expand(function, row_in(ranks.indexing, cell))
+            end = HEAD + table.output[1] * form.stride
+            work += 1 + table.output[1]
+            if status == GO_ON:
+                status = _link(form, ranks, table, stack, search, front, state, end)
+            if status == GO_ON:
+                status = back_up(form, table, state, end)
+            if status != GO_ON:
+                if depth == 0:
+                    stack[0], search[_DEPTH] = cell, max(search[_DEPTH], 1)
+                marks[state] |= _OPEN
+                status = GO_ON if status == _WAITING else status
+            elif depth:
+                marks[state] = marks[state] & ~_OPEN | (_EARLY if state < front else 0)
+                search[_DEPTH] -= 1
+        search[_CURSOR], search[_FRONT] = cursor, front
+        return status
+
+    return solve_marked.compiled
+
+
+@helper
+def _link(form: Form, ranks: Ranks, table: Table, stack: Array, search: Array, front: int, state: int, end: int) -> int:
+    """Link a state's records, and put its unsolved successors on the stack. Return a status.
+
+    The bottom of the stack is left for the state at the cursor.
+    """
+    output, status, at, in_floats = table.output, GO_ON, HEAD, form.probability_at > 0
+    if end == HEAD and not read_vector(table.memo, output, table.as_floats, PAYOFFS, HEAD, form.players, in_floats):
+        return UNREAD
+    while at < end:
+        cell = cell_at(ranks.indexing, output[at + 1] - ranks.indexing.corner)
+        after = output[at + 1] = rank_of(ranks, cell)
+        if after <= front and not table.marks[after] & _EARLY:
+            depth = max(search[_DEPTH], 1)
+            if after == state and in_floats:
+                table.marks[state] |= CYCLIC
+            elif after == state or table.marks[after] & _OPEN:
+                return UNSUITED
+            elif depth == len(stack):
+                return STACK_FULL
+            else:
+                stack[depth], search[_DEPTH], status = cell, depth + 1, _WAITING
+        if form.rewards_at:
+            first = at + form.rewards_at
+            if not read_vector(table.memo, output, table.as_floats, REWARDS, first, form.players, in_floats):
+                return UNREAD
+        at += form.stride
+    return status
+
+
+class BackwardPass:
+    """The solving of marked states, which goes on a batch at a time. Ints start narrow, and are widened as needed."""
+
+    def __init__(self, calls: GuardedCalls, states: DenseStates, most_branches: int) -> None:
+        view, form = calls.rules.view, Form.of(calls.rules.view, states.layout)
+        in_floats, count = bool(form.probability_at), len(states) + 1  # Even impure rules give no rank beyond this.
+        self._calls, self._states, self._form = calls, states, form
+        self.keeper = MemoKeeper(view.numbers, in_floats, most_branches)
+        value_type = np.dtype(np.float64 if in_floats else np.int32 if form.rewards_at else np.int8)
+        place_type = np.dtype(np.uint8 if most_branches < 256 else np.int32)
+        require_memory(count * (form.players * value_type.itemsize + 2 * place_type.itemsize + 5 + 4 * in_floats))
+        output = calls.function.output
+        self._table = Table(
+            value=np.zeros(count * form.players, value_type),
+            length=np.zeros(count, np.int32),
+            choice=np.zeros(count, place_type),
+            marks=np.zeros(count, np.uint8),
+            error=np.zeros(count * in_floats),
+            nim=np.zeros(count * form.has_nim_values, place_type),
+            largest=_largest_of(value_type),
+            output=output,
+            as_floats=output.view(np.float64),
+            memo=self.keeper.memo,
+            seen=np.full(most_branches + 2, -1, np.int32),
+            measures=np.empty(floats.MEASURES * form.players * most_branches * in_floats),
+        )
+        self._stack = np.empty(FIRST_STACK, np.int64)
+        self._search = np.array([states.cell_of(len(states) - 1) + 1, len(states), 0], np.int64)
+
+    @property
+    def done(self) -> int:
+        """The number of states that the cursor has passed."""
+        return len(self._states) - int(self._search[_FRONT])
+
+    def advance(self) -> bool:
+        """Do a batch, and return whether it was the last. Raise UnsuitedError at a cycle, or at an unusable number."""
+        status = self._calls.run(self._solve_some)
+        if status == STACK_FULL:
+            self._stack = longer_stack(self._stack, self._search[_DEPTH])
+        elif status == TOO_NARROW:
+            self._widen(self._table.largest + 1)
+        return status == FINISHED
+
+    def results(self) -> tuple[GraphResults, Array]:
+        """Return the results and the nim-values, once every state is solved."""
+        table = self._table._replace(value=self._table.value.reshape(-1, self._form.players))
+        arrays = ResultArrays(*(getattr(table, name)[:-1] for name in ResultArrays._fields))
+        return GraphResults(arrays, self.keeper.memo.scale), table.nim[:-1]
+
+    def _solve_some(self, function: SuccessorFunction) -> int:
+        """Run the kernel for about a batch, reading the numbers that it misses."""
+        kernel, output = _kernel_for(self._form), function.output
+        self._table = self._table._replace(output=output, as_floats=output.view(np.float64))
+        for _ in range(_MISSES_IN_A_BATCH):
+            table = self._table._replace(memo=self.keeper.memo)
+            if (status := kernel(function, self._states.ranks, table, self._stack, self._search)) != UNREAD:
+                return status
+            self.keeper.read_missed(output)
+            if (factor := self.keeper.memo.scale // table.memo.scale) > 1:
+                self._widen(factor * max(int(table.value.max()), -int(table.value.min()), 1))
+                self._table.value[:] *= factor
+        return UNREAD
+
+    def _widen(self, largest: int) -> None:
+        """Give the values a type that holds this number."""
+        if largest > LARGEST:
+            raise UnsuitedError
+        if largest > (table := self._table).largest:
+            dtype = np.dtype(np.int32 if largest < 2**31 else np.int64)
+            require_memory(len(table.value) * dtype.itemsize)
+            self._table = table._replace(value=table.value.astype(dtype), largest=_largest_of(dtype))
+
+
+def _largest_of(dtype: np.dtype[np.generic]) -> int:
+    return min((1 << 8 * dtype.itemsize - 1) - 1, LARGEST)

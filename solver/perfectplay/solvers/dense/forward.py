@@ -1,0 +1,243 @@
+"""The forward pass, which marks the reachable states in a bitmap, and the guarded calls that all the passes make.
+
+A cursor sweeps up the bitmap, and expands each marked state that it meets. A new state behind the cursor goes on a
+stack, and is expanded at once. So any game is explored, and one whose moves all raise the cell reads memory in order.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.compiler.expansion import HEAD, record_width
+from perfectplay.runtime.jit.primitives import call_program
+from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.resources import require_memory
+from perfectplay.solvers.dense.box import (
+    Box,
+    DenseStates,
+    Indexing,
+    Ranks,
+    cell_at,
+    is_marked,
+    next_marked,
+    number_at,
+    row_in,
+)
+from perfectplay.statespace.guards import CompiledRules
+from perfectplay.statespace.hash_table import enlarged
+
+# Why a kernel stopped. A program's own statuses are negative.
+GO_ON, FINISHED, STACK_FULL, OUTSIDE, UNREAD, TOO_NARROW, UNSUITED = range(7)
+
+BATCH = 1 << 22  # The most states and branches between two checks of the limits.
+FIRST_STACK = 1 << 12
+
+_CURSOR, _DEPTH, _FOUND, _WORK, _WIDEST, _STRAY = range(6)  # The words that the forward kernel keeps between calls.
+
+
+class UnsuitedError(Exception):
+    """Raised when a game proves not to suit a dense table, so that it is left to the state graph."""
+
+
+class SuccessorFunction(NamedTuple):
+    """A game's compiled expansion, with the memory in which it runs."""
+
+    address: int
+    context: int
+    row: Array  # The one word of the state that was expanded last.
+    output: Array
+    stride: int  # The words in a record of the output.
+    has_layers: bool
+
+
+@helper
+def expand(function: SuccessorFunction, row: int) -> int:
+    """Write a state's expansion to the output, and return the program's status."""
+    function.row[0] = row
+    return call_program(function.address, function.context, function.row.ctypes.data)
+
+
+class GuardedCalls:
+    """Runs kernels that call a game's expansion, so that Ctrl-C stops them and the interpreter checks their work."""
+
+    def __init__(self, rules: CompiledRules, is_sampled: bool = True) -> None:
+        self.rules, self._is_sampled, self._row = rules, is_sampled, np.zeros(1, np.int64)
+
+    @property
+    def function(self) -> SuccessorFunction:
+        """The expansion as it is now. Recovering from a stop may change it."""
+        view, workspace = self.rules.view, self.rules.workspace
+        stride, context = record_width(view, self.rules.layout), workspace.context.ctypes.data
+        return SuccessorFunction(
+            workspace.address, context, self._row, workspace.output, stride, view.methods.has_layers
+        )
+
+    def run(self, work: Callable[[SuccessorFunction], int]) -> int:
+        """Return the status of a kernel's work, or GO_ON after getting the program past a state in which it stopped."""
+        status = self.rules.workspace.interruptibly(lambda: work(self.function))
+        if status == UNSUITED:
+            raise UnsuitedError
+        state = self.rules.layout.state_of(self._row.tolist())
+        if status < 0:
+            self.rules.recover(status, state)
+        elif status in (GO_ON, FINISHED) and self._is_sampled:
+            self.rules.sample(state)
+        return max(status, GO_ON)
+
+
+def longer_stack(stack: Array, depth: int) -> Array:
+    """Return a longer stack with the same first `depth` items."""
+    require_memory(4 * stack.nbytes)
+    return enlarged(stack, depth, len(stack) + 1)
+
+
+class ForwardPass:
+    """A search for the states that can be reached from some rows, which goes on a batch at a time.
+
+    Attributes:
+        seconds: the processor time that the search has spent on expanding states.
+    """
+
+    def __init__(self, calls: GuardedCalls, box: Box, roots: Array) -> None:
+        require_memory(8 * box.words)
+        self._calls, self._box, self._bitmap = calls, box, np.zeros(box.words, np.int64)
+        self._stack = np.empty(FIRST_STACK, np.int64)
+        self._search = np.zeros(_STRAY + 1, np.int64)
+        cells = cell_at(box.indexing, roots - box.indexing.corner)  # type: ignore[arg-type]
+        np.bitwise_or.at(self._bitmap, cells >> 6, 1 << (cells & 63))
+        self._search[[_CURSOR, _FOUND]] = -1, len(roots)
+        self.seconds = 0.0
+        self._mark(calls.function, 0)  # Loading the kernel is no part of the time.
+        self.seconds = 0.0
+
+    @property
+    def found(self) -> int:
+        """The number of states so far."""
+        return int(self._search[_FOUND])
+
+    @property
+    def work(self) -> int:
+        """The number of expanded states plus the number of their branches."""
+        return int(self._search[_WORK])
+
+    @property
+    def most_branches(self) -> int:
+        """The most branches that one state has."""
+        return int(self._search[_WIDEST])
+
+    def advance(self, most_cells: int) -> bool:
+        """Do a batch, and return whether it was the last. Raise UnsuitedError if the box outgrows `most_cells`."""
+        status = self._calls.run(lambda function: self._mark(function, min(BATCH, self.work + BATCH // 64)))
+        if status == STACK_FULL:
+            self._stack = longer_stack(self._stack, self._search[_DEPTH])
+        elif status == OUTSIDE:
+            self._grow(int(self._search[_STRAY]), most_cells)
+        return status == FINISHED
+
+    def states(self) -> DenseStates:
+        """Return the states, once they have all been found."""
+        return DenseStates(self._calls.rules.layout, self._box.indexing, self._bitmap)
+
+    def _mark(self, function: SuccessorFunction, budget: int) -> int:
+        began = time.thread_time()
+        status = _mark_reachable.compiled(function, self._box.indexing, self._bitmap, self._stack, self._search, budget)
+        self.seconds += time.thread_time() - began
+        return status
+
+    def _grow(self, row: int, most_cells: int) -> None:
+        doublings, box = [], self._box
+        while doubling := box.doubled_towards(row):
+            doublings.append(doubling)
+            if (box := doubling.box).cells > most_cells:
+                raise UnsuitedError
+        self._box = box
+        for doubling in doublings:
+            self._bitmap = doubling.bitmap(self._bitmap)
+            for cells in self._stack[: self._search[_DEPTH]], self._search[_CURSOR : _CURSOR + 1]:
+                cells[:] = doubling.moved(cells)
+
+
+@Kernel
+def _mark_reachable(
+    function: SuccessorFunction, indexing: Indexing, bitmap: Array, stack: Array, search: Array, budget: int
+) -> int:
+    """Expand about `budget` states and branches, and return a status. An unfinished state goes on the stack."""
+    output, cursor, depth, found, widest = function.output, search[_CURSOR], search[_DEPTH], 0, search[_WIDEST]
+    status, work = GO_ON, 0
+    while work < budget:
+        if depth:
+            depth -= 1
+            cell = stack[depth]
+        else:
+            cell = next_marked(bitmap, cursor)
+            if cell < 0:
+                status = FINISHED
+                break
+            cursor = cell
+        status = expand(function, row_in(indexing, cell))
+        if status == GO_ON and depth + output[1] >= len(stack):
+            status = STACK_FULL
+        at, end = HEAD, HEAD + output[1] * function.stride if status == GO_ON else HEAD
+        while at < end:
+            offset = output[at + 1] - indexing.corner
+            if offset & indexing.outside:
+                status, search[_STRAY] = OUTSIDE, output[at + 1]
+                break
+            if function.has_layers and output[at + 2] < output[2]:
+                status = UNSUITED
+                break
+            after = cell_at(indexing, offset)
+            if not is_marked(bitmap, after):
+                bitmap[after >> 6] |= 1 << (after & 63)
+                found += 1
+                if after < cursor:
+                    stack[depth] = after
+                    depth += 1
+            at += function.stride
+        if status != GO_ON:
+            stack[depth] = cell
+            depth += 1
+            break
+        work, widest = work + 1 + output[1], max(widest, output[1])
+    search[_CURSOR], search[_DEPTH], search[_WIDEST] = cursor, depth, widest
+    search[_FOUND] += found
+    search[_WORK] += work
+    return status
+
+
+def breadth_first_order(calls: GuardedCalls, states: DenseStates, roots: list[int]) -> Array:
+    """Return the numbers of all the states, in the order in which exploring from the roots would meet them.
+
+    Raises UnsuitedError if the rules no longer lead to just these states.
+    """
+    rows = states.all_rows()
+    require_memory(5 * len(rows))
+    queue, is_met = np.empty(len(rows), np.int32), np.zeros(len(rows), np.uint8)
+    queue[: len(roots)], is_met[roots], ends = roots, 1, np.array([0, len(roots)], np.int64)
+    while calls.run(lambda function: _visit.compiled(function, states.ranks, rows, queue, is_met, ends)) != FINISHED:
+        pass
+    return queue
+
+
+@Kernel
+def _visit(function: SuccessorFunction, ranks: Ranks, rows: Array, queue: Array, is_met: Array, ends: Array) -> int:
+    """Go on with a breadth-first search for one batch. `ends` has the head and the tail of its queue."""
+    output, work = function.output, 0
+    while work < BATCH and ends[0] < ends[1]:
+        status: int = expand(function, rows[queue[ends[0]]])
+        if status != GO_ON:
+            return status
+        for record in range(output[1]):
+            after = number_at(ranks, output[HEAD + record * function.stride + 1] - ranks.indexing.corner)
+            if after < 0:
+                return UNSUITED
+            if not is_met[after]:
+                is_met[after], queue[ends[1]] = 1, after
+                ends[1] += 1
+        ends[0] += 1
+        work += 1 + output[1]
+    if ends[0] < ends[1]:
+        return GO_ON
+    return FINISHED if ends[1] == len(rows) else UNSUITED

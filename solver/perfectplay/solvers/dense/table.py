@@ -1,0 +1,56 @@
+"""The two arguments of the backward pass's helpers: the form of the game, and the arrays that they work on."""
+
+from typing import NamedTuple, Self
+
+from perfectplay.compiler.expansion import record_width
+from perfectplay.compiler.types.layout import Layout
+from perfectplay.rules.views.base import View
+from perfectplay.runtime.kernels import Array
+from perfectplay.solvers.dense.numbers import Memo
+
+
+class Form(NamedTuple):
+    """The facts about a game that are constants of the backward kernel, which is compiled once for each form."""
+
+    players: int
+    flip: int  # 1 if values swap across a move. They then add up to 0.
+    has_nim_values: bool
+    stride: int  # The words in a record of the output.
+    probability_at: int  # These two are places in a record, or 0 if it has none.
+    rewards_at: int
+
+    @classmethod
+    def of(cls, view: View, layout: Layout) -> Self:
+        methods = view.methods
+        numbers_at = 1 + layout.width + methods.has_layers
+        return cls(
+            players=view.players,
+            flip=int(view.alternating),
+            has_nim_values=view.has_nim_values,
+            stride=record_width(view, layout),
+            probability_at=numbers_at * methods.has_probabilities,
+            rewards_at=(numbers_at + 2 * methods.has_probabilities) * methods.has_rewards,
+        )
+
+
+class Table(NamedTuple):
+    """The results by state, as in `ResultArrays`, and the working space for one state.
+
+    The arrays start as zeros, and a page of zeros takes no memory. So a choice or a mark of 0 is not written.
+
+    A state's records in `output` are *linked* before it is backed up: each has its successor's number in place of its
+    row, and its rewards as `numbers.read_vector` leaves them.
+    """
+
+    value: Array  # By state, and then by player.
+    length: Array
+    choice: Array
+    marks: Array
+    error: Array
+    nim: Array
+    largest: int  # Of the ints that `value` may hold.
+    output: Array
+    as_floats: Array  # A view of the output.
+    memo: Memo
+    seen: Array  # By nim-value: the last state that had a move to it.
+    measures: Array  # In floats, by move and player: its worth, the size of its terms, and a bound on its error.
