@@ -145,6 +145,7 @@ def test_by_layers():
     with interpreted():
         plain = pp.best_response(game, 1, seats)
     with in_machine_code() as patch:
+        patch.setattr("perfectplay.solvers.dense.solver.CELLS_PER_STATE", 0)
         patch.setattr(solving, "WORTH_LAYERS", 50)
         patch.setattr(solving, "WIDE_LAYER", 1)
         solve = schedule.solve_in_layers
