@@ -225,59 +225,59 @@ def _rounding_of_values(results: ResultArrays, state: int) -> float:
 
 
 @helper
-def measures(edges: Edges, numbers: NumberArrays, results: ResultArrays, move: int, player: int) -> tuple[float, float]:
-    """Return the size of the terms in a move's worth, and a bound on the error of that worth."""
+def measures(
+    edges: Edges, numbers: NumberArrays, results: ResultArrays, move: int, player: int
+) -> tuple[float, float, float]:
+    """Return a move's worth in floats, the size of the terms in that, and a bound on its error."""
     first, end = branch_start(edges, move), branch_start(edges, move + 1)
     shift = probability_shift(edges, numbers, move)
-    size = paid = error = 0.0
+    total = size = paid = error = 0.0
     for branch in range(first, end):
         probability, after = numbers.probability[shift + branch], edges.target[branch]
-        size += probability * abs(results.value[after, player])
+        value = results.value[after, player ^ numbers.flip]
+        size += probability * abs(value)
         error += probability * results.error[after]
         if len(edges.reward):
-            paid += probability * abs(numbers.vectors[edges.reward[branch], player])
-    return size + paid, with_rounding(error, end - first, size, paid)
+            reward = numbers.vectors[edges.reward[branch], player]
+            value, paid = value + reward, paid + probability * abs(reward)
+        total += probability * value
+    return total, size + paid, with_rounding(error, end - first, size, paid)
 
 
 @helper
-def _compared_in_floats(
-    edges: Edges, numbers: NumberArrays, results: ResultArrays, move: int, other: int, player: int
-) -> int:
-    """Return 1, 0 or -1, as a move is worth more to the player than another, is tied with it, or is worth less."""
-    size, _ = measures(edges, numbers, results, move, player)
-    other_size, _ = measures(edges, numbers, results, other, player)
-    this, that = worth(edges, numbers, results, move, player), worth(edges, numbers, results, other, player)
-    return compared_within(this, that, TIE * (size + other_size))
+def _compared_in_floats(this: tuple[float, float, float], that: tuple[float, float, float]) -> int:
+    """Return 1, 0 or -1, as a move with these `measures` is worth more than another, is tied with it, or worth less."""
+    return compared_within(this[0], that[0], TIE * (this[1] + that[1]))
 
 
 @helper
 def _back_up_in_floats(edges: Edges, numbers: NumberArrays, results: ResultArrays, state: int) -> None:
     first, end, players = edges.first_move[state], edges.first_move[state + 1], numbers.players
-    error = 0.0
     if first == end:
         for player in range(players):
             results.value[state, player] = numbers.vectors[edges.payoff[state], player]
         results.error[state] = _rounding_of_values(results, state)
         return
-    mover, best, tied = max(edges.mover[state], 0), first, False
+    mover, best, loser, tied = max(edges.mover[state], 0), first, first, False
+    of_best = of_loser = measures(edges, numbers, results, first, mover)  # The latest loser is not measured twice.
     for move in range(first + 1, end):
-        for_mover, for_others = _compared_in_floats(edges, numbers, results, move, best, mover), 0
+        loser, of_loser = move, measures(edges, numbers, results, move, mover)
+        for_mover, for_others = _compared_in_floats(of_loser, of_best), 0
         for player in range(players if for_mover == 0 else 0):
             if player != mover and for_others == 0:
-                for_others = _compared_in_floats(edges, numbers, results, move, best, player)
+                this = measures(edges, numbers, results, move, player)
+                for_others = _compared_in_floats(this, measures(edges, numbers, results, best, player))
         tied = tie_matters(tied, for_mover, for_others != 0)
         if is_preferred(for_mover, for_others if players == 2 else 0, 0):
-            best = move
-    own = worth(edges, numbers, results, best, mover)
+            best, of_best, loser, of_loser = move, of_loser, best, of_best
+    error = 0.0
     for move in range(first, end):
         if move != best:
-            excess = worth(edges, numbers, results, move, mover) - own
-            _, move_error = measures(edges, numbers, results, move, mover)
-            error = max(error, deviation_error(excess, move_error))
+            other, _, move_error = of_loser if move == loser else measures(edges, numbers, results, move, mover)
+            error = max(error, deviation_error(other - of_best[0], move_error))
     for player in range(players):
-        _, move_error = measures(edges, numbers, results, best, player)
-        error = max(error, move_error)
-        results.value[state, player] = worth(edges, numbers, results, best, player)
+        value, _, move_error = of_best if player == mover else measures(edges, numbers, results, best, player)
+        results.value[state, player], error = value, max(error, move_error)
     results.error[state] = rounded_up(error)
     results.choice[state] = best - first
     results.marks[state] = TIED if tied else 0

@@ -328,8 +328,7 @@ def _back_up_matrix(edges: Edges, numbers: NumberArrays, results: ResultArrays, 
     first, end, columns = edges.first_move[state], edges.first_move[state + 1], int(edges.mover[state])
     rows, error, largest = (end - first) // columns, 0.0, 0.0
     for move in range(first, end):
-        space.matrix[move - first] = worth(edges, numbers, results, move, 0)
-        size, cell_error = measures(edges, numbers, results, move, 0)
+        space.matrix[move - first], size, cell_error = measures(edges, numbers, results, move, 0)
         rounding = (branch_start(edges, move + 1) - branch_start(edges, move) + 4) * EPSILON * size
         error, largest = max(error, cell_error + 3 * rounding), max(largest, size)
     # There is a gap here and one in a query, and less than that is lost in measuring each.
