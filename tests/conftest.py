@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from perfectplay.runtime import progress
-from perfectplay.statespace import backends
+from perfectplay.statespace import backends, series
 from perfectplay.ui.cli import main
 
 settings.register_profile(
@@ -38,6 +38,12 @@ def nothing_counts_as_slow(monkeypatch):
     """
     monkeypatch.setattr(backends, "SLOW_SECONDS", math.inf)
     monkeypatch.setattr(progress, "_ADVICE_AFTER", math.inf)
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_solves():
+    """Whether a game is compiled depends on the earlier solves of its class, so each test begins with none."""
+    series.forget_all()
 
 
 class Run(NamedTuple):

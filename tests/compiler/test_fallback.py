@@ -14,7 +14,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.compiler import llvm
-from perfectplay.statespace import backends
+from perfectplay.statespace import backends, series
 
 calls = 0
 
@@ -129,7 +129,10 @@ def test_compiling_is_given_up_if_every_state_needs_a_callback(monkeypatch):
 def test_machine_code_is_freed(builds):
     solution = pp.solve(pp.make("chopsticks"), backend="compiled")
     gc.collect()
-    assert builds and solution.value() and not any(build() for build in builds)
+    assert builds[-1]()  # It is kept for the next game of its class.
+    series.forget_all()
+    gc.collect()
+    assert solution.value() and not any(build() for build in builds)
 
 
 def test_rules_that_were_edited_and_loaded_again(tmp_path, monkeypatch):

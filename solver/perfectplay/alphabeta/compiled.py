@@ -96,7 +96,7 @@ class CompiledExpansion(CompiledRules):
     def __init__(self, backend: CompiledBackend) -> None:
         super().__init__(backend.problem.view, backend.layout, backend.program)
         self._backend, self._problem, self._shape = backend, backend.problem, backend.shape
-        self._sampler = backend.sampler
+        self.sampler = backend.sampler
 
     @property
     def function(self) -> int:

@@ -9,5 +9,6 @@ one rule through every stage.
 - `types` represents Python's values in 64-bit words, and `inference` finds the types by iterating to a fixed point.
 - `effects` proves that loops do not depend on the order of sets, and `purity` checks calls for side effects.
 - `builder`, `flow` and `llvm` emit LLVM IR, `routines` links it, and `program` runs it and deoptimises it.
+- `trace` records what a translation reads of a game, and `reuse` runs its code for other games that agree with that.
 - `expansion` emits the function that the solvers call, which lists the successors of a state.
 """

@@ -19,6 +19,7 @@ from perfectplay.compiler.types.composites import Composite
 from perfectplay.compiler.types.constants import NONE, Columns, Constant, constant, identity, origins
 from perfectplay.compiler.types.ints import BOOL, INT, int_value
 from perfectplay.compiler.types.lists import List, collect
+from perfectplay.compiler.types.parameters import Parameter
 from perfectplay.compiler.types.sequences import Indexed
 from perfectplay.compiler.types.tuples import Record
 from perfectplay.compiler.types.unions import OneOf, TaggedUnion
@@ -58,10 +59,12 @@ class Builder(FlowBuilder):
             raise self.bail_out("an item of an empty collection")
         if isinstance(value.type, Constant):
             return self.item_of_table([value.type.value], typ, 0)
+        if isinstance(value.type, Parameter) and not isinstance(typ, Parameter | TaggedUnion):
+            return self.convert(self.lowered(value), typ)
         return typ.coerce(self, value)
 
     def lowered(self, value: Value) -> Value:
-        """Return the value in the type that implements its operations. Only constants and symbols change."""
+        """Return the value in the type that implements its operations. Constants, symbols and parameters change."""
         return value.type.lowered(self, self.usable(value))  # type: ignore[no-any-return]
 
     def generalised(self, value: Value) -> Value:
@@ -85,18 +88,18 @@ class Builder(FlowBuilder):
         typ = self.usable(value).type
         if isinstance(typ, TaggedUnion):
             return typ.dispatch(self, value, lambda member: self.dispatch(member, then))
+        if isinstance(typ, Parameter):
+            return self.dispatch(self.lowered(value), then)
         return typ.by_class(self, value, then) if isinstance(typ, OneOf) else then(value) or NONE
 
     def dispatch_pair(self, a: Value, b: Value, then: Callable[[Value, Value], Value]) -> Value:
         """Emit `then` once for each combination of the types that two values may have."""
         return self.dispatch(a, lambda first: self.dispatch(b, lambda second: then(first, second)))
 
-    def for_each_member(self, value: Value, then: Callable[[Value], None]) -> None:
-        """Emit `then` once for each member of a tagged union, without splitting symbols by class."""
-        if isinstance(self.usable(value).type, TaggedUnion):
-            value.type.dispatch(self, value, then)
-        else:
-            then(value)
+    def for_each_member(self, value: Value, then: Operation) -> Value:
+        """Emit `then` for each member of a tagged union, without splitting symbols by class or loading parameters."""
+        typ = self.usable(value).type
+        return typ.dispatch(self, value, then) if isinstance(typ, TaggedUnion) else then(value) or NONE
 
     # Constants in memory.
 

@@ -91,7 +91,8 @@ def emit_callback(
     key = ("results", builder.location, Constant(function), *(v.type for v in values if isinstance(v.type, Constant)))
     must_be_fresh, samples = UNFOLDED in env.read(key).flags, [*examples, *unit.feedback.result_samples.get(key, [])]
     is_iterator = any(isinstance(sample, IteratorItems) for sample in samples)
-    inference = TypeInference(env, key, key, complete=False, tables=False)
+    site = unit.remember(("site", key), object)  # The key would keep the game alive in a type that outlives it.
+    inference = TypeInference(env, site, key, complete=False, tables=False)
     result_type = inference.type_of(list(map(_plain, samples)))
     inner = [typ for value in values for typ in value.type.nested(env)]
     if is_iterator and any(typ.sites() for typ in inner):

@@ -11,7 +11,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import callbacks, functions, source
-from perfectplay.compiler.folding import fold
+from perfectplay.compiler.folding import domain_of, fold
 from perfectplay.compiler.functions import Bound, Closure, Consumer
 from perfectplay.compiler.overloads import Intrinsic, is_overload, mutating_builtins, overload_for
 from perfectplay.compiler.purity import is_pure, is_user_code, may_vary
@@ -118,7 +118,7 @@ def _is_better_uncached(builder: Builder, function: Any, arguments: list[Value],
 
 
 def _may_fold(builder: Builder, function: Any, overload: Any, arguments: list[Value]) -> bool:
-    if not all(each.type.possible_values() for each in arguments) or builder.is_for_effect or not is_pure(function):
+    if not all(domain_of(builder, each) for each in arguments) or builder.is_for_effect or not is_pure(function):
         return False
     if overload and not is_user_code(function):
         return function not in mutating_builtins

@@ -24,6 +24,7 @@ from perfectplay.compiler.types.bit_sets import BitSet
 from perfectplay.compiler.types.constants import NONE, constant
 from perfectplay.compiler.types.ints import INT, int_value
 from perfectplay.compiler.types.layout import Layout, RowBits
+from perfectplay.compiler.types.parameters import Parameter
 from perfectplay.compiler.types.tuples import record
 from perfectplay.rules.base import CHANCE, AnyRules, SimultaneousGame
 from perfectplay.rules.calls import in_order
@@ -190,7 +191,7 @@ class _Writer:
                 return
             probability, after = builder.unpack(pair, 2)
             words = self._number(probability)
-            is_kept = builder.truth(builder.apply(is_possible, probability))
+            is_kept = builder.truth(builder.for_each_member(probability, lambda each: builder.apply(is_possible, each)))
             builder.if_then(is_kept, lambda: branch(after, record(list(map(int_value, words)))), noted=True)
 
         if self.view.methods.has_probabilities:
@@ -233,11 +234,17 @@ class _Writer:
         return address
 
     def _number(self, value: Value) -> tuple[Word, ...]:
-        def words(each: Value) -> Value:
-            each = self.builder.lowered(each)
-            return record(list(map(int_value, each.type.number(self.builder, each))))
+        builder = self.builder
 
-        return self.builder.dispatch(value, words).words
+        def words(each: Value) -> Value:
+            return record(list(map(int_value, each.type.number(builder, each))))
+
+        def of_member(member: Value) -> Value:
+            if isinstance(member.type, Parameter) and member.type.is_deferred:
+                return words(member)
+            return builder.dispatch(member, lambda each: words(builder.lowered(each)))
+
+        return builder.for_each_member(value, of_member).words
 
     def vector(self, address: Word, method: str, *arguments: Value) -> None:
         """Emit a call of a method that returns a payoff vector, and store the vector at this address."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import calls, operators
 from perfectplay.compiler.flow import Arm, Label
-from perfectplay.compiler.folding import fold
+from perfectplay.compiler.folding import fold, look_up
 from perfectplay.compiler.functions import Closure, Consumer, Frame, consumed, stream
 from perfectplay.compiler.llvm import Unreachable
 from perfectplay.compiler.overloads import overload_for
@@ -213,8 +213,7 @@ class Expressions(Frame):
                 cls, this = self.load("__class__"), self.load(self.scope.py_func.__code__.co_varnames[0])
                 if not isinstance(this.type, Constant):
                     raise UnsupportedError("super() outside the game's own class", "name the base class's method")
-                proxy = self.builder.unit.remember(("super", cls, this), lambda: super(cls.type.value, this.type.value))
-                return constant(proxy)
+                return look_up(self.builder, super, cls.type.value, this.type.value)
         return self.value(node)
 
     def _attribute(self, node: ast.expr, owner: Value, name: str) -> Value:

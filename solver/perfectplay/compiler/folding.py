@@ -1,6 +1,9 @@
 """Constant folding: Python itself evaluates each call that depends only on constants and symbols.
 
 If there are symbols among the arguments, every case is evaluated, and the results become a lookup table.
+
+In code that is to serve several games, a result that varies between them becomes a run-time parameter. A call that
+depends on parameters is evaluated too, once for each game.
 """
 
 from __future__ import annotations
@@ -8,21 +11,26 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import numbers
 import operator
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum
 from types import ModuleType, UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from perfectplay.compiler.inference import TypeInference, inference_rule
 from perfectplay.compiler.llvm import Word
+from perfectplay.compiler.overloads import is_overload
 from perfectplay.compiler.purity import has_hooks, is_user_code, may_vary, monitor_for
+from perfectplay.compiler.trace import Failure, Slot
 from perfectplay.compiler.types.base import Keywords, Value
 from perfectplay.compiler.types.constants import ATOMS, Constant, constant, identity, origins
+from perfectplay.compiler.types.parameters import Parameter, type_for_parameters
 from perfectplay.errors import NotCompilableError
 from perfectplay.rules.base import is_hashable
 from perfectplay.runtime.introspection import field_names, is_frozen
@@ -33,6 +41,7 @@ if TYPE_CHECKING:
 UNFOLDED = "unfolded"  # The flag of an expression whose result is mutated, and so must be made each time.
 
 _MOST_CASES = 1024  # The limit does not apply if only one argument varies.
+_MOST_SLOTS = 8  # The most parameters in one argument. A loop could derive ever more.
 CONTAINERS = (list, set, dict, deque)
 _ABSENT = object()
 # These neither change a built-in container nor look inside its items, so a large table need not be monitored.
@@ -42,14 +51,8 @@ _SHALLOW = (
 )
 
 
-class _Failure(NamedTuple):
-    """A case in which the folded function raised an exception."""
-
-    message: str
-
-
 class _FoldedValues(NamedTuple):
-    cases: list[Any]  # A result or a `_Failure` for each.
+    cases: list[Any]  # A result or a `Failure` for each.
     has_containers: bool
     is_fresh: bool  # Whether some of those are made anew by each call.
 
@@ -63,7 +66,7 @@ def fold(
     """
     named = named or {}
     values = [*arguments, *named.values()]
-    domains: list[Any] = [value.type.possible_values() for value in values]
+    domains: list[Any] = [domain_of(builder, value) for value in values]
     if not all(domains) or may_vary(builder, function, values):
         return None
     sizes = list(map(len, domains))
@@ -82,11 +85,81 @@ def fold(
         origin = builder.origin
         if UNFOLDED in builder.env.read(origin).flags:
             return None
+    traced = builder.unit.remember(("traced", key), lambda: _traced(builder, function, values, tuple(named), results))
+    if traced is False:
+        return None
     case: Word = 0
     for value, size in zip(values, sizes, strict=True):
         if size > 1:
             case = builder.op("add", builder.op("mul", case, size), value.type.value_index(builder, value))
+    if isinstance(traced, Parameter):
+        return _parameter(builder, traced, case)
     return _chosen(builder, results.cases, case, (key, origin), _lengthens_text(domains, results.cases))
+
+
+def look_up(builder: Builder, function: Callable[..., Any], *objects: Any) -> Value:
+    """Return the object that a function of the compiler's finds by way of these objects, such as a global."""
+
+    def found() -> Value | Parameter:
+        results = _FoldedValues([function(*objects)], has_containers=False, is_fresh=False)
+        traced = _traced(builder, function, list(map(constant, objects)), (), results)
+        return traced if isinstance(traced, Parameter) else constant(results.cases[0])
+
+    known = builder.unit.remember((function, *map(Constant, objects)), found)
+    return _parameter(builder, known, 0) if isinstance(known, Parameter) else known
+
+
+def domain_of(builder: Builder, value: Value) -> Sequence[Any] | None:
+    """Return all the objects that a value may be in the game that is being compiled, or None if they are not known."""
+    if isinstance(value.type, Parameter) and builder.unit.trace and len(value.type.slots) <= _MOST_SLOTS:
+        return [builder.unit.trace.found.parameters[slot] for slot in value.type.slots]
+    return value.type.possible_values()  # type: ignore[no-any-return]
+
+
+def _traced(
+    builder: Builder, function: Any, values: list[Value], names: tuple[str, ...], results: _FoldedValues
+) -> Parameter | bool:
+    """Add a folded call to the trace. Return its type if it is a parameter, and otherwise whether to fold it at all.
+
+    A result that varies, and cannot be a parameter, is better computed by compiled code. But a bool stays a constant,
+    so that the code and the folding that it rules out are left out, as they are for a single game.
+    """
+    if (trace := builder.unit.trace) is None:
+        return True
+    domains = [
+        list(map(Slot, each.type.slots)) if isinstance(each.type, Parameter) else each.type.possible_values()
+        for each in values
+    ]
+    has_parameters = any(isinstance(each.type, Parameter) for each in values)
+    if not has_parameters and not trace.needs_step(itertools.chain([function], *domains)):
+        return True
+    calls = zip(itertools.product(*domains), results.cases, strict=True)
+    if has_parameters or trace.varies(_label(function, domains), results.cases):
+        is_data = not results.is_fresh and not any(isinstance(each, Failure) for each in results.cases)
+        if is_data and (typ := type_for_parameters(builder.env, object(), results.cases)):
+            return Parameter(typ, tuple(trace.add_parameter(function, case, names, each, typ) for case, each in calls))
+        is_a_choice = all(isinstance(each, bool | type | Failure | None) for each in results.cases)
+        can_compile = has_parameters or results.is_fresh or (is_user_code(function) and not is_overload(function))
+        if can_compile and not is_a_choice:
+            return False
+    for case, result in calls:
+        trace.record(function, case, names, result)
+    return True
+
+
+def _label(function: Any, domains: list[Sequence[Any]]) -> Hashable:
+    """Return a rough name for a call, which the same call has in another game."""
+    arguments = (domain[0] if type(domain[0]) in (int, str) else type(domain[0]).__name__ for domain in domains)
+    return getattr(function, "__qualname__", None), *arguments
+
+
+def _parameter(builder: Builder, typ: Parameter, case: Word) -> Value:
+    """Return the value of one of these parameters. An int is deferred only in payments, since it is seldom one."""
+    is_payment = any(getattr(each, "name", None) in ("payoffs", "rewards") for each in builder.call_stack)
+    is_number = len(typ.loaded.members()) == 1 and issubclass(typ.cls, numbers.Real)
+    is_deferred = is_number and (is_payment or not issubclass(typ.cls, numbers.Integral))
+    value = Value(evolve(typ, is_deferred=is_deferred), (case,))
+    return value if len(typ.loaded.members()) == 1 else builder.lowered(value)
 
 
 def _monitored(builder: Builder, function: Any, call: Callable[..., Any], domains: list[Any]) -> _FoldedValues | None:
@@ -145,7 +218,7 @@ def _evaluated(builder: Builder, call: Callable[..., Any], domains: list[Sequenc
         except NotCompilableError:
             raise
         except Exception as error:
-            cases.append(_Failure(f"{type(error).__name__}: {error}"))
+            cases.append(Failure(f"{type(error).__name__}: {error}"))
             continue
         cases.append(result)
         if isinstance(result, Iterator):
@@ -217,13 +290,13 @@ def _lengthens_text(domains: list[Sequence[Any]], cases: list[Any]) -> bool:
 
 def _chosen(builder: Builder, cases: list[Any], case: Word, key: tuple[Any, Any], as_text: bool) -> Value:
     """Emit the lookup of one case's result. A case in which Python raised bails out."""
-    results = [each for each in cases if not isinstance(each, _Failure)]
-    if failure := next((each for each in cases if isinstance(each, _Failure)), None):
-        succeeds = builder.table_lookup([int(not isinstance(each, _Failure)) for each in cases], case)
+    results = [each for each in cases if not isinstance(each, Failure)]
+    if failure := next((each for each in cases if isinstance(each, Failure)), None):
+        succeeds = builder.table_lookup([int(not isinstance(each, Failure)) for each in cases], case)
         builder.guard(builder.icmp(succeeds, "!=", 0), failure.message)
     origin = key[1]
     if len(set(map(identity, results))) == 1:
         return constant(results[0], origin)
     inference = TypeInference(builder.env, key, origin, complete=not as_text, tables=False)
     typ = builder.unit.remember(key, lambda: inference.type_of(results))
-    return builder.item_of_table([results[0] if isinstance(each, _Failure) else each for each in cases], typ, case)
+    return builder.item_of_table([results[0] if isinstance(each, Failure) else each for each in cases], typ, case)

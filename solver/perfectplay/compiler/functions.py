@@ -10,7 +10,6 @@ import ast
 import builtins
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from enum import Enum, auto
 from types import FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,6 +19,7 @@ from attrs import define, frozen
 from perfectplay.compiler import routines
 from perfectplay.compiler.effects import Effect
 from perfectplay.compiler.flow import Loop, Variable
+from perfectplay.compiler.folding import look_up
 from perfectplay.compiler.inference import TypeEnv
 from perfectplay.compiler.llvm import Context
 from perfectplay.compiler.overloads import is_overload, order_independent_overloads, outlined_overloads
@@ -337,6 +337,13 @@ def stream(builder: Builder, feed: Callable[[Body], object]) -> Value:
 # Variables.
 
 
+def _outer_variable(function: FunctionType, name: str) -> Any:
+    """Return what a function sees under a name that is not local. Raise ValueError or AttributeError if nothing."""
+    if name in function.__code__.co_freevars:
+        return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+    return function.__globals__[name] if name in function.__globals__ else getattr(builtins, name)
+
+
 class Frame:
     """The variables of one call or comprehension that is being translated."""
 
@@ -372,13 +379,11 @@ class Frame:
         return value
 
     def _load_outer(self, name: str) -> Value:
-        py_func = self.scope.py_func
-        if name in py_func.__code__.co_freevars:
-            with suppress(ValueError):
-                return constant((py_func.__closure__ or ())[py_func.__code__.co_freevars.index(name)].cell_contents)
-        elif name in py_func.__globals__ or hasattr(builtins, name):
-            return constant(py_func.__globals__[name] if name in py_func.__globals__ else getattr(builtins, name))
-        raise self.builder.bail_out(f"the undefined name {name}")
+        try:
+            _outer_variable(self.scope.py_func, name)
+        except (ValueError, AttributeError):
+            raise self.builder.bail_out(f"the undefined name {name}") from None
+        return look_up(self.builder, _outer_variable, self.scope.py_func, name)
 
     def store(self, name: str, value: Value, effect: object = Effect.CHANGE, scope: Scope | None = None) -> None:
         """Bind a name to a value, and record this effect on it."""

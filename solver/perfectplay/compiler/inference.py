@@ -65,6 +65,12 @@ class TypeEnv:
         copy._infos, copy._parents = dict(self._infos), dict(self._parents)
         return copy
 
+    def with_types_of(self, sites: Sequence[Site]) -> "TypeEnv":
+        """Return a new environment that knows only the types of these sites."""
+        part = TypeEnv()
+        part._infos = {site: SiteInfo(site, self.peek(site).type) for site in sites}
+        return part
+
     def peek(self, site: Site) -> SiteInfo:
         """Return what is known of a site, without recording a dependency on it."""
         while site in self._parents:

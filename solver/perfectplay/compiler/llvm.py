@@ -31,6 +31,8 @@ class Context(IntEnum):
     MEMO = 8  # The hash table of memoised callback results, and its size less 1.
     MEMO_MASK = 9
     CALLBACK = 10  # The C function that calls the interpreter.
+    PARAMETERS = 11  # The values of the run-time parameters.
+    NAMES_PARAMETERS = 12  # Set if a parameter that goes straight to the output is to be written as its slot.
 
 
 class AliasClass(IntEnum):

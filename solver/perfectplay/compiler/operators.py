@@ -22,6 +22,7 @@ from perfectplay.compiler.types.base import Value
 from perfectplay.compiler.types.constants import FALSE, NOT_IMPLEMENTED, Constant, constant, origins
 from perfectplay.compiler.types.hash_tables import index_among
 from perfectplay.compiler.types.ints import BOOL, Int
+from perfectplay.compiler.types.parameters import Parameter
 from perfectplay.compiler.types.sequences import contains as search
 from perfectplay.compiler.unsupported import UnsupportedError
 
@@ -260,6 +261,8 @@ def subscript(builder: Builder, owner: Value, index: Value) -> Value:
             return builder.call_interpreter(operator.getitem, [each, index], {})
         raise each.type.type_error(builder, "something to index")
 
+    if isinstance(owner.type, Parameter) and (result := fold(builder, operator.getitem, [owner, index])):
+        return result
     return builder.dispatch(owner, of_one_class)
 
 
@@ -296,6 +299,8 @@ def attribute(builder: Builder, owner: Value, name: str) -> Value:
             return result  # type: ignore[no-any-return]
         return _from_class(builder, each, name, member)
 
+    if isinstance(owner.type, Parameter) and (result := fold(builder, getattr, [owner, constant(name)])):
+        return result
     return builder.dispatch(owner, of_one_class)
 
 

@@ -2,8 +2,10 @@
 
 import importlib
 import threading
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from types import CodeType
 from typing import NamedTuple, TypeVar
 
@@ -17,9 +19,11 @@ from perfectplay.compiler.llvm import OUT_OF_SPACE, PAUSED, Context, NativeCode,
 from perfectplay.compiler.overloads import iterators, reductions, scalars  # noqa: F401  # Importing registers them.
 from perfectplay.compiler.routines import BailOutReason, Feedback, TranslationUnit
 from perfectplay.compiler.statements import skips_unsupported
+from perfectplay.compiler.trace import Trace
 from perfectplay.compiler.types.base import Value
 from perfectplay.compiler.types.constants import NONE
 from perfectplay.compiler.types.ints import INT
+from perfectplay.compiler.types.parameters import Arguments
 from perfectplay.compiler.unsupported import CompileLimit, PostponedError, UnsupportedConstruct, compile_error
 from perfectplay.errors import NotCompilableError
 from perfectplay.runtime.kernels import Array, interruptibly
@@ -41,6 +45,7 @@ class Build(NamedTuple):
     unit: TranslationUnit
     env: TypeEnv
     callbacks: list[Callback]
+    arguments: Arguments
 
 
 class Program:
@@ -48,12 +53,19 @@ class Program:
 
     It is rebuilt when it is deoptimised. The first build is not optimised. A trial on a few inputs then gives the
     result types of the callbacks, and covers the common branches, so that the code that `optimise` builds need not
-    instrument those.
+    instrument those. `new_trace` makes a trace for each translation, by which the code may be reused.
     """
 
-    def __init__(self, write: Callable[[Builder, Word], object], limit: CompileLimit) -> None:
-        self._write, self._limit, self._feedback = write, limit, Feedback()
-        self._translation = TranslationUnit(self._feedback, limit)
+    def __init__(
+        self,
+        write: Callable[[Builder, Word], object],
+        limit: CompileLimit,
+        new_trace: Callable[[], Trace | None] = lambda: None,
+    ) -> None:
+        self._write, self._limit, self._feedback, self._new_trace = write, limit, Feedback(), new_trace
+        self._translation = TranslationUnit(self._feedback, limit, new_trace())
+        self.witnesses: list[list[int]] = []  # The first input through each branch, for callers that keep them.
+        self.seconds = 0.0  # All that building it has taken.
         self._lock, self._builds = threading.Lock(), 0
         self._is_optimised = self.has_unordered_moves = False
         self._rebuild()
@@ -69,20 +81,22 @@ class Program:
             rebuilt.result()
 
     def _rebuild(self) -> None:
-        self._builds += 1
+        self._builds, began = self._builds + 1, time.monotonic()
         if self._builds > _MOST_BUILDS:
             raise NotCompilableError("the helpers that it leaves to the interpreter give values of ever new types")
         try:
-            linked = self._translated()
+            linked, unit = self._translated(), self._translation
+            parameters = (unit.trace.types, unit.trace.found.parameters) if unit.trace else ((), ())
+            arguments = Arguments(env := unit.env.snapshot(), *parameters)
             self._limit.require(linked.lines * _SECONDS_PER_LINE)
             native = NativeCode(linked.text, self._is_optimised)
         except (NotCompilableError, PostponedError, MemoryError):
             raise
         except Exception as error:  # The interpreter can still solve the game.
             raise NotCompilableError(f"{COMPILER_FAULT} ({type(error).__name__}: {error})") from error
-        unit = self._translation
-        self.build = Build(native, unit, unit.env.snapshot(), list(unit.callbacks))
+        self.build = Build(native, unit, env, list(unit.callbacks), arguments)
         self.has_unordered_moves |= unit.has_unordered_moves
+        self.seconds += time.monotonic() - began
 
     def _translated(self) -> routines.Linker:
         """Translate and link the program.
@@ -93,7 +107,8 @@ class Program:
             unit = self._translation
             root = routines.routine_for(unit, "root")
             try:
-                routines.translate_to_fixed_point(unit, root, self._write_root, [INT])
+                with unit.trace.observing() if unit.trace else nullcontext():
+                    routines.translate_to_fixed_point(unit, root, self._write_root, [INT])
             except RecursionError:
                 raise NotCompilableError("its calls are nested too deeply") from None
             if not unit.unsupported:
@@ -119,7 +134,7 @@ class Program:
         for construct, function in blamed:
             interpreted.setdefault(function, []).append(construct)
         if blamed:
-            self._translation = TranslationUnit(self._feedback, self._limit)
+            self._translation = TranslationUnit(self._feedback, self._limit, self._new_trace())
         return bool(blamed)
 
     def deoptimise(self, build: Build, cause: UnexpectedResult | BailOutReason) -> bool:
@@ -149,6 +164,11 @@ class Program:
             self._rebuild()
             return True
 
+    @property
+    def is_specialised(self) -> bool:
+        """Whether the code was compiled for this very game, with all its parameters as constants."""
+        return not self.build.arguments.values
+
     def causes(self, callback: Callback) -> list[UnsupportedConstruct]:
         """Return the constructs that kept a callback's function from compiling, if it is one of the game's helpers."""
         return self._feedback.interpreted.get(getattr(callback.function, "__code__", None), [])  # type: ignore[arg-type]
@@ -158,12 +178,31 @@ class Workspace:
     """One thread's state for running a program: its context, arena, output buffer and memoised callback results."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.build = program, program.build
+        self.program = program
         # The context is written for each state, so it is padded against false sharing between threads.
         self.context = np.zeros(len(Context) + 2 * _PADDING, np.int64)[_PADDING:-_PADDING]
-        self._handler = CallbackHandler(self.build.callbacks, self.build.env, self.context)
         self._earlier_callback_seconds = 0.0
+        self._take_latest_build()
         self._allocate(1 << 14)
+
+    def _take_latest_build(self) -> None:
+        self.build = self.program.build
+        self._handler = CallbackHandler(self.build.callbacks, self.build.env, self.context)
+        self.context[Context.PARAMETERS] = self.build.arguments.address
+
+    @contextmanager
+    def naming_parameters(self, names_them: bool) -> Iterator[None]:
+        """Have the program write a parameter's slot, within the block, where it would just pass the value on."""
+        self.context[Context.NAMES_PARAMETERS] = names_them
+        try:
+            yield
+        finally:
+            self.context[Context.NAMES_PARAMETERS] = False
+
+    def switch_to(self, program: Program) -> None:
+        """Go on with the latest build of this program, which must compute the same function."""
+        self.program, self._earlier_callback_seconds = program, self.seconds_in_callbacks
+        self._take_latest_build()
 
     @property
     def address(self) -> int:
@@ -234,8 +273,7 @@ class Workspace:
                 problem = f"a result of {cause.callback.name} that compiled code cannot hold"
                 cause = BailOutReason(problem, cause.callback.location)
             raise NotCompilableError(f"{where} it meets {cause.as_unsupported()}")
-        self._earlier_callback_seconds, self.build = self.seconds_in_callbacks, self.program.build
-        self._handler = CallbackHandler(self.build.callbacks, self.build.env, self.context)
+        self.switch_to(self.program)
 
     def too_many_callbacks(self) -> NotCompilableError:
         """Return the error for a program whose callbacks make it slower than the interpreter."""

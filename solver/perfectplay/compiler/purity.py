@@ -166,12 +166,12 @@ class SideEffectMonitor:
 
     def __init__(self, function: Any, given: Sequence[Any], attributes: Sequence[str], lock: Lock) -> None:
         self._lock = lock
-        self._roots, self._attributes, self._calls = [function, *given], attributes, 0
+        self._function, self.given, self.attributes, self._calls = function, given, attributes, 0
         self._name = getattr(function, "__name__", type(function).__name__)
         self._take_snapshot()
 
     def _take_snapshot(self) -> None:
-        reach = Dependencies(None, self._attributes, self._roots)
+        reach = Dependencies(None, self.attributes, [self._function, *self.given])
         self.may_vary = reach.may_vary
         names = {self._name}.union(*(usage.globals | usage.attributes for usage in reach.usages))
         self._stores = _note_targets(reach) or not _MUTATORS.isdisjoint(names)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.callbacks import Callback
     from perfectplay.compiler.flow import Variable
     from perfectplay.compiler.source import Definition
+    from perfectplay.compiler.trace import Trace
 
 R = TypeVar("R")
 
@@ -70,9 +71,9 @@ class Feedback:
 class TranslationUnit:
     """The state that all the routines of one program share while they are translated."""
 
-    def __init__(self, feedback: Feedback, limit: CompileLimit) -> None:
+    def __init__(self, feedback: Feedback, limit: CompileLimit, trace: Trace | None = None) -> None:
         register_all()
-        self.feedback, self.env = feedback, TypeEnv(limit)
+        self.feedback, self.env, self.trace = feedback, TypeEnv(limit), trace
         self.memory = ConstantPool(self.env)
         self.routines: dict[Hashable, Routine] = {}
         # For each loop, a first guess at its carried variables' types.
@@ -89,6 +90,13 @@ class TranslationUnit:
         self._reasons: dict[str, int] = {}
         self._locations: dict[Location | None, int] = {None: 0}
         self._remembered: dict[Hashable, Any] = {}
+
+    def for_running(self) -> TranslationUnit:
+        """Return a unit with only what the machine code needs: the memory that it points into, and its statuses."""
+        bare = TranslationUnit(Feedback(branches=dict(self.feedback.branches)), CompileLimit())
+        bare.memory.arrays = list(self.memory.arrays)
+        bare._reasons, bare._locations = dict(self._reasons), dict(self._locations)
+        return bare
 
     def remember(self, key: Hashable, make: Callable[[], R]) -> R:
         """Return the object with this key, which is made only once however often code is translated."""

@@ -12,6 +12,7 @@ from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.progress import Monitor
+from perfectplay.solvers.components import Order
 from perfectplay.solvers.methods import in_table_order, solve_graph
 from perfectplay.solvers.uniqueness import require_any_order
 from perfectplay.statespace.backends import Backend, CompilePolicy, Mode, check_backend, explore
@@ -55,7 +56,11 @@ def solve_in_memory(view: View, starts: list[State], settings: Settings) -> Tabl
 def solve_explored(view: View, starts: list[State], explored: Exploration, settings: Settings) -> TableOracle:
     """Solve a graph that has been explored. If the order of moves was lost and matters, explore it again."""
     graph, states = explored.graph, explored.states
-    results, order = solve_graph(graph, settings.exact, settings.monitor, lambda index: view.show(states[index]))
+    known_order = explored.derived.get(Order)
+    results, order = solve_graph(
+        graph, settings.exact, settings.monitor, lambda index: view.show(states[index]), known_order
+    )
+    explored.derived[Order] = order
     table = GraphTable(graph, states, order, results, keeps_order=not explored.has_unordered_moves)
     if explored.has_unordered_moves:
         try:

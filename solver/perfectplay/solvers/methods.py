@@ -52,10 +52,12 @@ _QUEUED_BYTES, _INTERPRETED_QUEUED_BYTES = 80, 300  # For each move in the queue
 _ELIMINATION_BYTES = 170  # For each state and branch of a component, at most.
 
 
-def solve_graph(graph: Graph, exact: Exactness, monitor: Monitor, show: Show) -> tuple[GraphResults, Order]:
-    """Solve a graph that has no boundary, in the quickest arithmetic that `exact` allows."""
+def solve_graph(
+    graph: Graph, exact: Exactness, monitor: Monitor, show: Show, order: Order | None = None
+) -> tuple[GraphResults, Order]:
+    """Solve a graph that has no boundary, in the quickest arithmetic that `exact` allows. Its `order` may be known."""
     monitor.tick("solving", 0, len(graph), need=12 * len(graph))
-    order = order_of(graph)
+    order = order or order_of(graph)
     payments = len(graph) + 1 if len(graph.edges.reward) else 1
     needs = Needs(
         has_chance=graph.has_chance,

@@ -1,23 +1,34 @@
 """Chooses between the interpreter and machine code: `CompilePolicy` for any job, and `explore`, which follows it."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, get_args
 
 from perfectplay.compiler.unsupported import CompileLimit, PostponedError
-from perfectplay.errors import DisagreementError, InterpretedWarning, NotCompilableError, ParameterError, brief
+from perfectplay.errors import (
+    DisagreementError,
+    InterpretedWarning,
+    LimitError,
+    NotCompilableError,
+    ParameterError,
+    RulesError,
+    brief,
+)
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import WORTH_LOADING
 from perfectplay.statespace.checks import RuleChecks, check_endings
-from perfectplay.statespace.exploration import Exploration, Limits, out_of_memory
+from perfectplay.statespace.exploration import Exploration, LayoutTooNarrowError, Limits, out_of_memory
 from perfectplay.statespace.interpreted import InterpretedExplorer
+from perfectplay.statespace.series import LEAST_WORK, Series, series_of
 
 if TYPE_CHECKING:
     from perfectplay.compiler.program import Workspace
     from perfectplay.statespace.compiled import CompiledExplorer
+    from perfectplay.statespace.expander import Expander
 
 R = TypeVar("R")
 
@@ -39,6 +50,8 @@ _SLOW_CALLBACK_SECONDS, _SLOW_CALLBACK_SHARE = 1.0, 0.5  # Callbacks are worth a
 # states plus edges, or in seconds if that comes first.
 SAMPLE, SAMPLE_SECONDS = 2_000, 0.03
 LARGE, LARGE_SECONDS = WORTH_LOADING, 1.0
+_FIRST_WORK = 10  # How much is interpreted before code that is already compiled takes over.
+_COMPILES_WORTH_SHARING = 6
 _FREE_CALLBACK_SECONDS = 0.15
 
 
@@ -160,54 +173,140 @@ def explore_then(
 ) -> Exploration | R:
     """Explore in the interpreter; or, if compiling pays, return what `compiled_work` makes of a compiled explorer.
 
-    Either way the rules are checked on the first states. If `eager`, "auto" compiles even a small game.
+    Either way the rules are checked on the first states. If `eager`, "auto" compiles even a small game, and by itself.
     """
     policy = CompilePolicy(view, backend, LARGE, _FREE_CALLBACK_SECONDS)
-    explorer = InterpretedExplorer(view, starts, limits)
-    checks = RuleChecks(explorer)
-    is_optional = backend != "compiled" and not eager
-    if is_optional or view.methods.canonical:  # All the states of a small game are tested against `canonical`.
-        is_done = explorer.run(int(policy.break_even), LARGE_SECONDS) and is_optional
-    else:
-        explorer.run(SAMPLE, SAMPLE_SECONDS)
-        is_done = False
-    checks.run()
+    explorer, series = InterpretedExplorer(view, starts, limits), series_of(view)
+    job = _ExplorationJob(explorer, policy, series, compiled_work, is_optional=backend != "compiled" and not eager)
+    if policy.may_compile and not eager and (found := job.with_shared_code()) is not None:
+        return found
+    is_done = job.interpret_first_states()
     while not is_done and policy.may_compile:
         with policy.attempt(explorer.forecast_seconds()):
-            found = _in_machine_code(explorer, compiled_work, policy, is_optional)
-            return check_endings(view, found) if isinstance(found, Exploration) else found
+            found = job.with_new_code(explorer.forecast_seconds(), is_for_series=False)
+            series.note_compiled_alone()
+            return found
         is_done = explorer.run(None, policy.retry_seconds if policy.may_compile else SLOW_SECONDS)
         if not is_done:
             policy.warn_if_slow(explorer.forecast_seconds())
     explorer.run()
-    checks.run()
+    job.checks.run()
+    if policy.may_compile:
+        series.note_interpreted(explorer.work)
     return check_endings(view, explorer.finish())
 
 
-def _in_machine_code(
-    explorer: InterpretedExplorer, work: Callable[["CompiledExplorer"], R], policy: CompilePolicy, is_optional: bool
-) -> R:
-    """Compile for a layout that fits the states met so far, and do the work with a new explorer."""
-    from perfectplay.statespace.expander import Expander
+class _ExplorationJob(Generic[R]):
+    """The steps from the interpreter's first states to the `work` that is done in machine code.
 
-    has_begun = False
+    If it `is_optional`, machine code is used only where it is quicker.
+    """
 
-    def check_callbacks(workspace: "Workspace", done: int) -> None:
-        if is_optional:
-            policy.require_few_callbacks(workspace, explorer.pace() * done)
+    def __init__(
+        self,
+        explorer: InterpretedExplorer,
+        policy: CompilePolicy,
+        series: Series,
+        work: Callable[["CompiledExplorer"], R],
+        is_optional: bool,
+    ) -> None:
+        self._explorer, self._policy, self._series, self._work = explorer, policy, series, work
+        self._is_optional, self.checks = is_optional, RuleChecks(explorer)
 
-    def explore_with(expander: Expander) -> R:
+    def interpret_first_states(self) -> bool:
+        """Interpret and check as many states as a game gets by itself. Return whether the interpreter is to finish."""
+        explorer = self._explorer
+        # All the states of a small game are tested against `canonical`.
+        if self._is_optional or explorer.view.methods.canonical:
+            is_done = explorer.run(int(self._policy.break_even), LARGE_SECONDS) and self._is_optional
+        else:
+            explorer.run(SAMPLE, SAMPLE_SECONDS)
+            is_done = False
+        self.checks.run()
+        return is_done
+
+    def with_shared_code(self) -> Exploration | R | None:
+        """Do the work in code that the game shares with others of its class. Return None if it is to go by itself.
+
+        It does so too after any error, so that errors are always those of a game that is solved by itself.
+        """
+        explorer, series = self._explorer, self._series
+        if not series.code and not series.pays_to_compile:
+            return None
+        if self.checks.need_the_interpreter:
+            if self.interpret_first_states():
+                return None
+        elif explorer.run(LEAST_WORK if series.is_tiny else _FIRST_WORK) and self._is_optional:
+            return None
+        try:
+            found = self._with_code_of_series()
+        except (RulesError, NotCompilableError, LayoutTooNarrowError, PostponedError):
+            return None
+        except LimitError as error:
+            too_large = error
+        else:
+            if found is not None and not isinstance(found, Exploration) and explorer.view.methods.has_layers:
+                self.interpret_first_states()  # By layers there is no whole graph, whose endings could be checked.
+            return found
+        self.interpret_first_states()
+        raise too_large
+
+    def _with_code_of_series(self) -> Exploration | R | None:
+        explorer, series = self._explorer, self._series
+        view, starts = explorer.view, explorer.starts
+        if series.code and (loan := series.code.borrow(view, explorer.states[: len(starts) + 1])):
+            self.checks.run_briefly()
+            found = self._checked(loan.explore(starts, explorer.limits, self._new_explorer, self._run))
+            series.note_reuse(found.graph.work if isinstance(found, Exploration) else LEAST_WORK)
+            return found
+        if not series.pays_to_compile:
+            return None
+        explorer.run(SAMPLE, SAMPLE_SECONDS)
+        self.checks.run()
+        # A game that was compiled by itself shows what compiling is worth to the others.
+        seconds = max(explorer.pace() * series.interpreted, _COMPILES_WORTH_SHARING * series.shared_code().seconds)
+        series.note_attempt()
+        return self.with_new_code(seconds, is_for_series=True)
+
+    def with_new_code(self, seconds: float, is_for_series: bool) -> Exploration | R:
+        """Compile for a layout that fits the states so far, do the work, and keep the code.
+
+        Interpreting is known to need this many `seconds`. Code that `is_for_series` reads what varies at run time.
+        """
+        from perfectplay.statespace.expander import Expander
+
+        explorer, code, has_begun = self._explorer, self._series.shared_code(), False
+
+        def explore_with(expander: Expander) -> R:
+            nonlocal has_begun
+            has_begun, program = True, expander.program
+            code.require_no_drawback(program)
+            result = self._run(self._new_explorer(expander))
+            code.keep(expander.layout, program)
+            return result
+
+        samples = explorer.states[:SAMPLE] + explorer.states[max(SAMPLE, len(explorer.states) - SAMPLE) :]
+        limit = self._policy.limit(seconds if self._is_optional else math.inf)
+        new_trace = functools.partial(code.new_trace, has_parameters=is_for_series)
+        try:
+            return self._checked(Expander.with_fitted_layout(explorer.view, samples, limit, explore_with, new_trace))
+        except MemoryError:
+            if has_begun:  # The work knows of more states than the interpreter does.
+                raise
+            raise out_of_memory(explorer.states) from None
+
+    def _new_explorer(self, expander: "Expander") -> "CompiledExplorer":
         from perfectplay.statespace.compiled import CompiledExplorer
 
-        nonlocal has_begun
-        has_begun = True
-        return work(CompiledExplorer(expander, explorer.starts, explorer.limits, check_callbacks))
+        return CompiledExplorer(expander, self._explorer.starts, self._explorer.limits, self._check_callbacks)
 
-    samples = explorer.states[:SAMPLE] + explorer.states[max(SAMPLE, len(explorer.states) - SAMPLE) :]
-    limit = policy.limit(explorer.forecast_seconds() if is_optional else math.inf)
-    try:
-        return Expander.with_fitted_layout(explorer.view, samples, limit, explore_with)
-    except MemoryError:
-        if has_begun:  # The work knows of more states than the interpreter does.
-            raise
-        raise out_of_memory(explorer.states) from None
+    def _run(self, explorer: "CompiledExplorer") -> R:
+        with explorer.expander.specialising(self._explorer.states[0]):
+            return self._work(explorer)
+
+    def _check_callbacks(self, workspace: "Workspace", done: int) -> None:
+        if self._is_optional:
+            self._policy.require_few_callbacks(workspace, self._explorer.pace() * done)
+
+    def _checked(self, found: Exploration | R) -> Exploration | R:
+        return check_endings(self._explorer.view, found) if isinstance(found, Exploration) else found

@@ -4,9 +4,7 @@ This is the machine-code half of the `Expander`. The kernels call the game's pro
 same for every game, and are compiled once and cached.
 """
 
-import functools
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,28 +12,22 @@ from numpy.typing import DTypeLike
 
 from perfectplay.compiler.expansion import EMPTY_MOVE, HEAD, SAME_MOVE, record_width
 from perfectplay.compiler.program import Program
-from perfectplay.compiler.types.ints import IS_INT
 from perfectplay.compiler.types.layout import Layout
 from perfectplay.errors import NotCompilableError, brief
 from perfectplay.rules.base import State
 from perfectplay.rules.calls import MOST_MOVES
-from perfectplay.rules.numbers import NumberError
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import Array, Kernel, helper
-from perfectplay.runtime.numbers import Vector
-from perfectplay.runtime.progress import LONG_LIST, pulsing
-from perfectplay.statespace import hash_table
 from perfectplay.statespace.exploration import layer_fault
-from perfectplay.statespace.graph import Edges, first_edges
-from perfectplay.statespace.guards import CompiledRules, number_of, numbers_of
+from perfectplay.statespace.graph import Edges
+from perfectplay.statespace.guards import CompiledRules
 from perfectplay.statespace.hash_table import RowHashTable, add, home_slot, prefetch_slot
+from perfectplay.statespace.number_tables import NumberTables, first_bad_number
 
 # Why a kernel stopped. A program's own statuses are negative.
 DONE, FULL, LOWERED = range(3)
 BLOCK = 256  # The most states that a kernel expands before it numbers their successors.
-_BATCH = 1 << 21  # The indices that are renumbered at a time, to save memory.
-_UNREAD = -2  # In place of the view's index of a distribution.
 _EDGE_TYPES = (np.int16, *[np.int32] * 6)  # Of the arrays of `Edges`.
 NUMBERS_DIFFER = "its numbers come out differently when compiled"
 
@@ -52,8 +44,8 @@ class _Buffers(NamedTuple):
     has_layers: bool
     has_probabilities: bool
     has_rewards: bool
-    vectors: RowHashTable  # Payoffs and rewards, as the program wrote them.
-    probabilities: RowHashTable  # A move's probabilities, as a chain of (the row before or -1, top, bottom).
+    vectors: RowHashTable  # These two are as in `NumberTables`.
+    probabilities: RowHashTable
     successors: Array  # The rows that this block's branches lead to.
     layers: Array  # Their layers. Its length is the most branches in a block.
     filled: Array  # The moves and branches in the graph before this block, and then with it.
@@ -184,17 +176,17 @@ def _explore_layer(
 
 
 class BlockExpander(CompiledRules):
-    """One thread's buffers for expanding blocks of rows in machine code. `capacity` is the most branches in a block."""
+    """One thread's buffers for expanding blocks of rows in machine code. `capacity` is the most branches in a block.
 
-    def __init__(self, view: View, layout: Layout, program: Program, capacity: int) -> None:
-        super().__init__(view, layout, program)
-        self.capacity = capacity
-        self.vectors = hash_table.table_of(np.array([[0, IS_INT] * view.players], np.int64))
-        self.probabilities = RowHashTable.empty(3)
+    `best_program` gives the program to run, which may change in the course of a long job.
+    """
+
+    def __init__(self, view: View, layout: Layout, best_program: Callable[[], Program], capacity: int) -> None:
+        super().__init__(view, layout, best_program())
+        self.capacity, self._best_program, self._first_build = capacity, best_program, self.workspace.build
+        self.number_tables = NumberTables(view.players, self._first_build.arguments.values)
         self.filled = np.zeros(4, np.int64)
         self._arrays: dict[str, Array] = {}
-        self._vector_ids: list[int] = []
-        self._probability_ids = np.empty(0, np.int32)  # By the last row of a chain.
         self._is_stopped = False
 
     def expand_block(self, rows: Array) -> tuple[Edges, Array, Array] | None:
@@ -211,7 +203,7 @@ class BlockExpander(CompiledRules):
         if not stop:
             return None
         edges = self.trimmed(edges, stop)
-        self.renumber(edges)
+        self.number_tables.renumber(edges, self.view.numbers)
         if (faulty := first_bad_number(edges)) is not None:
             self.check(self.layout.state_of(rows[faulty].tolist()))
             raise NotCompilableError(NUMBERS_DIFFER)
@@ -229,7 +221,9 @@ class BlockExpander(CompiledRules):
         buffers = self._for_kernels()
         spare = [known.used[0] + self.capacity - BLOCK for known in (buffers.vectors, buffers.probabilities)]
         most = np.array([most_states, most_edges, *spare], np.int64)
-        return self.workspace.interruptibly(lambda: _explore_some.compiled(buffers, table, done, edges, most))
+        # With slots in place of their values, the graph serves other games too. Another build has other slots.
+        with self.workspace.naming_parameters(self.workspace.build is self._first_build):
+            return self.workspace.interruptibly(lambda: _explore_some.compiled(buffers, table, done, edges, most))
 
     def explore_layer(self, table: RowHashTable, done: int, layer: int, most_states: int) -> int:
         """Expand the table's rows from `done` on, adding to it the successors in this layer, and keeping no edges.
@@ -249,11 +243,17 @@ class BlockExpander(CompiledRules):
         self._is_stopped = True
         self.workspace.stop()
 
+    def refresh(self) -> None:
+        """Go on with the best program. Call this between batches."""
+        if (program := self._best_program()) is not self.workspace.program:
+            self.workspace.switch_to(program)
+
     def _for_kernels(self) -> _Buffers:
         """Return the kernels' argument, with space for at least one block."""
-        view, width, workspace = self.view, self.layout.width, self.workspace
-        self.vectors = self.vectors.with_capacity(2 * self.capacity)
-        self.probabilities = self.probabilities.with_capacity(2 * self.capacity)
+        self.refresh()
+        view, width, workspace, tables = self.view, self.layout.width, self.workspace, self.number_tables
+        tables.vectors = tables.vectors.with_capacity(2 * self.capacity)
+        tables.probabilities = tables.probabilities.with_capacity(2 * self.capacity)
         return _Buffers(
             address=workspace.address,
             context=workspace.context,
@@ -264,8 +264,8 @@ class BlockExpander(CompiledRules):
             has_layers=view.methods.has_layers,
             has_probabilities=view.methods.has_probabilities,
             has_rewards=view.methods.has_rewards,
-            vectors=self.vectors,
-            probabilities=self.probabilities,
+            vectors=tables.vectors,
+            probabilities=tables.probabilities,
             successors=self._array("successors", self.capacity * width, np.int64),
             layers=self._array("layers", self.capacity, np.int64),
             filled=self.filled,
@@ -295,21 +295,6 @@ class BlockExpander(CompiledRules):
             self.check(state)
             raise NotCompilableError(f"the state {brief(state, 60)} has too many branches")
 
-    def renumber(self, edges: Edges) -> None:
-        """Replace the kernels' indices of payoffs and probabilities by the view's, in place. A bad one gets -1."""
-        numbers = self.view.numbers
-        for words in self.vectors.matrix()[len(self._vector_ids) :].tolist():
-            self._vector_ids.append(_index_of(numbers.vector_id, numbers_of(words)))
-        for indices in (edges.reward, edges.payoff):
-            _renumber(indices, np.array(self._vector_ids, np.int32))
-        chains, known = self.probabilities.matrix(), self._probability_ids
-        self._probability_ids = ids = np.concatenate([known, np.full(len(chains) - len(known), _UNREAD, np.int32)])
-        is_used = np.zeros(len(chains), bool)
-        is_used[edges.probabilities] = True
-        new, probabilities_id = np.flatnonzero(is_used & (ids == _UNREAD)), numbers.probabilities_reader()
-        ids[new] = [_index_of(probabilities_id, given) for given in pulsing(_distributions(chains, new))]
-        _renumber(edges.probabilities, ids)
-
     def blank_edges(self) -> Edges:
         """Return the edges of a graph with no states."""
         return Edges(*map(np.zeros, self.lengths(0, 0, 0), _EDGE_TYPES))
@@ -325,43 +310,3 @@ class BlockExpander(CompiledRules):
         """Return the parts of the arrays that the kernels have filled, for this many states."""
         lengths = self.lengths(states, *self.filled[:2])
         return Edges(*(array[:length] for array, length in zip(edges, lengths, strict=True)))
-
-
-def first_bad_number(edges: Edges) -> int | None:
-    """Return the first state in which `BlockExpander.renumber` found a bad payoff, reward or probability, or None."""
-    if all(array.min(initial=0) >= 0 for array in (edges.payoff, edges.probabilities, edges.reward)):
-        return None
-    found = [*np.flatnonzero(edges.payoff < 0)[:1]]
-    for array, starts in ((edges.probabilities, edges.first_move), (edges.reward, first_edges(edges))):
-        found += [starts.searchsorted(index, "right") - 1 for index in np.flatnonzero(array < 0)[:1]]
-    return int(min(found))
-
-
-def _distributions(chains: Array, lasts: Array) -> Iterator[Vector]:
-    """Yield the probabilities of the chains that end in these rows. All the chains of a batch are followed at once."""
-    decoded = functools.cache(number_of)
-    for first in range(0, len(lasts), LONG_LIST):
-        rows = lasts[first : first + LONG_LIST]
-        owners, steps = np.arange(len(rows)), []
-        while len(rows):
-            steps.append((owners, rows))
-            goes_on = (before := chains[rows, 0]) >= 0
-            owners, rows = owners[goes_on], before[goes_on]
-        owners, rows = map(np.concatenate, zip(*reversed(steps), strict=True))
-        numbers = map(decoded, *chains[rows[owners.argsort(kind="stable")], 1:].T.tolist())
-        for size in np.bincount(owners).tolist():
-            yield tuple(islice(numbers, size))
-
-
-def _index_of(file_under: Callable[[Vector], int], given: Vector) -> int:
-    """Return the view's index of these numbers, or -1 if it refuses them."""
-    try:
-        return file_under(given)
-    except NumberError:
-        return -1
-
-
-def _renumber(array: Array, numbers: Array) -> None:
-    if (numbers != np.arange(len(numbers))).any():
-        for at in range(0, len(array), _BATCH):
-            array[at : at + _BATCH] = numbers[array[at : at + _BATCH]]

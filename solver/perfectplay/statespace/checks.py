@@ -37,6 +37,7 @@ _MOST_TRIED = 1000  # The states or moves that a check of endings looks at.
 # Amounts of work, in states and branches.
 _SAMPLE = 2_000  # For each sample of a large game.
 _QUICK_SAMPLE = 300  # For a question that explores nothing itself.
+_BRIEF_SAMPLE = 20  # For a game whose code has explored others of its class.
 _MOST_FOR_SMALL = 300_000  # A small game's merged states may be many more than its canonical ones.
 _LONGEST_LINE = 10  # In samples, for one line of play.
 _LEAST_SAMPLE, _SAMPLE_SECONDS = 100, 0.02  # Slow rules get smaller samples.
@@ -60,6 +61,18 @@ class RuleChecks:
         self._explorer, self._view, self._sample = explorer, explorer.view, sample
         self._is_wrapped = hasattr(explorer.view, "inner")  # Random play would leave the strategies' paths.
         self._purity, self._checked = PurityTest(explorer), 0
+
+    @property
+    def need_the_interpreter(self) -> bool:
+        """Whether the rules may have a fault that neither compiling them nor the guards of their code would show."""
+        view = self._view
+        return bool(view.methods.canonical or unused_endings(view.game)) or self._purity.has_cause
+
+    def run_briefly(self) -> None:
+        """Check the states so far, with far fewer from random play, since machine code is about to take over."""
+        sample, self._sample = self._sample, _BRIEF_SAMPLE
+        self.run()
+        self._sample, self._checked = sample, 0
 
     def run(self) -> None:
         """Check the states so far. Raises RulesError, with the way to a faulty state if that is known."""
@@ -288,6 +301,11 @@ class PurityTest:
         self._drawn_before = self._drawn()
         self._doubts_memos = has_doubtful_memos(explorer.view.game, dependencies)
 
+    @property
+    def has_cause(self) -> bool:
+        """Whether the rules are to repeat themselves."""
+        return bool(self._dependencies.written) or self._dependencies.may_vary or self._doubts_memos
+
     def run(self) -> None:
         """Raise RulesError if a state that has been explored expands otherwise now, or draws a random number."""
         explorer, dependencies = self._explorer, self._dependencies
@@ -299,7 +317,7 @@ class PurityTest:
         if self.has_drawn():
             for number in pulsing(range(explorer.done)):
                 self._require_no_draw(number)
-        if not explorer.done or not (dependencies.written or dependencies.may_vary or self._doubts_memos):
+        if not explorer.done or not self.has_cause:
             return
         written = " and ".join(f"`{name}`" for name in sorted(set(changed.values()) or dependencies.written))
         cause = f"they change {written} as they run, so keep all that affects play in the state" if written else None

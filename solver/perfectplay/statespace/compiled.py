@@ -5,6 +5,8 @@ Other machine code can look states up in that table: a strategy, or a function t
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
 
 import numpy as np
 from attrs import frozen
@@ -14,7 +16,8 @@ from perfectplay.compiler.expansion import RuleCalls, require_compiled
 from perfectplay.compiler.flow import Label
 from perfectplay.compiler.llvm import AliasClass, Condition, Word, signed
 from perfectplay.compiler.overloads import Intrinsic, overloads
-from perfectplay.compiler.program import Workspace
+from perfectplay.compiler.program import Program, Workspace
+from perfectplay.compiler.reuse import BorrowedProgram
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.types.constants import NONE
 from perfectplay.compiler.types.ints import int_value
@@ -22,11 +25,12 @@ from perfectplay.compiler.types.layout import Layout, RowBits
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.views.flat import flat_expander
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace import hash_table
-from perfectplay.statespace.blocks import DONE, NUMBERS_DIFFER, first_bad_number
+from perfectplay.statespace.blocks import DONE, NUMBERS_DIFFER
 from perfectplay.statespace.expander import Expander
 from perfectplay.statespace.exploration import (
     BreadthFirstTree,
@@ -34,16 +38,19 @@ from perfectplay.statespace.exploration import (
     LayoutTooNarrowError,
     Limits,
     assemble,
+    is_as_recorded,
     out_of_memory,
     with_path,
 )
 from perfectplay.statespace.graph import Edges, Graph, first_edges
 from perfectplay.statespace.guards import CompiledLoop
 from perfectplay.statespace.hash_table import GOLDEN, RowHashTable, enlarged
+from perfectplay.statespace.number_tables import first_bad_number
 
 _FIRST_CAPACITY = 4096  # The branches in a block, until a state has more.
 _BATCH = 1 << 21  # The most edges between two checks of the limits.
-_SPOT_CHECKS = 16  # The states that the interpreter repeats when an exploration is verified.
+# When an exploration is verified, the interpreter repeats one state in so many, between these bounds.
+_STATES_PER_SPOT_CHECK, _FEWEST_SPOT_CHECKS, _MOST_SPOT_CHECKS = 10_000, 2, 16
 _MAP_BATCH, _MAP_TRIAL = 1 << 20, 200  # In states.
 
 
@@ -64,11 +71,28 @@ class StateRows:
     def find(self, key: State, /) -> int | None:
         """Return a canonical state's number, or None if it is not there."""
         try:
-            row = np.array(self.layout.row_of(key), np.int64)
+            return self.find_row(self.layout.row_of(key))
         except NotRepresentableError:
             return None
-        number = hash_table.find.compiled(self.table.words, self.table.slots, self.table.used, row)
+
+    def find_row(self, row: Sequence[int]) -> int | None:
+        """Return the number of the state that has this row, or None if it is not there."""
+        number = hash_table.find.compiled(self.table.words, self.table.slots, self.table.used, np.array(row, np.int64))
         return None if number < 0 else number
+
+
+def states_to_repeat(program: Program, states: StateRows, done: int, shift: int = 0) -> set[int]:
+    """Return the numbers of the expanded states that the interpreter is to repeat. `shift` moves the sample.
+
+    Code that was compiled for another game has taken its usual branches there. So its sample is smaller, and the first
+    state through each of those branches is repeated for this game too.
+    """
+    count, witnesses = _MOST_SPOT_CHECKS, []
+    if isinstance(program, BorrowedProgram):
+        count = min(count, max(_FEWEST_SPOT_CHECKS, done // _STATES_PER_SPOT_CHECK))
+        witnesses = [number for number in map(states.find_row, program.witnesses) if number is not None]
+    step = done // count + 1
+    return {*(number for number in witnesses if number < done), *range(done - 1 - shift % step, -1, -step)}
 
 
 class CompiledExplorer:
@@ -76,7 +100,8 @@ class CompiledExplorer:
 
     After each batch `check_callbacks` is given the workspace and the number of states and branches so far, and may
     raise NotCompilableError to give up. `done` counts the states that are expanded, which are the first ones, and
-    `roots` those that are starts.
+    `roots` those that are starts. If the graph has at most `most_work_to_copy` states and branches, `finish` leaves in
+    `unread_edges` its edges with the kernels' own indices of numbers.
     """
 
     def __init__(
@@ -97,6 +122,7 @@ class CompiledExplorer:
         self.roots = len(keys)
         self._edges = self.blocks.blank_edges()
         self.done = 0
+        self.most_work_to_copy, self.unread_edges = 0, cast("Edges | None", None)
 
     def run(self, most_states: int | None = None, most_work: float = math.inf) -> bool:
         """Explore until the end, or until about `most_states` states are known. Return whether the end was reached.
@@ -119,7 +145,11 @@ class CompiledExplorer:
         """Explore to the end, verify a sample of the states, and return them all with their graph."""
         self.run()
         require_memory(6 * int(self.blocks.filled[0]) * (not self.view.methods.is_plain) + 8 * len(self.states))
-        edges = self._verified(self.edges_so_far())
+        edges = self.edges_so_far()
+        if self.done + len(edges.target) <= self.most_work_to_copy:
+            numbers = {name: getattr(edges, name).copy() for name in ("payoff", "probabilities", "reward")}
+            self.unread_edges = edges._replace(**numbers)
+        self._verified(edges)
         return Exploration(assemble(self.view, edges), self.states, self.expander.has_unordered_moves)
 
     def has_layers_of(self, width: int, *, must_rise: bool) -> bool:
@@ -151,12 +181,19 @@ class CompiledExplorer:
 
     def _verified(self, edges: Edges) -> Edges:
         """Give the edges the view's numbers in place, check those, and have the interpreter repeat some states."""
-        self.blocks.renumber(edges)
+        self.blocks.number_tables.renumber(edges, self.view.numbers)
         if (faulty := first_bad_number(edges)) is not None:
             self._with_path_on_error(faulty, self.blocks.check)
             raise NotCompilableError(NUMBERS_DIFFER)
-        for index in range(self.done - 1, -1, -(self.done // _SPOT_CHECKS + 1)):
-            self._with_path_on_error(index, self.blocks.sample)
+        view, states, expand = self.view, self.states, flat_expander(self.view)
+
+        def repeat(state: State, number: int) -> None:
+            # The slower check compares layers too, and allows for another order of moves.
+            if view.methods.has_layers or not is_as_recorded(expand(state, True), view, edges, states, number):
+                self.blocks.check(state)
+
+        for number in sorted(states_to_repeat(self.blocks.workspace.program, states, self.done), reverse=True):
+            self.blocks.sampler.offer(partial(self._with_path_on_error, number, partial(repeat, number=number)))
         return edges
 
     def _explore_batch(self, most_states: int, most_work: float) -> None:

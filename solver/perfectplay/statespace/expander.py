@@ -5,9 +5,11 @@ interpreted explorer writes such arrays itself, since it numbers states as it go
 only when something is compiled, so that small games never load them.
 """
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -23,16 +25,22 @@ from perfectplay.statespace.graph import Edges, joined_edges, offsets, source_of
 
 if TYPE_CHECKING:
     from perfectplay.compiler.program import Program
+    from perfectplay.compiler.trace import Trace
     from perfectplay.compiler.types.layout import Layout
     from perfectplay.statespace.blocks import BlockExpander
 
 R = TypeVar("R")
+
+NewTrace = Callable[[View, "Layout"], "Trace | None"]
+"""A function that makes the trace by which a view's machine code may be reused."""
 
 INTERPRETED_BLOCK = 500  # The states that the interpreter expands at a time.
 _BLOCK_WORDS = 3 << 17  # The words of successors that machine code writes at a time, on each thread.
 _COPIES_WHILE_LINKING = 3
 _MOST_WIDENINGS = 12
 _PLAYOUT_STEPS, _PLAYOUT_STEPS_FOR_INTS = 1000, 100  # An int has a whole word, so only the trial needs its samples.
+# Code that serves several games is replaced by one game's own after this long, or this many times its compile time.
+SHARED_SECONDS, _SHARED_PER_COMPILE = 0.5, 5
 _NO_ONE_SHAPE = "its states do not keep one shape"
 
 
@@ -64,15 +72,20 @@ class Expander:
     of `guards.py`, and any number of threads may use it at once. `with_fitted_layout` also chooses the layout.
     """
 
-    def __init__(self, view: View, layout: "Layout | None" = None) -> None:
-        self.view, self._layout = view, layout
-        self._program: Program | None = None
+    def __init__(self, view: View, layout: "Layout | None" = None, program: "Program | None" = None) -> None:
+        self.view, self._layout, self._program = view, layout, program
+        self._sharing_ends, self._origins, self._lock = math.inf, list[State](), threading.Lock()
         self._by_thread: dict[int, BlockExpander] = {}
         self._is_stopped = False
 
     @classmethod
     def with_fitted_layout(
-        cls, view: View, samples: Sequence[State], limit: CompileLimit, work: Callable[[Self], R]
+        cls,
+        view: View,
+        samples: Sequence[State],
+        limit: CompileLimit,
+        work: Callable[[Self], R],
+        new_trace: NewTrace | None = None,
     ) -> R:
         """Call `work` with a compiled expander whose layout fits the sample states, and return its result.
 
@@ -90,19 +103,50 @@ class Expander:
             if (layout := layout_for(known, widenings)) in tried:
                 raise NotCompilableError(_NO_ONE_SHAPE)
             tried.append(layout)
-            return work(cls(view, layout).compile(limit, [*origins[:1], *deep]))
+            return work(cls(view, layout).compile(limit, [*origins[:1], *deep], new_trace))
 
         return widen_until_fit(attempt, samples[:1], limit)
 
-    def compile(self, limit: CompileLimit | None = None, trial_states: Sequence[State] = ()) -> Self:
+    def compile(
+        self, limit: CompileLimit | None = None, trial_states: Sequence[State] = (), new_trace: NewTrace | None = None
+    ) -> Self:
         """Compile the rules for the layout, and return this expander. Raises NotCompilableError if they do not compile.
 
         The code is first tried on `trial_states`, so that its usual branches are checked before it is optimised.
         """
         from perfectplay.statespace import guards
 
-        self._program = guards.compile_expansion(self.view, self.layout, limit or CompileLimit(), trial_states)
+        view, layout, limit = self.view, self.layout, limit or CompileLimit()
+        self._program = guards.compile_expansion(
+            view, layout, limit, trial_states, lambda: new_trace and new_trace(view, layout)
+        )
         return self
+
+    @property
+    def program(self) -> "Program":
+        """The latest machine code, which exists once the rules are compiled."""
+        assert self._program
+        return self._program
+
+    @contextmanager
+    def specialising(self, start: State) -> Iterator[None]:
+        """Replace code that serves several games by this game's own, which is quicker, if the block takes long."""
+        if not self.program.is_specialised:
+            seconds = max(SHARED_SECONDS, _SHARED_PER_COMPILE * self.program.seconds)
+            self._sharing_ends, self._origins = time.monotonic() + seconds, [start]
+        try:
+            yield
+        finally:
+            self._sharing_ends = math.inf
+
+    def _best_program(self) -> "Program":
+        """Return the program for the next batch of states, and first compile this game's own if that is due."""
+        with self._lock, suppress(NotCompilableError, LayoutTooNarrowError):
+            if time.monotonic() >= self._sharing_ends:
+                self._sharing_ends, shared = math.inf, self.program
+                self.compile(trial_states=random_states(self.view, self._origins, _PLAYOUT_STEPS))
+                self.program.has_unordered_moves |= shared.has_unordered_moves
+        return self.program
 
     @property
     def layout(self) -> "Layout":
@@ -138,8 +182,7 @@ class Expander:
         """Return buffers for blocks of this many branches, which `stop` does not affect. `view` files their numbers."""
         from perfectplay.statespace.blocks import BlockExpander
 
-        assert self._program
-        return BlockExpander(view, self.layout, self._program, capacity)
+        return BlockExpander(view, self.layout, self._best_program, capacity)
 
     def expand_states(self, states: Iterable[State], tick: Callable[[], None]) -> tuple[Edges, list[State]]:
         """Interpret the rules in these states, and return their edges and each branch's next canonical state.
@@ -214,8 +257,7 @@ class Expander:
         """Raise DisagreementError if machine code and the interpreter expand any of these states differently."""
         from perfectplay.statespace.guards import CompiledRules
 
-        assert self._program
-        rules = CompiledRules(self.view, self.layout, self._program)
+        rules = CompiledRules(self.view, self.layout, self.program)
         for number, state in enumerate(states):
             rules.check(state)
             tick(number)

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from operator import is_
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from attrs import frozen
+from attrs import Factory, frozen
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.rules.base import CHANCE, State
@@ -48,6 +48,8 @@ class Exploration:
     graph: Graph
     states: States
     has_unordered_moves: bool = False  # Whether moves may be listed in another order than the interpreter's.
+    # What has been worked out from the targets alone, by its class. Games that share a graph share this too.
+    derived: dict[type, Any] = Factory(dict)
 
 
 def assemble(view: View, edges: Edges, has_chance: bool = False) -> Graph:

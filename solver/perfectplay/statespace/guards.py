@@ -19,6 +19,7 @@ from perfectplay.compiler.expansion import EMPTY_MOVE, HEAD, SAME_MOVE, record_w
 from perfectplay.compiler.flow import Label
 from perfectplay.compiler.llvm import Context, Word
 from perfectplay.compiler.program import Program, Workspace
+from perfectplay.compiler.trace import Trace
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.types.floats import float_of
 from perfectplay.compiler.types.ints import IS_FLOAT, int_value
@@ -40,9 +41,11 @@ WriteItem = Callable[..., llvm.Condition]
 """Writes the code for one item, given the builder, its number and each argument. Returns whether to stop after it."""
 
 
-def compile_expansion(view: View, layout: Layout, limit: CompileLimit, samples: Sequence[State]) -> Program:
+def compile_expansion(
+    view: View, layout: Layout, limit: CompileLimit, samples: Sequence[State], new_trace: Callable[[], Trace | None]
+) -> Program:
     """Compile the program that expands a row, try it on the sample states, and optimise it."""
-    program = Program(functools.partial(write_expansion, view, layout), limit)
+    program = Program(functools.partial(write_expansion, view, layout), limit, new_trace)
     try_out_and_optimise(CompiledRules(view, layout, program), samples)
     return program
 
@@ -76,7 +79,7 @@ class CompiledRules:
 
     def __init__(self, view: View, layout: Layout, program: Program) -> None:
         self.view, self.layout, self.workspace = view, layout, Workspace(program)
-        self._sampler = Sampler()
+        self.sampler = Sampler()
 
     def expand(self, state: State) -> None:
         """Write one state's expansion to the workspace's output."""
@@ -87,6 +90,8 @@ class CompiledRules:
     def check(self, state: State) -> None:
         """Raise DisagreementError unless the interpreter expands the state as the machine code does."""
         self.expand(state)
+        if self.workspace.has_new_branch:
+            self.workspace.program.witnesses.append(self.layout.row_of(state))
         if not self._agrees(state):
             raise DisagreementError(f"it treats the state {brief(state, 60)} otherwise when compiled", state)
         self.workspace.note_checked()
@@ -103,7 +108,7 @@ class CompiledRules:
 
     def sample(self, state: State) -> None:
         """Check the state against the interpreter, if checks have not used up their share of the time."""
-        self._sampler.offer(lambda: self.check(state))
+        self.sampler.offer(lambda: self.check(state))
 
     def recover(self, status: int, state: State) -> None:
         """Get the program past a state in which it stopped with this status, or raise what is wrong.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import chain
 from types import BuiltinFunctionType, MethodType
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,9 @@ ATOMS = {int, bool, float, str, bytes, type(None), range}
 """The classes whose objects are immutable and hold no other objects."""
 
 _LONGEST_COMPARED = 16
+
+constant_observer: ContextVar[Callable[[Any], None] | None] = ContextVar("constant_observer", default=None)
+"""A function that is shown each object that becomes a constant, so that a trace misses none."""
 
 
 def identity(obj: Any) -> Any:
@@ -92,7 +96,11 @@ class Constant(Type):
 
 def constant(obj: Any, origin: Hashable = None) -> Value:
     """Return the value that stands for a Python object at compile time."""
-    return Value(Constant(obj, None if type(obj) in ATOMS else origin))
+    if type(obj) in ATOMS:
+        return Value(Constant(obj))
+    if observe := constant_observer.get():
+        observe(obj)
+    return Value(Constant(obj, origin))
 
 
 def origins(env: TypeEnv, values: Iterable[Value]) -> set[Hashable]:
@@ -110,11 +118,11 @@ class ConstantPool:
     def __init__(self, env: TypeEnv) -> None:
         self.env = env
         self.words = 0
-        self._arrays: list[array[int]] = []
+        self.arrays: list[array[int]] = []
 
     def place(self, words: Iterable[int]) -> int:
         """Copy these words into the pool, and return their address. Raise OverflowError if one is too large."""
-        self._arrays.append(data := array("q", words))
+        self.arrays.append(data := array("q", words))
         self.words += len(data) + 16
         return data.buffer_info()[0]
 

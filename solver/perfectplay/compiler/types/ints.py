@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.builder import Builder
     from perfectplay.compiler.types.constants import Columns, ConstantPool
 
-IS_FLOAT, IS_INT = 0, -1
+IS_FLOAT, IS_INT, IS_PARAMETER = 0, -1, -2
 """A number in the output buffer is two words. The second is a fraction's denominator, or one of these tags."""
 
 _WRAPS = "a NumPy integer that would wrap round"
