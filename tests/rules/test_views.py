@@ -1,5 +1,8 @@
 """A new kind of game needs a base class and its view, and nothing in any other package."""
 
+import gc
+import weakref
+
 import pytest
 
 import perfectplay as pp
@@ -64,3 +67,21 @@ def test_it_is_checked_and_analysed():
     assert pp.evaluate(Steps(), ["first"]) == (-10,)
     assert pp.simulate(Steps(), ["first"], games=2).means == (-10,)
     assert [mistake.state for mistake in pp.audit(Steps(), "first")] == [1, 4, 7]
+
+
+def test_a_game_is_freed_with_its_solution_without_the_cycle_collector():
+    class Once(pp.ImpartialGame):
+        def start(self):
+            return 1
+
+        def moves(self, left):
+            return range(left)
+
+    gc.disable()
+    try:
+        solution = pp.solve(game := Once())
+        reference = weakref.ref(game)
+        del game, solution
+        assert reference() is None
+    finally:
+        gc.enable()

@@ -203,6 +203,29 @@ def test_a_fault_is_reported_as_the_view_reports_it(method, fault, place, monkey
     assert quick == error()
 
 
+class LateRepeat(pp.Game):
+    """Its moves are equal in every state, but in the last one they are two that differ."""
+
+    players = 1
+
+    def start(self):
+        return 50
+
+    def moves(self, state):
+        return (1, 1 if state > 1 else True) if state else ()
+
+    def play(self, state, move):
+        return state - 1
+
+    def rewards(self, state, move, after):
+        return (move is True,)
+
+
+def test_repeated_moves_are_checked_in_every_state():
+    with pytest.raises(pp.RulesError, match=r"moves\(1\) gave 1 and True"):
+        explored(view_of(LateRepeat()))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_values_and_policies_are_those_found_through_the_view(kind, monkeypatch):
     def answers():

@@ -45,18 +45,26 @@ class SolvedRules:
     """
 
     def __init__(self, view: View, start: State, verb: str = "solve") -> None:
-        self._view, self._start, self._verb, self._dependencies = view, start, verb, view.dependencies
+        self._arguments = view, start, verb
+        view.solved_rules = watcher = _Watcher(view, start, verb)
+        self.require_unchanged = watcher.require_unchanged
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Have a copy, as in another process, take its own snapshot of the variables that are there."""
+        self.require_unchanged()
+        return SolvedRules, self._arguments
+
+
+class _Watcher:
+    """The part of `SolvedRules` that a view holds. It does not hold the view, which is then freed with its solution."""
+
+    def __init__(self, view: View, start: State, verb: str) -> None:
+        self._game, self._start, self._verb, self._dependencies = view.game, start, verb, view.dependencies
         if view.dependencies.cached_properties:  # They have values now.
             self._dependencies = Dependencies(view.game, roots=view.dependencies.roots)
         self._whole = Snapshot.of_inputs(self._dependencies, view.dependencies)
         self._watched: dict[tuple[str, ...], _Watched | None] = {}
         self._times_emptied, self._queries, self._seconds = snapshots.times_emptied, 0, 0.0
-        view.solved_rules = self
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Have a copy, as in another process, take its own snapshot of the variables that are there."""
-        self.require_unchanged()
-        return SolvedRules, (self._view, self._start, self._verb)
 
     def require_unchanged(self, rules: tuple[str, ...] = PLAY_RULES, is_as_solved: Callable[[], bool] = bool) -> None:
         """Raise RulesError if anything that these rules read has changed.
@@ -79,7 +87,7 @@ class SolvedRules:
             names = " and ".join(f"`{name}`" for name in dict.fromkeys(changes.values()))
             unless = " (or call verify(), if play is unchanged)" if self._verb == "solve" else ""
             raise RulesError(
-                f"{names} has changed since the {self._verb}, and the rules of {type(self._view.game).__name__} read "
+                f"{names} has changed since the {self._verb}, and the rules of {type(self._game).__name__} read "
                 f"it; {self._verb} again{unless}. To keep results for several values, make the value a parameter"
             )
         if self._times_emptied != snapshots.times_emptied:
@@ -88,7 +96,7 @@ class SolvedRules:
 
     def _read_by(self, rules: tuple[str, ...]) -> _Watched | None:
         """Return the part of the snapshot that these rules read, or None if they read nothing that can change."""
-        game, roots = self._view.game, [self._start]
+        game, roots = self._game, [self._start]
         if "moves" in rules:
             reached = Dependencies(game, rules, [*roots, *self._dependencies.roots])
         else:  # A view skips a default, even if the game is given its own method later.

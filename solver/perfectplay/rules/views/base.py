@@ -284,8 +284,8 @@ class View:
         self.check_moves(moves, arguments)
         return moves
 
-    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
-        """Raise RulesError if there is a slip in the moves that the game gave for these arguments."""
+    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> bool:
+        """Raise RulesError for a slip in the moves that a call gave. Return whether they would pass in any state."""
         try:
             has_repeats = len(set(moves)) < len(moves)
         except TypeError:
@@ -294,8 +294,10 @@ class View:
             raise
         if has_repeats:
             self._check_repeats(moves, arguments)
-        if moves and type(moves[0]) is str and len(moves[0]) == 1 and self.untested_texts:
+        if moves and type(moves[0]) is str and len(moves[0]) == 1 and "".join(map(str, moves)) in self.untested_texts:
             self._check_letters(moves, arguments)
+            return False
+        return not has_repeats
 
     def _check_repeats(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
         """Raise RulesError if two moves compare equal but act differently, since a repeated move counts once."""
@@ -309,7 +311,7 @@ class View:
     def _check_letters(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
         """Raise RulesError for moves such as `("stop")`, which lacks a comma, but allow those such as `"LR"`."""
         text = "".join(map(str, moves))
-        if text not in self.untested_texts or text == arguments[0]:
+        if text == arguments[0]:
             return
         is_one_move = False
         if len(arguments) == 1 and (self.methods.play or self.methods.transitions):

@@ -17,6 +17,8 @@ from perfectplay.rules.views.base import Expansion, View
 from perfectplay.rules.views.turns import MovesByPlayer, SimultaneousView, mover_for, moves_or_none
 from perfectplay.runtime.progress import LONG_LIST, pulse, pulsing
 
+_FEW_MOVES = 100  # Bounds both the length and the number of the lists of moves that are remembered.
+
 FlatExpansion: TypeAlias = tuple[int, int, list[State], list[int], Sequence[int], Sequence[int]]
 """An `Expansion` as its mover, its payoff, each branch's concrete state and reward, and each move's number of branches
 and probabilities. The last two are empty unless the game's moves may branch.
@@ -45,11 +47,12 @@ def flat_expander(view: View) -> Expand:
     mover_limit, is_own = view.mover_limit, view.has_own_methods
     checks_moves = not methods.is_plain or view.dependencies.tells_equal_values_apart
     if isinstance(view, SimultaneousView):  # Each player's moves are checked, which leaves no check for their pairs.
-        (turn, moves_of), check_moves, is_own = _joint_rules(view), lambda moves, arguments: None, True
+        (turn, moves_of), check_moves, is_own = _joint_rules(view), lambda moves, arguments: False, True
     elif checks_moves and not is_own:
         moves_of, checks_moves = view.moves, False
     checks_states = not methods.is_plain and methods.canonical is not None  # Otherwise, numbering them hashes them.
     has_single_steps = not methods.may_branch
+    sound_moves: set[tuple[Move, ...]] = set()  # Most games give the same few lists of moves again and again.
 
     def expand(state: State, is_careful: bool) -> FlatExpansion:
         if is_careful and not is_own:
@@ -67,8 +70,9 @@ def flat_expander(view: View) -> Expand:
                     return mover, vector_id(payoffs(state)), [], [], (), ()
                 if len(moves) >= LONG_LIST:
                     raise _ManyMovesError
-                if checks_moves or is_careful:
-                    check_moves(moves, (state,))
+                is_unchecked = (checks_moves or is_careful) and moves not in sound_moves
+                if is_unchecked and check_moves(moves, (state,)) and len(moves) + len(sound_moves) < _FEW_MOVES:
+                    sound_moves.add(moves)
             elif mover == CHANCE and transitions:
                 moves = (None,)
             else:

@@ -61,8 +61,8 @@ class PartsView(ImpartialView):
     def moves(self, state: State) -> tuple[Move, ...]:
         return self._whole.moves(state)
 
-    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
-        self._whole.check_moves(moves, arguments)
+    def check_moves(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> bool:
+        return self._whole.check_moves(moves, arguments)
 
     def option(self, state: State, move: Move) -> Option:
         (after,) = self._whole.option(state, move).states
