@@ -14,7 +14,7 @@ from perfectplay.errors import NotExactError
 from perfectplay.rules.views import view_of
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solvers import arithmetic, methods, results
-from perfectplay.solvers.exact import denominators, levels, small_components
+from perfectplay.solvers.exact import denominators, levels, rounded, small_components
 from perfectplay.solvers.strategy_iteration.solver import GeneralSolver
 from perfectplay.statespace.backends import explore
 from perfectplay.statespace.exploration import Limits
@@ -54,11 +54,12 @@ def compare(monkeypatch):
 
     count(denominators.Pool, "share", "whole numbers")
     count(levels.LevelSolver, "solve_batch", "batches")
+    count(levels, "solve_stack", "stacks")
     count(levels.LevelSolver, "_change_to_fractions", "changes")
     count(small_components.ComponentSolver, "_back_up", "states")
     count(small_components.ComponentSolver, "_back_up_loop", "loops")
     count(small_components.ComponentSolver, "_iterate", "cycles")
-    count(small_components.ComponentSolver, "_evaluate", "policies")
+    count(rounded.Rounded, "prune", "prunings")
     count(GeneralSolver, "solve", "left over")
 
     def check(graph):
@@ -99,9 +100,12 @@ KINDS = [(1, False), (2, True), (2, False), (3, False)]
 
 
 @pytest.mark.parametrize(("players", "zero_sum"), KINDS)
-@pytest.mark.parametrize("way", ["whole numbers", "changes", "states"])
+@pytest.mark.parametrize("way", ["whole numbers", "changes", "states", "prunings"])
 def test_games_with_at_most_loops_get_the_plain_results(compare, monkeypatch, players, zero_sum, way):
-    if way != "states":
+    is_by_levels = way in ("whole numbers", "changes")
+    if way == "prunings":
+        monkeypatch.setattr(rounded, "LEAST_WORK", 0)
+    if is_by_levels:
         monkeypatch.setattr(levels, "LEAST_WORK", 0)
         monkeypatch.setattr(levels, "LEAST_WORK_PER_LEVEL", 0)
         monkeypatch.setattr(levels, "BATCH", 25)
@@ -113,17 +117,66 @@ def test_games_with_at_most_loops_get_the_plain_results(compare, monkeypatch, pl
         options = {"loops": seed % 2, "rewards": seed % 4 > 1, "most_weight": 2**40 if seed == 7 else 2}
         game = layered_game(seed, players=players, zero_sum=zero_sum, **options)
         calls += compare(graph_of(pp.discounted(game, 0.5), list(range(8))) if seed == 3 else whole_graph(game))
-    assert calls[way] >= 4 and not calls["left over"] and bool(calls["batches"]) == (way != "states")
+    assert calls[way] >= 4 and not calls["left over"] and bool(calls["batches"]) == is_by_levels
 
 
 @pytest.mark.parametrize(("players", "zero_sum"), KINDS)
 @pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 500), marks=pytest.mark.slow)])
-def test_games_with_cycles_get_the_plain_results(compare, players, zero_sum, seeds):
+def test_games_with_cycles_get_the_plain_results(compare, monkeypatch, players, zero_sum, seeds):
     calls = Counter()
     for seed in seeds:
+        monkeypatch.setattr(rounded, "LEAST_WORK", math.inf if seed % 2 else 0)
         game = random_game(seed, players=players, zero_sum=zero_sum, cycles=True, chance=True, rewards=seed % 3 == 0)
         calls += compare(whole_graph(game))
-    assert calls["loops"] and 0 < calls["left over"] < calls["cycles"]
+    assert calls["loops"] and calls["prunings"] and 0 < calls["left over"] < calls["cycles"]
+
+
+def ringed_game(seed, *, players, zero_sum=False, sizes=(1, 2, 2, 3), most_moves=3, most_weight=2):
+    """Return a game of many small cycles, which every policy is sure to leave. Some of its moves pay rewards."""
+    rng = random.Random(seed)
+    rings = [rng.choice(sizes) for _ in range(16)]
+    count = sum(rings)
+
+    def vector(total=0):
+        numbers = [rng.randint(0, 2) for _ in range(players)]
+        return (numbers[0], total - numbers[0]) if zero_sum else tuple(numbers)
+
+    def move(state, first, end):
+        inner = {first + (state + 1 - first) % (end - first), rng.randrange(first, end)}
+        exits = [rng.randrange(min(end + 8, count), count + 3)] * (state == first or rng.random() < 0.7)
+        weights = {after: rng.randint(1, most_weight) for after in [*inner, *exits]}
+        chances = {after: F(weight, sum(weights.values())) for after, weight in weights.items()}
+        return (chances, vector()) if seed % 2 and rng.random() < 0.3 else chances
+
+    states = []
+    for size in rings:
+        first, end = len(states), len(states) + size
+        for state in range(first, end):
+            moves = [move(state, first, end) for _ in range(rng.randint(1, most_moves))]
+            states.append([rng.randrange(players), *moves])
+    return table(players, [*states, *(vector(F(5, 2)) for _ in range(3))])
+
+
+@pytest.mark.parametrize(
+    ("options", "ways"),
+    [
+        ({"players": 1}, {"stacks"}),
+        ({"players": 2, "zero_sum": True}, {"stacks"}),
+        ({"players": 2, "zero_sum": True, "most_weight": 60}, {"stacks"}),
+        ({"players": 1, "most_weight": 2**40, "sizes": [2], "most_moves": 2}, {"stacks"}),
+        ({"players": 1, "most_weight": 2**80}, {"stacks", "cycles"}),  # The common denominator grows too long.
+        ({"players": 3, "most_moves": 1}, {"stacks"}),
+        ({"players": 3}, {"cycles"}),
+        ({"players": 1, "sizes": [levels.LARGEST_CYCLE], "most_moves": 2}, {"stacks"}),
+        ({"players": 1, "sizes": [levels.LARGEST_CYCLE + 1], "most_moves": 2}, {"cycles"}),
+    ],
+)
+def test_stacks_of_tiny_cycles_get_the_plain_results(compare, monkeypatch, options, ways):
+    monkeypatch.setattr(levels, "LEAST_WORK", 0)
+    monkeypatch.setattr(levels, "LEAST_WORK_PER_LEVEL", 0)
+    monkeypatch.setattr(levels, "BATCH", 40)
+    calls = sum((compare(whole_graph(ringed_game(seed, **options))) for seed in range(3)), Counter())
+    assert calls.keys() & {"stacks", "cycles"} == ways
 
 
 @pytest.mark.parametrize("game", [Duel(n=5), Duel(accuracies=(0.5, 0.5, 0.5, 1)), Pig(goal=7)])
@@ -140,12 +193,14 @@ def test_a_large_cycle_is_left_to_strategy_iteration(compare, size, left_over):
 
 @pytest.mark.parametrize("gap", [F(1, 10**30), F(1, 10**400)])
 @pytest.mark.parametrize("scale", [1, 10**400, F(1, 10**400)])
-def test_moves_that_floats_cannot_tell_apart_are_compared_exactly(compare, gap, scale):
+def test_moves_that_floats_cannot_tell_apart_are_compared_exactly(compare, monkeypatch, gap, scale):
+    monkeypatch.setattr(rounded, "LEAST_WORK", 0)
     half, ends = F(1, 2), [(scale,), (scale * (1 + gap),), (0,)]
     plain = table(1, [[0, {1: half, 3: half}, {2: half, 3: half}], *ends])
     cyclic = table(1, [[0, {1: half, 2: half}, {1: half, 3: half}], [0, {0: half, 4: half}], *ends])
     for game in (plain, cyclic):
-        assert not compare(graph_of(game))["left over"]
+        calls = compare(graph_of(game))
+        assert calls["prunings"] and not calls["left over"]
         assert pp.solve(game).best_moves() == [1] == list(pp.solve(game).policy())
 
 

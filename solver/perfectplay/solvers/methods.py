@@ -114,7 +114,7 @@ class GraphTask:
         self.end = len(graph)  # A kernel returns once it passes this place, so that progress can be reported.
         self.left_over = 0  # The small components that policy iteration has given up on.
         self.iteration: LargeComponent | None = None  # The next component, if value iteration has begun it.
-        self.levels: LevelSolver | None = None  # If the graph is being solved by levels, and `order` goes by those.
+        self.levels: LevelSolver | None = None  # While the graph is solved by levels. It changes `order` to suit.
         self._numbers: NumberArrays | None = None
 
     @property
@@ -183,12 +183,14 @@ class GraphTask:
 
     @functools.cached_property
     def component_solver(self) -> "ComponentSolver":
-        from perfectplay.solvers.exact.small_components import ComponentSolver, Rounded
+        from perfectplay.solvers.exact.rounded import Rounded, needs_floats
+        from perfectplay.solvers.exact.small_components import ComponentSolver
 
         rounded = None
-        if np.diff(self.graph.edges.first_move).max() > 1:
+        if needs_floats(self.graph, self.order):
             floats = self.float_copy
-            rounded = Rounded(floats.numbers, floats.results.arrays, functools.partial(_run_ahead, floats))
+            solve = functools.partial(_run_ahead, floats)
+            rounded = Rounded(self.graph, self.order, floats.numbers, floats.results.arrays, solve)
         return ComponentSolver(self.graph, self.order, self.results, rounded, self.work_limit)
 
     @functools.cached_property
@@ -323,15 +325,18 @@ def _back_up_by_levels(task: GraphTask) -> int:
     if task.levels is None:
         from perfectplay.solvers.exact.levels import LevelSolver, batches_of
 
-        if task.results.unbounded or not (batches := batches_of(task.graph, task.order)):
+        graph, results = task.graph, task.results
+        if results.unbounded or not (batches := batches_of(graph, task.order, results.arrays.value[len(graph) :])):
             return task.place
-        task.order, task.levels = batches.order, LevelSolver(task.graph, batches, task.numbers, task.results)
-    return task.levels.solve_batch(task.place)
+        task.order, task.levels = batches.order, LevelSolver(graph, batches, task.numbers, results)
+    if (reached := task.levels.solve_batch(task.place)) == task.place:
+        task.levels = None
+    return reached
 
 
 def _solve_small_components(task: GraphTask) -> int:
     solver = task.component_solver
-    if not solver.has_choices:
+    if solver.rounded is None:
         return solver.run(task.place, task.end)
     floats = task.round_solved()
     floats.place = solver.run(task.place, task.end)  # It rounds the values that it finds.
@@ -464,7 +469,7 @@ METHODS = (
         run=_remove_infinite_values,
         takes="graph",
     ),
-    # It takes every state, a batch at a time, or else none. A loop is solved in closed form.
+    # A wide graph with only tiny cycles, a batch at a time. Once it has given up, it takes no more.
     Method(
         STRATEGY_ITERATION,
         applies=lambda task: task.levels is not None or (task.place == 0 and task.in_fractions_with_chance),

@@ -18,7 +18,7 @@ from perfectplay.solvers.results import Denominators
 _EXCESS, _SPARE_BITS = 3, 512
 _GROWTH = 1.25  # A denominator is cancelled once it has this many times the bits that the last cancelling left,
 _MOST_UNCHECKED = 32  # or else after this many batches.
-_SAMPLE = 8
+_SAMPLE = 32
 _FEW_MULTIPLIERS, _TERMS_PER_MULTIPLIER = 64, 4  # Any more would take longer to work out than they save.
 
 

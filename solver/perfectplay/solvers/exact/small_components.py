@@ -1,15 +1,14 @@
 """Exact backward induction and strategy iteration on small components with chance, one after another.
 
-Operations on fractions take nearly all the time, so floats spare as many as they can. Each exact value is also kept
-rounded, and a move is worked out exactly only if the rounded ones cannot prove that another is better.
+Operations on fractions take most of the time, so a move is worked out only if `rounded` values cannot rule it out.
 
 On a cycle, it takes the steps that `strategy_iteration` would, without that package's arrays. It gives up wherever
 endless play could bear on the result, and leaves the component to that package.
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -17,16 +16,14 @@ from perfectplay.runtime.numbers import Exact, fraction, to_float
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.backward_induction import meets_unbounded
 from perfectplay.solvers.components import Order, branch_offsets
+from perfectplay.solvers.exact.rounded import Rounded
 from perfectplay.solvers.results import (
     CYCLIC,
     ENDLESS,
-    EPSILON,
     SMALL,
     TIED,
-    TINY,
     GraphResults,
-    NumberArrays,
-    ResultArrays,
+    as_floats,
     compared,
     constant_sum,
     is_preferred,
@@ -39,30 +36,18 @@ _KEPT_FACTORS = 256
 _Entries = tuple[tuple[int, int, Exact], ...]  # Of a Markov chain: the source, the next state and the probability.
 
 
-class Rounded:
-    """The game in floats, which a game with choices needs.
-
-    Attributes:
-        numbers: The game's numbers.
-        arrays: Its results. The values of solved states are the exact ones, rounded.
-        solve: Runs policy iteration from one place until it passes another or gives up, and returns where it stopped.
-    """
-
-    def __init__(self, numbers: NumberArrays, arrays: ResultArrays, solve: Callable[[int, int], int]) -> None:
-        self.probability, self.first_probability = numbers.probability.data, numbers.first_probability.data
-        self.payments = [column.data for column in numbers.vectors.T]
-        self.values, self.choice, self.solve = [column.data for column in arrays.value.T], arrays.choice.data, solve
-
-
 class ComponentSolver:
-    """A solver of a graph's small components in fractions. Its tables are by player, and then by state or vector."""
+    """A solver of a graph's small components in fractions. It must be given the `Rounded` game if that `needs_floats`.
+
+    Its tables are by player, and then by state or by vector.
+    """
 
     def __init__(
         self, graph: Graph, order: Order, results: GraphResults, rounded: Rounded | None, work_limit: WorkLimit
     ) -> None:
         edges, arrays = graph.edges, results.arrays
         self._graph, self._order, self._results = graph, order, results
-        self._rounded, self.has_choices = rounded, rounded is not None
+        self.rounded, self._pruner = rounded, rounded if rounded and rounded.can_prune else None
         # Memoryviews index faster than arrays, and give Python's ints.
         self._first_move, self._first_branch = edges.first_move.data, branch_offsets(edges).data
         self._mover, self._target, self._reward = np.maximum(edges.mover, 0).data, edges.target.data, edges.reward.data
@@ -71,6 +56,7 @@ class ComponentSolver:
         self._probabilities = graph.numbers.probabilities
         self._payments = list(zip(*graph.numbers.vectors, strict=True))
         self._values = list(arrays.value.T)
+        self._floats = [column.data for column in rounded.arrays.value.T] if rounded else []
         self._length, self._choice, self._marks = arrays.length.data, arrays.choice.data, arrays.marks.data
         self._sum = constant_sum(graph, arrays.value[len(graph) :])
         self._solved_to = self._guessed_to = 0  # Places in the order.
@@ -90,15 +76,18 @@ class ComponentSolver:
             if has_unbounded and any(meets_unbounded(self._graph.edges, arrays, state) for state in members):
                 break
             if size == 0:
-                self._back_up(states[place])
+                self._back_up(place, states[place])
             elif size == 1:
                 if not self._back_up_loop(states[place]):
                     break
-            elif size > SMALL or not self._iterate(members, self._first_policy(members, place, end)):
+            elif size > SMALL or not self._iterate(place, members, self._first_policy(members, place, end)):
                 break
             place += size or 1
         self._solved_to = place
         return place
+
+    def _moves(self, state: int) -> Sequence[int]:
+        return range(self._first_move[state], self._first_move[state + 1])
 
     def _worth(self, move: int, player: int) -> Exact:
         """Return what a move is worth to a player."""
@@ -112,29 +101,6 @@ class ComponentSolver:
                 total = total + probability * after if total else probability * after
             branch += 1
         return total
-
-    def _contenders(self, state: int) -> Sequence[int]:
-        """Return a state's moves, except those that floats prove worse for its mover than some other."""
-        first, end, rounded = self._first_move[state], self._first_move[state + 1], self._rounded
-        if end - first == 1 or rounded is None:
-            return range(first, end)
-        values, payments = rounded.values[self._mover[state]], rounded.payments[self._mover[state]]
-        target, reward, first_branch, probability = self._target, self._reward, self._first_branch, rounded.probability
-        assured, most = -math.inf, []
-        for move in range(first, end):
-            start, stop = first_branch[move], first_branch[move + 1]
-            shift, total, size = rounded.first_probability[self._distribution[move]] - start, 0.0, 0.0
-            for branch in range(start, stop):
-                after, chance = values[target[branch]], probability[shift + branch]
-                paid = payments[reward[branch]] if reward else 0.0
-                total += chance * (after + paid)
-                size += (chance + TINY) * (abs(after) + abs(paid))
-            error = (stop - start + 4) * (EPSILON * size + TINY)
-            most.append(total + error)
-            if total - error > assured:
-                assured = total - error
-        # An overflow gives a NaN or an infinite error, and so proves nothing.
-        return [move for move, bound in enumerate(most, first) if not bound < assured]
 
     def _best(self, moves: Sequence[int], mover: int, worth: Callable[[int, int], Exact]) -> tuple[list[int], Exact]:
         """Return those of the moves that are worth the most to the mover, and that worth."""
@@ -159,21 +125,25 @@ class ComponentSolver:
 
     def _write_value(self, state: int, player: int, value: Exact) -> None:
         self._values[player][state] = value
-        if self._rounded:
-            self._rounded.values[player][state] = to_float(value)
+        if self._floats:
+            self._floats[player][state] = to_float(value)
 
-    def _back_up(self, state: int) -> None:
-        """Solve a state that is on no cycle."""
-        if self._first_move[state] == self._first_move[state + 1]:
+    def _back_up(self, place: int, state: int) -> None:
+        """Solve the state at this place, which is on no cycle."""
+        moves = self._moves(state)
+        if not moves:
             for player, payments in enumerate(self._payments):
                 self._write_value(state, player, payments[self._graph.edges.payoff[state]])
             return
-        move = self._choose(state, self._contenders(state), self._worth)
+        if self._pruner and len(moves) > 1:
+            self._pruner.prune(place, 1)
+            moves = self._pruner.contenders(state)
+        move = self._choose(state, moves, self._worth)
         self._length[state] = min(self._length[self._target[self._first_branch[move]]], ENDLESS - 1) + 1
 
     def _back_up_loop(self, state: int) -> bool:
         """Solve a state that is a cycle by itself, as if each move were repeated. Return False if one only waits."""
-        moves = range(self._first_move[state], self._first_move[state + 1])
+        moves = self._moves(state)
         leaving = {move: sum(chance for after, chance in self._branches(move) if after != state) for move in moves}
         if not all(leaving.values()):
             return False
@@ -212,26 +182,24 @@ class ComponentSolver:
 
     def _first_policy(self, states: Sequence[int], place: int, end: int) -> list[int]:
         """Return the moves that floats choose in the component at this place."""
-        first_move, rounded = self._first_move, self._rounded
+        first_move, rounded = self._first_move, self.rounded
         if rounded is None or all(first_move[state + 1] - first_move[state] == 1 for state in states):
             return [first_move[state] for state in states]
         if place >= self._guessed_to:
             # Floats may run ahead of the exact values, unless the first policy could decide between equilibria.
             self._guessed_to = rounded.solve(place, end if self._has_one_value else place + 1)
-        return [first_move[state] + rounded.choice[state] for state in states]
+        choice = rounded.arrays.choice.data
+        return [first_move[state] + choice[state] for state in states]
 
-    def _iterate(self, states: Sequence[int], policy: list[int]) -> bool:
-        """Solve a cycle by improving a policy and then settling its ties. Return False to give up."""
+    def _iterate(self, place: int, states: Sequence[int], policy: list[int]) -> bool:
+        """Solve the cycle at this place by improving a policy and then settling its ties. Return False to give up."""
         rows, movers = {state: row for row, state in enumerate(states)}, [self._mover[state] for state in states]
         seen = set[tuple[int, ...]]()
         while tuple(policy) not in seen and len(seen) < _MOST_ROUNDS:
             seen.add(tuple(policy))
             if not self._evaluate(rows, policy):
                 return False
-            best = []
-            for state, mover in zip(states, movers, strict=True):
-                moves = self._contenders(state)
-                best.append(moves if len(moves) == 1 else self._best(moves, mover, self._worth)[0])
+            best = self._best_on_cycle(place, states)
             has_ties = sum(map(len, best)) > len(best)
             if has_ties and not self._has_one_value and self._may_prefer_delay(rows, best):
                 return False
@@ -243,12 +211,25 @@ class ComponentSolver:
             if has_ties and _can_stay([[self._rows_after(rows, move) for move in moves] for moves in best]):
                 return False
             settled = [self._preferred(moves, mover, self._worth) for moves, mover in zip(best, movers, strict=True)]
-            if policy == (policy := [move for move, _ in settled]):
+            preferred = [move for move, _ in settled]
+            if preferred == policy:
                 for state, (move, mark) in zip(states, settled, strict=True):
                     self._choice[state], self._marks[state] = move - self._first_move[state], CYCLIC | mark
                     self._length[state] = ENDLESS
                 return True
+            policy = preferred
         return False
+
+    def _best_on_cycle(self, place: int, states: Sequence[int]) -> list[Sequence[int]]:
+        """Return for each state of a cycle the moves that are best for its mover, by the values as they stand."""
+        if self._pruner:
+            self._pruner.prune(place, len(states))
+        return [
+            moves if len(moves) == 1 else self._best(moves, self._mover[state], self._worth)[0]
+            for state, moves in zip(
+                states, map(self._pruner.contenders if self._pruner else self._moves, states), strict=True
+            )
+        ]
 
     def _rows_after(self, rows: dict[int, int], move: int) -> list[int]:
         """Return the row that each branch of a move leads to, or -1 if it leaves the component."""
@@ -280,21 +261,19 @@ class ComponentSolver:
                 for row, index, chance in terms:
                     if amount := table[index]:
                         column[row] = column[row] + chance * amount if column[row] else chance * amount
-        solve(list(filter(any, columns)))
+        solve(columns)
         if self._sum is not None:
             columns.append([self._sum - value for value in columns[0]])
-        for values, column in zip(self._values, columns, strict=True):
-            for state, value in zip(rows, column, strict=True):
-                values[state] = value
-        for floats, column in zip(self._rounded.values if self._rounded else (), columns, strict=False):
-            for state, value in zip(rows, column, strict=True):
-                floats[state] = to_float(value) if value else 0.0
+        states, values = np.fromiter(rows, int), np.fromiter(chain(*columns), object).reshape(-1, len(rows)).T
+        self._results.arrays.value[states] = values
+        if self.rounded:
+            self.rounded.arrays.value[states] = as_floats(values)
         return True
 
 
 def _solver_of(work_limit: WorkLimit, entries: _Entries) -> Callable[[list[list[Exact]]], None] | None:
     """Return a function that solves x = b + P x in place for a Markov chain, or None if the chain may never leave."""
-    from perfectplay.solvers.strategy_iteration.markov_chain import Elimination
+    from perfectplay.solvers.strategy_iteration.markov_chain import WORK_PER_UNKNOWN, Elimination
 
     successors: list[list[int]] = [[] for _ in range(entries[-1][0] + 1)]
     for source, after, _ in entries:
@@ -302,7 +281,14 @@ def _solver_of(work_limit: WorkLimit, entries: _Entries) -> Callable[[list[list[
     if _can_stay([[each] for each in successors]):
         return None
     sources, targets, probabilities = (np.fromiter(each, object) for each in zip(*entries, strict=True))
-    return Elimination(len(successors), sources, targets, probabilities, work_limit).solve_in_place
+    elimination = Elimination(len(successors), sources, targets, probabilities, work_limit)
+
+    def solve(columns: list[list[Exact]]) -> None:
+        if columns := list(filter(any, columns)):
+            elimination.solve_in_place(columns)
+            work_limit.spend(WORK_PER_UNKNOWN * len(successors) * len(columns), columns[0][0])
+
+    return solve
 
 
 def _can_stay(moves: list[list[list[int]]]) -> bool:

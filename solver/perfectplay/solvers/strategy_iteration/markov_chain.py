@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 Solver = Callable[[Array], Array]
 
+WORK_PER_UNKNOWN = 8  # The operations that an exact solve is reckoned to take.
+
 _SMALLEST_CORE = 24
 _LARGEST_DENSE = 64
 _WIDEST_BAND = 1000
@@ -313,10 +315,12 @@ class Elimination:
         """Return the x for which x = b + P x, with a column for each column of `b`."""
         columns = b.T.tolist()
         self.solve_in_place(columns)
+        for x in columns:
+            self._work_limit.spend(WORK_PER_UNKNOWN * len(x), x[0])
         return np.array(columns, object).T
 
     def solve_in_place(self, columns: list[list[Exact]]) -> None:
-        """Replace each b in the list by the x for which x = b + P x."""
+        """Replace each b in the list by the x for which x = b + P x. The caller is to count the work."""
         for x in columns:
             self._forward(x)
         if self._core and columns:
@@ -328,7 +332,6 @@ class Elimination:
                     if x[target]:
                         total = total + chance * x[target]
                 x[state] = total
-            self._work_limit.spend(8 * len(x), x[0])
 
     def determinant(self) -> Exact:
         """Return the determinant of I - P."""
