@@ -12,7 +12,7 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
-from perfectplay.analysis.formulas import functions, policy_values
+from perfectplay.analysis.formulas import functions, policy_values, roots
 from perfectplay.rules.adjusted import adjustments_of
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.work_limit import WorkLimit
@@ -158,8 +158,8 @@ def test_roots_are_ordered_as_sympy_orders_them(first, second):
     for factors in first, second + first[:1]:
         poly = math.prod(sympy.Poly(each, p) for each in factors)
         if poly.degree() > 0:
-            ends = functions.Point(-1), functions.Point(2)
-            found += functions.roots_between(tuple(poly.rep.to_list()), *ends)
+            ends = roots.Point(-1), roots.Point(2)
+            found += roots.roots_between(tuple(map(int, poly.all_coeffs())), *ends)
             expected += [root for root in set(poly.real_roots(radicals=False)) if -1 < root < 2]
     found, expected = sorted(found), sorted(root.evalf(50) for root in expected)
     assert [a == b for a, b in pairwise(found)] == [abs(a - b) < 1e-40 for a, b in pairwise(expected)]

@@ -8,6 +8,6 @@ right, into intervals on each of which one policy is optimal.
 - `parametric.py` finds the intervals: it solves at a sample point, has `policy_values.py` evaluate that policy
   symbolically, and finds the next root at which the policy may stop being optimal.
 - `equality.py` follows the rules' tests of equality on the symbol, such as `p == 1`, through `sympy_hooks.py`.
-- `reading.py` converts between SymPy's expressions and the numbers in `functions.py`, which are rational functions and
-  real algebraic numbers.
+- `reading.py` converts between SymPy's expressions and our numbers: the rational functions in `functions.py`, and the
+  real algebraic numbers in `roots.py`. Both are made of the `polynomials.py`.
 """

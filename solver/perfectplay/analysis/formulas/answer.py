@@ -16,10 +16,13 @@ from perfectplay.analysis.formulas.reading import (
     expression_of,
     given_number,
     number_of,
+    plain_text,
+    polynomial_expression,
     sign_of_difference,
     substituted,
     text_of,
 )
+from perfectplay.analysis.formulas.roots import Point
 from perfectplay.errors import Error, ParameterError, RulesError, UnsolvableError, brief
 from perfectplay.results.output import Document, Opening, Request, Result
 from perfectplay.rules.base import Move
@@ -216,13 +219,13 @@ class Formula(Result):
     def _json(self, request: Request) -> Document:
         pieces = [
             {
-                "low": str(piece.low),
-                "high": str(piece.high),
-                "approx": [json_float(piece.low), json_float(piece.high)],
-                "value": list(map(str, piece.value)),
+                "low": plain_text(piece.low),
+                "high": plain_text(piece.high),
+                "approx": [json_float(float(interval.low)), json_float(float(interval.high))],
+                "value": list(map(plain_text, piece.value)),
                 "best_moves": list(map(self._describe, piece.best_moves)),
             }
-            for piece in self.pieces
+            for piece, interval in zip(self.pieces, self._intervals, strict=True)
         ]
         for row, piece in zip(pieces, self._whole_game(request.opening)[0], strict=False):
             row["total"] = list(map(str, piece.value))
@@ -251,13 +254,14 @@ class Formula(Result):
         """Draw the values. The points are worked out exactly, since floats lose every digit of a long polynomial."""
         from perfectplay.results.plots import piecewise_curves
 
-        ends = _finite([float(self.pieces[0].low), *(float(piece.high) for piece in self.pieces)])
+        ends = _finite([float(self._intervals[0].low), *(float(interval.high) for interval in self._intervals)])
         curves = []
         for low, high, interval in zip(ends, ends[1:], self._intervals, strict=False):
             count, inset = 2 + round(_POINTS * (high - low) / (ends[-1] - ends[0])), _INSET * (high - low)
             across = np.linspace(low + inset, high - inset, count).tolist()
             curves.append((across, [[_height(value, x) for x in across] for value in interval.value]))
-        labels = [str(each.low) if each.low.is_Rational else f"{float(each.low):.4g}" for each in self.pieces[1:]]
+        breakpoints = zip(self.pieces[1:], ends[1:], strict=False)
+        labels = [str(piece.low) if piece.low.is_Rational else f"{end:.4g}" for piece, end in breakpoints]
         title = request.caption() + ": still to come" * request.opening.changes_totals
         piecewise_curves(self.symbol.name, curves, _spaced(ends, labels), _vertical_range(curves), title, path)
 
@@ -278,17 +282,18 @@ def pieces_text(
     """Return a block of lines for each piece, and for each point between two that has a value of its own."""
     blocks = []
     for piece, interval in zip(pieces, intervals, strict=False):
-        point = f"{symbol} = {_end_text(piece.low)}"
+        low, high = _end_text(piece.low, interval.low), _end_text(piece.high, interval.high)
+        point = f"{symbol} = {low}"
         if interval.breakpoint_value:
             blocks.append([point, *_value_lines(for_users(interval.breakpoint_value, True))])
         elif interval.breakpoint_value is not None:
             blocks.append([f"{point}: no value is proved"])
-        lines = [f"{_end_text(piece.low)} < {symbol} < {_end_text(piece.high)}"]
+        lines = [f"{low} < {symbol} < {high}"]
         if piece.best_moves:
             lines[0] += f": {'; '.join(map(describe, piece.best_moves))}"
         lines += _value_lines(piece.value)
         if not piece.high.is_Number:
-            lines.append(f"  {_end_text(piece.high)} is {_exact_end_text(piece.high)}")
+            lines.append(f"  {high} is {_exact_end_text(piece.high)}")
         blocks.append(lines)
     return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
 
@@ -298,13 +303,17 @@ def _value_lines(values: Sequence[sympy.Expr]) -> list[str]:
     return [f"  {name}:  {text_of(value)}" for name, value in zip(names, values, strict=True)]
 
 
-def _end_text(end: sympy.Expr) -> str:
-    return str(end).replace("oo", "inf") if end.is_Number else f"~{float(end):.9g}"
+def _end_text(end: sympy.Expr, point: Point) -> str:
+    return str(end).replace("oo", "inf") if end.is_Number else f"~{float(point):.9g}"
 
 
 def _exact_end_text(end: sympy.Expr) -> str:
-    roots = end.atoms(sympy.CRootOf)
-    return f"a root of {text_of(sympy.minimal_polynomial(end, roots.pop().poly.gen))}" if roots else text_of(end)
+    scale, root = end.as_coeff_Mul()
+    if not isinstance(root, sympy.CRootOf):
+        return text_of(end)
+    symbol = root.poly.gen
+    _, minimal = root.poly.transform(sympy.PurePoly(symbol), sympy.PurePoly(scale, symbol)).primitive()
+    return f"a root of {text_of(polynomial_expression(minimal))}"
 
 
 def _spaced(ends: list[float], labels: list[str]) -> list[tuple[float, str]]:

@@ -20,8 +20,9 @@ from typing import Any
 import sympy
 from attrs import evolve
 
-from perfectplay.analysis.formulas.functions import Point, Symbolic, as_function, roots_between, value_at
+from perfectplay.analysis.formulas.functions import Symbolic, as_function, value_at
 from perfectplay.analysis.formulas.reading import FunctionNumbers, SymbolRange
+from perfectplay.analysis.formulas.roots import Point, roots_between
 from perfectplay.analysis.formulas.sympy_hooks import listening
 from perfectplay.errors import RulesError, brief
 from perfectplay.rules.adjusted import adjustments_of

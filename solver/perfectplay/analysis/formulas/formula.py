@@ -19,7 +19,7 @@ from perfectplay.alphabeta.search import checked_seconds
 from perfectplay.analysis.context import AnalysisContext, StrategyProfile
 from perfectplay.analysis.formulas.answer import Formula, pieces_of, pieces_text
 from perfectplay.analysis.formulas.equality import USE_SWEEP, EqualityTests
-from perfectplay.analysis.formulas.functions import Point, value_at
+from perfectplay.analysis.formulas.functions import value_at
 from perfectplay.analysis.formulas.parametric import (
     ParametricGame,
     PolicyInterval,
@@ -29,6 +29,7 @@ from perfectplay.analysis.formulas.parametric import (
     split_at,
 )
 from perfectplay.analysis.formulas.reading import FunctionNumbers, NumbersAt, RoundedError, SymbolRange, variable_over
+from perfectplay.analysis.formulas.roots import Point
 from perfectplay.analysis.formulas.sympy_hooks import listening
 from perfectplay.analysis.position import starting_after
 from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnsolvableError

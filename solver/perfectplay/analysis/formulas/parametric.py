@@ -17,19 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from attrs import Factory, define, evolve
 
-from perfectplay.analysis.formulas.functions import (
-    Point,
-    RationalFunction,
-    Symbolic,
-    first_root,
-    number_between,
-    reduced,
-    roots_between,
-    sign_at,
-    value_at,
-)
+from perfectplay.analysis.formulas.functions import RationalFunction, Symbolic, reduced, sign_at, value_at
 from perfectplay.analysis.formulas.policy_values import PolicyValues
 from perfectplay.analysis.formulas.reading import SymbolRange
+from perfectplay.analysis.formulas.roots import Point, first_root, number_between, roots_between
 from perfectplay.errors import NotExactError, ParameterError, UnsolvableError
 from perfectplay.results.table import GraphTable
 from perfectplay.rules.base import Move

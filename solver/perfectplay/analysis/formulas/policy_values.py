@@ -10,19 +10,15 @@ from typing import NamedTuple
 import gmpy2
 import numpy as np
 from attrs import evolve
-from sympy import ZZ
-from sympy.polys.densebasic import dup_strip
 
 from perfectplay.analysis.formulas.functions import (
-    Polynomial,
     RationalFunction,
     Symbolic,
     over_common_denominator,
-    polynomial_at,
-    product,
     reduced,
     value_at,
 )
+from perfectplay.analysis.formulas.polynomials import digits, norm, polynomial_at, product
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact
 from perfectplay.runtime.resources import require_memory
@@ -186,22 +182,22 @@ class _PolynomialSystem:
         self._row_scales = [scale for _, scale in cleared]
         # No minor has a greater degree than the rows' in all, or a greater norm than the product of theirs.
         self._degree = sum(max(map(len, entries)) - 1 for entries, _ in cleared)
-        self._norm = math.prod(sum(map(_norm, entries)) for entries, _ in cleared)
+        self._norm = math.prod(sum(map(norm, entries)) for entries, _ in cleared)
 
     def solve(self, b: Array) -> Array:
         numers, denom = over_common_denominator(b.flat)
-        bits = (self._norm * (1 + sum(map(_norm, numers)))).bit_length() + 2
+        bits = (self._norm * (1 + sum(map(norm, numers)))).bit_length() + 2
         require_memory(_NUMBERS_PER_STATE * self._size * bits * (self._degree + max(map(len, numers)) + 1) // 8)
         base = gmpy2.mpz(1) << bits
         probabilities = _values_at(self._probability, base)
         elimination = Elimination(self._size, self._source, self._after, probabilities, self._work_limit)
         x = elimination.solve(np.array([polynomial_at(numer, base) for numer in numers], object).reshape(b.shape))
         determinant = elimination.determinant() * math.prod(polynomial_at(each, base) for each in self._row_scales)
-        denominator = product(_digits(determinant, bits), denom)
+        denominator = product(digits(determinant.numerator, bits), denom)
 
         def function(number: Exact) -> RationalFunction:
             self._work_limit.tick()
-            return RationalFunction(_digits(number * determinant, bits), denominator)
+            return RationalFunction(digits((number * determinant).numerator, bits), denominator)
 
         return np.asarray(np.frompyfunc(function, 1, 1)(x))
 
@@ -214,15 +210,3 @@ class _SymbolicChain(Chain):
 
     def _factor(self, source: Array, after: Array, probability: Array, work_limit: WorkLimit) -> Solver:
         return _PolynomialSystem(self.component.size, source, after, probability, work_limit).solve
-
-
-def _norm(polynomial: Polynomial) -> int:
-    return int(sum(map(abs, polynomial)))
-
-
-def _digits(whole: Exact, bits: int) -> Polynomial:
-    """Return the integer's digits in base 2^bits, each of either sign, as a polynomial."""
-    assert whole.denominator == 1
-    half, count = 1 << bits - 1, whole.numerator.bit_length() // bits + 2
-    raised = gmpy2.unpack(whole.numerator + gmpy2.pack([half] * count, bits), bits)
-    return tuple(dup_strip([ZZ(int(digit - half)) for digit in reversed(raised)]))

@@ -10,20 +10,13 @@ from typing import Any
 
 import sympy
 from attrs import define
+from sympy.core.add import _unevaluated_Add
 from sympy.core.evalf import PrecisionExhausted
+from sympy.polys.polyroots import preprocess_roots
 
-from perfectplay.analysis.formulas.functions import (
-    SYMBOL,
-    Point,
-    Polynomial,
-    RationalFunction,
-    Symbolic,
-    as_function,
-    number_between,
-    reduced,
-    roots_between,
-    value_at,
-)
+from perfectplay.analysis.formulas.functions import SYMBOL, RationalFunction, Symbolic, as_function, reduced, value_at
+from perfectplay.analysis.formulas.polynomials import Polynomial
+from perfectplay.analysis.formulas.roots import Point, number_between, roots_between
 from perfectplay.errors import ParameterError, brief
 from perfectplay.rules.numbers import NumberError, Numbers, has_symbol, is_possible
 from perfectplay.rules.parameters.values import read_number
@@ -47,11 +40,18 @@ def expression_of(function: Symbolic, symbol: sympy.Symbol, inside: Exact) -> sy
         for factor, power in powers:
             sign = -1 if factor.degree() > 0 and factor.length() > 1 and factor(to_sympy(inside)) < 0 else 1
             coefficient *= sign**power
-            factors.append((sign * factor).as_expr() ** (side * power))
+            factors.append(polynomial_expression(sign * factor) ** (side * power))
     rest = sympy.Mul(*factors)
     if rest.is_Add and coefficient.q != 1:  # SymPy would multiply it out.
         return sympy.Mul(coefficient, rest, evaluate=False)
     return coefficient * rest
+
+
+def polynomial_expression(poly: sympy.Poly) -> sympy.Expr:
+    """Return what `poly.as_expr()` does, but spare SymPy from deducing the properties of each term."""
+    powers = ((coefficient, poly.gen**degree) for (degree,), coefficient in poly.terms())
+    terms = (sympy.Mul(each, power, evaluate=sympy.S.One in (each, power)) for each, power in powers)
+    return _unevaluated_Add(*terms)  # It sorts them, as `Add` does.
 
 
 def number_of(point: Point, symbol: sympy.Symbol) -> sympy.Expr:
@@ -59,11 +59,19 @@ def number_of(point: Point, symbol: sympy.Symbol) -> sympy.Expr:
     if point.is_exact:
         return to_sympy(point.low)
     factors = (factor for factor, _ in _poly(point.polynomial, symbol).factor_list()[1])
-    minimal = next(factor for factor in factors if point.is_root_of(tuple(factor.rep.to_list())))
+    minimal = next(factor for factor in factors if point.is_root_of(_coefficients(factor)))
     if minimal.degree() == 1:
         return -minimal.TC() / minimal.LC()
-    roots_below = minimal.count_roots(sup=to_sympy(point.low))
-    return sympy.rootof(minimal.replace(symbol, sympy.Symbol(symbol.name)), roots_below, radicals=True)
+    roots_below = len(list(roots_between(_coefficients(minimal), Point(-math.inf), Point(point.low))))
+    minimal = minimal.replace(symbol, sympy.Symbol(symbol.name))
+    if minimal.degree() == 2 or minimal.length() == 2:
+        return sympy.rootof(minimal, roots_below, radicals=True)
+    scale, minimal = preprocess_roots(minimal)  # As in `rootof`, which would also factor it again.
+    return scale * sympy.CRootOf._new(minimal, roots_below)
+
+
+def _coefficients(poly: sympy.Poly) -> Polynomial:
+    return tuple(map(int, poly.rep.to_list()))
 
 
 def _poly(polynomial: Polynomial, symbol: sympy.Symbol) -> sympy.Poly:
@@ -95,9 +103,30 @@ def sign_of_difference(number: sympy.Expr, other: sympy.Expr) -> int:
         raise ParameterError(f"{brief(number)} cannot be told from {brief(other)}") from None
 
 
+class _PolynomialPrinter(sympy.StrPrinter):  # type: ignore[misc]
+    """SymPy's usual printer, but for a quick way through a long polynomial, which gives the same text."""
+
+    def _print_Add(self, expr: sympy.Add, order: str | None = None) -> str:
+        terms = [(coefficient, *power.as_base_exp()) for coefficient, power in (t.as_coeff_Mul() for t in expr.args)]
+        is_polynomial = all(each.is_Integer and (base.is_Symbol or base is sympy.S.One) for each, base, _ in terms)
+        if len(terms) <= 2 or not is_polynomial:
+            return str(super()._print_Add(expr, order))
+        texts: list[str] = []
+        for coefficient, base, exponent in sorted(terms, key=lambda term: -term[2].p * term[1].is_Symbol):
+            factors = [] if base.is_Symbol and abs(coefficient.p) == 1 else [exact_text(abs(coefficient.p))]
+            factors += [self._print(base) + f"**{exponent.p}" * (exponent.p > 1)] if base.is_Symbol else []
+            texts += "-" if coefficient.p < 0 else "+", "*".join(factors)
+        return "-" * (texts[0] == "-") + " ".join(texts[1:])
+
+
+def plain_text(expression: sympy.Expr) -> str:
+    """Return what `str` would for one of a formula's expressions."""
+    return str(_PolynomialPrinter({"order": None}).doprint(expression))
+
+
 def text_of(expression: sympy.Expr) -> str:
     """Return the expression as text for people, with ^ for powers."""
-    return str(expression).replace("**", "^")
+    return plain_text(expression).replace("**", "^")
 
 
 @define(eq=False)
