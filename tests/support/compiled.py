@@ -6,6 +6,7 @@ import numpy as np
 
 from perfectplay.compiler.llvm import NEW_BRANCH, OUT_OF_SPACE, AliasClass, Context
 from perfectplay.compiler.program import Program, Workspace
+from perfectplay.compiler.reuse import KeptBuild
 from perfectplay.compiler.types.constants import constant
 from perfectplay.compiler.types.ints import Int, int_value, is_integer_class
 from perfectplay.compiler.unsupported import CompileLimit
@@ -23,11 +24,19 @@ def _any_class_of_int():
 class Compiled:
     """Making or calling it raises NotCompilableError where the compiler refuses."""
 
-    def __init__(self, function):
+    def __init__(self, function, new_trace=lambda: None):
         self._function = function
-        program = Program(self._write, CompileLimit())
+        program = Program(self._write, CompileLimit(), new_trace)
         program.optimise()
         self._workspace = Workspace(program)
+        self._env = None
+
+    def borrow(self):
+        """Go on with the kept form of the code, and return True, if a replay of its trace agrees."""
+        self._env = self._workspace.build.env
+        program = KeptBuild(self._workspace.program).program_for(self._function)
+        self._workspace = program and Workspace(program)
+        return program is not None
 
     def _write(self, builder, address):
         builder.unit.rules.add(self._function.__code__)
@@ -48,7 +57,7 @@ class Compiled:
         workspace, words = self._workspace, np.array([a, b], np.int64)
         while (status := workspace.run(words.ctypes.data)) not in (0, NEW_BRANCH):
             workspace.recover(status, f"with {a}, {b}")
-        return self._type.unflatten(workspace.build.env, map(int, workspace.output))
+        return self._type.unflatten(self._env or workspace.build.env, map(int, workspace.output))
 
 
 def same(a, b):

@@ -264,7 +264,7 @@ class _ExplorationJob(Generic[R]):
         explorer.run(SAMPLE, SAMPLE_SECONDS)
         self.checks.run()
         # A game that was compiled by itself shows what compiling is worth to the others.
-        seconds = max(explorer.pace() * series.interpreted, _COMPILES_WORTH_SHARING * series.shared_code().seconds)
+        seconds = max(explorer.pace() * series.interpreted, _COMPILES_WORTH_SHARING * series.code.seconds if series.code else 0)
         series.note_attempt()
         return self.with_new_code(seconds, is_for_series=True)
 

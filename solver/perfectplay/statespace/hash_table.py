@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfectplay.runtime.jit.primitives import prefetch
-from perfectplay.runtime.kernels import Array, Kernel, helper, interruptibly
+from perfectplay.runtime.kernels import Array, Kernel, helper
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -36,7 +36,7 @@ class RowHashTable(NamedTuple):
         if 2 * (count + more) > len(self.slots):
             table = table._replace(slots=np.zeros(1 << (2 * (count + more) - 1).bit_length(), np.int32))
             if count:
-                interruptibly(lambda: _rehash.compiled(table))
+                _rehash.machine_code(count)(table)
         return table
 
     def matrix(self) -> Array:

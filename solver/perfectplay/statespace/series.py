@@ -51,7 +51,8 @@ class Series:
 
     def note_attempt(self) -> None:
         """Count an attempt to compile for the series, which is vain until its code is reused."""
-        self.interpreted, self._vain_attempts = 0, self._vain_attempts + 1
+        if self.code:  # The first code is for one game, and only shows what the compiler reads. The next is due at once.
+            self.interpreted, self._vain_attempts = 0, self._vain_attempts + 1
 
     def note_reuse(self, work: int) -> None:
         """Count a game that ran code which was compiled for another."""

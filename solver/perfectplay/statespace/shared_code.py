@@ -8,6 +8,7 @@ numbers has to be made again.
 
 import functools
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from threading import Lock
@@ -37,6 +38,7 @@ from perfectplay.statespace.number_tables import index_of
 R = TypeVar("R")
 
 _STRIDE = 7919  # A prime, by which the sample of a kept graph moves from one game to the next.
+_NEEDS_REMEMBERED = 256
 MOST_BUILDS = 16  # Over all series.
 MOST_GRAPH_BYTES = 64 << 20  # Likewise.
 _MOST_GRAPH_WORK = MOST_GRAPH_BYTES // 32  # The states and branches of a graph that is likely to fit in those.
@@ -132,6 +134,7 @@ class KeptCode:
     layout: Layout
     build: KeptBuild
     graphs: list["KeptGraph"] = Factory(list)
+    needs: deque[int] = Factory(lambda: deque(maxlen=_NEEDS_REMEMBERED))  # The hashed keys of the latest explorations.
 
 
 class Loan:
@@ -147,23 +150,25 @@ class Loan:
         new_explorer: Callable[[Expander], CompiledExplorer],
         work: Callable[[CompiledExplorer], R],
     ) -> Exploration | R:
-        """Return a kept graph with this game's numbers, or else the result of `work`, whose graph is then kept."""
+        """Return a kept graph with this game's numbers, or else the result of `work`.
+
+        A graph is kept once it has been needed twice. It is then explored whole, even if `work` could do without it.
+        """
         kept, view, program = self._kept, self._view, self._program
         inputs = None if program.has_unordered_moves else kept.build.inputs_of(program.build)
-        key = inputs, [kept.layout.row_of(view.canonical_state(start)) for start in starts]
-        if (
-            inputs is not None
-            and (graph := _find_graph(kept, key))
-            and (found := graph.for_game(view, program, limits))
-        ):
+        key = inputs, tuple(tuple(kept.layout.row_of(view.canonical_state(start))) for start in starts)
+        if (graph := _find_graph(kept, key)) and (found := graph.for_game(view, program, limits)):
             return found
         explorer = new_explorer(Expander(view, kept.layout, program))
-        explorer.most_work_to_copy = 0 if inputs is None else _MOST_GRAPH_WORK
         try:
+            if inputs is not None and not graph and kept.needs.count(hash(key)) == 1:
+                explorer.most_work_to_copy = _MOST_GRAPH_WORK
+                explorer.run(most_work=_MOST_GRAPH_WORK)
             result = work(explorer)
         except (NotCompilableError, LayoutTooNarrowError):
             _drop(kept)  # Better code is to take its place.
             raise
+        kept.needs.append(hash(key))
         if isinstance(result, Exploration) and explorer.unread_edges and explorer.expander.program is program:
             _keep_graph(kept, KeptGraph(key, explorer, explorer.unread_edges, result))
         return result
