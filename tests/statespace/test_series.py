@@ -73,6 +73,7 @@ def counts(monkeypatch):
     count(guards, "compile_expansion", "compiles")
     count(compiled.CompiledExplorer, "finish", "explorations")
     monkeypatch.setattr(expander, "SHARED_SECONDS", 1000)
+    monkeypatch.setattr(series, "SECONDS_PER_WORK", 1000)
     return counted
 
 
@@ -91,14 +92,14 @@ def outcome(game, **options):
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.quick_cases("False")
 def test_probabilities_share_code_and_a_graph(counts, exact):
-    assert counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3)], exact=exact) == (2, 3)
+    assert counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3, 8)], exact=exact) == (2, 4)
     # One half makes two moves' probabilities equal, which changes the view's indices of them.
     assert counts.of([Race(p=Fraction(k, 10)) for k in (4, 5, 6, 9)], exact=exact) == (0, 0)
-    assert counts.of([Race(n, Fraction(k, 10)) for k in (4, 7) for n in (3, 9)], exact=exact) == (0, 2)
+    assert counts.of([Race(n, Fraction(k, 10)) for k in (4, 7, 2) for n in (3, 9)], exact=exact) == (0, 4)
 
 
 def test_settings_that_change_the_graph_or_are_wrong(counts):
-    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3)])
+    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3, 8)])
     assert counts.of([Race(p=Fraction(3, 2)), Race(p=Fraction(-1, 2))]) == (0, 0)
     assert counts.of([Race(p=Fraction(0)), Race(p=Fraction(1))]) == (2, 2)
     assert counts.of([Race(p=Fraction(4, 5))], max_states=20) == (0, 0)
@@ -107,17 +108,17 @@ def test_settings_that_change_the_graph_or_are_wrong(counts):
 
 @pytest.mark.slow
 def test_equal_values_of_other_classes_and_long_ints(counts):
-    assert counts.of([Race(prize=prize) for prize in (2, 3, 4, 5, -6)]) == (2, 3)
+    assert counts.of([Race(prize=prize) for prize in (2, 3, 4, 5, -6)]) == (2, 4)
     counts.of([Race(prize=prize) for prize in (1, 1.0, True, Fraction(1), np.int8(1), 0.1, 2**0.5, "1", None, 1)])
     counts.of([Race(prize=2**70), Race(p=Fraction(1, 2**70)), Race(prize=float("nan"))], backend="auto")
 
 
 @pytest.mark.slow
 def test_floats_that_mean_no_fraction_concern_only_their_own_setting(counts):
-    games = [Race(p=p) for p in (0.1, 0.2, 0.3, 0.5**0.5, 0.4, 1 / 3)]
-    assert counts.of(games, exact="auto") == (2, 3)
+    games = [Race(p=p) for p in (0.1, 0.2, 0.3, 0.7, 0.5**0.5, 0.4, 1 / 3)]
+    assert counts.of(games, exact="auto") == (2, 4)
     assert counts.of(games[-2:] + games[:3], exact=True) == (0, 0)
-    assert outcome(games[3], backend="compiled") == outcome(games[3], backend="python")
+    assert outcome(games[4], backend="compiled") == outcome(games[4], backend="python")
 
 
 class Picking(pp.Game):
@@ -165,7 +166,7 @@ def test_rows_of_any_length_share_code(counts, kind):
 
 def test_a_list_that_is_changed_between_solves(counts):
     game = Picking([4, 9, 2, 7])
-    assert counts.of([game, game, game]) == (1, 2)
+    assert counts.of([game] * 4) == (1, 3)
     for place in range(4):
         game.values[place] += 20 * place + 10
         assert counts.of([game]) == (place == 0, 1)
@@ -296,7 +297,7 @@ def test_merged_states_are_tested_in_each_setting(counts):
 
 
 def test_the_guards_go_on_in_each_setting(counts, monkeypatch):
-    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3)])
+    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3, 8)])
     # The interpreter pays otherwise at the end, in a way that no trace can see.
     view = type(oracle_of(pp.solve(Race(1), backend="python")).view)
     numbers = type(view(Race(), True).numbers)
@@ -320,7 +321,7 @@ def test_small_games_are_compiled_once_their_total_work_pays(counts, monkeypatch
     monkeypatch.setattr(series, "WORTH_SHARING", 2 * work)
     monkeypatch.setattr("perfectplay.statespace.backends._ALWAYS_WORTH", 1000)
     backends = [pp.solve(Race(16, Fraction(k, 20)), exact=False).backend[0] for k in range(1, 12)]
-    assert "".join(backends) == "ppcppcccccc"
+    assert "".join(backends) == "ppccccccccc"
     assert counts.compiles == 2
     assert [pp.solve(Race(1)).backend for _ in range(3)][1:] == ["python"] * 2
 
@@ -355,10 +356,10 @@ def test_threads_share_code_and_graphs(counts):
 
 
 def test_the_kept_graphs_are_bounded(counts, monkeypatch):
-    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3)])
+    counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3, 8)])
     graphs = shared_code._codes[0].graphs
     monkeypatch.setattr(shared_code, "MOST_GRAPH_BYTES", most := int(2.5 * graphs[0].size))
-    assert counts.of([Race(n) for n in (2, 3, 4, 5, 5, 2)]) == (0, 5)
+    assert counts.of([Race(n) for n in (2, 2, 3, 3, 4, 4, 4, 2)]) == (0, 7)
     assert sum(graph.size for graph in graphs) <= most
 
 
@@ -366,7 +367,7 @@ def test_the_kept_graphs_are_bounded(counts, monkeypatch):
 def test_a_sweep_reuses_its_graph(counts):
     chances = [Fraction(k, 12) for k in range(1, 12)]
     settings = pp.sweep(Race, n=150, p=chances[:1], exact=False) + pp.sweep(Race, n=60, p=chances, exact=False)
-    assert counts.explorations <= 3
+    assert counts.explorations <= 4
     for setting in settings[1::5]:
         plain = pp.solve(Race(60, setting.parameters["p"]), exact=False, backend="python")
         assert (setting.value, setting.error_bound) == (plain.value(), plain.error_bound)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -176,7 +177,7 @@ def explore_then(
     Either way the rules are checked on the first states. If `eager`, "auto" compiles even a small game, and by itself.
     """
     policy = CompilePolicy(view, backend, LARGE, _FREE_CALLBACK_SECONDS)
-    explorer, series = InterpretedExplorer(view, starts, limits), series_of(view)
+    explorer, series, began = InterpretedExplorer(view, starts, limits), series_of(view), time.thread_time()
     job = _ExplorationJob(explorer, policy, series, compiled_work, is_optional=backend != "compiled" and not eager)
     if policy.may_compile and not eager and (found := job.with_shared_code()) is not None:
         return found
@@ -192,7 +193,7 @@ def explore_then(
     explorer.run()
     job.checks.run()
     if policy.may_compile:
-        series.note_interpreted(explorer.work)
+        series.note_interpreted(explorer.work, time.thread_time() - began)
     return check_endings(view, explorer.finish())
 
 
@@ -236,7 +237,10 @@ class _ExplorationJob(Generic[R]):
         if self.checks.need_the_interpreter:
             if self.interpret_first_states():
                 return None
-        elif explorer.run(LEAST_WORK if series.is_tiny else _FIRST_WORK) and self._is_optional:
+        elif (
+            explorer.run(int(LEAST_WORK / series.weight) + _FIRST_WORK if series.is_tiny else _FIRST_WORK)
+            and self._is_optional
+        ):
             return None
         try:
             found = self._with_code_of_series()
@@ -264,7 +268,10 @@ class _ExplorationJob(Generic[R]):
         explorer.run(SAMPLE, SAMPLE_SECONDS)
         self.checks.run()
         # A game that was compiled by itself shows what compiling is worth to the others.
-        seconds = max(explorer.pace() * series.interpreted, _COMPILES_WORTH_SHARING * series.code.seconds if series.code else 0)
+        seconds = max(
+            explorer.pace() * series.interpreted / series.weight,
+            _COMPILES_WORTH_SHARING * series.code.seconds if series.code else 0,
+        )
         series.note_attempt()
         return self.with_new_code(seconds, is_for_series=True)
 
@@ -302,6 +309,7 @@ class _ExplorationJob(Generic[R]):
 
     def _run(self, explorer: "CompiledExplorer") -> R:
         with explorer.expander.specialising(self._explorer.states[0]):
+            explorer.run(most_work=explorer.most_work_to_copy)  # The work might not make the graph that is to be kept.
             return self._work(explorer)
 
     def _check_callbacks(self, workspace: "Workspace", done: int) -> None:

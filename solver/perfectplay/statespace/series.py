@@ -11,7 +11,8 @@ from perfectplay.rules.views.base import View
 if TYPE_CHECKING:
     from perfectplay.statespace.shared_code import SharedCode
 
-# Amounts of work, in states and branches.
+# Amounts of work, in states and branches. Slow rules count one for each `SECONDS_PER_WORK`, if that is more.
+SECONDS_PER_WORK = 3e-6
 LEAST_WORK = 1_000  # A game with less is interpreted in about the time that it takes to start machine code for it.
 WORTH_SHARING = 150_000  # Interpreting this much, over any number of games, takes about as long as compiling.
 
@@ -25,11 +26,12 @@ class Series:
         code: what the series has compiled, or None before it first compiles.
         interpreted: the work that its games have done in the interpreter, since it last tried to compile for them all.
         is_tiny: whether its latest game had less than `LEAST_WORK`.
+        weight: what each state and branch counts for, to judge by the latest game that was interpreted.
     """
 
     def __init__(self) -> None:
         self.code: SharedCode | None = None
-        self.is_tiny = True
+        self.is_tiny, self.weight = True, 1.0
         self.interpreted = self._vain_attempts = 0
 
     @property
@@ -40,23 +42,26 @@ class Series:
         """
         return self.interpreted >= WORTH_SHARING << max(self._vain_attempts - 1, 0)
 
-    def note_interpreted(self, work: int) -> None:
-        """Count a game that was explored in the interpreter."""
-        self.is_tiny = work < LEAST_WORK
-        self.interpreted += 0 if self.is_tiny else min(work, WORTH_SHARING)
+    def note_interpreted(self, work: int, seconds: float) -> None:
+        """Count a game that the interpreter has explored, in this much processor time."""
+        weighed = max(work, int(seconds / SECONDS_PER_WORK))
+        self.is_tiny, self.weight = weighed < LEAST_WORK, weighed / max(work, 1)
+        self.interpreted += 0 if self.is_tiny else min(weighed, WORTH_SHARING)
 
     def note_compiled_alone(self) -> None:
         """Count a game that was large enough to be compiled for itself."""
-        self.note_interpreted(WORTH_SHARING)
+        self.note_interpreted(WORTH_SHARING, 0)
 
     def note_attempt(self) -> None:
         """Count an attempt to compile for the series, which is vain until its code is reused."""
-        if self.code:  # The first code is for one game, and only shows what the compiler reads. The next is due at once.
+        if (
+            self.code
+        ):  # The first code is for one game, and only shows what the compiler reads. The next is due at once.
             self.interpreted, self._vain_attempts = 0, self._vain_attempts + 1
 
     def note_reuse(self, work: int) -> None:
         """Count a game that ran code which was compiled for another."""
-        self.is_tiny, self._vain_attempts = work < LEAST_WORK, 0
+        self.is_tiny, self._vain_attempts = work * self.weight < LEAST_WORK, 0
 
     def shared_code(self) -> "SharedCode":
         """Return the series' code, and load the compiler if this is the first call."""

@@ -152,7 +152,7 @@ class Loan:
     ) -> Exploration | R:
         """Return a kept graph with this game's numbers, or else the result of `work`.
 
-        A graph is kept once it has been needed twice. It is then explored whole, even if `work` could do without it.
+        A graph is kept once it has been needed twice.
         """
         kept, view, program = self._kept, self._view, self._program
         inputs = None if program.has_unordered_moves else kept.build.inputs_of(program.build)
@@ -160,10 +160,9 @@ class Loan:
         if (graph := _find_graph(kept, key)) and (found := graph.for_game(view, program, limits)):
             return found
         explorer = new_explorer(Expander(view, kept.layout, program))
+        if inputs is not None and not graph and kept.needs.count(hash(key)) == 1:
+            explorer.most_work_to_copy = _MOST_GRAPH_WORK
         try:
-            if inputs is not None and not graph and kept.needs.count(hash(key)) == 1:
-                explorer.most_work_to_copy = _MOST_GRAPH_WORK
-                explorer.run(most_work=_MOST_GRAPH_WORK)
             result = work(explorer)
         except (NotCompilableError, LayoutTooNarrowError):
             _drop(kept)  # Better code is to take its place.
