@@ -15,6 +15,7 @@ import sympy
 
 import perfectplay as pp
 from perfectplay.rules import changes
+from perfectplay.rules.dependencies import MANY_ROWS, Dependencies
 
 NOTEBOOK = """
 class Pick(pp.Game):
@@ -374,3 +375,40 @@ def test_an_audit_sees_moves_that_were_renamed_in_a_large_list(monkeypatch):
     NAMES[1], NAMES[2] = NAMES[2], NAMES[1]
     with pytest.raises(pp.RulesError, match="`NAMES` has changed"):
         _ = mistakes[-1].move
+
+
+@pytest.mark.parametrize("rows", [20, MANY_ROWS])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table[7][0].append(0),
+        lambda table: table[7][1].add(0),
+        lambda table: table[6][0].append(table[7][0].pop()),
+        lambda table: table[7][0].__setitem__(0, 5),
+    ],
+)
+def test_a_change_to_one_row_of_a_large_table(rows, change):
+    table = tuple(([n - 1], {n - 1}) for n in range(rows))
+
+    class Path(pp.ImpartialGame):
+        def start(self):
+            return 7
+
+        def moves(self, n):
+            return [*table[n][0], *table[n][1]] if n else []
+
+    reached = Dependencies(Path())
+    assert len(reached.containers) == (1 if rows == MANY_ROWS else 2 * len(table))
+    assert {6} in reached.keyed_tables()
+    solution = pp.solve(Path())
+    assert solution.best_moves() == [6]
+    change(table)
+    with pytest.raises(pp.RulesError, match="`table` has changed"):
+        solution.best_moves()
+
+
+def test_a_large_table_may_hold_itself():
+    table = [[n] for n in range(MANY_ROWS)]
+    for row in table:
+        row.append(table)
+    assert len(Dependencies(None, (), [table]).containers) == 2

@@ -26,7 +26,7 @@ from perfectplay.compiler.inference import inference_rule
 from perfectplay.compiler.types.base import Value
 from perfectplay.compiler.types.constants import identity
 from perfectplay.compiler.unsupported import Location, UnsupportedConstruct, compile_error
-from perfectplay.rules.dependencies import ABSENT, Dependencies, Variable, own_attribute
+from perfectplay.rules.dependencies import ABSENT, Dependencies, Rows, Variable, own_attribute
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.runtime.introspection import is_standard_module, nested_codes
 
@@ -211,7 +211,7 @@ class SideEffectMonitor:
 
 
 def _size(container: Any) -> int:
-    return int(container.size) if hasattr(container, "ndim") else len(container)
+    return int(container.size) if hasattr(container, "ndim") or isinstance(container, Rows) else len(container)
 
 
 def _note_targets(reach: Dependencies) -> bool:

@@ -57,6 +57,7 @@ ALL_RULES = (*PLAY_RULES, "start", "endless_payoffs")
 
 ABSENT = object()  # The value of a variable that is not set.
 
+MANY_ROWS = 500  # Items in one level of a table, from which its lists and sets are taken as `Rows`.
 _MOST_KEYS = 1000  # Keys cannot change, so they matter only for their classes.
 _CLASSES_KEPT = 16  # Each keeps alive the data that its code read.
 _MOST_MOVE_NAMES = 100  # A dict with more keys is no table of moves.
@@ -90,6 +91,14 @@ class Container(NamedTuple):
     value: Any
 
 
+class Rows(tuple[Collection[object], ...]):
+    """The lists and sets within one large table, which are watched together as if they were one container."""
+
+    @property
+    def size(self) -> int:
+        return len(self) + sum(map(len, self))
+
+
 class CachedProperty(NamedTuple):
     """A `functools.cached_property` of one object, with the function that computes it."""
 
@@ -109,7 +118,7 @@ class Dependencies:
     def __init__(self, game: object, rules: Iterable[str] = ALL_RULES, roots: Collection[object] = ()) -> None:
         self.roots = roots
         self.variables: dict[tuple[int, str], Variable] = {}  # By the id of what holds it, and its name.
-        self.containers: dict[int, Container] = {}  # By id.
+        self.containers: dict[int, Container] = {}  # By id. `Rows` go by minus the id of their table.
         self.usages: list[Usage] = []
         self.attributes = set(rules)  # The names that are looked up on any object.
         self.written: set[str] = set()  # The names of the variables that the code itself changes.
@@ -172,6 +181,11 @@ class Dependencies:
         hidden = set(names).difference(field_names(cls, compared=True) or ())
         hidden.update(field.name for field in getattr(cls, "__attrs_attrs__", ()) if field.eq_key)
         return bool(hidden and (self._reads_all or hidden & self.attributes))
+
+    def keyed_tables(self) -> list[Collection[object]]:
+        """Return the dicts and sets that the code reaches."""
+        rows = (row for _, table in self.containers.values() if isinstance(table, Rows) for row in table)
+        return [each for each in chain(self.objects.values(), rows) if isinstance(each, dict | set | frozenset)]
 
     def texts(self) -> set[str]:
         """Return the strings that the code has as constants, or reads from a variable, or finds among keys."""
@@ -285,14 +299,20 @@ class Dependencies:
             items = thing.ravel().tolist() if thing.dtype.hasobject else ()
         else:
             items = thing if isinstance(thing, _COLLECTIONS) else ()
-        # Tables are large, so whole levels of numbers and tuples are passed over at once.
+        # Tables are large, so whole levels of numbers and tuples are passed over at once, as are many lists or sets.
+        rows: dict[int, Any] = {}
         while kinds := {kind for kind in set(map(type, items)) if not _is_atom(kind)}:
             nested = {kind for kind in kinds if issubclass(kind, tuple) and not kind.__dictoffset__}
+            self._pending += ((kind, "") for kind in nested - {tuple})
+            inner: dict[int, Any] = {id(item): item for item in items if type(item) in nested} if nested else {}
+            if len(items) >= MANY_ROWS and (mutable := kinds & {list, set}):
+                new = {id(item): item for item in items if type(item) in mutable and id(item) not in rows}
+                rows, inner, nested = rows | new, inner | new, nested | mutable
             if others := kinds - nested:
                 self._pending += ((item, name) for item in items if type(item) in others)
-            self._pending += ((kind, "") for kind in nested - {tuple})
-            distinct = {id(item): item for item in items if type(item) in nested}
-            items = list(chain.from_iterable(distinct.values()))  # type: ignore[arg-type]
+            items = list(chain.from_iterable(inner.values()))
+        if rows:
+            self.containers[-id(thing)] = Container(name, Rows(rows.values()))
 
     def _parts_of(self, thing: Any, name: str) -> Iterable[object]:
         """Return what an object of a library's class holds, for the classes that rules are built from."""

@@ -10,12 +10,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable
 from contextlib import suppress
+from itertools import chain
 from operator import call, is_
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, Variable, own_attribute
+from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, Rows, Variable, own_attribute
 from perfectplay.rules.states import are_identical
 from perfectplay.runtime.introspection import is_array
 
@@ -132,6 +133,8 @@ def _contents(container: Any) -> tuple[Callable[[], object], object]:
 
 def _items(container: Any) -> object:
     """Return a copy or a checksum of a container's contents, which can be compared with a later one."""
+    if isinstance(container, Rows):
+        return list(map(len, container)), list(chain.from_iterable(container))
     if isinstance(container, defaultdict) and container.default_factory in (int, float, bool, str, list, tuple, set):
         default: object = container.default_factory()  # Looking a key up adds it, and that is no change.
         container = {key: value for key, value in container.items() if not _are_equal(value, default)}

@@ -47,7 +47,6 @@ _RENAME = "If it is for your own use, begin its name with an underscore"
 
 _Span = tuple[tuple[int, int], tuple[int, int]]  # Where some source begins and ends, as lines and columns.
 
-_KEYED = (dict, set, frozenset)
 _MOST_KEYS = 10_000  # Of each table. Every question pays for this check, and a memo can be huge.
 
 # For each function of such rules, the keys that those rules can reach, by their rounded values.
@@ -192,8 +191,7 @@ def watch_float_keys(reached: Dependencies) -> None:
     if "sympy" not in sys.modules:
         return
     codes: list[Any] = [variable.read() for (_, name), variable in reached.variables.items() if not name]
-    tables = (thing for thing in reached.objects.values() if isinstance(thing, _KEYED))
-    found = [key for table in tables for key in _fractions_in(list(islice(table, _MOST_KEYS)))]
+    found = [key for table in reached.keyed_tables() for key in _fractions_in(list(islice(table, _MOST_KEYS)))]
     found += chain.from_iterable(map(_all_written_keys, codes))
     if keys := {_rounded(key): key for key in found}:
         _wrap_hash()

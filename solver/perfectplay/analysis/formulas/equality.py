@@ -170,7 +170,7 @@ class _ReachableData:
     def __init__(self, game: AnyRules, strategies: Collection[object]) -> None:
         self._reached = reached = Dependencies(game, roots=strategies)
         things = reached.objects.values()
-        keys = (key for thing in things if isinstance(thing, dict | set | frozenset) for key in thing)
+        keys = (key for table in reached.keyed_tables() for key in table)
         self.symbols_in_keys = set[sympy.Symbol]().union(*map(_symbols_in_key, keys))
         # The names that `functools` caches go by.
         self.cache_names = {name for name, read, _ in reached.variables.values() if _is_cached(read())}
