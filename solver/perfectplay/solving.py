@@ -17,7 +17,7 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.impartial import HeapView, ImpartialView
 from perfectplay.rules.views.partizan import PartizanView
 from perfectplay.runtime.numbers import Exactness
+from perfectplay.runtime.preloading import preloading
 from perfectplay.runtime.progress import Progress, monitoring
 from perfectplay.solution import Solution, oracle_of, with_provenance
 from perfectplay.statespace.backends import Backend, explore_then
@@ -151,7 +152,10 @@ def solve(
             _finite(oracle_of(solution))
             return solution
         began = time.monotonic()
-        oracle = _solve_by_kind(view, all_starts, settings, executor)
+        # With rewards or chance, the caller will ask for values, and exact ones are SymPy's numbers.
+        gives_fractions = exact is True and (view.methods.has_rewards or view.methods.has_probabilities)
+        with preloading("sympy") if gives_fractions else nullcontext():
+            oracle = _solve_by_kind(view, all_starts, settings, executor)
         return with_provenance(_finite(oracle), _provenance_after(view, time.monotonic() - began))
 
 

@@ -18,6 +18,7 @@ from perfectplay.rules.base import AnyRules
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness
+from perfectplay.runtime.preloading import preloading
 from perfectplay.runtime.progress import INTERVAL, Monitor, Progress, monitoring
 from perfectplay.solvers.results import as_floats
 from perfectplay.statespace.backends import CompilePolicy
@@ -192,7 +193,8 @@ def _play(view: FixedView, source: random.Random, games: int, max_moves: int, mo
         is_trial, end_of_trial = True, tally.games + _TRIAL_GAMES
         while tally.games < games:
             if is_trial and tally.games >= end_of_trial:
-                playouts.loop.optimise(while_importing="scipy.special")
+                with preloading("scipy.special"):
+                    playouts.loop.optimise()
                 is_trial = False
             batch = playouts.play(min(games - tally.games, _TRIAL_GAMES if is_trial else games))
             if len(batch):

@@ -1,10 +1,8 @@
 """A compiled program, the memory in which each thread runs it, and its deoptimisation after a bail-out."""
 
-import importlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from types import CodeType
 from typing import NamedTuple, TypeVar
@@ -27,6 +25,7 @@ from perfectplay.compiler.types.parameters import Arguments
 from perfectplay.compiler.unsupported import CompileLimit, PostponedError, UnsupportedConstruct, compile_error
 from perfectplay.errors import NotCompilableError
 from perfectplay.runtime.kernels import Array, interruptibly
+from perfectplay.runtime.preloading import start_preloading
 
 R = TypeVar("R")
 
@@ -70,15 +69,12 @@ class Program:
         self._is_optimised = self.has_unordered_moves = False
         self._rebuild()
 
-    def optimise(self, while_importing: str | None = None) -> None:
-        """Rebuild with LLVM's optimisations. LLVM releases the GIL, so the named module is imported meanwhile."""
+    def optimise(self) -> None:
+        """Rebuild with LLVM's optimisations."""
         self._translation.env.limit = self._limit = CompileLimit()
         self._is_optimised = True
-        with ThreadPoolExecutor(1) as helper:
-            rebuilt = helper.submit(self._rebuild)
-            if while_importing:
-                importlib.import_module(while_importing)
-            rebuilt.result()
+        start_preloading()
+        self._rebuild()
 
     def _rebuild(self) -> None:
         self._builds, began = self._builds + 1, time.monotonic()

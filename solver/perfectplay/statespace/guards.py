@@ -153,9 +153,9 @@ class CompiledLoop:
         self._program = Program(self._write, limit)
         self.workspace = Workspace(self._program)
 
-    def optimise(self, while_importing: str | None = None) -> None:
-        """Compile the loop again with optimisation, and import a module meanwhile if one is named."""
-        self._program.optimise(while_importing)
+    def optimise(self) -> None:
+        """Compile the loop again with optimisation."""
+        self._program.optimise()
         self.workspace = Workspace(self._program)  # A workspace keeps to the build that it was made for.
 
     def run(self, items: LoopItems, first: int, end: int, *arguments: Array | int) -> int:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TextIO
 
 from perfectplay.errors import Error, OutOfMemoryError, ParameterError
+from perfectplay.runtime import preloading
 from perfectplay.runtime.files import FULL_DISK
 from perfectplay.runtime.formatting import printable
 
@@ -27,6 +28,7 @@ def run() -> None:
     gc.set_threshold(200_000, 20, 100)
     # The solvers use one BLAS thread, and starting the others can take as long as the rest of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    preloading.unneeded.add("sympy")  # Commands print the solvers' own numbers.
     _set_encodings()
     status = main(sys.argv[1:])
     if status == _INTERRUPTED:  # Machine code may still be running, and would crash if Python freed its memory.

@@ -1,0 +1,51 @@
+"""A module is imported in the background only when asked for, and is whole by the end of the block."""
+
+import sys
+
+import pytest
+
+from perfectplay.runtime import preloading as background
+from perfectplay.runtime.preloading import preloading, start_preloading
+
+NAME = "a_module_to_preload"
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(background, "usable_cores", lambda: 2)
+    path = tmp_path / f"{NAME}.py"
+    path.write_text("import threading, time\ntime.sleep(0.05)\nTHREAD = threading.current_thread().name\n")
+    yield path
+    sys.modules.pop(NAME, None)
+
+
+def test_the_block_ends_with_the_module_whole(source):
+    with preloading(NAME):
+        start_preloading()
+        start_preloading()
+    assert sys.modules[NAME].THREAD != "MainThread"
+
+
+def test_nothing_is_imported_unless_the_block_starts_it(source):
+    with preloading(NAME):
+        pass
+    start_preloading()
+    assert NAME not in sys.modules
+
+
+@pytest.mark.parametrize(("name", "setting"), [("usable_cores", lambda: 1), ("unneeded", {NAME})])
+def test_nothing_is_imported_on_one_core_or_if_it_is_unneeded(name, setting, source, monkeypatch):
+    monkeypatch.setattr(background, name, setting)
+    with preloading(NAME):
+        start_preloading()
+    assert NAME not in sys.modules
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_error_is_left_to_the_next_import(source):
+    source.write_text("1 / 0")
+    with preloading(NAME):
+        start_preloading()
+    with pytest.raises(ZeroDivisionError):
+        __import__(NAME)
