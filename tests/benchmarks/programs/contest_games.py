@@ -277,9 +277,11 @@ class Stacks(pp.Game):
         return [self.stacks[stack][table.taken[stack]] * self.bonus[table.turns]]
 
 
-IN_FLOATS = Dice, Battle
+IN_FLOATS, WHO_WINS = (Dice, Battle), (Squares, Heaps, Chase)
+SCORES = {"win": 1, "draw": 0, "loss": -1}
 
 if __name__ == "__main__":
     game = globals()[sys.argv[1].title()](int(sys.argv[2]))
     solution = pp.solve(game, exact=not isinstance(game, IN_FLOATS))
-    print(json.dumps({"states": len(solution), "answer": float(solution.value()[0])}))
+    answer = SCORES[solution.outcome()] if isinstance(game, WHO_WINS) else float(solution.value()[0])
+    print(json.dumps({"states": len(solution), "answer": answer}))
