@@ -8,16 +8,20 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+from attrs import evolve
 
 import perfectplay as pp
 from perfectplay.errors import NotExactError
 from perfectplay.rules.views import view_of
 from perfectplay.runtime.progress import Monitor
+from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers import arithmetic, methods, results
+from perfectplay.solvers.components import order_of
 from perfectplay.solvers.exact import denominators, levels, rounded, small_components
 from perfectplay.solvers.strategy_iteration.solver import GeneralSolver
 from perfectplay.statespace.backends import explore
 from perfectplay.statespace.exploration import Limits
+from perfectplay.statespace.graph import edges_of
 from perfectplay_games import CoinToss, Duel, Pig
 from support.tables import random_game, table
 
@@ -179,6 +183,23 @@ def test_stacks_of_tiny_cycles_get_the_plain_results(compare, monkeypatch, optio
     assert calls.keys() & {"stacks", "cycles"} == ways
 
 
+@pytest.mark.parametrize("least_work", [0, math.inf])
+@pytest.mark.parametrize(("players", "zero_sum"), KINDS)
+def test_a_piece_of_a_graph_is_solved_from_its_boundary(monkeypatch, players, zero_sum, least_work):
+    options = {"players": players, "zero_sum": zero_sum}
+    for game in (layered_game(1, loops=True, rewards=True, **options), ringed_game(1, sizes=[2], **options)):
+        whole, count = whole_graph(game), 16
+        expected, piece = solved(whole), evolve(whole, edges=edges_of(whole.edges, np.arange(count)))
+        found = expected.of_states(np.arange(len(whole)))
+        for array in found.arrays:
+            array[:count] = 0
+        with monkeypatch.context() as patch:
+            patch.setattr(levels, "LEAST_WORK", least_work)
+            patch.setattr(levels, "LEAST_WORK_PER_LEVEL", 0)
+            methods.solve_components(piece, order_of(piece), found, WorkLimit(Monitor()), str)
+        assert list(map(found.of_state, range(count))) == list(map(expected.of_state, range(count)))
+
+
 @pytest.mark.parametrize("game", [Duel(n=5), Duel(accuracies=(0.5, 0.5, 0.5, 1)), Pig(goal=7)])
 def test_bundled_games_get_the_plain_results(compare, game):
     calls = compare(graph_of(game))
@@ -262,6 +283,7 @@ def test_one_long_denominator_is_not_forced_on_its_neighbours(compare):
 TOSS = CoinToss(probabilities=[F(1 + k % 9, 10) for k in range(140)], heads=70)
 
 
+@pytest.mark.slow
 def test_values_are_reduced_only_when_they_are_read(tmp_path):
     solution, counts = pp.solve(TOSS), [1]
     for p in TOSS.probabilities:

@@ -30,6 +30,10 @@ class WorkLimit:
         self._frozen_counts: tuple[int, int] | None = None
 
     @property
+    def limits_operations(self) -> bool:
+        return self._operations_left < math.inf
+
+    @property
     def seconds_used(self) -> float:
         return monotonic() - self._began
 

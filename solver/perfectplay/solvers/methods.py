@@ -244,7 +244,7 @@ def _solve_each_component(task: GraphTask) -> None:
         task.end = min(len(graph), first + (_INTERPRETED_CHUNK if in_fractions else _COMPILED_CHUNK))
         _go_down(METHODS, task)
         work_limit.done = task.place
-        if in_fractions:
+        if in_fractions and work_limit.limits_operations:
             _count_exact_work(task, first)
         else:
             work_limit.tick()

@@ -154,7 +154,8 @@ def joined_edges(parts: list[Edges]) -> Edges:
 def runs(starts: Array, ends: Array) -> Array:
     """Return the concatenation of the ranges from `starts[i]` up to `ends[i]`."""
     sizes = ends - starts
-    indices: Array = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    shifts = (ends - sizes.cumsum()).repeat(sizes)
+    indices: Array = np.arange(len(shifts)) + shifts
     return indices
 
 

@@ -129,7 +129,7 @@ class LevelSolver:
         """Solve the batch that begins at this place, and return the next place. It gives up on a stack in fractions."""
         order, arrays, graph = self._batches.order, self._arrays, self._graph
         end = int(self._batches.ends[self._batches.ends.searchsorted(first, "right")])
-        states = order.states[first:end]
+        states = order.states[first:end].astype(np.intp)  # NumPy would convert them for each use.
         if graph.edges.first_move[states[0]] == graph.edges.first_move[states[0] + 1]:
             arrays.value[states] = self._vectors[graph.edges.payoff[states]]
             return end
@@ -172,7 +172,7 @@ class LevelSolver:
                 coefficient = multiplier[: len(weight)]
                 if len(coefficient) < len(weight) or (weight != 1).any():
                     coefficient = coefficient * weight
-                scale = np.broadcast_to(multiplier[-len(divisor) :], len(divisor))
+                scale = multiplier[-len(divisor) :] if len(multiplier) > 1 else multiplier.repeat(len(divisor))
                 return _Moves(edges.first_branch, edges.target, edges.reward, weight, coefficient, scale), denominator
             self._change_to_fractions()
         distinct, inverse = np.unique(divisor, return_inverse=True)
@@ -206,6 +206,8 @@ class LevelSolver:
         moves, denominator = self._linear_forms(edges, weight, divisor)
         players, mover, owner = self._graph.players, np.maximum(edges.mover, 0), owners(edges.first_move)
         own = self._worths(moves, mover[owner])
+        if players == 1 and len(own) == len(mover):
+            return _Solved(owner, own[:, None], denominator)
         best = np.flatnonzero(are_highest(own, owner)) if len(owner) > len(mover) else owner
         owner, rows = owner[best], np.arange(len(mover))
         preferred, is_tied = owner.searchsorted(rows), np.zeros(len(mover), bool)
