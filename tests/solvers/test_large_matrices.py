@@ -107,6 +107,7 @@ def test_a_large_matrix_is_not_solved_again_for_its_policy(game, is_exact, monke
                 assert abs(bound - oracle.value(state)[0]) <= (0 if is_exact else solution.error_bound)
 
 
+@pytest.mark.slow
 def test_kept_strategies_are_those_of_a_saved_solution(tmp_path):
     game = pp.make("matrix", table=matrix_of_shape(1, (50, 60)).astype(int))
     for is_exact in True, False:

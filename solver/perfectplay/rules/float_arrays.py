@@ -32,9 +32,11 @@ def vector_ids(numbers: Numbers, given: list[tuple[Any, ...]]) -> list[int]:
 def _read_all(numbers: Numbers, given: list[Any]) -> list[Any]:
     floats = np.array([number if isinstance(number, float) else math.nan for number in given])
     sizes, places = np.unique(abs(floats), return_inverse=True)  # A zero-sum game has each size twice.
-    is_doubtful = may_mean_a_fraction(sizes)[places]
-    ratios = map(float.as_integer_ratio, np.where(is_doubtful, 0, floats).tolist())
-    read = list(itertools.starmap(gmpy2.mpq, ratios))  # This is twice as quick as giving it the floats.
+    may_mean = may_mean_a_fraction(sizes)
+    ratios = map(float.as_integer_ratio, np.where(may_mean, 0, sizes).tolist())  # GMP reads these quicker than floats.
+    exact = np.fromiter(itertools.starmap(gmpy2.mpq, ratios), object, len(sizes))[places]
+    read: list[Any] = np.negative(exact, out=exact, where=floats < 0).tolist()
+    is_doubtful = may_mean[places]
     for place in np.flatnonzero(is_doubtful).tolist():
         read[place] = numbers.read(given[place])
     numbers.exact &= bool(is_doubtful.all())

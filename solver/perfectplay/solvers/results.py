@@ -264,7 +264,9 @@ def number_array(numbers: Sequence[Exact], dtype: DTypeLike) -> Array:
     """Return exact numbers as an array of objects, floats or ints. For ints, they must be whole."""
     if np.dtype(dtype) == object:
         return np.fromiter(numbers, object, len(numbers))
-    return np.fromiter(map(to_float if dtype == np.float64 else int, numbers), dtype, len(numbers))
+    if dtype == np.float64:
+        return as_floats(number_array(numbers, object))
+    return np.fromiter(map(int, numbers), dtype, len(numbers))
 
 
 def move_worths(graph: Graph, numbers: NumberArrays, values: Array, state: int, player: int) -> Array:
