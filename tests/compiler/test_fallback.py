@@ -14,6 +14,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.compiler import llvm
+from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.statespace import backends, series
 
 calls = 0
@@ -97,10 +98,10 @@ class Tolls(pp.Game):
         return (self.tolls[n % len(self.tolls)][1],)
 
 
-@pytest.mark.parametrize(("entries", "share", "compiles"), [(100, 0, True), (50_000, 0, False), (50_000, 1000, True)])
-def test_a_large_table_is_laid_out_only_if_that_will_pay(entries, share, compiles, builds, monkeypatch):
+@pytest.mark.parametrize(("entries", "compiles"), [(100, True), (50_000, False)])
+def test_a_large_table_is_laid_out_only_if_that_will_pay(entries, compiles, builds, monkeypatch):
     monkeypatch.setattr(backends, "_ALWAYS_WORTH", 1000)
-    monkeypatch.setattr(backends, "_SHARE_FOR_TABLES", share + 1e-9)
+    monkeypatch.setattr(CompileLimit, "SECONDS_PER_OBJECT", 1)
     game = Tolls({n: (str(n), n % 7) for n in range(entries)})
     assert pp.solve(game).value() == (sum(n % entries % 7 for n in range(1, 30_001)),)
     assert bool(builds) == compiles

@@ -31,6 +31,7 @@ from perfectplay.runtime.numbers import Exactness, UserNumber, for_users
 from perfectplay.runtime.progress import Progress, monitoring
 from perfectplay.solution import Solution, oracle_of
 from perfectplay.solving import solve
+from perfectplay.statespace.series import expect_many
 
 if TYPE_CHECKING:
     from perfectplay.cgt.form import Form
@@ -222,6 +223,7 @@ def sweep_over(
         build(cls, {**parameters, **dict(zip(swept, each, strict=True))}) for each in itertools.product(*swept.values())
     ]
     rows = Sweep()
+    expect_many(cls)
     with monitoring(progress) as monitor:
 
         def tick(*_: object) -> None:

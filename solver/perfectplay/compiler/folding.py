@@ -228,7 +228,7 @@ def _evaluated(builder: Builder, call: Callable[..., Any], domains: list[Sequenc
             has_containers |= is_mutable(result) or bool(contents(result))
             continue
         made = list(walk(result))
-        builder.env.limit.require_for_table(len(made))
+        builder.env.limit.require_for_table(made)
         is_to_be_filled = isinstance(result, CONTAINERS) and not result and all(len(each) == 1 for each in domains)
         if is_to_be_filled or _has_fresh_opaque_object(made, again):
             return None

@@ -140,7 +140,7 @@ class TypeInference:
         """
         from perfectplay.compiler.types.unions import infer_symbols
 
-        self.env.limit.require_for_table(len(objects))
+        self.env.limit.require_for_table(objects)
         inference = evolve(self, site=(self.site, part))
         classes = sorted(set(map(type, objects)), key=lambda cls: (cls.__module__, cls.__qualname__))
         groups = [objects if len(classes) == 1 else [o for o in objects if type(o) is cls] for cls in classes]

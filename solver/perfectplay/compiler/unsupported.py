@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import CodeType
 from typing import NamedTuple
 
@@ -61,29 +61,26 @@ def compile_error(unsupported: Iterable[UnsupportedConstruct]) -> NotCompilableE
 class PostponedError(Exception):
     """A signal that compiling would take about this many seconds, which is more than its limit allows so far."""
 
-    def __init__(self, seconds: float, for_table: bool = False) -> None:
+    def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
-        self.seconds, self.for_table = seconds, for_table
+        self.seconds = seconds
 
 
 class CompileLimit(WorkLimit):
-    """The seconds that compiling may take. A large table gets no benefit of the doubt, so it has a limit of its own."""
+    """The seconds that compiling may take."""
 
-    _SECONDS_PER_OBJECT = 2e-6  # To infer its type and lay it out, with the few objects that it holds.
-    _SMALL_TABLE = 10_000
+    # To infer the type of an object in a constant table, and to lay it out. What it holds is counted in its turn.
+    SECONDS_PER_NUMBER, SECONDS_PER_OBJECT = 1e-7, 5e-7
 
-    def __init__(self, seconds: float = math.inf, for_tables: float = math.inf) -> None:
+    def __init__(self, seconds: float = math.inf) -> None:
         super().__init__(Monitor(), seconds=seconds)
-        self._for_tables, self._objects = for_tables, 0
 
     def require(self, seconds_ahead: float = 0) -> None:
         """Raise PostponedError unless there is time for a step of this length."""
         if seconds_ahead > self.seconds_left:
             raise PostponedError(self.seconds_used + seconds_ahead)
 
-    def require_for_table(self, objects: int) -> None:
-        """Raise PostponedError unless there is time to lay out this many more objects of constant tables."""
-        self._objects += objects
-        forecast = self.seconds_used + objects * self._SECONDS_PER_OBJECT
-        if self._objects > self._SMALL_TABLE and forecast > self._for_tables:
-            raise PostponedError(forecast, for_table=True)
+    def require_for_table(self, objects: Sequence[object]) -> None:
+        """Raise PostponedError unless there is time to lay out these objects, which are judged by the first."""
+        are_numbers = bool(objects) and isinstance(objects[0], int | float)
+        self.require(len(objects) * (self.SECONDS_PER_NUMBER if are_numbers else self.SECONDS_PER_OBJECT))

@@ -23,6 +23,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import WORTH_LOADING
 from perfectplay.statespace.checks import RuleChecks, check_endings
 from perfectplay.statespace.exploration import Exploration, LayoutTooNarrowError, Limits, out_of_memory
+from perfectplay.statespace.forecast import work_left
 from perfectplay.statespace.interpreted import InterpretedExplorer
 from perfectplay.statespace.series import LEAST_WORK, Series, series_of
 
@@ -41,16 +42,18 @@ Mode = Backend | Literal["quiet", "silent"]
 "silent" never warns. It is for work on a game that is solved already.
 """
 
-# Compiling may take this many seconds, or else this share of the time that interpreting is known to need.
+# Compiling may take this many seconds, or else this share of the time that interpreting is expected to need.
 _ALWAYS_WORTH, _SHARE = 0.3, 0.5
-_SHARE_FOR_TABLES = 0.1  # The share for laying out large constant tables.
 SLOW_SECONDS = 2.0  # A job that takes less in the interpreter is not worth a warning.
 _SLOW_CALLBACK_SECONDS, _SLOW_CALLBACK_SHARE = 1.0, 0.5  # Callbacks are worth a warning once they have taken both.
 
-# How much exploring is interpreted to learn what the states are like, and before "auto" thinks of compiling. Each is in
+# How much exploring is interpreted to learn what the states are like, and to check rules that give cause. Each is in
 # states plus edges, or in seconds if that comes first.
 SAMPLE, SAMPLE_SECONDS = 2_000, 0.03
 LARGE, LARGE_SECONDS = WORTH_LOADING, 1.0
+# "auto" forecasts the rest of a game once it has interpreted these multiples of `LARGE`, and compiles if that is at
+# least this multiple, which takes about as long as compiling. A game that outlasts the forecasts is compiled too.
+_FORECASTS_AT, _WORTH_COMPILING = (1 / 8, 1, 2), 3
 _FIRST_WORK = 10  # How much is interpreted before code that is already compiled takes over.
 _COMPILES_WORTH_SHARING = 6
 _FREE_CALLBACK_SECONDS = 0.15
@@ -88,12 +91,12 @@ class CompilePolicy:
         return self.may_compile and (is_worth_it or self.mode == "compiled")
 
     def limit(self, seconds: float) -> CompileLimit:
-        """Return how long compiling may take, for work that the interpreter is known to need this long for."""
+        """Return how long compiling may take, for work that the interpreter is expected to need this long for."""
         import perfectplay.statespace.guards  # noqa: F401  The limit's clock is to start once the compiler is loaded.
 
         if self.mode == "compiled":
             return CompileLimit()
-        return CompileLimit(max(_ALWAYS_WORTH, _SHARE * seconds), _SHARE_FOR_TABLES * seconds)
+        return CompileLimit(max(_ALWAYS_WORTH, _SHARE * seconds))
 
     @contextmanager
     def attempt(self, seconds: float = math.inf) -> Iterator[None]:
@@ -110,8 +113,7 @@ class CompilePolicy:
 
         At least doubling that time bounds what all the failed attempts cost.
         """
-        share = _SHARE_FOR_TABLES if postponed.for_table else _SHARE
-        self.retry_seconds = max(2 * seconds, 1.5 * postponed.seconds / share)
+        self.retry_seconds = max(2 * seconds, 1.5 * postponed.seconds / _SHARE)
 
     def give_up(self, error: NotCompilableError) -> None:
         """Leave the rest of the job to the interpreter. Report why at once if urgent, or else once that is slow."""
@@ -184,7 +186,7 @@ def explore_then(
     is_done = job.interpret_first_states()
     while not is_done and policy.may_compile:
         with policy.attempt(explorer.forecast_seconds()):
-            found = job.with_new_code(explorer.forecast_seconds(), is_for_series=False)
+            found = job.with_new_code(max(explorer.forecast_seconds(), job.seconds_left), is_for_series=False)
             series.note_compiled_alone()
             return found
         is_done = explorer.run(None, policy.retry_seconds if policy.may_compile else SLOW_SECONDS)
@@ -200,7 +202,8 @@ def explore_then(
 class _ExplorationJob(Generic[R]):
     """The steps from the interpreter's first states to the `work` that is done in machine code.
 
-    If it `is_optional`, machine code is used only where it is quicker.
+    If it `is_optional`, machine code is used only where it is quicker. `seconds_left` is the interpreter's time for the
+    rest of the game, by the latest forecast.
     """
 
     def __init__(
@@ -213,18 +216,42 @@ class _ExplorationJob(Generic[R]):
     ) -> None:
         self._explorer, self._policy, self._series, self._work = explorer, policy, series, work
         self._is_optional, self.checks = is_optional, RuleChecks(explorer)
+        self.seconds_left = 0.0
 
     def interpret_first_states(self) -> bool:
         """Interpret and check as many states as a game gets by itself. Return whether the interpreter is to finish."""
         explorer = self._explorer
         # All the states of a small game are tested against `canonical`.
-        if self._is_optional or explorer.view.methods.canonical:
-            is_done = explorer.run(int(self._policy.break_even), LARGE_SECONDS) and self._is_optional
+        if self._is_optional:
+            is_done = self._interpret_unless_large()
+        elif explorer.view.methods.canonical:
+            explorer.run(int(self._policy.break_even), LARGE_SECONDS)
+            is_done = False
         else:
             explorer.run(SAMPLE, SAMPLE_SECONDS)
             is_done = False
         self.checks.run()
         return is_done
+
+    def _interpret_unless_large(self) -> bool:
+        """Interpret until the end, or until compiling is forecast to pay. Return whether the end was reached."""
+        explorer, large = self._explorer, self._policy.break_even
+        if self._series.expects_more or not self._policy.may_compile:
+            return explorer.run(int(large), LARGE_SECONDS)
+        for multiple in _FORECASTS_AT:
+            if multiple < 1 and self.checks.need_the_interpreter:
+                continue
+            if explorer.run(int(multiple * large), LARGE_SECONDS):
+                return True
+            if self.checks.need_the_interpreter:
+                self.checks.run()  # Walks ahead could disturb rules that are not pure, and hide the cause.
+            if explorer.forecast_seconds() >= LARGE_SECONDS:
+                return False
+            self.seconds_left = (work := work_left(explorer)) * explorer.pace()
+            is_slow = self.seconds_left >= (LARGE_SECONDS if multiple < 1 else _ALWAYS_WORTH)
+            if is_slow or work >= _WORTH_COMPILING * large:
+                return False
+        return explorer.run(int(_WORTH_COMPILING * large), LARGE_SECONDS)
 
     def with_shared_code(self) -> Exploration | R | None:
         """Do the work in code that the game shares with others of its class. Return None if it is to go by itself.
@@ -278,7 +305,7 @@ class _ExplorationJob(Generic[R]):
     def with_new_code(self, seconds: float, is_for_series: bool) -> Exploration | R:
         """Compile for a layout that fits the states so far, do the work, and keep the code.
 
-        Interpreting is known to need this many `seconds`. Code that `is_for_series` reads what varies at run time.
+        Interpreting is expected to need this many `seconds`. Code that `is_for_series` reads what varies at run time.
         """
         from perfectplay.statespace.expander import Expander
 

@@ -4,7 +4,7 @@ This much is loaded for every solve. The machine code and the graphs that a seri
 """
 
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from perfectplay.rules.views.base import View
 
@@ -27,9 +27,11 @@ class Series:
         interpreted: the work that its games have done in the interpreter, since it last tried to compile for them all.
         is_tiny: whether its latest game had less than `LEAST_WORK`.
         weight: what each state and branch counts for, to judge by the latest game that was interpreted.
+        expects_more: whether its class has been swept, so that code for one game is likely to serve others too.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, expects_more: bool) -> None:
+        self.expects_more = expects_more
         self.code: SharedCode | None = None
         self.is_tiny, self.weight = True, 1.0
         self.interpreted = self._vain_attempts = 0
@@ -72,12 +74,18 @@ class Series:
 
 
 _series: WeakKeyDictionary[type, dict[type, Series]] = WeakKeyDictionary()
+_swept: WeakSet[type] = WeakSet()
+
+
+def expect_many(cls: type) -> None:
+    """Note that many games of a class are about to be solved."""
+    _swept.add(cls)
 
 
 def series_of(view: View) -> Series:
     """Return the series that a view belongs to."""
     by_view = _series.get(type(view.game)) or _series.setdefault(type(view.game), {})
-    return by_view.get(type(view)) or by_view.setdefault(type(view), Series())
+    return by_view.get(type(view)) or by_view.setdefault(type(view), Series(type(view.game) in _swept))
 
 
 def forget_all() -> None:
@@ -86,3 +94,4 @@ def forget_all() -> None:
         if series.code:
             series.code.forget()
     _series.clear()
+    _swept.clear()

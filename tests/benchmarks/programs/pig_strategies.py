@@ -19,7 +19,7 @@ def race(game, scores):
 task, games, backend = sys.argv[1:]
 if backend == "python":
     importlib.import_module("perfectplay.analysis.simulate").WORTH_COMPILING = math.inf
-    backends.LARGE = backends.LARGE_SECONDS = math.inf
+    backends.LARGE, backends.LARGE_SECONDS = 10**12, math.inf
 pig, seats = pp.make("pig"), [hold_at_20, race]
 if task == "simulate":
     print(pp.simulate(pig, seats, games=int(games)).means[0])
