@@ -3,21 +3,22 @@
 A graph is solved one strongly connected component at a time, successors first. Each component goes to the first row of
 `METHODS` that applies to it and does not give up. The rows for a whole graph come before that: they reduce it to a
 plainer graph, which goes through the table in its turn. To add a method, add a row and the function that runs it.
+What the methods share of a graph is its `GraphTask`, in `task.py`.
 
 A method imports its code only when it runs, so that a small game loads little.
 """
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from perfectplay.errors import too_large_for_floats
-from perfectplay.runtime.kernels import WORTH_A_THREAD, Array
+from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.progress import Monitor
-from perfectplay.runtime.resources import RESERVE, free_memory, one_blas_thread, require_memory
+from perfectplay.runtime.resources import one_blas_thread, require_memory
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FLOATS, Arithmetic, Needs, candidates, in_first_that_works
 from perfectplay.solvers.backward_induction import back_up_run
@@ -25,31 +26,20 @@ from perfectplay.solvers.components import CYCLE_WEIGHT, Order, order_of
 from perfectplay.solvers.results import (
     SMALL,
     GraphResults,
-    NumberArrays,
     Show,
-    as_floats,
     blank_arrays,
-    number_arrays_of,
 )
-from perfectplay.statespace.graph import MOST_EDGES, Graph, has_choice, work_of
-
-if TYPE_CHECKING:
-    from perfectplay.solvers.exact.levels import LevelSolver
-    from perfectplay.solvers.exact.small_components import ComponentSolver
-    from perfectplay.solvers.strategy_iteration.solver import GeneralSolver
-    from perfectplay.solvers.value_iteration.solver import LargeComponent
+from perfectplay.solvers.task import ELIMINATION_BYTES, MOST_STATES_FOR_ELIMINATION, GraphTask
+from perfectplay.statespace.graph import Graph, has_choice, work_of
 
 BACKWARD_INDUCTION, RETROGRADE_ANALYSIS = "backward induction", "retrograde analysis"
 POLICY_ITERATION, VALUE_ITERATION, STRATEGY_ITERATION = "policy iteration", "value iteration", "strategy iteration"
 DISCOUNT_REDUCTION = "reduction of discounting to stopping"
 _NEWTON, _EQUILIBRIUM_SEARCH = "Newton's method", "equilibrium search"
 
-MOST_STATES_FOR_ELIMINATION = 2_000  # In floats, a component of more states than this goes to value iteration first.
 FEW_LEFT_OVER = 100  # So many small components may go to strategy iteration, which spares loading another kernel.
 
 _COMPILED_CHUNK, _INTERPRETED_CHUNK = 1 << 19, 256  # The states between two reports of progress.
-_QUEUED_BYTES, _INTERPRETED_QUEUED_BYTES = 80, 300  # For each move in the queue of retrograde analysis.
-_ELIMINATION_BYTES = 170  # For each state and branch of a component, at most.
 
 
 def solve_graph(
@@ -103,116 +93,6 @@ def in_table_order(names: Collection[str]) -> tuple[str, ...]:
     listed = [name for method in METHODS for name in (method.name, *method.calls_on)]
     places = {name: place for place, name in enumerate(listed)}
     return tuple(sorted(places.keys() & names, key=places.__getitem__))
-
-
-class GraphTask:
-    """A graph that is being solved, how far that has come, and what its methods keep from one call to the next."""
-
-    def __init__(self, graph: Graph, order: Order, results: GraphResults, work_limit: WorkLimit, show: Show) -> None:
-        self.graph, self.order, self.results, self.work_limit, self.show = graph, order, results, work_limit, show
-        self.place = 0  # In the order: where the next component begins.
-        self.end = len(graph)  # A kernel returns once it passes this place, so that progress can be reported.
-        self.left_over = 0  # The small components that policy iteration has given up on.
-        self.iteration: LargeComponent | None = None  # The next component, if value iteration has begun it.
-        self.levels: LevelSolver | None = None  # While the graph is solved by levels. It changes `order` to suit.
-        self._numbers: NumberArrays | None = None
-
-    @property
-    def size(self) -> int:
-        """The number of states in the next component, or 0 if it is one state with no cycle."""
-        return int(self.order.size[self.place]) if self.order.has_cycles else 0
-
-    @property
-    def in_floats(self) -> bool:
-        return self.results.in_floats
-
-    @property
-    def in_fractions_with_chance(self) -> bool:
-        return self.results.in_fractions and self.graph.has_chance and not self.graph.alternating
-
-    @property
-    def has_cycles_without_chance(self) -> bool:
-        return self.order.has_cycles and not self.graph.has_chance
-
-    @property
-    def numbers(self) -> NumberArrays:
-        """The game's numbers in the arithmetic of the results, which a mixed equilibrium may change to fractions."""
-        dtype = self.results.arrays.value.dtype
-        if self._numbers is None or self._numbers.vectors.dtype != dtype:
-            self._numbers = number_arrays_of(self.graph, dtype, self.results.scale)
-        return self._numbers
-
-    @functools.cached_property
-    def float_work(self) -> int:
-        """About how much work the states outside large components are in floats. Memory for them is checked too."""
-        graph, order = self.graph, self.order
-        if order.has_cycles:
-            most_branches = MOST_STATES_FOR_ELIMINATION * graph.work // len(graph)  # A guess.
-            require_memory(sum(array.nbytes for array in self.results.arrays) + _ELIMINATION_BYTES * most_branches)
-        weight = CYCLE_WEIGHT if order.has_cycles and graph.has_chance else 1
-        iterated = int(order.size.sum(where=order.size > MOST_STATES_FOR_ELIMINATION))
-        return weight * graph.work * (len(graph) - iterated) // len(graph)
-
-    @property
-    def exact_work(self) -> int:
-        """The estimate of work that decides whether to compile an exact kernel. Fractions are always interpreted."""
-        return 0 if self.results.in_fractions else self.graph.work
-
-    @functools.cached_property
-    def most_queued(self) -> int:
-        """The number of moves for which the queue of retrograde analysis has memory."""
-        each = _INTERPRETED_QUEUED_BYTES if self.results.in_fractions else _QUEUED_BYTES
-        if self.graph.work * each < RESERVE / 2:
-            return MOST_EDGES
-        largest = self.order.component_at(int(self.order.size.argmax()))
-        arrays = 8 * work_of(self.graph, largest) + 24 * len(largest) + sum(a.nbytes for a in self.results.arrays)
-        require_memory(arrays)
-        return (free_memory() - arrays - RESERVE) // each
-
-    @functools.cached_property
-    def row_of(self) -> Array:
-        """Scratch space for value iteration, by state."""
-        require_memory(4 * len(self.graph))
-        return np.full(len(self.graph), -1, np.int32)
-
-    @functools.cached_property
-    def general_solver(self) -> "GeneralSolver":
-        from perfectplay.solvers.strategy_iteration.solver import GeneralSolver
-
-        return GeneralSolver(self.graph, self.results, self.work_limit, self.show)
-
-    @functools.cached_property
-    def component_solver(self) -> "ComponentSolver":
-        from perfectplay.solvers.exact.rounded import Rounded, needs_floats
-        from perfectplay.solvers.exact.small_components import ComponentSolver
-
-        rounded = None
-        if needs_floats(self.graph, self.order):
-            floats = self.float_copy
-            solve = functools.partial(_run_ahead, floats)
-            rounded = Rounded(self.graph, self.order, floats.numbers, floats.results.arrays, solve)
-        return ComponentSolver(self.graph, self.order, self.results, rounded, self.work_limit)
-
-    @functools.cached_property
-    def float_copy(self) -> "GraphTask":
-        """The same task in floats. Its values before its own `place` are this task's, rounded."""
-        graph, values = self.graph, self.results.arrays.value
-        arrays = blank_arrays(len(values), graph.players, FLOATS.dtype)
-        arrays.value[len(graph) :] = as_floats(values[len(graph) :])
-        return GraphTask(graph, self.order, GraphResults(arrays, self.results.scale), self.work_limit, self.show)
-
-    def round_solved(self) -> "GraphTask":
-        """Bring the float copy up to this task's place, and return it."""
-        floats = self.float_copy
-        if floats.place < self.place:
-            known = self.order.states[floats.place : self.place]
-            floats.results.arrays.value[known] = as_floats(self.results.arrays.value[known])
-        floats.place = self.place
-        return floats
-
-    def solve_reduced(self, graph: Graph, results: GraphResults) -> None:
-        """Solve a graph that a reduction has made of this one, and that needs no more reducing."""
-        _solve_each_component(GraphTask(graph, order_of(graph), results, self.work_limit, self.show))
 
 
 class Method(NamedTuple):
@@ -305,17 +185,23 @@ def _solve_matrix_games(task: GraphTask) -> int:
     return len(task.graph)
 
 
+def _solve_reduced(task: GraphTask, graph: Graph, results: GraphResults) -> None:
+    """Solve a graph that a reduction has made of the task's, and that needs no more reducing."""
+    _solve_each_component(GraphTask(graph, order_of(graph), results, task.work_limit, task.show))
+
+
 def _reduce_to_shortest_paths(task: GraphTask) -> int:
     from perfectplay.solvers.preprocessing import solve_as_shortest_paths
 
-    solve_as_shortest_paths(task.graph, task.results, task.solve_reduced)
+    solve_as_shortest_paths(task.graph, task.results, functools.partial(_solve_reduced, task))
     return len(task.graph)
 
 
 def _remove_infinite_values(task: GraphTask) -> int:
     from perfectplay.solvers.preprocessing import solve_without_infinite_costs
 
-    return len(task.graph) if solve_without_infinite_costs(task.graph, task.results, task.solve_reduced) else task.place
+    is_solved = solve_without_infinite_costs(task.graph, task.results, functools.partial(_solve_reduced, task))
+    return len(task.graph) if is_solved else task.place
 
 
 # The methods for components.
@@ -343,12 +229,6 @@ def _solve_small_components(task: GraphTask) -> int:
     return floats.place
 
 
-def _run_ahead(floats: GraphTask, first: int, end: int) -> int:
-    """Solve a few small components in floats. That is too brief to be worth a thread, however large the graph is."""
-    floats.place = first
-    return _run_in_floats(floats, end, SMALL, min(floats.float_work, WORTH_A_THREAD - 1))
-
-
 def _back_up_exactly(task: GraphTask) -> int:
     graph, results, run = task.graph, task.results, back_up_run.sized(task.exact_work)
     has_remoteness, has_unbounded = not graph.has_chance, bool(results.unbounded)
@@ -364,20 +244,10 @@ def _analyse_retrograde(task: GraphTask) -> int:
     return int(run(edges, task.numbers, arrays, task.order, task.place, task.end, has_unbounded, task.most_queued))
 
 
-def _run_in_floats(task: GraphTask, end: int, most_states: int, work: int) -> int:
-    """Run backward induction, and policy iteration on the components that have at most `most_states`."""
-    from perfectplay.solvers.policy_iteration import float_run
-
-    edges, arrays, has_unbounded = task.graph.edges, task.results.arrays, bool(task.results.unbounded)
-    run = float_run.sized(work)
-    with np.errstate(all="ignore"):
-        return int(run(edges, task.numbers, arrays, task.order, task.place, end, has_unbounded, most_states))
-
-
 def _iterate_large_policy(task: GraphTask) -> int:
     work = work_of(task.graph, task.order.component_at(task.place))
-    require_memory(_ELIMINATION_BYTES * work)
-    return _run_in_floats(task, task.place + 1, task.size, work * (CYCLE_WEIGHT if task.graph.has_chance else 1))
+    require_memory(ELIMINATION_BYTES * work)
+    return task.run_in_floats(task.place + 1, task.size, work * (CYCLE_WEIGHT if task.graph.has_chance else 1))
 
 
 def _iterate_small_values(task: GraphTask) -> int:
@@ -491,7 +361,7 @@ METHODS = (
     Method(
         BACKWARD_INDUCTION,
         applies=lambda task: task.in_floats and task.size <= 1,
-        run=lambda task: _run_in_floats(task, task.end, 0, task.float_work),
+        run=lambda task: task.run_in_floats(task.end, 0, task.float_work),
         takes="all it can",
     ),
     Method(
@@ -504,7 +374,7 @@ METHODS = (
     Method(
         POLICY_ITERATION,
         applies=lambda task: task.in_floats and 0 < task.size <= MOST_STATES_FOR_ELIMINATION,
-        run=lambda task: _run_in_floats(task, task.end, MOST_STATES_FOR_ELIMINATION, task.float_work),
+        run=lambda task: task.run_in_floats(task.end, MOST_STATES_FOR_ELIMINATION, task.float_work),
         takes="all it can",
     ),
     # Small components, for one player or a zero-sum game. It waits until the row above has given up on many.
