@@ -472,7 +472,8 @@ def _with_pieces(
     error: Error, found: list[PolicyInterval], variable: SymbolRange, context: _ParametricContext
 ) -> Error:
     """Add the pieces that have been found to the error's message and to its attribute `pieces`, and return it."""
-    pieces = pieces_of(found, variable.symbol)
+    with monitoring(lambda stage, done, total: None):  # A monitor of its own, since the time may be up.
+        pieces = pieces_of(found, variable.symbol)
     if pieces:
         more = len(pieces) - _MOST_PIECES_IN_AN_ERROR
         lines = pieces_text(pieces[:_MOST_PIECES_IN_AN_ERROR], found, variable.symbol, context.describe).splitlines()
