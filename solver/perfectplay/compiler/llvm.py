@@ -1,15 +1,16 @@
-"""The LLVM back end: a builder of textual IR over 64-bit words, and its compilation to machine code by llvmlite."""
+"""The LLVM back end: a builder of textual IR over 64-bit words, and the machine code that is made of it."""
 
 import ctypes
 import functools
 import operator
 import re
 import sys
-import threading
 import weakref
 from array import array
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+
+from perfectplay.runtime.jit.primitives import PROGRAM
 
 Word = int | str
 """A 64-bit integer in the IR: a constant, or the name of an LLVM value."""
@@ -78,8 +79,6 @@ RELATIONS: dict[str, Callable[[object, object], object]] = {
 ENTRY = "perfectplay_entry"
 
 _LONG = 3000  # In a module of more lines, LLVM's -O2 takes half as long again as -O1, and gains nothing.
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
-_lock = threading.Lock()
 
 
 class Unreachable(Exception):
@@ -370,39 +369,14 @@ class NativeCode:
     """
 
     def __init__(self, text: str, optimise: bool) -> None:
-        import llvmlite.binding as llvm
+        from perfectplay.runtime.jit import backend
 
-        with _lock:
-            llvm.initialize_native_target()
-            llvm.initialize_native_asmprinter()
-            target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-                cpu=llvm.get_host_cpu_name(),
-                features=llvm.get_host_cpu_features().flatten(),
-                opt=2 * optimise,
-                jit=True,
-            )
-            # A context of its own, since LLVM frees constants and types only with their context.
-            context = llvm.create_context()
-            module = llvm.parse_assembly(text, context)
-            module.triple, module.data_layout = target.triple, str(target.target_data)
-            module.verify()
-            if optimise:
-                options = llvm.create_pipeline_tuning_options(speed_level=1 if text.count("\n") > _LONG else 2)
-                options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-                builder = llvm.create_pass_builder(target, options)
-                passes = builder.getModulePassManager()
-                passes.run(module, builder)
-                # llvmlite's own `close` misses this one, and loses about 200 kB each time.
-                llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
-                passes.detach()
-            engine = llvm.create_mcjit_compiler(module, target)
-            engine.finalize_object()
-            self.address: int = engine.get_function_address(ENTRY)
+        engine = backend.engine_for(text, 0 if not optimise else 1 if text.count("\n") > _LONG else 2)
         # The engine must go before its context does, and the cycle collector keeps no order. So only a finaliser holds
         # the engine, and only the engine holds the context. That is safe even if Ctrl-C stops the finaliser.
-        engine.context = context
         weakref.finalize(self, engine.close).atexit = False
-        self.run: Callable[[int, int], int] = _SIGNATURE(self.address)
+        self.address: int = engine.get_function_address(ENTRY)
+        self.run: Callable[[int, int], int] = PROGRAM(self.address)
 
 
 @functools.cache

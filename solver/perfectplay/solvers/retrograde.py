@@ -85,7 +85,7 @@ def _worth_to_both(
     mover = edges.mover[state]
     other = numbers.players - 1 - mover
     if move < 0:
-        own, rival = numbers.vectors[numbers.endless, mover] + 0, numbers.vectors[numbers.endless, other] + 0
+        own, rival = numbers.vectors[numbers.endless, mover], numbers.vectors[numbers.endless, other]
     else:
         own = branch_worth(edges, numbers, results, move, mover)
         rival = branch_worth(edges, numbers, results, move, other)

@@ -5,7 +5,7 @@ same for every game, and are compiled once and cached.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -52,21 +52,18 @@ class _Buffers(NamedTuple):
 
 
 @helper
-def _copy_plain(buffers: _Buffers, branch: Any) -> bool:
-    """Copy successors from records that are a whole move each, and return False if one lowers the layer.
-
-    The indices are unsigned, since those are the quickest.
-    """
-    output, one, width, stride = buffers.output, np.uint64(1), np.uint64(buffers.width), np.uint64(buffers.stride)
-    at, floor, kept = np.uint64(HEAD + 1), output[2], True
+def _copy_plain(buffers: _Buffers, branch: int) -> bool:
+    """Copy successors from records that are a whole move each, and return False if one lowers the layer."""
+    output, width, stride = buffers.output, buffers.width, buffers.stride
+    at, floor, kept = HEAD + 1, output[2], True
     for _ in range(output[1]):
         buffers.successors[branch * width] = output[at]
-        for index in range(one, width):
+        for index in range(1, width):
             buffers.successors[branch * width + index] = output[at + index]
         if buffers.has_layers:
             buffers.layers[branch] = output[at + width]
             kept &= output[at + width] >= floor
-        at, branch = at + stride, branch + one
+        at, branch = at + stride, branch + 1
     return kept
 
 
@@ -87,7 +84,7 @@ def _expand(buffers: _Buffers, words: Array, first: int, end: int, edges: Edges)
         if output[1] == 0:
             payoff = add(buffers.vectors, output, HEAD, home_slot(buffers.vectors, output, HEAD))
         if buffers.is_plain:
-            if not _copy_plain(buffers, np.uint64(branch - base)):
+            if not _copy_plain(buffers, branch - base):
                 return state, LOWERED
             move, branch = move + output[1], branch + output[1]
         for record in range(0 if buffers.is_plain else output[1]):

@@ -1,7 +1,7 @@
 """The `Expander`, which turns states into graph arrays, in the interpreter or in machine code.
 
 Exploring in machine code, solving by layers, verifying a store and listing moves all expand states through it. Only the
-interpreted explorer writes such arrays itself, since it numbers states as it goes. The compiler and Numba are imported
+interpreted explorer writes such arrays itself, since it numbers states as it goes. The compiler and LLVM are imported
 only when something is compiled, so that small games never load them.
 """
 
@@ -216,7 +216,7 @@ class Expander:
 
         Raises LayoutTooNarrowError if a successor does not fit the layout, and NotCompilableError if a guard fails.
         """
-        left = np.array(rows, order="C")  # A read-only array would have Numba compile the kernel again.
+        left = np.ascontiguousarray(rows)
         while len(left):
             if expanded := self.thread_blocks.expand_block(left):
                 yield (block := ExpandedBlock(*expanded))

@@ -1,7 +1,8 @@
-"""Runs LLVM, through llvmlite, to make machine code for this processor and to load it."""
+"""Runs LLVM, through llvmlite, to make and load machine code for this processor: that of kernels, and that of games."""
 
 import ctypes
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ _PYTHON_FUNCTIONS = """
     PyObject_IsTrue PyTuple_GetItem PyTuple_Size Py_BuildValue Py_IncRef
 """
 _ENTRY_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+_lock = threading.Lock()
 
 
 @functools.cache
@@ -27,38 +29,45 @@ def host() -> tuple[str, str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features, llvmlite.__version__
 
 
-def target_machine(level: int) -> Any:
+def _target_machine(level: int) -> Any:
     """Return a new code generator for this processor, with this level of optimisation."""
     triple, processor, features, _ = host()
     return llvm.Target.from_triple(triple).create_target_machine(processor, features, level, jit=True)
 
 
-def parsed(text: str, target: Any) -> Any:
-    """Return the module of some IR. It has its own context, since LLVM frees constants and types only with that."""
-    module = llvm.parse_assembly(text, llvm.create_context())
+def _optimised(text: str, context: Any, target: Any, level: int, *, vectorises: bool) -> Any:
+    """Return the module of some IR, after LLVM's standard passes for this level."""
+    module = llvm.parse_assembly(text, context)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
+    if level:
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_vectorization = options.loop_interleaving = vectorises
+        options.slp_vectorization = False
+        builder = llvm.create_pass_builder(target, options)
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        # llvmlite's own `close` misses this one, and loses about 200 kB each time.
+        llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
+        passes.detach()
     return module
 
 
-def optimise(module: Any, target: Any, level: int, *, vectorises: bool) -> None:
-    """Run LLVM's standard passes over a module."""
-    options = llvm.create_pipeline_tuning_options(speed_level=level)
-    options.loop_vectorization = options.loop_interleaving = vectorises
-    options.slp_vectorization = False
-    builder = llvm.create_pass_builder(target, options)
-    passes = builder.getModulePassManager()
-    passes.run(module, builder)
-    # llvmlite's own `close` misses this one, and loses about 200 kB each time.
-    llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
-    passes.detach()
+def engine_for(text: str, level: int) -> Any:
+    """Compile a game's IR, with a level of optimisation from 0 to 2, and return the engine that holds its code."""
+    with _lock:
+        # A context of its own, since LLVM frees constants and types only with their context.
+        context, target = llvm.create_context(), _target_machine(2 if level else 0)
+        engine = llvm.create_mcjit_compiler(_optimised(text, context, target, level, vectorises=False), target)
+        engine.context = context
+        engine.finalize_object()
+    return engine
 
 
 def object_code(text: str) -> bytes:
     """Compile a kernel's IR to the contents of an object file."""
-    target = target_machine(2)
-    with parsed(text, target) as module:
-        optimise(module, target, 2, vectorises=True)
+    context, target = llvm.create_context(), _target_machine(2)
+    with context, _optimised(text, context, target, 2, vectorises=True) as module:
         return bytes(target.emit_object(module))
 
 
@@ -72,7 +81,7 @@ def _link_python() -> None:
 def load(code: bytes) -> Callable[[Any, Any], Any]:
     """Load a kernel's object code, and return its entry. It is never unloaded, as a thread may be in it at exit."""
     _link_python()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(0))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(0))
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     address = engine.get_function_address(ENTRY_POINT)

@@ -45,7 +45,7 @@ def attribute(emitter: Emitter, owner: Typed, name: str) -> Typed:
         case Static(ModuleType() | type() | tuple() as value), _:
             return Typed(Static(getattr(value, name)))
         case TupleType(_, cls), _ if name in getattr(cls, "_fields", ()):
-            return owner.items[cls._fields.index(name)]
+            return owner.items[int(cls._fields.index(name))]
         case ArrayType(dtype), "dtype":
             return Typed(Static(np.dtype(dtype)))
         case ArrayType(_, dimensions), "shape":
