@@ -16,7 +16,8 @@ from perfectplay.compiler.types.layout import layout_for
 from perfectplay.results.dense_table import DenseTable
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.dense import backward, forward, numbers, solver
-from perfectplay.solvers.dense.box import Box, DenseStates, cell_at
+from perfectplay.solvers.dense.bitmap import DenseStates
+from perfectplay.solvers.dense.box import Box, cell_at
 from perfectplay.statespace import guards
 
 

@@ -2,12 +2,13 @@
 
 import copy
 import functools
+import math
 from contextlib import suppress
 
 import numpy as np
 
 from perfectplay.compiler.types.layout import Layout
-from perfectplay.errors import Error
+from perfectplay.errors import Error, too_large_for_floats
 from perfectplay.results.oracle import Selection
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import State
@@ -15,7 +16,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.resources import require_memory
-from perfectplay.solvers.dense.box import DenseStates
+from perfectplay.solvers.dense.bitmap import DenseStates
 from perfectplay.solvers.dense.forward import GuardedCalls, UnsuitedError, breadth_first_order
 from perfectplay.solvers.dense.solver import DenseResults, dense_results
 from perfectplay.solvers.methods import in_table_order
@@ -36,6 +37,8 @@ def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int
     view, expander = explorer.view, explorer.expander
     roots = [found.states.find(explorer.states[number]) or 0 for number in range(explorer.roots)]
     table = DenseTable(found, BreadthFirstStates(found.states, expander, roots), expander)
+    if table.in_floats and not math.isfinite(table.float_error):
+        raise too_large_for_floats()
     oracle = TableOracle(view, list(explorer.starts), bool(exact) and view.numbers.exact, table)
     return oracle.solved_by(in_table_order(found.results.methods), "compiled")
 

@@ -31,6 +31,9 @@ from perfectplay.solvers.results import (
 )
 from perfectplay.statespace.graph import Edges, branch_start
 
+# `TINY` covers the rounding of terms this small. To work it out would give subnormal floats, which are slow.
+_NEGLIGIBLE = 1e-293
+
 
 @Kernel
 def back_up_run(
@@ -188,7 +191,8 @@ def rounding_of(value: float) -> float:
 def with_rounding(error: float, branches: int, size: float, paid: float) -> float:
     """Add the rounding of a move's worth to the mean error after it, given the mean sizes of its values and rewards."""
     if branches > 1 or paid:
-        return error + ((branches + 4) * EPSILON * (size + paid + error) + TINY)
+        terms = size + paid + error
+        return error + ((branches + 4) * EPSILON * (terms if terms > _NEGLIGIBLE else 0.0) + TINY)
     return error
 
 

@@ -12,9 +12,11 @@ import numpy as np
 
 from perfectplay.compiler.expansion import HEAD
 from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense import floats, ints
-from perfectplay.solvers.dense.box import DenseStates, Ranks, cell_at, previous_marked, rank_of, row_in
+from perfectplay.solvers.dense.bitmap import DenseStates, Ranks, previous_marked, rank_of
+from perfectplay.solvers.dense.box import cell_at, row_in
 from perfectplay.solvers.dense.forward import (
     BATCH,
     FINISHED,
@@ -31,7 +33,7 @@ from perfectplay.solvers.dense.forward import (
     longer_stack,
 )
 from perfectplay.solvers.dense.numbers import LARGEST, PAYOFFS, REWARDS, MemoKeeper, read_vector
-from perfectplay.solvers.dense.table import Form, Table
+from perfectplay.solvers.dense.table import Form, Table, mapped_ahead
 from perfectplay.solvers.results import CYCLIC, GraphResults, ResultArrays
 
 # Marks that last only until the cursor passes. An open state waits for its successors, and an early one is solved.
@@ -120,7 +122,7 @@ def _link(form: Form, ranks: Ranks, table: Table, stack: Array, search: Array, f
 
 
 class BackwardPass:
-    """The solving of marked states, which goes on a batch at a time. Ints start narrow, and are widened as needed."""
+    """The solving of the marked states. Ints start narrow, and are widened as needed."""
 
     def __init__(self, calls: GuardedCalls, states: DenseStates, most_branches: int) -> None:
         view, form = calls.rules.view, Form.of(calls.rules.view, states.layout)
@@ -148,25 +150,19 @@ class BackwardPass:
         self._stack = np.empty(FIRST_STACK, np.int64)
         self._search = np.array([states.cell_of(len(states) - 1) + 1, len(states), 0], np.int64)
 
-    @property
-    def done(self) -> int:
-        """The number of states that the cursor has passed."""
-        return len(self._states) - int(self._search[_FRONT])
-
-    def advance(self) -> bool:
-        """Do a batch, and return whether it was the last. Raise UnsuitedError at a cycle, or at an unusable number."""
-        status = self._calls.run(self._solve_some)
-        if status == STACK_FULL:
-            self._stack = longer_stack(self._stack, self._search[_DEPTH])
-        elif status == TOO_NARROW:
-            self._widen(self._table.largest + 1)
-        return status == FINISHED
-
-    def results(self) -> tuple[GraphResults, Array]:
-        """Return the results and the nim-values, once every state is solved."""
+    def run(self, monitor: Monitor) -> tuple[GraphResults, Array]:
+        """Return the results and the nim-values. Raise UnsuitedError at a cycle, or at an unusable number."""
+        count = len(self._states)
+        with mapped_ahead(self._table.value, self._table.error if self._form.probability_at else self._table.length):
+            while (status := self._calls.run(self._solve_some)) != FINISHED:
+                if status == STACK_FULL:
+                    self._stack = longer_stack(self._stack, self._search[_DEPTH])
+                elif status == TOO_NARROW:
+                    self._widen(self._table.largest + 1)
+                monitor.tick("solving", count - int(self._search[_FRONT]), count)
         table = self._table._replace(value=self._table.value.reshape(-1, self._form.players))
-        arrays = ResultArrays(*(getattr(table, name)[:-1] for name in ResultArrays._fields))
-        return GraphResults(arrays, self.keeper.memo.scale), table.nim[:-1]
+        arrays = ResultArrays(*(getattr(table, name)[:count] for name in ResultArrays._fields))
+        return GraphResults(arrays, self.keeper.memo.scale), table.nim[:count]
 
     def _solve_some(self, function: SuccessorFunction) -> int:
         """Run the kernel for about a batch, reading the numbers that it misses."""

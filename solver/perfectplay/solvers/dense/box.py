@@ -1,31 +1,24 @@
-"""Indexes one-word states by their place in a bounding box, and numbers those that are marked in a bitmap.
+"""Indexes one-word states by their place in a bounding box, which can grow.
 
 Each field of the row is an axis of the box, whose length is a power of two. A state's *cell* is its coordinates put end
 to end. The axes are ordered and directed so that moves lead to higher cells, as far as the game allows.
-
-A state's number is its cell's rank: the count of marked cells below it. So a cell that holds no state costs under two
-bits, and the arrays of results have no gaps.
 """
 
-import bisect
-import functools
+import mmap
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.typing import DTypeLike
 
 from perfectplay.compiler.llvm import signed
-from perfectplay.compiler.types.base import NotRepresentableError
 from perfectplay.compiler.types.composites import FieldsLayout
 from perfectplay.compiler.types.layout import Layout, bits_for
 from perfectplay.compiler.types.tuples import RunLayout
 from perfectplay.compiler.types.unions import UnionLayout
-from perfectplay.rules.base import State
-from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.kernels import Array, helper
 from perfectplay.runtime.resources import require_memory
-from perfectplay.statespace.compiled import StateRows
-from perfectplay.statespace.hash_table import table_of
 
 
 class Indexing(NamedTuple):
@@ -137,20 +130,22 @@ class Doubling(NamedTuple):
 
     def bitmap(self, old: Array) -> Array:
         """Return the bitmap that marks the same states as one of the old box."""
-        require_memory(2 * old.nbytes)
-        if self.place >= 3:
-            octets = self._spread(old.view(np.uint8), 1 << self.place - 3)
-        else:
-            bits = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little")
-            by_octet = np.packbits(self._spread(bits, 1 << self.place), bitorder="little").view(np.uint16)
-            octets = by_octet[old.view(np.uint8)]
-        return octets.view(np.int64)[: self.box.words]
+        new, occupied = sparse_zeros(2 * len(old), np.int64), np.flatnonzero(old)
+        if self.place >= 6:
+            new[self.moved(64 * occupied) // 64] = old[occupied]
+        else:  # Each word becomes two.
+            require_memory(256 * len(occupied))
+            runs = np.unpackbits(old[occupied].view(np.uint8), bitorder="little").reshape(-1, 1 << self.place)
+            spread = np.zeros((len(runs), 2, 1 << self.place), np.uint8)
+            spread[:, self.side] = runs
+            new.reshape(-1, 2)[occupied] = np.packbits(spread, bitorder="little").view(np.int64).reshape(-1, 2)
+        return new[: self.box.words]
 
-    def _spread(self, items: Array, run: int) -> Array:
-        """Put a run of zeros before or after each run of items."""
-        spread = np.zeros((len(items) // run, 2, run), np.uint8)
-        spread[:, self.side] = items.reshape(-1, run)
-        return spread.reshape(-1)
+
+def sparse_zeros(count: int, dtype: DTypeLike) -> Array:
+    """Return zeros that take memory only near what is written. NumPy's own would ask the system for huge pages."""
+    require_memory(size := count * np.dtype(dtype).itemsize)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
 
 
 def _fields(layout: Layout) -> list[Axis]:
@@ -189,138 +184,3 @@ def _arranged(fields: list[Axis], before: Array, after: Array) -> list[Axis]:
         arranged.append(max((field._replace(falls=falls) for field in steps for falls in (False, True)), key=merit))
         is_open &= steps.pop(arranged[-1]._replace(falls=False)) == 0
     return arranged[::-1]
-
-
-# Bitmaps.
-
-
-@helper
-def is_marked(bitmap: Array, cell: int) -> bool:
-    """Return whether a cell of the box is marked."""
-    return bitmap[cell >> 6] >> (cell & 63) & 1 != 0  # type: ignore[no-any-return]
-
-
-@helper
-def next_marked(bitmap: Array, cell: int) -> int:
-    """Return the first marked cell after this one, or -1."""
-    cell += 1
-    index = cell >> 6
-    if index == len(bitmap):
-        return -1
-    if is_marked(bitmap, cell):  # The processor can predict this, and need not wait for the last state's marks.
-        return cell
-    word: int = bitmap[index] & -1 << (cell & 63)
-    while word == 0:
-        index += 1
-        if index == len(bitmap):
-            return -1
-        word = bitmap[index]
-    return 64 * index + (~word & word - 1).bit_count()
-
-
-@helper
-def previous_marked(bitmap: Array, cell: int) -> int:
-    """Return the last marked cell before this one. There must be one."""
-    cell -= 1
-    if is_marked(bitmap, cell):
-        return cell
-    index = cell >> 6
-    word: int = bitmap[index] & ~(-1 << (cell & 63))
-    while word == 0:
-        index -= 1
-        word = bitmap[index]
-    return 64 * index + (63 if word < 0 else word.bit_length() - 1)
-
-
-class Ranks(NamedTuple):
-    """A finished bitmap of states, with what it takes to number them."""
-
-    indexing: Indexing
-    bitmap: Array
-    earlier: Array  # By word of the bitmap: the marked cells in the words before it.
-
-
-@helper
-def rank_of(ranks: Ranks, cell: int) -> int:
-    """Return the number of the state in a marked cell."""
-    lower: int = ranks.bitmap[cell >> 6] & ~(-1 << (cell & 63))
-    return int(ranks.earlier[cell >> 6]) + lower.bit_count()
-
-
-@helper
-def number_at(ranks: Ranks, offset: int) -> int:
-    """Return the number of the state whose row has this offset, or -1 if it is not marked."""
-    if offset & ranks.indexing.outside:
-        return -1
-    cell = cell_at(ranks.indexing, offset)
-    return rank_of(ranks, cell) if is_marked(ranks.bitmap, cell) else -1
-
-
-@Kernel
-def _list_rows(ranks: Ranks, rows: Array) -> None:
-    cell = -1
-    for number in range(len(rows)):
-        cell = next_marked(ranks.bitmap, cell)
-        rows[number] = row_in(ranks.indexing, cell)
-
-
-class DenseStates:
-    """The canonical states that are marked in a bitmap, numbered by their ranks."""
-
-    def __init__(self, layout: Layout, indexing: Indexing, bitmap: Array) -> None:
-        require_memory(bitmap.nbytes)
-        earlier = np.zeros(len(bitmap) + 1, np.int32)
-        np.cumsum(np.bitwise_count(bitmap.view(np.uint64)), dtype=np.int32, out=earlier[1:])
-        self.layout, self.ranks = layout, Ranks(indexing, bitmap, earlier)
-        self._rows: Array | None = None
-        self._hashed: StateRows | None = None
-
-    def __getstate__(self) -> dict[str, object]:
-        return {"layout": self.layout, "ranks": self.ranks, "_rows": None, "_hashed": None}
-
-    @functools.cached_property
-    def _viewed(self) -> Ranks:
-        """The ranks as memoryviews, which the interpreter indexes faster, and which give Python's ints."""
-        indexing, bitmap, earlier = self.ranks
-        return Ranks(indexing, bitmap.data, earlier.data)  # type: ignore[arg-type]
-
-    def __len__(self) -> int:
-        return int(self.ranks.earlier[-1])
-
-    def __getitem__(self, index: int, /) -> State:
-        row = row_in(self.ranks.indexing, self.cell_of(int(index))) if self._rows is None else int(self._rows[index])
-        state: State = self.layout.state_of((row,))
-        return state
-
-    def cell_of(self, number: int) -> int:
-        """Return the cell of the state with this number."""
-        _, bitmap, earlier = self._viewed
-        index = bisect.bisect_right(earlier, number) - 1
-        word, lower = bitmap[index], number - earlier[index]
-        bit = bisect.bisect_right(range(64), lower, key=lambda last: (word & (2 << last) - 1).bit_count())
-        return 64 * index + bit
-
-    def find(self, key: State, /) -> int | None:
-        """Return a canonical state's number, or None if it is not there."""
-        try:
-            (row,) = self.layout.row_of(key)
-        except NotRepresentableError:
-            return None
-        number = number_at(self._viewed, signed(row - self.ranks.indexing.corner))
-        return None if number < 0 else number
-
-    def all_rows(self) -> Array:
-        """Return the word of each state, by number. The array is made on the first call, and then kept."""
-        if self._rows is None:
-            require_memory(8 * len(self))
-            rows = np.empty(len(self), np.int64)
-            _list_rows.machine_code(len(rows))(self.ranks, rows)
-            self._rows = rows
-        return self._rows
-
-    def rows(self) -> StateRows:
-        """Return the same states in a hash table, which other machine code can read. That is kept too."""
-        if self._hashed is None:
-            require_memory(24 * len(self))
-            self._hashed = StateRows(self.layout, table_of(self.all_rows()[:, None]))
-        return self._hashed

@@ -14,18 +14,9 @@ from perfectplay.compiler.expansion import HEAD, record_width
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.resources import require_memory
-from perfectplay.solvers.dense.box import (
-    Box,
-    DenseStates,
-    Indexing,
-    Ranks,
-    cell_at,
-    is_marked,
-    next_marked,
-    number_at,
-    row_in,
-)
-from perfectplay.statespace.guards import CompiledRules
+from perfectplay.solvers.dense.bitmap import DenseStates, Ranks, is_marked, next_marked, number_at
+from perfectplay.solvers.dense.box import Box, Indexing, cell_at, row_in, sparse_zeros
+from perfectplay.statespace.blocks import BlockExpander
 from perfectplay.statespace.hash_table import enlarged
 
 # Why a kernel stopped. A program's own statuses are negative.
@@ -62,7 +53,7 @@ def expand(function: SuccessorFunction, row: int) -> int:
 class GuardedCalls:
     """Runs kernels that call a game's expansion, so that Ctrl-C stops them and the interpreter checks their work."""
 
-    def __init__(self, rules: CompiledRules, is_sampled: bool = True) -> None:
+    def __init__(self, rules: BlockExpander, is_sampled: bool = True) -> None:
         self.rules, self._is_sampled, self._row = rules, is_sampled, np.zeros(1, np.int64)
 
     @property
@@ -76,6 +67,7 @@ class GuardedCalls:
 
     def run(self, work: Callable[[SuccessorFunction], int]) -> int:
         """Return the status of a kernel's work, or GO_ON after getting the program past a state in which it stopped."""
+        self.rules.refresh()
         status = self.rules.workspace.interruptibly(lambda: work(self.function))
         if status == UNSUITED:
             raise UnsuitedError
@@ -101,8 +93,7 @@ class ForwardPass:
     """
 
     def __init__(self, calls: GuardedCalls, box: Box, roots: Array) -> None:
-        require_memory(8 * box.words)
-        self._calls, self._box, self._bitmap = calls, box, np.zeros(box.words, np.int64)
+        self._calls, self._box, self._bitmap = calls, box, sparse_zeros(box.words, np.int64)
         self._stack = np.empty(FIRST_STACK, np.int64)
         self._search = np.zeros(_STRAY + 1, np.int64)
         cells = cell_at(box.indexing, roots - box.indexing.corner)  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """Decides from the first states of a game whether to try a dense table, and fills it if the game suits one."""
 
-import math
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,12 +11,13 @@ from perfectplay.runtime.numbers import Exactness
 from perfectplay.solvers.arithmetic import Needs, candidates
 from perfectplay.solvers.components import solving_order
 from perfectplay.solvers.dense.backward import BackwardPass
-from perfectplay.solvers.dense.box import Box, DenseStates
+from perfectplay.solvers.dense.bitmap import DenseStates
+from perfectplay.solvers.dense.box import Box
 from perfectplay.solvers.dense.forward import ForwardPass, GuardedCalls, UnsuitedError
 from perfectplay.solvers.methods import BACKWARD_INDUCTION, POLICY_ITERATION
 from perfectplay.solvers.results import CYCLIC, TIED, GraphResults
 from perfectplay.solvers.uniqueness import has_one_value
-from perfectplay.statespace.compiled import CompiledExplorer
+from perfectplay.statespace.compiled import CompiledExplorer, states_to_repeat
 from perfectplay.statespace.graph import MOST_EDGES, first_edges, owners
 
 # The graph is explored until it has this many states and branches, as a sample. A game that has fewer keeps its graph.
@@ -25,8 +25,8 @@ SAMPLE_WORK = 100_000
 MOST_PLAYERS = 4  # The kernels are compiled for each number of players.
 # A box may have this many cells for each state that is known. While it grows, it may always have `FREE_CELLS`.
 CELLS_PER_STATE, FREE_CELLS = 2048, 1 << 28
-# Rules that take longer than this, for a state or a branch, are better run once for a graph than twice.
-SLOW_RULES_SECONDS = 50e-9
+# About what a graph costs for a branch, and ten times that for a state. Slower rules are better run once than twice.
+SLOW_RULES_SECONDS = 20e-9
 
 _MOVES_COMPARED = 5_000
 _UNTIMED_SECONDS, _TIMED_WORK = 0.02, 1 << 24
@@ -65,7 +65,9 @@ def dense_results(explorer: CompiledExplorer, exact: Exactness, most_states: int
 
 def _box_from_sample(explorer: CompiledExplorer, most_states: int) -> Box | None:
     """Explore until the states fill enough of their box, and return it; or None, if they end or do not suit one."""
-    work, has_chance = SAMPLE_WORK, explorer.view.methods.has_probabilities
+    has_chance = explorer.view.methods.has_probabilities
+    # A graph that a series of games would keep serves them more quickly still, if they differ only in their numbers.
+    work = SAMPLE_WORK if explorer.view.methods.is_plain else max(SAMPLE_WORK, explorer.most_work_to_copy)
     while not explorer.run(most_states, work) and explorer.done:
         edges, rows = explorer.edges_so_far(), explorer.states.table.matrix()[:, 0]
         first_edge = first_edges(edges)
@@ -93,18 +95,16 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
     if in_floats and not candidates(exact, needs)[0].is_float:
         raise UnsuitedError
     states = forward.states()
+    for number in sorted(states_to_repeat(explorer.blocks.workspace.program, states, len(states))):
+        explorer.blocks.sample(states[number])
     backward = BackwardPass(calls, states, forward.most_branches)
-    while not backward.advance():
-        monitor.tick("solving", backward.done, len(states))
-    results, nim_values = backward.results()
+    results, nim_values = backward.run(monitor)
     marks = int(np.bitwise_or.reduce(results.arrays.marks))
     # In ints, a constant-sum game has no ties that matter. In floats, rounding can make it seem to.
     has_ties = bool(marks & TIED) and not (in_floats and has_one_value(view.players, backward.keeper.final_sums()))
     if explorer.expander.has_unordered_moves and (in_floats or (has_ties and view.players > 2)):
         raise UnsuitedError  # The policy could not be told by its results alone.
     results.methods |= {BACKWARD_INDUCTION, POLICY_ITERATION} if marks & CYCLIC else {BACKWARD_INDUCTION}
-    if in_floats and not math.isfinite(results.float_error()):
-        raise UnsuitedError
     return DenseResults(states, results, nim_values, has_ties)
 
 
@@ -113,7 +113,8 @@ def _all_found(explorer: CompiledExplorer, forward: ForwardPass) -> ForwardPass:
     limits, is_done = explorer.limits, False
     while not is_done:
         is_done = forward.advance(max(FREE_CELLS, CELLS_PER_STATE * max(forward.found, len(explorer.states))))
-        is_slow = forward.seconds > _UNTIMED_SECONDS + SLOW_RULES_SECONDS * forward.work and forward.work < _TIMED_WORK
+        graph_seconds = SLOW_RULES_SECONDS * (forward.work + 10 * forward.found)
+        is_slow = forward.seconds > _UNTIMED_SECONDS + graph_seconds and forward.work < _TIMED_WORK
         is_too_large = forward.found > min(limits.max_states or MOST_EDGES, MOST_EDGES)
         if is_slow or is_too_large:
             raise UnsuitedError

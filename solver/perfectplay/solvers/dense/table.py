@@ -1,12 +1,22 @@
 """The two arguments of the backward pass's helpers: the form of the game, and the arrays that they work on."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from perfectplay.compiler.expansion import record_width
 from perfectplay.compiler.types.layout import Layout
 from perfectplay.rules.views.base import View
-from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.jit.primitives import swap_if
+from perfectplay.runtime.kernels import Array, Kernel
+from perfectplay.runtime.resources import usable_cores
 from perfectplay.solvers.dense.numbers import Memo
+
+WORTH_MAPPING = 1 << 25  # Bytes.
+_PAGE_WORDS, _STEPS = 512, 64
 
 
 class Form(NamedTuple):
@@ -54,3 +64,31 @@ class Table(NamedTuple):
     memo: Memo
     seen: Array  # By nim-value: the last state that had a move to it.
     measures: Array  # In floats, by move and player: its worth, the size of its terms, and a bound on its error.
+
+
+@contextmanager
+def mapped_ahead(*arrays: Array) -> Iterator[None]:
+    """Have another core touch the pages of new arrays, last first, while the block fills them in that order.
+
+    The first write to a page waits for the system to supply it, which can take as long as solving its states does.
+    """
+    as_words = [array.view(np.uint8)[: array.nbytes // 8 * 8].view(np.int64) for array in arrays]
+    is_over = threading.Event()
+
+    def touch() -> None:
+        for parts in zip(*(np.array_split(words, _STEPS)[::-1] for words in as_words), strict=True):
+            for part in () if is_over.is_set() else parts:
+                _touch_pages.compiled(part)
+
+    if sum(array.nbytes for array in arrays) >= WORTH_MAPPING and usable_cores() > 1:
+        threading.Thread(target=touch, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
+
+
+@Kernel
+def _touch_pages(words: Array) -> None:
+    for index in range(len(words) - 1, -1, -_PAGE_WORDS):
+        swap_if(words, index, 0, 0)  # It is atomic, so it cannot undo another thread's write.
