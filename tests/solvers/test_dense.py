@@ -15,7 +15,7 @@ from perfectplay.compiler.llvm import signed
 from perfectplay.compiler.types.layout import layout_for
 from perfectplay.results.dense_table import DenseTable
 from perfectplay.solution import oracle_of
-from perfectplay.solvers.dense import backward, forward, numbers, solver
+from perfectplay.solvers.dense import backward, forward, numbers, solver, table
 from perfectplay.solvers.dense.bitmap import DenseStates
 from perfectplay.solvers.dense.box import Box, cell_at
 from perfectplay.statespace import guards
@@ -212,9 +212,9 @@ def both(game, backend="python", **options):
 def assert_alike(dense, plain, is_bit_for_bit=True):
     assert (len(dense), dense.exact, dense.unique) == (len(plain), plain.exact, plain.unique)
     assert list(dense.states()) == list(plain.states())
-    table = oracle_of(dense).table
-    numbers = np.arange(len(dense)) if table.listed is None else table.listed.numbers
-    ours, theirs = table.results_at(numbers), oracle_of(plain).table.all_results()
+    found = oracle_of(dense).table
+    listed = np.arange(len(dense)) if found.listed is None else found.listed.numbers
+    ours, theirs = found.results_at(listed), oracle_of(plain).table.all_results()
     if not ours.in_floats:
         assert (
             ours.arrays.value.astype(object) * theirs.scale == theirs.arrays.value.astype(object) * ours.scale
@@ -231,7 +231,7 @@ def assert_alike(dense, plain, is_bit_for_bit=True):
     for state in random.Random(0).sample(list(plain.states()), 40):
         for query in "policy", "best_moves", "outcome", "remoteness", "grundy", *["value"] * is_bit_for_bit:
             assert getattr(dense, query)(state) == getattr(plain, query)(state), (query, state)
-    if oracle_of(dense).table.keeps_order:
+    if found.keeps_order:
         assert np.array_equal(ours.arrays.choice, theirs.arrays.choice)
 
 
@@ -349,6 +349,29 @@ def test_a_store_with_loops_opens_and_verifies(tmp_path):
     loaded = pp.load(tmp_path / "saved.pp", game)
     loaded.verify()
     assert all(loaded.policy(state) == dense.policy(state) for state in dense.states()[::20])
+
+
+@pytest.mark.slow
+def test_games_that_share_machine_code_keep_their_own_results_and_order():
+    games = [Subtraction(3000 + take, (1, take, 9)) for take in range(2, 8)]
+    solutions = [pp.solve(game, backend="compiled") for game in games]
+    assert all(map(is_dense, solutions))
+    assert not oracle_of(solutions[-1]).table._expander.program.is_specialised
+    for game, dense in zip(games, solutions, strict=True):
+        assert_alike(dense, pp.solve(game, backend="python"))
+
+
+@pytest.mark.slow
+def test_touching_pages_on_another_core_changes_no_result(monkeypatch):
+    monkeypatch.setattr(table, "WORTH_MAPPING", 0)
+    monkeypatch.setattr(table, "usable_cores", lambda: 2)
+    assert_alike(*both(Subtraction(30_001)))
+
+
+@pytest.mark.slow
+def test_a_memo_that_overflows_is_emptied_and_read_again(monkeypatch):
+    monkeypatch.setattr(numbers, "_FIRST_SLOTS", 8)
+    assert_alike(*both(Gamble(Walk(4, prizes=(0.1, 0.2, 0.3, 0.7)), "fractions"), exact=False))
 
 
 class Tabled(pp.ImpartialGame):

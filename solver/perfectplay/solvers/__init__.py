@@ -1,4 +1,4 @@
-"""The algorithms that turn a state graph into values and a policy. They never call the rules, or see a state.
+"""The algorithms that turn a state graph into values and a policy. Only `dense` calls the rules, or sees a state.
 
 `methods.solve_graph` is the way in. It has `arithmetic` choose the numbers, and `components` put the states in order.
 Then it gives each component to the first suitable row of its table, whose method writes into `results`.
@@ -15,4 +15,5 @@ Then it gives each component to the first suitable row of its table, whose metho
 | `matrix_games`                    | simultaneous moves                                                |
 
 Beside those, `sprague_grundy` finds nim-values, and `uniqueness` says whether a solved game has other values too.
+`dense` solves a large acyclic game with no graph at all.
 """
