@@ -312,7 +312,7 @@ def as_fractions(numbers: Array) -> Array:
 
 @helper
 def largest(numbers: Array) -> float:
-    """Return the largest absolute value. NumPy's `max` would have Numba load SciPy."""
+    """Return the largest absolute value."""
     size = 0.0
     for number in numbers:
         size = max(size, abs(number))
