@@ -11,6 +11,7 @@ from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.changes import SolvedRules
 from perfectplay.rules.dependencies import LOOKUP_RULES, OUTCOME_RULES, PLAY_RULES
+from perfectplay.rules.states import unmarked
 from perfectplay.rules.views.impartial import HeapView
 from perfectplay.rules.views.partizan import as_turn, with_turn_kept
 from perfectplay.runtime.numbers import UserNumber, Vector, for_users
@@ -512,7 +513,7 @@ class _StateSequence(Sequence[Any]):
         return map(self._oracle.view.game_state, map(self._states.__getitem__, range(len(self))))
 
     def __contains__(self, state: object) -> bool:
-        return self._states.find(self._oracle.state_for(state)) is not None
+        return self._states.find(self._oracle.state_for(unmarked(state))) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"

@@ -101,3 +101,8 @@ def test_a_state_whose_class_has_no_subclass():
     game = Countdown(Step.TWO, lambda step: step.value, lambda step: Step(step.value - 1))
     state = pp.position(game, "take")
     assert (state.state, state.player, pp.solve(game, origin=state).value()) == (Step.ONE, 1, (-1, 1))
+
+
+def test_a_position_with_right_to_move_is_among_the_states_of_a_compiled_solve():
+    game = COUNTDOWNS[-1]
+    assert pp.position(game, "take") in pp.solve(game, backend="compiled").states()
