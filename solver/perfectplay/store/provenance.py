@@ -138,6 +138,7 @@ class _RulesHasher:
         self.cache_holders: list[object] = []  # Objects with cached properties that a user wrote.
         self._packages: set[str] = set()  # Libraries that are used as a whole, so that any member is within reach.
         self._computes_names = False
+        self._fraction_classes: dict[type, str] = {}
         self._pending: list[object] = []
 
     def of_all(self, root: object) -> str:
@@ -173,6 +174,8 @@ class _RulesHasher:
         cls = type(thing)
         if cls in _ATOMS:
             return hex(thing) if type(thing) is int else repr(thing)
+        if cls in self._fraction_classes or (isinstance(thing, numbers.Rational) and _is_a_librarys_number(thing)):
+            return self._of_fraction(thing)
         if isinstance(thing, tuple | list) and cls in (tuple, list):
             if (atoms := _count_atoms(thing, _ATOMS_PER_STEP * self._steps_left)) is not None:
                 self._steps_left -= atoms / _ATOMS_PER_STEP
@@ -188,6 +191,12 @@ class _RulesHasher:
         if isinstance(thing, type | FunctionType | BuiltinFunctionType | ModuleType) and not is_bound:
             return self._of_code(thing)
         return self.of_each("object", (cls, *self._parts_of(thing)))
+
+    def _of_fraction(self, number: Any) -> str:
+        """Return the text of a library's rational number. Tables hold many, so each class is taken apart only once."""
+        if (cls := type(number)) not in self._fraction_classes:
+            self._fraction_classes[cls] = self.of(cls)
+        return _hashed(["object", self._fraction_classes[cls], hex(number.numerator), hex(number.denominator)])
 
     def _parts_of(self, thing: object) -> Iterable[object]:
         """Return what an object holds, and record its caches and whether it may compute names."""
@@ -207,8 +216,6 @@ class _RulesHasher:
             return thing.__func__, thing.__self__
         if isinstance(thing, Enum):
             return thing.name, thing.value, {k: v for k, v in attributes_of(thing).items() if not k.endswith("_")}
-        if isinstance(thing, numbers.Rational) and is_from_library(type(thing)):
-            return int(thing.numerator), int(thing.denominator)
         return _reduced(thing)
 
     # Code.
@@ -345,6 +352,10 @@ def _fields_of(cls: type) -> list[object]:
     """Return the order of a class's fields or enum members, and what attrs calls to make or compare instances."""
     hooks = [(each.default, each.converter, each.eq_key) for each in attrs.fields(cls)] if attrs.has(cls) else []
     return [field_names(cls), field_names(cls, compared=True), list(getattr(cls, "__members__", ())), hooks]
+
+
+def _is_a_librarys_number(number: object) -> bool:
+    return is_from_library(type(number)) and not isinstance(number, Enum)
 
 
 def _hashed(texts: Iterable[str]) -> str:
