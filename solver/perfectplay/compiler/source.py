@@ -28,6 +28,8 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 
 Start = tuple[str, int]  # A definition's name and first line.
 
+_GAP = "\n\n\n"  # What the formatter leaves round a top-level definition, and never inside one.
+
 known_texts: set[str] = set()
 """The source of the modules in which definitions were found. A process that gets functions by value needs it."""
 
@@ -104,8 +106,14 @@ def _start(code: CodeType) -> Start:
 
 @functools.lru_cache(maxsize=1024)
 def _overload_definition(code: CodeType, file: str) -> Definition:
+    """Return the syntax tree of an overload. Only its own top-level statement is parsed, which is far quicker."""
+    before = 0
     with open(file, encoding="utf-8") as lines:
-        found = _located(_definitions(lines.read())[_start(code)], code)
+        for part in lines.read().split(_GAP):
+            if (through := before + part.count("\n") + len(_GAP)) >= code.co_firstlineno:
+                break
+            before = through
+    found = _located(_definitions("\n" * before + part)[_start(code)], code)
     assert found
     return found
 
@@ -161,7 +169,7 @@ def _tree(text: str) -> ast.Module:
         return ast.Module([], [])
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def _definitions(text: str) -> dict[Start, list[Definition]]:
     nodes: dict[Start, list[Definition]] = {}
     for node in ast.walk(_tree(text)):
