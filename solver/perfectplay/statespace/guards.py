@@ -8,7 +8,7 @@ import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,6 +29,7 @@ from perfectplay.errors import DisagreementError, Error, NotCompilableError, bri
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import NumberError
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.flat import flat_expander
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number, Vector, fraction
 from perfectplay.statespace.exploration import LayoutTooNarrowError
@@ -245,15 +246,15 @@ def agrees(view: View, layout: Layout, state: State, output: Array, in_order: bo
 
 
 def _interpreted(view: View, state: State) -> _SeenState:
-    mover, options, payoff = view.expand(state)
-    methods, numbers, moves = view.methods, view.numbers, []
-    for option in options:
-        keys = list(map(view.canonical_state, option.states))
-        probabilities = numbers.probabilities[option.probabilities] if methods.has_probabilities else [1] * len(keys)
-        rewards = [numbers.vectors[reward] for reward in option.rewards] or [()] * len(keys)
-        layers = list(map(view.layer, keys)) if methods.has_layers else [0] * len(keys)
-        moves.append(list(zip(keys, layers, probabilities, rewards, strict=True)))
-    payoffs = None if options else numbers.vectors[payoff]
+    mover, payoff, successors, paid, sizes, distributions = flat_expander(view)(state, True)
+    methods, numbers = view.methods, view.numbers
+    keys = list(map(view.canonical_state, successors))
+    layers = map(view.layer, keys) if methods.has_layers else repeat(0)
+    chances = chain.from_iterable(numbers.probabilities[each] for each in distributions)
+    rewards = map(numbers.vectors.__getitem__, paid) if paid else repeat(())
+    branches = zip(keys, layers, chances if methods.has_probabilities else repeat(1), rewards, strict=False)
+    moves: list[list[_SeenBranch]] = [list(islice(branches, size)) for size in sizes or repeat(1, len(keys))]
+    payoffs = None if moves else numbers.vectors[payoff]
     return _SeenState(mover, view.layer(state) if methods.has_layers else 0, payoffs, moves)
 
 
