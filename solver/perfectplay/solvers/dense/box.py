@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from perfectplay.compiler.llvm import signed
 from perfectplay.compiler.types.composites import FieldsLayout
-from perfectplay.compiler.types.layout import Layout, bits_for
+from perfectplay.compiler.types.layout import Layout
 from perfectplay.compiler.types.tuples import RunLayout
 from perfectplay.compiler.types.unions import UnionLayout
 from perfectplay.runtime.kernels import Array, helper
@@ -99,7 +99,7 @@ class Box:
             reversed_bits |= mask * axis.falls << in_cell
             in_cell += axis.bits
         # The kernels are compiled for each count of axes, so the counts are kept few.
-        axes += [(0, 0, 0)] * ((1 << bits_for(len(axes))) - len(axes)) * (len(axes) > 4)
+        axes += [(0, 0, 0)] * (-len(axes) % 4 if len(axes) > 4 else 0)
         return Indexing(signed(corner), signed(~inside), reversed_bits, tuple(axes))
 
     def doubled_towards(self, row: int) -> "Doubling | None":
