@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import perfectplay as pp
-from perfectplay.rules.numbers import meant_by
+from perfectplay.rules.numbers import NumberError, Numbers, meant_by
 
 backends = pytest.mark.parametrize("backend", ["python", "compiled"])
 
@@ -183,3 +183,25 @@ def test_the_total_settles_probabilities_in_doubt(probabilities, first):
 def test_the_total_does_not_settle_a_pair_that_is_all_in_doubt(small):
     with pytest.raises(pp.RulesError, match="exact=False"):
         pp.solve(lottery((small, 1 - small)))
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_many_distributions_are_read_as_each_would_be_alone(wanted):
+    doubtful = math.sqrt(0.5)
+    distributions = [
+        *((top / 7, 1 - top / 7) for top in range(1, 7)),
+        *((Fraction(1, 3), Fraction(2, 3)), (1 / 3, 2 / 3), (Fraction(0.1), 1 - Fraction(0.1)), (0.1, 0.9), (1.0,)),
+        *((1.5, -0.5), (2, -1), (0.5, 0.4), (0.5, math.nan), (doubtful, 1 - doubtful), (0.5**40, 1 - 0.5**40)),
+    ]
+
+    def read(numbers, probabilities_id):
+        found = []
+        for given in distributions * 2:
+            try:
+                found.append(probabilities_id(given))
+            except NumberError as error:
+                found.append(str(error))
+        return found, numbers.probabilities, numbers.exact
+
+    alone, together = Numbers(1, wanted), Numbers(1, wanted)
+    assert read(together, together.probabilities_reader()) == read(alone, alone.probabilities_id)
