@@ -15,7 +15,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.solution import oracle_of
-from perfectplay.statespace import compiled, expander, guards, series, shared_code
+from perfectplay.statespace import backends, compiled, expander, guards, series, shared_code
 
 
 @frozen
@@ -319,9 +319,9 @@ def test_small_games_are_compiled_once_their_total_work_pays(counts, monkeypatch
     assert work > series.LEAST_WORK
     series.forget_all()
     monkeypatch.setattr(series, "WORTH_SHARING", 2 * work)
-    monkeypatch.setattr("perfectplay.statespace.backends._ALWAYS_WORTH", 1000)
-    backends = [pp.solve(Race(16, Fraction(k, 20)), exact=False).backend[0] for k in range(1, 12)]
-    assert "".join(backends) == "ppccccccccc"
+    monkeypatch.setattr(backends, "_ALWAYS_WORTH", 1000)
+    ways = [pp.solve(Race(16, Fraction(k, 20)), exact=False).backend[0] for k in range(1, 12)]
+    assert "".join(ways) == "ppccccccccc"
     assert counts.compiles == 2
     assert [pp.solve(Race(1)).backend for _ in range(3)][1:] == ["python"] * 2
 
@@ -371,3 +371,58 @@ def test_a_sweep_reuses_its_graph(counts):
     for setting in settings[1::5]:
         plain = pp.solve(Race(60, setting.parameters["p"]), exact=False, backend="python")
         assert (setting.value, setting.error_bound) == (plain.value(), plain.error_bound)
+
+
+@pytest.mark.parametrize(
+    "game", [Race(7), Picking([3, 1, 4, 1, 5, 9, 2, 6, 5]), Heap(40)], ids=lambda game: type(game).__name__
+)
+@pytest.mark.quick_cases("Race")
+def test_machine_code_goes_on_from_the_interpreters_states(counts, monkeypatch, game):
+    resumed, original = [], compiled.CompiledExplorer.take_over
+
+    def take_over(self, explorer):
+        original(self, explorer)
+        resumed.append(self.done)
+
+    monkeypatch.setattr(compiled.CompiledExplorer, "take_over", take_over)
+    monkeypatch.setattr(backends, "LARGE", 15)
+    monkeypatch.setattr(backends, "_ALWAYS_WORTH", 1000)
+    for seconds in (0, 1000):
+        series.forget_all()
+        monkeypatch.setattr(compiled, "PACKING_SECONDS", seconds)
+        counts.of([game], backend="auto")
+    assert 0 == resumed[1] < resumed[0] < len(pp.solve(game, backend="python"))
+
+
+@frozen
+class Endless(pp.Game):
+    """It never ends, and its probabilities are wrong from the state 50 on unless `p` is one half."""
+
+    p: Fraction
+    end: int
+    players = 1
+
+    def start(self):
+        return 0
+
+    def moves(self, n):
+        return ["go"] if n != self.end else []
+
+    def transitions(self, n, move):
+        return [(Fraction(1, 2) if n < 50 else self.p, n + 1), (Fraction(1, 2), n + 1)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("max_states", [5_000, 10**8])
+def test_a_fault_is_found_before_the_game_proves_too_large(counts, max_states):
+    counts.of([Endless(Fraction(1, 2), 10), Endless(Fraction(1, 3), 20)])
+    with pytest.raises(pp.RulesError, match="total is 5/6"):
+        pp.solve(Endless(Fraction(1, 3), -1), backend="compiled", max_states=max_states, progress=below(10**7))
+    assert counts.compiles == 2
+
+
+def below(most):
+    def progress(stage, done, total):
+        assert done < most
+
+    return progress

@@ -38,6 +38,7 @@ from perfectplay.compiler.types.constants import ATOMS, constant_observer
 from perfectplay.runtime.introspection import field_names, is_library
 
 _MOST_ITEMS = 200_000  # In all the objects that one trace looks into.
+_MADE_ON_DEMAND = {"__slotnames__", "__annotations__", "__annotations_cache__"}  # Python adds these to a class.
 _EQUAL_ONLY_IF_SAME = {int, str, bytes, type(None)}
 
 # The parts of the objects that the compiler takes apart, other than data.
@@ -117,8 +118,9 @@ class Findings:
             return cls is FunctionType and obj.__code__, self._items(_PARTS[cls](obj))
         if isinstance(obj, type):
             bases = [base for base in obj.__mro__ if not _is_fixed_leaf(base)]
-            self.identified.append(members := [obj, *bases, *(each for base in bases for each in vars(base).values())])
-            return tuple(map(id, members)), tuple(name for base in bases for name in vars(base))
+            members = [item for base in bases for item in vars(base).items() if item[0] not in _MADE_ON_DEMAND]
+            self.identified.append([bases, members])
+            return tuple(map(id, bases)), tuple((name, id(member)) for name, member in members)
         if inference_rule(cls) is not None:
             return self._data(obj), have_other_attributes([obj])
         if not _is_library(cls.__module__) and cls.__new__ is object.__new__:

@@ -25,12 +25,13 @@ from perfectplay.statespace.checks import RuleChecks, check_endings
 from perfectplay.statespace.exploration import Exploration, LayoutTooNarrowError, Limits, out_of_memory
 from perfectplay.statespace.forecast import work_left
 from perfectplay.statespace.interpreted import InterpretedExplorer
-from perfectplay.statespace.series import LEAST_WORK, Series, series_of
+from perfectplay.statespace.series import LEAST_WORK, WORTH_SHARING, Series, series_of
 
 if TYPE_CHECKING:
     from perfectplay.compiler.program import Workspace
     from perfectplay.statespace.compiled import CompiledExplorer
     from perfectplay.statespace.expander import Expander
+    from perfectplay.statespace.shared_code import Loan
 
 R = TypeVar("R")
 
@@ -55,7 +56,8 @@ LARGE, LARGE_SECONDS = WORTH_LOADING, 1.0
 # least this multiple, which takes about as long as compiling. A game that outlasts the forecasts is compiled too.
 _FORECASTS_AT, _WORTH_COMPILING = (1 / 8, 1, 2), 3
 _FIRST_WORK = 10  # How much is interpreted before code that is already compiled takes over.
-_COMPILES_WORTH_SHARING = 6
+_MOST_WITH_FEW_CHECKS = 2_000_000  # A game that proves larger is interpreted as usual too, since that costs it little.
+_COMPILES_WORTH_SHARING = 6  # Code for a series is taken to save this many times what the last code took to compile.
 _FREE_CALLBACK_SECONDS = 0.15
 
 
@@ -216,7 +218,7 @@ class _ExplorationJob(Generic[R]):
     ) -> None:
         self._explorer, self._policy, self._series, self._work = explorer, policy, series, work
         self._is_optional, self.checks = is_optional, RuleChecks(explorer)
-        self.seconds_left = 0.0
+        self.seconds_left, self._owes_checks = 0.0, False
 
     def interpret_first_states(self) -> bool:
         """Interpret and check as many states as a game gets by itself. Return whether the interpreter is to finish."""
@@ -262,45 +264,51 @@ class _ExplorationJob(Generic[R]):
         if not series.code and not series.pays_to_compile:
             return None
         if self.checks.need_the_interpreter:
-            if self.interpret_first_states():
-                return None
-        elif (
-            explorer.run(int(LEAST_WORK / series.weight) + _FIRST_WORK if series.is_tiny else _FIRST_WORK)
-            and self._is_optional
-        ):
+            is_done = explorer.run(int(self._policy.break_even), LARGE_SECONDS)
+            self.checks.run()
+        else:
+            is_done = explorer.run(_FIRST_WORK + series.is_tiny * int(LEAST_WORK / series.weight))
+        if is_done and self._is_optional:
             return None
+        if loan := series.code and series.code.borrow(explorer.view, explorer.states[: len(explorer.starts) + 1]):
+            self.checks.run_briefly()
+        elif series.pays_to_compile:
+            explorer.run(SAMPLE, SAMPLE_SECONDS)
+            self.checks.run()
+        else:
+            return None
+        self._owes_checks = True
         try:
-            found = self._with_code_of_series()
-        except (RulesError, NotCompilableError, LayoutTooNarrowError, PostponedError):
+            found = self._with_loan(loan) if loan else self._with_code_for_series()
+        except (RulesError, LayoutTooNarrowError, PostponedError):
             return None
         except LimitError as error:
             too_large = error
         else:
-            if found is not None and not isinstance(found, Exploration) and explorer.view.methods.has_layers:
+            if not isinstance(found, Exploration) and explorer.view.methods.has_layers:
                 self.interpret_first_states()  # By layers there is no whole graph, whose endings could be checked.
             return found
+        finally:
+            self._owes_checks = False
         self.interpret_first_states()
         raise too_large
 
-    def _with_code_of_series(self) -> Exploration | R | None:
-        explorer, series = self._explorer, self._series
-        view, starts = explorer.view, explorer.starts
-        if series.code and (loan := series.code.borrow(view, explorer.states[: len(starts) + 1])):
-            self.checks.run_briefly()
-            found = self._checked(loan.explore(starts, explorer.limits, self._new_explorer, self._run))
-            series.note_reuse(found.graph.work if isinstance(found, Exploration) else LEAST_WORK)
-            return found
-        if not series.pays_to_compile:
-            return None
-        explorer.run(SAMPLE, SAMPLE_SECONDS)
-        self.checks.run()
-        # A game that was compiled by itself shows what compiling is worth to the others.
-        seconds = max(
-            explorer.pace() * series.interpreted / series.weight,
-            _COMPILES_WORTH_SHARING * series.code.seconds if series.code else 0,
-        )
+    def _with_loan(self, loan: "Loan") -> Exploration | R:
+        found = self._checked(loan.explore(self._explorer.starts, self._explorer.limits, self._new_explorer, self._run))
+        self._series.note_reuse(_work_of(found))
+        return found
+
+    def _with_code_for_series(self) -> Exploration | R:
+        series = self._series
+        seconds = self._explorer.pace() * series.interpreted / series.weight
         series.note_attempt()
-        return self.with_new_code(seconds, is_for_series=True)
+        # An earlier game that was worth compiling shows how long that may take.
+        seconds = max(seconds, _COMPILES_WORTH_SHARING * series.shared_code().seconds)
+        found = self.with_new_code(seconds, is_for_series=True)
+        if _work_of(found) >= WORTH_SHARING and series.shared_code().was_specialised:
+            series.note_reuse(WORTH_SHARING)  # It has only been compiled sooner than it would have been by itself.
+            series.note_compiled_alone()
+        return found
 
     def with_new_code(self, seconds: float, is_for_series: bool) -> Exploration | R:
         """Compile for a layout that fits the states so far, do the work, and keep the code.
@@ -315,7 +323,10 @@ class _ExplorationJob(Generic[R]):
             nonlocal has_begun
             has_begun, program = True, expander.program
             code.require_no_drawback(program)
-            result = self._run(self._new_explorer(expander))
+            successor = self._new_explorer(expander)
+            if self._is_optional:  # Where machine code is asked for, it is to run in every state.
+                successor.take_over(explorer)
+            result = self._run(successor)
             code.keep(expander.layout, program)
             return result
 
@@ -332,16 +343,24 @@ class _ExplorationJob(Generic[R]):
     def _new_explorer(self, expander: "Expander") -> "CompiledExplorer":
         from perfectplay.statespace.compiled import CompiledExplorer
 
-        return CompiledExplorer(expander, self._explorer.starts, self._explorer.limits, self._check_callbacks)
+        return CompiledExplorer(expander, self._explorer.starts, self._explorer.limits, self._after_batch)
 
     def _run(self, explorer: "CompiledExplorer") -> R:
         with explorer.expander.specialising(self._explorer.states[0]):
             explorer.run(most_work=explorer.most_work_to_copy)  # The work might not make the graph that is to be kept.
             return self._work(explorer)
 
-    def _check_callbacks(self, workspace: "Workspace", done: int) -> None:
+    def _after_batch(self, workspace: "Workspace", done: int) -> None:
+        if self._owes_checks and done >= _MOST_WITH_FEW_CHECKS:
+            self._owes_checks = False
+            self.interpret_first_states()
         if self._is_optional:
             self._policy.require_few_callbacks(workspace, self._explorer.pace() * done)
 
     def _checked(self, found: Exploration | R) -> Exploration | R:
         return check_endings(self._explorer.view, found) if isinstance(found, Exploration) else found
+
+
+def _work_of(found: object) -> int:
+    """Return the states and branches that were explored. Work that gives no graph is done only on large games."""
+    return found.graph.work if isinstance(found, Exploration) else WORTH_SHARING

@@ -66,20 +66,22 @@ class RuleChecks:
     def need_the_interpreter(self) -> bool:
         """Whether the rules may have a fault that neither compiling them nor the guards of their code would show."""
         view = self._view
-        return bool(view.methods.canonical or unused_endings(view.game)) or self._purity.has_cause
+        merges = view.methods.canonical and not hasattr(view, "strategies")  # Strategies need not be symmetric.
+        return bool(merges or unused_endings(view.game)) or self._purity.has_cause
 
     def run_briefly(self) -> None:
         """Check the states so far, with far fewer from random play, since machine code is about to take over."""
         sample, self._sample = self._sample, _BRIEF_SAMPLE
-        self.run()
-        self._sample, self._checked = sample, 0
+        try:
+            self.run()
+        finally:
+            self._sample, self._checked = sample, 0
 
     def run(self) -> None:
         """Check the states so far. Raises RulesError, with the way to a faulty state if that is known."""
         explorer = self._explorer
         if explorer.done == self._checked:
             return
-        self._checked = explorer.done
         self._sample = min(self._sample, _LEAST_SAMPLE + int(_SAMPLE_SECONDS / max(explorer.pace(), 1e-9)))
         self._purity.run()
         is_whole = explorer.done == len(explorer.states)
@@ -90,6 +92,7 @@ class RuleChecks:
             with suppress(LimitError):  # A state that is too large to test is left to exploring.
                 if not (is_whole and explorer.work <= SMALL_GAME and self._tests_every_merge(test)):
                     self._sample_merges(test)
+        self._checked = explorer.done
 
     def _check_endings(self, is_whole: bool) -> None:
         explorer, view = self._explorer, self._view

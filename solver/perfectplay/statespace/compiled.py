@@ -25,9 +25,10 @@ from perfectplay.compiler.types.layout import Layout, RowBits
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.rules.base import AnyRules, State
+from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.flat import flat_expander
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.progress import Monitor
+from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace import hash_table
 from perfectplay.statespace.blocks import DONE, NUMBERS_DIFFER
@@ -45,12 +46,16 @@ from perfectplay.statespace.exploration import (
 from perfectplay.statespace.graph import Edges, Graph, first_edges
 from perfectplay.statespace.guards import CompiledLoop
 from perfectplay.statespace.hash_table import GOLDEN, RowHashTable, enlarged
+from perfectplay.statespace.interpreted import InterpretedExplorer
 from perfectplay.statespace.number_tables import first_bad_number
 
 _FIRST_CAPACITY = 4096  # The branches in a block, until a state has more.
 _BATCH = 1 << 21  # The most edges between two checks of the limits.
 # When an exploration is verified, the interpreter repeats one state in so many, between these bounds.
 _STATES_PER_SPOT_CHECK, _FEWEST_SPOT_CHECKS, _MOST_SPOT_CHECKS = 10_000, 2, 16
+# Packing a state in Python takes about this long for each word. Machine code expands one this many times as quickly as
+# the interpreter, unless it has callbacks.
+PACKING_SECONDS, _SPEED_UP = 2e-5, 30
 _MAP_BATCH, _MAP_TRIAL = 1 << 20, 200  # In states.
 
 
@@ -79,6 +84,14 @@ class StateRows:
         """Return the number of the state that has this row, or None if it is not there."""
         number = hash_table.find.compiled(self.table.words, self.table.slots, self.table.used, np.array(row, np.int64))
         return None if number < 0 else number
+
+
+def holds_as_it_is(layout: Layout, state: State) -> bool:
+    """Return whether a state comes back from its row as it is, and not as an equal one of other classes."""
+    try:
+        return are_identical(layout.state_of(layout.row_of(state)), state)
+    except NotRepresentableError:
+        return False
 
 
 def states_to_repeat(program: Program, states: StateRows, done: int, shift: int = 0) -> set[int]:
@@ -122,7 +135,27 @@ class CompiledExplorer:
         self.roots = len(keys)
         self._edges = self.blocks.blank_edges()
         self.done = 0
+        self._taken_over = (0, 0, 0)  # The states, moves and branches whose numbers the interpreter has indexed.
         self.most_work_to_copy, self.unread_edges = 0, cast("Edges | None", None)
+
+    def take_over(self, explorer: InterpretedExplorer) -> None:
+        """Go on from where the interpreter has paused, unless finding its states again is quicker than packing them.
+
+        Only machine code checks layers as it goes, so a game that has them always begins again.
+        """
+        layout, states = self.expander.layout, explorer.states
+        saved = explorer.pace() * explorer.work / (1 if self.blocks.workspace.build.callbacks else _SPEED_UP)
+        if self.view.methods.has_layers or saved <= PACKING_SECONDS * layout.width * len(states):
+            return
+        if not all(holds_as_it_is(layout, state) for state in pulsing(states)):
+            return
+        self.states.table = hash_table.table_of(np.array(list(map(layout.row_of, pulsing(states))), np.int64))
+        edges = Edges(*map(np.array, explorer.edges))
+        self._taken_over = self.done, moves, branches = explorer.done, int(edges.first_move[-1]), len(edges.target)
+        self.blocks.filled[:] = moves, branches, moves, branches
+        if not len(edges.first_branch):
+            edges = edges._replace(first_branch=np.arange(moves + 1, dtype=np.int32))
+        self._edges = self.blocks.trimmed(edges, self.done)
 
     def run(self, most_states: int | None = None, most_work: float = math.inf) -> bool:
         """Explore until the end, or until about `most_states` states are known. Return whether the end was reached.
@@ -181,7 +214,11 @@ class CompiledExplorer:
 
     def _verified(self, edges: Edges) -> Edges:
         """Give the edges the view's numbers in place, check those, and have the interpreter repeat some states."""
-        self.blocks.number_tables.renumber(edges, self.view.numbers)
+        first, move, branch = self._taken_over
+        unread = edges._replace(
+            payoff=edges.payoff[first:], probabilities=edges.probabilities[move:], reward=edges.reward[branch:]
+        )
+        self.blocks.number_tables.renumber(unread, self.view.numbers)
         if (faulty := first_bad_number(edges)) is not None:
             self._with_path_on_error(faulty, self.blocks.check)
             raise NotCompilableError(NUMBERS_DIFFER)

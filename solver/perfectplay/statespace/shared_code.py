@@ -20,16 +20,14 @@ from attrs import Factory, astuple, frozen
 from perfectplay.compiler.program import Program
 from perfectplay.compiler.reuse import KeptBuild
 from perfectplay.compiler.trace import Slot, Trace, UntraceableError, Variation
-from perfectplay.compiler.types.base import NotRepresentableError
 from perfectplay.compiler.types.layout import Layout
 from perfectplay.errors import NotCompilableError
 from perfectplay.rules.base import State
 from perfectplay.rules.numbers import Numbers
-from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.flat import flat_expander
 from perfectplay.runtime.numbers import Vector
-from perfectplay.statespace.compiled import CompiledExplorer, states_to_repeat
+from perfectplay.statespace.compiled import CompiledExplorer, holds_as_it_is, states_to_repeat
 from perfectplay.statespace.expander import Expander
 from perfectplay.statespace.exploration import Exploration, LayoutTooNarrowError, Limits, assemble, is_as_recorded
 from perfectplay.statespace.graph import Edges, used_indices
@@ -48,7 +46,7 @@ class SharedCode:
     """What a series has learnt from compiling. Its builds are kept apart, with those of all other series."""
 
     def __init__(self) -> None:
-        self.seconds = 0.0  # What its latest program took to compile.
+        self.seconds, self.was_specialised = 0.0, True  # These are of its latest program.
         self._variation = Variation()
         self._alone: _Drawbacks | None = None  # Those of the latest code that had no parameters.
 
@@ -64,7 +62,7 @@ class SharedCode:
 
     def keep(self, layout: Layout, program: Program) -> None:
         """Keep a program that has explored a game, if it can do without that game."""
-        self.seconds = program.seconds
+        self.seconds, self.was_specialised = program.seconds, program.is_specialised
         if trace := program.build.unit.trace:
             self._variation.hashes = trace.hashes
         if program.is_specialised:
@@ -87,7 +85,9 @@ class SharedCode:
     def borrow(self, view: View, states: Sequence[State]) -> "Loan | None":
         """Return kept code that serves this view, and whose layout holds these canonical states, or else None."""
         for kept in self._kept():
-            if (program := kept.build.program_for(_root(view))) and all(_holds(kept.layout, each) for each in states):
+            if (program := kept.build.program_for(_root(view))) and all(
+                holds_as_it_is(kept.layout, each) for each in states
+            ):
                 with _lock, suppress(ValueError):
                     _codes.remove(kept)
                     _codes.insert(0, kept)
@@ -116,14 +116,6 @@ def _objects_in(part: object) -> Iterator[object]:
             yield from _objects_in(inner)
     else:
         yield part
-
-
-def _holds(layout: Layout, state: State) -> bool:
-    """Return whether a state comes back from its row as it is, and not as an equal one of other classes."""
-    try:
-        return are_identical(layout.state_of(layout.row_of(state)), state)
-    except NotRepresentableError:
-        return False
 
 
 @frozen(eq=False)
