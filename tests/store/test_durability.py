@@ -154,6 +154,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch, cli, line):
         pytest.importorskip("matplotlib.font_manager")
     monkeypatch.chdir(tmp_path)
     (path := tmp_path / line.split()[-1]).write_text("old")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python would keep a truncated file of bytecode.
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
     try:
