@@ -98,6 +98,49 @@ def test_probabilities_share_code_and_a_graph(counts, exact):
     assert counts.of([Race(n, Fraction(k, 10)) for k in (4, 7, 2) for n in (3, 9)], exact=exact) == (0, 4)
 
 
+@frozen
+class Maze(pp.Game):
+    """A seeded random game with cycles. Its parameters are a probability, a cost and a prize."""
+
+    p: object
+    cost: object
+    prize: object
+    seed: int
+
+    def start(self):
+        return 1
+
+    def turn(self, cell):
+        return cell % 2
+
+    def moves(self, cell):
+        return range(1 + (cell + self.seed) % 3) if cell % 7 else ()
+
+    def transitions(self, cell, move):
+        after = (cell * (3 + move) + self.seed) % 41
+        return [(self.p * self.p, after), (self.p * (1 - self.p), (after + cell) % 41), (1 - self.p, cell + 1)]
+
+    def rewards(self, cell, move, after):
+        return (-self.cost, self.cost) if move == 1 else (0, 0)
+
+    def payoffs(self, cell):
+        return (self.prize, -self.prize) if cell % 2 else (-1, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exact", [True, False])
+def test_random_games_with_cycles_share_their_graphs(counts, exact):
+    rng = random.Random(0)
+
+    def game(seed):
+        return Maze(Fraction(rng.randint(1, 29), 31), rng.randint(-50, 50), Fraction(rng.randint(1, 99), 7), seed)
+
+    counts.of(map(game, range(1, 5)), exact=exact)
+    for seed in range(5, 9):
+        games = [game(seed) for _ in range(5)]
+        assert counts.of([*games, pp.discounted(games[0], Fraction(9, 10))], exact=exact) == (0, 2)
+
+
 def test_settings_that_change_the_graph_or_are_wrong(counts):
     counts.of([Race(p=Fraction(k, 10)) for k in (1, 2, 3, 8)])
     assert counts.of([Race(p=Fraction(3, 2)), Race(p=Fraction(-1, 2))]) == (0, 0)
