@@ -169,9 +169,15 @@ def test_a_good_table_is_not_converted_cell_by_cell(form, scale, monkeypatch):
 
 
 @pytest.mark.parametrize("count", [numeric.MANY_FLOATS - 1, numeric.MANY_FLOATS])
-def test_among_many_rounded_floats_one_that_means_a_fraction_stays_a_float(count):
-    (row,) = pp.make("matrix", table=[[*map(math.sin, range(1, count)), 0.5]]).table
-    assert isinstance(row[-1], float) == (count == numeric.MANY_FLOATS)
+@pytest.mark.parametrize("kind", [int | pp.Rational, Fraction, int | float])
+def test_a_float_means_the_same_among_many_that_mean_nothing(count, kind, monkeypatch):
+    items = [*map(math.sin, range(1, count - 5)), -0.1, 3.0, 1 / 3, 1e300, 7, Fraction(2, 7)]
+    calls, places_to_read = [], float_arrays.places_to_read
+    monkeypatch.setattr(float_arrays, "places_to_read", lambda given: calls.append(1) or places_to_read(given))
+    found, by_item = fields.convert(items, tuple[kind, ...]), [fields.convert(each, kind) for each in items]
+    assert [(type(each), each) for each in found] == [(type(each), each) for each in by_item]
+    assert not isinstance(found[-5], float)
+    assert bool(calls) == (count == numeric.MANY_FLOATS)
 
 
 @pytest.mark.parametrize("text", ["-0", "007", "-0.50", "010.0", "-012/8", "0/5", "1.5e+03", "-5.4e-11"])

@@ -1,4 +1,4 @@
-"""Reads many payoff vectors of floats at once, as a large matrix gives them.
+"""Reads many floats at once, such as the cells of a large matrix.
 
 Nearly every float that comes from a measurement or a random draw means no fraction. NumPy proves that of most of them,
 and only the rest are read one by one.
@@ -6,6 +6,7 @@ and only the rest are read one by one.
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gmpy2
@@ -30,7 +31,7 @@ def vector_ids(numbers: Numbers, given: list[tuple[Any, ...]]) -> list[int]:
 
 
 def _read_all(numbers: Numbers, given: list[Any]) -> list[Any]:
-    floats = np.array([number if isinstance(number, float) else math.nan for number in given])
+    floats = _floats_among(given)
     sizes, places = np.unique(abs(floats), return_inverse=True)  # A zero-sum game has each size twice.
     may_mean = may_mean_a_fraction(sizes)
     ratios = map(float.as_integer_ratio, np.where(may_mean, 0, sizes).tolist())  # GMP reads these quicker than floats.
@@ -41,6 +42,17 @@ def _read_all(numbers: Numbers, given: list[Any]) -> list[Any]:
         read[place] = numbers.read(given[place])
     numbers.exact &= bool(is_doubtful.all())
     return read
+
+
+def places_to_read(given: Sequence[Any]) -> list[int]:
+    """Return the places of all the numbers but those floats that surely mean no fraction."""
+    places: list[int] = np.flatnonzero(may_mean_a_fraction(abs(_floats_among(given)))).tolist()
+    return places
+
+
+def _floats_among(given: Sequence[Any]) -> Array:
+    """Return the numbers as an array, with NaN in place of any that is not a float."""
+    return np.array([number if isinstance(number, float) else math.nan for number in given])
 
 
 def may_mean_a_fraction(sizes: Array) -> Array:

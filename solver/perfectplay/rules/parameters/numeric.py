@@ -22,7 +22,7 @@ from perfectplay.rules.parameters.values import (
 )
 from perfectplay.runtime.numbers import to_float, to_sympy
 
-MANY_FLOATS, _FLOATS_TRIED = 2_500, 16
+MANY_FLOATS = 2_500  # Fewer are not worth loading NumPy for.
 
 
 class NumberTypes(NamedTuple):
@@ -93,13 +93,13 @@ def _numbers(items: Sequence[Any], given: set[type], types: NumberTypes) -> list
     if types.whole is int and bool not in given and all(issubclass(each, numbers.Integral) for each in given):
         return list(map(int, items))
     convert = functools.lru_cache(None, typed=True)(types.convert)
-    if types.whole is float or (types.other and _are_rounded(items)):
+    if types.whole is float:
         return [each if isinstance(each, float) and math.isfinite(each) else convert(each) for each in items]
+    if types.other and len(items) >= MANY_FLOATS and any(issubclass(each, float) for each in given):
+        from perfectplay.rules.float_arrays import places_to_read
+
+        converted = list(items)  # The rest are floats that mean no fraction, which `convert` would leave as they are.
+        for place in places_to_read(items):
+            converted[place] = convert(items[place])
+        return converted
     return list(map(convert, items))
-
-
-def _are_rounded(items: Sequence[Any]) -> bool:
-    """Return whether these are many floats, and most of a sample mean no fraction. If any does, that is by chance."""
-    sample = items[:: len(items) // _FLOATS_TRIED] if len(items) >= MANY_FLOATS else ()
-    rounded = sum(isinstance(each, float) and math.isfinite(each) and meant_by(float(each)) is None for each in sample)
-    return 2 * rounded > len(sample)
