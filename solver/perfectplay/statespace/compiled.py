@@ -94,7 +94,9 @@ def holds_as_it_is(layout: Layout, state: State) -> bool:
         return False
 
 
-def states_to_repeat(program: Program, states: StateRows, done: int, shift: int = 0) -> set[int]:
+def states_to_repeat(
+    program: Program, find_row: Callable[[Sequence[int]], int | None], done: int, shift: int = 0
+) -> set[int]:
     """Return the numbers of the expanded states that the interpreter is to repeat. `shift` moves the sample.
 
     Code that was compiled for another game has taken its usual branches there. So its sample is smaller, and the first
@@ -103,7 +105,7 @@ def states_to_repeat(program: Program, states: StateRows, done: int, shift: int 
     count, witnesses = _MOST_SPOT_CHECKS, []
     if isinstance(program, BorrowedProgram):
         count = min(count, max(_FEWEST_SPOT_CHECKS, done // _STATES_PER_SPOT_CHECK))
-        witnesses = [number for number in map(states.find_row, program.witnesses) if number is not None]
+        witnesses = [number for number in map(find_row, program.witnesses) if number is not None]
     step = done // count + 1
     return {*(number for number in witnesses if number < done), *range(done - 1 - shift % step, -1, -step)}
 
@@ -229,7 +231,7 @@ class CompiledExplorer:
             if view.methods.has_layers or not is_as_recorded(expand(state, True), view, edges, states, number):
                 self.blocks.check(state)
 
-        for number in sorted(states_to_repeat(self.blocks.workspace.program, states, self.done), reverse=True):
+        for number in sorted(states_to_repeat(self.blocks.workspace.program, states.find_row, self.done), reverse=True):
             self.blocks.sampler.offer(partial(self._with_path_on_error, number, partial(repeat, number=number)))
         return edges
 

@@ -189,7 +189,7 @@ class KeptGraph:
         limits.check(view, states, len(self._edges.target))
         if (edges := self._renumbered(view.numbers, program.build.arguments.values)) is None:
             return None
-        for number in states_to_repeat(program, states, len(states), next(self._uses)):
+        for number in states_to_repeat(program, states.find_row, len(states), next(self._uses)):
             if not is_as_recorded(expand(states[number], True), view, edges, states, number):
                 return None
         return Exploration(assemble(view, edges), states, derived=self._derived)

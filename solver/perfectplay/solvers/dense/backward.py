@@ -152,8 +152,9 @@ class BackwardPass:
 
     def run(self, monitor: Monitor) -> tuple[GraphResults, Array]:
         """Return the results and the nim-values. Raise UnsuitedError at a cycle, or at an unusable number."""
-        count = len(self._states)
-        with mapped_ahead(self._table.value, self._table.error if self._form.probability_at else self._table.length):
+        count, table = len(self._states), self._table
+        filled = [table.error] if self._form.probability_at else [table.length, table.nim]
+        with mapped_ahead(table.value, *filled):
             while (status := self._calls.run(self._solve_some)) != FINISHED:
                 if status == STACK_FULL:
                     self._stack = longer_stack(self._stack, self._search[_DEPTH])

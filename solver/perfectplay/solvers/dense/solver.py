@@ -95,7 +95,7 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
     if in_floats and not candidates(exact, needs)[0].is_float:
         raise UnsuitedError
     states = forward.states()
-    for number in sorted(states_to_repeat(explorer.blocks.workspace.program, states, len(states))):
+    for number in sorted(states_to_repeat(explorer.blocks.workspace.program, states.find_row, len(states))):
         explorer.blocks.sample(states[number])
     backward = BackwardPass(calls, states, forward.most_branches)
     results, nim_values = backward.run(monitor)
