@@ -3,6 +3,7 @@
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from attrs import frozen
 
@@ -10,7 +11,7 @@ import perfectplay as pp
 from perfectplay.rules.calls import takes
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.flat import flattened
+from perfectplay.rules.views.flat import flat_ends, flattened
 from perfectplay.rules.views.impartial import ImpartialView, PartsView
 from perfectplay.rules.views.turns import TurnView
 from perfectplay.runtime.progress import LONG_LIST, Monitor
@@ -91,12 +92,12 @@ def assert_as_walked(view, found):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(2))
-def test_the_graph_is_that_of_the_view_which_is_asked_only_about_odd_states(kind, seed, monkeypatch):
+def test_the_graph_is_that_of_the_view_which_is_not_asked(kind, seed, monkeypatch):
     view, asked, expand = view_of(drawn(kind, seed)), set(), View.expand
     with monkeypatch.context() as patch:
         patch.setattr(View, "expand", lambda view, state: asked.add(state) or expand(view, state))
         found = explored(view)
-    assert asked == ({0} if Rolling in kind else set())  # Its turn is None.
+    assert not asked
     assert_as_walked(view, found)
 
 
@@ -149,7 +150,7 @@ def broken():
 
 
 FAULTS = {
-    "turn": [lambda: 2, lambda: -1, lambda: 0.0, lambda: None, broken],
+    "turn": [lambda: 2, lambda: -1, lambda: 0.0, lambda: None, lambda: np.arange(2), broken],
     "moves": [lambda: None, lambda: [[1]], lambda: [1, True], lambda: 3, broken],
     "transitions": [
         *(lambda: None, lambda: [], lambda: [1, 0], lambda: [(1, 0, 0)], lambda: [(1, [0])], lambda: [([1], 0)]),
@@ -201,6 +202,60 @@ def test_a_fault_is_reported_as_the_view_reports_it(method, fault, place, monkey
     quick = error()
     monkeypatch.setattr(TurnView, "has_own_methods", False)
     assert quick == error()
+
+
+class FaultyOnce(Faulty):
+    """Its method goes wrong on the first call only."""
+
+    is_spent = False
+
+    def _given(self, method, state, usual):
+        if self.is_spent or (method, state) != (self.method, self.place):
+            return usual
+        vars(self)["is_spent"] = True
+        return super()._given(method, state, usual)
+
+
+@pytest.mark.parametrize("place", [45, 5])
+@pytest.mark.parametrize(("method", "fault"), [(name, n) for name, each in FAULTS.items() for n in range(len(each))])
+def test_a_fault_that_does_not_recur_is_reported(method, fault, place):
+    with pytest.raises(pp.RulesError, match="FaultyOnce"):
+        explored(view_of(FaultyOnce(method, fault, place)))
+
+
+class Spent(pp.Game):
+    """In one state, `moves` gives a generator that fails, and that has no moves left after that."""
+
+    players = 1
+
+    def __init__(self, place):
+        self.place, self.kept = place, (1 // each for each in (1, 0))
+
+    def start(self):
+        return 50
+
+    def moves(self, state):
+        return self.kept if state == self.place else range(max(state - 1, 0), state)
+
+    def payoffs(self, state):
+        return (state,)
+
+
+@pytest.mark.parametrize("place", [45, 5])
+def test_a_generator_that_has_failed_does_not_end_the_game(place):
+    with pytest.raises(pp.RulesError, match=r"failed at first \(ZeroDivisionError") as caught:
+        pp.solve(Spent(place))
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    with pytest.raises(pp.RulesError, match="failed at first"):
+        flat_ends(view_of(Spent(place)), [0, place])
+
+
+def test_a_state_whose_moves_are_an_array_is_over_only_if_that_is_empty():
+    class Arrays(Spent):
+        def moves(self, state):
+            return np.arange(state)
+
+    assert [flat_ends(view_of(Arrays(0)), [state]) for state in range(3)] == [([0], [0]), None, None]
 
 
 class LateRepeat(pp.Game):

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 MOST_MOVES = 10_000_000
 
+PURITY_CONTRACT = "rules must give the same result every time, and chance belongs in transitions()"
+
 _SETS = (set, frozenset)
 
 _ANNOTATIONS_UNREAD: dict[str, Any] = {}  # Arguments for `inspect.signature`: they may name what does not exist.
@@ -113,6 +115,13 @@ class Caller:
     def breach(self, method: str, arguments: tuple[object, ...], problem: str) -> BreachError:
         """Return the error for a call that broke its contract. `problem` follows the call in the message."""
         return BreachError(f"{self._call_text(method, arguments)} {problem}")
+
+    def unrepeated(self, error: Exception) -> NoReturn:
+        """Raise RulesError for a failure of the rules that did not recur when the same calls were made with checks."""
+        if isinstance(error, Error):  # It names its cause already.
+            raise error
+        problem = f"failed at first ({type(error).__name__}: {error}), but not when asked again"
+        raise RulesError(f"the rules of {type(self._game).__name__} {problem}; {PURITY_CONTRACT}") from error
 
     def _call_text(self, method: str, arguments: tuple[object, ...]) -> str:
         return f"{type(self._game).__name__}.{method}({', '.join(map(brief, arguments))})"

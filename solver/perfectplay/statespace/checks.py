@@ -16,6 +16,7 @@ import numpy as np
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.rules.base import CHANCE, AnyRules, State, defines
+from perfectplay.rules.calls import PURITY_CONTRACT
 from perfectplay.rules.changes import can_hide_memos, has_doubtful_memos, memos_hidden, note_memos
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.heaps import HeapGame
@@ -30,7 +31,7 @@ from perfectplay.runtime.progress import monitoring, pulsing
 from perfectplay.statespace.bisimulation import SMALL_GAME, MergeTest
 from perfectplay.statespace.exploration import Exploration, Limits, is_as_recorded, random_play
 from perfectplay.statespace.graph import first_branches, spans_of
-from perfectplay.statespace.interpreted import PURITY_CONTRACT, InterpretedExplorer
+from perfectplay.statespace.interpreted import InterpretedExplorer
 
 _MOST_TRIED = 1000  # The states or moves that a check of endings looks at.
 

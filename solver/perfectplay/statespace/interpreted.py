@@ -4,13 +4,13 @@ import math
 import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, NoReturn, cast
 
 import numpy as np
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
 from perfectplay.rules.base import Move, State
-from perfectplay.rules.calls import MOST_MOVES
+from perfectplay.rules.calls import MOST_MOVES, PURITY_CONTRACT
 from perfectplay.rules.states import are_identical, identity_hashed
 from perfectplay.rules.views.base import Expansion, View
 from perfectplay.rules.views.flat import Expand, FlatExpansion, calls_rules_directly, flat_ends, flat_expander
@@ -34,8 +34,6 @@ _FULLY_CHECKED_STATES = 32  # The first states, which are all expanded twice and
 _FEW_STATES = 500  # Limits are checked whenever the states have doubled, from this many on.
 _WORTH_SHARING = 20_000  # The states from which nested tuples share their parts.
 _MERGES_KEPT, _LATER_SPACING = 100_000, 67  # The first merged states are all kept for testing, and then one in so many.
-
-PURITY_CONTRACT = "rules must give the same result every time, and chance belongs in transitions()"
 
 
 class InterpretedExplorer:
@@ -139,24 +137,22 @@ class InterpretedExplorer:
                 expanded = clock()
                 check_repeatable(view, state, expansion, expand)
                 began += clock() - expanded  # The check is no part of the pace.
-            try:
-                for concrete in successors if len(successors) < LONG_LIST else pulsing(successors):
-                    key = canonical(concrete) if canonical else concrete
-                    if (number := number_of(key, count)) == count:
-                        if is_nested:
-                            states.add(states.shared(key))
-                        else:
-                            add_state(key)
-                        count += 1
-                    if key is not concrete or (is_typed and not are_identical(key, states[number])):
-                        self._note_merge(concrete, states[number])
-                    add_target(number)
-            except MemoryError:
-                raise
-            except Exception:
-                view.expand(state)  # One of these names the method that is at fault.
-                view.canonical_state(concrete)
-                raise
+            for concrete in successors if len(successors) < LONG_LIST else pulsing(successors):
+                try:
+                    number = number_of(key := canonical(concrete) if canonical else concrete, count)
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    self._blame(state, error)
+                if number == count:
+                    if is_nested:
+                        states.add(states.shared(key))
+                    else:
+                        add_state(key)
+                    count += 1
+                if key is not concrete or (is_typed and not are_identical(key, states[number])):
+                    self._note_merge(concrete, states[number])
+                add_target(number)
             if rewards:
                 add_rewards(rewards)
             if may_branch:
@@ -173,6 +169,13 @@ class InterpretedExplorer:
             if done == count or count > most_states or branches >= most_branches or clock() >= due:
                 break
         self._seconds += clock() - began
+
+    def _blame(self, state: State, error: Exception) -> NoReturn:
+        """Raise the error of the method that kept one of a state's successors from being numbered."""
+        for option in self.view.expand(state).options:
+            for after in option.states:
+                self.states.find(self.view.canonical_state(after))
+        self.view.calls.unrepeated(error)
 
     def _visit_ends(self) -> bool:
         """Expand the next batch of states if the game is over in them all, and return whether it was.

@@ -2,19 +2,19 @@
 
 A view's own `expand` makes several calls for each answer that it checks, in order to name the method that is at fault.
 Here the rules are called directly, and a state in which anything looks wrong is left to the view. So the view alone
-decides what is a fault, and words the error.
+words the error. Should it find no fault, then the rules did not repeat themselves, which is an error too.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, islice, product, repeat
-from operator import index
 from typing import Any, TypeAlias
 
+from perfectplay.errors import LimitError, RulesError
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import in_order
 from perfectplay.rules.numbers import as_vector
 from perfectplay.rules.views.base import Expansion, View
-from perfectplay.rules.views.turns import MovesByPlayer, SimultaneousView, mover_for, moves_or_none
+from perfectplay.rules.views.turns import MovesByPlayer, SimultaneousView, as_mover, mover_for, moves_or_none
 from perfectplay.runtime.progress import LONG_LIST, pulse, pulsing
 
 _FEW_MOVES = 100  # Bounds both the length and the number of the lists of moves that are remembered.
@@ -58,13 +58,14 @@ def flat_expander(view: View) -> Expand:
         if is_careful and not is_own:
             return flattened(view, view.expand(state))
         try:
-            mover = index(turn(state)) if turn else 0
+            if type(mover := turn(state) if turn else 0) is not int:
+                mover = as_mover(mover)
             moves: Any
             if 0 <= mover < mover_limit:
                 moves = moves_of(state)
                 if type(moves) is not tuple:
                     if type(moves) is str and moves in view.untested_texts:
-                        raise ValueError
+                        raise _UnusualStateError
                     moves = tuple(moves) if type(moves) is list else _first_items(moves)
                 if not moves:
                     return mover, vector_id(payoffs(state)), [], [], (), ()
@@ -75,8 +76,10 @@ def flat_expander(view: View) -> Expand:
                     sound_moves.add(moves)
             elif mover == CHANCE and transitions:
                 moves = (None,)
+            elif mover != CHANCE and is_own and not view.moves(state):  # Nobody needs the turn once the game is over.
+                return 0, vector_id(payoffs(state)), [], [], (), ()
             else:
-                raise ValueError
+                raise ValueError("the turn is nobody's")
 
             if not has_single_steps:
                 return branched(state, mover, moves, is_careful)
@@ -95,8 +98,14 @@ def flat_expander(view: View) -> Expand:
         except MemoryError:
             raise
         except Exception as error:  # The view is asked outside this handler, so that its error has only its own cause.
-            has_many_moves = isinstance(error, _ManyMovesError)
-        return (has_many_moves and in_batches(state, mover)) or flattened(view, view.expand(state))
+            failure = error
+        return in_batches(state, mover) if isinstance(failure, _ManyMovesError) else by_the_view(state, failure)
+
+    def by_the_view(state: State, failure: Exception) -> FlatExpansion:
+        expansion = view.expand(state)
+        if is_own and not isinstance(failure, _UnusualStateError):  # A wrapper's `methods` may fail where it does not.
+            view.calls.unrepeated(failure)
+        return flattened(view, expansion)
 
     def branched(state: State, mover: int, moves: Sequence[Move], is_careful: bool) -> FlatExpansion:
         states: list[State] = []
@@ -126,8 +135,8 @@ def flat_expander(view: View) -> Expand:
             hash(tuple(states))
         return mover, 0, states, paid, sizes, probabilities
 
-    def in_batches(state: State, mover: int) -> FlatExpansion | None:
-        """Expand a state that has very many moves, and show progress. Return None if anything looks wrong."""
+    def in_batches(state: State, mover: int) -> FlatExpansion:
+        """Expand a state that has very many moves, and show progress."""
         moves = view.moves(state)  # The view stops a list that has no end.
         lists: tuple[list[Any], ...] = [], [], [], []
         parts: Sequence[Sequence[Any]]
@@ -137,8 +146,8 @@ def flat_expander(view: View) -> Expand:
                 parts = _stepped(view, state, batch) if has_single_steps else branched(state, mover, batch, True)[2:]
             except MemoryError:
                 raise
-            except Exception:
-                return None
+            except Exception as error:
+                return by_the_view(state, error)
             for whole, part in zip(lists, parts, strict=False):
                 whole += part
             pulse()
@@ -155,14 +164,22 @@ def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | 
     turn, moves_of = _joint_rules(view) if isinstance(view, SimultaneousView) else (methods.turn, methods.moves)
     try:
         for state in states:
-            movers.append(mover := index(turn(state)) if turn else 0)
-            if mover not in players or ((moves := moves_of(state)) != () and _first_items(moves)):
+            movers.append(mover := as_mover(turn(state)) if turn else 0)
+            if mover not in players or (moves if type(moves := moves_of(state)) is tuple else _first_items(moves)):
                 return None
         return movers, _vector_ids(view, map(methods.payoffs, states))
     except MemoryError:
         raise
-    except Exception:
+    except Exception as error:
+        failure = error
+    try:
+        for state in states[: len(movers) + 1]:
+            view.expand(state)
+    except (RulesError, LimitError):  # It is raised again, with the moves that lead there, when the state's turn comes.
         return None
+    if view.has_own_methods or view.simultaneous:
+        view.calls.unrepeated(failure)
+    return None
 
 
 def _joint_rules(view: SimultaneousView) -> tuple[Callable[[State], int], Callable[[State], Iterable[Move]]]:
@@ -184,6 +201,10 @@ def _joint_rules(view: SimultaneousView) -> tuple[Callable[[State], int], Callab
         return mover_for(len(first), len(second))
 
     return mover, lambda _: product(*map(moves_or_none, by_player)) if by_player[0] or by_player[1] else ()
+
+
+class _UnusualStateError(Exception):
+    """A signal that the view must expand a state, though the rules may be sound."""
 
 
 class _ManyMovesError(Exception):
@@ -208,10 +229,10 @@ def _first_items(items: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _short(items: Iterable[Any]) -> tuple[Any, ...]:
-    """Return the items, or raise ValueError if they are so many that the view must list them."""
+    """Return the items, unless they are so many that the view must list them."""
     listed = items if type(items) is tuple else _first_items(items)
     if len(listed) >= LONG_LIST:
-        raise ValueError
+        raise _UnusualStateError
     return listed
 
 

@@ -8,7 +8,7 @@ import math
 import numbers
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, SupportsIndex, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 from attrs import frozen
 
@@ -91,16 +91,23 @@ class TurnView(PayoffView):
 
     def turn(self, state: State) -> int:
         given = self.calls.unchecked("turn", state)
-        if hasattr(given, "__index__"):
-            mover = operator.index(cast("SupportsIndex", given))
-            if 0 <= mover < self.players or (mover == CHANCE and self.methods.has_probabilities):
-                return int(mover)
-            if mover == CHANCE:
-                raise self.calls.breach("turn", (state,), "gave pp.CHANCE, so the game must define transitions()")
+        mover = as_mover(given)
+        if 0 <= mover < self.players or (mover == CHANCE and self.methods.has_probabilities):
+            return mover
+        if mover == CHANCE:
+            raise self.calls.breach("turn", (state,), "gave pp.CHANCE, so the game must define transitions()")
         if not self.moves(state):  # Nobody needs the turn once the game is over.
             return 0
         allowed = f"a player from 0 to {self.players - 1}, or pp.CHANCE"
         raise self.calls.breach("turn", (state,), f"gave {brief(given)}, but must give {allowed}")
+
+
+def as_mover(given: Any) -> int:
+    """Return what `turn` gave as an int, or -1, which stands for nobody, if it is no whole number."""
+    try:
+        return operator.index(given)
+    except TypeError:
+        return -1
 
 
 def _check_players(game: Game[State, Move]) -> None:
