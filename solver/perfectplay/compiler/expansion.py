@@ -135,7 +135,7 @@ class _Writer:
         self.builder.store(address, index, word, AliasClass.OUTPUT)
 
     def _records(self) -> Word:
-        return self.builder.load(self.output, 1, AliasClass.CONTEXT)
+        return self.builder.load(self.output, 1, AliasClass.COUNT)
 
     def _integer(self, value: Value) -> Word:
         """Emit the value as an integer. After an unsupported construct, emit a word that is not a constant."""
@@ -154,7 +154,7 @@ class _Writer:
 
     def expansion(self, state: Value) -> None:
         builder, view = self.builder, self.view
-        builder.store(self.output, 1, 0, AliasClass.CONTEXT)
+        builder.store(self.output, 1, 0, AliasClass.COUNT)
         mover = self._integer(self.rules.call("turn", state)) if view.methods.turn else 0
         self._put(self.output, 0, mover)
         if view.methods.has_layers:
@@ -229,7 +229,7 @@ class _Writer:
         address = builder.offset(self.output, builder.op("add", builder.op("mul", count, width), HEAD))
         fits = builder.icmp(builder.offset(address, width), "<=", builder.context(Context.OUTPUT_END))
         builder.exit_unless(fits, OUT_OF_SPACE)
-        builder.store(self.output, 1, builder.op("add", count, 1), AliasClass.CONTEXT)
+        builder.store(self.output, 1, builder.op("add", count, 1), AliasClass.COUNT)
         self._put(address, 0, tag)
         return address
 

@@ -46,6 +46,8 @@ class AliasClass(IntEnum):
     HEADER = 4
     CONTEXT = 5
     OUTPUT = 6
+    COUNT = 7  # Of the records in the output.
+    COVERAGE = 8
 
 
 # The statuses of a program, besides 0 for success. Reasons for bailing out count down from BAILED.
@@ -323,12 +325,12 @@ class IRBuilder:
         """
         for index, slot in enumerate(self._taken):
             pointer = self.emit(f"getelementptr i64, ptr @seen, i64 {index}")
-            seen = self.emit(f"load i64, ptr {pointer}, align 8, !tbaa !{AliasClass.CONTEXT:d}")
+            seen = self.emit(f"load i64, ptr {pointer}, align 8, !tbaa !{AliasClass.COVERAGE:d}")
             now, new, onward = self.op("or", seen, self.load_slot(slot)), self.new_block(), self.new_block()
             is_old = self.icmp(now, "==", seen)
             self.block.lines.append(f"br i1 {is_old}, label {onward.name}, label {new.name}, !prof !0")
             self.block = new
-            new.lines.append(f"store i64 {now}, ptr {pointer}, align 8, !tbaa !{AliasClass.CONTEXT:d}")
+            new.lines.append(f"store i64 {now}, ptr {pointer}, align 8, !tbaa !{AliasClass.COVERAGE:d}")
             self.set_context(Context.NEW_BRANCH, 1)
             self.jump_to(onward)
             self.block = onward
