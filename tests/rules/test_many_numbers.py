@@ -116,6 +116,44 @@ def test_a_fault_among_many_cells_is_blamed_on_its_own_call(kind, last):
         pp.solve(kind(2600, last), exact=False)
 
 
+@frozen
+class Stopped(pp.Game):
+    """A choice of very many ends. For one of them, the method `faulty` calls `next` on an empty iterator."""
+
+    faulty: str
+    players = 1
+
+    def start(self):
+        return -1
+
+    def moves(self, state):
+        return range(LONG_LIST + 1) if state < 0 else ()
+
+    def play(self, state, move):
+        return self.checked("play", move)
+
+    def rewards(self, state, move, after):
+        return (self.checked("rewards", move),)
+
+    def payoffs(self, state):
+        return (self.checked("payoffs", state),)
+
+    def checked(self, method, number):
+        return next(iter(())) if (method, number) == (self.faulty, LONG_LIST - 1) else number
+
+
+@pytest.mark.parametrize("method", ["play", "rewards"])
+def test_a_rule_that_raises_stop_iteration_does_not_cut_the_moves_short(method):
+    with pytest.raises(pp.RulesError, match=rf"Stopped\.{method}\(.*9999\) raised StopIteration"):
+        flat.flat_expander(view_of(Stopped(method), False))(-1, False)
+
+
+def test_payoffs_that_raise_stop_iteration_do_not_cut_the_ends_short():
+    view = view_of(Stopped("payoffs"), False)
+    assert flat.flat_ends(view, [1, 2]) == ([0, 0], [1, 2])
+    assert flat.flat_ends(view, [1, LONG_LIST - 1, 2]) is None
+
+
 @pytest.mark.slow
 def test_one_large_matrix_is_not_compiled():
     paid, rewarded = (pp.solve(kind(12_000), exact=False) for kind in (PaidAtTheEnd, Rewarded))

@@ -6,7 +6,7 @@ words the error. Should it find no fault, then the rules did not repeat themselv
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import compress, islice, product, repeat
+from itertools import compress, islice, product
 from typing import Any, TypeAlias
 
 from perfectplay.errors import LimitError, RulesError
@@ -167,7 +167,7 @@ def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | 
             movers.append(mover := as_mover(turn(state)) if turn else 0)
             if mover not in players or (moves if type(moves := moves_of(state)) is tuple else _first_items(moves)):
                 return None
-        return movers, _vector_ids(view, map(methods.payoffs, states))
+        return movers, _vector_ids(view, [methods.payoffs(state) for state in states])
     except MemoryError:
         raise
     except Exception as error:
@@ -214,8 +214,11 @@ class _ManyMovesError(Exception):
 def _stepped(view: View, state: State, moves: Sequence[Move]) -> tuple[Sequence[Any], ...]:
     """Return the next states and the rewards of many moves that do not branch."""
     play, rewards = view.methods.play, view.methods.rewards
-    hash(states := tuple(map(play, repeat(state), moves) if play else moves))
-    return states, _vector_ids(view, map(rewards, repeat(state), moves, states)) if rewards else ()
+    # The rules are not called by `map`, which would take a StopIteration from them for the end of the moves.
+    hash(states := tuple([play(state, move) for move in moves] if play else moves))
+    if not rewards:
+        return states, ()
+    return states, _vector_ids(view, [rewards(state, move, after) for move, after in zip(moves, states, strict=True)])
 
 
 def _vector_ids(view: View, given: Iterable[Any]) -> list[int]:
