@@ -1,5 +1,6 @@
 """Large tables and states with very many moves are read at once, just as they would be one by one."""
 
+import gc
 import math
 import random
 from fractions import Fraction
@@ -216,6 +217,17 @@ def test_a_float_means_the_same_among_many_that_mean_nothing(count, kind, monkey
     assert [(type(each), each) for each in found] == [(type(each), each) for each in by_item]
     assert not isinstance(found[-5], float)
     assert bool(calls) == (count == numeric.MANY_FLOATS)
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_garbage_collection_is_left_as_it_was_after_a_wrong_table(is_enabled):
+    try:
+        gc.enable() if is_enabled else gc.disable()
+        with pytest.raises(pp.ParameterError):
+            pp.make("matrix", table=[[0.5, math.nan]])
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("text", ["-0", "007", "-0.50", "010.0", "-012/8", "0/5", "1.5e+03", "-5.4e-11"])

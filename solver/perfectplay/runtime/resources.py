@@ -4,6 +4,7 @@ It heeds the limits of a Linux container's control groups, of version 1 or 2, as
 """
 
 import functools
+import gc
 import math
 import os
 import sys
@@ -152,6 +153,18 @@ def _controller(has_scipy: bool) -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Pause Python's collector of cycles while very many objects are made to last, which it would scan many times."""
+    was_enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from perfectplay.rules.parameters.values import (
     read_number,
 )
 from perfectplay.runtime.numbers import to_float, to_sympy
+from perfectplay.runtime.resources import garbage_collection_paused
 
 MANY_FLOATS = 2_500  # Fewer are not worth loading NumPy for.
 
@@ -89,6 +90,7 @@ def converted_at_once(items: Sequence[Any], kind: Annotation) -> list[Any]:
     raise ParameterError("the items are not all numbers")
 
 
+@garbage_collection_paused()
 def _numbers(items: Sequence[Any], given: set[type], types: NumberTypes) -> list[Any]:
     if types.whole is int and bool not in given and all(issubclass(each, numbers.Integral) for each in given):
         return list(map(int, items))

@@ -14,6 +14,7 @@ from perfectplay.errors import ParameterError, brief, unknown_name
 from perfectplay.rules.parameters.rows import Row, TextTable, require_plain_numbers
 from perfectplay.rules.parameters.values import is_letter, is_number, read_number
 from perfectplay.runtime.numbers import Exact
+from perfectplay.runtime.resources import garbage_collection_paused
 
 HEADER_WITHIN = 12  # Rows.
 HEADER_OR_NOT = "add :header to the file's name to skip it, or :no-header to read it"
@@ -307,6 +308,7 @@ def has_blank_corner(table: TextTable) -> bool:
     return table.header is not None and table.header.cells[0] in ("", "#", "Unnamed: 0")
 
 
+@garbage_collection_paused()
 def read_cells(table: TextTable, columns: Sequence[CellType]) -> list[list[object]]:
     """Read every cell by its column's type. The last of the `columns` stands for any further ones."""
     is_numeric = all(column.is_numeric for column in columns)

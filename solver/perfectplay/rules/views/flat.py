@@ -16,6 +16,7 @@ from perfectplay.rules.numbers import as_vector
 from perfectplay.rules.views.base import Expansion, View
 from perfectplay.rules.views.turns import MovesByPlayer, SimultaneousView, as_mover, mover_for, moves_or_none
 from perfectplay.runtime.progress import LONG_LIST, pulse, pulsing
+from perfectplay.runtime.resources import garbage_collection_paused
 
 _FEW_MOVES = 100  # Bounds both the length and the number of the lists of moves that are remembered.
 
@@ -156,6 +157,7 @@ def flat_expander(view: View) -> Expand:
     return expand
 
 
+@garbage_collection_paused()
 def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | None:
     """Return the movers and the payoffs of many states, or None unless the game is plainly over in them all."""
     if not calls_rules_directly(view):
@@ -211,6 +213,7 @@ class _ManyMovesError(Exception):
     """A signal that a state has too many moves to expand without showing progress."""
 
 
+@garbage_collection_paused()
 def _stepped(view: View, state: State, moves: Sequence[Move]) -> tuple[Sequence[Any], ...]:
     """Return the next states and the rewards of many moves that do not branch."""
     play, rewards = view.methods.play, view.methods.rewards
