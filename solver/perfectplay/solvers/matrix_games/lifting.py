@@ -15,7 +15,8 @@ from perfectplay.runtime.numbers import convergents
 from perfectplay.runtime.resources import one_blas_thread, require_memory
 from perfectplay.runtime.work_limit import WorkLimit
 
-# Digits have 20 bits, so a sum of up to 2^13 products of two is exact in floats. A matrix game has a shorter side.
+# Digits have 20 bits, so a sum of up to 2^13 products of two is exact in floats. No matrix game has so many rows
+# and also so many columns, because of `MOST_MOVES`.
 _BITS = 20
 PRIMES = 1_048_573, 1_048_571
 _CELLS_PER_OPERATION = 500  # Of an array of machine numbers, in the time of one operation on small fractions.

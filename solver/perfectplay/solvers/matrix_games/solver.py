@@ -260,7 +260,8 @@ class Induction:
         edges, numbers, arrays = self._edges, self._numbers, self._results.arrays
         first, end = edges.first_move[state : state + 2].tolist()
         branches = branch_start(edges, end) - branch_start(edges, first)
-        self._work_limit.spend(_WORK_PER_BRANCH * branches)  # At least, which spares beginning on a vast matrix.
+        work = _WORK_PER_BRANCH * branches
+        self._work_limit.spend(work)  # This comes first, so that a matrix that is beyond the limit is never begun.
         if edges.mover[state] < LEAST_COLUMNS:
             back_up(edges, numbers, arrays, state, False)
         else:
@@ -273,8 +274,9 @@ class Induction:
             if self._is_large[state]:
                 self._results.large_strategies[state] = profile
         self._work_limit.done += 1
-        for_length = 0 if self._is_large[state] else WorkLimit.cost_of(1, arrays.value[state, 0]) - 1
-        self._work_limit.spend(_WORK_PER_BRANCH * branches * for_length)
+        # Long numbers cost more. A large matrix has a long value even if its cells are short, so it is no sample.
+        sample = 0 if self._is_large[state] else arrays.value[state, 0]
+        self._work_limit.spend(WorkLimit.cost_of(work, sample) - work)
 
     def _in_floats(self, states: Array) -> None:
         edges, arrays, run = self._edges, self._results.arrays, _float_run.sized(self._work)
