@@ -75,6 +75,14 @@ def test_no_equilibrium(exact):
         pp.solve(table(2, [[0, 1, 2], [1, 0, 3], (-1, 2), (-2, 1)]), exact=exact)
 
 
+def test_the_search_for_equilibria_gives_up_on_numbers_beyond_floats():
+    huge = 10**400
+    solution = pp.solve(table(2, [[0, {1: F(1, 2), 2: F(1, 2)}, 3], [1, 0, 2], (huge, -huge), (-huge, 0)]))
+    assert solution.value() == (huge, -huge) and solution.unique is not False
+    with pytest.raises(pp.UnsolvableError, match="no stationary equilibrium"):
+        pp.solve(table(2, [[0, 1, 2], [1, 0, 3], (-huge, 2 * huge), (-2 * huge, huge)]))
+
+
 def test_a_kingmaker_is_not_unique():
     @frozen
     class ThreeNim(pp.Game):

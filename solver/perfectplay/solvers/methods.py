@@ -23,12 +23,7 @@ from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FLOATS, Arithmetic, Needs, candidates, in_first_that_works
 from perfectplay.solvers.backward_induction import back_up_run
 from perfectplay.solvers.components import CYCLE_WEIGHT, Order, order_of
-from perfectplay.solvers.results import (
-    SMALL,
-    GraphResults,
-    Show,
-    blank_arrays,
-)
+from perfectplay.solvers.results import SMALL, GraphResults, Show, blank_arrays
 from perfectplay.solvers.task import ELIMINATION_BYTES, MOST_STATES_FOR_ELIMINATION, GraphTask
 from perfectplay.statespace.graph import Graph, has_choice, work_of
 

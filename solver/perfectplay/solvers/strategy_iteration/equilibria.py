@@ -108,9 +108,16 @@ class Profiles:
             yield picks, ends, own + np.einsum("mj,pjm->pm", self.onward, mine) - here
 
 
+def _has_finite_floats(component: Component) -> bool:
+    """Return whether all that a component pays, and all that lies beyond it, is finite as a float."""
+    floats = component.floats if component.exact else component
+    payments = floats.reward, floats.beyond, floats.endless
+    return component.gain_beyond is None and all(np.isfinite(each).all() for each in payments)
+
+
 def pure_equilibria(component: Component, work_limit: WorkLimit) -> Iterator[Chain]:
     """Yield pure equilibria: all if the component is small, or else one that a seeded walk of best responses meets."""
-    is_small = component.size <= LARGEST and component.gain_beyond is None
+    is_small = component.size <= LARGEST and _has_finite_floats(component)
     if is_small and len(profiles := Profiles(component)) <= MOST_PROFILES:
         with suppress(np.linalg.LinAlgError):  # Floats cannot tell some chance of leaving from none.
             tests = 0
@@ -135,7 +142,7 @@ def pure_equilibria(component: Component, work_limit: WorkLimit) -> Iterator[Cha
 
 def mixed_candidates(component: Component, work_limit: WorkLimit, restarts: int = _RESTARTS) -> Iterator[Policy]:
     """Yield policies in floats, mixed in some state, in which no single move gains. The caller must verify them."""
-    if component.size > LARGEST or component.gain_beyond is not None:
+    if component.size > LARGEST or not _has_finite_floats(component):
         return
     profiles, random = Profiles(component), np.random.default_rng(0)
     if not profiles.size < len(profiles.moves) <= 4 * LARGEST:
@@ -268,8 +275,8 @@ class _EquilibriumSearch:
 
         Mixed equilibria are slow to find, so they are looked for only in the first cycle whose proof fails.
         """
-        floats, profiles = component.floats, Profiles(component.floats)
-        if len(profiles) > MOST_PROFILES or component.gain_beyond is not None:
+        floats = component.floats
+        if not _has_finite_floats(component) or len(profiles := Profiles(floats)) > MOST_PROFILES:
             self.is_proved = False
             return False
         self.profiles_left -= len(profiles)
