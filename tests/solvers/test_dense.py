@@ -195,6 +195,70 @@ class Symmetric(pp.ImpartialGame):
         return min(heaps), max(heaps)
 
 
+@frozen
+class Bands(pp.Game):
+    """Two counters run down by steps that are the same over bands of states. So is all else, over bands of its own."""
+
+    seed: int = 0
+    players: int = 2
+    prize: int = 1
+    pay_band: int = 23
+    step_band: int = 37
+    stride: int = 1  # Of the steps along a band. With 2, the states have gaps.
+
+    def start(self):
+        return 12, 300
+
+    def turn(self, state):
+        return noise(self.seed, state[0], state[1] // 53) % self.players
+
+    def moves(self, state):
+        return range(2 + noise(self.seed, state[0], state[1] // 71) % 2 if min(state) > 0 else 0)
+
+    def step(self, state, key):
+        a, b = state
+        draw = noise(self.seed, a, b // self.step_band, key)
+        if key == 0:
+            return a, b - self.stride
+        return a - 1 - draw % 2, b + self.stride * (draw // 2 % 9 - 4)
+
+    def paid(self, state, key):
+        draw = noise(self.seed, state[0], state[1] // self.pay_band, key)
+        return [self.prize * (noise(draw, seat) % 3 - 1) for seat in range(self.players)]
+
+    def payoffs(self, state):
+        return self.paid(state, -1)
+
+
+@frozen
+class PaidBands(Bands):
+    def play(self, state, move):
+        return self.step(state, move)
+
+    def rewards(self, state, move, after):
+        return self.paid(state, move)
+
+
+@frozen
+class LayeredBands(PaidBands):
+    lowers_at: int = -99
+
+    def layer(self, state):
+        return -state[0] - 5 * (state == (3, self.lowers_at))
+
+
+@frozen
+class ChanceBands(Bands):
+    stays: bool = False
+
+    def transitions(self, state, move):
+        p = Fraction(1 + noise(self.seed, state[0], state[1] // 29, move) % 5, 7)
+        return [(p, self.step(state, move)), (1 - p, state if self.stays and state[0] % 2 else self.step(state, 3))]
+
+    def rewards(self, state, move, after):
+        return self.paid(state, move)
+
+
 def is_dense(solution):
     return isinstance(oracle_of(solution).table, DenseTable)
 
@@ -299,6 +363,55 @@ def test_the_bound_holds_for_loops_and_for_floats_that_are_used_as_given(kind, s
     for state in plain.states():
         result = ours.result(state)
         assert abs(Fraction(result.value[0]) - Fraction(str(exact.value(state)[0]))) <= result.error
+
+
+WITH_RUNS = {
+    "ints": PaidBands(1),
+    "one player": PaidBands(2, players=1),
+    "three players": PaidBands(3, players=3),
+    "short bands": PaidBands(4, pay_band=3, step_band=11),
+    "past int32": PaidBands(5, prize=2**25),
+    "fractions": PaidBands(6, prize=Fraction(1, 3)),
+    "layers": LayeredBands(7),
+    "chance": ChanceBands(8),
+    "chance and loops": ChanceBands(9, players=1, stays=True),
+    "nim-values": Subtraction(),
+}
+
+
+@pytest.fixture
+def repeats(monkeypatch):
+    """The number of states that each backward pass is told repeat the one before."""
+    counts, usual = [], solver.BackwardPass
+
+    def counting(calls, states, bitmap, most_branches):
+        counts.append(int(np.bitwise_count(bitmap.view(np.uint64)).sum()))
+        return usual(calls, states, bitmap, most_branches)
+
+    monkeypatch.setattr(solver, "BackwardPass", counting)
+    return counts
+
+
+@pytest.mark.quick_cases("ints", "chance and loops")
+@pytest.mark.parametrize("name", WITH_RUNS)
+def test_runs_of_states_have_the_plain_results(name, repeats):
+    dense, plain = both(WITH_RUNS[name], exact="chance" not in name)
+    assert_alike(dense, plain, is_bit_for_bit="loops" not in name)
+    assert repeats[-1] > len(dense) / (50 if name == "short bands" else 8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", [PaidBands(pay_band=1), PaidBands(stride=2)])
+def test_a_run_ends_at_a_gap_and_repeats_end_at_other_rewards(game, repeats):
+    dense, plain = both(game)
+    assert_alike(dense, plain)
+    assert repeats[-1] < len(dense) / 20
+
+
+@pytest.mark.slow
+def test_a_layer_that_falls_within_a_run_is_reported():
+    with pytest.raises(pp.RulesError, match="layer"):
+        pp.solve(LayeredBands(lowers_at=100), backend="compiled")
 
 
 def test_only_reached_states_are_known():

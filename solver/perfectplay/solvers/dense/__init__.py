@@ -1,6 +1,6 @@
 """Dynamic programming over a table that is indexed by the state, for a large acyclic game whose states fill a range.
 
-It keeps no hash table and no edges, and calls the game's compiled expansion twice for each state instead.
+It keeps no hash table and no edges, and calls the game's compiled expansion up to twice for each state instead.
 
 - `box` gives each state a cell in the bounding box of its fields, and `bitmap` numbers the marked cells.
 - `forward` marks the reachable states, and grows the box as it goes.

@@ -3,6 +3,8 @@
 A cursor sweeps down the bitmap, and every state that it has passed is solved or on a stack. If a state has successors
 that are not yet solved, they go on the stack above it, and it is expanded once more after them. That is depth-first
 search, which suits any acyclic game and finds any cycle. A game whose moves all raise the cell needs no stack.
+
+Where a state repeats the one before it, as `forward` has found, its records serve for that one too.
 """
 
 import functools
@@ -15,7 +17,7 @@ from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense import floats, ints
-from perfectplay.solvers.dense.bitmap import DenseStates, Ranks, previous_marked, rank_of
+from perfectplay.solvers.dense.bitmap import DenseStates, Ranks, is_marked, previous_marked, rank_of
 from perfectplay.solvers.dense.box import cell_at, row_in
 from perfectplay.solvers.dense.forward import (
     BATCH,
@@ -51,7 +53,9 @@ def _kernel_for(form: Form) -> Callable[..., int]:
     back_up = floats.back_up if form.probability_at else ints.back_up
 
     @Kernel
-    def solve_marked(function: SuccessorFunction, ranks: Ranks, table: Table, stack: Array, search: Array) -> int:
+    def solve_marked(
+        function: SuccessorFunction, ranks: Ranks, repeats: Array, table: Table, stack: Array, search: Array
+    ) -> int:
         cursor, front, marks, work, status = search[_CURSOR], search[_FRONT], table.marks, 0, GO_ON
         while work < BATCH and status == GO_ON:
             depth = search[_DEPTH]
@@ -75,8 +79,13 @@ def _kernel_for(form: Form) -> Callable[..., int]:
             work += 1 + table.output[1]
             if status == GO_ON:
                 status = _link(form, ranks, table, stack, search, front, state, end)
-            if status == GO_ON:
+            while status == GO_ON:
                 status = back_up(form, table, state, end)
+                if status != GO_ON or depth or not is_marked(repeats, cell) or marks[state - 1]:
+                    break
+                cursor, front = cell, state = cell - 1, state - 1
+                _step_back(form, table, state, end)
+                work += 1 + table.output[1]
             if status != GO_ON:
                 if depth == 0:
                     stack[0], search[_DEPTH] = cell, max(search[_DEPTH], 1)
@@ -121,13 +130,24 @@ def _link(form: Form, ranks: Ranks, table: Table, stack: Array, search: Array, f
     return status
 
 
+@helper
+def _step_back(form: Form, table: Table, state: int, end: int) -> None:
+    """Turn the linked records of the next state, which repeats this one, into this one's."""
+    at = HEAD
+    while at < end:
+        table.output[at + 1] -= 1
+        at += form.stride
+    if form.probability_at and table.marks[state + 1] & CYCLIC:
+        table.marks[state] = CYCLIC
+
+
 class BackwardPass:
     """The solving of the marked states. Ints start narrow, and are widened as needed."""
 
-    def __init__(self, calls: GuardedCalls, states: DenseStates, most_branches: int) -> None:
+    def __init__(self, calls: GuardedCalls, states: DenseStates, repeats: Array, most_branches: int) -> None:
         view, form = calls.rules.view, Form.of(calls.rules.view, states.layout)
         in_floats, count = bool(form.probability_at), len(states) + 1  # Even impure rules give no rank beyond this.
-        self._calls, self._states, self._form = calls, states, form
+        self._calls, self._states, self._repeats, self._form = calls, states, repeats, form
         self.keeper = MemoKeeper(view.numbers, in_floats, most_branches)
         value_type = np.dtype(np.float64 if in_floats else np.int32 if form.rewards_at else np.int8)
         place_type = np.dtype(np.uint8 if most_branches < 256 else np.int32)
@@ -171,7 +191,8 @@ class BackwardPass:
         self._table = self._table._replace(output=output, as_floats=output.view(np.float64))
         for _ in range(_MISSES_IN_A_BATCH):
             table = self._table._replace(memo=self.keeper.memo)
-            if (status := kernel(function, self._states.ranks, table, self._stack, self._search)) != UNREAD:
+            status = kernel(function, self._states.ranks, self._repeats, table, self._stack, self._search)
+            if status != UNREAD:
                 return status
             self.keeper.read_missed(output)
             if (factor := self.keeper.memo.scale // table.memo.scale) > 1:

@@ -30,6 +30,20 @@ def is_marked(bitmap: Array, cell: int) -> bool:
 
 
 @helper
+def mark_range(bitmap: Array, first: int, count: int) -> int:
+    """Mark so many consecutive cells, and return how many of them were not marked before."""
+    new, end = 0, first + count
+    while first < end:
+        index, bits = first >> 6, -1 << (first & 63)
+        first = 64 * index + 64
+        if first > end:
+            bits &= ~(-1 << (end & 63))
+        new += int(np.uint64(bits & ~bitmap[index]).bit_count())
+        bitmap[index] |= bits
+    return new
+
+
+@helper
 def next_marked(bitmap: Array, cell: int) -> int:
     """Return the first marked cell after this one, or -1."""
     cell += 1

@@ -48,6 +48,15 @@ def row_in(indexing: Indexing, cell: int) -> int:
     return row
 
 
+@helper
+def cells_to_edge(indexing: Indexing, cell: int) -> int:
+    """Return how many cells follow this one along the least significant axis that has more than one."""
+    for _, mask, _ in indexing.axes:
+        if mask:
+            return mask & ~cell
+    return 0
+
+
 class Axis(NamedTuple):
     """One field of a row, with the range that a box gives it."""
 
