@@ -37,7 +37,8 @@ def calls_rules_directly(view: View) -> bool:
 def flat_expander(view: View) -> Expand:
     """Return the function that expands this view's states.
 
-    Unless it is to be careful, it leaves the moves of a plain game unchecked, if that cannot tell equal ones apart.
+    A game without chance, rewards or parts has its lists of moves checked only in a careful expansion, unless its
+    rules could tell equal moves apart, such as 1 and True.
     """
     if not calls_rules_directly(view):
         return lambda state, _: flattened(view, view.expand(state))
