@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler.effects import Event
@@ -16,7 +16,7 @@ from perfectplay.compiler.llvm import AliasClass, Word
 from perfectplay.compiler.overloads import Intrinsic, not_inlined
 from perfectplay.compiler.types.base import Type, Value
 from perfectplay.compiler.types.composites import hash_combine
-from perfectplay.compiler.types.constants import NONE, Columns, ConstantPool, constant
+from perfectplay.compiler.types.constants import NONE, Columns, Constant, ConstantPool, constant
 from perfectplay.compiler.types.ints import INT, int_value
 from perfectplay.compiler.types.lists import HEADER, put_at, splice, start_list, stored
 from perfectplay.compiler.types.sequences import item_at
@@ -93,8 +93,8 @@ def find(builder: Builder, table: Value, key: Value) -> Value:
 def index_among(builder: Builder, objects: tuple[Any, ...], key: Value) -> Word:
     """Emit the index of a key among these distinct constants, or -1. Keys from a small range need no hashing."""
     if (options := key.type.possible_values()) is not None and is_hashable(tuple(options)):
-        indices = {obj: index for index, obj in enumerate(objects)}
-        return builder.table_lookup([indices.get(option, -1) for option in options], key.type.value_index(builder, key))
+        indices = _traced(builder, _indices_among, objects, tuple(options))
+        return builder.table_lookup(indices, key.type.value_index(builder, key))
     classes = set(map(type, objects))
     if key.type == CHAR and classes <= {str, int}:
         words = {ord(obj): index for index, obj in enumerate(objects) if type(obj) is str and len(obj) == 1}
@@ -109,6 +109,32 @@ def index_among(builder: Builder, objects: tuple[Any, ...], key: Value) -> Word:
         return found
     table = builder.unit.remember(("indices", constant(objects).type), lambda: dict.fromkeys(objects))
     return builder.integer(builder.apply(find, constant(table), key))
+
+
+def _traced(builder: Builder, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function that compares constants. Replays repeat the call, since their `__eq__` may read anything."""
+
+    def call() -> Any:
+        result, trace = function(*arguments), builder.unit.trace
+        if trace and trace.needs_step(arguments):
+            trace.record(function, arguments, (), result)
+        return result
+
+    return builder.unit.remember((function, *map(Constant, arguments)), call)
+
+
+def _indices_among(objects: tuple[Any, ...], keys: Iterable[Any]) -> tuple[int, ...]:
+    indices = {obj: index for index, obj in enumerate(objects)}
+    return tuple(indices.get(key, -1) for key in keys)
+
+
+def _columns_and_table(objects: tuple[Any, ...], length: int) -> tuple[Any, ...] | None:
+    """Return the distinct items at each place of the tuples of this length, and the index of each combination."""
+    rows = [obj for obj in objects if len(obj) == length]
+    columns = tuple(tuple(dict.fromkeys(column)) for column in zip(*rows, strict=True))
+    if not columns or math.prod(map(len, columns)) > _WIDEST_DIRECT:
+        return None
+    return columns, _indices_among(objects, itertools.product(*columns))
 
 
 def _index_of_word(builder: Builder, indices: dict[int, int], word: Word) -> Word | None:
@@ -126,10 +152,9 @@ def _index_of_tuple(builder: Builder, objects: tuple[Any, ...], items: list[Valu
 
     The positions of its items in their columns are the digits of a mixed-radix index into the table.
     """
-    indices = {obj: position for position, obj in enumerate(objects) if len(obj) == len(items)}
-    columns = [tuple(dict.fromkeys(column)) for column in zip(*indices, strict=True)]
-    if not columns or math.prod(map(len, columns)) > _WIDEST_DIRECT:
+    if (found := _traced(builder, _columns_and_table, objects, len(items))) is None:
         return None
+    columns, table = found
     index: Word = 0
     missing: Word = 0
     for number, (column, item) in enumerate(zip(columns, items, strict=True)):
@@ -137,7 +162,7 @@ def _index_of_tuple(builder: Builder, objects: tuple[Any, ...], items: list[Valu
             (digit,) = builder.dispatch(item, lambda each: int_value(index_among(builder, column, each))).words  # noqa: B023
         index = builder.op("add", builder.op("mul", index, len(column)), digit)
         missing = builder.op("or", digit, missing)
-    is_found, table = builder.icmp(missing, ">=", 0), [indices.get(case, -1) for case in itertools.product(*columns)]
+    is_found = builder.icmp(missing, ">=", 0)
     return builder.select(is_found, builder.table_lookup(table, builder.select(is_found, index, 0)), -1)
 
 
