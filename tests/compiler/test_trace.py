@@ -1,6 +1,7 @@
 """A replay of a trace sees each difference that would change the code, with no help from the guards."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pytest
 
@@ -64,3 +65,42 @@ def test_objects_are_compared_by_their_own_equality_in_each_game(compiles_for, r
     first, alike, other = map(compiles_for, games)
     assert first and other
     assert not alike
+
+
+class Prices:
+    def __init__(self, toll):
+        self.toll = toll
+
+
+USUAL = Prices(1)
+
+
+class Gate(NamedTuple):
+    number: int
+    width: int = 1
+    prices = USUAL
+
+
+@dataclass(frozen=True, slots=True)
+class Bridge:
+    number: int
+    prices: object = USUAL
+
+
+@pytest.mark.parametrize("cls", [Gate, Bridge])
+@pytest.mark.quick_cases("Gate")
+def test_what_a_class_holds_is_not_taken_for_a_parameter_that_was_the_same_object(compiles_for, monkeypatch, cls):
+    def pay(n, prices):
+        return 100 * prices.toll + cls(n).prices.toll
+
+    for toll in (1, 2, 3):
+        monkeypatch.setattr(USUAL, "toll", toll)
+        assert compiles_for(Countdown(pay, USUAL)) == (toll < 3)
+    assert compiles_for(Countdown(pay, Prices(4)))
+
+
+def test_the_defaults_of_a_named_tuple(compiles_for, monkeypatch):
+    game = Countdown(lambda n, _: Gate(n).width)
+    assert compiles_for(game) and not compiles_for(game)
+    monkeypatch.setattr(Gate.__new__, "__defaults__", (2,))
+    assert compiles_for(game)

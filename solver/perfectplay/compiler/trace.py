@@ -79,12 +79,14 @@ class Findings:
         self.numbers: dict[int, int] = {}  # By id.
         self.parameters: list[Any] = []
         self.identified: list[Any] = []  # The objects that a description names by id.
+        self._in_classes: set[int] = set()  # The ids of what the classes hold.
         self._items_left = _MOST_ITEMS
 
     def describe(self, obj: Any) -> Hashable:
         """Return a value that is equal for two objects only if the compiler reads the same in them.
 
-        An object that was met before is described by its number, so shared objects must be shared alike.
+        An object that was met before is described by its number, so shared objects must be shared alike. That goes
+        for sharing with a class too, since the compiler takes what a class holds without a step.
         """
         cls: Any = type(obj)
         if cls in ATOMS:
@@ -99,7 +101,7 @@ class Findings:
             return cls, obj.tobytes() if isinstance(obj, np.generic) else obj
         self.numbers[id(obj)] = len(self.objects)
         self.objects.append(obj)
-        return self.describe(cls), self._insides(obj)
+        return id(obj) in self._in_classes and id(obj), self.describe(cls), self._insides(obj)
 
     def spend(self, items: int) -> None:
         """Count these items, and raise UntraceableError if there have been too many."""
@@ -117,10 +119,7 @@ class Findings:
         if cls in _PARTS:
             return cls is FunctionType and obj.__code__, self._items(_PARTS[cls](obj))
         if isinstance(obj, type):
-            bases = [base for base in obj.__mro__ if not _is_fixed_leaf(base)]
-            members = [item for base in bases for item in vars(base).items() if item[0] not in _MADE_ON_DEMAND]
-            self.identified.append([bases, members])
-            return tuple(map(id, bases)), tuple((name, id(member)) for name, member in members)
+            return self._class(obj)
         if inference_rule(cls) is not None:
             return self._data(obj), have_other_attributes([obj])
         if not _is_library(cls.__module__) and cls.__new__ is object.__new__:
@@ -130,6 +129,18 @@ class Findings:
             raise UntraceableError
         self.identified.append(obj)
         return id(obj)
+
+    def _class(self, cls: type) -> Hashable:
+        """Describe a class by the identities of its bases, its members and the default values of its fields."""
+        bases = [base for base in cls.__mro__ if not _is_fixed_leaf(base)]
+        members = [item for base in bases for item in vars(base).items() if item[0] not in _MADE_ON_DEMAND]
+        held = [*bases, *(member for _, member in members)]
+        for constructor in (cls.__new__, cls.__init__):  # type: ignore[misc]
+            if isinstance(constructor, FunctionType):
+                held += [*(constructor.__defaults__ or ()), *(constructor.__kwdefaults__ or {}).values()]
+        self.identified.append(held)
+        self._in_classes.update(ids := tuple(map(id, held)))
+        return tuple(name for name, _ in members), ids, tuple(map(self.numbers.get, ids))
 
     def _data(self, obj: Any) -> Hashable:
         """Describe the contents of an object that compiled code can hold by value."""
