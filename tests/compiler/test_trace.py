@@ -1,6 +1,8 @@
 """A replay of a trace sees each difference that would change the code, with no help from the guards."""
 
-from dataclasses import dataclass, field
+import functools
+import math
+from dataclasses import dataclass, field, make_dataclass
 from typing import NamedTuple
 
 import pytest
@@ -103,4 +105,28 @@ def test_the_defaults_of_a_named_tuple(compiles_for, monkeypatch):
     game = Countdown(lambda n, _: Gate(n).width)
     assert compiles_for(game) and not compiles_for(game)
     monkeypatch.setattr(Gate.__new__, "__defaults__", (2,))
+    assert compiles_for(game)
+
+
+RATE = 1
+
+
+@functools.wraps(math.floor)
+def floor_at_rate(number):
+    return math.floor(number * RATE)
+
+
+def test_a_function_that_has_a_librarys_name(compiles_for, monkeypatch):
+    game = Countdown(lambda n, _: n * floor_at_rate(2.5))
+    assert compiles_for(game) and not compiles_for(game)
+    monkeypatch.setitem(globals(), "RATE", 2)
+    assert compiles_for(game)
+
+
+def test_a_class_that_names_a_library_as_its_module(compiles_for):
+    settings = make_dataclass("Settings", [])
+    settings.__module__, settings.rate = "types", 1  # Python 3.11 gives it this module.
+    game = Countdown(lambda n, _: n * settings.rate)
+    assert compiles_for(game) and not compiles_for(game)
+    settings.rate = 2
     assert compiles_for(game)

@@ -11,6 +11,7 @@ A trace holds descriptions in place of objects, so it keeps no game alive.
 
 import functools
 import numbers
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
@@ -39,6 +40,7 @@ from perfectplay.runtime.introspection import field_names, is_library
 
 _MOST_ITEMS = 200_000  # In all the objects that one trace looks into.
 _MADE_ON_DEMAND = {"__slotnames__", "__annotations__", "__annotations_cache__"}  # Python adds these to a class.
+_HEAP_TYPE = 1 << 9  # The flag of a class that is not built in.
 _EQUAL_ONLY_IF_SAME = {int, str, bytes, type(None)}
 
 # The parts of the objects that the compiler takes apart, other than data.
@@ -157,14 +159,20 @@ class Findings:
 
 
 def _is_fixed_leaf(obj: Any) -> bool:
-    """Return whether an object is a number, or code of a library or of this package, and holds nothing of a game's."""
+    """Return whether an object is a number, or code of a library or of this package, and holds nothing of a game's.
+
+    A user's code may have a library's `__module__`, if it was wrapped or generated. So that alone does not decide.
+    """
     if isinstance(obj, FunctionType):
-        return is_overload(obj) or (obj.__closure__ is None and _is_library(obj.__module__))
+        module = obj.__globals__.get("__name__") or "__main__"
+        return is_overload(obj) or (obj.__closure__ is None and _is_library(module))
     if isinstance(obj, BuiltinFunctionType):
         is_free = obj.__self__ is None or isinstance(obj.__self__, ModuleType) or _is_fixed_leaf(obj.__self__)
         return is_free and _is_library(obj.__module__)
     if isinstance(obj, type):
-        return _is_library(obj.__module__)
+        if not _is_library(obj.__module__):
+            return False
+        return not obj.__flags__ & _HEAP_TYPE or getattr(sys.modules.get(obj.__module__), obj.__name__, None) is obj
     cls: Any = type(obj)
     return _has_fixed_instances(cls)
 
