@@ -16,7 +16,7 @@ from perfectplay.compiler import calls
 from perfectplay.compiler.builder import Builder
 from perfectplay.compiler.effects import OUTPUT, Effect, count_unordered_loops
 from perfectplay.compiler.folding import fold
-from perfectplay.compiler.functions import Consumer
+from perfectplay.compiler.functions import Consumer, FusedConsumer
 from perfectplay.compiler.llvm import OUT_OF_SPACE, AliasClass, Context, Word
 from perfectplay.compiler.statements import skips_unsupported
 from perfectplay.compiler.types.base import UNKNOWN, Body, Value
@@ -69,13 +69,14 @@ class RuleCalls:
         return results[-1]
 
     def for_each(self, method: str, *arguments: Value, body: Body) -> None:
-        """Emit a loop over what the named method returns, in the order in which the interpreter lists it."""
+        """Emit a loop over all that the named method returns, in the order in which the interpreter lists it."""
 
         def listed(item: Value) -> None:
             self._builder.note_effect(OUTPUT, Effect.APPEND)
             body(item)
 
-        self.consume(method, *arguments, consumer=lambda items: for_each_listed(self._builder, items, listed))
+        consumer = FusedConsumer(lambda items: for_each_listed(self._builder, items, listed))
+        self.consume(method, *arguments, consumer=consumer)
         if self._builder.unit.unsupported:
             skips_unsupported(self._builder, lambda: body(Value(UNKNOWN)))
 

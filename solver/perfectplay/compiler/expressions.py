@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from perfectplay.compiler import calls, operators
 from perfectplay.compiler.flow import Arm, Label
 from perfectplay.compiler.folding import fold, look_up
-from perfectplay.compiler.functions import Closure, Consumer, Frame, consumed, stream
+from perfectplay.compiler.functions import Closure, Consumer, Frame, FusedConsumer, consumed, stream
 from perfectplay.compiler.llvm import Unreachable
 from perfectplay.compiler.overloads import overload_for
 from perfectplay.compiler.source import Comprehension, Definition, Scope, positional_parameters
@@ -117,11 +117,14 @@ class Expressions(Frame):
         """Emit `consumer(value(node))`, once for each generator that the expression may give."""
         self.locate(node)
         with self.builder.inside(id(node)):
-            if isinstance(node, ast.IfExp) and _may_be_generator(node):
+            is_fused = isinstance(consumer, FusedConsumer)
+            if isinstance(node, ast.IfExp) and (is_fused or _may_be_generator(node)):
                 arms = [lambda arm=arm: self.consume(arm, consumer) for arm in (node.body, node.orelse)]
                 self.branch(node.test, *arms)
             elif isinstance(node, ast.Call):
                 self.call(node, consumer)
+            elif isinstance(node, ast.ListComp) and is_fused:
+                consumer(self._generator(node))
             else:
                 consumer(self.read_only_value(node))
 

@@ -39,6 +39,20 @@ if TYPE_CHECKING:
 Consumer = Callable[[Value], object]
 """A function that emits the code that uses a call's result. It may be called once for each `return`."""
 
+
+@frozen
+class FusedConsumer:
+    """A consumer that loops over every item, and shares nothing mutable with the code that makes them.
+
+    So it may take the items of a list comprehension as they are made, with no list (loop fusion).
+    """
+
+    consumer: Consumer
+
+    def __call__(self, items: Value) -> object:
+        return self.consumer(items)
+
+
 _MOST_VARIANTS = 6  # How many specialisations of one function there may be, for different constant numbers.
 _DEEPEST_CALL_STACK = 60
 _DEEPEST_RECURSION = 1000
@@ -137,6 +151,7 @@ def _call(builder: Builder, function: Function, values: Keywords, consumer: Cons
     elif (
         function.outer
         or _CallFlag.INLINED in flags
+        or (isinstance(consumer, FusedConsumer) and _returns_a_comprehension(definition))
         or (is_own and function.py_func not in outlined_overloads)
         or _are_compile_time_only(builder, values.values())
     ):
@@ -153,6 +168,15 @@ def consumed(builder: Builder, result: Value, consumer: Consumer | None) -> Valu
     with builder.for_effect(False):
         consumer(builder.usable(result))
     return NONE
+
+
+def _returns_a_comprehension(definition: Definition) -> bool:
+    """Return whether a function returns one list comprehension, and otherwise only empty lists or tuples."""
+    results = [node.value for node in ast.walk(definition) if isinstance(node, ast.Return)]
+    for node in results:
+        results += (node.body, node.orelse) if isinstance(node, ast.IfExp) else ()
+    full = [node for node in results if not isinstance(node, ast.IfExp) and getattr(node, "elts", None) != []]
+    return len(full) == 1 and isinstance(full[0], ast.ListComp)
 
 
 def _are_compile_time_only(builder: Builder, values: Iterable[Value]) -> bool:
