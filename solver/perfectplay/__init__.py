@@ -145,7 +145,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for module, names in _LAZY_NAMES.items():
             if name in names:
-                found = getattr(importlib.import_module(module), name)
+                with importlib.import_module("perfectplay.runtime.resources").garbage_collection_paused():
+                    found = getattr(importlib.import_module(module), name)
                 if module == "sympy":
                     importlib.import_module("perfectplay.rules.numbers").wrap_sympy_comparisons()
                 return globals().setdefault(name, found)

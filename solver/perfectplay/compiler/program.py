@@ -26,6 +26,7 @@ from perfectplay.compiler.unsupported import CompileLimit, PostponedError, Unsup
 from perfectplay.errors import NotCompilableError
 from perfectplay.runtime.kernels import Array, interruptibly
 from perfectplay.runtime.preloading import start_preloading
+from perfectplay.runtime.resources import garbage_collection_paused
 
 R = TypeVar("R")
 
@@ -94,6 +95,7 @@ class Program:
         self.has_unordered_moves |= unit.has_unordered_moves
         self.seconds += time.monotonic() - began
 
+    @garbage_collection_paused()
     def _translated(self) -> routines.Linker:
         """Translate and link the program.
 

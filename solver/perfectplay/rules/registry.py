@@ -26,6 +26,7 @@ from perfectplay.rules.parameters.fields import build
 
 if TYPE_CHECKING:
     from perfectplay.rules.views.choices import StrategyFunction
+from perfectplay.runtime.resources import garbage_collection_paused
 
 G = TypeVar("G", bound=type)
 T = TypeVar("T")
@@ -156,6 +157,7 @@ def _offer(hook: pluggy.HookCaller, kind: str, is_valid: Callable[[object], bool
 
 
 @functools.cache
+@garbage_collection_paused()
 def installed() -> Registry:
     """Return the registry of the installed plugins, which are loaded on the first call."""
     return Registry(metadata.entry_points(group=base.PROJECT))

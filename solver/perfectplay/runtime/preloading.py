@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from perfectplay.runtime.resources import usable_cores
+from perfectplay.runtime.resources import garbage_collection_paused, usable_cores
 
 unneeded: set[str] = set()
 """The modules that this program knows that it will not use, and that are never preloaded."""
@@ -40,6 +40,7 @@ def start_preloading() -> None:
         importer.start()
 
 
+@garbage_collection_paused()
 def _import(module: str) -> None:
     with suppress(Exception):  # Whoever needs the module imports it again, and gets the error.
         importlib.import_module(module)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakSet
 
 from perfectplay.rules.views.base import View
+from perfectplay.runtime.resources import garbage_collection_paused
 
 if TYPE_CHECKING:
     from perfectplay.statespace.shared_code import SharedCode
@@ -65,6 +66,7 @@ class Series:
         """Count a game that ran code which was compiled for another."""
         self.is_tiny, self._vain_attempts = work * self.weight < LEAST_WORK, 0
 
+    @garbage_collection_paused()
     def shared_code(self) -> "SharedCode":
         """Return the series' code, and load the compiler if this is the first call."""
         from perfectplay.statespace.shared_code import SharedCode

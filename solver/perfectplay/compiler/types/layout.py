@@ -15,6 +15,7 @@ from perfectplay.compiler.llvm import AliasClass, Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.unsupported import UnsupportedConstruct, UnsupportedError, compile_error
 from perfectplay.errors import NotCompilableError
+from perfectplay.runtime.resources import garbage_collection_paused
 
 if TYPE_CHECKING:
     from perfectplay.compiler.builder import Builder
@@ -185,6 +186,7 @@ def bits_for(count: int) -> int:
 # Choosing a game's layout.
 
 
+@garbage_collection_paused()
 def layout_for(samples: Sequence[Any], widenings: int = 0) -> Layout:
     """Choose a layout for states like these samples, and spread the spare bits of its words over its fields.
 
