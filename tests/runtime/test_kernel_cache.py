@@ -1,6 +1,8 @@
 """Machine code is kept under a hash of all that a kernel inlines, and of nothing else."""
 
+import importlib.util
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -95,12 +97,32 @@ def test_a_folder_that_cannot_be_written_costs_only_a_compilation(announced, tmp
     assert len(announced) == 2
 
 
+def imported(file):
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def test_source_that_has_changed_since_it_was_loaded_is_not_compiled(announced, tmp_path):
-    file, names = tmp_path / "edited.py", {}
-    exec(compile("def one():\n    return 1\n", str(file), "exec"), names)
-    file.write_text("def one():\n    return 2\n")
+    file = tmp_path / "edited.py"
+    file.write_text("def one():\n    return 1\n")
+    one = imported(file).one
+    assert Kernel(one).compiled() == 1
+    shutil.rmtree(tmp_path / "kernels")
+    file.write_text("def one():\n    return 22\n")
     with pytest.raises(perfectplay.Error, match="has changed since it was loaded"):
-        Kernel(names["one"]).compiled()
+        Kernel(one).compiled()
+    assert Kernel(imported(file).one).compiled() == 22
+
+
+def test_bytecode_from_another_bug_fix_release_of_python_is_compiled(announced, tmp_path):
+    """From 3.12.1 to 3.12.15, for one, the columns that a loop's instructions point to changed."""
+    file = tmp_path / "kept.py"
+    file.write_text("def one():\n    return   1\n")
+    py_compile.compile(file, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+    file.write_text("def one():\n    return 1\n")
+    assert Kernel(imported(file).one).compiled() == 1
 
 
 BRANCHES = """

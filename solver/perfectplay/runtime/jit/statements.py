@@ -46,10 +46,20 @@ class KernelModule:
 def _definition(function: Any) -> ast.FunctionDef:
     """Return the syntax tree of a function. It must be that of the code that was loaded, which the cache goes by."""
     code = function.__code__
+    linecache.checkcache(code.co_filename)
     nodes, codes = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)))
-    if code not in codes:
+    if code.co_firstlineno not in nodes or (code not in codes and code not in _importable_codes(function)):
         raise Error(f"{code.co_filename} is missing, or has changed since it was loaded; start the program again")
     return nodes[code.co_firstlineno]
+
+
+def _importable_codes(function: Any) -> list[CodeType]:
+    """Return the code that importing a function's module would give now.
+
+    That may differ from what its source compiles to, since Python keeps its `.pyc` files through a bug-fix release.
+    """
+    spec = function.__globals__.get("__spec__")
+    return nested_codes(spec.loader.get_code(spec.name)) if spec and hasattr(spec.loader, "get_code") else []
 
 
 @functools.lru_cache(maxsize=16)
