@@ -46,6 +46,12 @@ def test_a_member_of_a_class_is_part_of_the_key():
     assert reading(1) == reading(1) != reading(2)
 
 
+def test_a_constant_slice_is_part_of_the_key():
+    """From Python 3.14, the bounds in `array[1:]` are not in the bytecode, but in a constant of this kind."""
+    assert path_of(lambda part=slice(1, None): part) != path_of(lambda part=slice(2, None): part)
+    assert path_of(lambda array: array[1:]) != path_of(lambda array: array[2:])
+
+
 def test_an_object_that_only_shares_a_name_with_a_field_is_not_part_of_the_key(monkeypatch):
     paths, objects = set(), [object(), object()]
     for each in objects:

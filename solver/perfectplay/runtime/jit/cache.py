@@ -84,7 +84,7 @@ class CacheEntry:
 
     def _described(self, value: Any) -> object:
         """Return something whose `repr` says all that translation can learn of a value, in any process."""
-        if isinstance(value, int | float | str | np.generic | np.dtype | None):
+        if isinstance(value, int | float | str | slice | np.generic | np.dtype | None):
             return value
         if isinstance(value, tuple | list):
             return self._described(type(value)), [self._described(item) for item in value]
