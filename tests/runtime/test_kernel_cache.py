@@ -6,6 +6,7 @@ import py_compile
 import shutil
 import subprocess
 import sys
+import zipfile
 from enum import IntEnum
 from pathlib import Path
 
@@ -143,6 +144,11 @@ print(Kernel(graph.branch_start).compiled(edges, 1), "perfectplay.runtime.jit.st
 """
 
 
+def run_from(place, cache_folder, script):
+    environment = os.environ | {"PERFECTPLAY_CACHE_DIR": str(cache_folder), "PYTHONPATH": str(place)}
+    return subprocess.run([sys.executable, "-c", script], env=environment, text=True, capture_output=True, check=False)
+
+
 @pytest.mark.slow
 def test_the_cache_outlives_a_checkout_but_not_an_edit(tmp_path):
     def run(checkout, file, *edits):
@@ -152,8 +158,7 @@ def test_the_cache_outlives_a_checkout_but_not_an_edit(tmp_path):
             assert old in text
             text = text.replace(old, new)
         (package / file).write_text(text)
-        environment = os.environ | {"PERFECTPLAY_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(package.parent)}
-        return subprocess.check_output([sys.executable, "-c", BRANCHES.format("")], env=environment, text=True).split()
+        return run_from(package.parent, tmp_path, BRANCHES.format("")).stdout.split()
 
     edges = "statespace/graph.py"
     assert run("first", edges) == ["12", "True"]
@@ -162,6 +167,41 @@ def test_the_cache_outlives_a_checkout_but_not_an_edit(tmp_path):
     swapped = [("    first_branch: Array", "    SWAPPED"), ("    probabilities: Array", "    first_branch: Array")]
     assert run("reordered", edges, *swapped, ("    SWAPPED", "    probabilities: Array")) == ["12", "True"]
     assert run("translator", "runtime/jit/memory.py", ("noinline", "cold noinline")) == ["12", "True"]
+
+
+SORTED_HEAPS = """
+import perfectplay as pp
+
+class Heaps(pp.ImpartialGame):
+    def start(self):
+        return 2, 5
+
+    def moves(self, heaps):
+        return [tuple(sorted((left, heaps[1 - at]))) for at in range(2) for left in range(heaps[at])]
+
+print(pp.solve(Heaps(), backend="compiled").best_moves())
+"""
+
+
+@pytest.mark.slow
+def test_a_package_in_a_zip_file_compiles_and_notices_a_new_translator(tmp_path):
+    package = Path(perfectplay.__file__).parent
+    for version in ("old", "new"):
+        with zipfile.ZipFile(place := tmp_path / f"{version}.zip", "w") as archive:
+            for file in package.rglob("*.py"):
+                comment = f"# {version}\n" if file.parent.name == "jit" else ""
+                archive.writestr(str(file.relative_to(package.parent)), file.read_bytes() + comment.encode())
+        assert run_from(place, tmp_path, BRANCHES.format("")).stdout == "12 True\n"
+    assert run_from(place, tmp_path, SORTED_HEAPS).stdout == "[(2, 2)]\n"
+
+
+@pytest.mark.slow
+def test_a_package_without_its_source_says_so(tmp_path):
+    package = shutil.copytree(Path(perfectplay.__file__).parent, tmp_path / "perfectplay")
+    for file in (package / "runtime").rglob("*.py"):
+        py_compile.compile(file, file.with_suffix(".pyc"))
+        file.unlink()
+    assert "from its .py files" in run_from(tmp_path, tmp_path, BRANCHES.format("")).stderr
 
 
 @pytest.mark.slow

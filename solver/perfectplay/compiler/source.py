@@ -37,7 +37,7 @@ known_texts: set[str] = set()
 def definition(function: FunctionType) -> Definition:
     """Return the syntax tree of a function. Raise UnsupportedError if its source is missing or has changed."""
     if is_overload(function):
-        return _overload_definition(function.__code__, function.__code__.co_filename)
+        return _overload_definition(function.__code__, function.__globals__["__name__"])
     try:
         text, found = text_and_definition(function)
     except UnsupportedError:
@@ -105,14 +105,13 @@ def _start(code: CodeType) -> Start:
 
 
 @functools.lru_cache(maxsize=1024)
-def _overload_definition(code: CodeType, file: str) -> Definition:
+def _overload_definition(code: CodeType, module: str) -> Definition:
     """Return the syntax tree of an overload. Only its own top-level statement is parsed, which is far quicker."""
     before = 0
-    with open(file, encoding="utf-8") as lines:
-        for part in lines.read().split(_GAP):
-            if (through := before + part.count("\n") + len(_GAP)) >= code.co_firstlineno:
-                break
-            before = through
+    for part in "".join(linecache.getlines(code.co_filename, vars(sys.modules[module]))).split(_GAP):
+        if (through := before + part.count("\n") + len(_GAP)) >= code.co_firstlineno:
+            break
+        before = through
     found = _located(_definitions("\n" * before + part)[_start(code)], code)
     assert found
     return found

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import pkgutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ import numpy as np
 import platformdirs
 
 from perfectplay.errors import Error
+from perfectplay.runtime import jit
 from perfectplay.runtime.files import replacing
 from perfectplay.runtime.jit.backend import host
 from perfectplay.runtime.jit.primitives import is_helper, outer_scope
@@ -100,7 +102,12 @@ class CacheEntry:
 
 @functools.cache
 def _translator_digest() -> str:
-    return _hashed(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    """Return a hash of the translator's source, which may be in a zip file."""
+    try:
+        texts = [pkgutil.get_data(jit.__name__, f"{each.name}.py") for each in pkgutil.iter_modules(jit.__path__)]
+    except OSError:
+        raise Error("perfectplay compiles its solvers from its .py files, which this installation lacks") from None
+    return _hashed(b"".join(filter(None, texts)))
 
 
 def _hashed(data: bytes) -> str:
