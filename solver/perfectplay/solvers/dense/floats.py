@@ -9,13 +9,13 @@ from perfectplay.compiler.types.ints import IS_INT
 from perfectplay.runtime.kernels import helper
 from perfectplay.solvers.backward_induction import deviation_error, rounded_up, rounding_of, with_rounding
 from perfectplay.solvers.dense.forward import GO_ON, UNREAD, UNSUITED
-from perfectplay.solvers.dense.numbers import PROBABILITIES, RECENT, Run, distribution, header_of, shift_of
+from perfectplay.solvers.dense.numbers import PROBABILITIES, RECENT, Run, distribution, header_of
 from perfectplay.solvers.dense.table import Form, Table
 from perfectplay.solvers.results import CYCLIC, TIE, TIED, compared_within, is_preferred, tie_matters
 
 MEASURES = 3
 _WORTH, _SIZE, _ERROR = range(MEASURES)
-_LARGEST_SHIFT = 1e-8  # Of the probability of leaving a state, relative to it. More would make the bound loose.
+_LARGEST_DOUBT = 1e-8  # In the probability of leaving a state, relative to it. More would make the bound loose.
 
 
 @helper
@@ -28,22 +28,21 @@ def back_up(form: Form, table: Table, state: int, end: int) -> int:
             error = max(error, rounding_of(_paid(table, HEAD, player)))
         table.error[state] = error
         return GO_ON
-    memo, moves, first = table.memo, 0, HEAD
+    memo, moves, first, has_loop = table.memo, 0, HEAD, table.marks[state] & CYCLIC != 0
     while first < end:
         # The move most likely has the probabilities that the last one at its place had.
         entry = memo.recent[moves % RECENT]
         branches, is_right = _measure(form, table, first, end, entry, moves, 0)
         run = Run(PROBABILITIES, first + form.probability_at, branches, form.stride)
         if not is_right or memo.keys[entry] != header_of(run):
-            entry = distribution(memo, table.output, table.as_floats, run)
+            entry = distribution(memo, table.output, table.as_floats, run, has_loop)
             if entry < 0:
                 return UNREAD
             memo.recent[moves % RECENT] = entry
             _measure(form, table, first, end, entry, moves, 0)
         for player in range(1, form.players):
             _measure(form, table, first, end, entry, moves, player)
-        is_unusual = table.marks[state] & CYCLIC != 0 or memo.numbers[entry] > 0
-        if is_unusual and not _adjust(form, table, first, branches, entry, moves, state):
+        if (has_loop or memo.numbers[entry] > 0) and not _adjust(form, table, first, branches, entry, moves, state):
             return UNSUITED
         moves, first = moves + 1, first + branches * form.stride
     _choose(form, table, moves, state)
@@ -92,36 +91,40 @@ def _measure(form: Form, table: Table, first: int, end: int, entry: int, move: i
 
 @helper
 def _adjust(form: Form, table: Table, first: int, branches: int, entry: int, move: int, state: int) -> bool:
-    """Allow in a move's measures for floats that were used as given, and for branches that come back to the state.
+    """Mend the measures of a move that comes back to its state, or whose floats were used as given.
 
-    The state's value and error are still 0, so such a branch has counted only for its reward. Return False if the move
-    leaves too seldom, or never.
+    Its worth is divided by the probability of leaving. The bound is then the residual of that worth in the move's own
+    equation, over the same probability. The residual adds up differences of values, so it is small where they are
+    close, and it holds whatever the probabilities add up to. Return False if the move leaves too seldom, or never.
     """
-    measures, doubt = table.measures, table.memo.numbers[entry]
-    leaving, leaving_shift, comes_back = 0.0, 0.0, False
+    output, numbers, shift = table.output, table.memo.numbers, table.memo.numbers[entry]
+    leaving, comes_back = 0.0, False
     for branch in range(branches):
-        at, probability = first + branch * form.stride, table.memo.numbers[entry + 1 + branch]
-        after, shift = table.output[at + 1], shift_of(doubt, probability) if doubt else 0.0
-        if after == state:
+        if output[first + branch * form.stride + 1] == state:
             comes_back = True
         else:
-            leaving, leaving_shift = leaving + probability, leaving_shift + shift
-        for player in range(form.players):
-            paid = abs(_paid(table, at + form.rewards_at, player)) if form.rewards_at else 0.0
-            size = abs(table.value[after * form.players + player]) + paid + table.error[after]
-            measures[_place(form, move, player) + _ERROR] += shift * size
-    if not comes_back:
+            leaving += numbers[entry + 1 + branch]
+    if not (comes_back or shift):
         return True
-    # How far the true probability of leaving may be from its float, with the rounding of the division below.
-    leaving_shift = with_rounding(leaving_shift, branches, leaving, 0.0)
-    if not leaving_shift < _LARGEST_SHIFT * leaving:
+    # Each count of branches is one more than it need be, so that even a single branch is allowed its rounding.
+    doubt = with_rounding(branches * shift, branches + 1, leaving, 0.0)
+    if not doubt < _LARGEST_DOUBT * leaving:
         return False
     for player in range(form.players):
         place = _place(form, move, player)
-        worth = measures[place + _WORTH] / leaving
-        error = (measures[place + _ERROR] + abs(worth) * leaving_shift) / (leaving - leaving_shift)
-        measures[place + _WORTH], measures[place + _ERROR] = worth, rounded_up(error)
-        measures[place + _SIZE] /= leaving
+        worth = table.measures[place + _WORTH] / leaving  # The state's own value is still 0, and so is its error.
+        residual = size = error = 0.0
+        for branch in range(branches):
+            at, probability = first + branch * form.stride, numbers[entry + 1 + branch]
+            after = output[at + 1]
+            gain = 0.0 if after == state else table.value[after * form.players + player] - worth
+            reward = _paid(table, at + form.rewards_at, player) if form.rewards_at else 0.0
+            residual += probability * (gain + reward)
+            size += probability * (abs(gain) + abs(reward))
+            error += (probability + shift) * table.error[after] + shift * (abs(gain) + abs(reward))
+        error = with_rounding(error + abs(residual), branches + 1, size, 0.0) / (leaving - doubt)
+        table.measures[place + _WORTH], table.measures[place + _ERROR] = worth, rounded_up(error)
+        table.measures[place + _SIZE] /= leaving
     return True
 
 

@@ -5,7 +5,8 @@ and the view's `Numbers` checks and reads it, just as for a graph.
 
 Where probabilities are worked out from the state, nearly every look-up would miss. So once the memo has `MOST_READ`
 distributions, the kernel reads new ones itself, if they are sure to pass the checks. Fractions then give the same
-floats as ever. Floats are used as they are, and the error bound covers whatever fractions they may mean.
+floats as ever. Floats are used as they are, and the error bound covers whatever fractions they may mean. A move
+that nearly always stays in its state would magnify that doubt, so its floats are still read by `Numbers`.
 """
 
 import math
@@ -28,6 +29,8 @@ LARGEST = 2**61  # Of a scaled int, so that a sum of two cannot overflow.
 
 RECENT = 16  # A move's distribution is first compared with the last one at its place in a list, modulo this.
 _LARGEST_PLAIN = LARGEST // 2
+_SHIFT = ROUNDING + EPSILON  # The furthest that a float below 1 is from the fraction that it means.
+_NEARLY_SURE = 0.999
 _FIRST_SLOTS = 1 << 14
 _EXACT = 2**53  # Every int up to this is a float.
 _MULTIPLIER = 0x2545F4914F6CDD1D
@@ -46,8 +49,8 @@ class Memo(NamedTuple):
     """A hash table from lists of numbers, as words, to what they were read as.
 
     An *entry* is an index into both `keys` and `numbers`. Its key is a header, and then the words of its list. Its
-    numbers are how far their total may be from the true one, which is 0 unless they are floats as given, and then the
-    list as it was read. Entry 0 is the last distribution that the kernel read itself.
+    numbers are how far each may be from what `Numbers` would read, which is 0 unless they are floats as given, and then
+    the list as it was read. Entry 0 is the last distribution that the kernel read itself.
     """
 
     slots: Array  # Entries, with linear probing, or 0.
@@ -138,16 +141,16 @@ def _scale_in_place(output: Array, first: int, players: int, scale: int) -> bool
 
 
 @helper
-def distribution(memo: Memo, output: Array, as_floats: Array, run: Run) -> int:
+def distribution(memo: Memo, output: Array, as_floats: Array, run: Run, has_loop: bool) -> int:
     """Return the entry for a move's probabilities, or -1 on a miss. `as_floats` is a view of the output."""
     entry = _look_up(memo, output, run)
-    return 0 if entry < 0 and memo.reads_itself and _read_in_place(memo, output, as_floats, run) else entry
+    return 0 if entry < 0 and memo.reads_itself and _read_in_place(memo, output, as_floats, run, has_loop) else entry
 
 
 @helper
-def _read_in_place(memo: Memo, output: Array, as_floats: Array, run: Run) -> bool:
-    """Make entry 0 of a distribution, and return whether `Numbers` would be sure to accept it."""
-    memo.keys[0], total, has_floats = 0, 0.0, False
+def _read_in_place(memo: Memo, output: Array, as_floats: Array, run: Run, has_loop: bool) -> bool:
+    """Make entry 0 of a distribution, and return True; or return False if it is to be left to `Numbers`."""
+    memo.keys[0], total, highest, has_floats = 0, 0.0, 0.0, False
     for index in range(run.length):
         at = run.first + index * run.stride
         top, bottom = output[at], output[at + 1]
@@ -156,11 +159,13 @@ def _read_in_place(memo: Memo, output: Array, as_floats: Array, run: Run) -> boo
             return False
         probability = as_floats[at] if bottom == IS_FLOAT else top / abs(bottom)
         memo.numbers[1 + index] = probability
-        total, has_floats = total + probability, has_floats or bottom == IS_FLOAT
-    doubt = abs(total - 1) + run.length * (ROUNDING + EPSILON)
-    if not doubt < FLOAT_SUM_TOLERANCE or not (has_floats or _add_up_to_one(output, run)):
+        total, highest, has_floats = total + probability, max(highest, probability), has_floats or bottom == IS_FLOAT
+    if has_floats and has_loop and highest > _NEARLY_SURE:
         return False
-    memo.keys[0], memo.numbers[0] = header_of(run), doubt if has_floats else 0.0
+    is_near_one = abs(total - 1) + run.length * _SHIFT < FLOAT_SUM_TOLERANCE
+    if not is_near_one or not (has_floats or _add_up_to_one(output, run)):
+        return False
+    memo.keys[0], memo.numbers[0] = header_of(run), _SHIFT if has_floats else 0.0
     return True
 
 
@@ -178,15 +183,6 @@ def _add_up_to_one(output: Array, run: Run) -> bool:
             return False
         total, common = total * factor + top * (common // divisor), common * factor
     return total == common
-
-
-@helper
-def shift_of(doubt: float, probability: float) -> float:
-    """Return how far a float that was used as given may be from the probability that `Numbers` would read.
-
-    That reads each as a fraction within `ROUNDING`, and divides by their total, which is within `doubt` of 1.
-    """
-    return (ROUNDING + EPSILON) + 2 * doubt * probability
 
 
 class MemoKeeper:
