@@ -380,13 +380,13 @@ WITH_RUNS = {
 
 
 @pytest.fixture
-def repeats(monkeypatch):
-    """The number of states that each backward pass is told repeat the one before."""
-    counts, usual = [], solver.BackwardPass
+def in_runs(monkeypatch):
+    """How many states continue a run, and how many repeat the one before, in the latest backward pass."""
+    counts, usual = {}, solver.BackwardPass
 
-    def counting(calls, states, bitmap, most_branches):
-        counts.append(int(np.bitwise_count(bitmap.view(np.uint64)).sum()))
-        return usual(calls, states, bitmap, most_branches)
+    def counting(calls, states, runs, most_branches):
+        counts.update({name: np.bitwise_count(bits.view(np.uint64)).sum() for name, bits in runs._asdict().items()})
+        return usual(calls, states, runs, most_branches)
 
     monkeypatch.setattr(solver, "BackwardPass", counting)
     return counts
@@ -394,18 +394,27 @@ def repeats(monkeypatch):
 
 @pytest.mark.quick_cases("ints", "chance and loops")
 @pytest.mark.parametrize("name", WITH_RUNS)
-def test_runs_of_states_have_the_plain_results(name, repeats):
+def test_runs_of_states_have_the_plain_results(name, in_runs):
     dense, plain = both(WITH_RUNS[name], exact="chance" not in name)
     assert_alike(dense, plain, is_bit_for_bit="loops" not in name)
-    assert repeats[-1] > len(dense) / (50 if name == "short bands" else 8)
+    assert in_runs["continues"] >= in_runs["repeats"] > len(dense) / (50 if name == "short bands" else 8)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", [PaidBands(pay_band=1), PaidBands(stride=2)])
-def test_a_run_ends_at_a_gap_and_repeats_end_at_other_rewards(game, repeats):
-    dense, plain = both(game)
-    assert_alike(dense, plain)
-    assert repeats[-1] < len(dense) / 20
+@pytest.mark.parametrize(
+    "game",
+    [PaidBands(pay_band=1), PaidBands(pay_band=1, prize=Fraction(2**25, 3)), ChanceBands(pay_band=1, stays=True)],
+)
+def test_a_run_goes_on_through_states_with_other_numbers(game, in_runs):
+    dense, plain = both(game, exact=isinstance(game, PaidBands))
+    assert_alike(dense, plain, is_bit_for_bit=isinstance(game, PaidBands))
+    assert in_runs["continues"] > len(dense) / 4 > 5 * in_runs["repeats"]
+
+
+@pytest.mark.slow
+def test_a_run_ends_at_a_gap(in_runs):
+    assert_alike(*both(PaidBands(stride=2)))
+    assert in_runs["continues"] == 0
 
 
 @pytest.mark.slow

@@ -4,7 +4,8 @@ A cursor sweeps down the bitmap, and every state that it has passed is solved or
 that are not yet solved, they go on the stack above it, and it is expanded once more after them. That is depth-first
 search, which suits any acyclic game and finds any cycle. A game whose moves all raise the cell needs no stack.
 
-Where a state repeats the one before it, as `forward` has found, its records serve for that one too.
+Along a run, as `forward` defines it, each successor's number just falls by 1. A state that repeats the one before it
+leaves records that serve for that one too, which is then not expanded.
 """
 
 import functools
@@ -29,6 +30,7 @@ from perfectplay.solvers.dense.forward import (
     UNREAD,
     UNSUITED,
     GuardedCalls,
+    Runs,
     SuccessorFunction,
     UnsuitedError,
     expand,
@@ -54,7 +56,7 @@ def _kernel_for(form: Form) -> Callable[..., int]:
 
     @Kernel
     def solve_marked(
-        function: SuccessorFunction, ranks: Ranks, repeats: Array, table: Table, stack: Array, search: Array
+        function: SuccessorFunction, ranks: Ranks, runs: Runs, table: Table, stack: Array, search: Array
     ) -> int:
         cursor, front, marks, work, status = search[_CURSOR], search[_FRONT], table.marks, 0, GO_ON
         while work < BATCH and status == GO_ON:
@@ -81,10 +83,13 @@ def _kernel_for(form: Form) -> Callable[..., int]:
                 status = _link(form, ranks, table, stack, search, front, state, end)
             while status == GO_ON:
                 status = back_up(form, table, state, end)
-                if status != GO_ON or depth or not is_marked(repeats, cell) or marks[state - 1]:
+                if status != GO_ON or depth or not is_marked(runs.continues, cell) or marks[state - 1]:
                     break
                 cursor, front = cell, state = cell - 1, state - 1
                 _step_back(form, table, state, end)
+                if not is_marked(runs.repeats, cell + 1):
+                    status = expand(function, row_in(ranks.indexing, cell))
+                    status = _relink(form, table, end) if status == GO_ON else status
                 work += 1 + table.output[1]
             if status != GO_ON:
                 if depth == 0:
@@ -122,32 +127,53 @@ def _link(form: Form, ranks: Ranks, table: Table, stack: Array, search: Array, f
                 return STACK_FULL
             else:
                 stack[depth], search[_DEPTH], status = cell, depth + 1, _WAITING
-        if form.rewards_at:
-            first = at + form.rewards_at
-            if not read_vector(table.memo, output, table.as_floats, REWARDS, first, form.players, in_floats):
-                return UNREAD
+        if not _read_rewards(form, table, at):
+            return UNREAD
         at += form.stride
     return status
 
 
 @helper
+def _read_rewards(form: Form, table: Table, at: int) -> bool:
+    """Read the rewards of the record at `at`, if it has any, or return False on a miss."""
+    if form.rewards_at == 0:
+        return True
+    first, in_floats = at + form.rewards_at, form.probability_at > 0
+    return read_vector(table.memo, table.output, table.as_floats, REWARDS, first, form.players, in_floats)
+
+
+@helper
 def _step_back(form: Form, table: Table, state: int, end: int) -> None:
-    """Turn the linked records of the next state, which repeats this one, into this one's."""
-    at = HEAD
+    """Link the records of the next state in a run to this state's successors, and keep those numbers."""
+    at, record = HEAD, 0
     while at < end:
-        table.output[at + 1] -= 1
-        at += form.stride
+        table.successors[record] = table.output[at + 1] = table.output[at + 1] - 1
+        at, record = at + form.stride, record + 1
     if form.probability_at and table.marks[state + 1] & CYCLIC:
         table.marks[state] = CYCLIC
+
+
+@helper
+def _relink(form: Form, table: Table, end: int) -> int:
+    """Link new records to the successors that `_step_back` has kept, and return a status."""
+    if HEAD + table.output[1] * form.stride != end:  # The rules are impure.
+        return UNSUITED
+    at, record = HEAD, 0
+    while at < end:
+        table.output[at + 1] = table.successors[record]
+        if not _read_rewards(form, table, at):
+            return UNREAD
+        at, record = at + form.stride, record + 1
+    return GO_ON
 
 
 class BackwardPass:
     """The solving of the marked states. Ints start narrow, and are widened as needed."""
 
-    def __init__(self, calls: GuardedCalls, states: DenseStates, repeats: Array, most_branches: int) -> None:
+    def __init__(self, calls: GuardedCalls, states: DenseStates, runs: Runs, most_branches: int) -> None:
         view, form = calls.rules.view, Form.of(calls.rules.view, states.layout)
         in_floats, count = bool(form.probability_at), len(states) + 1  # Even impure rules give no rank beyond this.
-        self._calls, self._states, self._repeats, self._form = calls, states, repeats, form
+        self._calls, self._states, self._runs, self._form = calls, states, runs, form
         self.keeper = MemoKeeper(view.numbers, in_floats, most_branches)
         value_type = np.dtype(np.float64 if in_floats else np.int32 if form.rewards_at else np.int8)
         place_type = np.dtype(np.uint8 if most_branches < 256 else np.int32)
@@ -164,6 +190,7 @@ class BackwardPass:
             output=output,
             as_floats=output.view(np.float64),
             memo=self.keeper.memo,
+            successors=np.empty(most_branches, np.int64),
             seen=np.full(most_branches + 2, -1, np.int32),
             measures=np.empty(floats.MEASURES * form.players * most_branches * in_floats),
         )
@@ -191,7 +218,7 @@ class BackwardPass:
         self._table = self._table._replace(output=output, as_floats=output.view(np.float64))
         for _ in range(_MISSES_IN_A_BATCH):
             table = self._table._replace(memo=self.keeper.memo)
-            status = kernel(function, self._states.ranks, self._repeats, table, self._stack, self._search)
+            status = kernel(function, self._states.ranks, self._runs, table, self._stack, self._search)
             if status != UNREAD:
                 return status
             self.keeper.read_missed(output)

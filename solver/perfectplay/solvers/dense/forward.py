@@ -5,7 +5,7 @@ stack, and is expanded at once. So any game is explored, and one whose moves all
 
 A *run* is a line of consecutive cells in which each state has the successors of the one before, each moved on by one
 cell. They are marked a word at a time. A state of a run *repeats* the one before if its mover, probabilities and
-rewards are the same too. The backward pass then has no need to expand the earlier one.
+rewards are the same too. Both facts are kept, as `Runs`, since they save the backward pass work.
 """
 
 import functools
@@ -88,17 +88,28 @@ def longer_stack(stack: Array, depth: int) -> Array:
     return enlarged(stack, depth, len(stack) + 1)
 
 
+class Runs(NamedTuple):
+    """Two bitmaps of the states that are known to continue the run of the cell before, and to repeat its state."""
+
+    continues: Array
+    repeats: Array
+
+    @classmethod
+    def none_in(cls, box: Box) -> "Runs":
+        return cls(sparse_zeros(box.words, np.int64), sparse_zeros(box.words, np.int64))
+
+
 class ForwardPass:
     """A search for the states that can be reached from some rows, which goes on a batch at a time.
 
     Attributes:
-        repeats: a bitmap of the states that are known to repeat the one in the cell before.
+        runs: the runs that it has found.
         seconds: the processor time that the search has spent on expanding states.
     """
 
     def __init__(self, calls: GuardedCalls, box: Box, roots: Array) -> None:
         self._calls, self._box, self._bitmap = calls, box, sparse_zeros(box.words, np.int64)
-        self.repeats = sparse_zeros(box.words, np.int64)
+        self.runs = Runs.none_in(box)
         self._stack = np.empty(FIRST_STACK, np.int64)
         self._search = np.zeros(_STRAY + 1, np.int64)
         cells = cell_at(box.indexing, roots - box.indexing.corner)  # type: ignore[arg-type]
@@ -138,7 +149,7 @@ class ForwardPass:
 
     def _mark(self, function: SuccessorFunction, budget: int) -> int:
         kernel, began = _kernel_for(function.stride, self._calls.rules.view.methods.has_layers), time.thread_time()
-        marks = _Marks(self._box.indexing, self._bitmap, self.repeats, np.empty_like(function.output))
+        marks = _Marks(self._box.indexing, self._bitmap, self.runs, np.empty_like(function.output))
         status = kernel(function, marks, self._stack, self._search, budget)
         self.seconds += time.thread_time() - began
         return status
@@ -153,9 +164,7 @@ class ForwardPass:
         for doubling in doublings:
             self._bitmap = doubling.bitmap(self._bitmap)
             # A new lowest bit comes between the cells of every run.
-            self.repeats = (
-                doubling.bitmap(self.repeats) if doubling.place else sparse_zeros(doubling.box.words, np.int64)
-            )
+            self.runs = Runs(*map(doubling.bitmap, self.runs)) if doubling.place else Runs.none_in(doubling.box)
             for cells in self._stack[: self._search[_DEPTH]], self._search[_CURSOR : _CURSOR + 1]:
                 cells[:] = doubling.moved(cells)
 
@@ -165,7 +174,7 @@ class _Marks(NamedTuple):
 
     indexing: Indexing
     bitmap: Array
-    repeats: Array
+    runs: Runs
     model: Array  # The expansion of the first state in a run.
 
 
@@ -246,7 +255,7 @@ def _follow_run(
 
     Return a status, the number of states that were done, and the number of new ones that they lead to.
     """
-    indexing, bitmap, repeats, model = marks
+    indexing, bitmap, runs, model = marks
     output, end = function.output, HEAD + function.output[1] * stride
     most = min(most, cells_to_edge(indexing, cell))
     nearest = most + 1
@@ -261,10 +270,11 @@ def _follow_run(
         model[at] = output[at]
     line = _Line(cell, row_in(indexing, cell), row_in(indexing, cell + 1) - row_in(indexing, cell), most, nearest)
     status, length = _extend(function, marks, stride, line, 0, True)
-    mark_range(repeats, cell + 1, length)
+    mark_range(runs.repeats, cell + 1, length)
     # Layers that differ have to be checked. After many repeats, the next state most likely begins many more.
     if status == GO_ON and length < _LONG_RUN and not has_layers:
         status, length = _extend(function, marks, stride, line, length, False)
+    mark_range(runs.continues, cell + 1, length)
     new = 0
     for at in range(HEAD, end, stride):
         new += mark_range(bitmap, cell_at(indexing, model[at + 1] - indexing.corner) + 1, length)

@@ -97,7 +97,7 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
     states = forward.states()
     for number in sorted(states_to_repeat(explorer.blocks.workspace.program, states.find_row, len(states))):
         explorer.blocks.sample(states[number])
-    backward = BackwardPass(calls, states, forward.repeats, forward.most_branches)
+    backward = BackwardPass(calls, states, forward.runs, forward.most_branches)
     results, nim_values = backward.run(monitor)
     marks = int(np.bitwise_or.reduce(results.arrays.marks))
     # In ints, a constant-sum game has no ties that matter. In floats, rounding can make it seem to.

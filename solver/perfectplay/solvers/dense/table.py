@@ -62,6 +62,7 @@ class Table(NamedTuple):
     output: Array
     as_floats: Array  # A view of the output.
     memo: Memo
+    successors: Array  # By record: their numbers, which outlast the next expansion.
     seen: Array  # By nim-value: the last state that had a move to it.
     measures: Array  # In floats, by move and player: its worth, the size of its terms, and a bound on its error.
 
