@@ -9,7 +9,7 @@ from perfectplay.compiler.types.ints import IS_INT
 from perfectplay.runtime.kernels import helper
 from perfectplay.solvers.backward_induction import deviation_error, rounded_up, rounding_of, with_rounding
 from perfectplay.solvers.dense.forward import GO_ON, UNREAD, UNSUITED
-from perfectplay.solvers.dense.numbers import PROBABILITIES, RECENT, Run, distribution, header_of
+from perfectplay.solvers.dense.numbers import PROBABILITIES, RECENT, Span, distribution, header_of
 from perfectplay.solvers.dense.table import Form, Table
 from perfectplay.solvers.results import CYCLIC, TIE, TIED, compared_within, is_preferred, tie_matters
 
@@ -33,9 +33,9 @@ def back_up(form: Form, table: Table, state: int, end: int) -> int:
         # The move most likely has the probabilities that the last one at its place had.
         entry = memo.recent[moves % RECENT]
         branches, is_right = _measure(form, table, first, end, entry, moves, 0)
-        run = Run(PROBABILITIES, first + form.probability_at, branches, form.stride)
-        if not is_right or memo.keys[entry] != header_of(run):
-            entry = distribution(memo, table.output, table.as_floats, run, has_loop)
+        span = Span(PROBABILITIES, first + form.probability_at, branches, form.stride)
+        if not is_right or memo.keys[entry] != header_of(span):
+            entry = distribution(memo, table.output, table.as_floats, span, has_loop)
             if entry < 0:
                 return UNREAD
             memo.recent[moves % RECENT] = entry

@@ -36,7 +36,7 @@ _EXACT = 2**53  # Every int up to this is a float.
 _MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-class Run(NamedTuple):
+class Span(NamedTuple):
     """A list of numbers in a program's output, each of which is two words."""
 
     kind: int
@@ -57,42 +57,42 @@ class Memo(NamedTuple):
     keys: Array
     numbers: Array
     recent: Array
-    missed: Array  # The run that was last not found, and its slot.
+    missed: Array  # The span that was last not found, and its slot.
     sums: Array  # Of two players' vectors of ints: the least and most total of payoffs, and whether rewards have any.
     reads_itself: bool
     scale: int  # What ints are multiplied by, which is a common denominator of the vectors so far.
 
 
 @helper
-def header_of(run: Run) -> int:
+def header_of(span: Span) -> int:
     """Return the first word of a list's key."""
-    return 4 * run.length + run.kind
+    return 4 * span.length + span.kind
 
 
 @helper
-def _matches(memo: Memo, entry: int, output: Array, run: Run) -> bool:
-    if memo.keys[entry] != header_of(run):
+def _matches(memo: Memo, entry: int, output: Array, span: Span) -> bool:
+    if memo.keys[entry] != header_of(span):
         return False
     differences = 0
-    for index in range(run.length):
-        at, key = run.first + index * run.stride, entry + 1 + 2 * index
+    for index in range(span.length):
+        at, key = span.first + index * span.stride, entry + 1 + 2 * index
         differences |= output[at] ^ memo.keys[key] | output[at + 1] ^ memo.keys[key + 1]
     return differences == 0
 
 
 @helper
-def _look_up(memo: Memo, output: Array, run: Run) -> int:
+def _look_up(memo: Memo, output: Array, span: Span) -> int:
     """Return the entry of a list of numbers; or else note the miss, and return -1."""
-    mixed = run.kind
-    for index in range(run.length):
-        at = run.first + index * run.stride
+    mixed = span.kind
+    for index in range(span.length):
+        at = span.first + index * span.stride
         mixed = (mixed ^ mixed >> 32 ^ output[at] + 1000003 * output[at + 1]) * _MULTIPLIER
     slot = (mixed ^ mixed >> 32) * _MULTIPLIER >> 32 & len(memo.slots) - 1
     while memo.slots[slot]:
-        if _matches(memo, memo.slots[slot], output, run):
+        if _matches(memo, memo.slots[slot], output, span):
             return memo.slots[slot]  # type: ignore[no-any-return]
         slot = slot + 1 & len(memo.slots) - 1
-    memo.missed[0], memo.missed[1], memo.missed[2], memo.missed[3] = run.kind, run.first, run.length, run.stride
+    memo.missed[0], memo.missed[1], memo.missed[2], memo.missed[3] = span.kind, span.first, span.length, span.stride
     memo.missed[4] = slot
     return -1
 
@@ -117,7 +117,7 @@ def read_vector(
                 memo.sums[0], memo.sums[1] = min(memo.sums[0], total), max(memo.sums[1], total)
         if in_floats or memo.scale == 1 or _scale_in_place(output, first, players, memo.scale):
             return True
-    entry = _look_up(memo, output, Run(kind, first, players, 2))
+    entry = _look_up(memo, output, Span(kind, first, players, 2))
     if entry < 0:
         return False
     for player in range(players):
@@ -141,18 +141,18 @@ def _scale_in_place(output: Array, first: int, players: int, scale: int) -> bool
 
 
 @helper
-def distribution(memo: Memo, output: Array, as_floats: Array, run: Run, has_loop: bool) -> int:
+def distribution(memo: Memo, output: Array, as_floats: Array, span: Span, has_loop: bool) -> int:
     """Return the entry for a move's probabilities, or -1 on a miss. `as_floats` is a view of the output."""
-    entry = _look_up(memo, output, run)
-    return 0 if entry < 0 and memo.reads_itself and _read_in_place(memo, output, as_floats, run, has_loop) else entry
+    entry = _look_up(memo, output, span)
+    return 0 if entry < 0 and memo.reads_itself and _read_in_place(memo, output, as_floats, span, has_loop) else entry
 
 
 @helper
-def _read_in_place(memo: Memo, output: Array, as_floats: Array, run: Run, has_loop: bool) -> bool:
+def _read_in_place(memo: Memo, output: Array, as_floats: Array, span: Span, has_loop: bool) -> bool:
     """Make entry 0 of a distribution, and return True; or return False if it is to be left to `Numbers`."""
     memo.keys[0], total, highest, has_floats = 0, 0.0, 0.0, False
-    for index in range(run.length):
-        at = run.first + index * run.stride
+    for index in range(span.length):
+        at = span.first + index * span.stride
         top, bottom = output[at], output[at + 1]
         memo.keys[1 + 2 * index], memo.keys[2 + 2 * index] = top, bottom
         if top <= 0 or bottom > _EXACT:
@@ -162,19 +162,19 @@ def _read_in_place(memo: Memo, output: Array, as_floats: Array, run: Run, has_lo
         total, highest, has_floats = total + probability, max(highest, probability), has_floats or bottom == IS_FLOAT
     if has_floats and has_loop and highest > _NEARLY_SURE:
         return False
-    is_near_one = abs(total - 1) + run.length * _SHIFT < FLOAT_SUM_TOLERANCE
-    if not is_near_one or not (has_floats or _add_up_to_one(output, run)):
+    is_near_one = abs(total - 1) + span.length * _SHIFT < FLOAT_SUM_TOLERANCE
+    if not is_near_one or not (has_floats or _add_up_to_one(output, span)):
         return False
-    memo.keys[0], memo.numbers[0] = header_of(run), _SHIFT if has_floats else 0.0
+    memo.keys[0], memo.numbers[0] = header_of(span), _SHIFT if has_floats else 0.0
     return True
 
 
 @helper
-def _add_up_to_one(output: Array, run: Run) -> bool:
+def _add_up_to_one(output: Array, span: Span) -> bool:
     """Return True only if these positive fractions, whose total is near 1, add up to exactly 1."""
     total, common = 0, 1
-    for index in range(run.length):
-        top, bottom = output[run.first + index * run.stride], abs(output[run.first + index * run.stride + 1])
+    for index in range(span.length):
+        top, bottom = output[span.first + index * span.stride], abs(output[span.first + index * span.stride + 1])
         divisor, rest = bottom, common % bottom
         while rest:
             divisor, rest = rest, divisor % rest
@@ -209,17 +209,17 @@ class MemoKeeper:
         Raises UnsuitedError if the numbers are wrong, or are too large for ints.
         """
         memo, (*missed, slot) = self.memo, self.memo.missed.tolist()
-        run = Run(*missed)
-        words = [word for at in range(run.length) for word in output[run.first + at * run.stride :][:2].tolist()]
-        (read, scale), first, end = self._read(run.kind, words), self._end + 1, self._end + 1 + len(words)
+        span = Span(*missed)
+        words = [word for at in range(span.length) for word in output[span.first + at * span.stride :][:2].tolist()]
+        (read, scale), first, end = self._read(span.kind, words), self._end + 1, self._end + 1 + len(words)
         is_crowded, is_full = 2 * self._entries > len(memo.slots), end + self._longest > len(memo.keys)
         if is_crowded or is_full or scale != memo.scale:
             self._empty(len(memo.slots) << 2 * is_crowded, len(memo.keys) << 2 * is_full, scale)
             return
-        memo.slots[slot], memo.keys[self._end] = self._end, header_of(run)
-        memo.keys[first:end], memo.numbers[first : first + run.length] = words, read
+        memo.slots[slot], memo.keys[self._end] = self._end, header_of(span)
+        memo.keys[first:end], memo.numbers[first : first + span.length] = words, read
         self._entries, self._end = self._entries + 1, end
-        self._distributions += run.kind == PROBABILITIES
+        self._distributions += span.kind == PROBABILITIES
         if self._distributions >= MOST_READ and not memo.reads_itself:
             self.memo = memo._replace(reads_itself=True)
 
