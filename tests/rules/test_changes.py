@@ -407,6 +407,32 @@ def test_a_change_to_one_row_of_a_large_table(rows, change):
         solution.best_moves()
 
 
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda table: lambda n, rows=table: rows[n],
+        lambda table: lambda n, *, rows=table: rows[n],
+        lambda table: functools.partial(lambda rows, n: rows[n], table),
+        lambda table: functools.partial(lambda n, rows: rows[n], rows=table),
+    ],
+)
+def test_a_change_to_a_large_table_that_is_a_bound_argument(reader):
+    table = tuple([n - 1] if n else [] for n in range(MANY_ROWS))
+    row_of = reader(table)
+
+    class Path(pp.ImpartialGame):
+        def start(self):
+            return 7
+
+        def moves(self, n):
+            return row_of(n)
+
+    solution = pp.solve(Path())
+    table[7].append(1)
+    with pytest.raises(pp.RulesError, match="has changed"):
+        solution.move_values()
+
+
 def test_a_large_table_may_hold_itself():
     table = [[n] for n in range(MANY_ROWS)]
     for row in table:

@@ -235,8 +235,8 @@ class Dependencies:
         for module in usage.imports:
             self._note_module(module)
             self._pending.append((sys.modules.get(module), module))
-        if function.__defaults__ or function.__kwdefaults__:
-            self._pending.append(((function.__defaults__, function.__kwdefaults__), f"a default of {code.co_name}"))
+        for defaults in filter(None, (function.__defaults__, function.__kwdefaults__)):
+            self._pending.append((defaults, f"a default of {code.co_name}"))
         self._offer(vars(function), lambda walk, name: walk._note_entry(function, vars(function), name))
         self._reads_all |= not _BY_COMPUTED_NAME.isdisjoint(usage.globals | usage.attributes)
         self._name_attributes(list(self._unread) if self._reads_all else usage.attributes)
@@ -311,7 +311,7 @@ class Dependencies:
             if others := kinds - nested:
                 self._pending += ((item, name) for item in items if type(item) in others)
             items = list(chain.from_iterable(inner.values()))
-        if rows:
+        if rows:  # Later walks must find the same key, so a walk never wraps what it meets in a tuple of its own.
             self.containers[-id(thing)] = Container(name, Rows(rows.values()))
 
     def _parts_of(self, thing: Any, name: str) -> Iterable[object]:
@@ -329,7 +329,7 @@ class Dependencies:
         elif isinstance(thing, property):
             return (thing.fget,)
         elif isinstance(thing, functools.partial | functools.partialmethod):
-            return thing.func, thing.args, tuple(thing.keywords.values())
+            return thing.func, thing.args, *thing.keywords.values()
         elif isinstance(thing, staticmethod | classmethod):
             return (thing.__func__,)
         elif isinstance(thing, functools._lru_cache_wrapper):
