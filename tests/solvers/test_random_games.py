@@ -3,14 +3,14 @@
 from collections import Counter
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay.runtime import kernels
 from perfectplay.solvers import components, policy_iteration, retrograde
 from support import naive
-from support.tables import Token, random_game, random_successors
+from support.tables import Token, random_game, random_successors, table
 
 seeds = st.integers(0, 2**32)
 
@@ -178,13 +178,18 @@ def test_retrograde_analysis_takes_moves_together_as_it_would_one_by_one(seed, p
     game = random_game(
         seed, players=players, zero_sum=players == 2, cycles=True, chance=False, rewards=rewards, size=25
     )
-    assume(len(set(game.endless)) == 1)  # One endless win is as good as another, whichever comes first.
     together = solved(game)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kernels, "WORTH_CALLING", 10**9)
         patch.setattr(retrograde, "_end_alike", lambda *_: False)
         singly = solved(game)
     assert (together and everything(together)) == (singly and everything(singly))
+
+
+@pytest.mark.parametrize("endless", [(1, -1), (-1, 1)])
+def test_the_first_of_several_endless_wins_or_losses_is_chosen(endless):
+    game = table(2, [[0, {0: 1}, {1: 1}, {2: 1}], [1, {1: 1}], [1, {2: 1}]], endless)
+    assert pp.solve(game).policy() == {0: 1}
 
 
 @given(seeds, st.integers(1, 2))

@@ -128,8 +128,8 @@ def _enqueue(
     own, rival = _worth_to_both(edges, numbers, results, state, move)
     idle, idle_rival = _worth_to_both(edges, numbers, results, state, -1)
     for_mover, for_rival = compared(own, idle), compared(rival, idle_rival)
-    delay = delay_of(own, rival, -1) if numbers.players == 2 else 0  # Any end comes sooner than none.
     length = length_after(edges, results, move)
+    delay = delay_of(own, rival, -1) if numbers.players == 2 and length < ENDLESS else 0  # An end is sooner than none.
     if costly or is_preferred(for_mover, for_rival, delay):
         _push(queue, (-own, rival, length, index, move, True))
     elif numbers.players == 2 and is_preferred(-for_mover, -for_rival, -delay):
