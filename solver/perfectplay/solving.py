@@ -154,7 +154,9 @@ def solve(
         began = time.monotonic()
         # With rewards or chance, the caller will ask for values, and exact ones are SymPy's numbers.
         gives_fractions = exact is True and (view.methods.has_rewards or view.methods.has_probabilities)
-        with preloading("sympy") if gives_fractions else nullcontext():
+        # A rule that imported a part of SymPy meanwhile would find it half made.
+        may_import = any(usage.imports for usage in view.dependencies.usages)
+        with preloading("sympy") if gives_fractions and not may_import else nullcontext():
             oracle = _solve_by_kind(view, all_starts, settings, executor)
         return with_provenance(_finite(oracle), _provenance_after(view, time.monotonic() - began))
 

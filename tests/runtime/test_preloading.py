@@ -1,9 +1,12 @@
 """A module is imported in the background only when asked for, and is whole by the end of the block."""
 
 import sys
+from contextlib import nullcontext
 
 import pytest
 
+import perfectplay as pp
+from perfectplay import solving
 from perfectplay.runtime import preloading as background
 from perfectplay.runtime.preloading import preloading, start_preloading
 
@@ -49,3 +52,31 @@ def test_an_error_is_left_to_the_next_import(source):
         start_preloading()
     with pytest.raises(ZeroDivisionError):
         __import__(NAME)
+
+
+class Countdown(pp.Game):
+    players = 1
+
+    def start(self):
+        return 5
+
+    def moves(self, n):
+        return [n - 1] if n else []
+
+    def rewards(self, n, move, after):
+        return (1,)
+
+
+class Importing(Countdown):
+    def rewards(self, n, move, after):
+        from sympy.ntheory import isprime
+
+        return (int(isprime(n)),)
+
+
+@pytest.mark.parametrize(("game", "modules"), [(Countdown(), ["sympy"]), (Importing(), [])])
+def test_nothing_is_preloaded_for_rules_that_import(game, modules, monkeypatch):
+    asked = []
+    monkeypatch.setattr(solving, "preloading", lambda module: nullcontext(asked.append(module)))
+    pp.solve(game)
+    assert asked == modules
