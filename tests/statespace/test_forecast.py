@@ -41,6 +41,18 @@ class FaultyAhead(Corner):
         return super().moves(cell) if sum(cell) > 100 else 1 / 0
 
 
+class Squaring(pp.ImpartialGame):
+    """The game never ends, and a walk of a hundred moves would reach numbers that fit in no memory."""
+
+    def start(self):
+        return 2
+
+    def moves(self, n):
+        if n.bit_length() > 2 * 10**7:
+            raise SystemExit("the walk went on for far too long")
+        return [n + 1, 3 * n, n * n]
+
+
 class CompilingError(Exception):
     pass
 
@@ -88,3 +100,8 @@ def test_a_fault_ahead_is_left_for_exploring_to_report():
     assert work_left(explorer) > 0
     with pytest.raises(pp.RulesError, match="Moves from the start"):
         explorer.run()
+
+
+def test_a_walk_stops_where_states_grow_without_end():
+    with pytest.raises(pp.LimitError, match="grow without end"):
+        pp.solve(Squaring(), max_states=20_000)

@@ -4,6 +4,7 @@ The forecast decides only when to compile, so a wrong one costs a fraction of a 
 """
 
 import random
+import time
 from contextlib import suppress
 
 from perfectplay.errors import Error
@@ -12,6 +13,7 @@ from perfectplay.rules.views.flat import flat_expander
 from perfectplay.statespace.interpreted import InterpretedExplorer
 
 _MOST_WORK = 1_500  # In states and branches, for all the walks of one forecast.
+_MOST_SECONDS = 0.05  # Far ahead, states may be much larger and slower than any that exploring will reach.
 _TAPER = 2  # A game narrows towards its end, so it has about this many times fewer states than its width times depth.
 _LEAST_IF_DEEP = 3  # Times the work that is done.
 
@@ -24,7 +26,7 @@ def work_left(explorer: InterpretedExplorer) -> float:
     """
     walks, known = _Walks(explorer), len(explorer.states)
     with suppress(Error):  # Exploring will meet the fault too, and knows the way there.
-        while walks.work < walks.most_work:
+        while walks.may_go_on():
             walks.walk()
     waiting, work_of_a_state = known - explorer.done, explorer.work / max(explorer.done, 1)
     if walks.ended:
@@ -40,14 +42,18 @@ class _Walks:
 
     def __init__(self, explorer: InterpretedExplorer) -> None:
         self._explorer, self._expand, self._rng = explorer, flat_expander(explorer.view), random.Random(0)
-        self.most_work = min(_MOST_WORK, 1 + explorer.work // 2)
+        self._most_work, self._deadline = min(_MOST_WORK, 1 + explorer.work // 2), time.thread_time() + _MOST_SECONDS
         self.work = self.ended = self.met_known = self.met_unknown = 0
 
+    def may_go_on(self) -> bool:
+        """Return whether there is work and time left for another step."""
+        return self.work < self._most_work and time.thread_time() < self._deadline
+
     def walk(self) -> None:
-        """Take one more walk, until it has nowhere to go or the work runs out."""
+        """Take one more walk, until it has nowhere to go or may not go on."""
         states, path = self._explorer.states, set[State]()
         options = [states[self._rng.randrange(self._explorer.done, len(states))]]
-        while options and self.work < self.most_work:
+        while options and self.may_go_on():
             state = options.pop(self._rng.randrange(len(options)))
             _, _, successors, *_ = self._expand(state, True)
             self.work += 1 + len(successors)
