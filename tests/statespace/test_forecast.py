@@ -105,3 +105,19 @@ def test_a_fault_ahead_is_left_for_exploring_to_report():
 def test_a_walk_stops_where_states_grow_without_end():
     with pytest.raises(pp.LimitError, match="grow without end"):
         pp.solve(Squaring(), max_states=20_000)
+
+
+class Flagged(pp.ImpartialGame):
+    """On one diagonal, states that hold `True` are ends, though they equal states that hold 1."""
+
+    def start(self):
+        return 2000, 2000, 1
+
+    def moves(self, state):
+        x, y, flag = state
+        return [] if flag is True else [(x - 1, y, 1), (x, y - 1, True if x + y == 3900 else 1)]
+
+
+def test_a_game_that_fails_to_compile_early_has_its_first_states_checked():
+    with pytest.raises(pp.RulesError, match="compare equal"):
+        pp.solve(Flagged(), max_states=30_000)

@@ -191,6 +191,9 @@ def explore_then(
             found = job.with_new_code(max(explorer.forecast_seconds(), job.seconds_left), is_for_series=False)
             series.note_compiled_alone()
             return found
+        # Code may be refused for the very fault that the checks look for, so they get their usual states after all.
+        explorer.run(LARGE, LARGE_SECONDS)
+        job.checks.run()
         is_done = explorer.run(None, policy.retry_seconds if policy.may_compile else SLOW_SECONDS)
         if not is_done:
             policy.warn_if_slow(explorer.forecast_seconds())
