@@ -87,13 +87,18 @@ def run_first(runs, *chosen):
     with tempfile.TemporaryDirectory() as folder:
         table, draw = Path(folder, "table.csv"), random.Random(0)
         table.write_text("\n".join(",".join(str(draw.randint(1, 99)) for _ in range(60)) for _ in range(60)))
+        hex_search = searching("hex size=4")._replace(read=lambda output: float('"win"' in output))
         jobs = {
-            "pig": ("`pig goal=30 --float`", ours("pig goal=30 --float")),
-            "connect-four": ("Connect Four 5x4", ours("connect-four width=5 height=4")),
-            "matrix": ("a 60 by 60 matrix", ours(f"matrix table=@{table}")),
-            "hex": ("a search of Hex 4x4", searching("hex size=4")._replace(read=lambda output: '"win"' in output)),
+            "pig": ("`pig goal=30 --float`", ours("pig goal=30 --float", first_value), 0.56791474),
+            "connect-four": ("Connect Four 5x4", ours("connect-four width=5 height=4", first_value), 0),
+            "matrix": ("a 60 by 60 matrix", ours(f"matrix table=@{table}", first_value), 49.5389913),
+            "hex": ("a search of Hex 4x4", hex_search, 1),
         }
-        for title, side in (jobs[name] for name in chosen or FIRST_RUNS):
+        for title, side, answer in (jobs[name] for name in chosen or FIRST_RUNS):
             (our,) = side_by_side([side], runs, first_run=True)
-            require(our.answer, f"{title} has the wrong answer")
+            require_close(title, our.answer, answer)
             print_row(title, f"{our.first_seconds:.2f} s", cost(our), against(our.first_seconds - our.seconds, most=3))
+
+
+def first_value(report):
+    return report["approx"][0]
