@@ -342,3 +342,14 @@ def test_a_modular_power_is_left_to_the_interpreter_only_if_it_is_unusual():
     assert all(compiled(a, b) == power(a, b) for a in (0, 1, 6, 10**18) for b in (1, 2, 10**9 + 7, 2**31))
     assert not compiled._workspace.build.callbacks
     assert all(compiled(a, b) == power(a, b) for a, b in [(5, 2**61 - 1), (-1, 10**9 + 7), (3, -7)])
+
+
+def test_a_table_of_texts_keeps_every_code_point():
+    rows = [f"{n}\0é\ud800\udc00\U0010ffff"[: n % 9] for n in range(300)]
+
+    def letter(a, b):
+        return (len(rows[a]), ord(rows[a][b])) if b < len(rows[a]) else (len(rows[a]), -1)
+
+    compiled = Compiled(letter)
+    assert all(compiled(a, b) == letter(a, b) for a in range(0, 300, 7) for b in range(8))
+    assert not compiled._workspace.build.callbacks

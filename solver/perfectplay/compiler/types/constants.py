@@ -120,8 +120,8 @@ class ConstantPool:
         self.words = 0
         self.arrays: list[array[int]] = []
 
-    def place(self, words: Iterable[int]) -> int:
-        """Copy these words into the pool, and return their address. Raise OverflowError if one is too large."""
+    def place(self, words: Iterable[int] | bytes) -> int:
+        """Copy words, or their bytes, into the pool, and return their address. Raise OverflowError for a large one."""
         self.arrays.append(data := array("q", words))
         self.words += len(data) + 16
         return data.buffer_info()[0]

@@ -133,8 +133,12 @@ class VarTuple(Span):
 
 def encode_spans(memory: ConstantPool, item: Type, objects: Sequence[Any]) -> Columns:
     """Store the items of these sequences in the pool, and return a column of addresses and one of lengths."""
+    return spans_at(memory.place_rows(encode(item, memory, list(chain.from_iterable(objects)))), item, objects)
+
+
+def spans_at(first: int, item: Type, objects: Sequence[Any]) -> Columns:
+    """Return the addresses and the lengths of sequences whose items are stored end to end from the address `first`."""
     lengths = list(map(len, objects))
-    first = memory.place_rows(encode(item, memory, list(chain.from_iterable(objects))))
     return [[first + 8 * item.width * before for before in accumulate(lengths[:-1], initial=0)], lengths]
 
 

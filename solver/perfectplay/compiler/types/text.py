@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from attrs import frozen
 
 from perfectplay.compiler.inference import TypeEnv, TypeInference, recognises
@@ -15,7 +16,7 @@ from perfectplay.compiler.types.composites import hash_combine
 from perfectplay.compiler.types.ints import int_value
 from perfectplay.compiler.types.layout import Layout, RowBits
 from perfectplay.compiler.types.lists import stored
-from perfectplay.compiler.types.sequences import LONGEST, Indexed, Span, item_at, spilled
+from perfectplay.compiler.types.sequences import LONGEST, Indexed, Span, item_at, spans_at, spilled
 from perfectplay.compiler.types.tuples import RunLayout
 from perfectplay.compiler.types.unions import OneOf
 
@@ -96,6 +97,10 @@ class _Text(_Textual, Span):
     def coerce(self, builder: Builder, value: Value) -> Value:
         value = builder.lowered(value)
         return value.type.span(builder, value)  # type: ignore[no-any-return]
+
+    def encode(self, memory: ConstantPool, objects: Sequence[Any]) -> Columns:
+        letters = np.frombuffer("".join(objects).encode("utf-32-le", "surrogatepass"), "<u4")
+        return spans_at(memory.place(letters.astype(np.int64).tobytes()), CHAR, objects)
 
     def unflatten(self, env: TypeEnv, words: Iterator[int]) -> Any:
         return "".join(Span.unflatten(self, env, words))
