@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any
 
 from perfectplay.errors import brief
-from perfectplay.runtime.numbers import Exact, Exactness, convergents, fraction, nearest_fraction, to_float, to_text
+from perfectplay.runtime.numbers import Exact, Exactness, fraction, nearest_fraction, to_float, to_text
 
 FLOAT_SUM_TOLERANCE, _FLOAT32_SUM_TOLERANCE = 1e-12, 1e-6
 _FLOAT32_DIGITS = 6
@@ -65,8 +65,8 @@ def just_misses_one(number: float) -> bool:
 
 def _is_square_root(number: float) -> bool:
     """Return whether a float is the irrational root of a whole number up to 2^20, which may pass for a fraction."""
-    square = round(min(number * number, LARGEST_TERM))
-    return not number.is_integer() and math.sqrt(square) == abs(number)
+    square = number * number
+    return 1 < square < LARGEST_TERM and math.sqrt(round(square)) == abs(number) and number % 1 > 0
 
 
 def _as_typed(number: float) -> Exact | None:
@@ -86,17 +86,20 @@ def _has_at_most(digits: int, number: float) -> bool:
 
 def _as_simple_fraction(number: float) -> Exact | None:
     """Return a fraction other than 0 whose division gives a float, or that is too simple to be so near it by chance."""
-    (top, bottom), step = number.as_integer_ratio(), math.ulp(number)
-    very_near = bottom >> 12  # Both kinds of fraction p/q lie much nearer than 1/(4096 q^2).
-    for p, q, rest in convergents(top, bottom):
-        if q > LARGEST_TERM and (q > 1 / ROUNDING or q * q * step > COINCIDENCE):
-            break
-        if rest * q <= very_near and p:
-            gap = rest / (q * bottom)
+    step = math.ulp(number)
+    # Euclid's algorithm is exact in floats. Each remainder is q times the distance to a convergent p/q.
+    earlier_q, q, divisor, rest = 0.0, 1.0, 1.0, abs(number) % 1
+    while q <= LARGEST_TERM or (q <= 1 / ROUNDING and q * q * step <= COINCIDENCE):
+        # Both kinds of fraction lie much nearer than 1/(4096 q^2).
+        if rest * q <= 2.0**-12 and (p := round(number * q)):
+            gap = rest / q
             is_quotient = max(abs(p), q) <= LARGEST_TERM and p / q == number
             is_rounded = gap <= ROUNDING * max(1.0, abs(number)) and q * q * max(gap, step) <= COINCIDENCE
             if is_quotient or is_rounded:
-                return fraction(p, q)
+                return fraction(p, int(q))
+        if not rest:
+            break
+        earlier_q, q, divisor, rest = q, earlier_q + divisor // rest * q, rest, divisor % rest
     return None
 
 
@@ -274,8 +277,9 @@ class Numbers:
             self.meant_by(float(each)) if isinstance(each, float) and math.isfinite(each) else self.read(each)
             for each in given
         ]
-        is_in_doubt = any(each is None for each in known)
-        return tuple(map(self.read, (_settled_by_total(given, known) or given) if is_in_doubt else known))
+        if len(sure := [each for each in known if each is not None]) == len(known):
+            return tuple(sure)
+        return tuple(map(self.read, _settled_by_total(given, known) or given))
 
     def exact_probabilities_id(self, probabilities: tuple[Exact, ...]) -> int:
         """Return the index of exact probabilities that we computed ourselves, which need no check."""
@@ -334,7 +338,7 @@ class Numbers:
                 f"the float {given!r}, which {doubt}; give it as a pp.Rational, or solve with exact=False (--float)"
             )
         self.exact = False
-        return fraction(given)
+        return fraction(*given.as_integer_ratio())  # GMP reads these quicker than a float.
 
 
 def _tolerance_of(probabilities: tuple[object, ...]) -> float:
