@@ -19,6 +19,7 @@ from perfectplay.rules.parameters import fields, numeric, values
 from perfectplay.rules.views import flat, view_of
 from perfectplay.runtime.progress import LONG_LIST
 from perfectplay.solution import oracle_of
+from perfectplay.statespace import backends as statespace_backends
 
 
 def floats_with_meanings(seed, count):
@@ -234,3 +235,39 @@ def test_garbage_collection_is_left_as_it_was_after_a_wrong_table(is_enabled):
 def test_printed_numbers_are_read_as_typed_ones(text):
     assert values._AS_PRINTED.fullmatch(text)
     assert repr(values.read_number(text)) == repr(values.read_number(f" {text}"))
+
+
+@frozen
+class Tolls(pp.Game):
+    """Every step pays another number: a root, a quotient, a decimal, a fraction or an int."""
+
+    bad: int = -1
+    players = 1
+
+    def start(self):
+        return 0
+
+    def moves(self, n):
+        return range(5) if n < 200 else []
+
+    def play(self, n, kind):
+        return n + 1 + kind % 2
+
+    def rewards(self, n, kind, after):
+        if n == self.bad:
+            return [math.inf]
+        if kind == 3:
+            return [Fraction(n, 11)]
+        return [math.sqrt(n * n / 90 + 0.5) if kind == 0 else n / 7 if kind == 1 else -n / 100 if kind == 2 else n % 3]
+
+
+def test_the_many_rewards_of_machine_code_are_read_at_once(monkeypatch):
+    plain, calls, read_all = pp.solve(Tolls(), exact=False, backend="python"), [], float_arrays._read_all
+    monkeypatch.setattr(statespace_backends, "SAMPLE", 10)
+    monkeypatch.setattr(float_arrays, "_read_all", lambda *arguments: calls.append(1) or read_all(*arguments))
+    compiled = pp.solve(Tolls(), exact=False, backend="compiled")
+    assert calls
+    assert set(oracle_of(compiled).view.numbers.vectors) == set(oracle_of(plain).view.numbers.vectors)
+    assert all((compiled.value(n), compiled.best_moves(n)) == (plain.value(n), plain.best_moves(n)) for n in range(200))
+    with pytest.raises(pp.RulesError, match=r"(?s)rewards\(151,.*inf"):
+        pp.solve(Tolls(bad=151), exact=False, backend="compiled")

@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import gmpy2
 import numpy as np
 
 from perfectplay.rules.numbers import COINCIDENCE, DECIMAL_DIGITS, LARGEST_TERM, ROUNDING, Numbers
@@ -31,6 +30,8 @@ def vector_ids(numbers: Numbers, given: list[tuple[Any, ...]]) -> list[int]:
 
 
 def _read_all(numbers: Numbers, given: list[Any]) -> list[Any]:
+    import gmpy2
+
     floats = _floats_among(given)
     sizes, places = np.unique(abs(floats), return_inverse=True)  # A zero-sum game has each size twice.
     may_mean = may_mean_a_fraction(sizes)
