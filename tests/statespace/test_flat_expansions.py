@@ -250,6 +250,21 @@ def test_a_generator_that_has_failed_does_not_end_the_game(place):
         flat_ends(view_of(Spent(place)), [0, place])
 
 
+@pytest.mark.parametrize("place", [45, 5])
+def test_a_generator_that_has_failed_does_not_end_a_partizan_game(place):
+    kept = (1 // each for each in (1, 0))
+
+    class Row(pp.PartizanGame):
+        def start(self):
+            return 50
+
+        def moves(self, state, player):
+            return kept if (state, player) == (place, place % 2) else range(max(state - 1, 0), state)
+
+    with pytest.raises(pp.RulesError, match="ZeroDivisionError"):
+        explored(view_of(Row()))
+
+
 def test_a_state_whose_moves_are_an_array_is_over_only_if_that_is_empty():
     class Arrays(Spent):
         def moves(self, state):

@@ -60,54 +60,67 @@ def flat_expander(view: View) -> Expand:
         if is_careful and not is_own:
             return flattened(view, view.expand(state))
         try:
-            if type(mover := turn(state) if turn else 0) is not int:
-                mover = as_mover(mover)
-            moves: Any
-            if 0 <= mover < mover_limit:
-                moves = moves_of(state)
-                if type(moves) is not tuple:
-                    if type(moves) is str and moves in view.untested_texts:
-                        raise _UnusualStateError
-                    moves = tuple(moves) if type(moves) is list else _first_items(moves)
-                if not moves:
-                    return mover, vector_id(payoffs(state)), [], [], (), ()
-                if len(moves) >= LONG_LIST:
-                    raise _ManyMovesError
-                is_unchecked = (checks_moves or is_careful) and moves not in sound_moves
-                if is_unchecked and check_moves(moves, (state,)) and len(moves) + len(sound_moves) < _FEW_MOVES:
-                    sound_moves.add(moves)
-            elif mover == CHANCE and transitions:
-                moves = (None,)
-            elif mover != CHANCE and is_own and not view.moves(state):  # Nobody needs the turn once the game is over.
-                return 0, vector_id(payoffs(state)), [], [], (), ()
-            else:
-                raise ValueError("the turn is nobody's")
-
-            if not has_single_steps:
-                return branched(state, mover, moves, is_careful)
-            states: list[State] = []
-            paid: list[int] = []
-            if play or rewards:
-                for move in moves:
-                    states.append(after := play(state, move) if play else move)
-                    if rewards:
-                        paid.append(vector_id(rewards(state, move, after)))
-            else:
-                states += moves
-            if checks_states or is_careful:
-                hash(tuple(states))
-            return mover, 0, states, paid, (), ()
+            return directly(state, is_careful)
         except MemoryError:
             raise
         except Exception as error:  # The view is asked outside this handler, so that its error has only its own cause.
             failure = error
-        return in_batches(state, mover) if isinstance(failure, _ManyMovesError) else by_the_view(state, failure)
+        if is_own and isinstance(failure, _ManyMovesError):
+            return in_batches(state, *failure.args)
+        return by_the_view(state, failure)
+
+    def directly(state: State, is_careful: bool) -> FlatExpansion:
+        if type(mover := turn(state) if turn else 0) is not int:
+            mover = as_mover(mover)
+        moves: Any
+        if 0 <= mover < mover_limit:
+            moves = moves_of(state)
+            if type(moves) is not tuple:
+                if type(moves) is str and moves in view.untested_texts:
+                    raise _UnusualStateError
+                moves = tuple(moves) if type(moves) is list else _first_items(moves)
+            if not moves:
+                return mover, vector_id(payoffs(state)), [], [], (), ()
+            if len(moves) >= LONG_LIST:
+                raise _ManyMovesError(mover)
+            is_unchecked = (checks_moves or is_careful) and moves not in sound_moves
+            if is_unchecked and check_moves(moves, (state,)) and len(moves) + len(sound_moves) < _FEW_MOVES:
+                sound_moves.add(moves)
+        elif mover == CHANCE and transitions:
+            moves = (None,)
+        elif mover != CHANCE and is_own and not view.moves(state):  # Nobody needs the turn once the game is over.
+            return 0, vector_id(payoffs(state)), [], [], (), ()
+        else:
+            raise ValueError("the turn is nobody's")
+
+        if not has_single_steps:
+            return branched(state, mover, moves, is_careful)
+        states: list[State] = []
+        paid: list[int] = []
+        if play or rewards:
+            for move in moves:
+                states.append(after := play(state, move) if play else move)
+                if rewards:
+                    paid.append(vector_id(rewards(state, move, after)))
+        else:
+            states += moves
+        if checks_states or is_careful:
+            hash(tuple(states))
+        return mover, 0, states, paid, (), ()
 
     def by_the_view(state: State, failure: Exception) -> FlatExpansion:
         expansion = view.expand(state)
-        if is_own and not isinstance(failure, _UnusualStateError):  # A wrapper's `methods` may fail where it does not.
+        if not isinstance(failure, _UnusualStateError) and (is_own or not fails_again(state)):
             view.calls.unrepeated(failure)
         return flattened(view, expansion)
+
+    def fails_again(state: State) -> bool:
+        """Return whether a wrapper's `methods` still fail in this state, as they may where its rules are sound."""
+        try:
+            directly(state, False)
+        except Exception:
+            return True
+        return False
 
     def branched(state: State, mover: int, moves: Sequence[Move], is_careful: bool) -> FlatExpansion:
         states: list[State] = []
@@ -161,7 +174,7 @@ def flat_expander(view: View) -> Expand:
 @garbage_collection_paused()
 def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | None:
     """Return the movers and the payoffs of many states, or None unless the game is plainly over in them all."""
-    if not calls_rules_directly(view):
+    if not view.has_own_methods and not isinstance(view, SimultaneousView):
         return None
     methods, movers, players = view.methods, [], range(view.players)
     turn, moves_of = _joint_rules(view) if isinstance(view, SimultaneousView) else (methods.turn, methods.moves)
@@ -180,9 +193,7 @@ def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | 
             view.expand(state)
     except (RulesError, LimitError):  # It is raised again, with the moves that lead there, when the state's turn comes.
         return None
-    if view.has_own_methods or view.simultaneous:
-        view.calls.unrepeated(failure)
-    return None
+    view.calls.unrepeated(failure)
 
 
 def _joint_rules(view: SimultaneousView) -> tuple[Callable[[State], int], Callable[[State], Iterable[Move]]]:
@@ -211,7 +222,7 @@ class _UnusualStateError(Exception):
 
 
 class _ManyMovesError(Exception):
-    """A signal that a state has too many moves to expand without showing progress."""
+    """A signal that a state has too many moves to expand without showing progress. Its argument is the mover."""
 
 
 @garbage_collection_paused()
