@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.runtime.jit.primitives import empty_list
+from perfectplay.runtime.jit.primitives import empty_list, is_compiled, prefetch
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.numbers import Number
 from perfectplay.solvers.backward_induction import back_up, branch_worth, length_after, meets_unbounded
@@ -34,6 +34,8 @@ from perfectplay.solvers.results import (
     tie_matters,
 )
 from perfectplay.statespace.graph import Edges
+
+_AHEAD = 4  # The states between two stages of prefetching.
 
 # A move out of a state: minus what it gives the player who wants it; what it gives the other; the length of play;
 # the state, within the component; the move; and whether it is the mover who wants it. So it sorts by the tie rule.
@@ -187,6 +189,20 @@ def _decide(
 
 
 @helper
+def _prefetch_ways(
+    edges: Edges, states: Array, undecided: Array, start: Array, moves: Array, owners: Array, coming: Array
+) -> None:
+    """Start loading the moves into the states that are `coming`. Each stage reads what an earlier call has loaded."""
+    prefetch(start, coming[3 * _AHEAD])
+    prefetch(owners, start[coming[2 * _AHEAD]])
+    prefetch(moves, start[coming[2 * _AHEAD]])
+    for way in range(start[coming[_AHEAD]], start[coming[_AHEAD] + 1]):
+        prefetch(undecided, owners[way])
+        prefetch(states, owners[way])
+        prefetch(edges.target, moves[way])
+
+
+@helper
 def _solve(
     edges: Edges, numbers: NumberArrays, results: ResultArrays, order: Order, first: int, size: int, most_queued: int
 ) -> bool:
@@ -228,12 +244,16 @@ def _solve(
             for player in range(numbers.players):
                 results.value[state, player] = branch_worth(edges, numbers, results, choice[index], player)
             results.length[state], results.choice[state] = length, choice[index] - edges.first_move[state]
-        for index in decided[earlier:count]:
-            for way in range(start[index], start[index + 1]):
+        for turn in range(earlier, count):
+            if is_compiled() and turn + 3 * _AHEAD < count:
+                _prefetch_ways(edges, states, undecided, start, moves, owners, decided[turn:])
+            for way in range(start[decided[turn]], start[decided[turn] + 1]):
                 if undecided[owners[way]] > 0:
                     _enqueue(queue, edges, numbers, results, states[owners[way]], owners[way], moves[way], costly)
             if len(queue.alike) + len(queue.heap) > most_queued:
                 raise MemoryError
+        if numbers.players == 2 and length != ENDLESS:  # Their choices lower their remoteness, so cannot trap them.
+            count = earlier
     if (costly and count < size) or not _choose(edges, numbers, results, states, undecided, choice):
         return False
     _follow(edges, results, order, first, size, start, moves, owners, decided[:count], choice)
@@ -281,7 +301,9 @@ def _follow(
     states = order.states[first : first + size]
     ends, queue, count = np.zeros(size, np.bool_), np.empty(size, np.int32), 0
     for index in range(size):
-        if inside(order, first, size, edges.target[choice[index]]) < 0:
+        if results.value.shape[1] == 2 and results.length[states[index]] != ENDLESS:
+            ends[index] = True  # Its remoteness is already the length of play.
+        elif inside(order, first, size, edges.target[choice[index]]) < 0:
             ends[index], queue[count] = True, index
             count += 1
     head, lengths = 0, np.empty(len(decided), np.int32)
