@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.runtime.jit.primitives import is_compiled, prefetch
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.solvers.backward_induction import back_up_alone, meets_unbounded
 from perfectplay.solvers.components import Order, inside
@@ -34,6 +35,7 @@ from perfectplay.statespace.graph import Edges, branch_start
 
 _FREE_ROUNDS = 6  # In these all players switch at once, which is quicker but may go round in circles.
 _BOUND_ROUNDS = 30
+_AHEAD = 4  # The states between two stages of prefetching.
 
 
 class LocalComponent(NamedTuple):
@@ -89,11 +91,28 @@ def float_run(
         for member in range(place, place + max(size, 1) if has_unbounded else 0):
             if meets_unbounded(edges, results, order.states[member]):
                 return place
+        for member in range(place, min(place + max(size, 1), end - 3 * _AHEAD) if is_compiled() else 0):
+            _prefetch_edges(edges, order, member)
         is_solved = size <= 1 and back_up_alone(edges, numbers, results, order.states[place], size == 1)
         if not is_solved and (size > most_states or not iterate(edges, numbers, results, order, place, size)):
             return place
         place += max(size, 1)
     return place
+
+
+@helper
+def _prefetch_edges(edges: Edges, order: Order, place: int) -> None:
+    """Start loading the edges of states that come after a place. Each stage reads what an earlier call has loaded."""
+    state = order.states[place + 3 * _AHEAD]
+    prefetch(edges.first_move, state)
+    prefetch(edges.mover, state)
+    prefetch(order.place, state)
+    move = edges.first_move[order.states[place + 2 * _AHEAD]]
+    prefetch(edges.first_branch, move)
+    prefetch(edges.probabilities, move)
+    branch = branch_start(edges, edges.first_move[order.states[place + _AHEAD]])
+    prefetch(edges.target, branch)
+    prefetch(edges.reward, branch)
 
 
 @helper
