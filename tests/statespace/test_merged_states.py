@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import math
 import random
 from typing import NamedTuple
 
@@ -83,6 +84,8 @@ EQUAL_ENDS = {
     "bool": (lambda: (True, 1), lambda end: end is True),
     "bool as text": (lambda: (1, True), lambda end: len(f"{end}")),
     "float": (lambda: (1, 1.0), lambda end: type(end) is int),
+    "signed zero": (lambda: (0.0, -0.0), lambda end: math.copysign(1, end)),
+    "signed zero as text": (lambda: (0.0, -0.0), lambda end: len(str(end))),
     "IntEnum": (lambda: (1, Suit.CLUBS), lambda end: end is Suit.CLUBS),
     "attrs": (lambda: (Tagged(1, 0), Tagged(1, 1)), lambda end: end.tag),
     "dataclass": (lambda: (Noted(1, 0), Noted(1, 1)), lambda end: end.tag),
@@ -102,6 +105,28 @@ QUESTIONS = {
 def test_equal_states_that_pay_differently(kind, question):
     with pytest.raises(pp.RulesError, match=r"compare equal.*payoffs differ.*a tag of its own"):
         QUESTIONS[question](bet(*EQUAL_ENDS[kind], delay=40))
+
+
+def test_both_zeros_are_one_move_unless_the_rules_read_the_sign():
+    class Turning(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0, 0.0
+
+        def moves(self, state):
+            return [(1, state[1]), (1, -state[1])] if state[0] == 0 else []
+
+        def payoffs(self, state):
+            return (state[1] + 2,)
+
+    class Signed(Turning):
+        def payoffs(self, state):
+            return (-math.copysign(1, state[1]),)
+
+    assert pp.solve(Turning()).value() == (2,)
+    with pytest.raises(pp.RulesError, match="compare equal but are not the same move"):
+        pp.solve(Signed())
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
 """What `==` does not show of a state: its classes and uncompared fields, and a partizan game's mover.
 
-`are_identical` and `typed_key` tell apart values that compare equal, such as `True` and `1`.
+`are_identical` and `typed_key` tell apart values that compare equal, such as `True` and `1`, or `0.0` and `-0.0`.
 
 `marked` makes a state remember that Right is to move, while it stays equal to the game's own. Users pass such a state
 to their own rules and compare it with others, so a record of state and player would not do.
 """
 
 import functools
+import math
 import numbers
 import types
 from collections.abc import Hashable
@@ -42,24 +43,30 @@ def are_identical(first: Any, second: Any) -> bool:
     return typed_key(first) == typed_key(second)
 
 
-def typed_key(value: Any, depth: int = _DEEPEST) -> Hashable:
+def typed_key(value: Any, depth: int = _DEEPEST, signed_zeros: bool = True) -> Hashable:
     """Return a key that is equal only for identical values, as `lru_cache(typed=True)` makes one of its arguments."""
     cls: Any = type(value)
     if cls in _PLAIN:
         return value  # type: ignore[no-any-return]
+    if signed_zeros and isinstance(value, float | complex):
+        return cls, value, math.copysign(1, value.real), math.copysign(1, value.imag)
     if depth <= 0 or isinstance(value, numbers.Number | Enum | type) or callable(value):
         return cls, value if is_hashable(value) else None
     held: Hashable
     if isinstance(value, tuple | list | frozenset | set | dict):
         items = list(value.items()) if isinstance(value, dict) else value
-        keys = items if _PLAIN.issuperset(map(type, items)) else (typed_key(item, depth - 1) for item in items)
+        keys = (
+            items
+            if _PLAIN.issuperset(map(type, items))
+            else (typed_key(item, depth - 1, signed_zeros) for item in items)
+        )
         held = frozenset(keys) if isinstance(value, frozenset | set) else tuple(keys)
         if cls in (tuple, frozenset):
             return cls, held
     else:
         held = value if is_hashable(value) and cls.__eq__ is not object.__eq__ else None
     inner = depth - _DEPTH_OF_AN_OBJECT
-    return cls, held, tuple((name, typed_key(each, inner)) for name, each in attributes_of(value).items())
+    return cls, held, tuple((name, typed_key(each, inner, signed_zeros)) for name, each in attributes_of(value).items())
 
 
 def identity_hashed(state: object) -> str | None:

@@ -35,6 +35,7 @@ _MUTATORS = {"append", "add", "setdefault", "update", "extend", "insert", "appen
 _MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
 _TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
+_SIGN_NAMES = {"copysign", "signbit", "atan2", "arctan2", "cmath"}  # These tell -0.0 from 0.0.
 _TYPE_OPERATIONS = ("MATCH_CLASS", "FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
 
 _CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
@@ -131,7 +132,7 @@ def usage_of(code: CodeType) -> Usage:
         texts=texts,
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
-        inspects_types=tests_identity or has_type_operation or not _TYPE_NAMES.isdisjoint(names | attributes),
+        inspects_types=tests_identity or has_type_operation or bool((_TYPE_NAMES | _SIGN_NAMES) & (names | attributes)),
     )
 
 

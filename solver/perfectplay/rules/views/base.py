@@ -13,7 +13,7 @@ from perfectplay.rules.base import CHANCE, AnyRules, Move, State, defines
 from perfectplay.rules.calls import Caller, one_by_one
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.numbers import NumberError, Numbers, is_possible
-from perfectplay.rules.states import EQUAL_VALUES_ADVICE, are_identical, identity_hashed, typed_key
+from perfectplay.rules.states import EQUAL_VALUES_ADVICE, identity_hashed, typed_key
 from perfectplay.runtime.numbers import Exact, Number
 from perfectplay.runtime.progress import LONG_LIST, pulsing
 
@@ -304,7 +304,8 @@ class View:
         firsts: dict[Move, Move] = {}
         for move in moves:
             first = firsts.setdefault(move, move)
-            if not are_identical(first, move) and (len(arguments) > 1 or not self._do_alike(arguments[0], first, move)):
+            is_same = first is move or self._typed_key(first) == self._typed_key(move)
+            if not is_same and (len(arguments) > 1 or not self._do_alike(arguments[0], first, move)):
                 problem = f"gave {brief(first)} and {brief(move)}, which compare equal but are not the same move"
                 raise self.calls.breach("moves", arguments, f"{problem}; {EQUAL_VALUES_ADVICE}")
 
@@ -329,8 +330,12 @@ class View:
     def _do_alike(self, state: State, *moves: Move) -> bool:
         """Return whether these moves all have identical branches."""
         options = [self.option(state, move) for move in moves]
-        effects = {typed_key((each.probabilities, tuple(each.states), tuple(each.rewards))) for each in options}
+        effects = {self._typed_key((each.probabilities, tuple(each.states), tuple(each.rewards))) for each in options}
         return len(effects) == 1
+
+    def _typed_key(self, value: object) -> object:
+        """Return `typed_key`. Moves such as `[x, -x]` give both zeros, which differ only for rules that can tell."""
+        return typed_key(value, signed_zeros=self.dependencies.tells_equal_values_apart)
 
     def moves_of(self, mover: int, state: State) -> tuple[Move, ...]:
         """Return the moves that this mover has in a state. Chance's one move is None."""
