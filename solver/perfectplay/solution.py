@@ -513,7 +513,9 @@ class _StateSequence(Sequence[Any]):
         return map(self._oracle.view.game_state, map(self._states.__getitem__, range(len(self))))
 
     def __contains__(self, state: object) -> bool:
-        return self._states.find(self._oracle.state_for(unmarked(state))) is not None
+        solved = self._oracle.states  # If all of these are listed, their order need not be worked out.
+        states = solved if len(solved) == len(self._states) else self._states
+        return states.find(self._oracle.state_for(unmarked(state))) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"

@@ -8,13 +8,14 @@ from contextlib import suppress
 import numpy as np
 
 from perfectplay.compiler.types.layout import Layout
-from perfectplay.errors import Error, too_large_for_floats
+from perfectplay.errors import RulesError, too_large_for_floats
 from perfectplay.results.oracle import Selection
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness
+from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense.bitmap import DenseStates
 from perfectplay.solvers.dense.forward import GuardedCalls, UnsuitedError, breadth_first_order
@@ -25,6 +26,9 @@ from perfectplay.solvers.uniqueness import UNIQUE, Uniqueness
 from perfectplay.statespace.compiled import CompiledExplorer, StateRows
 from perfectplay.statespace.expander import Expander
 from perfectplay.statespace.exploration import LayoutTooNarrowError
+
+# Among more states, the tie that is reported need not be the first listed. Listing can cost more than the solve did.
+MOST_ORDERED_FOR_A_TIE = 2_000_000
 
 
 def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int) -> TableOracle | None:
@@ -62,7 +66,8 @@ class BreadthFirstStates(Selection):
     def numbers(self) -> Array:  # type: ignore[override]
         # The machine code has its own copy of the game's data, which may have changed since. So it goes unchecked.
         calls = GuardedCalls(self._expander.new_blocks(self._expander.view, 1), is_sampled=False)
-        with suppress(UnsuitedError, LayoutTooNarrowError, Error):  # A helper that it calls back has changed.
+        # These errors mean that a helper which it calls back has changed.
+        with monitoring(None), suppress(UnsuitedError, LayoutTooNarrowError, RulesError):
             return breadth_first_order(calls, self._states, self._roots)
         return np.arange(len(self))
 
@@ -112,8 +117,11 @@ class DenseTable:
     def uniqueness(self) -> Uniqueness:
         if not self._has_ties:
             return UNIQUE
+        ties = self._results.arrays.marks & TIED
+        if len(ties) > MOST_ORDERED_FOR_A_TIE:
+            return Uniqueness(False, int(ties.argmax()), tie=True)
         numbers = self.listed.numbers
-        return Uniqueness(False, int(numbers[(self._results.arrays.marks & TIED).take(numbers).argmax()]), tie=True)
+        return Uniqueness(False, int(numbers[ties.take(numbers).argmax()]), tie=True)
 
     def may_be_endless(self) -> bool:
         return False

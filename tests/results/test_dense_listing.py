@@ -1,0 +1,63 @@
+"""A dense solution puts its states in order only when that is asked for, since it can cost more than the solve."""
+
+import math
+
+import pytest
+from attrs import frozen
+
+import perfectplay as pp
+from perfectplay.errors import OutOfMemoryError
+from perfectplay.results import dense_table
+from perfectplay.solution import oracle_of
+from perfectplay.solvers.dense import solver
+
+
+@frozen
+class Spite(pp.Game):
+    """Whoever moves gains nothing by it, but may decide what the other gets."""
+
+    def start(self):
+        return 1000, 0
+
+    def turn(self, state):
+        return state[1]
+
+    def moves(self, state):
+        return [(state[0] - take, 1 - state[1]) for take in (2, 1) if state[0] > 1]
+
+    def payoffs(self, state):
+        return (state[0], 0) if state[1] == 0 else (0, state[0])
+
+
+@pytest.fixture
+def solution(monkeypatch):
+    monkeypatch.setattr(solver, "SAMPLE_WORK", 200)
+    monkeypatch.setattr(solver, "SLOW_RULES_SECONDS", math.inf)
+    found = pp.solve(Spite(), backend="compiled")
+    assert isinstance(oracle_of(found).table, dense_table.DenseTable)
+    return found
+
+
+def without_memory_for_the_order(patch, error):
+    def refuse(*_):
+        raise error
+
+    patch.setattr(dense_table, "breadth_first_order", refuse)
+
+
+def test_membership_and_the_ties_of_a_large_game_need_no_order(solution, monkeypatch):
+    without_memory_for_the_order(monkeypatch, MemoryError)
+    monkeypatch.setattr(dense_table, "MOST_ORDERED_FOR_A_TIE", 100)
+    assert (500, 1) in solution.states() and (1000, 1) not in solution.states()
+    assert solution.unique is False
+    oracle = oracle_of(solution)
+    tied = oracle.states[oracle.uniqueness.state]
+    assert len({solution.move_values(tied)[move] for move in solution.best_moves(tied)}) == 2
+
+
+@pytest.mark.parametrize("error", [MemoryError, OutOfMemoryError])
+def test_an_order_that_does_not_fit_is_an_error_and_not_another_order(solution, error):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(pp.LimitError, match="memory"):
+        without_memory_for_the_order(patch, error)
+        solution.states()[1]
+    assert solution.states()[:3] == [(1000, 0), (998, 1), (999, 1)]
