@@ -369,6 +369,31 @@ def test_small_games_are_compiled_once_their_total_work_pays(counts, monkeypatch
     assert [pp.solve(Race(1)).backend for _ in range(3)][1:] == ["python"] * 2
 
 
+class Tabled(pp.Game):
+    players = 1
+
+    def __init__(self, table):
+        self.table = table
+
+    def start(self):
+        return 999
+
+    def moves(self, n):
+        return [n - 1] if n else []
+
+    def rewards(self, n, move, after):
+        return (self.table[n],)
+
+
+@pytest.mark.parametrize(("size", "backend"), [(1000, "compiled"), (20_000, "python")])
+@pytest.mark.parametrize("prizes", [[0.5], [0.5, 1.5]], ids=["constant", "parameter"])
+@pytest.mark.quick_cases("constant")
+def test_a_game_is_interpreted_if_reading_its_tables_would_take_longer(counts, size, backend, prizes):
+    games = [Tabled([prize] * size) for prize in prizes]
+    assert counts.of(games)[0] == len(games)
+    assert [pp.solve(games[-1]).backend for _ in range(2)][-1] == backend
+
+
 def test_tiny_games_are_never_compiled(counts, monkeypatch):
     monkeypatch.setattr(series, "WORTH_SHARING", 100)
     assert counts.of([Race(3, Fraction(k, 10)) for k in range(1, 9)], backend="auto") == (0, 0)

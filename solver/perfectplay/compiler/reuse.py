@@ -8,7 +8,7 @@ from perfectplay.compiler.callbacks import Callback, UnexpectedResult
 from perfectplay.compiler.program import Build, Program
 from perfectplay.compiler.purity import SideEffectMonitor
 from perfectplay.compiler.routines import BailOutReason
-from perfectplay.compiler.trace import Findings, Source, Trace, UntraceableError
+from perfectplay.compiler.trace import ITEMS_PER_WORK, Findings, Source, Trace, UntraceableError
 from perfectplay.compiler.types.base import NEVER, NotRepresentableError
 from perfectplay.compiler.types.constants import Constant
 from perfectplay.compiler.types.parameters import Arguments
@@ -43,6 +43,7 @@ class KeptBuild:
                 trace.note(cls)
         self._callbacks = [_KeptCallback(callback, trace) for callback in build.callbacks]
         self._recording = trace.recording()
+        self.replay_work = trace.found.work + build.arguments.words // ITEMS_PER_WORK
         env = build.env.with_types_of([site for typ in types for site in typ.sites()])
         self._build = Build(build.native, build.unit.for_running(), env, [], Arguments(env, (), ()))
 

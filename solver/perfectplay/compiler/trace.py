@@ -39,6 +39,7 @@ from perfectplay.compiler.types.constants import ATOMS, constant_observer
 from perfectplay.runtime.introspection import field_names, is_library
 
 _MOST_ITEMS = 200_000  # In all the objects that one trace looks into.
+ITEMS_PER_WORK, _PLAIN_ITEMS_PER_WORK = 2, 32  # How many are read in the time that it takes to interpret one branch.
 _MADE_ON_DEMAND = {"__slotnames__", "__annotations__", "__annotations_cache__"}  # Python adds these to a class.
 _HEAP_TYPE = 1 << 9  # The flag of a class that is not built in.
 _EQUAL_ONLY_IF_SAME = {int, str, bytes, type(None)}
@@ -81,6 +82,7 @@ class Findings:
         self.numbers: dict[int, int] = {}  # By id.
         self.parameters: list[Any] = []
         self.identified: list[Any] = []  # The objects that a description names by id.
+        self.work = 0  # The cost of describing containers, in states and branches that could be interpreted instead.
         self._in_classes: set[int] = set()  # The ids of what the classes hold.
         self._items_left = _MOST_ITEMS
 
@@ -114,6 +116,7 @@ class Findings:
     def _items(self, items: Any) -> Hashable:
         self.spend(len(items))
         are_plain = _EQUAL_ONLY_IF_SAME.issuperset(map(type, items))
+        self.work += len(items) // (_PLAIN_ITEMS_PER_WORK if are_plain else ITEMS_PER_WORK)
         return are_plain, tuple(items if are_plain else map(self.describe, items))
 
     def _insides(self, obj: Any) -> Hashable:

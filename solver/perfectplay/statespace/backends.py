@@ -25,7 +25,7 @@ from perfectplay.statespace.checks import RuleChecks, check_endings
 from perfectplay.statespace.exploration import Exploration, LayoutTooNarrowError, Limits, out_of_memory
 from perfectplay.statespace.forecast import work_left
 from perfectplay.statespace.interpreted import InterpretedExplorer
-from perfectplay.statespace.series import LEAST_WORK, WORTH_SHARING, Series, series_of
+from perfectplay.statespace.series import WORTH_SHARING, Series, series_of
 
 if TYPE_CHECKING:
     from perfectplay.compiler.program import Workspace
@@ -270,7 +270,7 @@ class _ExplorationJob(Generic[R]):
             is_done = explorer.run(int(self._policy.break_even), LARGE_SECONDS)
             self.checks.run()
         else:
-            is_done = explorer.run(_FIRST_WORK + series.is_tiny * int(LEAST_WORK / series.weight))
+            is_done = explorer.run(_FIRST_WORK + series.is_tiny * int(series.least_work / series.weight))
         if is_done and self._is_optional:
             return None
         if loan := series.code and series.code.borrow(explorer.view, explorer.states[: len(explorer.starts) + 1]):

@@ -26,7 +26,7 @@ class Series:
     Attributes:
         code: what the series has compiled, or None before it first compiles.
         interpreted: the work that its games have done in the interpreter, since it last tried to compile for them all.
-        is_tiny: whether its latest game had less than `LEAST_WORK`.
+        is_tiny: whether its latest game had less than `least_work`.
         weight: what each state and branch counts for, to judge by the latest game that was interpreted.
         expects_more: whether its class has been swept, so that code for one game is likely to serve others too.
     """
@@ -36,6 +36,11 @@ class Series:
         self.code: SharedCode | None = None
         self.is_tiny, self.weight = True, 1.0
         self.interpreted = self._vain_attempts = 0
+
+    @property
+    def least_work(self) -> int:
+        """The work below which interpreting is quicker than kept code, whose replay may read large tables."""
+        return max(LEAST_WORK, min(self.code.replay_work, WORTH_SHARING // 2) if self.code else 0)
 
     @property
     def pays_to_compile(self) -> bool:
@@ -48,7 +53,7 @@ class Series:
     def note_interpreted(self, work: int, seconds: float) -> None:
         """Count a game that the interpreter has explored, in this much processor time."""
         weighed = max(work, int(seconds / SECONDS_PER_WORK))
-        self.is_tiny, self.weight = weighed < LEAST_WORK, weighed / max(work, 1)
+        self.is_tiny, self.weight = weighed < self.least_work, weighed / max(work, 1)
         self.interpreted += 0 if self.is_tiny else min(weighed, WORTH_SHARING)
 
     def note_compiled_alone(self) -> None:
@@ -57,14 +62,13 @@ class Series:
 
     def note_attempt(self) -> None:
         """Count an attempt to compile for the series, which is vain until its code is reused."""
-        if (
-            self.code
-        ):  # The first code is for one game, and only shows what the compiler reads. The next is due at once.
+        # The first code is for one game, and only shows what the compiler reads. The next is due at once.
+        if self.code:
             self.interpreted, self._vain_attempts = 0, self._vain_attempts + 1
 
     def note_reuse(self, work: int) -> None:
         """Count a game that ran code which was compiled for another."""
-        self.is_tiny, self._vain_attempts = work * self.weight < LEAST_WORK, 0
+        self.is_tiny, self._vain_attempts = work * self.weight < self.least_work, 0
 
     @garbage_collection_paused()
     def shared_code(self) -> "SharedCode":

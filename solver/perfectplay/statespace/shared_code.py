@@ -47,6 +47,7 @@ class SharedCode:
 
     def __init__(self) -> None:
         self.seconds, self.was_specialised = 0.0, True  # These are of its latest program.
+        self.replay_work = 0  # What borrowing its latest kept build costs, in states and branches.
         self._variation = Variation()
         self._alone: _Drawbacks | None = None  # Those of the latest code that had no parameters.
 
@@ -69,6 +70,7 @@ class SharedCode:
             self._alone = _Drawbacks.of(program)
         with suppress(UntraceableError):
             kept = KeptCode(self, layout, KeptBuild(program))
+            self.replay_work = kept.build.replay_work
             with _lock:
                 _codes.insert(0, kept)
                 del _codes[MOST_BUILDS:]

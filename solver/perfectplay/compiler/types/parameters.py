@@ -123,3 +123,4 @@ class Arguments:
         self.values, self._memory = tuple(values), ConstantPool(env)
         encoded = (encode(typ, self._memory, [value]) for typ, value in zip(types, values, strict=True))
         self.address = self._memory.place([column[0] for columns in encoded for column in columns])
+        self.words = self._memory.words
