@@ -20,6 +20,8 @@ from perfectplay.compiler.types.unions import UnionLayout
 from perfectplay.runtime.kernels import Array, helper
 from perfectplay.runtime.resources import require_memory
 
+PAGE_WORDS = 512
+
 
 class Indexing(NamedTuple):
     """A box as the kernels take it. A row's *offset* is the row less `corner`, with wrap-around."""
@@ -139,10 +141,13 @@ class Doubling(NamedTuple):
 
     def bitmap(self, old: Array) -> Array:
         """Return the bitmap that marks the same states as one of the old box."""
-        new, occupied = sparse_zeros(2 * len(old), np.int64), np.flatnonzero(old)
-        if self.place >= 6:
-            new[self.moved(64 * occupied) // 64] = old[occupied]
+        new = sparse_zeros(2 * len(old), np.int64)
+        if self.place >= 6:  # Blocks of words stay together, and those that hold no state are left out.
+            words = min(1 << self.place - 6, PAGE_WORDS)
+            occupied = np.flatnonzero(old.reshape(-1, words).any(axis=1))
+            new.reshape(-1, words)[self.moved(64 * words * occupied) // (64 * words)] = old.reshape(-1, words)[occupied]
         else:  # Each word becomes two.
+            occupied = np.flatnonzero(old)
             require_memory(256 * len(occupied))
             runs = np.unpackbits(old[occupied].view(np.uint8), bitorder="little").reshape(-1, 1 << self.place)
             spread = np.zeros((len(runs), 2, 1 << self.place), np.uint8)
