@@ -201,7 +201,7 @@ class BackwardPass:
         """Return the results and the nim-values. Raise UnsuitedError at a cycle, or at an unusable number."""
         count, table = len(self._states), self._table
         filled = [table.error] if self._form.probability_at else [table.length, table.nim]
-        with mapped_ahead(table.value, *filled):
+        with mapped_ahead([table.value, *filled], lambda: self._search[_FRONT] / count):
             while (status := self._calls.run(self._solve_some)) != FINISHED:
                 if status == STACK_FULL:
                     self._stack = longer_stack(self._stack, self._search[_DEPTH])

@@ -1,7 +1,7 @@
 """The two arguments of the backward pass's helpers: the form of the game, and the arrays that they work on."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -13,10 +13,11 @@ from perfectplay.rules.views.base import View
 from perfectplay.runtime.jit.primitives import swap_if
 from perfectplay.runtime.kernels import Array, Kernel
 from perfectplay.runtime.resources import usable_cores
+from perfectplay.solvers.dense.box import PAGE_WORDS
 from perfectplay.solvers.dense.numbers import Memo
 
 WORTH_MAPPING = 1 << 25  # Bytes.
-_PAGE_WORDS, _STEPS = 512, 64
+_PARTS, _LEAD = 64, 4  # An array is touched in so many parts, and at least so many ahead of where it is being filled.
 
 
 class Form(NamedTuple):
@@ -68,18 +69,20 @@ class Table(NamedTuple):
 
 
 @contextmanager
-def mapped_ahead(*arrays: Array) -> Iterator[None]:
+def mapped_ahead(arrays: list[Array], share_left: Callable[[], float]) -> Iterator[None]:
     """Have another core touch the pages of new arrays, last first, while the block fills them in that order.
 
     The first write to a page waits for the system to supply it, which can take as long as solving its states does.
+    If the block catches up, as `share_left` tells, some pages are left to it, so that both cores do not wait for one.
     """
     as_words = [array.view(np.uint8)[: array.nbytes // 8 * 8].view(np.int64) for array in arrays]
     is_over = threading.Event()
 
     def touch() -> None:
-        for parts in zip(*(np.array_split(words, _STEPS)[::-1] for words in as_words), strict=True):
-            for part in () if is_over.is_set() else parts:
-                _touch_pages.compiled(part)
+        split, part = [np.array_split(words, _PARTS) for words in as_words], _PARTS
+        while not is_over.is_set() and (part := min(part - 1, int(share_left() * _PARTS) - _LEAD)) >= 0:
+            for parts in split:
+                _touch_pages.compiled(parts[part])
 
     if sum(array.nbytes for array in arrays) >= WORTH_MAPPING and usable_cores() > 1:
         threading.Thread(target=touch, daemon=True).start()
@@ -91,5 +94,5 @@ def mapped_ahead(*arrays: Array) -> Iterator[None]:
 
 @Kernel
 def _touch_pages(words: Array) -> None:
-    for index in range(len(words) - 1, -1, -_PAGE_WORDS):
+    for index in range(len(words) - 1, -1, -PAGE_WORDS):
         swap_if(words, index, 0, 0)  # It is atomic, so it cannot undo another thread's write.
