@@ -1,4 +1,4 @@
-"""The quick ways to solve exactly with chance, against plain backward induction and strategy iteration."""
+"""The quick ways to solve in fractions, against plain backward induction and strategy iteration."""
 
 import math
 import pickle
@@ -122,6 +122,26 @@ def test_games_with_at_most_loops_get_the_plain_results(compare, monkeypatch, pl
         game = layered_game(seed, players=players, zero_sum=zero_sum, **options)
         calls += compare(graph_of(pp.discounted(game, 0.5), list(range(8))) if seed == 3 else whole_graph(game))
     assert calls[way] >= 4 and not calls["left over"] and bool(calls["batches"]) == is_by_levels
+
+
+@pytest.mark.parametrize(("players", "zero_sum"), KINDS)
+@pytest.mark.parametrize("unit", [2**70, F(1, 3**50)])
+def test_long_numbers_without_chance_get_the_plain_results(compare, monkeypatch, players, zero_sum, unit):
+    monkeypatch.setattr(levels, "LEAST_WORK", 0)
+    monkeypatch.setattr(levels, "LEAST_WORK_PER_LEVEL", 0)
+    for seed in range(10):
+        rng = random.Random(seed)
+
+        def vector(rng=rng):
+            numbers = [rng.randint(-1, 1) * unit for _ in range(players)]
+            return (numbers[0], -numbers[0]) if zero_sum else tuple(numbers)
+
+        def move(state, rng=rng, has_rewards=seed % 2):
+            chances = {rng.randint(state + 1, min(state + 20, 69)): 1}
+            return (chances, vector()) if has_rewards and rng.random() < 0.2 else chances
+
+        inner = [[rng.randrange(players), *(move(state) for _ in range(rng.randint(1, 4)))] for state in range(60)]
+        assert compare(whole_graph(table(players, [*inner, *(vector() for _ in range(10))])))["whole numbers"]
 
 
 @pytest.mark.parametrize(("players", "zero_sum"), KINDS)

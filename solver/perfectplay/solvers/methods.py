@@ -337,7 +337,7 @@ METHODS = (
     # A wide graph with only tiny cycles, a batch at a time. Once it has given up, it takes no more.
     Method(
         STRATEGY_ITERATION,
-        applies=lambda task: task.levels is not None or (task.place == 0 and task.in_fractions_with_chance),
+        applies=lambda task: task.levels is not None or (task.place == 0 and task.may_go_by_levels),
         run=_back_up_by_levels,
     ),
     # It gives up on a large component, and where endless play matters.

@@ -59,6 +59,10 @@ class GraphTask:
         return self.results.in_fractions and self.graph.has_chance and not self.graph.alternating
 
     @property
+    def may_go_by_levels(self) -> bool:
+        return self.results.in_fractions and not self.graph.alternating and not self.has_cycles_without_chance
+
+    @property
     def has_cycles_without_chance(self) -> bool:
         return self.order.has_cycles and not self.graph.has_chance
 

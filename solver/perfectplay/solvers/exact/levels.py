@@ -1,4 +1,4 @@
-"""Exact backward induction with chance, on many states at once.
+"""Exact backward induction on many states at once, for games with chance or with numbers too long for a word.
 
 A component's *level* is the most components that play from it can go on to. Those of one level depend only on lower
 ones. So they are solved in batches, by operations on arrays of GMP's numbers, and no Python code runs for each branch.
@@ -210,7 +210,7 @@ class LevelSolver:
             return _Solved(owner, own[:, None], denominator)
         best = np.flatnonzero(are_highest(own, owner)) if len(owner) > len(mover) else owner
         owner, rows = owner[best], np.arange(len(mover))
-        preferred, is_tied = owner.searchsorted(rows), np.zeros(len(mover), bool)
+        kept, preferred, is_tied = np.arange(len(best)), owner.searchsorted(rows), np.zeros(len(mover), bool)
         values = np.empty((len(mover), players), object)
         values[rows, mover] = own[best[preferred]]
         if self._sum is not None:
@@ -222,9 +222,14 @@ class LevelSolver:
                 if len(best) > len(mover):
                     is_tied[owner[worths != worths[preferred[owner]]]] = True
                     if players == 2:
-                        worst = np.flatnonzero(are_highest(-worths, owner))
-                        preferred = worst[owner[worst].searchsorted(rows)]
+                        kept = np.flatnonzero(are_highest(-worths, owner))
+                        preferred = kept[owner[kept].searchsorted(rows)]
                 values[rows, (mover + seats_on) % players] = worths[preferred]
+        if players == 2 and len(kept) > len(mover) and not self._graph.has_chance:  # The winner hurries.
+            lead = np.sign(values[rows, mover] - values[rows, 1 - mover]).astype(int)
+            delay = lead[owner[kept]] * self._arrays.length[edges.target[best[kept]]]
+            kept = kept[are_highest(-delay, owner[kept])]
+            preferred = kept[owner[kept].searchsorted(rows)]
         return _Solved(best[preferred], values, denominator, is_tied)
 
     def _solve_cycles(self, edges: Edges, first: int, size: int) -> _Solved | None:
