@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field, make_dataclass
 from typing import NamedTuple
 
@@ -130,3 +131,13 @@ def test_a_class_that_names_a_library_as_its_module(compiles_for):
     assert compiles_for(game) and not compiles_for(game)
     settings.rate = 2
     assert compiles_for(game)
+
+
+def test_a_replay_adds_no_key_to_a_defaultdict(compiles_for):
+    def pay(n, prizes):
+        return prizes[3] if n > 100 else int(n in prizes)
+
+    assert [compiles_for(Countdown(pay, {3: k, 4: 1})) for k in (1, 2, 3)] == [True, True, False]
+    prizes = defaultdict(int, {4: 1})
+    assert pp.solve(Countdown(pay, prizes), backend="compiled").value() == (1,)
+    assert prizes == {4: 1}

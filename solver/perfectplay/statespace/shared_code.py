@@ -8,7 +8,7 @@ numbers has to be made again.
 
 import functools
 import itertools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from threading import Lock
@@ -107,8 +107,12 @@ class _Drawbacks(NamedTuple):
 
 
 def _root(view: View) -> object:
-    """Return all that the successor function is written from, except for the layout."""
-    return view.game, tuple(view.methods), view.players, view.mover_limit
+    """Return all that the successor function is written from, except for the layout.
+
+    That includes where the rules reach a defaultdict, since a look-up that was folded for a dict would add a key to it.
+    """
+    defaultdicts = {each.name for each in view.dependencies.containers.values() if isinstance(each.value, defaultdict)}
+    return view.game, tuple(view.methods), view.players, view.mover_limit, tuple(sorted(defaultdicts))
 
 
 def _objects_in(part: object) -> Iterator[object]:
