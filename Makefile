@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal -rsfE --no-fold-skipped
+# An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE it would never get any.
+BYTECODE := $(BIN)/python -m compileall -q solver games
 
 .PHONY: demo test test-slow test-newest lint docs bench
 
@@ -41,6 +43,7 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
+	$(BYTECODE)
 	touch $@
 
 .venv/installed-docs: pyproject.toml | $(BIN)/python
@@ -49,6 +52,7 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]" -e plugins/example -e plugins/openspiel
+	$(BYTECODE)
 	touch $@ .venv/installed .venv/installed-docs
 
 .venv-newest/installed: pyproject.toml
