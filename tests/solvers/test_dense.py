@@ -126,6 +126,12 @@ class Gamble(pp.Game):
 
 
 @frozen
+class UnorderedGamble(Gamble):
+    def moves(self, state):
+        return [move for move in {state[0] % 2, 2, 3} if self.walk.moves(state)]
+
+
+@frozen
 class Duel(pp.Game):
     """A constant-sum race in which chances come so near to 1 that floats see ties for one player only."""
 
@@ -631,6 +637,7 @@ def test_max_states_is_exact(attempts):
         (Walk(players=5), True, {}, False),
         (Gamble(), True, {}, False),
         (Gamble(), "auto", {}, True),
+        (UnorderedGamble(Walk(players=1)), False, {}, False),
     ],
 )
 def test_each_threshold_keeps_the_graph(game, exact, changes, is_tried, attempts, monkeypatch):

@@ -46,9 +46,9 @@ def dense_results(explorer: CompiledExplorer, exact: Exactness, most_states: int
     view = explorer.view
     if view.simultaneous or view.discount != 1 or view.players > MOST_PLAYERS:
         return None
-    if explorer.expander.layout.width > 1 or (view.methods.has_probabilities and exact is True):
+    if explorer.expander.layout.width > 1 or (view.alternating and not view.methods.is_plain):
         return None
-    if view.alternating and not view.methods.is_plain:
+    if view.methods.has_probabilities and (exact is True or explorer.expander.has_unordered_moves):
         return None
     if (box := _box_from_sample(explorer, most_states)) is None:
         return None
