@@ -620,6 +620,16 @@ def test_the_interpreter_checks_a_branch_that_only_the_dense_table_meets(attempt
     assert 50 in checked
 
 
+@pytest.mark.slow
+def test_a_game_with_new_numbers_in_many_states_is_left_to_the_graph(attempts, monkeypatch):
+    monkeypatch.setattr(backward, "FREE_MISSES", 0)
+    assert is_dense(pp.solve(PaidWalk(3, players=1, prizes=(0.5, 0.25)), backend="compiled"))
+    game = PaidWalk(3, players=1, prizes=tuple(cents / 100 for cents in range(500)))
+    found, plain = (pp.solve(game, backend=backend) for backend in ("compiled", "python"))
+    assert len(attempts) == 2 and not is_dense(found)
+    assert (found.value(), found.line()) == (plain.value(), plain.line())
+
+
 def test_max_states_is_exact(attempts):
     assert is_dense(pp.solve(Subtraction(), backend="compiled", max_states=3001))
     with pytest.raises(pp.LimitError, match="more than max_states=3,000"):

@@ -9,6 +9,7 @@ leaves records that serve for that one too, which is then not expanded.
 """
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -44,6 +45,8 @@ from perfectplay.solvers.results import CYCLIC, GraphResults, ResultArrays
 _OPEN, _EARLY = 64, 128
 _WAITING = UNSUITED + 1  # A status that only the kernel sees: the state's unsolved successors are on the stack.
 _MISSES_IN_A_BATCH = 1000
+# A graph reads numbers in bulk, so it is the quicker if many states have new ones. But a huge graph may not fit.
+FREE_MISSES, _STATES_PER_MISS, _MOST_FOR_A_GRAPH = 10_000, 32, 1 << 23
 
 # The words that the kernel keeps between calls. The cursor is a cell, and `_FRONT` is the number of its state.
 _CURSOR, _FRONT, _DEPTH = range(3)
@@ -175,6 +178,7 @@ class BackwardPass:
         in_floats, count = bool(form.probability_at), len(states) + 1  # Even impure rules give no rank beyond this.
         self._calls, self._states, self._runs, self._form = calls, states, runs, form
         self.keeper = MemoKeeper(view.numbers, in_floats, most_branches)
+        self._misses_left = FREE_MISSES + count // _STATES_PER_MISS if count < _MOST_FOR_A_GRAPH else math.inf
         value_type = np.dtype(np.float64 if in_floats else np.int32 if form.rewards_at else np.int8)
         place_type = np.dtype(np.uint8 if most_branches < 256 else np.int32)
         require_memory(count * (form.players * value_type.itemsize + 2 * place_type.itemsize + 5 + 4 * in_floats))
@@ -198,7 +202,7 @@ class BackwardPass:
         self._search = np.array([states.cell_of(len(states) - 1) + 1, len(states), 0], np.int64)
 
     def run(self, monitor: Monitor) -> tuple[GraphResults, Array]:
-        """Return the results and the nim-values. Raise UnsuitedError at a cycle, or at an unusable number."""
+        """Return the results and the nim-values. Raise UnsuitedError at a cycle, or if the numbers do not suit."""
         count, table = len(self._states), self._table
         filled = [table.error] if self._form.probability_at else [table.length, table.nim]
         with mapped_ahead([table.value, *filled], lambda: self._search[_FRONT] / count):
@@ -221,6 +225,9 @@ class BackwardPass:
             status = kernel(function, self._states.ranks, self._runs, table, self._stack, self._search)
             if status != UNREAD:
                 return status
+            self._misses_left -= 1
+            if self._misses_left < 0:
+                raise UnsuitedError
             self.keeper.read_missed(output)
             if (factor := self.keeper.memo.scale // table.memo.scale) > 1:
                 self._widen(factor * max(int(table.value.max()), -int(table.value.min()), 1))
