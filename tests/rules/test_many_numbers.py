@@ -231,6 +231,19 @@ def test_garbage_collection_is_left_as_it_was_after_a_wrong_table(is_enabled):
         gc.enable()
 
 
+class Collected(Stopped):
+    """Its numbers are all 1 for as long as Python collects garbage."""
+
+    def checked(self, method, number):
+        return number if method == "play" else int(gc.isenabled())
+
+
+def test_garbage_is_collected_while_the_rules_give_many_numbers():
+    view = view_of(Collected(""), False)
+    rewards, (_, payoffs) = flat.flat_expander(view)(-1, False)[3], flat.flat_ends(view, [1, 2])
+    assert {view.numbers.vectors[index] for index in rewards + payoffs} == {(1,)}
+
+
 @pytest.mark.parametrize("text", ["-0", "007", "-0.50", "010.0", "-012/8", "0/5", "1.5e+03", "-5.4e-11"])
 def test_printed_numbers_are_read_as_typed_ones(text):
     assert values._AS_PRINTED.fullmatch(text)

@@ -157,7 +157,10 @@ def _controller(has_scipy: bool) -> "ThreadpoolController":
 
 @contextmanager
 def garbage_collection_paused() -> Iterator[None]:
-    """Pause Python's collector of cycles while very many objects are made to last, which it would scan many times."""
+    """Pause Python's collector of cycles while very many objects are made to last, which it would scan many times.
+
+    It is not for a block that calls a game's rules many times, since their garbage could fill the memory.
+    """
     was_enabled = gc.isenabled()
     try:
         gc.disable()

@@ -171,7 +171,6 @@ def flat_expander(view: View) -> Expand:
     return expand
 
 
-@garbage_collection_paused()
 def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | None:
     """Return the movers and the payoffs of many states, or None unless the game is plainly over in them all."""
     if not view.has_own_methods and not isinstance(view, SimultaneousView):
@@ -225,7 +224,6 @@ class _ManyMovesError(Exception):
     """A signal that a state has too many moves to expand without showing progress. Its argument is the mover."""
 
 
-@garbage_collection_paused()
 def _stepped(view: View, state: State, moves: Sequence[Move]) -> tuple[Sequence[Any], ...]:
     """Return the next states and the rewards of many moves that do not branch."""
     play, rewards = view.methods.play, view.methods.rewards
@@ -236,7 +234,8 @@ def _stepped(view: View, state: State, moves: Sequence[Move]) -> tuple[Sequence[
     return states, _vector_ids(view, [rewards(state, move, after) for move, after in zip(moves, states, strict=True)])
 
 
-def _vector_ids(view: View, given: Iterable[Any]) -> list[int]:
+@garbage_collection_paused()
+def _vector_ids(view: View, given: list[Any]) -> list[int]:
     from perfectplay.rules.float_arrays import vector_ids
 
     return vector_ids(view.numbers, [each if type(each) is tuple else as_vector(each) for each in given])
