@@ -231,6 +231,15 @@ def test_garbage_collection_is_left_as_it_was_after_a_wrong_table(is_enabled):
         gc.enable()
 
 
+def test_garbage_collection_stays_on_if_another_pause_ends_just_as_one_begins(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", lambda: gc.enable() or False)
+        pp.make("matrix", table=[[0.5, 1.5]])
+    is_enabled = gc.isenabled()
+    gc.enable()
+    assert is_enabled
+
+
 class Collected(Stopped):
     """Its numbers are all 1 for as long as Python collects garbage."""
 

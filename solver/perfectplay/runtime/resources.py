@@ -161,13 +161,14 @@ def garbage_collection_paused() -> Iterator[None]:
 
     It is not for a block that calls a game's rules many times, since their garbage could fill the memory.
     """
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Disabling it again could outlast another thread's pause.
+        yield
+        return
     try:
         gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 @contextmanager
