@@ -124,9 +124,33 @@ def test_both_zeros_are_one_move_unless_the_rules_read_the_sign():
         def payoffs(self, state):
             return (-math.copysign(1, state[1]),)
 
-    assert pp.solve(Turning()).value() == (2,)
-    with pytest.raises(pp.RulesError, match="compare equal but are not the same move"):
+    class Formatting(Turning):
+        def payoffs(self, state):
+            if state[0] != 1:
+                raise ValueError(f"{state} is no end")
+            return (state[1] + 2,)
+
+    class SignedMoves(Turning):
+        def play(self, state, move):
+            return 1, math.copysign(1, move[1])
+
+    assert pp.solve(Turning()).value() == pp.solve(Formatting()).value() == (2,)
+    with pytest.raises(pp.RulesError, match=r"compare equal.*payoffs differ"):
         pp.solve(Signed())
+    with pytest.raises(pp.RulesError, match="compare equal but are not the same move"):
+        pp.solve(SignedMoves())
+
+
+def test_a_player_may_have_both_zeros_as_moves_though_the_rules_look_at_types():
+    class Turning(pp.PartizanGame):
+        def start(self):
+            return 3, 0.0
+
+        def moves(self, state, player):
+            left, speed = state
+            return [(left - 1, speed), (left - 1, -speed)] if left and isinstance(speed, float) else []
+
+    assert pp.solve(Turning()).value() == (1, -1)
 
 
 @pytest.mark.slow

@@ -302,10 +302,13 @@ class View:
     def _check_repeats(self, moves: tuple[Move, ...], arguments: tuple[object, ...]) -> None:
         """Raise RulesError if two moves compare equal but act differently, since a repeated move counts once."""
         firsts: dict[Move, Move] = {}
+        can_play = len(arguments) == 1
+        # Sound moves such as `[x, -x]` give both zeros, so those are never refused without playing them.
+        key = functools.partial(typed_key, signed_zeros=can_play and self.dependencies.tells_equal_values_apart)
         for move in moves:
             first = firsts.setdefault(move, move)
-            is_same = first is move or self._typed_key(first) == self._typed_key(move)
-            if not is_same and (len(arguments) > 1 or not self._do_alike(arguments[0], first, move)):
+            is_same = first is move or key(first) == key(move)
+            if not is_same and not (can_play and self._do_alike(arguments[0], first, move)):
                 problem = f"gave {brief(first)} and {brief(move)}, which compare equal but are not the same move"
                 raise self.calls.breach("moves", arguments, f"{problem}; {EQUAL_VALUES_ADVICE}")
 
@@ -328,14 +331,13 @@ class View:
         self.untested_texts.discard(text)
 
     def _do_alike(self, state: State, *moves: Move) -> bool:
-        """Return whether these moves all have identical branches."""
-        options = [self.option(state, move) for move in moves]
-        effects = {self._typed_key((each.probabilities, tuple(each.states), tuple(each.rewards))) for each in options}
-        return len(effects) == 1
+        """Return whether these moves all have identical branches, apart from the signs of zeros.
 
-    def _typed_key(self, value: object) -> object:
-        """Return `typed_key`. Moves such as `[x, -x]` give both zeros, which differ only for rules that can tell."""
-        return typed_key(value, signed_zeros=self.dependencies.tells_equal_values_apart)
+        States that differ in those signs are tested when they are merged.
+        """
+        options = [self.option(state, move) for move in moves]
+        effects = [(each.probabilities, tuple(each.states), tuple(each.rewards)) for each in options]
+        return len({typed_key(effect, signed_zeros=False) for effect in effects}) == 1
 
     def moves_of(self, mover: int, state: State) -> tuple[Move, ...]:
         """Return the moves that this mover has in a state. Chance's one move is None."""
