@@ -5,8 +5,10 @@ import enum
 import functools
 import math
 import random
+from decimal import Decimal
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from attrs import field, frozen
 from hypothesis import given
@@ -85,6 +87,8 @@ EQUAL_ENDS = {
     "bool as text": (lambda: (1, True), lambda end: len(f"{end}")),
     "float": (lambda: (1, 1.0), lambda end: type(end) is int),
     "signed zero": (lambda: (0.0, -0.0), lambda end: math.copysign(1, end)),
+    "signed float32": (lambda: (np.float32(0), -np.float32(0)), lambda end: math.copysign(1, end)),
+    "signed Decimal": (lambda: (Decimal(0), Decimal("-0")), lambda end: math.copysign(1, end)),
     "signed zero as text": (lambda: (0.0, -0.0), lambda end: len(str(end))),
     "IntEnum": (lambda: (1, Suit.CLUBS), lambda end: end is Suit.CLUBS),
     "attrs": (lambda: (Tagged(1, 0), Tagged(1, 1)), lambda end: end.tag),

@@ -7,7 +7,6 @@ to their own rules and compare it with others, so a record of state and player w
 """
 
 import functools
-import math
 import numbers
 import types
 from collections.abc import Hashable
@@ -48,8 +47,8 @@ def typed_key(value: Any, depth: int = _DEEPEST, signed_zeros: bool = True) -> H
     cls: Any = type(value)
     if cls in _PLAIN:
         return value  # type: ignore[no-any-return]
-    if signed_zeros and isinstance(value, float | complex):
-        return cls, value, math.copysign(1, value.real), math.copysign(1, value.imag)
+    if signed_zeros and (isinstance(value, complex) or (isinstance(value, numbers.Number) and not value)):
+        return cls, value, repr(value)
     if depth <= 0 or isinstance(value, numbers.Number | Enum | type) or callable(value):
         return cls, value if is_hashable(value) else None
     held: Hashable
