@@ -1,6 +1,7 @@
 """A module is imported in the background only when asked for, and is whole by the end of the block."""
 
 import sys
+import threading
 from contextlib import nullcontext
 
 import pytest
@@ -9,6 +10,7 @@ import perfectplay as pp
 from perfectplay import solving
 from perfectplay.runtime import preloading as background
 from perfectplay.runtime.preloading import preloading, start_preloading
+from perfectplay.runtime.progress import Monitor
 
 NAME = "a_module_to_preload"
 
@@ -17,6 +19,8 @@ NAME = "a_module_to_preload"
 def source(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(background, "usable_cores", lambda: 2)
+    others = threading.active_count() - 1  # The test runner may have threads of its own.
+    monkeypatch.setattr(threading, "active_count", lambda: len(threading.enumerate()) - others)
     path = tmp_path / f"{NAME}.py"
     path.write_text("import threading, time\ntime.sleep(0.05)\nTHREAD = threading.current_thread().name\n")
     yield path
@@ -43,6 +47,26 @@ def test_nothing_is_imported_on_one_core_or_if_it_is_unneeded(name, setting, sou
     with preloading(NAME):
         start_preloading()
     assert NAME not in sys.modules
+
+
+def test_nothing_is_imported_beside_another_thread(source):
+    other = threading.Timer(60, print)
+    other.start()
+    with preloading(NAME):
+        start_preloading()
+    other.cancel()
+    other.join()
+    assert NAME not in sys.modules
+
+
+def test_a_progress_callback_finds_the_module_whole(source):
+    seen = []
+    monitor = Monitor(lambda *report: seen.append(hasattr(sys.modules.get(NAME), "THREAD")))
+    monitor.due = 0
+    with preloading(NAME):
+        start_preloading()
+        monitor.tick("exploring", 1)
+    assert seen == [True]
 
 
 @pytest.mark.filterwarnings("error")

@@ -12,6 +12,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from perfectplay.errors import LimitError, OutOfMemoryError, SlowWorkWarning
+from perfectplay.runtime.preloading import await_preloading
 from perfectplay.runtime.resources import RESERVE, check_free_memory
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Monitor:
 
     def _report(self) -> None:
         if self._progress:
+            await_preloading()
             self._progress(*self._latest)
         if self._advice and time.monotonic() > self._advice_due:
             self._advice_due = math.inf
