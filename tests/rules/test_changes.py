@@ -414,6 +414,7 @@ def test_a_change_to_one_row_of_a_large_table(rows, change):
         lambda table: lambda n, *, rows=table: rows[n],
         lambda table: functools.partial(lambda rows, n: rows[n], table),
         lambda table: functools.partial(lambda n, rows: rows[n], rows=table),
+        lambda table: table.__getitem__,
     ],
 )
 def test_a_change_to_a_large_table_that_is_a_bound_argument(reader):

@@ -21,6 +21,7 @@ from types import (
     MappingProxyType,
     MemberDescriptorType,
     MethodType,
+    MethodWrapperType,
     ModuleType,
     SimpleNamespace,
 )
@@ -69,7 +70,7 @@ _MUTABLE = (list, dict, set, deque, bytearray, array.array)
 _COLLECTIONS = (tuple, frozenset, list, dict, set, deque, MappingProxyType)
 _FOLLOWED = (
     *(*_MUTABLE, *_COLLECTIONS, MethodType, BuiltinFunctionType, MemberDescriptorType, property),
-    *(Enum, staticmethod, classmethod, functools.partial, functools.cached_property),
+    *(MethodWrapperType, Enum, staticmethod, classmethod, functools.partial, functools.cached_property),
 )
 _UNWRITTEN_PACKAGES = {"logging", "re", "typing", "operator"}  # What rules do with their objects changes no data.
 _METHODS = {FunctionType, staticmethod, classmethod}
@@ -324,7 +325,7 @@ class Dependencies:
             self.may_draw = True
         elif isinstance(thing, MethodType):
             return thing.__func__, thing.__self__
-        elif isinstance(thing, BuiltinFunctionType):
+        elif isinstance(thing, BuiltinFunctionType | MethodWrapperType):
             return (thing.__self__,)
         elif isinstance(thing, property):
             return (thing.fget,)
