@@ -107,6 +107,22 @@ def test_a_walk_stops_where_states_grow_without_end():
         pp.solve(Squaring(), max_states=20_000)
 
 
+class Branching(pp.ImpartialGame):
+    """The game never ends, and a long play gives a state with more parts than could ever be looked at."""
+
+    def start(self):
+        return 0
+
+    def moves(self, tree):
+        return [(tree, 0), (tree, 1), (tree, tree)]
+
+
+@pytest.mark.slow
+def test_choosing_a_layout_stops_where_states_grow_without_end():
+    with pytest.raises(pp.LimitError, match="10,000"):
+        pp.solve(Branching(), max_states=10_000)
+
+
 class Flagged(pp.ImpartialGame):
     """On one diagonal, states that hold `True` are ends, though they equal states that hold 1."""
 

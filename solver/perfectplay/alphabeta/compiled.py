@@ -56,7 +56,7 @@ class CompiledBackend:
     def __init__(self, problem: SearchProblem, samples: Sequence[State], widenings: int, limit: CompileLimit) -> None:
         self.problem, self.samples, self.widenings = problem, samples, widenings
         # A narrow key is worth one more try: the table then holds more, and is quicker.
-        self.layout = layout = layout_for(samples, max(0, widenings - 1))
+        self.layout = layout = layout_for(samples, max(0, widenings - 1), limit)
         row_bytes = -(-layout.bits // 8)
         self.shape = shape_of(layout.width, problem.view.methods.canonical is not None, row_bytes)
         self.sampler = Sampler()

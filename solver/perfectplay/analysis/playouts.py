@@ -176,7 +176,8 @@ class CompiledPlayouts:
         self._start = view.start()
         self._layout = None
         if may_hold_a_set(self._start):  # Only as a layout's bit mask does a set list its items in the view's order.
-            self._layout = layout_for([self._start, *random_states(view.inner, [self._start], _RANDOM_STEPS)])
+            samples = [self._start, *random_states(view.inner, [self._start], _RANDOM_STEPS)]
+            self._layout = layout_for(samples, limit=limit)
         self.loop = CompiledLoop(self._write_game, arguments=3, limit=limit)
 
     def play(self, games: int) -> "_PlayoutBatch":

@@ -100,7 +100,7 @@ class Expander:
             known.extend(origins if widenings else ())
             steps = _PLAYOUT_STEPS_FOR_INTS if set(map(type, known)) == {int} else _PLAYOUT_STEPS
             known.extend(deep := random_states(view, origins, steps))
-            if (layout := layout_for(known, widenings)) in tried:
+            if (layout := layout_for(known, widenings, limit)) in tried:
                 raise NotCompilableError(_NO_ONE_SHAPE)
             tried.append(layout)
             return work(cls(view, layout).compile(limit, [*origins[:1], *deep], new_trace))

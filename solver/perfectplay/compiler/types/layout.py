@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import astuple
 
-from perfectplay.compiler.inference import TypeInference
+from perfectplay.compiler.inference import TypeEnv, TypeInference
 from perfectplay.compiler.llvm import AliasClass, Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Value
-from perfectplay.compiler.unsupported import UnsupportedConstruct, UnsupportedError, compile_error
+from perfectplay.compiler.unsupported import CompileLimit, UnsupportedConstruct, UnsupportedError, compile_error
 from perfectplay.errors import NotCompilableError
 from perfectplay.runtime.resources import garbage_collection_paused
 
@@ -187,13 +187,14 @@ def bits_for(count: int) -> int:
 
 
 @garbage_collection_paused()
-def layout_for(samples: Sequence[Any], widenings: int = 0) -> Layout:
+def layout_for(samples: Sequence[Any], widenings: int = 0, limit: CompileLimit | None = None) -> Layout:
     """Choose a layout for states like these samples, and spread the spare bits of its words over its fields.
 
     `widenings` counts the earlier layouts that proved too narrow, and each makes this one wider. Raise
-    NotCompilableError if the states have no layout.
+    NotCompilableError if the states have no layout, and PostponedError if looking at them takes more than the `limit`.
     """
-    inference = TypeInference(complete=False, tables=widenings <= _WIDENINGS_WITH_TABLES, universes={})
+    env = TypeEnv(limit)
+    inference = TypeInference(env, complete=False, tables=widenings <= _WIDENINGS_WITH_TABLES, universes={})
     try:
         typ = inference.type_of(samples)
         if inference.universes:  # The universes are complete only after a first pass.
