@@ -141,3 +141,38 @@ def test_a_replay_adds_no_key_to_a_defaultdict(compiles_for):
     prizes = defaultdict(int, {4: 1})
     assert pp.solve(Countdown(pay, prizes), backend="compiled").value() == (1,)
     assert prizes == {4: 1}
+
+
+def at_toll(prices):
+    return lambda *_: prices.toll
+
+
+AT_USUAL_TOLL = at_toll(USUAL)
+
+
+@dataclass(frozen=True)
+class Ferry:
+    number: int
+    made: int = field(default_factory=AT_USUAL_TOLL)
+    tariffs: tuple = (USUAL, None)
+    seasons = ((USUAL,),)
+    fare = property(AT_USUAL_TOLL)
+    quote = staticmethod(AT_USUAL_TOLL)
+
+
+@pytest.mark.parametrize(
+    ("pay", "wrap"),
+    [
+        pytest.param(lambda n, own: 100 * own.toll + Ferry(n, 0).seasons[0][0].toll, None, id="tuple"),
+        pytest.param(lambda n, own: 100 * own.toll + Ferry(n, 0).tariffs[0].toll, None, id="default"),
+        pytest.param(lambda n, own: 100 * own(n) + Ferry(n, 0).fare, at_toll, id="property"),
+        pytest.param(lambda n, own: 100 * own(n) + Ferry(n, 0).quote(n), at_toll, id="static"),
+        pytest.param(lambda n, own: 100 * own(n) + Ferry(n).made, at_toll, id="factory"),
+    ],
+)
+@pytest.mark.quick_cases("tuple")
+def test_nor_is_what_a_class_holds_at_any_depth(compiles_for, monkeypatch, pay, wrap):
+    for toll in (1, 2, 3):
+        monkeypatch.setattr(USUAL, "toll", toll)
+        assert compiles_for(Countdown(pay, AT_USUAL_TOLL if wrap else USUAL)) == (toll < 3)
+    assert compiles_for(Countdown(pay, wrap(Prices(4)) if wrap else Prices(4)))

@@ -10,7 +10,9 @@ A trace holds descriptions in place of objects, so it keeps no game alive.
 """
 
 import functools
+import gc
 import numbers
+import operator
 import sys
 import weakref
 from collections import deque
@@ -52,6 +54,7 @@ _PARTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     MethodWrapperType: lambda method: (method.__name__, method.__self__),
     functools.partial: lambda partial: (partial.func, partial.args, partial.keywords),
     functools._lru_cache_wrapper: lambda cached: (cached.__wrapped__,),
+    operator.itemgetter: lambda getter: getter.__reduce__()[1],
     UnionType: lambda union: union.__args__,
     slice: lambda part: (part.start, part.stop, part.step),
     super: lambda proxy: (proxy.__thisclass__, proxy.__self__),
@@ -83,14 +86,13 @@ class Findings:
         self.parameters: list[Any] = []
         self.identified: list[Any] = []  # The objects that a description names by id.
         self.work = 0  # The cost of describing containers, in states and branches that could be interpreted instead.
-        self._in_classes: set[int] = set()  # The ids of what the classes hold.
+        self.members: list[Any] = []  # What the classes hold, which a description names by id too.
         self._items_left = _MOST_ITEMS
 
     def describe(self, obj: Any) -> Hashable:
         """Return a value that is equal for two objects only if the compiler reads the same in them.
 
-        An object that was met before is described by its number, so shared objects must be shared alike. That goes
-        for sharing with a class too, since the compiler takes what a class holds without a step.
+        An object that was met before is described by its number, so shared objects must be shared alike.
         """
         cls: Any = type(obj)
         if cls in ATOMS:
@@ -105,7 +107,7 @@ class Findings:
             return cls, obj.tobytes() if isinstance(obj, np.generic) else obj
         self.numbers[id(obj)] = len(self.objects)
         self.objects.append(obj)
-        return id(obj) in self._in_classes and id(obj), self.describe(cls), self._insides(obj)
+        return self.describe(cls), self._insides(obj)
 
     def spend(self, items: int) -> None:
         """Count these items, and raise UntraceableError if there have been too many."""
@@ -143,9 +145,8 @@ class Findings:
         for constructor in (cls.__new__, cls.__init__):  # type: ignore[misc]
             if isinstance(constructor, FunctionType):
                 held += [*(constructor.__defaults__ or ()), *(constructor.__kwdefaults__ or {}).values()]
-        self.identified.append(held)
-        self._in_classes.update(ids := tuple(map(id, held)))
-        return tuple(name for name, _ in members), ids, tuple(map(self.numbers.get, ids))
+        self.members += held
+        return tuple(name for name, _ in members), tuple(map(id, held))
 
     def _data(self, obj: Any) -> Hashable:
         """Describe the contents of an object that compiled code can hold by value."""
@@ -266,7 +267,8 @@ class Trace:
         self._adopted: dict[int, Source] = {}
         with self._tracing():
             self._root = self.found.describe(root)
-        for obj in given:
+        self._given = list(given)
+        for obj in self._given:
             self.note(obj)
 
     @contextmanager
@@ -347,21 +349,28 @@ class Trace:
                 self._adopted[id(obj)] = functools.partial(_tuple_from, list(map(self.source, obj)))
             else:
                 self._adopted[id(obj)] = lambda _: obj
-                self._steps.append(Step(lambda _: lambda: obj, [], (), self.found.describe(obj)))
+                self._steps.append(_step_to(obj, self.found.describe(obj)))
         return self._adopted[id(obj)]
 
     def recording(self) -> Recording:
-        """Return the steps so far. Raise UntraceableError if some are missing."""
-        held, watched = [], []
-        for obj in self.found.identified:
+        """Return the steps so far. Raise UntraceableError if some are missing.
+
+        The compiler takes what a class or the layout holds without a step. If a step gave such an object too, the code
+        does not tell the two uses apart, so a replay has to find that very object.
+        """
+        found = self.found
+        shared = (obj for obj in _reachable([*found.members, *self._given]) if id(obj) in found.numbers)
+        steps = [*self._steps, *(_step_to(obj, found.numbers[id(obj)]) for obj in shared)]
+        held, watched = list(found.members), []
+        for obj in found.identified:
             try:
                 watched.append(weakref.ref(obj))
             except TypeError:
-                self.found.spend(len(obj) if isinstance(obj, Sized) else 1)
+                found.spend(len(obj) if isinstance(obj, Sized) else 1)
                 held.append(obj)
         if not self.is_whole:
             raise UntraceableError
-        return Recording(self._root, list(self._steps), held, watched)
+        return Recording(self._root, steps, held, watched)
 
     @contextmanager
     def _tracing(self) -> Iterator[None]:
@@ -370,6 +379,21 @@ class Trace:
             yield
         except (UntraceableError, RecursionError, AttributeError):
             self.is_whole = False
+
+
+def _step_to(obj: Any, description: Hashable) -> Step:
+    """Return a step that gives this very object in every replay."""
+    return Step(lambda _: lambda: obj, [], (), description)
+
+
+def _reachable(objects: list[Any]) -> Iterable[Any]:
+    """Return these objects and all that they hold, except by way of a class, a module or an object that has parts."""
+    reached: dict[int, Any] = {}
+    while new := {id(obj): obj for obj in objects if type(obj) not in ATOMS and id(obj) not in reached}:
+        reached |= new
+        holders = (obj for obj in new.values() if type(obj) not in _PARTS and not isinstance(obj, type | ModuleType))
+        objects = gc.get_referents(*holders)
+    return reached.values()
 
 
 def _numbered(number: int, found: Findings) -> Any:
