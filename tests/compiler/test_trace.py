@@ -176,3 +176,23 @@ def test_nor_is_what_a_class_holds_at_any_depth(compiles_for, monkeypatch, pay, 
         monkeypatch.setattr(USUAL, "toll", toll)
         assert compiles_for(Countdown(pay, AT_USUAL_TOLL if wrap else USUAL)) == (toll < 3)
     assert compiles_for(Countdown(pay, wrap(Prices(4)) if wrap else Prices(4)))
+
+
+@dataclass
+class Scoring:
+    def score(self, n):
+        return n
+
+
+class ScoringTable(dict):
+    score = Scoring.score
+
+
+@pytest.mark.parametrize("cls", [Scoring, ScoringTable])
+@pytest.mark.quick_cases("Scoring")
+def test_an_attribute_that_comes_to_hide_a_method(compiles_for, cls):
+    game = Countdown(lambda n, scoring: scoring.score(n), cls())
+    game.given.name = "usual"
+    assert compiles_for(game) and not compiles_for(game)
+    game.given.score = lambda n: 3 * n
+    assert compiles_for(game)

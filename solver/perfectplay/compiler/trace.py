@@ -107,7 +107,7 @@ class Findings:
             return cls, obj.tobytes() if isinstance(obj, np.generic) else obj
         self.numbers[id(obj)] = len(self.objects)
         self.objects.append(obj)
-        return self.describe(cls), self._insides(obj)
+        return self.describe(cls), _hidden_methods(obj), self._insides(obj)
 
     def spend(self, items: int) -> None:
         """Count these items, and raise UntraceableError if there have been too many."""
@@ -130,8 +130,7 @@ class Findings:
         if inference_rule(cls) is not None:
             return self._data(obj), have_other_attributes([obj])
         if not _is_library(cls.__module__) and cls.__new__ is object.__new__:
-            # Its attributes are read by steps. Only whether one hides a method is seen directly.
-            return tuple(name for name in getattr(obj, "__dict__", ()) if callable(getattr(cls, name, None)))
+            return None  # Its attributes are read by steps.
         if cls.__module__.startswith("perfectplay."):  # An intrinsic may read it.
             raise UntraceableError
         self.identified.append(obj)
@@ -160,6 +159,12 @@ class Findings:
         if (names := field_names(type(obj))) is None:
             raise UntraceableError
         return self._items([getattr(obj, name) for name in names])
+
+
+def _hidden_methods(obj: Any) -> tuple[str, ...]:
+    """Return the names of the methods that an instance hides by attributes of its own, which no step reads."""
+    own = () if isinstance(obj, type | ModuleType) else getattr(obj, "__dict__", ())
+    return tuple(name for name in own if callable(getattr(type(obj), name, None)))
 
 
 def _is_fixed_leaf(obj: Any) -> bool:
