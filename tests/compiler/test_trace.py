@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, make_dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 import perfectplay as pp
@@ -196,3 +197,16 @@ def test_an_attribute_that_comes_to_hide_a_method(compiles_for, cls):
     assert compiles_for(game) and not compiles_for(game)
     game.given.score = lambda n: 3 * n
     assert compiles_for(game)
+
+
+@pytest.mark.parametrize(
+    ("pay", "scalars"),
+    [
+        (lambda n, span: n * int(span / np.timedelta64(1, "h")), [np.timedelta64(1, unit) for unit in "Dh"]),
+        (lambda n, row: n * int(row["a"]), [np.array([(1, 2)], [(a, int), (b, int)])[0] for a, b in ("ab", "ba")]),
+    ],
+    ids=["units", "fields"],
+)
+@pytest.mark.quick_cases("units")
+def test_numpy_scalars_that_have_the_same_bytes(compiles_for, pay, scalars):
+    assert all(compiles_for(Countdown(pay, scalar)) for scalar in scalars)

@@ -104,7 +104,7 @@ class Findings:
         if cls is Failure:
             return ()
         if _is_fixed_leaf(obj):
-            return cls, obj.tobytes() if isinstance(obj, np.generic) else obj
+            return cls, (obj.dtype.str, obj.tobytes()) if isinstance(obj, np.generic) else obj
         self.numbers[id(obj)] = len(self.objects)
         self.objects.append(obj)
         return self.describe(cls), _hidden_methods(obj), self._insides(obj)
@@ -188,8 +188,9 @@ def _is_fixed_leaf(obj: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _has_fixed_instances(cls: Any) -> bool:
-    leaves = (numbers.Rational, np.generic, MethodDescriptorType, WrapperDescriptorType, type(NotImplemented))
-    return is_overload(cls) or (issubclass(cls, leaves) and _is_library(cls.__module__))
+    scalars = (numbers.Rational, np.number, np.bool_, np.character, np.datetime64)  # A row of an array may change.
+    leaves = (*scalars, MethodDescriptorType, WrapperDescriptorType, type(NotImplemented))
+    return is_overload(cls) or (issubclass(cls, leaves) and _is_fixed_leaf(cls))
 
 
 @functools.lru_cache(maxsize=256)
