@@ -1,5 +1,6 @@
 """A replay of a trace sees each difference that would change the code, with no help from the guards."""
 
+import contextlib
 import functools
 import math
 from collections import defaultdict
@@ -210,3 +211,17 @@ def test_an_attribute_that_comes_to_hide_a_method(compiles_for, cls):
 @pytest.mark.quick_cases("units")
 def test_numpy_scalars_that_have_the_same_bytes(compiles_for, pay, scalars):
     assert all(compiles_for(Countdown(pay, scalar)) for scalar in scalars)
+
+
+def total_of_two(table):
+    with contextlib.nullcontext():  # This leaves the helper to the interpreter.
+        return sum(table.copy()[key] for key in (1, 2))
+
+
+def test_a_callback_is_given_a_defaultdict_with_its_own_games_factory(compiles_for):
+    def pay(n, factory):
+        table = defaultdict(factory)
+        table[n] = n
+        return total_of_two(table)
+
+    assert all(compiles_for(Countdown(pay, at_toll(Prices(toll)))) for toll in (1, 2, 3))

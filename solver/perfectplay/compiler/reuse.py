@@ -1,5 +1,6 @@
 """Machine code that outlives its game, and runs for any other game whose replay of the trace agrees."""
 
+from collections.abc import Sequence
 from enum import Enum
 from threading import Lock
 from typing import Any
@@ -9,8 +10,9 @@ from perfectplay.compiler.program import Build, Program
 from perfectplay.compiler.purity import SideEffectMonitor
 from perfectplay.compiler.routines import BailOutReason
 from perfectplay.compiler.trace import ITEMS_PER_WORK, Findings, Source, Trace, UntraceableError
-from perfectplay.compiler.types.base import NEVER, NotRepresentableError
+from perfectplay.compiler.types.base import NEVER, NotRepresentableError, Type
 from perfectplay.compiler.types.constants import Constant
+from perfectplay.compiler.types.dicts import Dict
 from perfectplay.compiler.types.parameters import Arguments
 from perfectplay.compiler.types.unions import OneOf
 from perfectplay.compiler.unsupported import UnsupportedConstruct
@@ -36,8 +38,7 @@ class KeptBuild:
             for inner in typ.nested(build.env)
         ]
         for typ in types:
-            symbols = typ.possible_values() if isinstance(typ, Constant | OneOf) else ()
-            if not all(isinstance(obj, Enum) or trace.is_fixed(obj) for obj in symbols):
+            if not all(isinstance(obj, Enum) or trace.is_fixed(obj) for obj in _objects_held_by(typ)):
                 raise UntraceableError
             for cls in typ.classes:
                 trace.note(cls)
@@ -71,6 +72,13 @@ class KeptBuild:
             return None if self._callbacks else Findings().describe(values)
         except UntraceableError:
             return None
+
+
+def _objects_held_by(typ: Type) -> Sequence[Any]:
+    """Return the objects that a type itself puts into the values which it passes to Python."""
+    if isinstance(typ, Dict):
+        return [typ.factory.value]
+    return typ.possible_values() if isinstance(typ, Constant | OneOf) else ()
 
 
 class BorrowedProgram(Program):
