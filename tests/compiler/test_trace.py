@@ -1,5 +1,6 @@
 """A replay of a trace sees each difference that would change the code, with no help from the guards."""
 
+import abc
 import contextlib
 import functools
 import math
@@ -225,3 +226,13 @@ def test_a_callback_is_given_a_defaultdict_with_its_own_games_factory(compiles_f
         return total_of_two(table)
 
     assert all(compiles_for(Countdown(pay, at_toll(Prices(toll)))) for toll in (1, 2, 3))
+
+
+def test_a_class_that_is_registered_between_solves(compiles_for):
+    class Prize(abc.ABC):  # noqa: B024
+        pass
+
+    game = Countdown(lambda n, _: int(isinstance(n, Prize)))
+    assert compiles_for(game) and not compiles_for(game)
+    Prize.register(int)
+    assert compiles_for(game)

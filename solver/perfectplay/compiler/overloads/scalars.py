@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from perfectplay.compiler import operators
-from perfectplay.compiler.folding import CONTAINERS
+from perfectplay.compiler.folding import CONTAINERS, look_up
 from perfectplay.compiler.functions import bound
 from perfectplay.compiler.llvm import RELATIONS
 from perfectplay.compiler.overloads import Intrinsic, finds_overloads, overload_for, overloads
@@ -134,10 +134,10 @@ def _is_instance(builder: Builder, obj: Value, wanted: Value, /) -> Value:
         raise UnsupportedError("isinstance() with a class that is not fixed")
 
     def of_one_class(each: Value) -> Value:
-        results = {issubclass(cls, classes[0]) for cls in each.type.classes}
+        results = {look_up(builder, issubclass, cls, classes[0]) for cls in each.type.classes}
         if len(results) > 1:
             raise UnsupportedError(f"the class of a value that may be {each.type}", "make it one of them")
-        return constant(results.pop())
+        return results.pop()
 
     return builder.dispatch(obj, of_one_class)
 
