@@ -236,3 +236,19 @@ def test_a_class_that_is_registered_between_solves(compiles_for):
     assert compiles_for(game) and not compiles_for(game)
     Prize.register(int)
     assert compiles_for(game)
+
+
+@pytest.mark.parametrize(
+    ("pay", "usual", "extreme"),
+    [
+        (lambda n, size: 3**size if n > 100 else n, [1, 2, 3], 10**12),
+        (lambda n, size: 1 << size if n > 100 else n, [1, 2, 3], 10**10),
+        (lambda n, size: 1 / size if n > 100 else n, list(map(np.float64, (1, 2, 4))), np.float64(0)),
+    ],
+    ids=["power", "shift", "warning"],
+)
+@pytest.mark.quick_cases("warning")
+def test_an_expression_that_play_never_reaches_does_no_harm(compiles_for, recwarn, pay, usual, extreme):
+    assert [compiles_for(Countdown(pay, size)) for size in usual] == [True, True, False]
+    assert compiles_for(Countdown(pay, extreme))
+    assert not recwarn

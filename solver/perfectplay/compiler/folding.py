@@ -27,7 +27,7 @@ from perfectplay.compiler.inference import TypeInference, inference_rule
 from perfectplay.compiler.llvm import Word
 from perfectplay.compiler.overloads import is_overload
 from perfectplay.compiler.purity import has_hooks, is_user_code, may_vary, monitor_for
-from perfectplay.compiler.trace import Failure, Slot
+from perfectplay.compiler.trace import Failure, Slot, is_huge_power
 from perfectplay.compiler.types.base import Keywords, Value
 from perfectplay.compiler.types.constants import ATOMS, Constant, constant, identity, origins
 from perfectplay.compiler.types.parameters import Parameter, type_for_parameters
@@ -166,8 +166,10 @@ def _monitored(builder: Builder, function: Any, call: Callable[..., Any], domain
     """Evaluate the cases while checking for side effects.
 
     Return None if the call must not be folded. That is so if it can reach a defaultdict, whose uses compiled code has
-    to see, or if its result may vary.
+    to see, or if its result may vary or is huge.
     """
+    if any(is_huge_power(function, case) for case in itertools.product(*domains)):
+        return None
     given = [obj for domain in domains for obj in domain if type(obj) not in ATOMS]
     attributes = [name for name in domains[1] if type(name) is str] if function is getattr and domains[1:] else []
     if function is getattr:

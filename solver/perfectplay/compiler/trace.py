@@ -42,6 +42,7 @@ from perfectplay.runtime.introspection import field_names, is_library
 
 _MOST_ITEMS = 200_000  # In all the objects that one trace looks into.
 ITEMS_PER_WORK, _PLAIN_ITEMS_PER_WORK = 2, 32  # How many are read in the time that it takes to interpret one branch.
+_MOST_BITS = 1 << 20  # In a power that is folded.
 _MADE_ON_DEMAND = {"__slotnames__", "__annotations__", "__annotations_cache__"}  # Python adds these to a class.
 _HEAP_TYPE = 1 << 9  # The flag of a class that is not built in.
 _EQUAL_ONLY_IF_SAME = {int, str, bytes, type(None)}
@@ -221,23 +222,46 @@ class Recording(NamedTuple):
     watched: list["weakref.ref[Any]"]
 
     def replay(self, root: object) -> Findings | None:
-        """Take the steps from another root. Return what they found, or None as soon as something differs."""
-        found = Findings()
+        """Take the steps from another root. Return what they found, or None if something differs.
+
+        Play may never reach a step. So one that NumPy would warn of gives None too, with no warning.
+        """
+        found, faults = Findings(), []
+        noted: Any = {kind: "call" for kind, response in np.geterr().items() if response == "warn"}
         try:
-            if any(reference() is None for reference in self.watched) or found.describe(root) != self.root:
-                return None
-            for function, arguments, names, description in self.steps:
-                result = _result_of(function(found), [source(found) for source in arguments], names)
-                if description is None:
-                    found.parameters.append(result)
-                elif found.describe(result) != description:
-                    return None
+            with np.errstate(call=lambda kind, _: faults.append(kind), **noted):
+                agrees = self._agrees(root, found)
         except Exception:  # A fresh translation will meet it too, if it matters.
             return None
-        return found
+        return found if agrees and not faults else None
+
+    def _agrees(self, root: object, found: Findings) -> bool:
+        if any(reference() is None for reference in self.watched) or found.describe(root) != self.root:
+            return False
+        for function, arguments, names, description in self.steps:
+            result = _result_of(function(found), [source(found) for source in arguments], names)
+            if description is None and type(result) is not Failure:
+                found.parameters.append(result)
+            elif found.describe(result) != description:
+                return False
+        return True
+
+
+def is_huge_power(function: Any, arguments: Sequence[Any]) -> bool:
+    """Return whether a call is a power or a shift that is too large to work out before play is known to need it."""
+    is_shift = function is operator.lshift
+    if not (is_shift or function is operator.pow or function is pow) or len(arguments) != 2:
+        return False
+    base, exponent = arguments
+    if not isinstance(base, numbers.Rational) or isinstance(base, np.generic) or type(exponent) is not int:
+        return False
+    bits_each = 1 if is_shift else max(abs(int(base.numerator)), int(base.denominator)).bit_length() - 1
+    return bits_each * abs(exponent) > _MOST_BITS
 
 
 def _result_of(function: Any, arguments: list[Any], names: tuple[str, ...]) -> Any:
+    if is_huge_power(function, arguments):
+        raise UntraceableError
     first_named = len(arguments) - len(names)
     try:
         return function(*arguments[:first_named], **dict(zip(names, arguments[first_named:], strict=True)))
