@@ -494,3 +494,32 @@ def below(most):
         assert done < most
 
     return progress
+
+
+@frozen
+class Rerolls(pp.Game):
+    """A move may stay in its state, which a dense table solves in closed form."""
+
+    stay: Fraction
+    players = 1
+
+    def start(self):
+        return 400
+
+    def moves(self, n):
+        return (1, 2) if n > 1 else ()
+
+    def transitions(self, n, step):
+        return [(self.stay, n), (Fraction(1, 7), n - step), (Fraction(6, 7) - self.stay, n - 1)]
+
+    def rewards(self, n, step, after):
+        return (n % 5 * step,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("stay", "keeps_a_graph"), [(Fraction(1, 3), False), (Fraction(0), True)])
+def test_a_kept_graph_replaces_a_dense_table_only_if_the_floats_are_the_same(monkeypatch, stay, keeps_a_graph):
+    monkeypatch.setattr("perfectplay.solvers.dense.solver.SAMPLE_WORK", 200)
+    first, *later = [outcome(Rerolls(stay), backend="compiled", exact=False) for _ in range(4)]
+    assert [facts for _, _, facts in later] == [first[2]] * 3
+    assert bool(shared_code._codes[0].graphs) == keeps_a_graph

@@ -116,7 +116,8 @@ class CompiledExplorer:
     After each batch `check_callbacks` is given the workspace and the number of states and branches so far, and may
     raise NotCompilableError to give up. `done` counts the states that are expanded, which are the first ones, and
     `roots` those that are starts. If the graph has at most `most_work_to_copy` states and branches, `finish` leaves in
-    `unread_edges` its edges with the kernels' own indices of numbers.
+    `unread_edges` its edges with the kernels' own indices of numbers. A solver that went on without the graph sets
+    `has_own_rounding` if the graph might have given other floats.
     """
 
     def __init__(
@@ -139,6 +140,7 @@ class CompiledExplorer:
         self.done = 0
         self._taken_over = (0, 0, 0)  # The states, moves and branches whose numbers the interpreter has indexed.
         self.most_work_to_copy, self.unread_edges = 0, cast("Edges | None", None)
+        self.has_own_rounding = False
 
     def take_over(self, explorer: InterpretedExplorer) -> None:
         """Go on from where the interpreter has paused, unless finding its states again is quicker than packing them.

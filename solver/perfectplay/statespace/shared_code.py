@@ -150,7 +150,7 @@ class Loan:
     ) -> Exploration | R:
         """Return a kept graph with this game's numbers, or else the result of `work`.
 
-        A graph is kept once it has been needed twice.
+        A graph is kept once it has been needed twice, unless it would change the last digits of a result.
         """
         kept, view, program = self._kept, self._view, self._program
         inputs = None if program.has_unordered_moves else kept.build.inputs_of(program.build)
@@ -165,7 +165,8 @@ class Loan:
         except (NotCompilableError, LayoutTooNarrowError):
             _drop(kept)  # Better code is to take its place.
             raise
-        kept.needs.append(hash(key))
+        if not explorer.has_own_rounding:
+            kept.needs.append(hash(key))
         if isinstance(result, Exploration) and explorer.unread_edges and explorer.expander.program is program:
             _keep_graph(kept, KeptGraph(key, explorer, explorer.unread_edges, result))
         return result

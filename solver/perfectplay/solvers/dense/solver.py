@@ -104,6 +104,7 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
     has_ties = bool(marks & TIED) and not (in_floats and has_one_value(view.players, backward.keeper.final_sums()))
     if explorer.expander.has_unordered_moves and (in_floats or (has_ties and view.players > 2)):
         raise UnsuitedError  # The policy could not be told by its results alone.
+    explorer.has_own_rounding = in_floats and bool(marks & CYCLIC or backward.keeper.memo.reads_itself)
     results.methods |= {BACKWARD_INDUCTION, POLICY_ITERATION} if marks & CYCLIC else {BACKWARD_INDUCTION}
     return DenseResults(states, results, nim_values, has_ties)
 
