@@ -65,7 +65,7 @@ def test_strategies_beside_a_naive_solver(seed):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("game", [GOOFSPIEL, RING, random_game(4), random_game(9)], ids=range(4))
+@pytest.mark.parametrize("game", [GOOFSPIEL, RING, random_game(5), random_game(9)], ids=range(4))
 def test_compiled_strategies_agree_with_interpreted_ones(game, monkeypatch):
     def results():
         return (
