@@ -2,10 +2,13 @@
 
 import abc
 import contextlib
+import enum
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field, make_dataclass
+from fractions import Fraction
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +53,10 @@ def compiles_for(monkeypatch):
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Compiled code holds it as a symbol, since one field is not compared."""
+class Piece(pp.Game):
+    """As it is a game, a trace does not read its fields, and compiled code holds it as a symbol."""
 
     rank: int
-    name: str = field(default="", compare=False)
 
 
 PAWN, KING = Piece(0), Piece(1)
@@ -73,7 +75,9 @@ def test_objects_are_compared_by_their_own_equality_in_each_game(compiles_for, r
     assert not alike
 
 
-class Prices:
+class Prices(pp.Game):
+    """Another game, of which only an attribute is read."""
+
     def __init__(self, toll):
         self.toll = toll
 
@@ -128,7 +132,7 @@ def test_a_function_that_has_a_librarys_name(compiles_for, monkeypatch):
 
 
 def test_a_class_that_names_a_library_as_its_module(compiles_for):
-    settings = make_dataclass("Settings", [])
+    settings = make_dataclass("Settings", [], frozen=True)
     settings.__module__, settings.rate = "types", 1  # Python 3.11 gives it this module.
     game = Countdown(lambda n, _: n * settings.rate)
     assert compiles_for(game) and not compiles_for(game)
@@ -191,12 +195,16 @@ class ScoringTable(dict):
     score = Scoring.score
 
 
-@pytest.mark.parametrize("cls", [Scoring, ScoringTable])
-@pytest.mark.quick_cases("Scoring")
+class ScoringGame(pp.Game):
+    score = Scoring.score
+
+
+@pytest.mark.parametrize("cls", [Scoring, ScoringTable, ScoringGame])
+@pytest.mark.quick_cases("ScoringGame")
 def test_an_attribute_that_comes_to_hide_a_method(compiles_for, cls):
     game = Countdown(lambda n, scoring: scoring.score(n), cls())
     game.given.name = "usual"
-    assert compiles_for(game) and not compiles_for(game)
+    assert compiles_for(game) and compiles_for(game) == (cls is not ScoringGame)
     game.given.score = lambda n: 3 * n
     assert compiles_for(game)
 
@@ -229,7 +237,7 @@ def test_a_callback_is_given_a_defaultdict_with_its_own_games_factory(compiles_f
 
 
 def test_a_class_that_is_registered_between_solves(compiles_for):
-    class Prize(abc.ABC):  # noqa: B024
+    class Prize(pp.Game, abc.ABC):
         pass
 
     game = Countdown(lambda n, _: int(isinstance(n, Prize)))
@@ -252,3 +260,94 @@ def test_an_expression_that_play_never_reaches_does_no_harm(compiles_for, recwar
     assert [compiles_for(Countdown(pay, size)) for size in usual] == [True, True, False]
     assert compiles_for(Countdown(pay, extreme))
     assert not recwarn
+
+
+class Size(enum.Enum):
+    LARGE = 2
+
+
+class LooseSize(enum.Enum):
+    LARGE = 2
+    __hash__ = None
+
+    def __eq__(self, other):
+        return True
+
+
+@dataclass(frozen=True)
+class Toll:
+    value: int
+
+
+@dataclass
+class MutableToll:
+    value: int
+
+
+@dataclass(frozen=True)
+class NamedToll:
+    value: int
+    name: str = field(default="", compare=False)
+
+
+class Registered(type):
+    pass
+
+
+@dataclass(frozen=True)
+class RegisteredToll(metaclass=Registered):
+    value: int
+
+
+def by_item(n, given):
+    return n * int(given[1])
+
+
+def by_value(n, given):
+    return n * given.value
+
+
+def by_number(n, given):
+    return n * int(given)
+
+
+LISTED = {
+    "list": (by_item, [1, 2]),
+    "deque": (by_item, deque([1, 2])),
+    "dict": (by_item, {1: 2}),
+    "array": (by_item, np.arange(2.0)),
+    "named tuple": (by_item, Gate(1, 2)),
+    "record": (by_value, Toll(2)),
+    "enum": (by_value, Size.LARGE),
+    "fraction": (by_number, Fraction(5, 2)),
+    "scalar": (by_number, np.float32(2)),
+    "module": (lambda n, module: n * int(module.sqrt(4) + module.sum([1])), np),
+}
+UNLISTED = {
+    "ordered dict": (by_item, OrderedDict({1: 2})),
+    "counter": (by_item, Counter({1: 2})),
+    "array of objects": (by_item, np.array([1, 2], object)),
+    "namespace": (by_value, SimpleNamespace(value=2)),
+    "plain object": (by_value, type("Settings", (), {"value": 2})()),
+    "plain class": (by_value, type("Settings", (), {"value": 2})),
+    "mutable record": (by_value, MutableToll(2)),
+    "uncompared field": (by_value, NamedToll(2)),
+    "metaclass": (by_value, RegisteredToll(2)),
+    "own equality": (by_value, LooseSize.LARGE),
+    "time span": (by_number, np.timedelta64(2)),
+    "nested": (lambda n, given: n * given[0].value, [MutableToll(2)]),
+}
+
+
+@pytest.mark.parametrize("sort", LISTED | UNLISTED)
+@pytest.mark.quick_cases("record", "plain object")
+def test_code_is_kept_only_if_all_that_it_read_is_of_a_listed_sort(compiles_for, sort):
+    game = Countdown(*(LISTED | UNLISTED)[sort])
+    assert compiles_for(game)
+    assert compiles_for(game) == (sort in UNLISTED)
+
+
+def test_an_object_that_the_rules_do_not_read_may_be_of_any_sort(compiles_for):
+    game = Countdown(by_number, 2)
+    game.notes = SimpleNamespace()
+    assert compiles_for(game) and not compiles_for(game)

@@ -6,7 +6,8 @@ If each gives an object that the compiler could not tell from the recorded one, 
 
 A step whose result is a *run-time parameter* need only give a value of the same type, which the code reads from memory.
 
-A trace holds descriptions in place of objects, so it keeps no game alive.
+A trace holds descriptions in place of objects, so it keeps no game alive. Only the sorts of object that `Findings`
+lists have a description. A translation that meets any other is not kept, so the next game is compiled afresh.
 """
 
 import functools
@@ -14,10 +15,11 @@ import gc
 import numbers
 import operator
 import sys
-import weakref
+from abc import ABCMeta
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, EnumType
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -38,7 +40,8 @@ from perfectplay.compiler.overloads import is_overload
 from perfectplay.compiler.types.base import Type
 from perfectplay.compiler.types.composites import have_other_attributes
 from perfectplay.compiler.types.constants import ATOMS, constant_observer
-from perfectplay.runtime.introspection import field_names, is_library
+from perfectplay.rules.base import Rules
+from perfectplay.runtime.introspection import field_names, is_frozen, is_library
 
 _MOST_ITEMS = 200_000  # In all the objects that one trace looks into.
 ITEMS_PER_WORK, _PLAIN_ITEMS_PER_WORK = 2, 32  # How many are read in the time that it takes to interpret one branch.
@@ -46,6 +49,7 @@ _MOST_BITS = 1 << 20  # In a power that is folded.
 _MADE_ON_DEMAND = {"__slotnames__", "__annotations__", "__annotations_cache__"}  # Python adds these to a class.
 _HEAP_TYPE = 1 << 9  # The flag of a class that is not built in.
 _EQUAL_ONLY_IF_SAME = {int, str, bytes, type(None)}
+_NUMPY_FUNCTIONS = np.ufunc, type(np.sum)
 
 # The parts of the objects that the compiler takes apart, other than data.
 _PARTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
@@ -63,7 +67,7 @@ _PARTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
 
 
 class UntraceableError(Exception):
-    """An error for an object that is too large to describe, or whose insides the compiler may read unseen."""
+    """An error for an object that is too large to describe, or is not of a sort that `Findings` lists."""
 
 
 class Failure(NamedTuple):
@@ -79,15 +83,18 @@ class Slot(NamedTuple):
 
 
 class Findings:
-    """The objects that a trace or a replay has met, numbered in that order, and the values of its parameters."""
+    """The objects that a trace or a replay has met, numbered in that order, and the values of its parameters.
+
+    It describes only plain values, rational numbers, NumPy's real numbers and arrays of them, built-in containers,
+    frozen records, enums, games, functions, modules and sentinels, the classes of those, and classes of exceptions.
+    """
 
     def __init__(self) -> None:
         self.objects: list[Any] = []
         self.numbers: dict[int, int] = {}  # By id.
         self.parameters: list[Any] = []
-        self.identified: list[Any] = []  # The objects that a description names by id.
+        self.identified: list[Any] = []  # The objects that a description names by id, such as the members of classes.
         self.work = 0  # The cost of describing containers, in states and branches that could be interpreted instead.
-        self.members: list[Any] = []  # What the classes hold, which a description names by id too.
         self._items_left = _MOST_ITEMS
 
     def describe(self, obj: Any) -> Hashable:
@@ -105,10 +112,10 @@ class Findings:
         if cls is Failure:
             return ()
         if _is_fixed_leaf(obj):
-            return cls, (obj.dtype.str, obj.tobytes()) if isinstance(obj, np.generic) else obj
+            return cls, obj.tobytes() if isinstance(obj, np.generic) else obj
         self.numbers[id(obj)] = len(self.objects)
         self.objects.append(obj)
-        return self.describe(cls), _hidden_methods(obj), self._insides(obj)
+        return self.describe(cls), self._insides(obj)
 
     def spend(self, items: int) -> None:
         """Count these items, and raise UntraceableError if there have been too many."""
@@ -123,19 +130,27 @@ class Findings:
         return are_plain, tuple(items if are_plain else map(self.describe, items))
 
     def _insides(self, obj: Any) -> Hashable:
+        """Describe what an object holds. Raise UntraceableError unless it is of one of the sorts that are listed."""
         cls: Any = type(obj)
         if cls in _PARTS:
             return cls is FunctionType and obj.__code__, self._items(_PARTS[cls](obj))
-        if isinstance(obj, type):
+        if cls in (list, set, deque):
+            return self._items(obj), getattr(obj, "maxlen", None)
+        if cls is dict:
+            return self._items(obj), self._items(obj.values())
+        if cls is np.ndarray and obj.dtype.kind in "biuf":
+            self.spend(obj.size)
+            return obj.dtype.str, obj.shape, obj.tobytes()
+        if _is_frozen_record(cls) and not have_other_attributes([obj]):
+            return self._items(obj if isinstance(obj, tuple) else [getattr(obj, n) for n in field_names(cls) or ()])
+        if _is_game(cls):
+            return _hidden_methods(obj)  # Its attributes are read by steps.
+        if cls in (ModuleType, object) or (_is_plain_enum(cls) and not _hidden_methods(obj)):
+            self.identified.append(obj)
+            return id(obj)
+        if cls in (type, ABCMeta, EnumType) and _is_ordinary_class(obj):
             return self._class(obj)
-        if inference_rule(cls) is not None:
-            return self._data(obj), have_other_attributes([obj])
-        if not _is_library(cls.__module__) and cls.__new__ is object.__new__:
-            return None  # Its attributes are read by steps.
-        if cls.__module__.startswith("perfectplay."):  # An intrinsic may read it.
-            raise UntraceableError
-        self.identified.append(obj)
-        return id(obj)
+        raise UntraceableError
 
     def _class(self, cls: type) -> Hashable:
         """Describe a class by the identities of its bases, its members and the default values of its fields."""
@@ -145,27 +160,32 @@ class Findings:
         for constructor in (cls.__new__, cls.__init__):  # type: ignore[misc]
             if isinstance(constructor, FunctionType):
                 held += [*(constructor.__defaults__ or ()), *(constructor.__kwdefaults__ or {}).values()]
-        self.members += held
+        self.identified += held
         return tuple(name for name, _ in members), tuple(map(id, held))
 
-    def _data(self, obj: Any) -> Hashable:
-        """Describe the contents of an object that compiled code can hold by value."""
-        if isinstance(obj, np.ndarray):
-            self.spend(obj.size)
-            return obj.dtype.str, obj.shape, obj.tobytes()
-        if isinstance(obj, dict):
-            return self._items(obj), self._items(obj.values()), self.describe(getattr(obj, "default_factory", None))
-        if isinstance(obj, tuple | list | set | deque):
-            return self._items(obj), getattr(obj, "maxlen", None)
-        if (names := field_names(type(obj))) is None:
-            raise UntraceableError
-        return self._items([getattr(obj, name) for name in names])
+
+def _is_frozen_record(cls: Any) -> bool:
+    """Return whether a class is a NamedTuple, or a frozen dataclass or attrs class, that is held by value."""
+    is_record = issubclass(cls, tuple) or (field_names(cls) is not None and is_frozen(cls))
+    return is_record and inference_rule(cls) is not None
+
+
+def _is_game(cls: Any) -> bool:
+    """Return whether a class is an author's game, and is not also a container or a number."""
+    return issubclass(cls, Rules) and cls.__new__ is object.__new__ and not _is_library(cls.__module__)
+
+
+def _is_plain_enum(cls: Any) -> bool:
+    return issubclass(cls, Enum) and not isinstance(cls.__eq__, FunctionType)
+
+
+def _is_ordinary_class(cls: Any) -> bool:
+    return _is_game(cls) or _is_frozen_record(cls) or _is_plain_enum(cls) or issubclass(cls, Exception)
 
 
 def _hidden_methods(obj: Any) -> tuple[str, ...]:
     """Return the names of the methods that an instance hides by attributes of its own, which no step reads."""
-    own = () if isinstance(obj, type | ModuleType) else getattr(obj, "__dict__", ())
-    return tuple(name for name in own if callable(getattr(type(obj), name, None)))
+    return tuple(name for name in getattr(obj, "__dict__", ()) if callable(getattr(type(obj), name, None)))
 
 
 def _is_fixed_leaf(obj: Any) -> bool:
@@ -183,15 +203,17 @@ def _is_fixed_leaf(obj: Any) -> bool:
         if not _is_library(obj.__module__):
             return False
         return not obj.__flags__ & _HEAP_TYPE or getattr(sys.modules.get(obj.__module__), obj.__name__, None) is obj
+    if isinstance(obj, _NUMPY_FUNCTIONS):
+        return getattr(np, obj.__name__, None) is obj
     cls: Any = type(obj)
     return _has_fixed_instances(cls)
 
 
 @functools.lru_cache(maxsize=256)
 def _has_fixed_instances(cls: Any) -> bool:
-    scalars = (numbers.Rational, np.number, np.bool_, np.character, np.datetime64)  # A row of an array may change.
-    leaves = (*scalars, MethodDescriptorType, WrapperDescriptorType, type(NotImplemented))
-    return is_overload(cls) or (issubclass(cls, leaves) and _is_fixed_leaf(cls))
+    is_number = issubclass(cls, numbers.Rational | np.floating | np.bool_) and cls is not np.timedelta64
+    is_built_in = cls in (MethodDescriptorType, WrapperDescriptorType, type(NotImplemented))
+    return is_overload(cls) or is_built_in or (is_number and _is_fixed_leaf(cls))
 
 
 @functools.lru_cache(maxsize=256)
@@ -217,9 +239,7 @@ class Recording(NamedTuple):
 
     root: Hashable
     steps: list[Step]
-    # These keep the objects that are named by id alive, or tell that one has gone.
-    held: list[Any]
-    watched: list["weakref.ref[Any]"]
+    held: list[Any]  # The objects that are named by id, so that no other takes such an id.
 
     def replay(self, root: object) -> Findings | None:
         """Take the steps from another root. Return what they found, or None if something differs.
@@ -236,7 +256,7 @@ class Recording(NamedTuple):
         return found if agrees and not faults else None
 
     def _agrees(self, root: object, found: Findings) -> bool:
-        if any(reference() is None for reference in self.watched) or found.describe(root) != self.root:
+        if found.describe(root) != self.root:
             return False
         for function, arguments, names, description in self.steps:
             result = _result_of(function(found), [source(found) for source in arguments], names)
@@ -329,6 +349,7 @@ class Trace:
         """Add the step of a call whose result the code reads at run time, and return that parameter's number."""
         if self.is_whole:
             with self._tracing():
+                Findings().describe(result)  # This only checks its sort.
                 self._steps.append(Step(self.source(function), list(map(self.source, arguments)), names, None))
         self.found.parameters.append(result)
         self.types.append(typ)
@@ -388,19 +409,12 @@ class Trace:
         The compiler takes what a class or the layout holds without a step. If a step gave such an object too, the code
         does not tell the two uses apart, so a replay has to find that very object.
         """
-        found = self.found
-        shared = (obj for obj in _reachable([*found.members, *self._given]) if id(obj) in found.numbers)
-        steps = [*self._steps, *(_step_to(obj, found.numbers[id(obj)]) for obj in shared)]
-        held, watched = list(found.members), []
-        for obj in found.identified:
-            try:
-                watched.append(weakref.ref(obj))
-            except TypeError:
-                found.spend(len(obj) if isinstance(obj, Sized) else 1)
-                held.append(obj)
         if not self.is_whole:
             raise UntraceableError
-        return Recording(self._root, steps, held, watched)
+        found = self.found
+        shared = (obj for obj in _reachable([*found.identified, *self._given]) if id(obj) in found.numbers)
+        steps = [*self._steps, *(_step_to(obj, found.numbers[id(obj)]) for obj in shared)]
+        return Recording(self._root, steps, list(found.identified))
 
     @contextmanager
     def _tracing(self) -> Iterator[None]:
