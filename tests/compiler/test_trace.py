@@ -351,3 +351,12 @@ def test_an_object_that_the_rules_do_not_read_may_be_of_any_sort(compiles_for):
     game = Countdown(by_number, 2)
     game.notes = SimpleNamespace()
     assert compiles_for(game) and not compiles_for(game)
+
+
+@pytest.mark.parametrize("cls", [Toll, Gate])
+@pytest.mark.quick_cases("Toll")
+def test_a_record_whose_equality_is_replaced_between_solves(compiles_for, monkeypatch, cls):
+    game = Countdown(lambda n, _: int(cls(n) == cls(3)))
+    assert compiles_for(game) and not compiles_for(game)
+    monkeypatch.setattr(cls, "__eq__", lambda a, b: True)
+    assert compiles_for(game)

@@ -166,6 +166,11 @@ def inference_rule(cls: Any) -> InferenceRule | None:
     return _inference_rule(cls)  # Type checkers do not let a cached function take a class.
 
 
+def forget_classes() -> None:
+    """Have each class's inference rule found anew, since its methods may have been replaced after the last solve."""
+    _inference_rule.cache_clear()
+
+
 @functools.lru_cache(maxsize=256)
 def _inference_rule(cls: Any) -> InferenceRule | None:
     register_all()

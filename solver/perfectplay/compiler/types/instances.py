@@ -80,7 +80,6 @@ def _class_attributes(cls: type) -> list[Any]:
     return [inspect.getattr_static(cls, name, None) for name in field_names(cls) or ()]
 
 
-@functools.lru_cache(maxsize=256)
 def _fields(cls: Any) -> list[_Field] | None:
     """Return the fields of a class, or None unless they determine an instance and its behaviour.
 
@@ -107,9 +106,9 @@ def _fields(cls: Any) -> list[_Field] | None:
 class Instance(Composite):
     """The type of an instance of a dataclass or an attrs class."""
 
-    @property
+    @functools.cached_property
     def names(self) -> list[str]:
-        return [field.name for field in _fields(self.cls) or ()]
+        return field_names(self.cls) or []
 
     @property
     def hashable(self) -> bool:  # type: ignore[override]

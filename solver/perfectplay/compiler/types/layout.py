@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import astuple
 
-from perfectplay.compiler.inference import TypeEnv, TypeInference
+from perfectplay.compiler.inference import TypeEnv, TypeInference, forget_classes
 from perfectplay.compiler.llvm import AliasClass, Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.unsupported import CompileLimit, UnsupportedConstruct, UnsupportedError, compile_error
@@ -193,6 +193,7 @@ def layout_for(samples: Sequence[Any], widenings: int = 0, limit: CompileLimit |
     `widenings` counts the earlier layouts that proved too narrow, and each makes this one wider. Raise
     NotCompilableError if the states have no layout, and PostponedError if looking at them takes more than the `limit`.
     """
+    forget_classes()  # Every compilation begins here.
     env = TypeEnv(limit)
     inference = TypeInference(env, complete=False, tables=widenings <= _WIDENINGS_WITH_TABLES, universes={})
     try:
