@@ -42,6 +42,44 @@ def test_the_moves_are_the_interpreters_with_or_without_a_list(game, makes_a_lis
     assert (context[Context.ARENA_NEXT] > context[Context.ARENA]) == makes_a_list
 
 
+class Walk(pp.Game):
+    players = 1
+
+    def start(self):
+        return 40
+
+    def moves(self, n):
+        return [1] if n > 0 else []
+
+    def payoffs(self, n):
+        return (n,)
+
+
+def stepped(pair):
+    pair[1] -= 1
+    return pair
+
+
+class ReturnsOnePair(Walk):
+    def transitions(self, n, move):
+        pair = [0.5, n]
+        return [stepped(pair) for _ in range(2)]
+
+
+class YieldsOnePair(Walk):
+    def transitions(self, n, move):
+        pair = [0.5, n]
+        for _ in range(2):
+            yield stepped(pair)
+
+
+@pytest.mark.quick_cases("ReturnsOnePair")
+@pytest.mark.parametrize("game", [ReturnsOnePair, YieldsOnePair])
+def test_a_list_that_is_given_twice_is_read_after_its_last_change(game):
+    solution = pp.solve(game(), backend="compiled")
+    assert sorted(solution.states()) == list(range(0, 41, 2))
+
+
 @pytest.mark.slow
 def test_a_fault_in_a_later_item_is_still_reported():
     class Divides(Heap):

@@ -35,6 +35,7 @@ HEAD = 3
 SAME_MOVE, NEW_MOVE, EMPTY_MOVE = range(3)  # The tags of records. A move of a sum may leave no parts.
 
 _RULES = ("turn", "moves", "play", "transitions", "payoffs", "rewards", "canonical", "layer", "parts", "options")
+_LISTED = "listed"  # A flag of a rule's name: its items are put in a list before any is read.
 
 
 def require_compiled(builder: Builder, game: AnyRules, *functions: object) -> None:
@@ -69,20 +70,37 @@ class RuleCalls:
         return results[-1]
 
     def for_each(self, method: str, *arguments: Value, body: Body) -> None:
-        """Emit a loop over all that the named method returns, in the order in which the interpreter lists it."""
+        """Emit a loop over all that the named method returns, in the order in which the interpreter lists it.
 
-        def listed(item: Value) -> None:
-            self._builder.note_effect(OUTPUT, Effect.APPEND)
-            body(item)
+        Items are taken as they are made, unless the making of one could change an earlier one. The interpreter reads
+        none until it has them all, so those are put in a list first.
+        """
+        builder = self._builder
 
-        consumer = FusedConsumer(lambda items: for_each_listed(self._builder, items, listed))
-        self.consume(method, *arguments, consumer=consumer)
-        if self._builder.unit.unsupported:
-            skips_unsupported(self._builder, lambda: body(Value(UNKNOWN)))
+        def loop(items: Value) -> None:
+            if items.type.compile_time_only and _LISTED in builder.env.read(method).flags:
+                items = builder.apply(list, items)
+
+            def take(item: Value) -> None:
+                if items.type.compile_time_only and _may_change(builder, item):
+                    raise builder.retranslate_with(method, _LISTED)
+                builder.note_effect(OUTPUT, Effect.APPEND)
+                body(item)
+
+            for_each_listed(builder, items, take)
+
+        self.consume(method, *arguments, consumer=FusedConsumer(loop))
+        if builder.unit.unsupported:
+            skips_unsupported(builder, lambda: body(Value(UNKNOWN)))
 
     def consume(self, method: str, *arguments: Value, consumer: Consumer) -> None:
         """Emit a call of the named method, and pass its result to the consumer."""
         skips_unsupported(self._builder, lambda: self._call(method, arguments, consumer))
+
+
+def _may_change(builder: Builder, item: Value) -> bool:
+    """Return whether a value holds something mutable, or a generator, which reads its variables only when it runs."""
+    return any(typ.compile_time_only or not typ.hashable for typ in item.type.nested(builder.env))
 
 
 def for_each_listed(builder: Builder, items: Value, body: Body) -> None:

@@ -42,7 +42,7 @@ Consumer = Callable[[Value], object]
 
 @frozen
 class FusedConsumer:
-    """A consumer that loops over every item, and shares nothing mutable with the code that makes them.
+    """A consumer that loops over every item, and makes its own list of them if they are mutable.
 
     So it may take the items of a list comprehension as they are made, with no list (loop fusion).
     """
