@@ -429,6 +429,16 @@ def test_a_layer_that_falls_within_a_run_is_reported():
         pp.solve(LayeredBands(lowers_at=100), backend="compiled")
 
 
+@pytest.mark.parametrize("takes", [(1, 3, 4), (2, 5, 7)])
+def test_the_remoteness_and_policy_of_a_lone_heap_come_from_a_dense_table(takes):
+    game = pp.make("subtraction", n=3000, takes=takes)
+    dense, plain = pp.solve(game, backend="compiled"), pp.solve(game, backend="python")
+    for heap in 1500, 2999, *range(3000, 0, -97):
+        assert (dense.remoteness((heap,)), dense.policy((heap,))) == (plain.remoteness((heap,)), plain.policy((heap,)))
+        if heap == 1500:
+            assert isinstance(oracle_of(dense)._lone_solution.table, DenseTable)
+
+
 def test_only_reached_states_are_known():
     game = Subtraction(4000, (2, 6))
     dense, plain = both(game, starts=[5000, 21])

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from perfectplay.cgt.nim_sequence import MOST_HEAPS, NimSequence
 from perfectplay.cgt.sums import SPRAGUE_GRUNDY, SumOracle, solve_by_parts
 from perfectplay.errors import LimitError, UnknownStateError, brief
-from perfectplay.results.in_memory import Settings, solve_in_memory
+from perfectplay.results.in_memory import Settings, solve_densely_if_suited
 from perfectplay.results.oracle import Oracle, WholeSumSolution
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import ImpartialGame, Move, State
@@ -157,7 +157,7 @@ class HeapOracle(SumOracle):
             starts: list[State] = [heap, *range(min(2 * heap + 100, self.largest) if self._lone_solution else 0)]
             with monitoring(None) as monitor:
                 settings = self.settings.within(Limits(None, monitor))
-                self._lone_solution = solve_in_memory(view_of(_LoneHeap(self.view.heap_game)), starts, settings)
+                self._lone_solution = solve_densely_if_suited(view_of(_LoneHeap(self.view.heap_game)), starts, settings)
         return self._lone_solution
 
     def _refuse_if_too_large(self, state: State, most: int | None) -> None:

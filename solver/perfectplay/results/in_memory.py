@@ -1,7 +1,7 @@
 """The settings of a solve, and the plain way to solve a game: state by state, in memory."""
 
 import numbers
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from attrs import evolve, frozen
 
@@ -15,8 +15,13 @@ from perfectplay.runtime.progress import Monitor
 from perfectplay.solvers.components import Order
 from perfectplay.solvers.methods import in_table_order, solve_graph
 from perfectplay.solvers.uniqueness import require_any_order
-from perfectplay.statespace.backends import Backend, CompilePolicy, Mode, check_backend, explore
+from perfectplay.statespace.backends import Backend, CompilePolicy, Mode, check_backend, explore, explore_then
 from perfectplay.statespace.exploration import Exploration, Limits, StateList, States
+
+if TYPE_CHECKING:
+    from perfectplay.statespace.compiled import CompiledExplorer
+
+_MOST_SAMPLED = 2_000_000  # The states that are explored to tell whether a game suits a dense table.
 
 
 @frozen
@@ -49,8 +54,20 @@ def checked_settings(
 
 
 def solve_in_memory(view: View, starts: list[State], settings: Settings) -> TableOracle:
-    """Explore every state that the starts lead to, and solve the graph."""
+    """Explore every state that the starts lead to, and solve the graph. The starts get the first numbers."""
     return solve_explored(view, starts, explore(view, starts, settings.backend, settings.limits), settings)
+
+
+def solve_densely_if_suited(view: View, starts: list[State], settings: Settings) -> TableOracle:
+    """Solve every state that the starts lead to: in a dense table if the game suits one, and otherwise as a graph."""
+
+    def continue_compiled(explorer: "CompiledExplorer") -> Exploration | TableOracle:
+        from perfectplay.results.dense_table import solve_densely
+
+        return solve_densely(explorer, settings.exact, _MOST_SAMPLED) or explorer.finish()
+
+    found = explore_then(view, starts, settings.backend, settings.limits, continue_compiled)
+    return solve_explored(view, starts, found, settings) if isinstance(found, Exploration) else found
 
 
 def solve_explored(view: View, starts: list[State], explored: Exploration, settings: Settings) -> TableOracle:
