@@ -39,7 +39,7 @@ def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int
     if (found := dense_results(explorer, exact, most_states)) is None:
         return None
     view, expander = explorer.view, explorer.expander
-    roots = [found.states.find(explorer.states[number]) or 0 for number in range(explorer.roots)]
+    roots = explorer.states.table.matrix()[: explorer.roots, 0].copy()
     table = DenseTable(found, BreadthFirstStates(found.states, expander, roots), expander)
     if table.in_floats and not math.isfinite(table.float_error):
         raise too_large_for_floats()
@@ -52,7 +52,7 @@ class BreadthFirstStates(Selection):
 
     _states: DenseStates
 
-    def __init__(self, states: DenseStates, expander: Expander, roots: list[int]) -> None:
+    def __init__(self, states: DenseStates, expander: Expander, roots: Array) -> None:
         self._states, self._expander, self._roots = states, expander, roots
 
     def __getstate__(self) -> dict[str, object]:

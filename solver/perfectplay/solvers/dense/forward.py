@@ -306,17 +306,19 @@ def _extend(
     return GO_ON, length
 
 
-def breadth_first_order(calls: GuardedCalls, states: DenseStates, roots: list[int]) -> Array:
-    """Return the numbers of all the states, in the order in which exploring from the roots would meet them.
+def breadth_first_order(calls: GuardedCalls, states: DenseStates, roots: Array) -> Array:
+    """Return the numbers of all the states, in the order in which exploring from the roots' rows would meet them.
 
     Raises UnsuitedError if the rules no longer lead to just these states.
     """
     require_memory(13 * len(states))
     queue, met = np.empty(len(states), np.int64), sparse_zeros(len(states.ranks.bitmap), np.int64)
-    cells = queue[: len(roots)] = np.array(list(map(states.cell_of, roots)))
+    indexing = states.ranks.indexing
+    queue[: len(roots)] = cell_at(indexing, roots - indexing.corner)  # type: ignore[arg-type]
+    cells = queue[: len(roots)]
     np.bitwise_or.at(met, cells >> 6, 1 << (cells & 63))
     ends = np.array([0, len(roots)], np.int64)
-    while calls.run(lambda function: _visit.compiled(function, states.ranks.indexing, queue, met, ends)) != FINISHED:
+    while calls.run(lambda function: _visit.compiled(function, indexing, queue, met, ends)) != FINISHED:
         pass
     numbers = np.empty(len(queue), np.int32)
     if not _number_cells.machine_code(len(queue))(states.ranks, queue, numbers):
