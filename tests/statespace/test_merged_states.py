@@ -91,6 +91,8 @@ EQUAL_ENDS = {
     "signed Decimal": (lambda: (Decimal(0), Decimal("-0")), lambda end: math.copysign(1, end)),
     "signed zero as text": (lambda: (0.0, -0.0), lambda end: len(str(end))),
     "signed zero by %": (lambda: (0.0, -0.0), lambda end: len("%.1f" % end)),  # noqa: UP031
+    "signed zero by %G": (lambda: (0.0, -0.0), lambda end: len("%G" % end)),  # noqa: UP031
+    "signed zero by % f": (lambda: (0.0, -0.0), lambda end: "-" in "% .1f" % end),  # noqa: UP031
     "bool by %": (lambda: (1, True), lambda end: len("%s" % end)),  # noqa: UP031
     "IntEnum": (lambda: (1, Suit.CLUBS), lambda end: end is Suit.CLUBS),
     "attrs": (lambda: (Tagged(1, 0), Tagged(1, 1)), lambda end: end.tag),
