@@ -79,6 +79,7 @@ def bet(ends, payoff, delay=0):
     return Bet()
 
 
+FORMAT = "%.1f"
 EQUAL_ENDS = {
     "NamedTuples": (lambda: (Won(1), Lost(1)), lambda end: end.worth()),
     "in a set": (lambda: (frozenset([Won(1)]), frozenset([Lost(1)])), lambda end: min(end).worth()),
@@ -94,6 +95,7 @@ EQUAL_ENDS = {
     "signed zero by %G": (lambda: (0.0, -0.0), lambda end: len("%G" % end)),  # noqa: UP031
     "signed zero by % f": (lambda: (0.0, -0.0), lambda end: "-" in "% .1f" % end),  # noqa: UP031
     "bool by %": (lambda: (1, True), lambda end: len("%s" % end)),  # noqa: UP031
+    "a format in a global": (lambda: (0.0, -0.0), lambda end: len(FORMAT % end)),
     "IntEnum": (lambda: (1, Suit.CLUBS), lambda end: end is Suit.CLUBS),
     "attrs": (lambda: (Tagged(1, 0), Tagged(1, 1)), lambda end: end.tag),
     "dataclass": (lambda: (Noted(1, 0), Noted(1, 1)), lambda end: end.tag),

@@ -32,6 +32,7 @@ from perfectplay.rules.base import Rules
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.runtime.introspection import (
     CONSTRUCTORS,
+    CONVERSION,
     LIBRARIES,
     Usage,
     all_cached_properties,
@@ -168,6 +169,9 @@ class Dependencies:
     def tells_equal_values_apart(self) -> bool:
         """Whether two states or moves might compare equal, and yet play differently."""
         if any(usage.inspects_types for usage in self.usages) or any(map(self._hides_a_difference, self.classes)):
+            return True
+        values = (variable.read() for variable in self.variables.values())
+        if any(CONVERSION.search(value) for value in values if type(value) is str):
             return True
         return sum(issubclass(cls, tuple | int | str | float | frozenset) for cls in self.classes) > 1
 

@@ -36,7 +36,7 @@ _MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
 _TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
 _SIGN_NAMES = {"copysign", "signbit", "atan2", "arctan2", "cmath", "struct"}  # These tell -0.0 from 0.0.
-_CONVERSION = re.compile(r"%(\(\w+\))?( ?[-+#*0-9.]+)?[srafegFEG]")  # In a text that is formatted by `%`.
+CONVERSION = re.compile(r"%(\(\w+\))?( ?[-+#*0-9.]+)?[srafegFEG]")  # In a text that is formatted by `%`.
 _TYPE_OPERATIONS = ("MATCH_CLASS", "FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
 
 _CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
@@ -116,7 +116,7 @@ def usage_of(code: CodeType) -> Usage:
     tests = [(before.argval, step.opname) for before, step in pairwise(steps) if before.opname == "LOAD_CONST"]
     tests_identity = sum(step.opname == "IS_OP" for step in steps) > tests.count((None, "IS_OP"))
     has_type_operation = any(step.opname in _TYPE_OPERATIONS for step in steps)
-    has_type_operation |= any(map(_CONVERSION.search, texts))
+    has_type_operation |= any(map(CONVERSION.search, texts))
     return Usage(
         globals=names,
         attributes=attributes,
