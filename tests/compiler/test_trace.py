@@ -334,7 +334,7 @@ UNLISTED = {
     "uncompared field": (by_value, NamedToll(2)),
     "metaclass": (by_value, RegisteredToll(2)),
     "own equality": (by_value, LooseSize.LARGE),
-    "time span": (by_number, np.timedelta64(2)),
+    "time span": (by_number, np.timedelta64(2, "ns")),
     "nested": (lambda n, given: n * given[0].value, [MutableToll(2)]),
 }
 
