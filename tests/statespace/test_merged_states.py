@@ -79,7 +79,7 @@ def bet(ends, payoff, delay=0):
     return Bet()
 
 
-FORMAT = "%.1f"
+FORMAT, FORMATS = "%.1f", [("%s",)]
 EQUAL_ENDS = {
     "NamedTuples": (lambda: (Won(1), Lost(1)), lambda end: end.worth()),
     "in a set": (lambda: (frozenset([Won(1)]), frozenset([Lost(1)])), lambda end: min(end).worth()),
@@ -96,6 +96,11 @@ EQUAL_ENDS = {
     "signed zero by % f": (lambda: (0.0, -0.0), lambda end: "-" in "% .1f" % end),  # noqa: UP031
     "bool by %": (lambda: (1, True), lambda end: len("%s" % end)),  # noqa: UP031
     "a format in a global": (lambda: (0.0, -0.0), lambda end: len(FORMAT % end)),
+    "a format in a list": (lambda: (1, True), lambda end: len(FORMATS[0][0] % end)),
+    "a format as a default": (lambda: (1, True), lambda end, text="%s": len(text % end)),
+    "a format in bytes": (lambda: (1, True), lambda end: len(b"%r" % end)),
+    "a format with a space": (lambda: (0.0, -0.0), lambda end: "-" in "% f" % end),  # noqa: UP031
+    "a format in pieces": (lambda: (1, True), lambda end, kind="s": len(("%" + kind) % end)),
     "IntEnum": (lambda: (1, Suit.CLUBS), lambda end: end is Suit.CLUBS),
     "attrs": (lambda: (Tagged(1, 0), Tagged(1, 1)), lambda end: end.tag),
     "dataclass": (lambda: (Noted(1, 0), Noted(1, 1)), lambda end: end.tag),
@@ -115,6 +120,17 @@ QUESTIONS = {
 def test_equal_states_that_pay_differently(kind, question):
     with pytest.raises(pp.RulesError, match=r"compare equal.*payoffs differ.*a tag of its own"):
         QUESTIONS[question](bet(*EQUAL_ENDS[kind], delay=40))
+
+
+def test_a_format_that_the_class_holds():
+    class Formatted(type(bet(lambda: (1, True), None))):
+        text = "%s"
+
+        def payoffs(self, state):
+            return (len(self.text % state[1]),)
+
+    with pytest.raises(pp.RulesError, match="compare equal"):
+        pp.solve(Formatted())
 
 
 def test_both_zeros_are_one_move_unless_the_rules_read_the_sign():

@@ -32,13 +32,13 @@ from perfectplay.rules.base import Rules
 from perfectplay.rules.heaps import HeapGame
 from perfectplay.runtime.introspection import (
     CONSTRUCTORS,
-    CONVERSION,
     LIBRARIES,
     Usage,
     all_cached_properties,
     cached_properties,
     field_names,
     format_attributes,
+    holds_a_format,
     is_array,
     is_frozen,
     is_generated,
@@ -137,7 +137,7 @@ class Dependencies:
         self.objects: dict[int, object] = {}  # All that it reaches, by id. They are kept alive, so no id is used twice.
         self._pending: list[tuple[object, str]] = []
         self._unread: dict[str, tuple[_Note, ...]] = {}  # Attributes that nothing names yet.
-        self._reads_all = False
+        self._reads_all = self._reaches_a_format = False
         makers = (*type(game).__mro__, *roots)
         self._packages = {_package(getattr(maker, "__module__", None)) for maker in makers} - _LIBRARIES
         if isinstance(game, Rules):
@@ -153,7 +153,7 @@ class Dependencies:
         self.usages, self.classes, self._pending = list(code.usages), list(code.classes), list(code.data)
         self.attributes, self.written, self._reads_all = set(code.attributes), set(code.written), code._reads_all
         self.may_draw, self.reads_a_clock = code.may_draw, code.reads_a_clock
-        self.has_library_objects = code.has_library_objects
+        self.has_library_objects, self._reaches_a_format = code.has_library_objects, code._reaches_a_format
 
     def _walk(self) -> None:
         while self._pending:
@@ -170,8 +170,7 @@ class Dependencies:
         """Whether two states or moves might compare equal, and yet play differently."""
         if any(usage.inspects_types for usage in self.usages) or any(map(self._hides_a_difference, self.classes)):
             return True
-        values = (variable.read() for variable in self.variables.values())
-        if any(CONVERSION.search(value) for value in values if type(value) is str):
+        if self._reaches_a_format:
             return True
         return sum(issubclass(cls, tuple | int | str | float | frozenset) for cls in self.classes) > 1
 
@@ -200,6 +199,8 @@ class Dependencies:
         return {value for value in values if type(value) is str}.union(*(usage.texts for usage in self.usages))
 
     def _visit(self, thing: Any, name: str) -> None:
+        if type(thing) in (str, bytes):
+            self._reaches_a_format |= holds_a_format([thing])
         if type(thing) is str and "{" in thing:
             self._name_attributes(format_attributes(thing))
         if id(thing) in self.objects or _is_atom(cls := cast("type", type(thing))):
@@ -306,7 +307,10 @@ class Dependencies:
             items = thing if isinstance(thing, _COLLECTIONS) else ()
         # Tables are large, so whole levels of numbers and tuples are passed over at once, as are many lists or sets.
         rows: dict[int, Any] = {}
-        while kinds := {kind for kind in set(map(type, items)) if not _is_atom(kind)}:
+        while classes := set(map(type, items)):
+            if str in classes or bytes in classes:
+                self._reaches_a_format |= holds_a_format(items)
+            kinds = {kind for kind in classes if not _is_atom(kind)}
             nested = {kind for kind in kinds if issubclass(kind, tuple) and not kind.__dictoffset__}
             self._pending += ((kind, "") for kind in nested - {tuple})
             inner: dict[int, Any] = {id(item): item for item in items if type(item) in nested} if nested else {}

@@ -36,7 +36,8 @@ _MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
 _TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
 _SIGN_NAMES = {"copysign", "signbit", "atan2", "arctan2", "cmath", "struct"}  # These tell -0.0 from 0.0.
-CONVERSION = re.compile(r"%(\(\w+\))?( ?[-+#*0-9.]+)?[srafegFEG]")  # In a text that is formatted by `%`.
+# In the `repr` of a text that `%` could format. One that ends at its quote may be completed as the rules run.
+_CONVERSION = re.compile(r"%(\(\w+\))?[-+ #*0-9.]*[srafegFEG']")
 _TYPE_OPERATIONS = ("MATCH_CLASS", "FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
 
 _CACHES = ("__dict__", "__weakref__", "__networkx_cache__", "_attrs_cached_hash")
@@ -116,7 +117,7 @@ def usage_of(code: CodeType) -> Usage:
     tests = [(before.argval, step.opname) for before, step in pairwise(steps) if before.opname == "LOAD_CONST"]
     tests_identity = sum(step.opname == "IS_OP" for step in steps) > tests.count((None, "IS_OP"))
     has_type_operation = any(step.opname in _TYPE_OPERATIONS for step in steps)
-    has_type_operation |= any(map(CONVERSION.search, texts))
+    has_type_operation |= holds_a_format(chain(texts, *(each.co_consts for each in bodies)))
     return Usage(
         globals=names,
         attributes=attributes,
@@ -136,6 +137,11 @@ def usage_of(code: CodeType) -> Usage:
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
         inspects_types=tests_identity or has_type_operation or bool((_TYPE_NAMES | _SIGN_NAMES) & (names | attributes)),
     )
+
+
+def holds_a_format(items: Iterable[object]) -> bool:
+    """Return whether any item is a text that `%` could format."""
+    return bool(_CONVERSION.search(repr([item for item in items if type(item) in (str, bytes)])))
 
 
 def nested_codes(code: CodeType) -> list[CodeType]:
