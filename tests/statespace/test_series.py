@@ -14,29 +14,16 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
+from benchmarks.programs import everyday_games
 from perfectplay.solution import oracle_of
 from perfectplay.statespace import backends, compiled, expander, guards, series, shared_code
 
 
 @frozen
-class Race(pp.Game):
+class Race(everyday_games.Race):
     n: int = 6
     p: object = Fraction(1, 3)
     prize: object = 1
-
-    def start(self):
-        return 0, self.n, self.n
-
-    def turn(self, state):
-        return state[0]
-
-    def moves(self, state):
-        return ("safe", "bold") if state[2] > 0 else ()
-
-    def transitions(self, state, move):
-        mover, own, other = state
-        steps = [(0.5, 1), (0.5, 2)] if move == "safe" else [(self.p, 3), (1 - self.p, 1)]
-        return [(chance, (1 - mover, other, max(0, own - step))) for chance, step in steps]
 
     def payoffs(self, state):
         return (self.prize, 0) if state[0] == 1 else (0, self.prize)

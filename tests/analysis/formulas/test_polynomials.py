@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import pytest
 import sympy
-from attrs import frozen
 
 import perfectplay as pp
+from benchmarks.programs.everyday_games import Race
 from perfectplay.analysis.formulas import answer, polynomials, reading
 from perfectplay.analysis.formulas.roots import Point, roots_between
 from support.symbolic import p
@@ -71,31 +71,6 @@ def test_polynomials_are_built_and_printed_as_sympy_does_it(seed):
     assert reading.polynomial_expression(top) == top.as_expr()
     for expression in top.as_expr(), top.as_expr() / 2, -3 * p * top.as_expr() ** 2 / bottom.as_expr():
         assert reading.plain_text(expression) == str(expression)
-
-
-@frozen
-class Race(pp.Game):
-    """A race with safe and bold steps. A state is (mover, their distance, the other's)."""
-
-    n: int
-    p: object
-
-    def start(self):
-        return 0, self.n, self.n
-
-    def turn(self, state):
-        return state[0]
-
-    def moves(self, state):
-        return ("safe", "bold") if state[2] > 0 else ()
-
-    def transitions(self, state, move):
-        mover, own, other = state
-        steps = [(0.5, 1), (0.5, 2)] if move == "safe" else [(self.p, 3), (1 - self.p, 1)]
-        return [(chance, (1 - mover, other, max(0, own - step))) for chance, step in steps]
-
-    def payoffs(self, state):
-        return (1, 0) if state[0] == 1 else (0, 1)
 
 
 @pytest.mark.parametrize("n", [7, pytest.param(14, marks=pytest.mark.slow)])
