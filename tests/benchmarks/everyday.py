@@ -1,4 +1,4 @@
-"""Everyday solves beside the scripts that a user would write instead, and the first run after installing."""
+"""Everyday work beside the scripts that a user would write instead, and the first run after installing."""
 
 import random
 import tempfile
@@ -31,6 +31,13 @@ JOBS = {
     "small": 1 / 1.5,
     "sweep": 2,
     "matrix": 1 / 1.5,
+    "queries": 1,
+    "outcomes": 2,
+    "table": 1,
+    "graph": 1,
+    "steps": 1 / 2,
+    "endings": 1,
+    "compare": 2,
 }
 # Each has a size that is just large enough to compile, and the number of states that the job has beyond that size.
 DENSE = {"coins": (1_000_000, 29_000_000), "interval": (1400, (5000 * 5001 - 1400 * 1401) // 2)}

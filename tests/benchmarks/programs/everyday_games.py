@@ -21,6 +21,20 @@ class Coins(pp.ImpartialGame):
 
 
 @frozen
+class TwoHeaps(pp.ImpartialGame):
+    """Take one from either heap or from both, or two from the first."""
+
+    n: int = 100
+
+    def start(self):
+        return self.n, self.n
+
+    def moves(self, heaps):
+        a, b = heaps
+        return [(a - i, b - j) for i, j in ((1, 0), (0, 1), (1, 1), (2, 0)) if i <= a and j <= b]
+
+
+@frozen
 class Race(pp.Game):
     """A race with safe and bold steps. A state is (mover, their distance, the other's)."""
 

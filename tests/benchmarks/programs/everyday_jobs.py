@@ -1,11 +1,15 @@
-"""Everyday solves, by perfectplay and by the script that a user would write: `everyday_jobs.py JOB SIDE [SIZE]`.
+"""Everyday work, by perfectplay and by the script that a user would write: `everyday_jobs.py JOB SIDE [SIZE]`.
 
 The side is `ours` or `script`. It prints the answer as a float.
 """
 
+import csv
 import functools
+import heapq
+import os
 import random
 import sys
+from collections import defaultdict
 from fractions import Fraction
 
 
@@ -34,6 +38,19 @@ def race_moves(value, a, b, p):
 def race_values(p):
     value = functools.cache(lambda a, b: 0 if b <= 0 else max(race_moves(value, a, b, p)))
     return value
+
+
+def two_heap_rows(n):
+    """(state, remoteness, nim-value, winning moves) for every state of TwoHeaps."""
+    remoteness, nim = {}, {}
+    for a in range(n + 1):
+        for b in range(n + 1):
+            moves = [(a - i, b - j) for i, j in ((1, 0), (0, 1), (1, 1), (2, 0)) if i <= a and j <= b]
+            wins = [move for move in moves if nim[move] == 0]
+            lengths = [remoteness[move] for move in wins or moves]
+            remoteness[a, b] = 1 + (min(lengths) if wins else max(lengths, default=-1))
+            nim[a, b] = min(set(range(5)) - {nim[move] for move in moves})
+            yield (a, b), remoteness[a, b], nim[a, b], wins
 
 
 class Coins:
@@ -186,10 +203,126 @@ class Matrix:
         return 1 / linprog(np.ones(500), -table.T, -np.ones(500)).fun
 
 
-JOBS = Coins, Interval, Toss, ExactToss, ExactCycles, RichChance, Small, Sweep, Matrix
+class Queries:
+    def ours():
+        pp, games = library()
+        solution = pp.solve(games.TwoHeaps(1000))
+        return sum(a + b for a in range(1001) for b in range(1001) if solution.outcome((a, b)) == "loss")
+
+    def script():
+        return sum(sum(state) for state, _, nim, _ in two_heap_rows(1000) if nim == 0)
+
+
+class Outcomes(Queries):
+    def ours():
+        pp, games = library()
+        states = [(a, b) for a in range(1001) for b in range(1001)]
+        outcomes = pp.solve(games.TwoHeaps(1000)).outcomes(states)
+        return sum(a + b for (a, b), outcome in zip(states, outcomes, strict=True) if outcome == "loss")
+
+
+class Table:
+    def ours():
+        import subprocess
+
+        command = [sys.executable, "-m", "perfectplay", "table", "everyday_games.py:TwoHeaps", "n=700"]
+        return subprocess.run([*command, "--csv"], capture_output=True, check=True).stdout.count(b"\n") - 1
+
+    def script():
+        with open(os.devnull, "w") as file:
+            writer = csv.writer(file)
+            return sum(writer.writerow(row) > 0 for row in two_heap_rows(700))
+
+
+class Graph:
+    def ours():
+        pp, games = library()
+        return pp.solve(games.TwoHeaps(400)).graph().number_of_edges()
+
+    def script():
+        import networkx
+
+        graph = networkx.DiGraph()
+        for (a, b), remoteness, nim, wins in two_heap_rows(400):
+            graph.add_node((a, b), label=str((a, b)), remoteness=remoteness, grundy=nim, best_moves=wins)
+            for i, j in ((1, 0), (0, 1), (1, 1), (2, 0)):
+                if i <= a and j <= b:
+                    after = a - i, b - j
+                    graph.add_edge((a, b), after, best=after in wins, labels=[str(after)], moves={after: 1})
+        return graph.number_of_edges()
+
+
+class Steps:
+    def ours():
+        pp, _ = library()
+        return max(pp.distribution(pp.make("floors", n=10_000), steps=10_000, exact=False).values())
+
+    def script():
+        import numpy as np
+        import scipy.sparse
+
+        up, down = np.full(9999, 0.5), np.full(9999, 0.5)
+        up[0] = down[-1] = 1
+        step, chances = scipy.sparse.diags([up, down], [-1, 1]).tocsr(), np.eye(1, 10_000)[0]
+        for _ in range(10_000):
+            chances = step @ chances
+        return chances.max()
+
+
+class Endings:
+    def ours():
+        pp, games = library()
+        ends = pp.distribution(games.Race(500), ["random", "random"], exact=False)
+        return sum(chance for state, chance in ends.items() if state[0] == 1)
+
+    def script():
+        game = library()[1].Race(500, 1 / 3)
+        reach, waiting, won = defaultdict(float, {game.start(): 1.0}), [(0, game.start())], 0
+        while waiting:
+            state = heapq.heappop(waiting)[1]
+            chance, moves = reach.pop(state), game.moves(state)
+            won += chance * (not moves and state[0] == 1)
+            for move in moves:
+                for p, after in game.transitions(state, move):
+                    if after not in reach:
+                        heapq.heappush(waiting, (-after[1] - after[2], after))
+                    reach[after] += chance * p / len(moves)
+        return won
+
+
+class Compare:
+    def ours():
+        pp, games = library()
+        return pp.compare(games.Race(300), ["optimal", "random", "first"], exact=False).values["random", "first"][0]
+
+    def script():
+        perfect, found = race_values(1 / 3), {}
+
+        def chosen(name, a, b, worths):
+            if name == "optimal":
+                safe, bold = race_moves(perfect, a, b, 1 / 3)
+                return worths[bold > safe]
+            return {"first": worths[0], "random": sum(worths) / 2, "best response": max(worths)}[name]
+
+        def pairing(one, other):
+            def seat(name, rival):
+                return functools.cache(lambda a, b: b and chosen(name, a, b, race_moves(seats[rival], a, b, 1 / 3)))
+
+            seats = seat(one, 1), seat(other, 0)
+            return seats[0](300, 300)
+
+        names = "optimal", "random", "first", "best response"
+        for one in names:
+            for other in names:
+                found[one, other] = pairing(one, other)
+        return found["random", "first"]
+
+
+SOLVES = Coins, Interval, Toss, ExactToss, ExactCycles, RichChance, Small, Sweep, Matrix
+QUESTIONS = Queries, Outcomes, Table, Graph, Steps, Endings, Compare
 
 if __name__ == "__main__":
     sys.setrecursionlimit(10**5)
     name, side, *size = sys.argv[1:]
-    job = next(job for job in JOBS if job.__name__.lower() == name)
+    job = next(job for job in SOLVES + QUESTIONS if job.__name__.lower() == name)
     print(float(getattr(job, side)(*map(int, size))))
