@@ -1,4 +1,4 @@
-"""Lists the moves of many states in machine code, and values them, since a table of results keeps no moves.
+"""Lists the moves of many states in machine code, since a table of results keeps no moves.
 
 The expander records only successors. So it is given a wrapper of the game whose states also hold the move that led to
 them.
@@ -15,28 +15,17 @@ from perfectplay.compiler.types.layout import Layout, layout_for
 from perfectplay.compiler.types.tuples import RecordLayout
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import StoreError
-from perfectplay.results.batch import Coded, Values, coded
-from perfectplay.results.oracle import limit_of
-from perfectplay.results.table import ResultTable
+from perfectplay.results.batch import Coded, coded
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail, Recorded, RecordingView
 from perfectplay.runtime.kernels import Array
-from perfectplay.solvers.results import (
-    ENDLESS,
-    FALLS,
-    RISES,
-    SWINGS,
-    GraphResults,
-    number_array,
-    number_arrays_of,
-    tie_width,
-)
 from perfectplay.statespace import hash_table as row_tables
 from perfectplay.statespace.backends import CompilePolicy
+from perfectplay.statespace.compiled import StateRows
 from perfectplay.statespace.expander import Expander, join_blocks, widen_until_fit
-from perfectplay.statespace.exploration import States, assemble
-from perfectplay.statespace.graph import Edges, first_branches, owners, probability_places
+from perfectplay.statespace.exploration import States
+from perfectplay.statespace.graph import Edges, first_branches
 
 _STATES_SAMPLED = 200
 
@@ -54,6 +43,13 @@ class Listing(NamedTuple):
     def successors(self) -> Array:
         """Return the row of each branch's next state."""
         return np.ascontiguousarray(self.arrivals[:, : self.state_width])
+
+    def linked(self, states: StateRows) -> Edges:
+        """Return the edges, with the numbers that the next states have among these states as their targets."""
+        row_tables.find_all.compiled(states.table, self.successors().reshape(-1), self.edges.target)
+        if self.edges.target.min(initial=0) < 0:
+            raise StoreError("a move leads to a state that was not solved, so the rules have changed; solve anew")
+        return self.edges
 
     def moves(self, places: Array) -> Coded:
         """Return the moves with these indices in the edges. Chance's move is None."""
@@ -93,76 +89,3 @@ class MoveLister:
         asked[:, width:] = self._move_layout.row_of(moves[0])[: expander.layout.width - width]  # Any move will do.
         edges, arrivals, _ = join_blocks(expander.expand_rows(asked))
         return Listing(edges, expander.thread_view, arrivals, width, self._move_layout, expander.has_unordered_moves)
-
-
-class MoveValues(NamedTuple):
-    """The value of each move in a listing. The entries for chance's turns mean nothing."""
-
-    owner: Array  # The state's place in the listing.
-    scaled: Array  # By move and player, times the results' scale.
-    scale: int
-    drift: Array  # By move and player: 0, unless the total does not converge.
-    length: Array  # The moves to the end after it, and itself. It means nothing with chance.
-
-    def for_users(self) -> Array:
-        """Return the values by move and player in users' numbers. A total that does not converge gets its limit."""
-        values = Values(self.scaled, self.scale, np.ones(len(self.scaled), bool)).for_users()
-        if not self.drift.any():
-            return values
-        limits = np.array([limit_of(drift) for drift in range((RISES | FALLS | SWINGS) + 1)])
-        return np.where(self.drift, limits[self.drift], values)
-
-    def are_best(self, movers: Array, own: GraphResults) -> Array:
-        """Return whether each move achieves its state's value. `movers` and the results `own` are by listed state."""
-        mover, moves = np.maximum(movers, 0).take(self.owner), np.arange(len(self.owner))
-        least = own.arrays.value[self.owner, mover]
-        if own.in_floats:
-            least = least - tie_width(own.arrays.error.take(self.owner), least)
-        is_best: Array = (self.scaled[moves, mover] >= least) & (self.drift[moves, mover] == 0)
-        return is_best
-
-
-class MoveValuer:
-    """A whole table of results in memory, with its states in a hash table, from which listed moves are valued."""
-
-    def __init__(self, table: ResultTable) -> None:
-        states = table.rows()
-        assert states is not None
-        self._rows, self._results, self._has_chance = states.table, table.all_results(), table.has_chance
-
-    def values_of(self, listing: Listing) -> MoveValues:
-        """Return the value of each move in the listing, as `TableOracle.worth` does for one move."""
-        results, view, targets = self._results, listing.view, self._targets(listing)
-        graph = assemble(view, listing.edges, self._has_chance)
-        edges, values = graph.edges, results.arrays.value
-        dtype = np.int64 if values.dtype.kind == "i" else values.dtype
-        terms, players = number_arrays_of(graph, dtype, results.scale), view.seat_order(moves_made=1)
-        first = first_branches(edges, np.arange(edges.first_move[-1]))
-
-        paid = values.take(targets, axis=0)[:, players].astype(dtype, copy=False)
-        if view.discount != 1:
-            paid = number_array([view.discount], dtype) * paid
-        if len(edges.reward):
-            paid = terms.vectors.take(edges.reward, axis=0) + paid
-        if len(edges.probabilities):
-            paid = np.add.reduceat(terms.probability[probability_places(edges, graph.numbers), None] * paid, first)
-
-        drift = np.zeros(paid.shape, np.uint8)
-        if results.unbounded and view.discount and len(first):
-            drift = np.bitwise_or.reduceat(self._drifts.take(targets, axis=0)[:, players], first)
-        length = np.minimum(results.arrays.length.take(targets.take(first)), ENDLESS - 1) + 1
-        return MoveValues(owners(edges.first_move), paid, results.scale, drift, length)
-
-    def _targets(self, listing: Listing) -> Array:
-        targets = listing.edges.target
-        row_tables.find_all.compiled(self._rows, listing.successors().reshape(-1), targets)
-        if targets.min(initial=0) < 0:
-            raise StoreError("a move leads to a state that was not solved, so the rules have changed; solve anew")
-        return targets
-
-    @functools.cached_property
-    def _drifts(self) -> Array:
-        drifts = np.zeros(self._results.arrays.value.shape, np.uint8)
-        for number, total in self._results.unbounded.items():
-            drifts[number] = total.drift
-        return drifts

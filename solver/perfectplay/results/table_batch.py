@@ -23,6 +23,7 @@ from perfectplay.results.batch import (
     columns_of_rows,
     object_array,
 )
+from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import Oracle, WholeSumSolution
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
@@ -35,7 +36,8 @@ from perfectplay.solvers.results import CYCLIC, ENDLESS, UNBOUNDED, GraphResults
 from perfectplay.statespace.backends import CompilePolicy
 
 if TYPE_CHECKING:
-    from perfectplay.results.listing import Listing, MoveLister, MoveValuer, MoveValues
+    from perfectplay.results.listing import Listing, MoveLister
+    from perfectplay.statespace.compiled import StateRows
 
 WORTH_COMPILING = 3_000  # States.
 BATCH_SIZE = 1 << 16
@@ -97,12 +99,10 @@ class MachineCode:
         return self._listers[detail].listing(table.rows_at(numbers))
 
     @functools.cached_property
-    def valuer(self) -> "MoveValuer | None":
-        """The valuer of moves, or None if the whole table does not fit in memory."""
-        from perfectplay.results.listing import MoveValuer
-
+    def hashed_states(self) -> "StateRows | None":
+        """The table's states in a hash table, or None if that does not fit in memory."""
         try:
-            return MoveValuer(self._oracle.table)
+            return self._oracle.table.rows()
         except MemoryError:
             return None
 
@@ -138,9 +138,9 @@ class TableBatch(Batch):
     @functools.cached_property
     def _valued_listing(self) -> "tuple[Listing, MoveValues] | None":
         listing = self._listing(Detail.SUCCESSORS)
-        if listing is None or self._code.valuer is None:
+        if listing is None or self._code.hashed_states is None:
             return None
-        return listing, self._code.valuer.values_of(listing)
+        return listing, move_values_of(listing.view, listing.linked(self._code.hashed_states), self._table)
 
     @functools.cached_property
     def fields(self) -> Columns:
@@ -223,7 +223,7 @@ class TableBatch(Batch):
         chooses: Array = (np.diff(edges.first_move) > 0) & (edges.mover != CHANCE) & self.values.is_finite
         return chooses
 
-    def _chosen_by_results(self, listing: "Listing", by_move: "MoveValues") -> Array:
+    def _chosen_by_results(self, listing: "Listing", by_move: MoveValues) -> Array:
         """Return each state's only best move; or the first with its own results, where `policy_in` takes that."""
         arrays, owner = self._results.arrays, by_move.owner
         is_candidate = by_move.are_best(listing.edges.mover, self._results)

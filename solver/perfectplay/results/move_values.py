@@ -1,0 +1,86 @@
+"""Values the moves of many states at once, from their edges and a table of results."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfectplay.results.batch import Values
+from perfectplay.results.oracle import limit_of
+from perfectplay.results.table import ResultTable
+from perfectplay.rules.views.base import View
+from perfectplay.runtime.kernels import Array
+from perfectplay.solvers.results import (
+    ENDLESS,
+    FALLS,
+    RISES,
+    SWINGS,
+    GraphResults,
+    number_array,
+    number_arrays_of,
+    tie_width,
+)
+from perfectplay.statespace.exploration import assemble
+from perfectplay.statespace.graph import Edges, first_branches, owners, probability_places
+
+
+class MoveValues(NamedTuple):
+    """The value of each move of some states. The entries for chance's turns mean nothing."""
+
+    owner: Array  # The state's place among them.
+    scaled: Array  # By move and player, times the results' scale.
+    scale: int
+    drift: Array  # By move and player: 0, unless the total does not converge.
+    length: Array  # The moves to the end after it, and itself. It means nothing with chance.
+
+    def for_users(self) -> Array:
+        """Return the values by move and player in users' numbers. A total that does not converge gets its limit."""
+        values = Values(self.scaled, self.scale, np.ones(len(self.scaled), bool)).for_users()
+        if not self.drift.any():
+            return values
+        limits = np.array([limit_of(drift) for drift in range((RISES | FALLS | SWINGS) + 1)])
+        return np.where(self.drift, limits[self.drift], values)
+
+    def are_best(self, movers: Array, own: GraphResults) -> Array:
+        """Return whether each move achieves its state's value. `movers` and the results `own` are by state."""
+        movers = np.maximum(movers, 0)
+        least = _of_player(own.arrays.value, movers)
+        if own.in_floats:
+            least = least - tie_width(own.arrays.error, least)
+        mover = movers.take(self.owner)
+        is_best: Array = _of_player(self.scaled, mover) >= least.take(self.owner)
+        return is_best & (_of_player(self.drift, mover) == 0) if self.drift.any() else is_best
+
+
+def _of_player(by_player: Array, players: Array) -> Array:
+    """Return one entry of each row: the one in the column that `players` gives for that row."""
+    return by_player.take(np.arange(0, by_player.size, by_player.shape[1]) + players)
+
+
+def move_values_of(view: View, edges: Edges, table: ResultTable) -> MoveValues:
+    """Return the value of each move, as `TableOracle.worth` does for one.
+
+    The targets of the edges are numbers in the table, and their other indices are into the view's numbers.
+    """
+    graph = assemble(view, edges, table.has_chance)
+    edges, after = graph.edges, table.results_at(graph.edges.target)
+    players, paid = view.seat_order(moves_made=1), after.arrays.value
+    dtype = np.int64 if paid.dtype.kind == "i" else paid.dtype
+    first = first_branches(edges, np.arange(edges.first_move[-1]))
+
+    paid = paid[:, players].astype(dtype, copy=False)
+    if view.discount != 1:
+        paid = number_array([view.discount], dtype) * paid
+    if len(edges.reward) or len(edges.probabilities):
+        terms = number_arrays_of(graph, dtype, after.scale)
+        if len(edges.reward):
+            paid = terms.vectors.take(edges.reward, axis=0) + paid
+        if len(edges.probabilities):
+            paid = np.add.reduceat(terms.probability[probability_places(edges, graph.numbers), None] * paid, first)
+
+    drift = np.zeros(paid.shape, np.uint8)
+    if after.unbounded and view.discount:
+        by_branch = np.zeros(after.arrays.value.shape, np.uint8)
+        by_branch[list(after.unbounded)] = [total.drift for total in after.unbounded.values()]
+        drift = np.bitwise_or.reduceat(by_branch[:, players], first)
+    length = np.minimum(after.arrays.length.take(first), ENDLESS - 1) + 1
+    return MoveValues(owners(edges.first_move), paid, after.scale, drift, length)
