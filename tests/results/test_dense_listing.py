@@ -42,7 +42,7 @@ def without_memory_for_the_order(patch, error):
     def refuse(*_):
         raise error
 
-    patch.setattr(dense_table, "breadth_first_order", refuse)
+    patch.setattr(dense_table, "BreadthFirstSearch", refuse)
 
 
 def test_membership_and_the_ties_of_a_large_game_need_no_order(solution, monkeypatch):
@@ -61,3 +61,34 @@ def test_an_order_that_does_not_fit_is_an_error_and_not_another_order(solution, 
         without_memory_for_the_order(patch, error)
         solution.states()[1]
     assert solution.states()[:3] == [(1000, 0), (998, 1), (999, 1)]
+
+
+def test_the_order_is_found_only_as_far_as_it_is_read(solution, monkeypatch):
+    monkeypatch.setattr(dense_table, "_LEAST_ORDERED", 3)
+    expected, listed = list(pp.solve(Spite(), backend="python").states()), oracle_of(solution).selection()
+    assert solution.states()[:40] == expected[:40] and len(listed._known) < 60
+    assert [solution.states()[place] for place in range(len(solution))] == expected
+
+
+def test_the_order_begins_again_after_an_interruption(solution, monkeypatch):
+    def interrupted(search, count):
+        search._met[:] = -1
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dense_table, "_LEAST_ORDERED", 3)
+    assert solution.states()[1] == (998, 1)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(dense_table.BreadthFirstSearch, "first_numbers", interrupted)
+        solution.states()[100]
+    assert list(solution.states()) == list(pp.solve(Spite(), backend="python").states())
+
+
+def test_states_keep_their_places_if_the_rest_cannot_be_put_in_order(solution, monkeypatch):
+    def unsuited(search, count):
+        raise dense_table.UnsuitedError
+
+    monkeypatch.setattr(dense_table, "_LEAST_ORDERED", 3)
+    first = solution.states()[:20]
+    monkeypatch.setattr(dense_table.BreadthFirstSearch, "first_numbers", unsuited)
+    states = list(solution.states())
+    assert states[:20] == first and sorted(states) == sorted(pp.solve(Spite(), backend="python").states())

@@ -18,7 +18,8 @@ from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense.bitmap import DenseStates
-from perfectplay.solvers.dense.forward import GuardedCalls, UnsuitedError, breadth_first_order
+from perfectplay.solvers.dense.forward import GuardedCalls, UnsuitedError
+from perfectplay.solvers.dense.order import BreadthFirstSearch
 from perfectplay.solvers.dense.solver import DenseResults, dense_results
 from perfectplay.solvers.methods import in_table_order
 from perfectplay.solvers.results import TIED, GraphResults, StateResult
@@ -29,6 +30,7 @@ from perfectplay.statespace.exploration import LayoutTooNarrowError
 
 # Among more states, the tie that is reported need not be the first listed. Listing can cost more than the solve did.
 MOST_ORDERED_FOR_A_TIE = 2_000_000
+_LEAST_ORDERED = 4096  # States.
 
 
 def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int) -> TableOracle | None:
@@ -48,28 +50,47 @@ def solve_densely(explorer: CompiledExplorer, exact: Exactness, most_states: int
 
 
 class BreadthFirstStates(Selection):
-    """All the states of a dense table, in the order that a graph gives them. That is found when it is first needed."""
+    """All the states of a dense table, in the order that a graph gives them. That is found as far as it is read."""
 
     _states: DenseStates
 
     def __init__(self, states: DenseStates, expander: Expander, roots: Array) -> None:
         self._states, self._expander, self._roots = states, expander, roots
+        self._known = np.empty(0, np.int32)  # The numbers of the first states.
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle the order in place of the machine code that finds it."""
-        return {"_states": self._states, "numbers": self.numbers}
+        return {"_states": self._states, "_known": self.numbers}
 
     def __len__(self) -> int:
         return len(self._states)
 
-    @functools.cached_property
+    @property
     def numbers(self) -> Array:  # type: ignore[override]
-        # The machine code has its own copy of the game's data, which may have changed since. So it goes unchecked.
-        calls = GuardedCalls(self._expander.new_blocks(self._expander.view, 1), is_sampled=False)
-        # These errors mean that a helper which it calls back has changed.
+        return self.first_numbers(len(self))
+
+    def first_numbers(self, count: int) -> Array:
+        known = self._known
+        if len(known) < count:
+            # Going a little further makes it cheap to read the states one by one.
+            self._known = known = self._searched(min(count + count // 8 + _LEAST_ORDERED, len(self)))
+        return known[:count]
+
+    def _searched(self, count: int) -> Array:
+        """Return the numbers of at least the first `count` states."""
+        # The search is put back only if all goes well, so no other thread shares it, and none resumes it after Ctrl-C.
+        search: BreadthFirstSearch | None = vars(self).pop("_search", None)
+        # These errors mean that a helper which the machine code calls back has changed.
         with monitoring(None), suppress(UnsuitedError, LayoutTooNarrowError, RulesError):
-            return breadth_first_order(calls, self._states, self._roots)
-        return np.arange(len(self))
+            if search is None:
+                # The machine code has its own copy of the game's data, which may have changed. So it goes unchecked.
+                calls = GuardedCalls(self._expander.new_blocks(self._expander.view, 1), is_sampled=False)
+                search = BreadthFirstSearch(calls, self._states, self._roots)
+            numbers = search.first_numbers(count)
+            if len(numbers) < len(self):
+                self._search = search
+            return numbers
+        return np.concatenate([self._known, np.delete(np.arange(len(self), dtype=np.int32), self._known)])
 
     @functools.cached_property
     def _places(self) -> Array:

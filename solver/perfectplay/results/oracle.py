@@ -340,7 +340,11 @@ class Selection:
         return len(self.numbers)
 
     def __getitem__(self, index: int, /) -> State:
-        return self._states[int(self.numbers[index])]
+        return self._states[int(self.first_numbers(index + 1)[index])]
+
+    def first_numbers(self, count: int) -> Array:
+        """Return the first `count` of `numbers`, which may be much less work than finding them all."""
+        return self.numbers[:count]
 
     def find(self, key: State, /) -> int | None:
         number = self._states.find(key)

@@ -6,6 +6,7 @@ It keeps no hash table and no edges, and calls the game's compiled expansion up 
 - `forward` marks the reachable states, and grows the box as it goes.
 - `backward` solves them into a `table`, each in `ints` or in `floats`, with the rules' numbers as `numbers` reads them.
 - `solver` decides from the first states whether to try, and runs both passes.
+- `order` lists the states breadth first, as far as a reader of the solution asks.
 
 Whatever does not suit it, such as a cycle, a sparse range or a fault in the rules, is left to the state graph.
 """

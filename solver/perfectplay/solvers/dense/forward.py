@@ -19,7 +19,7 @@ from perfectplay.compiler.expansion import HEAD, record_width
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.resources import require_memory
-from perfectplay.solvers.dense.bitmap import DenseStates, Ranks, is_marked, mark_range, next_marked, rank_of
+from perfectplay.solvers.dense.bitmap import DenseStates, is_marked, mark_range, next_marked
 from perfectplay.solvers.dense.box import Box, Indexing, cell_at, cells_to_edge, row_in, sparse_zeros
 from perfectplay.statespace.blocks import BlockExpander
 from perfectplay.statespace.hash_table import enlarged
@@ -304,59 +304,3 @@ def _extend(
             break
         length += 1
     return GO_ON, length
-
-
-def breadth_first_order(calls: GuardedCalls, states: DenseStates, roots: Array) -> Array:
-    """Return the numbers of all the states, in the order in which exploring from the roots' rows would meet them.
-
-    Raises UnsuitedError if the rules no longer lead to just these states.
-    """
-    require_memory(13 * len(states))
-    queue, met = np.empty(len(states), np.int64), sparse_zeros(len(states.ranks.bitmap), np.int64)
-    indexing = states.ranks.indexing
-    queue[: len(roots)] = cell_at(indexing, roots - indexing.corner)  # type: ignore[arg-type]
-    cells = queue[: len(roots)]
-    np.bitwise_or.at(met, cells >> 6, 1 << (cells & 63))
-    ends = np.array([0, len(roots)], np.int64)
-    while calls.run(lambda function: _visit.compiled(function, indexing, queue, met, ends)) != FINISHED:
-        pass
-    numbers = np.empty(len(queue), np.int32)
-    if not _number_cells.machine_code(len(queue))(states.ranks, queue, numbers):
-        raise UnsuitedError
-    return numbers
-
-
-@Kernel
-def _visit(function: SuccessorFunction, indexing: Indexing, queue: Array, met: Array, ends: Array) -> int:
-    """Go on with a breadth-first search of cells for one batch. `ends` has the head and the tail of its queue."""
-    output, work = function.output, 0
-    while work < BATCH and ends[0] < ends[1]:
-        status: int = expand(function, row_in(indexing, queue[ends[0]]))
-        if status != GO_ON:
-            return status
-        for record in range(output[1]):
-            offset = output[HEAD + record * function.stride + 1] - indexing.corner
-            if offset & indexing.outside:
-                return UNSUITED
-            after = cell_at(indexing, offset)
-            if not is_marked(met, after):
-                if ends[1] == len(queue):
-                    return UNSUITED
-                met[after >> 6] |= 1 << (after & 63)
-                queue[ends[1]] = after
-                ends[1] += 1
-        ends[0] += 1
-        work += 1 + output[1]
-    if ends[0] < ends[1]:
-        return GO_ON
-    return FINISHED if ends[1] == len(queue) else UNSUITED
-
-
-@Kernel
-def _number_cells(ranks: Ranks, cells: Array, numbers: Array) -> bool:
-    """Fill in the numbers of the states in these cells, or return False if one holds none."""
-    for place in range(len(cells)):
-        if not is_marked(ranks.bitmap, cells[place]):
-            return False
-        numbers[place] = rank_of(ranks, cells[place])
-    return True
