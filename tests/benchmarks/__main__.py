@@ -12,6 +12,7 @@ from benchmarks import (
     large,
     peers,
     queries,
+    questions,
     scaling,
     search,
     simultaneous,
@@ -32,6 +33,7 @@ SUITES = {
     "strategies": strategies.run,
     "queries": queries.run,
     "tables": tables.run,
+    "questions": questions.run,
     "heaps": heaps.run,
     "cycles": cycles.run,
     "search": search.run,
@@ -47,6 +49,7 @@ CHOICES = {
     "everyday": [*everyday.JOBS, *everyday.ALONE],
     "first-run": [*everyday.FIRST_RUNS],
     "contests": [*contests.GAMES, *contests.SIZES],
+    "questions": questions.CHOICES,
 }
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
