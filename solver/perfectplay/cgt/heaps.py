@@ -112,15 +112,18 @@ class HeapOracle(SumOracle):
         return sum(heaps if self._has_many_options else map(self.sequence.view.count_options, heaps))
 
     def best_moves(self, state: State) -> list[Move]:
-        heaps, winning = self._heaps(state), self.wins(state)
-        total = self._nim_sum(heaps)
-        moves = (
-            replaced(heaps, index, option)
-            for index, heap in enumerate(heaps)
-            for option in self._options(heap, total)
-            if not winning or self.view.heap_game.misere or self._nim_sum(option) == total ^ self.sequence.at(heap)
-        )
-        return [move for move in dict.fromkeys(moves) if not winning or not self.wins(move)]
+        heaps = self._heaps(state)
+        total, is_misere = self._nim_sum(heaps), self.view.heap_game.misere
+        is_won = self.wins(state) if is_misere else total != 0
+        moves: dict[Move, None] = {}
+        for index, heap in enumerate(heaps):
+            options = self._options(heap, total, is_won) if heap else ()
+            if is_won and not is_misere:  # A winning move leaves a nim-sum of 0.
+                wanted = total ^ self.sequence.at(heap)
+                options = [option for option in options if self._nim_sum(option) == wanted]
+            for option in options:
+                moves[replaced(heaps, index, option)] = None
+        return [move for move in moves if not self.wins(move)] if is_won and is_misere else list(moves)
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         heap = self._lone_heap(state)
@@ -167,13 +170,16 @@ class HeapOracle(SumOracle):
         if at_least > (most if most and self._has_many_options else MOST_HEAPS):
             raise LimitError(f"that needs every state of the whole sum {brief(state)}, and there are too many")
 
-    def _options(self, heap: int, total: int) -> Iterator[Heaps]:
-        """Yield a heap's options or, if they are too many, some with each nim-value that could matter."""
-        if heap == 0:
-            return
-        if heap <= LARGEST_LISTED or not self._has_many_options:
-            yield from self.view.heap_options(heap)
-        elif self.view.heap_game.take_any:
+    def _options(self, heap: int, total: int, is_won: bool) -> Iterable[Heaps]:
+        """Return a heap's options, or at least some with each nim-value that could matter in a sum with this total."""
+        game = self.view.heap_game
+        if (heap > LARGEST_LISTED and self._has_many_options) or (is_won and game.take_any):
+            return self._some_options(heap, total)
+        return game.options(heap) if self.sequence.declared else self.view.heap_options(heap)
+
+    def _some_options(self, heap: int, total: int) -> Iterator[Heaps]:
+        """Yield some options of a heap that can be split or cut to any size, with each nim-value that could matter."""
+        if self.view.heap_game.take_any:
             sizes = sorted({heap - 1, heap ^ total, (heap ^ total) ^ 1}, reverse=True)
             yield from ((left,) for left in sizes if left < heap)
         else:

@@ -68,9 +68,12 @@ class PartsOracle(Oracle):
 
     def _policy_within(self, state: State, most: int) -> dict[Move, Number]:
         """Return the quickest best move if `most` whole states suffice to find it, or else the first."""
+        self.require_solved(state)
+        if whole := self._known_whole_solution(self.canonical_state(state), most):
+            return whole.play(state)
         best = self.best_moves(state)
         whole = self._whole_solution(state, most) if len(best) > 1 else None
-        return whole.policy(state) if whole else dict.fromkeys(best[:1], 1)
+        return whole.play(state) if whole else dict.fromkeys(best[:1], 1)
 
     def whole_sum_solution(self, monitor: Monitor) -> WholeSumSolution | None:
         """Solve the whole states that follow from every part. Return None if they are too many."""
@@ -90,15 +93,21 @@ class PartsOracle(Oracle):
         """Return a solution by whole states that holds this one, or None if it needs over `most`."""
         self.require_solved(state)
         key = self.canonical_state(state)
-        for known, explored_within in self._whole_solutions:
-            # What was explored with a higher limit is not used, so that no answer depends on earlier questions.
-            if explored_within <= (most or math.inf) and known.states.find(key) is not None:
-                return known
+        if known := self._known_whole_solution(key, most):
+            return known
         if key != self.canonical_state(self.starts[0]):
             from_start = self._whole_solution(self.starts[0], _MOST_FOR_A_QUICK_ANSWER)
             if from_start and from_start.states.find(key) is not None:
                 return from_start
         return None if (key, most) in self._too_large else self._solve_whole(state, most)
+
+    def _known_whole_solution(self, key: State, most: int | None) -> TableOracle | None:
+        """Return a solution by whole states that has been kept, and that holds this canonical state; or else None."""
+        for known, explored_within in self._whole_solutions:
+            # What was explored with a higher limit is not used, so that no answer depends on earlier questions.
+            if explored_within <= (most or math.inf) and known.states.find(key) is not None:
+                return known
+        return None
 
     def _solve_whole(self, state: State, most: int | None) -> TableOracle | None:
         try:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from operator import length_hint
-from types import FunctionType, MethodType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any, NoReturn, TypeVar, cast
 
 from perfectplay.errors import Error, LimitError, RulesError, brief
@@ -23,7 +23,7 @@ MOST_MOVES = 10_000_000
 
 PURITY_CONTRACT = "rules must give the same result every time, and chance belongs in transitions()"
 
-_SETS = (set, frozenset)
+_SEQUENCES, _SETS = (list, tuple), (set, frozenset)
 
 _ANNOTATIONS_UNREAD: dict[str, Any] = {}  # Arguments for `inspect.signature`: they may name what does not exist.
 if sys.version_info >= (3, 14):
@@ -73,11 +73,22 @@ class Caller:
 
     def hashable(self, method: str, *arguments: object) -> Hashable:
         """Call a method that gives a state, and check that the result can be hashed."""
-        return self.require_hashable(self.unchecked(method, *arguments), method, arguments)
+        try:
+            given = getattr(self._game, method)(*arguments)
+        except Exception as error:
+            self._blame(method, arguments, error)
+        return self.require_hashable(given, method, arguments)
 
     def listed(self, method: str, *arguments: object) -> tuple[object, ...]:
         """Call a method that gives an iterable, and return its items. Raise LimitError beyond `MOST_MOVES`."""
-        first, rest = self.call(method, *arguments, then=_begun)
+        try:
+            given = getattr(self._game, method)(*arguments)
+            if type(given) in _SEQUENCES and len(given) < LONG_LIST:
+                return tuple(given)
+            rest = given if type(given) is GeneratorType else iter(in_order(_iterable(given)))
+            first = tuple(islice(rest, LONG_LIST))
+        except Exception as error:
+            self._blame(method, arguments, error)
         if len(first) < LONG_LIST:
             return first
         items = list(first)
@@ -155,12 +166,6 @@ def _iterable(items: object) -> Iterable[object]:
     if not hasattr(items, "__getitem__") and not isinstance(items, Iterable):
         raise NumberError(f"{brief(items)}, but must give something to iterate over, such as a list")
     return cast("Iterable[object]", items)
-
-
-def _begun(items: object) -> tuple[tuple[object, ...], Iterator[object]]:
-    """Return the first items, which are usually all, and an iterator over the rest."""
-    rest = iter(in_order(_iterable(items)))
-    return tuple(islice(rest, LONG_LIST)), rest
 
 
 def _at_least(items: Iterator[object]) -> int:

@@ -345,7 +345,7 @@ class View:
 
     def option(self, state: State, move: Move) -> Option:
         """Return a move with its branches."""
-        return Option(move, 0, (self.calls.hashable("play", state, move),), ())
+        return Option(move, 0, (self.calls.hashable("play", state, move) if self.methods.play else move,), ())
 
     def expand(self, state: State) -> Expansion:
         """Return a state's mover and all its options, or its payoffs if the game is over."""

@@ -63,6 +63,14 @@ class PayoffView(View):
         """Return the index of a move's probabilities, and its next states, without those of probability zero."""
         pairs = cast("tuple[tuple[object, object], ...]", self.calls.listed("transitions", state, move))
         try:
+            probabilities, states = zip(*pairs, strict=True)
+            hash(states)
+            if (known := self.numbers.known_probabilities(probabilities)) is not None:
+                return known, states
+            pairs = tuple(zip(probabilities, states, strict=True))  # A pair may have been an iterator.
+        except (TypeError, ValueError):  # The checks below name the fault, if there is one.
+            pass
+        try:
             kept = [(probability, after) for probability, after in pairs if self.numbers.is_possible(probability)]
         except (TypeError, ValueError):
             problem = f"gave {brief(pairs)}, but must give pairs of (probability, next state)"
