@@ -44,6 +44,7 @@ def write(game, path):
 def test_an_open_solution_holds_on(tmp_path, monkeypatch, answers, name, mapped):
     monkeypatch.setattr(storage, "READ_WHOLE", 0 if mapped else storage.READ_WHOLE)
     monkeypatch.setattr(storage, "_FILES_KEPT_OPEN", 1)
+    monkeypatch.setattr(storage, "_BYTES_KEPT_OPEN", 0)
     for folder, game in (("here", GAME), ("there", OTHER)):
         (tmp_path / folder).mkdir()
         write(game, tmp_path / folder / name)

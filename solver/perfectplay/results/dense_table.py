@@ -14,7 +14,7 @@ from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exactness
+from perfectplay.runtime.numbers import Exactness, Vector
 from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense.bitmap import DenseStates
@@ -151,6 +151,12 @@ class DenseTable:
         return None
 
     def mixed_strategies(self, index: int) -> None:
+        return None
+
+    def value_at(self, index: int) -> Vector | None:
+        return self._results.value_at(index)
+
+    def mover_at(self, index: int) -> None:
         return None
 
     def result(self, index: int) -> StateResult:

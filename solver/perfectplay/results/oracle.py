@@ -34,6 +34,9 @@ WIN: Final = "win"
 LOSS: Final = "loss"
 DRAW: Final = "draw"
 
+PLAIN_CLASSES = frozenset({int, bool, str, type(None)})
+_SCALARS = int, str, float, type(None), Enum
+
 
 def outcome_of(lead: Number, tolerance: float = 0) -> Outcome:
     """Return the outcome for a player whose total is `lead` more than the other player's."""
@@ -57,6 +60,8 @@ class Oracle:
     is_perfect_play = True  # False if some players follow strategies.
     is_by_parts = False  # Whether it adds up the values of a sum's parts, and has no table of whole states.
     has_forms = False  # Whether it has the canonical forms of a partizan game.
+    # Whether `value`, `outcome`, `remoteness` and `grundy` take any equal state, and not just a `located` one.
+    takes_equal_states = False
     in_floats = False
     has_chance = False
     float_error = 0.0
@@ -396,10 +401,10 @@ class WholeSumSolution(NamedTuple):
 
 def may_hold_a_set(state: object) -> bool:
     """Return False only if a state is sure to contain no set, whose order could differ between equal states."""
-    if isinstance(state, int | str | float | Enum) or state is None:
+    if isinstance(state, _SCALARS):
         return False
     if isinstance(state, tuple):
-        return any(map(may_hold_a_set, state))
+        return not PLAIN_CLASSES.issuperset(map(type, state)) and any(map(may_hold_a_set, state))
     names = field_names(type(state))
     return names is None or any(may_hold_a_set(getattr(state, name)) for name in names)
 

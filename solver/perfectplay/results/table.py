@@ -92,6 +92,12 @@ class ResultTable(Protocol):
     def mixed_strategies(self, index: int) -> MixedProfile | None:
         """Return the mixed strategies by colour class, for a state on a cycle that has a matrix; or else None."""
 
+    def value_at(self, index: int) -> Vector | None:
+        """Return a state's value, or None if its total is not finite. This is quicker than `result`."""
+
+    def mover_at(self, index: int) -> int | None:
+        """Return a state's mover, as `Expansion` has it, or None if only the rules can tell."""
+
     def may_be_endless(self) -> bool: ...
     def result(self, index: int) -> StateResult: ...
     def all_results(self) -> GraphResults: ...
@@ -134,6 +140,12 @@ class GraphTable:
 
     def is_as_solved(self, view: View, state: State, index: int) -> bool:
         return is_as_recorded(flattened(view, view.expand(state)), view, self.graph.edges, self.states, index)
+
+    def value_at(self, index: int) -> Vector | None:
+        return self.results.value_at(index)
+
+    def mover_at(self, index: int) -> int | None:
+        return None if self.may_be_of_other_code else self.graph.edges.mover.item(index)
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)

@@ -17,16 +17,20 @@ from perfectplay.errors import Error, StoreError, UnsolvableError, brief
 from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.results.oracle import (
     LOSS,
+    PLAIN_CLASSES,
     WIN,
     Oracle,
+    Outcome,
     Selection,
     limit_of,
     may_hold_a_set,
+    outcome_of,
     with_sets_rebuilt,
 )
 from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_colour, signature
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import BOTH, CHANCE, Move, State
+from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
@@ -34,7 +38,7 @@ from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
 from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.components import solving_order
-from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProfile, StateResult, Unbounded, tie_width
+from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProfile, StateResult, tie_width
 from perfectplay.solvers.sprague_grundy import NO_VALUE, nim_values
 from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.statespace.backends import explore
@@ -42,16 +46,20 @@ from perfectplay.statespace.exploration import Limits, States, describe_cycle
 
 _MOST_QUICK_NIM_VALUES = 10**7
 _MOST_STRATEGIES_KEPT = 100_000
+_MOST_CLASSES_KEPT = 1_000
 _MANY_STATES = 2_000  # From this many states on, machine code finds the mixed strategies.
 
 
 class TableOracle(Oracle):
     """The oracle of a game that was solved state by state. It reads a `ResultTable`."""
 
+    takes_equal_states = True
+
     def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
         super().__init__(view, starts, exact and not table.in_floats)
         self.table, self.in_floats = table, table.in_floats
         self._recent_strategies: dict[State, tuple[MixedStrategy, MixedStrategy]] = {}
+        self._own_classes: set[tuple[type, ...]] = set()  # Of flat tuples and their items, as the table gives them.
 
     @property
     def has_chance(self) -> bool:  # type: ignore[override]
@@ -100,15 +108,68 @@ class TableOracle(Oracle):
             raise self.unknown(state)
         return index
 
+    def look_up(self, state: State) -> tuple[int, bool]:
+        """Return a state's number, and whether the solved state equals it, and is not just equivalent.
+
+        The state need not be `located`. The game's `canonical` is called only if it was not solved itself.
+        """
+        try:
+            hash(state)
+        except TypeError:
+            return self.index(state), False
+        if (index := self.table.states.find(state)) is None:
+            return self.index(with_sets_rebuilt(state)), False
+        return index, True
+
+    def locate(self, given: State) -> tuple[State, int]:
+        """Return what `located` does, with the state's number, by one look-up."""
+        state = self.state_for(given)
+        index, is_equal = self.look_up(state)
+        return self._own_form_at(index, state) if is_equal else with_sets_rebuilt(state), index
+
+    def _own_form_at(self, index: int, state: State) -> State:
+        """Return a state that equals the one with this number in the form that the rules take."""
+        if not isinstance(state, tuple):
+            return with_sets_rebuilt(state)
+        if (classes := (type(state), *map(type, state))) in self._own_classes:
+            return state
+        own = self.states[index]
+        # Making a state from its row is slow. A layout gives all plain items in one place the same class.
+        is_flat = PLAIN_CLASSES.issuperset(classes[1:]) and not hasattr(state, "__dict__")
+        if is_flat and len(self._own_classes) < _MOST_CLASSES_KEPT and self.table.layout and are_identical(own, state):
+            self._own_classes.add(classes)
+        return with_sets_rebuilt(own)
+
     def result(self, state: State) -> StateResult:
         """Return the results of a state, or raise UnsolvableError if its total is not finite."""
-        result = self.table.result(self.index(state))
-        if result.unbounded:
-            raise self._diverges(state, result.unbounded)
+        index = self.index(state)
+        if (result := self.table.result(index)).unbounded:
+            raise self._diverges(index, state)
         return result
 
     def value(self, state: State) -> Vector:
-        return self.result(state).value
+        return self.value_at(self.look_up(state)[0], state)
+
+    def value_at(self, index: int, state: State) -> Vector:
+        """Return the value of a state whose number is known."""
+        if (value := self.table.value_at(index)) is None:
+            raise self._diverges(index, state)
+        return value
+
+    def outcome(self, state: State) -> Outcome | None:
+        index, is_equal = self.look_up(state)
+        return self.outcome_at(index, state, is_equal)
+
+    def outcome_at(self, index: int, state: State, is_equal: bool = False) -> Outcome | None:
+        """Return the outcome of a state, given what `look_up` has said of it."""
+        table, view, value = self.table, self.view, self.value_at(index, state)
+        if not self.has_outcomes:
+            return None
+        mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None
+        if mover is None:
+            mover = view.turn(self._own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
+        tolerance = tie_width(table.result(index).error, float(value[mover])) if self.in_floats else 0
+        return outcome_of(value[mover] - value[1 - mover], tolerance)
 
     def worth(self, option: Option, targets: Sequence[int] = (), *, by_chance: bool = False) -> Vector:
         """Return the value of a move. `targets` may give its next states' numbers. Chance's turn has no discount."""
@@ -133,27 +194,31 @@ class TableOracle(Oracle):
         return tie_width(result.error, float(result.value[max(self.view.turn(state), 0)]))
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
-        return self.length(state) if self.outcome(state) in (WIN, LOSS) else None
+        index, is_equal = self.look_up(state)
+        is_decided = self.outcome_at(index, state, is_equal) in (WIN, LOSS)
+        return self._length_in(self.table.result(index)) if is_decided else None
 
     def length(self, state: State) -> int | None:
-        length = self.result(state).length
-        return None if length == ENDLESS or self.in_floats or self.has_chance else length
+        return self._length_in(self.result(state))
+
+    def _length_in(self, result: StateResult) -> int | None:
+        return None if result.length == ENDLESS or self.in_floats or self.has_chance else result.length
 
     def is_finite(self, state: State) -> bool:
         return not self.table.result(self.index(state)).unbounded
 
     def grundy(self, state: State, if_quick: bool = False) -> int | None:
-        index = self.index(state)
+        index, is_equal = self.look_up(state)
         if not self.view.has_nim_values:
             return None
         value = self.table.nim_value(index)
         if value is None:
-            if self.outcome(state) == LOSS:
+            if self.outcome_at(index, state, is_equal) == LOSS:
                 return 0
             if if_quick and len(self.states) > _MOST_QUICK_NIM_VALUES:
                 return None
             states, values = self._whole_nim_values
-            value = int(values[states.find(self.canonical_state(state))])
+            value = int(values[states.find(self.states[index])])
         return None if value == NO_VALUE else value
 
     @functools.cached_property
@@ -183,9 +248,11 @@ class TableOracle(Oracle):
         by_player = simultaneous_view(self.view).moves_by_player(state)
         return Matrix.of(by_player, _worths(self, state, by_player))
 
-    def _diverges(self, state: State, unbounded: Unbounded) -> UnsolvableError:
+    def _diverges(self, index: int, state: State) -> UnsolvableError:
         """Return the error that explains why a state has no finite total."""
-        view, cycle = self.view, [self.states[index] for index in unbounded.cycle]
+        unbounded, state = self.table.result(index).unbounded, with_sets_rebuilt(self.own_form(state))
+        assert unbounded
+        view, cycle = self.view, [self.states[number] for number in unbounded.cycle]
         drifting = [(player, drift) for player, drift in enumerate(unbounded.drift) if drift]
         player, drift = next((each for each in drifting if view.endless_signs and each[1] == FALLS), drifting[0])
         harm = "endless play is worth that" if view.endless_signs[player:][:1] == (-1,) else "the moves cost for ever"

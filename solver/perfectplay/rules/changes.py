@@ -38,6 +38,9 @@ class _Watched(NamedTuple):
     large: Snapshot
 
 
+_UNKNOWN: Any = object()  # In place of a `_Watched` that has not been worked out.
+
+
 class SolvedRules:
     """A snapshot of the globals, attributes and closures that a view's rules read, which detects later changes.
 
@@ -71,10 +74,10 @@ class _Watcher:
 
         Large containers are not compared if `is_as_solved` shows that the rules still give what the query needs.
         """
-        if rules in self._watched:
-            if (watched := self._watched[rules]) is None:
-                return
-            changes = watched.small.changes()
+        if (watched := self._watched.get(rules, _UNKNOWN)) is None:
+            return
+        if watched is not _UNKNOWN:
+            changes = None if watched.small.is_untouched() else watched.small.changes()
             if not changes and not watched.large.is_empty and not is_as_solved():
                 changes = self._timed_changes(watched.large)
         else:

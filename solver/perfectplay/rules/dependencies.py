@@ -86,6 +86,15 @@ class Variable(NamedTuple):
     holder: object = None  # The namespace, object or cell, if the variable can be assigned to.
 
 
+class EntryReader(functools.partial[object]):
+    """The `read` of a variable that is an entry in a namespace. It calls the namespace's `get`."""
+
+    @property
+    def entries(self) -> Any:
+        """The namespace."""
+        return self.func.__self__  # type: ignore[attr-defined]
+
+
 class Container(NamedTuple):
     """A collection that can be changed in place."""
 
@@ -376,7 +385,7 @@ class Dependencies:
                 note(self, name)
 
     def _note_entry(self, holder: object, entries: Any, name: str) -> None:
-        self._note(holder, name, functools.partial(entries.get, name, ABSENT))
+        self._note(holder, name, EntryReader(entries.get, name, ABSENT))
 
     def _note(self, holder: object, name: str, read: Callable[[], object]) -> None:
         self.variables[id(holder), name] = Variable(name, read, holder)

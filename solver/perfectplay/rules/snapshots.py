@@ -16,7 +16,15 @@ from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from perfectplay.errors import RulesError, brief
-from perfectplay.rules.dependencies import ABSENT, CachedProperty, Dependencies, Rows, Variable, own_attribute
+from perfectplay.rules.dependencies import (
+    ABSENT,
+    CachedProperty,
+    Dependencies,
+    EntryReader,
+    Rows,
+    Variable,
+    own_attribute,
+)
 from perfectplay.rules.states import are_identical
 from perfectplay.runtime.introspection import is_array
 
@@ -92,6 +100,37 @@ class Snapshot:
     def sizes(self) -> dict[Hashable, int]:
         """The number of items in each container, by its key."""
         return {key: getattr(entry.holder, "size", 0) or len(entry.holder) for key, entry in self._containers.items()}
+
+    @functools.cached_property
+    def is_untouched(self) -> Callable[[], bool]:
+        """A test that is quicker than `changes` if it is repeated. It is true only if that would find none."""
+        present, absent, others = [], [], []
+        for key, variable in self._variables.items():
+            value, read = self._values[key], variable.read
+            if not isinstance(read, EntryReader):
+                others.append((read, value))
+            elif value is ABSENT:
+                absent.append((read.entries, variable.name))
+            else:
+                present.append((read.entries, variable.name, value))
+        containers = [(entry.read, entry.value) for entry in self._containers.values()]
+
+        def is_untouched() -> bool:
+            try:
+                for entries, name, value in present:
+                    if entries[name] is not value:
+                        return False
+            except KeyError:
+                return False
+            for entries, name in absent:
+                if name in entries:
+                    return False
+            for read, value in others:
+                if read() is not value:
+                    return False
+            return not containers or all(_are_equal(read(), copy) for read, copy in containers)
+
+        return is_untouched
 
     def changes(self) -> dict[Hashable, str]:
         """Return the names of what has changed, by key. A variable that was set to the same value again has not."""

@@ -3,6 +3,7 @@
 Inside, an exact number is an int or a gmpy2 `mpq`, the type behind SymPy's `QQ`. Outside, it is a SymPy number.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, TypeAlias, Union
@@ -17,6 +18,9 @@ Vector: TypeAlias = tuple[Number, ...]
 """A number for each player."""
 UserNumber: TypeAlias = Union["sympy.Number", float]
 Exactness: TypeAlias = bool | Literal["auto"]
+
+# A vector's conversion is remembered if it is this short and this simple. Others seldom recur, and are slow to hash.
+_MOST_REMEMBERED, _SMALL_DENOMINATOR = 8, 1 << 30
 
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
@@ -45,7 +49,20 @@ def to_float(number: Number | UserNumber) -> float:
 
 def for_users(numbers: Vector, exact: bool) -> tuple[UserNumber, ...]:
     """Convert a payoff vector to the numbers that users get: SymPy's if `exact`, and otherwise floats."""
-    return tuple(map(to_sympy, numbers) if exact else map(to_float, numbers))
+    if not exact:
+        try:
+            return tuple(map(float, numbers))
+        except OverflowError:
+            return tuple(map(to_float, numbers))
+    first = numbers[0] if 0 < len(numbers) <= _MOST_REMEMBERED else math.nan
+    if type(first) is int or (not isinstance(first, float) and first.denominator < _SMALL_DENOMINATOR):
+        return _in_sympy(numbers)
+    return tuple(map(to_sympy, numbers))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _in_sympy(numbers: Vector) -> tuple["sympy.Number", ...]:
+    return tuple(map(to_sympy, numbers))
 
 
 def to_text(number: Number) -> str:

@@ -13,6 +13,7 @@ states at once, `are_highest` narrows the moves down by one step of the rule. On
 `strategy_iteration.improvement.settle_ties` applies the rule to a whole policy.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar, cast
@@ -112,6 +113,13 @@ class Denominators(NamedTuple):
 
         return np.asarray(np.frompyfunc(reduced, 2, 1)(numerators[states], self.index_of[states, None]))
 
+    def divide_one(self, numerators: Array, state: int) -> Vector:
+        """Return what `divide` gives for one state, with less overhead."""
+        import gmpy2
+
+        mpq, denominator = gmpy2.mpq, self.distinct[self.index_of.item(state)]
+        return tuple([each if type(each) is mpq else mpq(each, denominator) for each in numerators[state].tolist()])
+
     def extremes(self, numerators: Array) -> Array:
         """Return, for each denominator, the largest absolute value that is over it."""
         from gmpy2 import mpq
@@ -181,16 +189,24 @@ class GraphResults:
     def in_fractions(self) -> bool:
         return bool(self._arrays.value.dtype == object)
 
+    def value_at(self, index: int) -> Vector | None:
+        """Return the value of the state with this number, no longer scaled, or None if its total is not finite."""
+        arrays, denominators = self._arrays, self.denominators
+        if self.unbounded and arrays.marks.item(index) & UNBOUNDED:
+            return None
+        value = denominators.divide_one(arrays.value, index) if denominators else tuple(arrays.value[index].tolist())
+        return value if self.scale == 1 else _divided(value, self.scale)
+
     def of_state(self, index: int) -> StateResult:
         """Return the results of the state with this number. If its total is not finite, its value is the bias."""
-        arrays, marks = self._arrays, int(self._arrays.marks[index])
-        unbounded = self.unbounded[index] if marks & UNBOUNDED else None
-        value = unbounded.bias if unbounded else self.values_at(slice(index, index + 1))[0].tolist()
-        if self.scale != 1:
-            value = [fraction(number) / self.scale for number in value]
-        moves = self.mixed.get(index) or {int(arrays.choice[index]): 1}
-        error = float(arrays.error[index]) if self.in_floats else 0.0
-        return StateResult(tuple(value), int(arrays.length[index]), moves, marks, error, unbounded)
+        _, length, choice, marks, error = self._arrays
+        unbounded = None
+        if (value := self.value_at(index)) is None:
+            unbounded = self.unbounded[index]
+            value = unscaled(unbounded.bias, self.scale)
+        moves = self.mixed.get(index) or {choice.item(index): 1}
+        bound = error.item(index) if len(error) else 0.0
+        return StateResult(value, length.item(index), moves, marks.item(index), bound, unbounded)
 
     def of_states(self, numbers: Array) -> "GraphResults":
         """Return a copy of the results of these states, which are numbered anew from 0."""
@@ -231,6 +247,16 @@ class GraphResults:
         if not self.in_fractions and largest <= 2**53 and self.scale.bit_count() == 1:
             return 0.0
         return EPSILON * largest / self.scale + TINY
+
+
+def unscaled(value: Vector, scale: int) -> Vector:
+    """Return a value that was kept multiplied by `scale`."""
+    return value if scale == 1 else _divided(value, scale)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _divided(value: Vector, scale: int) -> Vector:
+    return tuple(fraction(number) / scale for number in value)
 
 
 def blank_arrays(states: int, players: int, dtype: DTypeLike) -> ResultArrays:

@@ -21,7 +21,7 @@ from perfectplay.compiler.reuse import BorrowedProgram
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.types.constants import NONE
 from perfectplay.compiler.types.ints import int_value
-from perfectplay.compiler.types.layout import Layout, RowBits
+from perfectplay.compiler.types.layout import MISFITS, Layout, RowBits, code_in
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import DisagreementError, LimitError, NotCompilableError, RulesError, brief
 from perfectplay.rules.base import AnyRules, State
@@ -76,14 +76,20 @@ class StateRows:
     def find(self, key: State, /) -> int | None:
         """Return a canonical state's number, or None if it is not there."""
         try:
-            return self.find_row(self.layout.row_of(key))
-        except NotRepresentableError:
+            code = self.layout.code_of(key)
+        except MISFITS:
             return None
+        return self.table.number_of(code)
 
     def find_row(self, row: Sequence[int]) -> int | None:
         """Return the number of the state that has this row, or None if it is not there."""
-        number = hash_table.find.compiled(self.table.words, self.table.slots, self.table.used, np.array(row, np.int64))
-        return None if number < 0 else number
+        return self.table.number_of(code_in(row))
+
+    def numbers_of(self, rows: Array) -> Array:
+        """Return the number of the state that has each row, or -1 where there is none."""
+        numbers = np.empty(len(rows), np.int64)
+        hash_table.find_all.machine_code(len(rows))(self.table, rows.ravel(), numbers)
+        return numbers
 
 
 def holds_as_it_is(layout: Layout, state: State) -> bool:

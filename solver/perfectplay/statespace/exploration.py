@@ -3,6 +3,8 @@
 The interpreter's numbering of states is here too, and so is random play, which samples states from deep in a game.
 """
 
+import itertools
+import math
 import random
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +22,7 @@ from perfectplay.rules.views.flat import FlatExpansion
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
-from perfectplay.statespace.graph import MOST_EDGES, Edges, Graph, simplified, spans_of
+from perfectplay.statespace.graph import MOST_EDGES, Edges, Graph, offsets, simplified, spans_of
 
 _LONGEST_PATH_SHOWN = 30
 
@@ -208,7 +210,9 @@ class StateList(list[State]):
     def __init__(self) -> None:
         self.numbers: dict[State, int] = {}
         self._rows: dict[tuple[State, ...], tuple[State, ...]] = {}
-        self._sorted: tuple[Array, Array] | None = None  # Hashes in order, and whose each is.
+        # A hash table with separate chaining. It has where each bucket begins, and then the buckets end to end.
+        # An entry holds the low 31 bits of a state's hash, above 32 bits for its number.
+        self._index: tuple[memoryview, memoryview] | None = None
 
     @classmethod
     def of(cls, states: Iterable[State]) -> "StateList":
@@ -225,14 +229,13 @@ class StateList(list[State]):
 
     def find(self, key: State, /) -> int | None:
         """Return a state's number, or None if it is not there."""
-        if self._sorted is None:
+        if self._index is None:
             return self.numbers.get(key)
-        (hashes, owners), wanted = self._sorted, hash(key)
-        place = int(hashes.searchsorted(wanted))
-        while place < len(hashes) and hashes[place] == wanted:
-            if (state := self[owners[place]]) is key or state == key:
-                return int(owners[place])
-            place += 1
+        (firsts, entries), wanted = self._index, hash(key)
+        bucket, low_bits = wanted % (len(firsts) - 1), wanted & 0x7FFFFFFF
+        for entry in entries[firsts[bucket] : firsts[bucket + 1]]:
+            if entry >> 32 == low_bits and ((state := self[number := entry & 0xFFFFFFFF]) is key or state == key):
+                return number
         return None
 
     def add(self, key: State) -> int:
@@ -264,8 +267,16 @@ class StateList(list[State]):
         if len(self) >= _WORTH_SEALING:
             self.numbers.clear()
             hashes = np.fromiter(map(hash, self), np.int64, len(self))
-            owners = hashes.argsort().astype(np.int32)
-            self._sorted = hashes[owners], owners
+            count = _prime_from(len(self))  # The hashes of ints are often all multiples of some number.
+            buckets = hashes % count
+            owners = buckets.argsort()
+            firsts = offsets(np.bincount(buckets, minlength=count))
+            self._index = firsts.data, ((hashes[owners] & 0x7FFFFFFF) << 32 | owners).data
+
+
+def _prime_from(least: int) -> int:
+    """Return the first prime that is at least this large."""
+    return next(n for n in itertools.count(max(least, 2)) if all(n % k for k in range(2, math.isqrt(n) + 1)))
 
 
 class LayoutTooNarrowError(Exception):

@@ -10,6 +10,8 @@ from perfectplay.runtime.kernels import Array, Kernel, helper
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 _BATCH = 512
+_GOLDEN_INT, _WORD = int(GOLDEN), 2**64 - 1
+_WORDS = np.dtype("<i8")
 
 
 class RowHashTable(NamedTuple):
@@ -42,6 +44,23 @@ class RowHashTable(NamedTuple):
     def matrix(self) -> Array:
         """Return a view of the rows, in the order of their numbers."""
         return self.words[: self.used[0] * self.width].reshape(-1, self.width)
+
+    def number_of(self, code: int) -> int | None:
+        """Return the number of the row that has these bits, or None if it is not there.
+
+        For one word, the interpreter does what `home_slot` and `probe` do in less time than it takes to call them.
+        """
+        words, slots, used, width = self
+        if width > 1:
+            number = find.compiled(words, slots, used, np.frombuffer(code.to_bytes(8 * width, "little"), _WORDS))
+            return None if number < 0 else number
+        mixed, last = code * _GOLDEN_INT & _WORD, len(slots) - 1
+        slot = (mixed ^ mixed >> 32) * _GOLDEN_INT >> 32 & last
+        while entry := slots.item(slot):
+            if words.item(entry - 1) & _WORD == code:
+                return entry - 1  # type: ignore[no-any-return]
+            slot = slot + 1 & last
+        return None
 
 
 def enlarged(array: Array, used: int, wanted: int) -> Array:

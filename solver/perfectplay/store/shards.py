@@ -19,7 +19,7 @@ from perfectplay.results.table import chosen_signatures, colouring_in, signature
 from perfectplay.rules.base import State
 from perfectplay.runtime.formatting import Json
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exact, Number, to_text
+from perfectplay.runtime.numbers import Exact, Number, Vector, to_text
 from perfectplay.runtime.progress import pulsing
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.results import GraphResults, MixedProfile, ResultArrays, Unbounded
@@ -190,11 +190,14 @@ def unpack_results(arrays: NamedArrays, places: Array, into: ResultArrays, at: i
             _copy(getattr(into, name)[span], records[name])
     if "text" in arrays:
         wanted, again = np.unique(places, return_inverse=True)
-        rows = [
-            [codec.number_from_json(word) for word in text_at(arrays, place).decode().split()]
-            for place in wanted.tolist()
-        ]
-        into.value[span] = np.array(rows, object)[again]
+        into.value[span] = np.array([value_at(arrays, place) for place in wanted.tolist()], object)[again]
+
+
+def value_at(arrays: NamedArrays, place: int) -> Vector:
+    """Return the value at one place of a results file, still scaled."""
+    if "text" in arrays:
+        return tuple(map(codec.number_from_json, text_at(arrays, place).decode().split()))
+    return tuple(arrays["records"]["value"][place].tolist())
 
 
 def _copy(into: Array, source: Array) -> None:
@@ -220,12 +223,11 @@ def pack_states(states: Iterable[State]) -> NamedArrays:
 
 def find_row(arrays: NamedArrays, row: list[int]) -> int | None:
     """Return the place of a row in a file of states, by binary search, or None if it is not there."""
-    rows, by_key = arrays["rows"], arrays.get("by_key", range(len(arrays["rows"])))
-    if len(row) == 1 and "by_key" not in arrays and rows.flags.aligned:
-        rank = int(rows[:, 0].searchsorted(row[0]))
-    else:
-        rank = bisect.bisect_left(by_key, row, key=lambda place: rows[place].tolist())
-    return int(by_key[rank]) if rank < len(rows) and rows[by_key[rank]].tolist() == row else None
+    rows = arrays["rows"]
+    by_key = arrays["by_key"] if "by_key" in arrays else range(len(rows))
+    key, wanted = (rows.item, row[0]) if len(row) == 1 else (lambda place: rows[place].tolist(), row)
+    rank = bisect.bisect_left(by_key, wanted, key=key)
+    return int(by_key[rank]) if rank < len(rows) and key(by_key[rank]) == wanted else None
 
 
 def _texts(texts: Iterable[bytes]) -> NamedArrays:

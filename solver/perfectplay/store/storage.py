@@ -38,7 +38,8 @@ NamedArrays: TypeAlias = dict[str, Array]
 WORTH_MAPPING = 1 << 14  # Bytes. A smaller file is read, since a process can have only so many mappings.
 READ_WHOLE = 32 << 20  # Bytes. A store up to this size is copied into memory, safe from changes to its files.
 _MOST_MAPPINGS = 20_000
-_FILES_KEPT_OPEN = 128
+_FILES_KEPT_OPEN = 128  # More are kept, while they come to less than `_BYTES_KEPT_OPEN`.
+_BYTES_KEPT_OPEN = 128 << 20
 _READS_PER_RELEASE = 100
 _ALIGNMENT = 64
 _MAP_FAILED = _INVALID_HANDLE = ctypes.c_void_p(-1).value
@@ -89,6 +90,14 @@ class _File(NamedTuple):
     version: _FileVersion | None  # None if the content is a copy.
 
 
+class _RecentFile(NamedTuple):
+    """A file that has been read, with what it takes to tell quickly that it is unchanged."""
+
+    arrays: NamedArrays
+    place: str
+    version: _FileVersion | None  # That whose checksum was right; None if it is a copy, or has not been checked.
+
+
 class FolderStorage(Storage):
     """A folder of array files. Each is mapped, and checked against its entry on first use and after a change."""
 
@@ -97,7 +106,8 @@ class FolderStorage(Storage):
         self._held: dict[Path, _File] = {}
         self._checked: dict[FileEntry, _FileVersion | None] = {}  # The version whose checksum was found to be right.
         # Recently read files. A solve keeps none, for they would count as its memory.
-        self._recent: dict[FileEntry, NamedArrays] | None = None
+        self._recent: dict[FileEntry, _RecentFile] | None = None
+        self._recent_bytes = 0
         self._unchecked: set[FileEntry] | None = None  # The files that were read while checksums are skipped.
         self._gets = 0
 
@@ -108,18 +118,22 @@ class FolderStorage(Storage):
         return entry
 
     def get(self, entry: FileEntry) -> NamedArrays:
-        self._gets += 1
-        is_due = self._unchecked is not None and self._gets % _READS_PER_RELEASE == 0
-        if is_due or len(self._recent or ()) >= _FILES_KEPT_OPEN:
-            self.release()  # To read one byte of a file may map megabytes of it.
-        recent = self._recent
-        if recent and entry in recent and not self._has_changed(entry):
-            return recent[entry]
+        if self._unchecked is not None:
+            self._gets += 1
+            if self._gets % _READS_PER_RELEASE == 0:
+                self.release()  # To read one byte of a file may map megabytes of it.
+        if self._recent and (known := self._recent.get(entry)):
+            arrays, place, version = known
+            if version is None or _version_now(place, version) is version:
+                return arrays
         if self._unchecked is not None:
             self._unchecked.add(entry)
+        if len(self._recent or ()) >= _FILES_KEPT_OPEN and self._recent_bytes > _BYTES_KEPT_OPEN:
+            self.release()
         arrays = read_arrays(self.content_of(entry, with_checksum=self._unchecked is None))
-        if recent is not None:
-            self._recent = {**recent, entry: arrays}  # Other threads may be going through the old one.
+        if self._recent is not None:
+            self._recent[entry] = _RecentFile(arrays, str(self._place_of(entry)), self._checked.get(entry))
+            self._recent_bytes += max(entry.size, WORTH_MAPPING)
         return arrays
 
     def drop(self, entry: FileEntry) -> None:
@@ -136,9 +150,10 @@ class FolderStorage(Storage):
         self._recent = {}
 
     def release(self) -> None:
-        for place in {self._place_of(entry) for entry in self._recent or ()} & self._held.keys():
+        recent = list(self._recent or ())  # Other threads may be adding to it.
+        for place in set(map(self._place_of, recent)) & self._held.keys():
             release_pages(self._held[place].content)
-        self._recent = self._recent and {}
+        self._recent, self._recent_bytes = self._recent and {}, 0
 
     @contextmanager
     def skipping_checksums(self) -> Iterator[None]:
@@ -175,7 +190,7 @@ class FolderStorage(Storage):
     def __getstate__(self) -> dict[str, object]:
         """Pickle the files that were copied. Another process finds the others by their paths."""
         copies = {place: bytes(file.content) for place, file in self._held.items() if file.version is None}
-        return vars(self) | {"_held": copies, "_checked": {}, "_recent": {}}
+        return vars(self) | {"_held": copies, "_checked": {}, "_recent": {}, "_recent_bytes": 0}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -186,10 +201,6 @@ class FolderStorage(Storage):
 
     def _part_of(self, file: _File, name: str) -> memoryview:
         return file.content
-
-    def _has_changed(self, entry: FileEntry) -> bool:
-        version = self._checked.get(entry)
-        return version is not None and self._version_now(self._place_of(entry), version) != version
 
     def _file_of(self, entry: FileEntry, as_copy: bool = False) -> _File:
         place = self._place_of(entry)
@@ -203,19 +214,10 @@ class FolderStorage(Storage):
                 raise StoreError(f"{place} cannot be read: {error.strerror}") from None
         if held.version is None:
             return held
-        version = self._version_now(place, held.version)
+        version = _version_now(place, held.version)
         if version.size != held.version.size:  # To read past the end of a mapped file would kill the process.
             raise self._damaged(f"{place.name} was overwritten while it was open")
         return _File(held.content, version)
-
-    @staticmethod
-    def _version_now(place: Path, mapped_version: _FileVersion) -> _FileVersion:
-        """Return the current version of a mapped file, which changes only if it is written to in place."""
-        try:
-            version = _FileVersion.of(place)
-        except OSError:
-            return mapped_version
-        return version if version.inode == mapped_version.inode else mapped_version
 
     def _damaged(self, problem: str) -> StoreError:
         return StoreError(f"{self._name} is damaged: {problem}")
@@ -244,6 +246,16 @@ class ZipStorage(FolderStorage):
         if name not in self._members:
             raise self._damaged(f"{name} is missing")
         return file.content[self._members[name]]
+
+
+def _version_now(place: Path | str, mapped_version: _FileVersion) -> _FileVersion:
+    """Return the current version of a mapped file. That is `mapped_version` itself, unless it was written in place."""
+    try:
+        facts = os.stat(place)
+    except OSError:
+        return mapped_version
+    now = facts.st_ino, facts.st_size, facts.st_mtime_ns
+    return mapped_version if now == mapped_version or facts.st_ino != mapped_version.inode else _FileVersion(*now)
 
 
 def _read(handle: io.BufferedReader, as_copy: bool) -> _File:

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import json
+import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -14,9 +15,10 @@ from perfectplay.errors import Error, StoreError
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import Vector
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.arithmetic import FLOATS
-from perfectplay.solvers.results import GraphResults, MixedProfile, StateResult, blank_arrays
+from perfectplay.solvers.results import GraphResults, MixedProfile, StateResult, blank_arrays, unscaled
 from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.store import codec, shards
 from perfectplay.store.records import Manifest
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
 _LAYERS_COMPARED = 50
+_FIRST_ROW = operator.attrgetter("first")
 
 
 class Columns(NamedTuple):
@@ -133,8 +136,10 @@ class ShardedStates:
             layers = [self.view.layer(self.layout.state_of(row))] if self.goes_by_layer else self._shards_in
         except (NotRepresentableError, Error):
             return None
-        for among in filter(None, map(self._shards_in.get, layers)):
-            shard = bisect.bisect_right(self.shards, row, among.start + 1, among.stop, key=lambda each: each.first) - 1
+        for layer in layers:
+            if not (among := self._shards_in.get(layer)):
+                continue
+            shard = bisect.bisect_right(self.shards, row, among.start + 1, among.stop, key=_FIRST_ROW) - 1
             if (place := shards.find_row(self.keys_of(shard), row)) is not None:
                 return self._first[shard] + place
         return None
@@ -187,15 +192,24 @@ class ShardedTable:
     def may_be_endless(self) -> bool:
         return self.summary.may_be_endless
 
+    def value_at(self, index: int) -> Vector | None:
+        shard, place = self.states.place_of(index)
+        if place in self._extras(shard).unbounded:
+            return None
+        return unscaled(shards.value_at(self.states.results_of(shard), place), self.summary.scale)
+
+    def mover_at(self, index: int) -> None:
+        return None
+
     def result(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
-        results, extras = self._blank(1), self._extras(shard)
-        shards.unpack_results(self.states.results_of(shard), np.array([place]), results.arrays, 0)
-        if place in extras.mixed:
-            results.mixed[0] = extras.mixed[place]
-        if place in extras.unbounded:
-            results.unbounded[0] = extras.unbounded[place]
-        return results.of_state(0)
+        arrays, extras = self.states.results_of(shard), self._extras(shard)
+        record = dict(zip(arrays["records"].dtype.names or (), arrays["records"].item(place), strict=True))
+        unbounded = extras.unbounded.get(place)
+        value = unscaled(unbounded.bias if unbounded else shards.value_at(arrays, place), self.summary.scale)
+        moves = extras.mixed.get(place) or {record["choice"]: 1}
+        length, marks, error = record.get("length", 0), record.get("marks", 0), record.get("error", 0.0)
+        return StateResult(value, length, moves, marks, error, unbounded)
 
     def all_results(self) -> GraphResults:
         return self.results_at(np.arange(len(self.states)))
@@ -256,8 +270,7 @@ class ShardedTable:
     def players_at(self, index: int) -> int:
         """Return how many players' values are stored for a state."""
         shard, place = self.states.place_of(index)
-        arrays = self.states.results_of(shard)
-        return len(shards.text_at(arrays, place).split() if "text" in arrays else arrays["records"]["value"][place])
+        return len(shards.value_at(self.states.results_of(shard), place))
 
     def signatures(self, index: int) -> list[int] | None:
         signature = self._column("signature", index)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -207,13 +208,17 @@ class MaskLayout(Layout):
     def bits(self) -> int:
         return len(self.universe)
 
+    @functools.cached_property
+    def _bit_of(self) -> dict[Any, int]:
+        return {item: 1 << index for index, item in enumerate(self.universe)}
+
     def code_of(self, obj: Any) -> int:
         if not isinstance(obj, frozenset):
             raise NotRepresentableError
-        code = sum(1 << index for index, item in enumerate(self.universe) if item in obj)
-        if code.bit_count() != len(obj):
-            raise NotRepresentableError
-        return code
+        try:
+            return sum(map(self._bit_of.__getitem__, obj))
+        except KeyError:
+            raise NotRepresentableError from None
 
     def object_of(self, code: int) -> Any:
         return frozenset(item for index, item in enumerate(self.universe) if code >> index & 1)

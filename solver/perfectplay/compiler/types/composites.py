@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +10,7 @@ from attrs import evolve, frozen
 
 from perfectplay.compiler.llvm import Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Type, Value, encode, join
-from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits
+from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, packer_of
 from perfectplay.runtime.introspection import all_cached_properties, field_names
 
 if TYPE_CHECKING:
@@ -134,18 +135,13 @@ class FieldsLayout(Layout):
         """The composite type that takes the objects apart and builds them."""
         raise NotImplementedError
 
-    @property
+    @functools.cached_property
     def bits(self) -> int:
         return sum(field.bits for field in self.fields)
 
-    def code_of(self, obj: Any) -> int:
-        if not (isinstance(obj, tuple) if issubclass(self.cls, tuple) else type(obj) is self.cls):
-            raise NotRepresentableError
-        code = at = 0
-        for field, item in zip(self.fields, self.record_type.split(obj), strict=True):
-            code |= field.code_of(item) << at
-            at += field.bits
-        return code
+    @functools.cached_property
+    def _packer(self) -> Callable[[Iterable[Any]], int]:
+        return packer_of(self.fields)
 
     def object_of(self, code: int) -> Any:
         items = []

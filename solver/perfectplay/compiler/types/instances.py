@@ -15,7 +15,7 @@ from attrs import frozen
 from perfectplay.compiler.inference import TypeInference, recognises
 from perfectplay.compiler.llvm import Condition, Word
 from perfectplay.compiler.overloads import Intrinsic, finds_overloads, overloads
-from perfectplay.compiler.types.base import Body, Type, Value
+from perfectplay.compiler.types.base import Body, NotRepresentableError, Type, Value
 from perfectplay.compiler.types.composites import Composite, FieldsLayout, have_other_attributes
 from perfectplay.compiler.types.constants import constant
 from perfectplay.compiler.types.layout import Layout
@@ -230,6 +230,11 @@ if hasattr(copy, "replace"):
 class InstanceLayout(FieldsLayout):
     """The layout of an instance of a dataclass or an attrs class."""
 
-    @property
+    @functools.cached_property
     def record_type(self) -> Composite:
         return Instance(self.cls)
+
+    def code_of(self, obj: Any) -> int:
+        if type(obj) is not self.cls:
+            raise NotRepresentableError
+        return self._packer(self.record_type.split(obj))

@@ -5,7 +5,8 @@ Two rows are equal exactly when their states are.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import astuple
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     from perfectplay.compiler.builder import Builder
 
 LAYOUT_MISMATCH = "a state of another shape than the first ones"
+MISFITS = NotRepresentableError, TypeError, ValueError, OverflowError
 
 _WIDEST_ROW = 4096
 _WIDENINGS_WITH_TABLES = 3  # After so many, strings and set items are no longer assumed to come from a fixed table.
+_MEMO_BYTES, _BYTES_PER_ENTRY = 1 << 21, 100  # For all the fields of one layout; and for an entry, besides its bits.
 
 
 class Layout:
@@ -73,7 +76,7 @@ class Layout:
         return cls is self.cls
 
     def code_of(self, obj: Any) -> int:
-        """Return the bits of an object, or of anything equal to it. Raise NotRepresentableError if it does not fit."""
+        """Return the bits of an object, or of anything equal to it. Raise one of `MISFITS` if it does not fit."""
         raise NotImplementedError
 
     def object_of(self, code: int) -> Any:
@@ -111,13 +114,45 @@ class Layout:
         """Return the row of a state. Raise NotRepresentableError if it does not fit."""
         try:
             code = self.code_of(state)
-        except (TypeError, ValueError, OverflowError):
+        except MISFITS:
             raise NotRepresentableError from None
-        return [signed(code >> 64 * index) for index in range(self.width)]
+        return [signed(code)] if self.bits <= 64 else [signed(code >> at) for at in range(0, self.bits, 64)]
 
     def state_of(self, row: Sequence[int]) -> Any:
         """Return the state that a row encodes."""
-        return self.object_of(sum(word % 2**64 << 64 * index for index, word in enumerate(row)))
+        return self.object_of(code_in(row))
+
+
+def code_in(row: Sequence[int]) -> int:
+    """Return the bits of a row as one number."""
+    return row[0] % 2**64 if len(row) == 1 else sum(word % 2**64 << 64 * index for index, word in enumerate(row))
+
+
+class _FieldCodes(dict[Any, int]):
+    """A memo of the bits that items have in one field, shifted into place. It keeps the first `capacity` of them."""
+
+    __slots__ = ("_at", "_capacity", "_code_of")
+
+    def __init__(self, layout: Layout, at: int, capacity: int) -> None:
+        self._code_of, self._at, self._capacity = layout.code_of, at, capacity
+
+    def __missing__(self, item: Any) -> int:
+        code = self._code_of(item) << self._at
+        if len(self) < self._capacity:
+            self[item] = code
+        return code
+
+
+def packer_of(fields: Sequence[Layout], first_bit: int = 0) -> Callable[[Iterable[Any]], int]:
+    """Return a function that packs items into consecutive fields. It does not check the number of items.
+
+    Equal items have the same bits, so each field keeps a memo, and known items are packed with no loop in Python.
+    """
+    *firsts, end = accumulate((field.bits for field in fields), initial=first_bit)
+    capacity = _MEMO_BYTES // (max(len(fields), 1) * (_BYTES_PER_ENTRY + end // 8))
+    memos = [_FieldCodes(field, at, capacity) for field, at in zip(fields, firsts, strict=True)]
+    code_in = dict.__getitem__
+    return lambda items: sum(map(code_in, memos, items))
 
 
 class RowBits:

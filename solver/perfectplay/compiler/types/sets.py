@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, frozen
@@ -195,8 +195,9 @@ class SortedSetLayout(RunLayout):
         assert isinstance(wider, RunLayout)
         return wider if wider.item.bits <= _WIDEST_ITEM else evolve(wider, item=self.item)
 
-    def item_codes(self, obj: Any) -> list[int]:
-        return sorted(RunLayout.item_codes(self, obj))
+    def item_packer(self) -> Callable[[Iterable[Any]], int]:
+        code_of, first, bits = self.item.code_of, self.length_bits, self.item.bits
+        return lambda items: sum(map(operator.lshift, sorted(map(code_of, items)), count(first, bits)))
 
     def object_of(self, code: int) -> Any:
         return frozenset(RunLayout.object_of(self, code))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,7 +16,7 @@ from perfectplay.compiler.types.base import NEVER, Body, NotRepresentableError, 
 from perfectplay.compiler.types.composites import Composite, FieldsLayout, have_other_attributes
 from perfectplay.compiler.types.constants import FALSE, TRUE, constant
 from perfectplay.compiler.types.ints import INT
-from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, bits_for
+from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, bits_for, packer_of
 from perfectplay.compiler.types.sequences import Indexed, VarTuple, read, spilled, write
 from perfectplay.compiler.types.unions import TaggedUnion, infer_symbols
 
@@ -198,9 +199,14 @@ def _make(builder: Builder, cls: Value, items: Value) -> Value | None:
 class RecordLayout(FieldsLayout):
     """The layout of a tuple or NamedTuple of a fixed length."""
 
-    @property
+    @functools.cached_property
     def record_type(self) -> Composite:
         return Record(self.cls)
+
+    def code_of(self, obj: Any) -> int:
+        if not isinstance(obj, tuple) or len(obj) != len(self.fields):
+            raise NotRepresentableError
+        return self._packer(obj)
 
 
 @frozen
@@ -223,7 +229,7 @@ class RunLayout(Layout):
         longest = max(lengths, default=0)
         return cls(layout, longest, 0 if len(lengths) <= 1 else bits_for(longest + 1))
 
-    @property
+    @functools.cached_property
     def bits(self) -> int:
         return self.length_bits + self.capacity * self.item.bits
 
@@ -235,23 +241,26 @@ class RunLayout(Layout):
         length_bits = self.length_bits and bits_for(capacity + 1)
         return evolve(self, item=self.item.lengthened(share), capacity=capacity, length_bits=length_bits)
 
-    def item_codes(self, obj: Any) -> list[int]:
-        """Return the bits of each item, in the order in which they are packed."""
-        return list(map(self.item.code_of, obj))
+    @functools.cached_property
+    def _packer(self) -> Callable[[Iterable[Any]], int]:
+        return self.item_packer()
+
+    def item_packer(self) -> Callable[[Iterable[Any]], int]:
+        """Return a function that packs the items of an object, which are not too many, after the bits of its length."""
+        return packer_of([self.item] * self.capacity, self.length_bits)
 
     def code_of(self, obj: Any) -> int:
         if not isinstance(obj, self.cls):
             raise NotRepresentableError
-        codes = self.item_codes(obj)
-        if len(codes) > self.capacity or (not self.length_bits and len(codes) < self.capacity):
+        length = len(obj)  # type: ignore[arg-type]
+        if length > self.capacity or (length < self.capacity and not self.length_bits):
             raise NotRepresentableError
-        bits = self.item.bits
-        items = sum(code << index * bits for index, code in enumerate(codes))
-        return items << self.length_bits | (len(codes) if self.length_bits else 0)
+        return self._packer(obj) | (length if self.length_bits else 0)  # type: ignore[arg-type]
 
     def object_of(self, code: int) -> Any:
         length, bits = code % (1 << self.length_bits) if self.length_bits else self.capacity, self.item.bits
-        return tuple(self.item.object_of(code >> self.length_bits + index * bits) for index in range(length))
+        object_of, code = self.item.object_of, code >> self.length_bits
+        return tuple([object_of(code >> index * bits) for index in range(length)])
 
     def pack_lowered(self, builder: Builder, row: RowBits, at: Word, value: Value) -> None:
         length = self.pack_length(builder, row, at, value.type.length(builder, value))

@@ -6,9 +6,9 @@ held as its index among them, and `folding` evaluates each operation on it for e
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from enum import Enum, Flag
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from perfectplay.compiler.types.base import NotRepresentableError, Type, Value, 
 from perfectplay.compiler.types.composites import Composite
 from perfectplay.compiler.types.constants import FALSE, NONE, Columns, ConstantPool, constant, identity
 from perfectplay.compiler.types.ints import INT, Int
-from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, bits_for
+from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, MISFITS, Layout, RowBits, bits_for
 from perfectplay.compiler.unsupported import UnsupportedError
 
 if TYPE_CHECKING:
@@ -141,11 +141,11 @@ class UnionLayout(Layout):
 
     layouts: tuple[Layout, ...]
 
-    @property
+    @functools.cached_property
     def _tag_bits(self) -> int:
         return bits_for(len(self.layouts))
 
-    @property
+    @functools.cached_property
     def bits(self) -> int:
         return self._tag_bits + max(layout.bits for layout in self.layouts)
 
@@ -154,8 +154,10 @@ class UnionLayout(Layout):
 
     def code_of(self, obj: Any) -> int:
         for tag, layout in enumerate(self.layouts):
-            with suppress(NotRepresentableError, TypeError, ValueError, OverflowError):
+            try:
                 return tag | layout.code_of(obj) << self._tag_bits
+            except MISFITS:
+                continue
         raise NotRepresentableError
 
     def object_of(self, code: int) -> Any:
@@ -308,8 +310,14 @@ class SymbolLayout(Layout):
     def holds(self, cls: type) -> bool:
         return cls in map(type, self.symbols)
 
+    @functools.cached_property
+    def _indices(self) -> dict[Any, int]:
+        return {symbol: index for index, symbol in reversed(list(enumerate(self.symbols)))}
+
     def code_of(self, obj: Any) -> int:
-        return self.symbols.index(obj)
+        if (index := self._indices.get(obj)) is None:
+            raise NotRepresentableError
+        return index
 
     def object_of(self, code: int) -> Any:
         return self.symbols[code % (1 << self.bits)]

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfectplay.compiler.llvm import signed
-from perfectplay.compiler.types.base import NotRepresentableError
-from perfectplay.compiler.types.layout import Layout
+from perfectplay.compiler.types.layout import MISFITS, Layout
 from perfectplay.rules.base import State
 from perfectplay.runtime.kernels import Array, Kernel, helper
 from perfectplay.runtime.resources import require_memory
@@ -21,6 +20,8 @@ from perfectplay.solvers.dense.box import Indexing, cell_at, row_in, sparse_zero
 from perfectplay.statespace.compiled import StateRows
 from perfectplay.statespace.graph import offsets
 from perfectplay.statespace.hash_table import table_of
+
+_WORTH_MACHINE_CODE = 2_000  # The searches that are interpreted before a kernel is loaded for the rest.
 
 
 @helper
@@ -100,6 +101,17 @@ def number_at(ranks: Ranks, offset: int) -> int:
 
 
 @Kernel
+def _find(ranks: Ranks, code: int) -> int:
+    return number_at(ranks, code - ranks.indexing.corner)
+
+
+@Kernel
+def _find_all(ranks: Ranks, rows: Array, numbers: Array) -> None:
+    for index in range(len(rows)):
+        numbers[index] = number_at(ranks, rows[index] - ranks.indexing.corner)
+
+
+@Kernel
 def _list_rows(ranks: Ranks, rows: Array) -> None:
     cell = -1
     for number in range(len(rows)):
@@ -117,6 +129,7 @@ class DenseStates:
         self.layout, self.ranks = layout, Ranks(indexing, bitmap, earlier)
         self._rows: Array | None = None
         self._hashed: StateRows | None = None
+        self._searches = 0
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle only the words of the bitmap that are not zero."""
@@ -148,14 +161,25 @@ class DenseStates:
     def find(self, key: State, /) -> int | None:
         """Return a canonical state's number, or None if it is not there."""
         try:
-            return self.find_row(self.layout.row_of(key))
-        except NotRepresentableError:
+            code = self.layout.code_of(key)
+        except MISFITS:
             return None
+        if self._searches < _WORTH_MACHINE_CODE:
+            self._searches += 1
+            return self.find_row((code,))
+        number = _find.compiled(self.ranks, code if code < 2**63 else signed(code))
+        return None if number < 0 else number
 
     def find_row(self, row: Sequence[int]) -> int | None:
         """Return the number of the state that has this row, or None if it is not there."""
         number = number_at(self._viewed, signed(row[0] - self.ranks.indexing.corner))
         return None if number < 0 else number
+
+    def numbers_of(self, rows: Array) -> Array:
+        """Return the number of the state that has each row, or -1 where there is none."""
+        numbers = np.empty(len(rows), np.int64)
+        _find_all.machine_code(len(rows))(self.ranks, rows.ravel(), numbers)
+        return numbers
 
     def all_rows(self) -> Array:
         """Return the word of each state, by number. The array is made on the first call, and then kept."""
