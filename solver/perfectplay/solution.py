@@ -16,6 +16,7 @@ from perfectplay.rules.views.impartial import HeapView
 from perfectplay.rules.views.partizan import as_turn, with_turn_kept
 from perfectplay.runtime.numbers import UserNumber, Vector, for_users
 from perfectplay.runtime.progress import Progress, monitoring
+from perfectplay.statespace.exploration import States
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -203,14 +204,32 @@ class Solution:
             raise ParameterError(f"player must be 0 or 1, not {brief(player)}")
         return int(player)
 
-    def states(self) -> Sequence[Any]:
+    def states(self, outcome: Outcome | None = None, *, progress: Progress | bool | None = None) -> Sequence[Any]:
         """Return the canonical states that can be reached from the origin and from `starts`.
+
+        Args:
+            outcome: `"win"`, `"loss"` or `"draw"`, to keep only the states for which `Solution.outcome` gives that.
+                In a partizan game, Left is to move. A state whose total is not finite has no outcome.
+            progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
         Returns:
             A read-only sequence, which makes each state when it is read. For a sum that was solved by parts, it has the
             parts.
+
+        Raises:
+            ParameterError: `outcome` is some other word, or the game has no outcomes.
+
+        Example:
+            >>> sorted(pp.solve(pp.make("divisor", n=6)).states(outcome="loss"))
+            [1, 3, 5]
         """
-        return _StateSequence(self._oracle)
+        if outcome is None:
+            return _StateSequence(self._oracle, self._oracle.listed_states)
+        from perfectplay.results.conditions import states_with
+
+        oracle = oracle_of(self)
+        with monitoring(progress) as monitor:
+            return _StateSequence(oracle, states_with(oracle, outcome, monitor))
 
     def __len__(self) -> int:
         return len(self._oracle.listed_states)
@@ -304,7 +323,8 @@ class Solution:
         Returns:
             The Matplotlib axes, on a figure of pyplot's.
         """
-        from perfectplay.results.chart import chart_of, conditions_of
+        from perfectplay.results.chart import chart_of
+        from perfectplay.results.conditions import conditions_of
         from perfectplay.results.plots import require_matplotlib, show_chart
 
         require_matplotlib()
@@ -497,8 +517,8 @@ class Solution:
 class _StateSequence(Sequence[Any]):
     """The sequence of a solution's states, each of which is made when it is asked for."""
 
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle, self._states = oracle, oracle.listed_states
+    def __init__(self, oracle: Oracle, states: States) -> None:
+        self._oracle, self._states = oracle, states
 
     def __len__(self) -> int:
         return len(self._states)

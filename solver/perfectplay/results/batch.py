@@ -6,68 +6,27 @@
 import copy
 import functools
 import math
-import numbers
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from enum import Enum
-from typing import NamedTuple, Self
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from perfectplay.compiler.types.composites import FieldsLayout
-from perfectplay.compiler.types.ints import IntLayout
-from perfectplay.compiler.types.layout import Layout
-from perfectplay.compiler.types.tuples import RunLayout
-from perfectplay.results.oracle import DRAW, LOSS, WIN, Oracle, Outcome
-from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.results.columns import Coded, Columns, columns_of_states, distinct_rows, object_array
+from perfectplay.results.oracle import DRAW, LOSS, WIN, Oracle, Outcome, limit_of
+from perfectplay.rules.base import CHANCE, Move, State, defines
+from perfectplay.rules.views.base import View
 from perfectplay.rules.views.partizan import without_turn
-from perfectplay.runtime.formatting import exact_text
-from perfectplay.runtime.introspection import field_names
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Number, for_users
+from perfectplay.runtime.numbers import Number, Vector, for_users, fraction
 from perfectplay.runtime.progress import pulse, pulsing
-from perfectplay.solvers.results import as_floats
-from perfectplay.statespace.graph import offsets
+from perfectplay.solvers.results import SWINGS, as_floats
 
 OUTCOMES: tuple[Outcome, ...] = (WIN, LOSS, DRAW)
 WON, LOST, DRAWN = range(len(OUTCOMES))
 UNKNOWN = -1  # In an array of counts or places, where a query would give None.
 MOVER, VALUE, OUTCOME, REMOTENESS, GRUNDY, POLICY = "mover", "value", "outcome", "remoteness", "grundy", "policy"
-
-Columns = dict[str, Array]
-
-WHOLE_STATE = "state"  # The column of a state that has no fields.
-
-_ARRAY_TYPES = {int: np.int64, bool: np.bool_, float: np.float64}
-_SMALL_CODES = 1 << 16
-
-
-class Coded(NamedTuple):
-    """Many values, of which few may differ, as codes. Arrays of numbers are far quicker than those of objects."""
-
-    codes: Array  # Places in `distinct`.
-    distinct: Array  # Objects.
-
-    def objects(self) -> Array:
-        """Return the values as an array of objects."""
-        return self.distinct.take(self.codes)
-
-    @staticmethod
-    def of(items: Iterable[object]) -> "Coded":
-        """Return these items with a code each, without looking for repeats."""
-        objects = object_array(items)
-        return Coded(np.arange(len(objects), dtype=np.int32), objects)
-
-    @staticmethod
-    def joined(chunks: Sequence["Coded"]) -> "Coded":
-        """Return the values of all these pieces, in turn."""
-        firsts = offsets(np.array([len(chunk.distinct) for chunk in chunks]))
-        codes = [chunk.codes + first for chunk, first in zip(chunks, firsts, strict=False)]
-        return Coded(np.concatenate(codes), np.concatenate([chunk.distinct for chunk in chunks]))
-
-
-def object_array(items: Iterable[object]) -> Array:
-    """Return an array with one entry for each item, even if the items are tuples."""
-    return np.fromiter(items, object)
 
 
 class Values(NamedTuple):
@@ -84,8 +43,49 @@ class Values(NamedTuple):
         return np.where(self.is_finite[:, None], as_floats(self.scaled) / self.scale, math.nan)
 
 
+def coded_vectors(scaled: Array, scale: int, drift: Array, exact: bool) -> Coded:
+    """Return the rows of `scaled / scale` as tuples, of floats unless `exact`. A total that drifts gets its limit."""
+    if scaled.dtype == object:
+        places = codes = np.arange(len(scaled))
+    else:
+        words = scaled.view(np.int64) if scaled.dtype == float else scaled
+        places, codes = distinct_rows(np.hstack([words, drift]) if drift.any() else words)
+    numbers = scaled.take(places, axis=0).astype(object)
+    if scale != 1:
+        numbers = numbers / fraction(scale)
+    if not exact:
+        numbers = as_floats(numbers).astype(object)
+    drift = drift.take(places, axis=0)
+    numbers[drift != 0] = list(map(limit_of, drift[drift != 0].tolist()))
+    return Coded(codes, object_array(zip(*numbers.T.tolist(), strict=True)))
+
+
+class Moves(NamedTuple):
+    """Some moves of a batch's states, state by state, and each state's in listed order."""
+
+    owner: Array  # The state's place in the batch.
+    move: Coded
+
+
+class Choices(NamedTuple):
+    """Arrays with a row for each distinct move of each state in which a player chooses, in listed order."""
+
+    owner: Array  # The state's place in the batch.
+    move: Coded
+    is_best: Array  # It is false throughout a state whose total is not finite.
+
+
+class Branches(NamedTuple):
+    """Arrays with a row for each branch of a batch's choices, and of chance's turns, state by state."""
+
+    owner: Array  # The state's place in the batch.
+    choice: Array  # The row in `Choices`, or UNKNOWN on chance's turn.
+    target: Array  # The next state's number.
+    probability: Coded  # Exact numbers.
+
+
 class MoveRows(NamedTuple):
-    """Arrays with a row for each distinct move of each state in which a player chooses."""
+    """The rows of `Choices` as a frame has them."""
 
     owner: Array  # The state's place in the batch.
     move: Array
@@ -95,15 +95,18 @@ class MoveRows(NamedTuple):
 
 
 class Batch:
-    """Some solved states, given by their numbers. Each array of results is made when it is first read."""
+    """Some solved states, given by their numbers. Each array of results is made when it is first read.
 
-    def __init__(self, oracle: Oracle, numbers: Array) -> None:
-        self.oracle, self.numbers = oracle, numbers
+    With `if_quick`, a remoteness or a nim-value is UNKNOWN if it would take long to find.
+    """
+
+    def __init__(self, oracle: Oracle, numbers: Array, if_quick: bool = False) -> None:
+        self.oracle, self.numbers, self._if_quick = oracle, numbers, if_quick
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def only(self, is_kept: Array) -> Self:
+    def only(self, is_kept: Array | slice) -> Self:
         """Return a batch of just the states that are kept."""
         fewer = copy.copy(self)
         for name in vars(self):
@@ -120,6 +123,22 @@ class Batch:
     def states(self) -> list[State]:
         """The states, in the form that the oracle takes."""
         return list(map(self.oracle.states.__getitem__, pulsing(self.numbers.tolist())))
+
+    @functools.cached_property
+    def texts(self) -> list[str]:
+        """The states in the game's words."""
+        view = self.oracle.view
+        return _texts(view.game.show if type(view).show is View.show else view.show, view.show, self.states)
+
+    def described(self, owner: Array, move: Coded) -> list[str]:
+        """Return some moves in the game's words, given the places of their states in the batch."""
+        view = self.oracle.view
+        is_direct = type(view).describe is View.describe and type(view).describe_own is View.describe_own
+        if is_direct and not defines(view.game, "describe"):
+            with suppress(Exception):  # The checked call below explains any failure.
+                return move.mapped(str).tolist()
+        states = object_array(self.states).take(owner).tolist()
+        return _texts(view.game.describe if is_direct else view.describe, view.describe, states, move.tolist())
 
     @functools.cached_property
     def fields(self) -> Columns:
@@ -147,6 +166,13 @@ class Batch:
                 scaled[place] = oracle.as_users_see(state, oracle.value(state))
         return Values(scaled.astype(np.int64) if self._are_whole(scaled) else scaled, 1, is_finite)
 
+    @functools.cached_property
+    def vectors(self) -> Coded:
+        """The values as tuples of the numbers that output has, which are NaN where the total is not finite."""
+        scaled, scale, is_finite = self.values
+        drift = np.broadcast_to(np.where(is_finite, 0, SWINGS)[:, None], scaled.shape)
+        return coded_vectors(scaled, scale, drift, self.oracle.exact)
+
     def _are_whole(self, values: Array) -> bool:
         return not self.oracle.has_chance and all(type(each) is int and abs(each) < 2**63 for each in values.flat)
 
@@ -158,11 +184,11 @@ class Batch:
 
     @functools.cached_property
     def remoteness(self) -> Array:
-        return self._counts(self.oracle.remoteness)
+        return self._counts(lambda state: self.oracle.remoteness(state, self._if_quick))
 
     @functools.cached_property
     def nim_values(self) -> Array:
-        return self._counts(self.oracle.grundy)
+        return self._counts(lambda state: self.oracle.grundy(state, self._if_quick))
 
     @functools.cached_property
     def policy(self) -> Coded:
@@ -186,25 +212,67 @@ class Batch:
         return next(iter(weights), None)
 
     @functools.cached_property
-    def moves(self) -> MoveRows:
-        rows = [(place, *row) for place, state in enumerate(self._each_state()) for row in self._move_rows(state)]
-        owner, move, value, is_best, probability = zip(*rows, strict=True) if rows else ((),) * len(MoveRows._fields)
-        values = np.array(value, object).reshape(-1, self.oracle.view.players)
-        values = values.astype(np.int64) if self._are_whole(values) else as_floats(values)
-        return MoveRows(
-            np.array(owner, int), object_array(move), values, np.array(is_best, bool), np.array(probability, float)
-        )
+    def best_moves(self) -> Moves:
+        """The choices that are best. They may be far quicker to find than all the choices."""
+        pairs = zip(self._each_state(), self.values.is_finite.tolist(), strict=True)
+        return _gathered([self.oracle.best_moves(state) if is_finite else () for state, is_finite in pairs])
 
-    def _move_rows(self, state: State) -> Iterator[tuple[Move, tuple[Number, ...], bool, float]]:
-        """Yield each distinct move, with its value, whether it is best, and the policy's probability of it."""
+    @functools.cached_property
+    def choices(self) -> Choices:
+        oracle, is_best = self.oracle, list[bool]()
+        for state, is_finite, values in zip(self._each_state(), self.values.is_finite, self._move_values, strict=True):
+            if not is_finite:
+                best = set()
+            else:
+                best = set(oracle.best_moves(state) if oracle.is_simultaneous else oracle.best_among(state, values))
+            is_best += (move in best for move in values)
+        return Choices(*_gathered(self._move_values), np.array(is_best, bool))
+
+    @functools.cached_property
+    def choice_vectors(self) -> Coded:
+        """The value of each choice, as in `vectors`. It means nothing in a state whose total is not finite."""
+        return Coded.of(tuple(map(self.oracle.shown, vector)) for vector in self._choice_values())
+
+    def _choice_values(self) -> list[Vector]:
+        by_state = zip(self.states, self._move_values, strict=True)
+        return [self.oracle.as_users_see(state, value) for state, values in by_state for value in values.values()]
+
+    @functools.cached_property
+    def _move_values(self) -> list[dict[Move, Vector]]:
         oracle, view = self.oracle, self.oracle.view
-        if not oracle.is_finite(state):
-            for move in () if view.turn(state) == CHANCE else dict.fromkeys(view.moves(state)):
-                yield move, (math.nan,) * view.players, False, 0.0
-            return
-        best, weights = set(oracle.best_moves(state)), self._weights(state)
-        for move, value in oracle.move_values(state).items():
-            yield move, oracle.as_users_see(state, value), move in best, float(weights.get(move, 0))
+
+        def values_in(state: State, is_finite: bool) -> dict[Move, Vector]:
+            if is_finite:
+                return oracle.move_values(state)
+            return dict.fromkeys(() if view.turn(state) == CHANCE else view.moves(state), (math.nan,) * view.players)
+
+        return list(map(values_in, self._each_state(), self.values.is_finite))
+
+    @functools.cached_property
+    def branches(self) -> Branches:
+        """The branches, which only a solution by whole states can number."""
+        view, states, choices = self.oracle.view, self.oracle.states, self.choices
+        pairs = enumerate(zip(choices.owner.tolist(), choices.move.objects(), strict=True))
+        made = [(owner, choice, move) for choice, (owner, move) in pairs]
+        made += [(owner, UNKNOWN, None) for owner in np.flatnonzero(self.movers == CHANCE).tolist()]
+        rows, probabilities = [], list[Number]()
+        for owner, choice, move in pulsing(sorted(made, key=lambda each: each[0])):
+            option = view.option(self.states[owner], move)
+            rows += [(owner, choice, states.find(view.canonical_state(after))) for after in option.states]
+            probabilities += view.numbers.probabilities[option.probabilities]
+        owners, places, targets = np.array(rows, int).reshape(-1, 3).T
+        return Branches(owners, places, targets, Coded.of(probabilities))
+
+    @functools.cached_property
+    def moves(self) -> MoveRows:
+        owner, move, is_best = self.choices
+        values = np.array(self._choice_values(), object).reshape(-1, self.oracle.view.players)
+        values = values.astype(np.int64) if self._are_whole(values) else as_floats(values)
+        weights = list(map(self._weights, self._each_state()))
+        chances = [
+            float(weights[place].get(each, 0)) for place, each in zip(owner.tolist(), move.objects(), strict=True)
+        ]
+        return MoveRows(owner, move.objects(), values, is_best, np.array(chances, float))
 
     def _weights(self, state: State) -> dict[Move, Number]:
         return self.oracle.play(state) if self.oracle.is_finite(state) else {}
@@ -220,6 +288,21 @@ class Batch:
         for state in self.states:
             yield state
             pulse()
+
+
+def _gathered(by_state: Sequence[Collection[Move]]) -> Moves:
+    """Return the moves of each state in turn."""
+    owner = np.repeat(np.arange(len(by_state)), list(map(len, by_state)))
+    return Moves(owner, Coded.of(chain.from_iterable(by_state)))
+
+
+def _texts(rule: Callable[..., object], checked: Callable[..., str], *arguments: list[Any]) -> list[str]:
+    """Map a rule over lists of arguments. If it fails, map its checked form, whose error names the call."""
+    with suppress(Exception):
+        texts = list(map(str, map(rule, *arguments)))
+        if len(texts) == len(arguments[0]):  # A StopIteration from the rule would only have ended the map.
+            return texts
+    return list(map(checked, *arguments))
 
 
 class Column(NamedTuple):
@@ -273,124 +356,3 @@ def beside(fields: Container[str], name: str) -> str:
     while name in fields:
         name += "_"
     return name
-
-
-def _bits_of(rows: Array, first: int, count: int) -> Array:
-    """Return new rows that hold `count` bits of these rows, from bit `first` on."""
-    source = rows.view(np.uint64)
-    cut = np.zeros((len(rows), max(1, -(-count // 64))), np.uint64)
-    for place, done in enumerate(range(0, count, 64)):
-        (word, shift), size = divmod(first + done, 64), min(count - done, 64)
-        part = source[:, word] >> np.uint64(shift)
-        if shift + size > 64:
-            part |= source[:, word + 1] << np.uint64(64 - shift)
-        cut[:, place] = part & np.uint64((1 << size) - 1)
-    return cut.view(np.int64)
-
-
-def coded(layout: Layout, rows: Array) -> Coded:
-    """Return the values that these rows hold, making each distinct one only once."""
-    codes: Array
-    if rows.shape[1] > 1:
-        distinct, codes = np.unique(rows, axis=0, return_inverse=True)
-    elif 0 <= rows.min(initial=0) <= rows.max(initial=0) < _SMALL_CODES:  # Counting is quicker than sorting.
-        is_used = np.bincount(rows[:, 0]) > 0
-        distinct, codes = np.flatnonzero(is_used)[:, None], (np.cumsum(is_used, dtype=np.int32) - 1).take(rows[:, 0])
-    else:
-        words, codes = np.unique(rows[:, 0], return_inverse=True)
-        distinct = words[:, None]
-    return Coded(codes.reshape(-1), object_array(map(layout.state_of, pulsing(distinct.tolist()))))
-
-
-def _decoded(layout: Layout, rows: Array) -> Array:
-    """Return the values that these rows hold: as an array of ints if that is what they are, and else of objects."""
-    if isinstance(layout, IntLayout) and layout.classes == (int,):
-        return rows[:, 0] + layout.low
-    return coded(layout, rows).objects()
-
-
-def fields_of(state: State) -> dict[str, object]:
-    """Return a state's fields by name. A state that has none is its own single field."""
-    if isinstance(state, tuple):
-        return dict(zip(_tuple_names(type(state), len(state)), state, strict=True))
-    names = field_names(type(state))
-    return {WHOLE_STATE: state} if names is None else {name: getattr(state, name) for name in names}
-
-
-def field_text(value: object) -> str:
-    """Return a field's value as text for a table or a label."""
-    if isinstance(value, Enum):
-        return str(value.name)
-    return exact_text(value) if isinstance(value, numbers.Rational) and not isinstance(value, bool) else str(value)
-
-
-def _tuple_names(cls: type, length: int) -> Sequence[str]:
-    return getattr(cls, "_fields", None) or [f"{WHOLE_STATE}_{place}" for place in range(length)]
-
-
-def columns_of_states(states: Sequence[State]) -> Columns:
-    """Return a column for each field of these states, with None where a state lacks the field."""
-    fields = list(map(fields_of, pulsing(states)))
-    names = dict.fromkeys(name for each in fields for name in each)
-    return {name: narrowed(object_array(each.get(name) for each in fields)) for name in names}
-
-
-def columns_of_rows(layout: Layout, rows: Array) -> Columns:
-    """Return a column for each field of the states in these rows, without making the states if possible."""
-    if isinstance(layout, FieldsLayout):
-        return _record_columns(layout, rows)
-    if type(layout) is RunLayout:
-        return _run_columns(layout, rows)
-    states = _decoded(layout, rows)
-    return columns_of_states(states.tolist()) if states.dtype == object else {WHOLE_STATE: states}
-
-
-def _record_columns(layout: FieldsLayout, rows: Array) -> Columns:
-    is_tuple = issubclass(layout.cls, tuple)
-    names = _tuple_names(layout.cls, len(layout.fields)) if is_tuple else field_names(layout.cls)
-    if names is None:
-        return columns_of_states(coded(layout, rows).objects().tolist())
-    columns, first = {}, 0
-    for name, field in zip(names, layout.fields, strict=True):
-        columns[name] = narrowed(_decoded(field, _bits_of(rows, first, field.bits)))
-        first += field.bits
-    return columns
-
-
-def _run_columns(layout: RunLayout, rows: Array) -> Columns:
-    lengths = _bits_of(rows, 0, layout.length_bits)[:, 0] if layout.length_bits else np.full(len(rows), layout.capacity)
-    columns, item = {}, layout.item
-    for place, name in enumerate(_tuple_names(tuple, int(lengths.max(initial=0)))):
-        codes, has_item = _bits_of(rows, layout.length_bits + place * item.bits, item.bits), place < lengths
-        if has_item.all():
-            columns[name] = narrowed(_decoded(item, codes))
-        else:
-            columns[name] = np.full(len(rows), None)
-            columns[name][has_item] = _decoded(item, codes[has_item])
-    return columns
-
-
-def narrowed(column: Array) -> Array:
-    """Return a column as an array of ints, bools or floats, if all its objects are one of those, and fit."""
-    if column.dtype != object or len(classes := set(map(type, column))) != 1:
-        return column
-    try:
-        return column.astype(_ARRAY_TYPES.get(classes.pop(), object), copy=False)
-    except OverflowError:
-        return column
-
-
-def joined_columns(chunks: Sequence[Columns], sizes: Sequence[int]) -> Columns:
-    """Return the rows of these chunks in turn, with None where a chunk lacks a column."""
-    return {
-        name: joined(
-            [chunk[name] if name in chunk else np.full(size, None) for chunk, size in zip(chunks, sizes, strict=True)]
-        )
-        for name in dict.fromkeys(name for chunk in chunks for name in chunk)
-    }
-
-
-def joined(pieces: Sequence[Array]) -> Array:
-    """Return one column from its pieces. It holds objects, unless the pieces that have rows are of one type."""
-    pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
-    return np.concatenate(pieces, dtype=None if len({piece.dtype for piece in pieces}) == 1 else object)

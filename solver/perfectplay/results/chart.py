@@ -3,100 +3,34 @@
 import math
 import numbers
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
 from perfectplay.errors import LimitError, ParameterError, brief, unknown_name
 from perfectplay.results import batch as named
-from perfectplay.results.batch import Batch, Coded, field_text
+from perfectplay.results.batch import Batch
+from perfectplay.results.columns import Coded, Numbering, field_text
+from perfectplay.results.conditions import Condition, Filter
 from perfectplay.results.oracle import Oracle
 from perfectplay.results.output import Document, Request
 from perfectplay.results.plots import Axis, Chart, abbreviations, save_chart
 from perfectplay.results.reports import SolutionResult, value_owner
 from perfectplay.results.table_batch import batches
 from perfectplay.rules.base import defines
-from perfectplay.rules.parameters.values import is_number, read_number
 from perfectplay.runtime.formatting import Json, aligned, decimal_text, json_value, printable
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import to_float
 from perfectplay.runtime.progress import Monitor, monitoring, pulsing
 
 MOST_CELLS = 4_000_000
 
 _FEW_KINDS = 8
-_VALUES_SHOWN = 12
 _NO_FIGURE = math.inf  # The figure of a state that counts, but has no such result.
 _MIXED_STRATEGY = -1  # In place of the kind of a state's move.
 _EMPTY_MARK, _MIXED_MARK = ".", "?"
-
-
-class Condition(NamedTuple):
-    """A test that a state's value in one column must pass."""
-
-    column: str
-    accepts: Callable[[object], bool]
-    wanted: str  # What is accepted, in words.
-
-    def __str__(self) -> str:
-        return f"{self.column} = {self.wanted}"
-
-
-def conditions_of(where: Mapping[str, object] | None) -> list[Condition]:
-    """Return the conditions of the `where` argument of `Solution.plot`."""
-    if where is not None and not isinstance(where, Mapping):
-        raise ParameterError(f"where must be a dict from columns to values, not {brief(where)}")
-    return [_condition(column, wanted) for column, wanted in (where or {}).items()]
-
-
-def _condition(column: str, wanted: object) -> Condition:
-    if isinstance(wanted, range) and wanted.step == 1:
-        low, high = wanted.start, wanted.stop - 1
-        return Condition(column, lambda value: _is_between(low, value, high), f"{low} to {high}")
-    if hasattr(wanted, "tolist"):  # Of NumPy or pandas.
-        wanted = wanted.tolist()
-    choices = list(wanted) if isinstance(wanted, list | set | range) else [wanted]
-    floats = [to_float(cast("int", each)) for each in choices if isinstance(each, numbers.Rational)]  # As values are.
-    texts = [repr(each) if isinstance(each, str) else field_text(each) for each in choices]
-    return Condition(
-        column,
-        lambda value: value in choices or (isinstance(value, float) and value in floats),
-        " or ".join(texts) or "one of no values",
-    )
-
-
-def _is_between(low: int, value: object, high: int) -> bool:
-    return isinstance(value, numbers.Real) and bool(low <= cast("int", value) <= high)
-
-
-def typed_conditions(settings: Mapping[str, str]) -> list[Condition]:
-    """Return the conditions of `--where`. Each text is a value, several as in `a|b`, or a range as in `2..8`."""
-    return [Condition(column, _matcher(text.split("|")), text) for column, text in settings.items()]
-
-
-def _matcher(choices: Sequence[str]) -> Callable[[object], bool]:
-    return lambda value: any(_means(choice.strip(), value) for choice in choices)
-
-
-def _means(text: str, value: object) -> bool:
-    if isinstance(value, str):
-        return text == value
-    if isinstance(value, numbers.Real):
-        ends = text.split("..")
-        if len(ends) <= 2 and all(map(is_number, ends)):
-            low, high = (read_number(end) for end in (ends[0], ends[-1]))
-            if isinstance(value, float):
-                return float(low) <= value <= float(high)
-            return bool(low <= cast("int", value) <= high)
-    return _plain(text) == _plain(field_text(value))
-
-
-def _plain(text: str) -> str:
-    """Return text without brackets, spaces or case, so that `1,2` means (1, 2), and `true` means True."""
-    return "".join(text.split()).strip("()").rstrip(",").casefold()
 
 
 class ChartResult(SolutionResult):
@@ -154,78 +88,19 @@ def chart_of(oracle: Oracle, x: str, y: str, color: str, conditions: Sequence[Co
     colors = {named.VALUE, named.POLICY, *named.policy_names(oracle), *named.result_columns(oracle)}
     if color.rstrip("_") not in colors:  # It is never a field, so it needs no underscore to tell it from one.
         raise unknown_name("color", color, colors)
-    reader = _ColumnReader(oracle, [x, y, *(condition.column for condition in conditions)], monitor)
+    reader = Filter(oracle, conditions, monitor, also_read=[x, y])
     scale, cells = _ColourScale(oracle, color.rstrip("_")), _Cells()
-    for batch in batches(oracle, monitor):
-        for condition in conditions:
-            batch = reader.filtered(batch, condition)
-        if len(batch):
-            is_counted, figures = scale.figures(batch)
-            cells.add(reader.column(batch, x)[is_counted], reader.column(batch, y)[is_counted], figures[is_counted])
+    for batch in reader.filtered(batches(oracle, monitor)):
+        is_counted, figures = scale.figures(batch)
+        cells.add(reader.column(batch, x)[is_counted], reader.column(batch, y)[is_counted], figures[is_counted])
     if not cells.chunks:
-        raise reader.emptiness(conditions)
+        raise ParameterError(
+            'nobody has a move in these states, so they have no policy; try color="value" (--color value)'
+        )
     across, upwards, low, high = cells.grids(x, y)
     figures, is_mixed, kinds = scale.settled(low, high)
     where = ", ".join(map(str, conditions))
     return Chart(across, upwards, figures, is_mixed, kinds, scale.about, where, type(oracle.view.game).__name__)
-
-
-class _Numbering(dict[Any, int]):
-    """A dict that gives each value a number when it first meets it."""
-
-    def of(self, values: Iterable[object]) -> Array:
-        return np.fromiter((self.setdefault(value, len(self)) for value in values), np.int64)
-
-    def of_column(self, column: Array) -> Array:
-        if column.dtype == object:
-            return self.of(column)
-        distinct, places = np.unique(column, return_inverse=True)
-        return self.of(None if value != value else value for value in distinct.tolist()).take(places)  # NaN is None.
-
-
-class _ColumnReader:
-    """A reader of a frame's columns, other than the policy's, from batches."""
-
-    def __init__(self, oracle: Oracle, wanted: list[str], monitor: Monitor) -> None:
-        fields: dict[str, None] = {}
-        for batch in batches(oracle, monitor, fields_only=True):  # States of other shapes may come late.
-            fields |= dict.fromkeys(batch.fields)
-            self._results = {named.beside(fields, name): each for name, each in named.result_columns(oracle).items()}
-            if not (unknown := [name for name in wanted if name not in fields and name not in self._results]):
-                break
-        if unknown:
-            raise unknown_name("column", unknown[0], [*fields, *self._results])
-        self._met: dict[str, dict[object, None]] = {}
-        self._passed: set[str] = set()
-
-    def column(self, batch: Batch, name: str) -> Array:
-        if name in self._results:
-            return self._results[name].for_users(batch)
-        return batch.fields.get(name, np.full(len(batch), None))
-
-    def filtered(self, batch: Batch, condition: Condition) -> Batch:
-        """Return the states that meet a condition, and note what `emptiness` would need to explain that none does."""
-        if not len(batch):
-            return batch
-        values = _Numbering()
-        codes = values.of_column(self.column(batch, condition.column))
-        is_kept = np.fromiter(map(condition.accepts, values), bool).take(codes)
-        self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
-        if is_kept.any():
-            self._passed.add(condition.column)
-        return batch.only(is_kept)
-
-    def emptiness(self, conditions: Sequence[Condition]) -> ParameterError:
-        """Return the error that says why no state is left."""
-        for place, condition in enumerate(conditions):
-            if condition.column not in self._passed:
-                met = list(self._met.get(condition.column, ()))
-                some = ", ".join(map(brief, met[:_VALUES_SHOWN])) + (", ..." if len(met) > _VALUES_SHOWN else "")
-                together = " and ".join(map(str, conditions[: place + 1]))
-                return ParameterError(f"no state has {together}; there, {condition.column} may be {some}")
-        return ParameterError(
-            'nobody has a move in these states, so they have no policy; try color="value" (--color value)'
-        )
 
 
 class _ColourScale:
@@ -241,7 +116,7 @@ class _ColourScale:
         if color in policies:
             self._color, self._seat = named.POLICY, policies.index(color)
         namings = {named.POLICY: 2, named.OUTCOME: 1, named.MOVER: 1}.get(self._color, 0)
-        self._kinds = [_Numbering() for _ in range(namings)]
+        self._kinds = [Numbering() for _ in range(namings)]
         self.about = self._color
         if len(policies) > 1 and self._color == named.POLICY:
             self.about = f"policy of player {self._seat + 1}"
@@ -313,7 +188,7 @@ class _Cells:
     """The least and the greatest figures that each cell has had so far."""
 
     def __init__(self) -> None:
-        self._xs, self._ys = _Numbering(), _Numbering()
+        self._xs, self._ys = Numbering(), Numbering()
         # The codes of x and of y, the least figures and the greatest.
         self.chunks: list[tuple[Array, Array, Array, Array]] = []
 
@@ -361,7 +236,7 @@ def _in_order(values: list[Any]) -> tuple[list[Any], int | None]:
     return sorted(values, key=lambda value: _by_numbers(field_text(value))), None
 
 
-def _places(numbering: _Numbering, axis: Axis) -> Array:
+def _places(numbering: Numbering, axis: Axis) -> Array:
     places = {value: place for place, value in enumerate(axis.values)}
     return np.array([places[value] for value in numbering])
 

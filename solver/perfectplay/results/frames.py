@@ -10,17 +10,8 @@ from attrs import field, frozen
 
 from perfectplay.errors import missing_extra
 from perfectplay.results import batch as named
-from perfectplay.results.batch import (
-    OUTCOMES,
-    UNKNOWN,
-    Batch,
-    Coded,
-    Columns,
-    joined,
-    joined_columns,
-    narrowed,
-    object_array,
-)
+from perfectplay.results.batch import OUTCOMES, UNKNOWN, Batch
+from perfectplay.results.columns import Coded, Columns, joined, joined_columns, narrowed, object_array
 from perfectplay.results.oracle import LOSS, WIN, Oracle, Outcome
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, number_keys, tables_text
 from perfectplay.results.reports import SolutionResult

@@ -10,12 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfectplay.compiler.inference import TypeEnv
+from perfectplay.compiler.types.composites import FieldsLayout
 from perfectplay.compiler.types.ints import IntLayout
 from perfectplay.compiler.types.layout import Layout, layout_for
-from perfectplay.compiler.types.tuples import RecordLayout
+from perfectplay.compiler.types.text import TextLayout
+from perfectplay.compiler.types.tuples import RecordLayout, RunLayout
+from perfectplay.compiler.types.unions import SymbolLayout, UnionLayout
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import StoreError
-from perfectplay.results.batch import Coded, coded
+from perfectplay.results.columns import Coded
+from perfectplay.results.unpacking import coded
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail, Recorded, RecordingView
@@ -39,6 +44,7 @@ class Listing(NamedTuple):
     state_width: int
     move_layout: Layout
     has_unordered_moves: bool
+    has_moves_as_listed: bool  # Whether the moves are in the interpreter's order, and print as its own would.
 
     def successors(self) -> Array:
         """Return the row of each branch's next state."""
@@ -53,8 +59,11 @@ class Listing(NamedTuple):
 
     def moves(self, places: Array) -> Coded:
         """Return the moves with these indices in the edges. Chance's move is None."""
-        rows = self.arrivals[:, self.state_width :]
-        return coded(self.move_layout, rows.take(first_branches(self.edges, places), axis=0))
+        return coded(self.move_layout, self.move_rows(places))
+
+    def move_rows(self, places: Array) -> Array:
+        """Return the rows of the moves with these indices in the edges."""
+        return self.arrivals[:, self.state_width :].take(first_branches(self.edges, places), axis=0)
 
 
 class MoveLister:
@@ -88,4 +97,22 @@ class MoveLister:
         asked[:, :width] = rows
         asked[:, width:] = self._move_layout.row_of(moves[0])[: expander.layout.width - width]  # Any move will do.
         edges, arrivals, _ = join_blocks(expander.expand_rows(asked))
-        return Listing(edges, expander.thread_view, arrivals, width, self._move_layout, expander.has_unordered_moves)
+        is_unordered = expander.has_unordered_moves
+        is_as_listed = not is_unordered and _keeps_form(self._move_layout, expander.program.build.env)
+        return Listing(edges, expander.thread_view, arrivals, width, self._move_layout, is_unordered, is_as_listed)
+
+
+def _keeps_form(layout: Layout, env: TypeEnv) -> bool:
+    """Return whether what some code packs in a layout is unpacked as it was, and not as an equal value.
+
+    True may come back as 1, a set may list its items in another order, and 1.0 and 1 may have different rows.
+    """
+    if isinstance(layout, IntLayout):
+        return len(env.peek(layout).type.classes | set(layout.classes)) == 1
+    if isinstance(layout, FieldsLayout):
+        return all(_keeps_form(field, env) for field in layout.fields)
+    if isinstance(layout, UnionLayout):
+        return all(_keeps_form(member, env) for member in layout.layouts)
+    if type(layout) is RunLayout:
+        return _keeps_form(layout.item, env)
+    return isinstance(layout, SymbolLayout | TextLayout)

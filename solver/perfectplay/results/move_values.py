@@ -56,6 +56,14 @@ def _of_player(by_player: Array, players: Array) -> Array:
     return by_player.take(np.arange(0, by_player.size, by_player.shape[1]) + players)
 
 
+def _sums(by_branch: Array, first_branch: Array) -> Array:
+    """Add up each move's rows. Floats are added in order, to round as in a query; `reduceat` adds them pairwise."""
+    if by_branch.dtype != float:
+        return np.add.reduceat(by_branch, first_branch[:-1])
+    move = owners(first_branch)
+    return np.column_stack([np.bincount(move, column, len(first_branch) - 1) for column in by_branch.T])
+
+
 def move_values_of(view: View, edges: Edges, table: ResultTable) -> MoveValues:
     """Return the value of each move, as `TableOracle.worth` does for one.
 
@@ -75,7 +83,9 @@ def move_values_of(view: View, edges: Edges, table: ResultTable) -> MoveValues:
         if len(edges.reward):
             paid = terms.vectors.take(edges.reward, axis=0) + paid
         if len(edges.probabilities):
-            paid = np.add.reduceat(terms.probability[probability_places(edges, graph.numbers), None] * paid, first)
+            paid = _sums(terms.probability[probability_places(edges, graph.numbers), None] * paid, edges.first_branch)
+    if after.in_floats:
+        paid = paid + 0.0  # A sum that begins at 0 is never -0.0.
 
     drift = np.zeros(paid.shape, np.uint8)
     if after.unbounded and view.discount:

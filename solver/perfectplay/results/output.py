@@ -8,6 +8,7 @@ import math
 import numbers
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,16 +19,18 @@ from perfectplay.rules.parameters.fields import values_of
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.partizan import turn_note
 from perfectplay.runtime.formatting import (
+    Block,
     Json,
     aligned,
     clipped,
+    csv_text,
     exact_text,
+    in_blocks,
     json_float,
     json_value,
     number_text,
     parameter_text,
     printable,
-    write_csv,
 )
 from perfectplay.runtime.numbers import Number, UserNumber, Vector, for_users, fraction
 
@@ -36,6 +39,7 @@ Document = dict[str, Json]
 _ROWS_IN_PYTHON = 60  # The most rows that `str` and a notebook show.
 _LONGEST_FRACTION = 15
 _LONGEST_SETTING = 60
+_CUT_SHORT = '"error: this table is incomplete'  # Its quotation mark is never closed, so strict readers of CSV fail.
 
 
 class Opening(NamedTuple):
@@ -196,12 +200,20 @@ class Result:
     """
 
     def _tables(self, request: Request) -> list[DisplayTable]:
-        """Return the result as tables. CSV has the first of them."""
+        """Return the result as tables."""
         raise NotImplementedError
 
     def _json(self, request: Request) -> Document:
         """Return the result as a JSON document."""
         raise NotImplementedError
+
+    def _json_text(self, request: Request) -> Iterator[str]:
+        """Yield the text of the JSON document, in pieces if it may be too long to hold."""
+        yield json_text(self._json(request))
+
+    def _csv(self, request: Request) -> Iterator[Block]:
+        """Yield the heading and the rows for CSV, which by default are those of the first table."""
+        return in_blocks(self._tables(request)[0].cells(in_full=True))
 
     def _text(self, request: Request) -> Iterator[str]:
         """Yield the lines for a terminal, which by default are those of the tables."""
@@ -249,15 +261,32 @@ def emit(result: Result, request: Request) -> None:
             result._save(request, request.output)
     finally:
         if request.format == "json":
-            import json
-
-            print(json.dumps(result._json(request), indent=2, allow_nan=False))
+            sys.stdout.writelines(result._json_text(request))
+            print()
         elif request.format == "csv":
-            write_csv(result._tables(request)[0].cells(in_full=True), sys.stdout)
+            _print_csv(result._csv(request))
         else:
             for text in result._text(request):
                 say(text)
         sys.stderr.writelines(f"note: {note}\n" for note in result._notes(request))
+
+
+def _print_csv(blocks: Iterator[Block]) -> None:
+    """Print CSV. It has no closing line to be missed, so an error on the way adds a line that says it is cut short."""
+    sys.stdout.write(csv_text(next(blocks)))
+    try:
+        sys.stdout.writelines(map(csv_text, blocks))
+    except BaseException:
+        with suppress(OSError):
+            print(_CUT_SHORT)
+        raise
+
+
+def json_text(value: Json, depth: int = 0) -> str:
+    """Return a value as JSON, indented as it is within so many objects and arrays."""
+    import json
+
+    return json.dumps(value, indent=2, allow_nan=False).replace("\n", "\n" + "  " * depth)
 
 
 def say(text: str) -> None:

@@ -1,10 +1,12 @@
 """Goes through a solution in batches, which are read from its table's arrays wherever that is possible."""
 
 import functools
+import math
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -16,17 +18,19 @@ from perfectplay.results.batch import (
     UNKNOWN,
     WON,
     Batch,
-    Coded,
-    Columns,
+    Branches,
+    Choices,
     MoveRows,
+    Moves,
     Values,
-    columns_of_rows,
-    object_array,
+    coded_vectors,
 )
+from perfectplay.results.columns import Coded, Columns, object_array
 from perfectplay.results.move_values import MoveValues, move_values_of
-from perfectplay.results.oracle import Oracle, WholeSumSolution
+from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
+from perfectplay.results.valued_moves import ValuedMoves, moves_as_recorded, moves_in_graph, moves_relisted
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.views.wrappers import Detail
 from perfectplay.runtime.kernels import Array
@@ -39,19 +43,58 @@ if TYPE_CHECKING:
     from perfectplay.results.listing import Listing, MoveLister
     from perfectplay.statespace.compiled import StateRows
 
-WORTH_COMPILING = 3_000  # States.
+WORTH_COMPILING = 3_000  # States that have a usual number of branches.
 BATCH_SIZE = 1 << 16
+_USUAL_BRANCHES = 4
+_GAIN_FROM_A_GRAPH = 10  # How many times quicker the interpreter is if it need only name the moves of a graph.
+_HASHED_PER_STATE = 500  # The states that can be put in a hash table while the interpreter values one state's moves.
+_STATES_SAMPLED = 3
+_FIRST_STREAMED, _MOST_STREAMED = 1 << 7, 1 << 14  # States in a batch.
 _AHEAD = 2  # The batches whose moves are listed before they are needed.
 
 
-def batches(oracle: Oracle, monitor: Monitor, fields_only: bool = False) -> Iterator[Batch]:
-    """Yield a solution's states in batches, in listed order. There is at least one, though it may be empty."""
-    selection, batch_of = oracle.selection(), _maker(oracle, monitor, fields_only)
+def batches(oracle: Oracle, monitor: Monitor, if_quick: bool = False, in_any_order: bool = False) -> Iterator[Batch]:
+    """Yield a solution's states in batches, in listed order. There is at least one, though it may be empty.
+
+    `if_quick` is as in `Batch`. With `in_any_order`, the listed order is not worked out if all the states are listed.
+    """
+    selection, batch_of = oracle.selection(), batch_maker(oracle, monitor, if_quick)
     count = len(oracle.states if selection is None else selection)
+    if in_any_order and count == len(oracle.states):
+        selection = None
     for first in range(0, max(count, 1), BATCH_SIZE):
         monitor.tick(f"reading {oracle.unit}s", first, count)
-        end = min(first + BATCH_SIZE, count)
-        yield batch_of(np.arange(first, end) if selection is None else selection.numbers[first:end])
+        yield batch_of(_numbers(selection, first, min(first + BATCH_SIZE, count)))
+
+
+def streamed_batches(oracle: Oracle, monitor: Monitor) -> Iterator[Batch]:
+    """Yield the states as `batches` does with `if_quick`, for a reader who keeps none of them, and may stop early.
+
+    The first batches are small, so that they come at once. Later ones grow as far as their moves take little memory.
+    """
+    selection, batch_of = oracle.selection(), batch_maker(oracle, monitor, if_quick=True)
+    count = len(oracle.states if selection is None else selection)
+    first, size = 0, _FIRST_STREAMED
+    while first < count:
+        yield (batch := batch_of(_numbers(selection, first, min(first + size, count))))
+        first += size
+        if isinstance(batch, TableBatch) and first < count:
+            size = min(2 * size, math.ceil(_MOST_STREAMED / _weight(batch.oracle, batch.numbers)))
+
+
+def _numbers(selection: Selection | None, first: int, end: int) -> Array:
+    return np.arange(first, end) if selection is None else selection.first_numbers(end)[first:]
+
+
+def _weight(oracle: TableOracle, numbers: Array) -> float:
+    """Estimate how many times the usual number of branches the states with these numbers have. It is at least 1."""
+    if isinstance(oracle.table, GraphTable):
+        branches = len(oracle.table.graph.edges.target) / len(oracle.states)
+    else:
+        sample = numbers[len(numbers) // (2 * _STATES_SAMPLED) :: len(numbers) // _STATES_SAMPLED + 1].tolist()
+        options = (option for number in sample for option in oracle.view.expand(oracle.states[number]).options)
+        branches = sum(len(option.states) for option in options) / len(sample)
+    return max(branches / _USUAL_BRANCHES, 1)
 
 
 def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterator[Batch]:
@@ -66,34 +109,40 @@ def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterat
             yield waiting.popleft().result()
 
 
-def _maker(oracle: Oracle, monitor: Monitor, fields_only: bool) -> Callable[[Array], Batch]:
-    """Return a function that makes batches of the quickest kind that suits an oracle."""
+def batch_maker(oracle: Oracle, monitor: Monitor, if_quick: bool = False) -> Callable[[Array], Batch]:
+    """Return a function from distinct state numbers to a batch of the quickest kind that suits an oracle."""
     if isinstance(oracle, TableOracle) and oracle.is_perfect_play:
-        return functools.partial(TableBatch, oracle, code=MachineCode(oracle))
-    if fields_only or not oracle.is_by_parts or not len(oracle.listed_states):
-        return functools.partial(Batch, oracle)
+        return functools.partial(TableBatch, oracle, code=MachineCode(oracle), if_quick=if_quick)
+    if if_quick or not oracle.is_by_parts or not len(oracle.listed_states):
+        return functools.partial(Batch, oracle, if_quick=if_quick)
     if whole := oracle.whole_sum_solution(monitor):
-        whole_batch = _maker(whole.oracle, monitor, fields_only=False)
+        whole_batch = batch_maker(whole.oracle, monitor)
         return functools.partial(_WholeSumBatch, oracle, solution=whole, whole_batch=whole_batch)
     return functools.partial(_PartsBatch, oracle)
 
 
 class MachineCode:
-    """The compiled code that the batches of one table share. Each part is made when it is first needed."""
+    """The compiled code that the batches of one table share. Each part is made once enough has been asked of it."""
 
     def __init__(self, oracle: TableOracle) -> None:
         self._oracle, self._view = oracle, oracle.view.for_another_thread()
         self._listers: dict[Detail, MoveLister] = {}
         self._policies = {detail: CompilePolicy(self._view, "silent", WORTH_COMPILING) for detail in Detail}
+        self._work = dict.fromkeys(Detail, 0.0)
 
     def listing(self, numbers: Array, detail: Detail) -> "Listing | None":
         """Return the moves of the states with these numbers, or None if the interpreter is to list them."""
         table, policy = self._oracle.table, self._policies[detail]
-        if table.layout is None or self._view.simultaneous or not policy.pays(len(numbers)):
+        if table.layout is None or self._view.simultaneous or not len(numbers) or not policy.may_compile:
             return None
-        from perfectplay.results.listing import MoveLister
-
         if detail not in self._listers:
+            self._work[detail] += len(numbers) * (_weight(self._oracle, numbers) if detail > Detail.MOVERS else 1)
+            is_stored = not isinstance(table, GraphTable) and table.listed is None
+            hashing = len(table.states) / _HASHED_PER_STATE if is_stored and detail == Detail.SUCCESSORS else 0
+            if not policy.pays(self._work[detail] - hashing):
+                return None
+            from perfectplay.results.listing import MoveLister
+
             view = self._view.for_another_thread()
             self._listers[detail] = MoveLister(view, table.states, table.layout, detail, policy)
         return self._listers[detail].listing(table.rows_at(numbers))
@@ -112,8 +161,8 @@ class TableBatch(Batch):
 
     oracle: TableOracle
 
-    def __init__(self, oracle: TableOracle, numbers: Array, code: MachineCode) -> None:
-        super().__init__(oracle, numbers)
+    def __init__(self, oracle: TableOracle, numbers: Array, code: MachineCode, if_quick: bool) -> None:
+        super().__init__(oracle, numbers, if_quick)
         self._table, self._code = oracle.table, code
 
     @functools.cached_property
@@ -144,11 +193,25 @@ class TableBatch(Batch):
 
     @functools.cached_property
     def fields(self) -> Columns:
-        layout = self._table.layout
-        return super().fields if layout is None else columns_of_rows(layout, self._table.rows_at(self.numbers))
+        if (layout := self._table.layout) is None:
+            return super().fields
+        from perfectplay.results.unpacking import columns_of_rows
+
+        return columns_of_rows(layout, self._table.rows_at(self.numbers))
+
+    @functools.cached_property
+    def states(self) -> list[State]:
+        if (layout := self._table.layout) is not None and len(self):
+            from perfectplay.results.unpacking import states_of_rows
+
+            with suppress(TypeError, ValueError):  # A store explains why its states no longer fit their classes.
+                return states_of_rows(layout, self._table.rows_at(self.numbers))
+        return super().states
 
     @functools.cached_property
     def movers(self) -> Array:
+        if self.oracle.is_simultaneous:
+            return super().movers
         if self.oracle.view.methods.turn is None:
             return np.zeros(len(self), np.int16)
         if isinstance(self._table, GraphTable):
@@ -242,19 +305,56 @@ class TableBatch(Batch):
         return np.where(takes_first | (np.bincount(owner[candidates], minlength=len(self)) == 1), first, UNKNOWN)
 
     @functools.cached_property
+    def _valued_moves(self) -> ValuedMoves | None:
+        """The moves, from machine code or from the solved graph; or None if the oracle is to be asked for them."""
+        table, view = self._table, self.oracle.view
+        if not len(self) or view.simultaneous:
+            return None
+        if isinstance(table, GraphTable) and table.keeps_order:
+            is_small = len(table.graph.edges.target) < _GAIN_FROM_A_GRAPH * _USUAL_BRANCHES * WORTH_COMPILING
+            if is_small or not self._valued_listing or not self._valued_listing[0].has_moves_as_listed:
+                return moves_in_graph(view, table, self.numbers, self.states)
+        if self._valued_listing is None:
+            return None
+        listing, values = self._valued_listing
+        if listing.has_moves_as_listed:
+            return moves_as_recorded(listing, values)
+        return moves_relisted(view, listing, values, self.states)
+
+    def _are_best(self, valued: ValuedMoves) -> Array:
+        is_best = valued.values.are_best(valued.edges.mover, self._results).take(valued.places)
+        return is_best & self.values.is_finite.take(valued.owners())
+
+    @functools.cached_property
+    def best_moves(self) -> Moves:
+        if (valued := self._valued_moves) is None:
+            return super().best_moves
+        is_best = self._are_best(valued)
+        return Moves(valued.owners()[is_best], valued.moves_at(is_best))
+
+    @functools.cached_property
+    def choices(self) -> Choices:
+        if (valued := self._valued_moves) is None:
+            return super().choices
+        return Choices(valued.owners(), valued.moves_at(np.arange(len(valued.places))), self._are_best(valued))
+
+    @functools.cached_property
+    def choice_vectors(self) -> Coded:
+        if (valued := self._valued_moves) is None:
+            return super().choice_vectors
+        values, places = valued.values, valued.places
+        return coded_vectors(values.scaled[places], values.scale, values.drift[places], self.oracle.exact)
+
+    @functools.cached_property
+    def branches(self) -> Branches:
+        return super().branches if self._valued_moves is None else self._valued_moves.branches()
+
+    @functools.cached_property
     def moves(self) -> MoveRows:
-        if not self._valued_listing:
+        if (valued := self._valued_moves) is None:
             return super().moves
-        listing, by_move = self._valued_listing
-        places = np.flatnonzero(listing.edges.mover.take(by_move.owner) != CHANCE)
-        moves = listing.moves(places)
-        # A repeated move counts once.
-        _, firsts = np.unique(by_move.owner[places] * np.int64(len(moves.distinct)) + moves.codes, return_index=True)
-        firsts.sort()
-        places, move = places[firsts], moves.objects()[firsts]
-        owner = by_move.owner[places]
-        is_finite, values = self.values.is_finite[owner], by_move.for_users()[places]
-        is_best = by_move.are_best(listing.edges.mover, self._results)[places] & is_finite
+        (owner, moves, is_best), values = self.choices, valued.values.for_users()[valued.places]
+        move, is_finite = moves.objects(), self.values.is_finite[owner]
         values = values if is_finite.all() else np.where(is_finite[:, None], values, np.nan)
         return MoveRows(owner, move, values, is_best, self._probabilities(owner, move) * is_finite)
 

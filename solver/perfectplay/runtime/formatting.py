@@ -1,13 +1,14 @@
 """Writes values and tables for people and for other programs. Users' text always stays text."""
 
 import csv
+import io
 import math
 import numbers
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from itertools import chain, islice, zip_longest
-from typing import Any, TextIO, TypeAlias
+from itertools import chain, islice, repeat, zip_longest
+from typing import Any, TypeAlias
 
 from rich.cells import cell_len
 
@@ -16,11 +17,15 @@ from perfectplay.runtime.numbers import Number, UserNumber, fraction, to_float, 
 Json: TypeAlias = Any
 """Whatever JSON can hold."""
 
+Block: TypeAlias = Sequence[Sequence[str]]
+"""One or more consecutive rows of a table, as columns of text."""
+
 _LONGEST_PLAIN = 5  # Characters in a fraction that needs no decimal beside it.
 _LONGEST_IN_A_CROWD = 7
 _ROWS_MEASURED = 2000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NUMBER = re.compile(r"-[0-9.]+(/[0-9]+|e[-+]?[0-9]+)?")
+# The null character before a cell that begins with a sign, and is not just a negative number.
+_FORMULA = re.compile(r"\0(?=\s*[-=+@])(?!-[0-9.]+(/[0-9]+|e[-+]?[0-9]+)?\0)")
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -104,31 +109,67 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def in_blocks(rows: Iterable[Sequence[str]]) -> Iterator[Block]:
+    """Yield the rows of a table, some at a time, as columns."""
+    rest = iter(rows)
+    while some := list(islice(rest, _ROWS_MEASURED)):
+        yield list(zip(*some, strict=True))
+
+
 def aligned(rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """Yield rows as lines with their columns lined up. The first rows set the widths, so a long table can stream."""
-    cleaned = (line for row in rows for line in _lines_of(row))
-    first = list(islice(cleaned, _ROWS_MEASURED))
-    widths = [max(map(cell_len, column)) for column in zip(*first, strict=True)]
-    for row in chain(first, cleaned):
-        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+    """Yield rows as lines with their columns lined up."""
+    return chain.from_iterable(aligned_blocks(in_blocks(rows)))
+
+
+def aligned_blocks(blocks: Iterable[Block]) -> Iterator[list[str]]:
+    """Yield the lines of each block, with columns lined up. The first lines set the widths, so a table can stream."""
+    cleaned = ([_printable_cells(column) for column in _in_lines(block)] for block in blocks)
+    first: list[Block] = []
+    while sum(len(block[0]) for block in first) < _ROWS_MEASURED and (more := next(cleaned, None)):
+        first.append(more)
+    widths = [max(map(cell_len, islice(chain(*pieces), _ROWS_MEASURED))) for pieces in zip(*first, strict=True)]
+    for block in chain(first, cleaned):
+        yield list(map(str.rstrip, map("  ".join, zip(*map(_padded, block, widths), strict=True))))
+
+
+def _in_lines(block: Block) -> Block:
+    """Return a block that has a row for each line of this one."""
+    if not any("\n" in "".join(column) for column in block):
+        return block
+    return list(zip(*chain.from_iterable(map(_lines_of, zip(*block, strict=True))), strict=True))
 
 
 def _lines_of(row: Sequence[str]) -> list[Sequence[str]]:
     """Split a row into lines. One with a cell of several lines, such as a board, gets a blank line after it."""
-    if not any("\n" in cell for cell in row):
-        return [list(map(printable, row))]
-    columns = [[*map(printable, re.split(r"\r?\n", cell.strip("\r\n")))] for cell in row]
+    if "\n" not in "".join(row):
+        return [row]
+    columns = [cell.strip("\r\n").replace("\r\n", "\n").split("\n") for cell in row]
     lines: list[Sequence[str]] = list(zip_longest(*columns, fillvalue=""))
     return [*lines, [""] * len(row)] if len(lines) > 1 else lines
 
 
-def write_csv(rows: Iterable[Sequence[object]], file: TextIO) -> None:
-    """Write rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-    writer = csv.writer(file, lineterminator="\n")
-    for row in rows:
-        cells = ("" if cell is None else printable(str(cell), lines=True) for cell in row)
-        writer.writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells)
+def _printable_cells(column: Sequence[str], lines: bool = False) -> Sequence[str]:
+    """Return what `printable` gives for each cell. Nearly always it is enough to test the whole column once."""
+    text = "".join(column)
+    is_clean = (text.replace("\n", "") if lines else text).isprintable()
+    return column if is_clean else [printable(cell, lines) for cell in column]
 
 
-def _is_formula(cell: str) -> bool:
-    return cell.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(cell)
+def _padded(column: Sequence[str], width: int) -> Iterable[str]:
+    if "".join(column).isascii():
+        return map(str.ljust, column, repeat(width))
+    return (cell + " " * (width - cell_len(cell)) for cell in column)
+
+
+def csv_text(block: Block) -> str:
+    """Return a block as lines of CSV. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = io.StringIO()
+    columns = (_without_formulas(_printable_cells(column, lines=True)) for column in block)
+    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def _without_formulas(column: Sequence[str]) -> Sequence[str]:
+    """Put an apostrophe before each formula in a column of printable cells, which therefore hold no null character."""
+    text = "\0".join(["", *column, ""])
+    return _FORMULA.sub("\0'", text).split("\0")[1:-1] if any(sign in text for sign in "=+-@") else column

@@ -19,6 +19,11 @@ from perfectplay.ui.cli.options import (
     text_flag,
 )
 
+Where = Annotated[
+    tuple[str, ...],
+    Parameter(help="Keep only the states with `COLUMN=VALUE`, `COLUMN=2..8` or `'COLUMN=a|b'`. It may be repeated."),
+]
+
 
 def line(
     game: opt.Game,
@@ -51,22 +56,25 @@ def table(
         bool, Parameter(help="With --csv, add a column for each field of the state, and for the value of each move.")
     ] = False,
     json: opt.Json = False,
+    where: Where = (),
     limit: Annotated[str | None, text_flag("Print only this many states.")] = None,
 ) -> None:
     """Print the value and the best moves of every state.
 
     CSV keeps exact numbers in full. A partizan game gets each part's canonical form, and cannot use `--wide`.
     """
+    from perfectplay.results.conditions import typed_conditions
     from perfectplay.results.state_table import table_of
     from perfectplay.rules.adjusted import is_partizan
 
+    conditions = typed_conditions(opt.settings_in(where))
     request = flags.with_game(request_for(game, settings, csv=csv, json=json, limit=limit))
     require(csv or not wide, "--wide needs --csv")
     require(
         not (wide and is_partizan(request.game)),
         "--wide is not for partizan games; Solution.frame() has their fields and moves",
     )
-    emit(table_of(flags.solved(request), wide), request)
+    emit(table_of(flags.solved(request), conditions, wide), request)
 
 
 def stats(
@@ -95,12 +103,7 @@ def chart(
     color: Annotated[
         str, Parameter(help="Fill the cells with `policy` (the default), `value`, `outcome`, `remoteness` or `grundy`.")
     ] = "policy",
-    where: Annotated[
-        tuple[str, ...],
-        Parameter(
-            help="Keep only the states with `COLUMN=VALUE`, `COLUMN=2..8` or `'COLUMN=a|b'`. It may be repeated."
-        ),
-    ] = (),
+    where: Where = (),
     output: Annotated[
         Path | None, Parameter(alias="-o", help="Draw the chart in this .png, .svg or .pdf file, and print no text.")
     ] = None,
@@ -111,7 +114,8 @@ def chart(
 
     A cell is marked as mixed if its states disagree, or if the policy is a mixed strategy there.
     """
-    from perfectplay.results.chart import ChartResult, typed_conditions
+    from perfectplay.results.chart import ChartResult
+    from perfectplay.results.conditions import typed_conditions
 
     conditions = typed_conditions(opt.settings_in(where))
     request = flags.with_game(request_for(game, settings, json=json, plot=output))

@@ -1,0 +1,166 @@
+"""Picks out the states that meet some conditions, for `--where`, `Solution.plot` and `Solution.states`."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from perfectplay.errors import ParameterError, brief, unknown_name
+from perfectplay.results.batch import OUTCOMES, Batch, beside, result_columns
+from perfectplay.results.columns import Numbering, field_text
+from perfectplay.results.oracle import Oracle, Outcome, Selection
+from perfectplay.results.table_batch import batches
+from perfectplay.rules.parameters.values import is_number, read_number
+from perfectplay.rules.views.partizan import as_turn
+from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import to_float
+from perfectplay.runtime.progress import Monitor
+
+_VALUES_SHOWN = 12
+
+
+class Condition(NamedTuple):
+    """A test that a state's value in one column must pass."""
+
+    column: str
+    accepts: Callable[[object], bool]
+    wanted: str  # What is accepted, in words.
+
+    def __str__(self) -> str:
+        return f"{self.column} = {self.wanted}"
+
+
+def conditions_of(where: Mapping[str, object] | None) -> list[Condition]:
+    """Return the conditions of the `where` argument of `Solution.plot`."""
+    if where is not None and not isinstance(where, Mapping):
+        raise ParameterError(f"where must be a dict from columns to values, not {brief(where)}")
+    return [_condition(column, wanted) for column, wanted in (where or {}).items()]
+
+
+def _condition(column: str, wanted: object) -> Condition:
+    if isinstance(wanted, range) and wanted.step == 1:
+        low, high = wanted.start, wanted.stop - 1
+        return Condition(column, lambda value: _is_between(low, value, high), f"{low} to {high}")
+    if hasattr(wanted, "tolist"):  # Of NumPy or pandas.
+        wanted = wanted.tolist()
+    choices = list(wanted) if isinstance(wanted, list | set | range) else [wanted]
+    floats = [to_float(cast("int", each)) for each in choices if isinstance(each, numbers.Rational)]  # As values are.
+    texts = [repr(each) if isinstance(each, str) else field_text(each) for each in choices]
+    return Condition(
+        column,
+        lambda value: value in choices or (isinstance(value, float) and value in floats),
+        " or ".join(texts) or "one of no values",
+    )
+
+
+def _is_between(low: int, value: object, high: int) -> bool:
+    return isinstance(value, numbers.Real) and bool(low <= cast("int", value) <= high)
+
+
+def typed_conditions(settings: Mapping[str, str]) -> list[Condition]:
+    """Return the conditions of `--where`. Each text is a value, several as in `a|b`, or a range as in `2..8`."""
+    return [Condition(column, _matcher(text.split("|")), text) for column, text in settings.items()]
+
+
+def _matcher(choices: Sequence[str]) -> Callable[[object], bool]:
+    return lambda value: any(_means(choice.strip(), value) for choice in choices)
+
+
+def _means(text: str, value: object) -> bool:
+    if isinstance(value, str):
+        return text == value
+    if isinstance(value, numbers.Real) and (ends := _range_in(text)):
+        low, high = ends
+        if isinstance(value, float):
+            return float(low) <= value <= float(high)
+        return bool(low <= value <= high)
+    return _plain(text) == _plain(field_text(value))
+
+
+@functools.lru_cache
+def _range_in(text: str) -> tuple[Any, Any] | None:
+    """Return the least and the greatest number that a text such as `5` or `2..8` stands for, or None for other text."""
+    ends = text.split("..")
+    return (read_number(ends[0]), read_number(ends[-1])) if len(ends) <= 2 and all(map(is_number, ends)) else None
+
+
+def _plain(text: str) -> str:
+    """Return text without brackets, spaces or case, so that `1,2` means (1, 2), and `true` means True."""
+    return "".join(text.split()).strip("()").rstrip(",").casefold()
+
+
+class Filter:
+    """A filter of batches by conditions on a frame's columns, other than the policy's. It also reads those columns."""
+
+    def __init__(
+        self, oracle: Oracle, conditions: Sequence[Condition], monitor: Monitor, also_read: Sequence[str] = ()
+    ) -> None:
+        wanted = [*also_read, *(condition.column for condition in conditions)]
+        fields: dict[str, None] = {}
+        for batch in batches(oracle, monitor, if_quick=True):  # States of other shapes may come late.
+            fields |= dict.fromkeys(batch.fields)
+            self._results = {beside(fields, name): each for name, each in result_columns(oracle).items()}
+            if not (unknown := [name for name in wanted if name not in fields and name not in self._results]):
+                break
+        if unknown:
+            raise unknown_name("column", unknown[0], [*fields, *self._results])
+        self._conditions = conditions
+        self._met: dict[str, dict[object, None]] = {}
+        self._passed = 0  # How many of the conditions, from the first on, some state has met.
+
+    def column(self, batch: Batch, name: str) -> Array:
+        """Return a field or a result of a batch's states, with None where a state has none."""
+        if name in self._results:
+            return self._results[name].for_users(batch)
+        return batch.fields.get(name, np.full(len(batch), None))
+
+    def filtered(self, unfiltered: Iterable[Batch]) -> Iterator[Batch]:
+        """Yield the states that meet all the conditions, in no empty batch. Raise ParameterError if there are none."""
+        for batch in filter(len, unfiltered):
+            for count, condition in enumerate(self._conditions, 1):
+                if not len(batch := self._meeting(batch, condition)):
+                    break
+                self._passed = max(self._passed, count)
+            else:
+                yield batch
+        if self._passed < len(self._conditions):
+            raise self._emptiness()
+
+    def _meeting(self, batch: Batch, condition: Condition) -> Batch:
+        """Return the states that meet a condition, and note what `_emptiness` would need to explain that none does."""
+        values = Numbering()
+        codes = values.of_column(self.column(batch, condition.column))
+        self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
+        return batch.only(np.fromiter(map(condition.accepts, values), bool).take(codes))
+
+    def _emptiness(self) -> ParameterError:
+        """Return the error that says why no state is left."""
+        conditions = self._conditions[: self._passed + 1]
+        met = list(self._met.get(column := conditions[-1].column, ()))
+        some = ", ".join(map(brief, met[:_VALUES_SHOWN])) + (", ..." if len(met) > _VALUES_SHOWN else "")
+        return ParameterError(f"no state has {' and '.join(map(str, conditions))}; there, {column} may be {some}")
+
+
+def states_with(oracle: Oracle, outcome: Outcome, monitor: Monitor) -> Selection:
+    """Return those of the listed states that have this outcome when users ask for it."""
+    if not isinstance(outcome, str) or outcome not in OUTCOMES:
+        raise ParameterError(f'outcome must be "win", "loss" or "draw", not {brief(outcome)}')
+    if not oracle.has_outcomes:
+        raise ParameterError(
+            f"the states of {type(oracle.view.game).__name__} have no outcomes, which need two players who move in "
+            "turns, with no chance or discount; pick states by their values instead"
+        )
+    if oracle.is_perfect_play and not oracle.has_forms:
+        wanted, listed = OUTCOMES.index(outcome), batches(oracle, monitor, if_quick=True)
+        return Selection(oracle.states, np.concatenate([each.numbers[each.outcomes == wanted] for each in listed]))
+    # Users are given these states without their movers, so a query chooses who moves.
+    states, places = oracle.listed_states, []
+    for place in range(len(states)):
+        given = oracle.view.game_state(states[place])
+        state = oracle.located(as_turn(given) if oracle.view.partizan else given)
+        if oracle.is_finite(state) and oracle.outcome(state) == outcome:
+            places.append(place)
+        monitor.tick(f"reading {oracle.unit}s", place, len(states))
+    return Selection(states, np.array(places, int))
