@@ -1,6 +1,8 @@
 """The questions that users ask about a game, beyond solving it, each in a file that is named after it.
 
 - `evaluate.py`, `compare.py` and `audit.py` measure strategies exactly, and `auditor.py` finds an audit's mistakes.
+- `profiles.py` solves a game under fixed strategies. Many profiles share one graph, on which `induced_graph.py` follows
+  the strategies' `choices.py`.
 - `simulate.py` estimates their values from the games that `playouts.py` plays.
 - `distribution.py` describes the course of play, by the methods in `markov_chain.py` and `markov_rewards.py`.
 - `sweep.py` and `formulas/` show how the answer depends on a parameter.

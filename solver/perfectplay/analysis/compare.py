@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from attrs import frozen
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
-from perfectplay.analysis.evaluate import solve_fixed
+from perfectplay.analysis.profiles import ProfileSolver, ProfileValue
 from perfectplay.errors import ParameterError, brief
 from perfectplay.results.output import (
     DisplayTable,
@@ -124,6 +124,8 @@ def compare(
     strategies: Mapping[str, GivenStrategy] | Iterable[GivenStrategy],
     *,
     exact: Exactness = True,
+    solution: Solution | None = None,
+    max_states: int | None = None,
     progress: Progress | bool | None = None,
 ) -> Comparison:
     """Play every strategy against every other, in each seat, and rank them by their mean values.
@@ -135,6 +137,8 @@ def compare(
         strategies: A dict `{name: strategy}`, or a list of strategies, in which a function goes by its own name. See
             `evaluate` for what a strategy may be.
         exact: `True` for fractions, `False` for floats, or `"auto"`, as for `solve`.
+        solution: The game's solution, if you have it, which saves solving the game again.
+        max_states: The number of states beyond which to raise `LimitError`, as for `solve`.
         progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
     Returns:
@@ -142,7 +146,9 @@ def compare(
 
     Raises:
         RulesError: The rules break their contract, or a strategy raises or plays an illegal move.
-        ParameterError: There are no strategies, one is unknown, or two have the same name.
+        ParameterError: There are no strategies, one is unknown, two have the same name, or `solution` does not suit,
+            as for `evaluate`.
+        LimitError: The states that are needed do not fit in `max_states`, or in memory.
 
     Example:
         >>> game = pp.make("subtraction", n=7, takes=(1, 2))
@@ -152,7 +158,7 @@ def compare(
     if isinstance(strategies, str) or not isinstance(strategies, Iterable):
         raise ParameterError(f"strategies must be {{name: strategy}} or a list, not {brief(strategies)}")
     with monitoring(progress) as monitor:
-        context = AnalysisContext(game, exact, monitor)
+        context = AnalysisContext(game, exact, monitor, solution, max_states=max_states)
         tournament = _Tournament(context, _by_name(context, strategies))
         names, seats = list(tournament.strategies), tournament.seats
         profiles = [tournament.profile(name, seat, others) for seat in seats for name in names for others in names]
@@ -193,12 +199,6 @@ def _by_name(
     return named
 
 
-class _ProfileValue(NamedTuple):
-    value: tuple[UserNumber, ...]
-    exact: bool
-    error_bound: float
-
-
 class _Tournament:
     """The values of strategy profiles, each of which is solved once.
 
@@ -207,7 +207,10 @@ class _Tournament:
 
     def __init__(self, context: AnalysisContext, strategies: dict[str, Strategy]) -> None:
         self._context, self.strategies, self.seats = context, strategies, range(context.view.players)
-        self.results: dict[tuple[str | None, ...], _ProfileValue] = {}
+        self.results: dict[tuple[str | None, ...], ProfileValue] = {}
+        self._solver = ProfileSolver(context)
+        if len(self.seats) <= 2:  # The losses need perfect play, and the pairings may use its graph.
+            self.value((None,) * len(self.seats))
 
     def profile(self, own: Seat, seat: int, others: Seat) -> tuple[Seat, ...]:
         """Return the profile with `own` in this seat, and `others` in all the rest."""
@@ -216,12 +219,9 @@ class _Tournament:
     def value(self, profile: tuple[str | None, ...]) -> tuple[UserNumber, ...]:
         """Return each seat's value under the profile, solving the game for it if that has not been done."""
         if profile not in self.results:
-            context, strategies = self._context, [None if name is None else self.strategies[name] for name in profile]
-            if any(strategies):
-                solution = solve_fixed(context, fixed_view(context.view, strategies))
-            else:
-                solution = Solution(context.optimum)
-            self.results[profile] = _ProfileValue(solution.value(), solution.exact, solution.error_bound)
+            strategies = [None if name is None else self.strategies[name] for name in profile]
+            view = fixed_view(self._context.view, strategies) if any(strategies) else None
+            self.results[profile] = self._solver.value(view)
         return self.results[profile].value
 
     def loss(self, name: str, seat: int) -> UserNumber:

@@ -8,11 +8,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeGuard, cast
 
 import numpy as np
 from attrs import evolve
 
+from perfectplay.analysis.choices import UNASKED
 from perfectplay.errors import LimitError, NotCompilableError, ParameterError, RoundingWarning, UnprovedWarning, brief
 from perfectplay.results.in_memory import Settings, checked_settings
 from perfectplay.results.oracle import Oracle, Outcome
@@ -28,7 +29,9 @@ from perfectplay.rules.snapshots import drop_stale_caches
 from perfectplay.rules.static_checks import check_unused_values
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.choices import Strategy, StrategyFunction, Weights
+from perfectplay.rules.views.partizan import without_turn
 from perfectplay.rules.views.strategies import FixedView, fixed_view
+from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness, Number
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import Solution, oracle_of
@@ -39,7 +42,6 @@ if TYPE_CHECKING:
     from perfectplay.alphabeta.proof import ProvedBounds
 
 _MOST_STATES_INDEXED = 1 << 24  # A larger table would take longer to read whole than most questions do.
-_MIXED = -1  # In place of a move's index.
 _USUAL_BOUND = 1e-9
 _BRIEF_SECONDS = 0.1  # For the margin, while all wins have had the same size.
 _RANDOM_MOVES = 1_000  # Random moves that are played to see which payoffs the game has.
@@ -63,6 +65,7 @@ class AnalysisContext:
 
     Args:
         solution: The game's solution, if the user has given it.
+        max_states: The most states that any one graph may have.
         simulating: Whether games will be played out, so that a strategy may draw random numbers of its own.
         outlives_the_call: Whether results are computed later. The view is then of a copy of the game, so the caller may
             go on to set the game's attributes.
@@ -77,6 +80,7 @@ class AnalysisContext:
         monitor: Monitor,
         solution: Solution | None = None,
         *,
+        max_states: int | None = None,
         simulating: bool = False,
         outlives_the_call: bool = False,
         needs_values: bool = True,
@@ -84,12 +88,12 @@ class AnalysisContext:
     ) -> None:
         self._game = adjustments_of(game).game  # Strategies are handed the game inside.
         self.view = view_of(copied(game) if outlives_the_call else game, exact, numbers)
-        self.settings = checked_settings(exact, monitor)
+        self.settings = checked_settings(exact, monitor, max_states=max_states)
         if needs_values:
             check_unused_values(self._game, self.view.discount != 1)
         check_near_the_start(self.view)
         self.is_simulating, self.given_solution = simulating, solution
-        self.known_optimum = None if solution is None else _perfect_play_of(game, solution)
+        self.known_optimum = None if solution is None else _perfect_play_of(game, self.view.start(), solution)
 
     @property
     def optimum(self) -> Oracle:
@@ -123,11 +127,11 @@ class AnalysisContext:
 
     def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
         """Return the game in which each player but the `free` one follows a strategy, by default the optimal one."""
-        # A named strategy is made, and so compiled, just once; unless it may have random numbers of its own.
+        # A strategy is made, and so compiled, just once; unless it may have random numbers of its own.
         made: dict[object, Strategy] = {}
         profile: list[Strategy | None] = []
         for seat, given in enumerate(self._one_for_each_seat(strategies)):
-            key = given if isinstance(given, str) and not self.is_simulating else seat
+            key = seat if self.is_simulating else given if isinstance(given, str) else id(given)
             if seat != free and key not in made:
                 made[key] = self.strategy(given)
             profile.append(None if seat == free else made[key])
@@ -153,14 +157,18 @@ class AnalysisContext:
         return int(player)
 
 
-def _perfect_play_of(game: AnyRules, solution: Solution) -> Oracle:
-    """Return the solution's oracle, or raise ParameterError unless it is perfect play in this game."""
+def _perfect_play_of(game: AnyRules, start: State, solution: Solution) -> Oracle:
+    """Return the solution's oracle, or raise ParameterError unless it is perfect play in this game, from its start."""
+    if not isinstance(solution, Solution):
+        raise ParameterError(f"solution must be what solve or load returns, not {brief(solution)}")
     oracle = oracle_of(solution)
     solved, wanted = adjustments_of(oracle.view.game_as_given), adjustments_of(game)
     if (solved.game, solved.factor) != (wanted.game, wanted.factor) or solved.origin not in (START, wanted.origin):
         raise ParameterError(f"the solution is of {brief(oracle.view.game_as_given)}, not of this game")
     if not oracle.is_perfect_play:
         raise ParameterError("the solution is a best response, and not perfect play")
+    if not oracle.holds(start):
+        raise ParameterError(f"the solution does not hold {brief(without_turn(start))}, where this game starts")
     return oracle
 
 
@@ -265,24 +273,32 @@ def _reading_the_table(oracle: Oracle | None, function: StrategyFunction) -> Str
     def call_back(game: AnyRules, state: State) -> object:
         return interpreted(function, game, state)
 
-    if not isinstance(oracle, TableOracle) or not _has_move_indices(oracle) or (states := oracle.table.rows()) is None:
+    if not has_move_indices(oracle) or (states := oracle.table.rows()) is None:
         return call_back
-    methods, results = oracle.view.methods, oracle.table.all_results()
-    choices = results.arrays.choice.copy()
-    choices[np.fromiter(results.mixed, int)] = _MIXED
+    methods, choices = oracle.view.methods, move_indices(oracle)
 
     def policy(game: AnyRules, state: State) -> object:
         number = states.find(state) if methods.canonical_state(state) == state else None
-        if number is None or choices[number] == _MIXED:
+        if number is None or choices[number] == UNASKED:
             return call_back(game, state)
         return listed(methods.moves, state)[choices[number]]
 
     return policy
 
 
-def _has_move_indices(oracle: TableOracle) -> bool:
-    """Return whether the table's move indices hold for canonical states, and it is small enough to read whole."""
+def has_move_indices(oracle: Oracle | None) -> TypeGuard[TableOracle]:
+    """Return whether there is a table whose move indices hold for canonical states, small enough to read whole."""
+    if not isinstance(oracle, TableOracle):
+        return False
     return oracle.is_perfect_play and oracle.table.keeps_order and len(oracle.states) <= _MOST_STATES_INDEXED
+
+
+def move_indices(oracle: TableOracle) -> Array:
+    """Return the place of the policy's move in each state of the table, or UNASKED where it mixes moves."""
+    results = oracle.table.all_results()
+    choices = results.arrays.choice.astype(np.int32)
+    choices[np.fromiter(results.mixed, int)] = UNASKED
+    return choices
 
 
 class Advice(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from attrs import evolve
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
+from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.results.in_memory import Settings
 from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.results.output import Message, Request, are_exact
@@ -28,7 +29,6 @@ from perfectplay.solution import Solution
 from perfectplay.solvers.components import can_last
 from perfectplay.solvers.methods import solve_graph
 from perfectplay.solving import solve_by_states
-from perfectplay.statespace.backends import explore
 from perfectplay.statespace.exploration import Limits
 from perfectplay.statespace.graph import Graph, first_edges
 
@@ -38,6 +38,8 @@ def evaluate(
     strategies: Sequence[GivenStrategy] | None = None,
     *,
     exact: Exactness = True,
+    solution: Solution | None = None,
+    max_states: int | None = None,
     progress: Progress | bool | None = None,
 ) -> tuple[UserNumber, ...]:
     """Return each player's expected total when all follow the given strategies.
@@ -52,6 +54,8 @@ def evaluate(
             `"first"` or `"./file.py:function"`; or a `Solution`, which plays its policy. In a simultaneous or a
             partizan game, the function takes (game, state, player).
         exact: `True` for fractions, `False` for floats, or `"auto"`, as for `solve`.
+        solution: The game's solution, if you have it, which saves solving the game again.
+        max_states: The number of states beyond which to raise `LimitError`, as for `solve`.
         progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
     Returns:
@@ -59,7 +63,9 @@ def evaluate(
 
     Raises:
         RulesError: The rules break their contract, or a strategy raises or plays an illegal move.
-        ParameterError: A strategy is unknown, or there is not one for each player.
+        ParameterError: A strategy is unknown, or there is not one for each player. Or `solution` is not perfect play in
+            this game, or is in floats though `exact` is `True`.
+        LimitError: The states that are needed do not fit in `max_states`, or in memory.
         UnsolvableError: A total is not finite.
 
     Example:
@@ -67,13 +73,10 @@ def evaluate(
         (-3/4, 3/4)
     """
     with monitoring(progress) as monitor:
-        context = AnalysisContext(game, exact, monitor)
-        if strategies is None:
-            solution = Solution(context.optimum)
-        else:
-            solution = solve_fixed(context, context.following(strategies))
-    warn_if_imprecise(solution.error_bound)
-    return solution.value()
+        context = AnalysisContext(game, exact, monitor, solution, max_states=max_states)
+        found = ProfileSolver(context).value(None if strategies is None else context.following(strategies))
+    warn_if_imprecise(found.error_bound)
+    return found.value
 
 
 def best_response(
@@ -82,6 +85,8 @@ def best_response(
     strategies: Sequence[GivenStrategy | None] | None = None,
     *,
     exact: Exactness = True,
+    solution: Solution | None = None,
+    max_states: int | None = None,
     progress: Progress | bool | None = None,
 ) -> Solution:
     """Find one player's best response to the strategies of the others.
@@ -94,6 +99,8 @@ def best_response(
         strategies: A list with a strategy for each player, as for `evaluate`. The entry for `player` is ignored, and
             may be `None`. By default, the others play optimally.
         exact: `True` for fractions, `False` for floats, or `"auto"`, as for `solve`.
+        solution: The game's solution, if you have it, which saves solving the game again.
+        max_states: The number of states beyond which to raise `LimitError`, as for `solve`.
         progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
     Returns:
@@ -102,7 +109,9 @@ def best_response(
 
     Raises:
         RulesError: The rules break their contract, or a strategy raises or plays an illegal move.
-        ParameterError: There is no such player or strategy, or the list has the wrong length.
+        ParameterError: There is no such player or strategy, the list has the wrong length, or `solution` does not
+            suit, as for `evaluate`.
+        LimitError: The states that are needed do not fit in `max_states`, or in memory.
         UnsolvableError: A total is not finite.
 
     Example:
@@ -113,8 +122,13 @@ def best_response(
         (1/2, -1/2)
     """
     with monitoring(progress) as monitor:
-        context = AnalysisContext(game, exact, monitor)
-        return solve_fixed(context, context.following(strategies, free=context.checked_player(player)))
+        context = AnalysisContext(game, exact, monitor, solution, max_states=max_states)
+        view = context.following(strategies, free=context.checked_player(player))
+        found = ProfileSolver(context).solve(view)
+        found.value(found.starts[0])  # It raises if the total is not finite.
+        oracle: type[_FixedOracle] = _SeatedOracle if isinstance(view.inner, SeatedView) else _FixedOracle
+        oracle = _SimultaneousOracle if isinstance(view, FixedSimultaneousView) else oracle
+        return Solution(oracle(view, found.starts, found.exact, found.table).solved_by(found.methods, found.backend))
 
 
 def expected_length(
@@ -122,6 +136,8 @@ def expected_length(
     strategies: Sequence[GivenStrategy] | None = None,
     *,
     exact: Exactness = True,
+    solution: Solution | None = None,
+    max_states: int | None = None,
     progress: Progress | bool | None = None,
 ) -> UserNumber:
     """Return the expected number of moves in a game, not counting the turns of chance.
@@ -130,6 +146,8 @@ def expected_length(
         game: The rules. A discount makes no difference to how moves are counted.
         strategies: A list with a strategy for each player, as for `evaluate`. By default, all play optimally.
         exact: `True` for fractions, `False` for floats, or `"auto"`, as for `solve`.
+        solution: The game's solution, if you have it, which saves solving the game again.
+        max_states: The number of states beyond which to raise `LimitError`, as for `solve`.
         progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
     Returns:
@@ -140,9 +158,8 @@ def expected_length(
         313/64
     """
     with monitoring(progress) as monitor:
-        context = AnalysisContext(game, exact, monitor, needs_values=False)
-        view, settings = context.following(strategies), context.settings_for_strategies
-        graph = evolve(explore(view, [view.start()], settings.backend, settings.limits).graph, discount=1)
+        context = AnalysisContext(game, exact, monitor, solution, max_states=max_states, needs_values=False)
+        graph = evolve(ProfileSolver(context).explore(context.following(strategies)).graph, discount=1)
         if len(graph.edges.target) and can_last(graph):
             return for_users((math.inf,), bool(exact))[0]
         results, _ = solve_graph(with_unit_move_rewards(graph), exact, monitor, str)
@@ -157,15 +174,6 @@ def with_unit_move_rewards(graph: Graph) -> Graph:
     reward = is_move * np.int32(numbers.vector_id((1,)))
     edges = edges._replace(mover=np.zeros_like(edges.mover), payoff=np.zeros_like(edges.payoff), reward=reward)
     return evolve(graph, edges=edges, numbers=numbers, endless=0, endless_signs=())
-
-
-def solve_fixed(context: AnalysisContext, view: FixedView) -> Solution:
-    """Solve a game in which some or all of the players follow strategies. Raise if its total is not finite."""
-    found = solve_by_states(view, [view.start()], context.settings_for_strategies)
-    found.value(found.starts[0])  # It raises if the total is not finite.
-    oracle: type[_FixedOracle] = _SeatedOracle if isinstance(view.inner, SeatedView) else _FixedOracle
-    oracle = _SimultaneousOracle if isinstance(view, FixedSimultaneousView) else oracle
-    return Solution(oracle(view, found.starts, found.exact, found.table).solved_by(found.methods, found.backend))
 
 
 class _FixedOracle(TableOracle):

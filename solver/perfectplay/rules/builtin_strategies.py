@@ -30,21 +30,23 @@ class Search:
 
 def random() -> Callable[..., object]:
     """Each legal move with equal chance."""
-    return _any_move
+    return any_move
 
 
 def first() -> Callable[..., object]:
     """The first listed move."""
-    return _first_move
+    return first_move
 
 
 # These are not closures, so that a result which holds one can be sent to another process.
-def _any_move(game: AnyRules, state: State, *player: int) -> object:
+def any_move(game: AnyRules, state: State, *player: int) -> object:
+    """Play the strategy "random"."""
     moves = dict.fromkeys(listed(game.moves, state, *player))
     return dict.fromkeys(moves, fraction(1, len(moves)))
 
 
-def _first_move(game: AnyRules, state: State, *player: int) -> object:
+def first_move(game: AnyRules, state: State, *player: int) -> object:
+    """Play the strategy "first"."""
     return listed(game.moves, state, *player)[0]
 
 

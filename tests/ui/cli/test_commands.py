@@ -89,6 +89,8 @@ def test_what_commands_print(cli, line, words):
         ("grundy duel", 2),
         ("sweep duel n=3", 2),
         ("compare duel --plot x.bmp", 2),
+        ("compare divisor --max-states 3", 1),
+        ("length divisor random random --max-states 3", 1),
         ("solve duel n=5 --max-states 10", 1),
     ],
 )

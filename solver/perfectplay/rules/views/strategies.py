@@ -2,7 +2,7 @@
 
 `FixedView` turns those players' choices into chance, which leaves a game that is solved like any other.
 `FixedSimultaneousView` does so for simultaneous moves. `MarkedView` keeps every move, and marks the strategies'
-choices, for an audit.
+choices, for an audit. `ConcreteView` has the states of all these, whatever the strategies.
 """
 
 import functools
@@ -32,11 +32,16 @@ def fixed_view(view: View, strategies: Sequence[Strategy | None]) -> "FixedView"
 
 
 class StrategyView(Wrapper):
-    """The base of the views with strategies. `strategies` has one for each seat, or None for a player who chooses."""
+    """The base of the views with strategies.
+
+    Attributes:
+        profile: A strategy for each seat, or None for a player who chooses.
+        strategies: The same, but each takes just the game and a state, even in a simultaneous game.
+    """
 
     def __init__(self, view: View, strategies: Sequence[Strategy | None]) -> None:
         super().__init__(with_seats(view))
-        self.strategies = tuple(strategies)
+        self.strategies = self.profile = tuple(strategies)
 
     @functools.cached_property
     def dependencies(self) -> Dependencies:
@@ -71,6 +76,24 @@ class StrategyView(Wrapper):
             return by_seat[mover].in_subset(inner.unwrapped(state), moves)
 
         return choose
+
+
+class ConcreteView(StrategyView):
+    """A view in which every player is free. It is the game itself, with seats, and without merging any states."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view, [None] * view.players)
+        self.simultaneous = view.simultaneous
+
+    @property
+    def mover_limit(self) -> int:
+        return self.inner.mover_limit
+
+    def expand(self, state: State) -> Expansion:
+        return self.inner.expand(state)
+
+    def methods_around(self, inner: Methods) -> Methods:
+        return inner._replace(canonical=None, layer=None)
 
 
 class _FreePlayer:
@@ -282,7 +305,7 @@ class FixedSimultaneousView(FixedView):
 
     def __init__(self, view: View, strategies: Sequence[Strategy | None]) -> None:
         super().__init__(view, [strategy and strategy.in_seat(seat) for seat, strategy in enumerate(strategies)])
-        self.free = self.strategies.index(None) if None in self.strategies else _NOBODY
+        self.profile, self.free = tuple(strategies), strategies.index(None) if None in strategies else _NOBODY
 
     def turn(self, state: State) -> int:
         return CHANCE if self.inner.is_chance(state) else max(self.free, 0)

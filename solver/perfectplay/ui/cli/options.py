@@ -47,6 +47,7 @@ Plot = Annotated[Path | None, Parameter(help="Also draw a picture, in this .png,
 Backend = Annotated[
     Literal["auto", "python", "compiled"], Parameter(help="Choose how the rules are run. This changes no result.")
 ]
+MaxStates = Annotated[str | None, text_flag("Give up if the game has more than this many states.")]
 Store = Annotated[
     Path | None, Parameter(help="Solve into this folder. If it already holds a store, resume or open that.")
 ]
@@ -71,9 +72,11 @@ class GameFlags:
         """Return the request with its game, which is discounted and started as these flags say."""
         return with_game(request, self.after, self.discount, first)
 
-    def stored(self, request: Request, store: Path | None) -> "pp.Solution | None":
+    def stored(self, request: Request, store: Path | None, max_states: int | None = None) -> "pp.Solution | None":
         """Return the game's solution in this store, or None if no store is given."""
-        return pp.solve(request.game, exact=self.exactness, store=store, progress=True) if store else None
+        if not store:
+            return None
+        return pp.solve(request.game, exact=self.exactness, max_states=max_states, store=store, progress=True)
 
 
 @frozen
@@ -81,7 +84,7 @@ class SolveFlags(GameFlags):
     """The flags of every command that reads a whole solution."""
 
     backend: Backend = "auto"
-    max_states: Annotated[str | None, text_flag("Give up if the game has more than this many states.")] = None
+    max_states: MaxStates = None
     store: Store = None
 
     def solved(self, request: Request, scheduler: str | None = None) -> "Oracle":

@@ -1,11 +1,12 @@
 """The commands that say how good a strategy is, and how play goes."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import perfectplay as pp
-from perfectplay.results.output import emit
+from perfectplay.results.output import Request, emit
 from perfectplay.ui.cli import options as opt
 from perfectplay.ui.cli.options import GAME_FLAGS, GameFlags, request_for, require, text_flag
 
@@ -18,6 +19,8 @@ def compare(
     csv: opt.Csv = False,
     json: opt.Json = False,
     plot: opt.Plot = None,
+    max_states: opt.MaxStates = None,
+    store: opt.Store = None,
 ) -> None:
     """Play strategies against each other in every seat, and rank them.
 
@@ -25,7 +28,7 @@ def compare(
     """
     request = flags.with_game(request_for(game, words, has_strategies=True, csv=csv, json=json, plot=plot))
     strategies = request.strategies or ["optimal", "random", "first"]
-    emit(pp.compare(request.game, strategies, exact=flags.exactness, progress=True), request)
+    emit(pp.compare(request.game, strategies, **_keywords(request, flags, max_states, store)), request)
 
 
 def audit(
@@ -52,13 +55,28 @@ def audit(
     emit(pp.audit(request.game, request.strategies[0], player, exact=exact, solution=solution, progress=True), request)
 
 
-def length(game: opt.Game, /, *words: opt.Lineup, flags: GameFlags = GAME_FLAGS, json: opt.Json = False) -> None:
+def length(
+    game: opt.Game,
+    /,
+    *words: opt.Lineup,
+    flags: GameFlags = GAME_FLAGS,
+    json: opt.Json = False,
+    max_states: opt.MaxStates = None,
+    store: opt.Store = None,
+) -> None:
     """Print the expected number of moves, not counting chance's turns."""
     from perfectplay.analysis.evaluate import length_message
 
     request = flags.with_game(request_for(game, words, has_strategies=True, json=json))
-    moves = pp.expected_length(request.game, request.strategies or None, exact=flags.exactness, progress=True)
+    moves = pp.expected_length(request.game, request.strategies or None, **_keywords(request, flags, max_states, store))
     emit(length_message(moves, request), request)
+
+
+def _keywords(request: Request, flags: GameFlags, max_states: str | None, store: Path | None) -> dict[str, Any]:
+    """Return the keyword arguments that the flags of `compare` and `length` stand for."""
+    most = opt.count("--max-states", max_states, 1)
+    solution = flags.stored(request, store, most)
+    return {"exact": flags.exactness, "solution": solution, "max_states": most, "progress": True}
 
 
 def distribution(

@@ -1,0 +1,360 @@
+"""The graph that fixed strategies induce on a game's whole graph: a Markov chain, or a Markov decision process.
+
+It is the graph that exploring a `FixedView` gives, but it is made from arrays. A breadth-first search follows the moves
+that are played, and asks a strategy about a state only when it gets there. Each answer is kept for later profiles.
+
+Every state counts as a matrix of moves, from which two sides choose. In a game of turns, the mover is the first side,
+and the second has one choice. In a simultaneous game, the first side is the free player, or else player 0.
+"""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+
+from perfectplay.analysis.choices import (
+    ANSWER,
+    CALL_WORDS,
+    CALLS,
+    CODE,
+    CONTEXT,
+    OWN_ADDRESS,
+    ROW,
+    STATE,
+    UNASKED,
+    ChoiceArrays,
+    ChoiceTable,
+    Chooser,
+)
+from perfectplay.errors import RulesError
+from perfectplay.results.oracle import Selection
+from perfectplay.rules.base import CHANCE
+from perfectplay.rules.builtin_strategies import any_move, first_move
+from perfectplay.rules.views.choices import Strategy
+from perfectplay.rules.views.strategies import FixedSimultaneousView, FixedView
+from perfectplay.runtime.jit.primitives import call_program
+from perfectplay.runtime.kernels import WORTH_A_THREAD, Array, Kernel, helper, interruptibly
+from perfectplay.runtime.progress import pulsing
+from perfectplay.runtime.resources import require_memory
+from perfectplay.statespace.exploration import Exploration, Limits, StateList, States, assemble, with_path
+from perfectplay.statespace.graph import Edges, Graph, branch_start, first_branches, offsets, runs, shape_of
+from perfectplay.statespace.hash_table import table_of
+
+if TYPE_CHECKING:
+    from perfectplay.statespace.compiled import StateRows
+
+_BATCH = 1 << 14  # The states that the search goes through between two checks of its limits.
+_DONE, _MET, _PLAYED, _STATUS = range(4)  # The words of `_Search.counts`.
+_PAUSED = -1  # In place of the seat that stopped the search.
+
+
+class WholeGraph:
+    """The graph of all the concrete states that play can reach, with each strategy's choices in it so far.
+
+    Args:
+        graph: Its moves must be in the interpreter's order, and its numbers must be those of the views to come.
+        known_choices: Gives a strategy's choices by state, if they can be had without asking it, and otherwise None.
+    """
+
+    def __init__(self, graph: Graph, states: States, known_choices: Callable[[Strategy], Array | None]) -> None:
+        self.graph, self.states, self._known_choices = graph, states, known_choices
+        self.move_counts = np.diff(graph.edges.first_move)
+        self.table = ChoiceTable(int(self.move_counts.max(initial=1)), graph.numbers)
+        self._choosers: dict[tuple[Strategy, int | None], Chooser] = {}
+
+    def induced_by(self, view: FixedView, limits: Limits) -> Exploration:
+        """Return the states that play reaches in the view, with their graph, as `explore` would."""
+        require_memory(64 * len(self.graph) + 32 * len(self.graph.edges.target))
+        return _Induction(self, view, limits).exploration()
+
+    def chooser(self, view: FixedView, seat: int) -> Chooser | None:
+        """Return the chooser for the strategy in this seat, or None if the player is free."""
+        given, strategy = view.profile[seat], view.strategies[seat]
+        if given is None or strategy is None:
+            return None
+        player = seat if self.graph.simultaneous else None
+        if (given, player) not in self._choosers:
+            choices = self._choices_from_arrays(given, player)
+            self._choosers[given, player] = Chooser(view.inner, self.states, strategy, player, self.table, choices)
+        return self._choosers[given, player]
+
+    def own_move_counts(self, player: int | None) -> Array:
+        """Return by state the number of a player's own moves in a simultaneous game, or with None of all moves."""
+        if player is None:
+            return self.move_counts
+        mover = np.where(self.move_counts, self.graph.edges.mover, 0)
+        return shape_of(mover, np.maximum(self.move_counts, 1))[player].astype(np.int32)
+
+    def _choices_from_arrays(self, strategy: Strategy, player: int | None) -> Array:
+        if strategy.as_given is first_move:
+            return np.zeros(len(self.graph), np.int32)
+        if strategy.as_given is any_move:  # A move that is listed twice counts once.
+            return np.where(self._may_repeat_a_move, UNASKED, self.table.uniform(self.own_move_counts(player)))
+        known = self._known_choices(strategy)
+        return np.full(len(self.graph), UNASKED, np.int32) if known is None else known
+
+    @functools.cached_property
+    def _may_repeat_a_move(self) -> Array:
+        found, sources = np.zeros(len(self.graph), np.uint8), np.full(len(self.graph), -1, np.int32)
+        _mark_common_targets.sized(self.graph.work)(self.graph.edges, sources, found)
+        return found
+
+
+@Kernel
+def _mark_common_targets(edges: Edges, latest_source: Array, found: Array) -> None:
+    """Mark the states in which the first branches of two moves lead to the same state."""
+    for state in range(len(found)):
+        for move in range(edges.first_move[state], edges.first_move[state + 1]):
+            target = edges.target[branch_start(edges, move)]
+            if latest_source[target] == state:
+                found[state] = 1
+            latest_source[target] = state
+
+
+class _Search(NamedTuple):
+    """The arrays of a breadth-first search along the moves that are played. States have the whole graph's numbers."""
+
+    choice: Array  # By side and state. Where a seat's strategy is yet to be asked, it is `~seat`.
+    stride: Array  # By side and state: how far apart the moves are that the side's neighbouring places stand for.
+    queue: Array
+    place: Array  # By state: its place in the queue, or -1.
+    parent: Array  # By place in the queue: the state from which it was met.
+    played: Array  # The moves that are played, state by state.
+    counts: Array
+    calls: Array  # By seat: the words for calling its strategy's machine code.
+    first_row: int  # The address of the states' rows.
+    row_bytes: int
+
+
+@Kernel
+def _search(edges: Edges, search: _Search, choices: ChoiceArrays, choices_known: int, end: int) -> int:
+    """Search on, up to the place `end` in the queue. Return the seat whose choice it could not get, or _PAUSED."""
+    choice, counts = search.choice, search.counts
+    while counts[_DONE] < min(counts[_MET], end):
+        state = search.queue[counts[_DONE]]
+        for side in range(2):
+            if choice[side, state] < 0 and not _call_strategy(search, side, state):
+                return int(-1 - choice[side, state])
+            if choice[side, state] >= choices_known:  # A callback has just added it.
+                return _PAUSED
+        first, second = choice[0, state], choice[1, state]
+        for one in range(choices.start[first], choices.start[first] + choices.size[first]):
+            line = edges.first_move[state] + choices.places[one] * search.stride[0, state]
+            for other in range(choices.start[second], choices.start[second] + choices.size[second]):
+                _play(edges, search, state, line + choices.places[other] * search.stride[1, state])
+        counts[_DONE] += 1
+    return _PAUSED
+
+
+@helper
+def _call_strategy(search: _Search, side: int, state: int) -> bool:
+    """Have machine code fill in a choice, and return whether it did."""
+    calls, seat = search.calls, -1 - search.choice[side, state]
+    if not calls[seat, CODE]:
+        return False
+    calls[seat, STATE], calls[seat, ROW] = state, search.first_row + state * search.row_bytes
+    calls[seat, CALLS] += 1
+    search.counts[_STATUS] = call_program(calls[seat, CODE], calls[seat, CONTEXT], calls[seat, OWN_ADDRESS])
+    if search.counts[_STATUS]:
+        return False
+    search.choice[side, state] = calls[seat, ANSWER]
+    return True
+
+
+@helper
+def _play(edges: Edges, search: _Search, state: int, move: int) -> None:
+    counts = search.counts
+    search.played[counts[_PLAYED]] = move
+    counts[_PLAYED] += 1
+    for branch in range(branch_start(edges, move), branch_start(edges, move + 1)):
+        target = edges.target[branch]
+        if search.place[target] < 0:
+            search.place[target] = counts[_MET]
+            search.queue[counts[_MET]], search.parent[counts[_MET]] = target, state
+            counts[_MET] += 1
+
+
+class _Induction:
+    """The making of one profile's graph."""
+
+    def __init__(self, whole: WholeGraph, view: FixedView, limits: Limits) -> None:
+        self._whole, self._view, self._limits, self._edges = whole, view, limits, whole.graph.edges
+        self._choosers = [whole.chooser(view, seat) for seat in range(view.players)]
+        count, mover = len(whole.graph), self._edges.mover
+        rows = None if isinstance(whole.states, StateList) else cast("StateRows", whole.states).table
+        self._search = search = _Search(
+            choice=np.zeros((2, count), np.int32),
+            stride=np.ones((2, count), np.int32),
+            queue=np.empty(count, np.int32),
+            place=np.full(count, -1, np.int32),
+            parent=np.empty(count, np.int32),
+            played=np.empty(self._edges.first_move[-1], np.int32),
+            counts=np.array([0, 1, 0, 0], np.int64),
+            calls=np.zeros((view.players, CALL_WORDS), np.int64),
+            first_row=rows.words.ctypes.data if rows else 0,
+            row_bytes=8 * rows.width if rows else 0,
+        )
+        search.calls[:, OWN_ADDRESS] = [words.ctypes.data for words in search.calls]
+        search.queue[0] = whole.states.find(view.start())
+        search.place[search.queue[0]] = 0
+        search.choice[0] = whole.table.uniform(np.minimum(whole.move_counts, 1))
+        chooses, self._mover = (mover != CHANCE) & (whole.move_counts > 0), mover
+        if isinstance(view, FixedSimultaneousView):
+            first = max(view.free, 0)
+            self._mover = np.where(mover == CHANCE, mover, np.int16(first))
+            self._turns = [(int(seat != first), chooses) for seat in (0, 1)]
+            search.stride[first] = whole.own_move_counts(1)
+        else:
+            self._turns = [(0, chooses & (mover == seat)) for seat in range(view.players)]
+
+    def exploration(self) -> Exploration:
+        whole, search = self._whole, self._search
+        is_free = np.zeros(len(whole.graph), bool)
+        for seat, (chooser, (side, is_turn)) in enumerate(zip(self._choosers, self._turns, strict=True)):
+            if chooser:
+                choices = np.where(chooser.choices == UNASKED, ~seat, chooser.choices)
+            else:
+                choices = whole.table.uniform(whole.own_move_counts(seat if whole.graph.simultaneous else None))
+                is_free |= is_turn
+            np.copyto(search.choice[side], choices, where=is_turn)
+        self._search_to_the_end()
+        for chooser, (side, is_turn) in zip(self._choosers, self._turns, strict=True):
+            if chooser:
+                np.copyto(chooser.choices, np.maximum(search.choice[side], UNASKED), where=is_turn)
+        reached = search.queue[: search.counts[_MET]]
+        return Exploration(assemble(self._view, self._edges_among(reached, is_free[reached])), self._states(reached))
+
+    def _search_to_the_end(self) -> None:
+        search, table, counts = self._search, self._whole.table, self._search.counts
+        run = _search.sized(min(self._whole.graph.work, WORTH_A_THREAD - 1))  # Its steps are short.
+        while counts[_DONE] < counts[_MET]:
+            step = functools.partial(run, self._edges, search, table.arrays, table.count, int(counts[_DONE]) + _BATCH)
+            seat = self._with_machine_code(step) if any(each and each.workspace for each in self._choosers) else step()
+            if seat != _PAUSED and not counts[_STATUS]:
+                self._ask_the_interpreter(seat)
+            counts[_STATUS] = 0
+            self._limits.check(self._view, Selection(self._whole.states, search.queue[: counts[_MET]]), 0)
+
+    def _with_machine_code(self, step: Callable[[], int]) -> int:
+        """Take a step of the search in which the compiled strategies are called, and then have each reviewed."""
+        calls, counts = self._search.calls, self._search.counts
+        workspaces = {seat: each.workspace for seat, each in enumerate(self._choosers) if each and each.workspace}
+        for seat, workspace in workspaces.items():
+            calls[seat, [CODE, CONTEXT, CALLS]] = workspace.address, workspace.context.ctypes.data, 0
+
+        def stop() -> None:
+            for workspace in workspaces.values():
+                workspace.stop()
+
+        began = time.monotonic()
+        stopped_by = interruptibly(step, on_leaving=stop)
+        seconds, calls[:, CODE] = time.monotonic() - began, 0
+        for seat in sorted(workspaces, key=lambda seat: seat != stopped_by):  # Two seats may share their code.
+            chooser, status = cast("Chooser", self._choosers[seat]), int(counts[_STATUS]) * (seat == stopped_by)
+            if calls[seat, CALLS] and chooser.workspace:
+                with self._showing_the_way_to(state := int(calls[seat, STATE])):
+                    if status:  # A fault of the strategy's is to be raised before anything is compiled again.
+                        self._search.choice[self._turns[seat][0], state] = chooser.ask(state)
+                    chooser.review(calls[seat], status, seconds)
+        return stopped_by
+
+    def _ask_the_interpreter(self, seat: int) -> None:
+        """Get this seat's choice in each state that waits in the queue, until its strategy has been compiled."""
+        search, chooser = self._search, cast("Chooser", self._choosers[seat])
+        choice, waiting = search.choice[self._turns[seat][0]], search.queue[search.counts[_DONE] : search.counts[_MET]]
+        for state in pulsing(waiting[choice[waiting] == ~seat].tolist()):
+            if chooser.workspace:
+                break
+            with self._showing_the_way_to(state):
+                choice[state] = chooser.ask(state)
+            chooser.compile_if_it_pays()
+
+    @contextmanager
+    def _showing_the_way_to(self, state: int) -> Iterator[None]:
+        """Add to a RulesError from the block the moves that lead to this state."""
+        try:
+            yield
+        except RulesError as error:
+            search, states, path = self._search, self._whole.states, [state]
+            while place := search.place[path[-1]]:
+                path.append(int(search.parent[place]))
+            located = with_path(error, self._view, [self._view.start()], lambda: [states[step] for step in path[::-1]])
+            raise located from error.__cause__
+
+    def _states(self, reached: Array) -> States:
+        states = self._whole.states
+        if isinstance(states, StateList):
+            return StateList.of(map(states.__getitem__, pulsing(reached.tolist())))
+        from perfectplay.statespace.compiled import StateRows
+
+        rows = cast(StateRows, states)
+        return StateRows(rows.layout, table_of(rows.table.matrix().take(reached, axis=0)))
+
+    def _edges_among(self, reached: Array, is_free: Array) -> Edges:
+        """Return the induced edges. Each of their moves is a mixture of one or more of the moves that are played."""
+        edges, search, choices = self._edges, self._search, self._whole.table.arrays
+        first, second = search.choice.take(reached, axis=1)
+        move_counts = np.where(is_free, choices.size.take(first), np.minimum(choices.size.take(first), 1))
+        # Each of a free player's moves is a pure choice.
+        first, second = np.where(is_free, 0, first).repeat(move_counts), second.repeat(move_counts)
+        first_played = offsets(choices.size.take(first) * choices.size.take(second))
+        played = search.played[: search.counts[_PLAYED]]
+        starts, ends = first_branches(edges, played), first_branches(edges, played + 1)
+        branches = runs(starts, ends) if len(edges.first_branch) else played
+        chances = edges.probabilities.take(played) if len(edges.probabilities) else np.zeros(len(played), np.int32)
+        return Edges(
+            mover=self._mover.take(reached),
+            payoff=edges.payoff.take(reached),
+            first_move=offsets(move_counts),
+            first_branch=offsets(ends - starts).take(first_played),
+            probabilities=self._mixed_probabilities(first, second, first_played, chances),
+            target=search.place.take(edges.target.take(branches)),
+            reward=edges.reward.take(branches) if len(edges.reward) else edges.reward,
+        )
+
+    def _mixed_probabilities(self, first: Array, second: Array, first_played: Array, chances: Array) -> Array:
+        """Return the index of each mixture's probabilities, which are multiplied out once for all that are alike.
+
+        A mixture has a choice of each side's, and a run of `chances`, which index its own moves' probabilities.
+        """
+        table, numbers = self._whole.table, self._view.numbers
+        found, mixed = chances.take(first_played[:-1]), np.flatnonzero(np.diff(first_played) > 1)
+        starts, ends = first_played.take(mixed), first_played.take(mixed + 1)
+        ones, others = (table.arrays.weights.take(side.take(mixed)) for side in (first, second))
+        kinds = _pair_numbers(_pair_numbers(ones, others), _run_numbers(chances, starts, ends))
+        examples = np.empty(kinds.max(initial=-1) + 1, int)
+        examples[kinds] = np.arange(len(kinds))
+
+        def index_for(one: int, other: int, start: int, end: int) -> int:
+            weights = itertools.product(table.probabilities(one), table.probabilities(other))
+            moves = zip(weights, map(numbers.probabilities.__getitem__, chances[start:end].tolist()), strict=True)
+            return numbers.exact_probabilities_id(tuple(p * q * chance for (p, q), own in moves for chance in own))
+
+        described = (each.take(examples).tolist() for each in (ones, others, starts, ends))
+        found[mixed] = np.fromiter(pulsing(map(index_for, *described)), np.int32, len(examples)).take(kinds)
+        return found
+
+
+def _pair_numbers(ones: Array, others: Array) -> Array:
+    """Number the distinct pairs of these non-negative ints from 0, and return each pair's number."""
+    keys = ones * np.int64(others.max(initial=0) + 1) + others
+    if (bound := keys.max(initial=0) + 1) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    is_used = np.zeros(bound, bool)
+    is_used[keys] = True
+    numbers: Array = (is_used.cumsum() - 1).take(keys)
+    return numbers
+
+
+def _run_numbers(items: Array, starts: Array, ends: Array) -> Array:
+    """Return a number for each run of items. Two runs of one length have the same number only if they are equal."""
+    numbers = np.zeros(len(starts), np.int64)
+    longer, step = np.arange(len(starts) if items.any() else 0), 0
+    while len(longer := longer[starts.take(longer) + step < ends.take(longer)]):
+        numbers[longer] = _pair_numbers(numbers.take(longer), items.take(starts.take(longer) + step))
+        step += 1
+    return numbers

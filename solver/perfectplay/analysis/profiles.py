@@ -1,0 +1,189 @@
+"""Solves a game under any number of strategy profiles, which share one explored graph where that pays.
+
+A profile's graph is induced on the game's whole graph, if there is one. Perfect play may have left it behind, and
+otherwise it is explored once that costs little beside the work so far. Until then, and in a game that is too large or
+endless, the profile's `FixedView` is explored, which visits only the states that play reaches.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+from attrs import evolve
+
+from perfectplay.analysis.choices import UNASKED
+from perfectplay.analysis.context import AnalysisContext, OptimalStrategy, has_move_indices, move_indices
+from perfectplay.analysis.induced_graph import WholeGraph
+from perfectplay.errors import LimitError, ParameterError, RulesError
+from perfectplay.results.in_memory import solve_explored
+from perfectplay.results.oracle import Oracle, may_hold_a_set
+from perfectplay.results.table import GraphTable
+from perfectplay.results.table_oracle import TableOracle
+from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.snapshots import Snapshot
+from perfectplay.rules.views.base import View
+from perfectplay.rules.views.choices import Strategy
+from perfectplay.rules.views.strategies import ConcreteView, FixedView
+from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import UserNumber, for_users
+from perfectplay.runtime.progress import pulsing
+from perfectplay.solving import solve_by_states
+from perfectplay.statespace.backends import explore
+from perfectplay.statespace.checks import RuleChecks, check_endings
+from perfectplay.statespace.exploration import Exploration, StateList, States
+from perfectplay.statespace.graph import MOST_EDGES, Graph
+from perfectplay.statespace.interpreted import InterpretedExplorer
+
+if TYPE_CHECKING:
+    from perfectplay.statespace.compiled import StateRows
+
+# Amounts of work, in states and branches.
+LITTLE_WORK = 2_000  # A first profile that reaches less is not worth exploring the whole game for.
+COMPILING_WORK = 2_000_000  # Machine code explores this much in the time that compiling a profile takes.
+_WORK_PER_STATE = 4  # A guess, for a table that has no graph.
+WHOLE_FACTOR = 4  # The whole graph may take this many times the work that has been done without it.
+
+
+class ProfileValue(NamedTuple):
+    """Each player's expected total from the start, in users' numbers."""
+
+    value: tuple[UserNumber, ...]
+    exact: bool
+    error_bound: float
+
+
+class ProfileSolver:
+    """A solver of one game under strategy profiles, each of which is given as its `FixedView`.
+
+    On the whole graph, a `Strategy` is asked about each state at most once, in however many profiles it plays.
+    """
+
+    def __init__(self, context: AnalysisContext) -> None:
+        if context.settings.exact is True and context.known_optimum and not context.known_optimum.exact:
+            raise ParameterError("the solution is in floats, so it gives no exact results; pass exact=False (--float)")
+        self._context, self._settings = context, context.settings_for_strategies
+        self._whole: WholeGraph | None = None
+        self._work_done, self._work_tried = 0, 0  # On profiles by themselves, and in vain on the whole graph.
+        self._is_own_view = not (context.view.alternating or context.view.methods.canonical)
+
+    def value(self, view: FixedView | None) -> ProfileValue:
+        """Return the value of a profile, or with None that of perfect play. Raise if a total is not finite."""
+        oracle: Oracle = self.solve(view) if view else self._context.optimum
+        is_exact = oracle.exact and bool(self._settings.exact)
+        value = for_users(oracle.value((view or self._context.view).start()), is_exact)
+        return ProfileValue(value, is_exact, 0 if is_exact else oracle.float_error)
+
+    def solve(self, view: FixedView) -> TableOracle:
+        """Solve every state that play reaches under a profile."""
+        if explored := self._explored_cheaply(view):
+            return solve_explored(view, [view.start()], explored, self._settings)
+        found = solve_by_states(view, [view.start()], self._settings)
+        self._work_done += _work_of(found) + COMPILING_WORK * (found.backend == "compiled")
+        return found
+
+    def explore(self, view: FixedView) -> Exploration:
+        """Return the states that play reaches under a profile, with their graph."""
+        settings = self._settings
+        return self._explored_cheaply(view) or explore(view, [view.start()], settings.backend, settings.limits)
+
+    def _explored_cheaply(self, view: FixedView) -> Exploration | None:
+        """Return a profile's exploration, or None if the view is to be explored like any game."""
+        # Only an explorer tests whether a strategy that draws numbers, or writes, depends on the state alone.
+        functions = [strategy.as_given for strategy in view.profile if type(strategy) is Strategy]
+        reached = Dependencies(view.game, (), functions)
+        if reached.written or reached.may_vary:
+            return None
+        before = Snapshot.of(reached)
+        self._whole = self._whole or self._solved_graph()
+        uses_optimum = self._context.known_optimum or any(type(each) is OptimalStrategy for each in view.profile)
+        if not self._whole and not self._work_done and uses_optimum and (explored := self._explored_if_small(view)):
+            return explored
+        self._whole = self._whole or self._solved_graph() or self._explored_graph()
+        explored = self._whole.induced_by(view, self._settings.limits) if self._whole else None
+        return None if before.changes() else explored
+
+    def _explored_if_small(self, view: FixedView) -> Exploration | None:
+        """Interpret a profile's first states, and return its exploration if those are all.
+
+        If "optimal" meets a choice in them, it solves the game.
+        """
+        explorer = InterpretedExplorer(view, [view.start()], self._settings.limits)
+        checks, is_done = RuleChecks(explorer), explorer.run(LITTLE_WORK)
+        checks.run()
+        self._work_done += explorer.work
+        return check_endings(view, explorer.finish()) if is_done else None
+
+    def _solved_graph(self) -> WholeGraph | None:
+        """Return the graph in which perfect play was found, if it has been kept and its states are concrete."""
+        optimum = self._context.known_optimum
+        table = optimum.table if self._is_own_view and isinstance(optimum, TableOracle) else None
+        if not isinstance(table, GraphTable) or not table.keeps_order:
+            return None
+        return self._whole_graph(table.graph, table.states)
+
+    def _explored_graph(self) -> WholeGraph | None:
+        """Explore the whole game, unless that takes too much work beside what has been done, or fails."""
+        optimum, limits = self._context.known_optimum, self._settings.limits
+        most_work = self._affordable_work()
+        if most_work <= max(2 * self._work_tried, _work_of(optimum) if isinstance(optimum, TableOracle) else 0):
+            return None
+        view = self._context.view.for_another_thread()  # Numbers that play never meets must not count as its own.
+        view.dependencies = self._context.view.dependencies
+        view = view if self._is_own_view else ConcreteView(view)
+        limits = evolve(limits, max_states=min(limits.max_states or most_work, most_work), max_edges=most_work)
+        self._work_tried = MOST_EDGES
+        try:
+            explored = explore(view, [view.start()], self._settings.backend, limits)
+        except LimitError:
+            self._work_tried = most_work
+        except RulesError:  # It is raised again if play gets there.
+            pass
+        else:
+            if not explored.has_unordered_moves and view.numbers.exact == self._context.view.numbers.exact:
+                return self._whole_graph(explored.graph, explored.states)
+        return None
+
+    def _affordable_work(self) -> int:
+        """Return the work that the whole graph may take. The next profile by itself may have to be compiled too."""
+        optimum = self._context.known_optimum
+        will_compile = optimum is not None and optimum.backend == "compiled"
+        return min(WHOLE_FACTOR * (self._work_done + COMPILING_WORK * will_compile), MOST_EDGES)
+
+    def _whole_graph(self, graph: Graph, states: States) -> WholeGraph:
+        graph = _in_numbers_of(self._context.view, graph)
+        return WholeGraph(graph, states, lambda strategy: self._policy_among(states, strategy))
+
+    def _policy_among(self, states: States, strategy: Strategy) -> Array | None:
+        """Return the choices of "optimal" in these states, if they can be read from the table of perfect play."""
+        optimum, view = self._context.known_optimum, self._context.view
+        if type(strategy) is not OptimalStrategy or not self._is_own_view or view.simultaneous:
+            return None
+        if not has_move_indices(optimum):
+            return None
+        if isinstance(states, StateList):  # The policy breaks ties in an order of its own, where equal states differ.
+            may_reorder = view.dependencies.tells_equal_values_apart or any(map(may_hold_a_set, pulsing(states)))
+            return move_indices(optimum) if states is optimum.states and not may_reorder else None
+        rows = cast("StateRows", states)
+        if rows is optimum.states:
+            return move_indices(optimum)
+        if optimum.table.layout != rows.layout:
+            return None
+        numbers = cast("StateRows", optimum.table.rows()).numbers_of(rows.table.matrix())
+        return np.where(numbers < 0, UNASKED, move_indices(optimum).take(numbers))
+
+
+def _work_of(oracle: TableOracle) -> int:
+    return oracle.table.graph.work if isinstance(oracle.table, GraphTable) else _WORK_PER_STATE * len(oracle.states)
+
+
+def _in_numbers_of(view: View, graph: Graph) -> Graph:
+    """Return a graph of the same game whose edges index the view's numbers."""
+    theirs, ours, edges = graph.numbers, view.numbers, graph.edges
+    if theirs is ours:
+        return graph
+    ours.exact &= theirs.exact
+    vectors = np.array(list(map(ours.vector_id, pulsing(theirs.vectors))), np.int32)
+    probabilities = np.array(list(map(ours.exact_probabilities_id, pulsing(theirs.probabilities))), np.int32)
+    edges = edges._replace(
+        payoff=vectors[edges.payoff], probabilities=probabilities[edges.probabilities], reward=vectors[edges.reward]
+    )
+    return evolve(graph, edges=edges, numbers=ours, endless=view.endless)
