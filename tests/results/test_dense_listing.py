@@ -7,7 +7,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.errors import OutOfMemoryError
-from perfectplay.results import dense_table
+from perfectplay.results import dense_table, table_batch
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.dense import solver
 
@@ -27,6 +27,15 @@ class Spite(pp.Game):
 
     def payoffs(self, state):
         return (state[0], 0) if state[1] == 0 else (0, state[0])
+
+
+@frozen
+class Subtracting(pp.ImpartialGame):
+    def start(self):
+        return 1000
+
+    def moves(self, heap):
+        return [heap - take for take in (4, 1, 3) if take <= heap]
 
 
 @pytest.fixture
@@ -92,3 +101,13 @@ def test_states_keep_their_places_if_the_rest_cannot_be_put_in_order(solution, m
     monkeypatch.setattr(dense_table.BreadthFirstSearch, "first_numbers", unsuited)
     states = list(solution.states())
     assert states[:20] == first and sorted(states) == sorted(pp.solve(Spite(), backend="python").states())
+
+
+def test_statistics_put_states_in_order_only_until_their_ties_are_broken(solution, monkeypatch):
+    monkeypatch.setattr(dense_table, "_LEAST_ORDERED", 3)
+    monkeypatch.setattr(table_batch, "BATCH_SIZE", 50)
+    game = Subtracting()
+    dense = pp.solve(game, backend="compiled")
+    assert dense.stats() == pp.solve(game, backend="python").stats()
+    assert 0 < len(oracle_of(dense).selection()._known) < 100
+    assert solution.stats() == pp.solve(Spite(), backend="python").stats()

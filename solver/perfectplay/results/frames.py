@@ -1,7 +1,7 @@
 """Statistics of a solution, and a solution as a pandas table. Both read it in batches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +10,7 @@ from attrs import field, frozen
 
 from perfectplay.errors import missing_extra
 from perfectplay.results import batch as named
-from perfectplay.results.batch import OUTCOMES, UNKNOWN, Batch
+from perfectplay.results.batch import OUTCOMES, UNKNOWN, WON, Batch
 from perfectplay.results.columns import Coded, Columns, joined, joined_columns, narrowed, object_array
 from perfectplay.results.oracle import LOSS, WIN, Oracle, Outcome
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, number_keys, tables_text
@@ -127,52 +127,84 @@ class StatsSummary(SolutionResult):
 
 
 class _Extremum:
-    """A record of the first state so far whose figure is the greatest, or with a `sign` of -1 the least."""
+    """A record of the first state so far whose figure is the greatest, or with a `sign` of -1 the least.
 
-    def __init__(self, sign: int) -> None:
-        self._sign, self._figure = sign, 0
+    `read` gives the figures of a batch's states, and which of them count.
+    """
+
+    def __init__(self, read: Callable[[Batch], tuple[Array, Array]], sign: int = 1) -> None:
+        self._read, self._sign, self._figure = read, sign, 0
         self.number: int | None = None
+        self.is_tied = False
 
-    def offer(self, batch: Batch, figures: Array, is_counted: Array) -> None:
-        """Update the record from those states of a batch that count."""
-        places = np.flatnonzero(is_counted)
-        if len(places):
-            place = places[figures[places].argmax() if self._sign > 0 else figures[places].argmin()]
-            figure = self._sign * figures.item(place)
-            if self.number is None or figure > self._figure:
-                self._figure, self.number = figure, int(batch.numbers[place])
+    def offer(self, batch: Batch) -> None:
+        """Update the record from a batch."""
+        figures, is_counted = self._read(batch)
+        if not len(counted := figures[is_counted]):
+            return
+        figure = counted.item(counted.argmax() if self._sign > 0 else counted.argmin())
+        if self.number is None or self._sign * figure > self._sign * self._figure:
+            self._figure = figure
+            places = np.flatnonzero(is_counted & (figures == figure))
+            self.number, self.is_tied = int(batch.numbers[places[0]]), len(places) > 1
+        elif figure == self._figure:
+            self.is_tied = True
+
+    def break_tie(self, batch: Batch) -> None:
+        """Take the first state of a batch that has the extreme figure, if there is one."""
+        figures, is_counted = self._read(batch)
+        if len(places := np.flatnonzero(is_counted & (figures == self._figure))):
+            self.number, self.is_tied = int(batch.numbers[places[0]]), False
+
+
+def _first_values(batch: Batch) -> tuple[Array, Array]:
+    return batch.values.scaled[:, 0], batch.values.is_finite
+
+
+def _lengths_of_wins(batch: Batch) -> tuple[Array, Array]:
+    return batch.remoteness, (batch.outcomes == WON) & (batch.remoteness != UNKNOWN)
 
 
 def stats_of(oracle: Oracle, monitor: Monitor) -> Stats:
     """Count a solution's states by their results, and find the extreme ones."""
     outcomes: Counter[Outcome] = Counter()
-    remoteness: dict[Outcome, Counter[int]] = {WIN: Counter(), LOSS: Counter()}
-    longest, lowest, highest, unbounded = _Extremum(1), _Extremum(-1), _Extremum(1), 0
-    for batch in map(_as_queried, batches(oracle, monitor)):
-        scaled, _, is_finite = batch.values
-        unbounded += len(batch) - int(np.count_nonzero(is_finite))
-        lowest.offer(batch, scaled[:, 0], is_finite)
-        highest.offer(batch, scaled[:, 0], is_finite)
+    lengths: dict[Outcome, list[tuple[Array, Array]]] = {WIN: [], LOSS: []}
+    records = {"longest": _Extremum(_lengths_of_wins)} if oracle.has_outcomes else {}
+    records |= {"lowest": _Extremum(_first_values, sign=-1), "highest": _Extremum(_first_values)}
+    unbounded = 0
+    for batch in map(_as_queried, batches(oracle, monitor, in_any_order=True)):
+        unbounded += len(batch) - int(np.count_nonzero(batch.values.is_finite))
+        for record in records.values():
+            record.offer(batch)
         for place, outcome in enumerate(OUTCOMES if oracle.has_outcomes else ()):
             has_outcome = batch.outcomes == place
             outcomes[outcome] += int(np.count_nonzero(has_outcome))
-            if outcome in remoteness:
+            if outcome in lengths:
                 ends = has_outcome & (batch.remoteness != UNKNOWN)
-                remoteness[outcome].update(_counted(batch.remoteness[ends]))
-                if outcome == WIN:
-                    longest.offer(batch, batch.remoteness, ends)
+                lengths[outcome].append(np.unique(batch.remoteness[ends], return_counts=True))
+    if oracle.selection() is not None:
+        _break_ties(list(records.values()), oracle, monitor)
 
+    remoteness = {outcome: counts for outcome, each in lengths.items() if each and (counts := _summed(each))}
     states: dict[str, State] = dict.fromkeys(("longest", "lowest", "highest"))
     extremes = {}
-    for name, record in zip(states, (longest, lowest, highest), strict=True):
+    for name, record in records.items():
         if record.number is not None:
             state = oracle.states[record.number]
             value = oracle.shown(oracle.as_users_see(state, oracle.value(state))[0])
-            figure = max(remoteness[WIN]) if record is longest else value
+            figure = max(remoteness[WIN]) if name == "longest" else value
             states[name] = oracle.view.game_state(state)
             extremes[name] = Extreme(oracle.view.show(state) + turn_note(state), figure)
-    by_length = {outcome: dict(sorted(counts.items())) for outcome, counts in remoteness.items() if counts}
-    return Stats(outcomes=dict(+outcomes), remoteness=by_length, **states, unbounded=unbounded, extremes=extremes)
+    return Stats(outcomes=dict(+outcomes), remoteness=remoteness, **states, unbounded=unbounded, extremes=extremes)
+
+
+def _break_ties(records: list[_Extremum], oracle: Oracle, monitor: Monitor) -> None:
+    """Give each record the first listed of its tied states. Putting states in order is slow, so this stops early."""
+    listed = map(_as_queried, batches(oracle, monitor))
+    while tied := [record for record in records if record.is_tied]:
+        batch = next(listed)
+        for record in tied:
+            record.break_tie(batch)
 
 
 def _as_queried(batch: Batch) -> Batch:
@@ -183,11 +215,12 @@ def _as_queried(batch: Batch) -> Batch:
     return batch.only(np.array([oracle.state_for(oracle.view.game_state(each)) == each for each in batch.states], bool))
 
 
-def _counted(lengths: Array) -> dict[int, int]:
-    """Return how often each length occurs."""
-    counts = np.bincount(lengths)
-    used = np.flatnonzero(counts)
-    return dict(zip(used.tolist(), counts[used].tolist(), strict=True))
+def _summed(tallies: list[tuple[Array, Array]]) -> dict[int, int]:
+    """Return how often each length occurs, in rising order, given the lengths and their counts in each batch."""
+    lengths, counts = map(np.concatenate, zip(*tallies, strict=True))
+    totals = np.bincount(lengths, counts).astype(np.int64)
+    used = np.flatnonzero(totals)
+    return dict(zip(used.tolist(), totals[used].tolist(), strict=True))
 
 
 class _Chunk(NamedTuple):
