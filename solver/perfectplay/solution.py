@@ -345,10 +345,11 @@ class Solution:
             >>> pp.solve(pp.make("divisor", n=6)).graph().edges[6, 3]
             {'moves': {3: 1}, 'labels': ['take 3'], 'best': True}
         """
-        from perfectplay.results.graphs import state_graph
+        from perfectplay.results.graphs import as_networkx
+        from perfectplay.results.state_graph import state_graph
 
         with monitoring(None) as monitor:
-            return state_graph(oracle_of(self), depth, None, monitor)
+            return as_networkx(state_graph(oracle_of(self), depth, None, monitor), self.exact, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the solution to one file, which `load` opens. For a large game this may take long.

@@ -7,5 +7,6 @@
   `state_table`, `line`, `frames`, `chart` and `graphs`. Those of other questions lie beside the code that answers them.
 - Many states at once: a `batch` reads results as arrays. `table_batch` is its fast form, which gets moves from
   `listing`.
+- The state graph: `state_graph` finds it as columns, which `graphs` gives to networkx or writes as DOT or GraphML.
 - Pictures: `plots` and `graph_drawing` draw plain data with Matplotlib.
 """

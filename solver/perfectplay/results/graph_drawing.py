@@ -80,7 +80,7 @@ class _Slot:
 
 
 def draw(graph: nx.DiGraph, title: str, path: Path) -> None:
-    """Draw a graph that `graphs.state_graph` made, in a file."""
+    """Draw a graph that `graphs.as_networkx` made, in a file."""
     with figure(path, 1, 1) as drawing:
         drawing.set_layout_engine("none")
         axes = drawing.add_axes((0, 0, 1, 1))

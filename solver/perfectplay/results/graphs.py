@@ -1,27 +1,33 @@
-"""A solution's state graph: as a networkx graph, and as GraphML, DOT or a picture."""
+"""Gives a solution's state graph as a networkx graph, and as GraphML, DOT or a picture."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
+from html import escape
+from itertools import pairwise
 from pathlib import Path
-
-import networkx as nx
+from typing import TYPE_CHECKING, Any
 
 from perfectplay.errors import ParameterError
 from perfectplay.results.oracle import Oracle
 from perfectplay.results.output import Request
 from perfectplay.results.plots import FILLS, FORMATS, GREY, INK, require_drawable
-from perfectplay.results.reports import SolutionResult, mover_name, outcome_report
-from perfectplay.rules.base import CHANCE, State
-from perfectplay.rules.views.partizan import turn_note
+from perfectplay.results.reports import SolutionResult, mover_name
+from perfectplay.results.state_graph import StateGraph, state_graph
+from perfectplay.rules.base import CHANCE
 from perfectplay.runtime.files import write_text
 from perfectplay.runtime.formatting import exact_text, number_text, printable
-from perfectplay.runtime.numbers import Exact, for_users
-from perfectplay.runtime.progress import Monitor, monitoring
-from perfectplay.statespace.interpreted import Visit, Walk
+from perfectplay.runtime.numbers import Number, for_users
+from perfectplay.runtime.progress import Monitor, monitoring, pulsing
+from perfectplay.runtime.resources import garbage_collection_paused
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _TEXT_FORMATS = (".graphml", ".dot", ".gv")
 # The most states: by default, and when a depth is given.
 _STATES_DRAWN, _STATES_WRITTEN = (60, 400), (10_000, None)
+_GRAPHML = "http://graphml.graphdrawing.org/xmlns"
+_GRAPHML_TYPES = {"remoteness": "long", "grundy": "long", "depth": "long", "cut": "boolean", "best": "boolean"}
 
 
 class GraphResult(SolutionResult):
@@ -37,15 +43,17 @@ class GraphResult(SolutionResult):
 
     def _text(self, request: Request) -> Iterator[str]:
         if not request.output:
-            yield _dot(self._graph).removesuffix("\n")
+            yield "\n".join(_dot(self._graph, self.oracle))
 
     def _save(self, request: Request, path: Path) -> None:
         if path.suffix.lower() in FORMATS:
             from perfectplay.results.graph_drawing import draw
 
-            draw(self._graph, "\n".join(filter(None, (printable(request.caption()), _cut_note(self._graph)))), path)
+            title = "\n".join(filter(None, (printable(request.caption()), _cut_note(self._graph))))
+            draw(as_networkx(self._graph, self.oracle.exact, Monitor()), title, path)
         else:
-            write_text(path, _graphml(self._graph) if path.suffix.lower() == ".graphml" else _dot(self._graph))
+            lines_of = _graphml if path.suffix.lower() == ".graphml" else _dot
+            write_text(path, "\n".join([*lines_of(self._graph, self.oracle), ""]))
 
     def _notes(self, request: Request) -> Iterator[str]:
         if note := _cut_note(self._graph):
@@ -63,107 +71,123 @@ def require_writable(path: Path | None) -> None:
         require_drawable(path)
 
 
-def state_graph(oracle: Oracle, depth: int | None, most_states: int | None, monitor: Monitor) -> nx.DiGraph:
-    """Return the graph of the states within `depth` moves of the starts, cut sooner to keep to `most_states`."""
-    walk = Walk(oracle.view, oracle.starts, merged=True)
-    visits = _whole_levels(walk, depth, most_states, monitor)
-    is_cut = len(visits) < len(walk.states)
-    graph = nx.DiGraph(cut_at=walk.depth(visits[-1].number) if is_cut else None)
-    for visit in visits:
-        graph.add_node(_node(visit.state), **_attributes(oracle, visit.state), depth=walk.depth(visit.number))
-        monitor.tick("building the graph", len(graph), len(visits))
-    for visit in visits:
-        _add_edges(graph, oracle, visit, visits)
-    return graph
+def as_networkx(graph: StateGraph, exact: bool, monitor: Monitor) -> "nx.DiGraph":
+    """Return a state graph as `Solution.graph` gives it, with SymPy's numbers if it is `exact`."""
+    import networkx as nx
 
-
-def _whole_levels(walk: Walk, depth: int | None, most_states: int | None, monitor: Monitor) -> list[Visit]:
-    """Visit states breadth first, a whole level at a time, up to `depth` or until the next level has too many."""
-    visits: list[Visit] = []
-    while True:
-        for number in range(len(visits), len(walk.states)):
-            visits.append(walk.visit(number))
-            monitor.tick("exploring", number)
-        is_crowded = most_states is not None and len(walk.states) > most_states
-        if len(visits) == len(walk.states) or walk.depth(len(visits) - 1) == depth or is_crowded:
-            return visits
-
-
-def _add_edges(graph: nx.DiGraph, oracle: Oracle, visit: Visit, kept: list[Visit]) -> None:
-    view, node = oracle.view, _node(visit.state)
-    by_move = {
-        option.move: (option, targets) for option, targets in zip(visit.expansion.options, visit.targets, strict=True)
+    nodes, edges = graph.nodes, graph.edges
+    names = ["None" if state is None else state for state in nodes.states]  # networkx has no node None.
+    values = nodes.values.mapped(lambda value: None if value is None else for_users(value, exact))
+    movers = {mover: CHANCE if mover == CHANCE else mover_name(mover) for mover in set(nodes.movers)}
+    columns: dict[str, Iterable[object]] = {
+        "label": nodes.labels,
+        "mover": map(movers.__getitem__, nodes.movers),
+        "cut": nodes.is_cut,
+        "value": values.tolist(),
+        "outcome": nodes.outcomes,
+        "remoteness": nodes.remoteness,
+        "grundy": nodes.nim_values,
+        "best_moves": nodes.best_moves,
+        "depth": nodes.depths,
     }
-    for move, (option, targets) in by_move.items():
-        chances: dict[int, Exact] = defaultdict(int)
-        for probability, target in zip(view.numbers.probabilities[option.probabilities], targets, strict=True):
-            chances[target] += probability
-        for target, probability in chances.items():
-            if target >= len(kept):
-                graph.nodes[node]["cut"] = True
-                continue
-            after = _node(kept[target].state)
-            if not graph.has_edge(node, after):
-                graph.add_edge(node, after, moves={}, labels=[], best=False)
-            edge = graph.edges[node, after]
-            edge["moves"][move] = for_users((probability,), oracle.exact)[0]
-            edge["labels"].append(view.describe(visit.state, move))
-            edge["best"] |= move in graph.nodes[node]["best_moves"]
+    users_number = functools.cache(lambda number: for_users((number,), exact)[0])
+    moves, labels, chances = edges.moves, edges.labels, list(map(users_number, edges.probabilities))
+
+    def each_edge() -> Iterator[tuple[Any, Any, dict[str, object]]]:
+        rows = zip(edges.sources, edges.targets, edges.is_best, pairwise(edges.first_move), strict=True)
+        for source, target, is_best, (first, end) in pulsing(rows):
+            if end - first == 1:
+                by_move = {moves[first]: chances[first]}
+            else:
+                by_move = dict(zip(moves[first:end], chances[first:end], strict=True))
+            yield names[source], names[target], {"moves": by_move, "labels": labels[first:end], "best": is_best}
+
+    digraph = nx.DiGraph(cut_at=graph.cut_at)
+    monitor.tick("building the graph", 0)
+    with garbage_collection_paused():
+        digraph.add_nodes_from(pulsing(names))
+        for (_, attributes), facts in zip(digraph.nodes(data=True), zip(*columns.values(), strict=True), strict=True):
+            attributes.update(zip(columns, facts, strict=True))
+        digraph.add_edges_from(each_edge())
+    return digraph
 
 
-def _node(state: State) -> State:
-    return "None" if state is None else state  # networkx has no node None.
+def _cut_note(graph: StateGraph) -> str:
+    return "" if graph.cut_at is None else f"cut at depth {graph.cut_at}: play goes on from the dashed states"
 
 
-def _attributes(oracle: Oracle, state: State) -> dict[str, object]:
-    """Return a node's attributes. Unlike a full report, it has the game's own moves, and a nim-value however slow."""
-    report = outcome_report(oracle, state)
-    return {
-        "label": report.text + turn_note(state),
-        "mover": CHANCE if report.mover == CHANCE else mover_name(report.mover),
-        "cut": False,
-        "value": for_users(report.value, oracle.exact) if report.is_finite else None,
-        "outcome": report.outcome,
-        "remoteness": report.remoteness,
-        "grundy": oracle.grundy(state) if report.is_finite and oracle.view.has_nim_values else None,
-        "best_moves": oracle.best_moves(state) if report.is_finite else [],
+def _value_texts(graph: StateGraph) -> list[str]:
+    return graph.nodes.values.mapped(lambda value: ", ".join(map(exact_text, value or ()))).tolist()
+
+
+def _edge_texts(graph: StateGraph, oracle: Oracle) -> Iterator[str]:
+    """Yield each edge's moves as one text, with their probabilities wherever those are not 1."""
+
+    @functools.cache
+    def suffix(probability: Number) -> str:
+        shown = oracle.shown(probability)
+        return "" if shown == 1 else f": {number_text(shown, 5)}"
+
+    edges = graph.edges
+    texts = [label + suffix(chance) for label, chance in zip(edges.labels, edges.probabilities, strict=True)]
+    return (printable("; ".join(texts[first:end])) for first, end in pairwise(edges.first_move))
+
+
+def _graphml(graph: StateGraph, oracle: Oracle) -> list[str]:
+    """Return the lines of a GraphML file. Nodes are numbered, since two states may have one text."""
+    nodes, edges = graph.nodes, graph.edges
+    keys: dict[tuple[str, str], int] = {}
+
+    def data(owner: str, name: str, fact: object) -> str:
+        key = keys.setdefault((owner, name), len(keys))
+        text = _xml_text(fact) if isinstance(fact, str) else str(fact)
+        return f'<data key="d{key}">{text}</data>' if text else f'<data key="d{key}" />'
+
+    notes = [f"    {data('graph', 'note', note)}"] if (note := _cut_note(graph)) else []
+    columns: dict[str, list[Any]] = {
+        "label": [printable(label, lines=True) for label in nodes.labels],
+        "value": _value_texts(graph),
+        "mover": [str(mover_name(mover)) for mover in nodes.movers],
+        "outcome": nodes.outcomes,
+        "remoteness": nodes.remoteness,
+        "grundy": nodes.nim_values,
+        "depth": nodes.depths,
+        "cut": nodes.is_cut,
     }
+    body = []
+    for number, facts in enumerate(zip(*columns.values(), strict=True)):
+        known = [data("node", name, fact) for name, fact in zip(columns, facts, strict=True) if fact is not None]
+        body.append("\n      ".join([f'    <node id="s{number}">', *known]) + "\n    </node>")
+    rows = zip(edges.sources, edges.targets, _edge_texts(graph, oracle), edges.is_best, strict=True)
+    body += (
+        f'    <edge source="s{source}" target="s{target}">\n'
+        f"      {data('edge', 'label', text)}\n      {data('edge', 'best', is_best)}\n    </edge>"
+        for source, target, text, is_best in rows
+    )
+    return [
+        '<?xml version="1.0" encoding="utf-8"?>',
+        f'<graphml xmlns="{_GRAPHML}" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
+        f'xsi:schemaLocation="{_GRAPHML} {_GRAPHML}/1.0/graphml.xsd">',
+        *(
+            f'  <key id="d{key}" for="{owner}" attr.name="{name}" attr.type="{_GRAPHML_TYPES.get(name, "string")}" />'
+            for (owner, name), key in reversed(keys.items())
+        ),
+        '  <graph edgedefault="directed">',
+        *body,
+        *notes,
+        "  </graph>",
+        "</graphml>",
+    ]
 
 
-def _cut_note(graph: nx.DiGraph) -> str:
-    depth = graph.graph["cut_at"]
-    return "" if depth is None else f"cut at depth {depth}: play goes on from the dashed states"
+def _xml_text(text: str) -> str:
+    """Return text as the content of an XML element, in ASCII."""
+    return escape(text, quote=False).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _plain_graph(graph: nx.DiGraph) -> nx.DiGraph:
-    """Return a copy with only text and numbers in it. Nodes are numbered, since two states may have one text."""
-    names = {state: f"s{number}" for number, state in enumerate(graph)}
-    plain = nx.DiGraph(**({"note": _cut_note(graph)} if _cut_note(graph) else {}))
-    for state, facts in graph.nodes.items():
-        kept = {
-            key: facts[key] for key in ("outcome", "remoteness", "grundy", "depth", "cut") if facts[key] is not None
-        }
-        value, mover = ", ".join(map(exact_text, facts["value"] or ())), facts["mover"]
-        plain.add_node(
-            names[state],
-            label=printable(facts["label"], lines=True),
-            value=value,
-            mover="chance" if mover == CHANCE else str(mover),
-            **kept,
-        )
-    for (state, after), facts in graph.edges.items():
-        pairs = zip(facts["labels"], facts["moves"].values(), strict=True)
-        label = "; ".join(text if chance == 1 else f"{text}: {number_text(chance, 5)}" for text, chance in pairs)
-        plain.add_edge(names[state], names[after], label=printable(label), best=facts["best"])
-    return plain
-
-
-def _graphml(graph: nx.DiGraph) -> str:
-    return "\n".join(['<?xml version="1.0" encoding="utf-8"?>', *nx.generate_graphml(_plain_graph(graph)), ""])
-
-
-def _dot(graph: nx.DiGraph) -> str:
-    plain = _plain_graph(graph)
+def _dot(graph: StateGraph, oracle: Oracle) -> list[str]:
+    """Return the lines of a DOT file. Nodes are numbered, since two states may have one text."""
+    nodes, edges = graph.nodes, graph.edges
     lines = [
         "digraph {",
         "  rankdir=LR;",
@@ -172,16 +196,16 @@ def _dot(graph: nx.DiGraph) -> str:
     ]
     if note := _cut_note(graph):
         lines.append(f"  label={_quoted(note)};")
-    for name, facts in plain.nodes.items():
-        style = "rounded,filled,dashed" if facts["cut"] else "rounded,filled"
-        fill, value = FILLS[facts.get("outcome")], _quoted(facts.get("outcome") or facts["value"])
-        lines.append(
-            f'  {name} [label={_quoted(facts["label"])}, tooltip={value}, style="{style}", fillcolor="{fill}"];'
-        )
-    for (name, after), facts in plain.edges.items():
-        look = f'color="{INK}", penwidth=2.2' if facts["best"] else f'color="{GREY}"'
-        lines.append(f"  {name} -> {after} [label={_quoted(facts['label'])}, {look}];")
-    return "\n".join([*lines, "}", ""])
+    facts = zip(nodes.labels, nodes.outcomes, _value_texts(graph), nodes.is_cut, strict=True)
+    for number, (label, outcome, value, is_cut) in enumerate(facts):
+        texts = f"label={_quoted(printable(label, lines=True))}, tooltip={_quoted(outcome or value)}"
+        style = "rounded,filled,dashed" if is_cut else "rounded,filled"
+        lines.append(f'  s{number} [{texts}, style="{style}", fillcolor="{FILLS[outcome]}"];')
+    rows = zip(edges.sources, edges.targets, _edge_texts(graph, oracle), edges.is_best, strict=True)
+    for source, target, text, is_best in rows:
+        look = f'color="{INK}", penwidth=2.2' if is_best else f'color="{GREY}"'
+        lines.append(f"  s{source} -> s{target} [label={_quoted(text)}, {look}];")
+    return [*lines, "}"]
 
 
 def _quoted(text: str) -> str:
