@@ -16,8 +16,17 @@ _PYTHON_FUNCTIONS = """
     PyLong_AsLongLong PyLong_AsUnsignedLongLongMask PyMem_RawCalloc PyMem_RawFree PyMem_RawMalloc PyMem_RawRealloc
     PyObject_IsTrue PyTuple_GetItem PyTuple_Size Py_BuildValue Py_IncRef
 """
-_ENTRY_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+_METH_VARARGS = 1
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
 _lock = threading.Lock()
+
+
+class _MethodDefinition(ctypes.Structure):
+    """Python's `PyMethodDef`, which is part of its stable ABI."""
+
+    _fields_ = (("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p))
 
 
 @functools.cache
@@ -78,12 +87,17 @@ def _link_python() -> None:
         llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
 
 
-def load(code: bytes) -> Callable[[Any, Any], Any]:
-    """Load a kernel's object code, and return its entry. It is never unloaded, as a thread may be in it at exit."""
+def load(code: bytes) -> Callable[[object], Callable[..., Any]]:
+    """Load a kernel's object code. Return a function that binds its entry to the classes of some arguments.
+
+    That gives a built-in function, which is much quicker to call than one of ctypes. The code is never unloaded, as a
+    thread may be in it at exit.
+    """
     _link_python()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(0))
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    address = engine.get_function_address(ENTRY_POINT)
+    definition = _MethodDefinition(b"kernel", engine.get_function_address(ENTRY_POINT), _METH_VARARGS, None)
     engine.detach()
-    return _ENTRY_SIGNATURE(address)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # It must outlast the functions that point to it.
+    return lambda classes: _new_builtin(ctypes.addressof(definition), classes, None)

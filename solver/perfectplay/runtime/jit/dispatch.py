@@ -18,7 +18,7 @@ _lock = threading.RLock()
 class _Loaded(NamedTuple):
     """A kernel's machine code for one type of arguments. `entry.py` says what the entry takes and gives."""
 
-    entry: Callable[[Any, Any], Any]
+    bind: Callable[[object], Callable[..., Any]]
     form: Any
     records: dict[str, Any]
 
@@ -29,15 +29,17 @@ class Dispatcher:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._loaded: dict[TupleType, _Loaded] = {}
-        self._latest: tuple[_Loaded, Any] = _Loaded(lambda classes, _: classes, None, {}), object()
+        self._latest: tuple[Any, object, Callable[..., Any]] = None, None, lambda *_: None
 
     def call(self, *arguments: Any) -> Any:
         """Run the kernel. The code that ran last checks whether it suits the arguments, and so is tried first."""
-        loaded, classes = self._latest
-        result = loaded.entry(classes, arguments)
+        loaded, classes, entry = self._latest
+        result = entry(*arguments)
         if result is classes:
-            loaded, classes = self._latest = self._for(arguments), tuple(_classes_in(arguments))
-            result = loaded.entry(classes, arguments)
+            loaded, classes = self._for(arguments), tuple(_classes_in(arguments))
+            entry = loaded.bind(classes)
+            self._latest = loaded, classes, entry
+            result = entry(*arguments)
         return result if loaded.form is None else _Rebuilder(loaded, arguments, result[1]).value(loaded.form, result[0])
 
     def _for(self, arguments: tuple[Any, ...]) -> _Loaded:

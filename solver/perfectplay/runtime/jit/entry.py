@@ -1,8 +1,9 @@
 """Emits the function that Python calls. It reads a kernel's arguments, runs it without the GIL, and boxes the result.
 
-It is `PyObject *entry(PyObject *classes, PyObject *arguments)`. `classes` lists the class of each object in the tuple
-of arguments, depth first, with the dtype after that of an array. If the arguments do not match those, or are not of the
-types that the code was made for, it returns `classes` itself. So most calls cost Python no look at the arguments.
+It is `PyObject *entry(PyObject *classes, PyObject *arguments)`, a built-in function whose `self` is `classes`. That
+lists the class of each object in the tuple of arguments, depth first, with the dtype after that of an array. If the
+arguments do not match those, or are not of the types that the code was made for, it returns `classes` itself. So most
+calls cost Python no look at the arguments.
 """
 
 import itertools
