@@ -95,6 +95,10 @@ class EntryReader(functools.partial[object]):
         return self.func.__self__  # type: ignore[attr-defined]
 
 
+class CodeReader(functools.partial[object]):
+    """The `read` of a function's code. It calls `getattr`, and its first argument is the function."""
+
+
 class Container(NamedTuple):
     """A collection that can be changed in place."""
 
@@ -246,7 +250,7 @@ class Dependencies:
             self._note_entry(namespace, namespace, name)
         for name, cell in cells:
             self._note(cell, name, functools.partial(_in_cell, cell))
-        self.variables[id(function), ""] = Variable(code.co_name, functools.partial(getattr, function, "__code__"))
+        self.variables[id(function), ""] = Variable(code.co_name, CodeReader(getattr, function, "__code__"))
         for module in usage.imports:
             self._note_module(module)
             self._pending.append((sys.modules.get(module), module))

@@ -19,6 +19,7 @@ from perfectplay.errors import RulesError, brief
 from perfectplay.rules.dependencies import (
     ABSENT,
     CachedProperty,
+    CodeReader,
     Dependencies,
     EntryReader,
     Rows,
@@ -104,10 +105,12 @@ class Snapshot:
     @functools.cached_property
     def is_untouched(self) -> Callable[[], bool]:
         """A test that is quicker than `changes` if it is repeated. It is true only if that would find none."""
-        present, absent, others = [], [], []
+        present, absent, codes, others = [], [], [], []
         for key, variable in self._variables.items():
             value, read = self._values[key], variable.read
-            if not isinstance(read, EntryReader):
+            if isinstance(read, CodeReader):
+                codes.append((read.args[0], value))
+            elif not isinstance(read, EntryReader):
                 others.append((read, value))
             elif value is ABSENT:
                 absent.append((read.entries, variable.name))
@@ -124,6 +127,9 @@ class Snapshot:
                 return False
             for entries, name in absent:
                 if name in entries:
+                    return False
+            for function, code in codes:
+                if function.__code__ is not code:
                     return False
             for read, value in others:
                 if read() is not value:
