@@ -110,7 +110,7 @@ class DenseTable:
     may_be_of_other_code = True
 
     def __init__(self, found: DenseResults, listed: Selection, expander: Expander) -> None:
-        self.states, self._results, self._nim_values, self._has_ties = found
+        self.states, self._results, self._nim_values, self._movers, self._has_ties = found
         self.listed, self.keeps_order = listed, not expander.has_unordered_moves
         self._expander: Expander | None = expander
         self.has_chance = self.in_floats = found.results.in_floats
@@ -156,8 +156,9 @@ class DenseTable:
     def value_at(self, index: int) -> Vector | None:
         return self._results.value_at(index)
 
-    def mover_at(self, index: int) -> None:
-        return None
+    def mover_at(self, index: int) -> int | None:
+        is_known = self._expander is not None and len(self._movers) > 0
+        return self._movers.item(index >> 6) >> (index & 63) & 1 if is_known else None
 
     def result(self, index: int) -> StateResult:
         return self._results.of_state(index)

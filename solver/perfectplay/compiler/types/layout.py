@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from attrs import astuple
 
 from perfectplay.compiler.inference import TypeEnv, TypeInference, forget_classes
@@ -16,6 +17,7 @@ from perfectplay.compiler.llvm import AliasClass, Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Value
 from perfectplay.compiler.unsupported import CompileLimit, UnsupportedConstruct, UnsupportedError, compile_error
 from perfectplay.errors import NotCompilableError
+from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.resources import garbage_collection_paused
 
 if TYPE_CHECKING:
@@ -117,6 +119,18 @@ class Layout:
         except MISFITS:
             raise NotRepresentableError from None
         return [signed(code)] if self.bits <= 64 else [signed(code >> at) for at in range(0, self.bits, 64)]
+
+    def rows_of(self, states: Sequence[Any]) -> Array | None:
+        """Return a matrix with the row of each state, or None if some state does not fit."""
+        width = self.width
+        try:
+            codes = map(self.code_of, states)
+            if width == 1:
+                return np.fromiter(codes, np.uint64, len(states)).view(np.int64)[:, None]
+            packed = bytearray().join([code.to_bytes(8 * width, "little") for code in codes])
+        except MISFITS:
+            return None
+        return np.frombuffer(packed, "<i8").reshape(-1, width)
 
     def state_of(self, row: Sequence[int]) -> Any:
         """Return the state that a row encodes."""

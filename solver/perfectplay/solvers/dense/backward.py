@@ -190,6 +190,7 @@ class BackwardPass:
             marks=np.zeros(count, np.uint8),
             error=np.zeros(count * in_floats),
             nim=np.zeros(count * form.has_nim_values, place_type),
+            movers=np.zeros((count // 64 + 1) * (form.players == 2 and not form.flip and not in_floats), np.int64),
             largest=_largest_of(value_type),
             output=output,
             as_floats=output.view(np.float64),
@@ -201,8 +202,8 @@ class BackwardPass:
         self._stack = np.empty(FIRST_STACK, np.int64)
         self._search = np.array([states.cell_of(len(states) - 1) + 1, len(states), 0], np.int64)
 
-    def run(self, monitor: Monitor) -> tuple[GraphResults, Array]:
-        """Return the results and the nim-values. Raise UnsuitedError at a cycle, or if the numbers do not suit."""
+    def run(self, monitor: Monitor) -> tuple[GraphResults, Array, Array]:
+        """Return the results, nim-values and movers. Raise UnsuitedError at a cycle, or if the numbers do not suit."""
         count, table = len(self._states), self._table
         filled = [table.error] if self._form.probability_at else [table.length, table.nim]
         with mapped_ahead([table.value, *filled], lambda: self._search[_FRONT] / count):
@@ -214,7 +215,7 @@ class BackwardPass:
                 monitor.tick("solving", count - int(self._search[_FRONT]), count)
         table = self._table._replace(value=self._table.value.reshape(-1, self._form.players))
         arrays = ResultArrays(*(getattr(table, name)[:count] for name in ResultArrays._fields))
-        return GraphResults(arrays, self.keeper.memo.scale), table.nim[:count]
+        return GraphResults(arrays, self.keeper.memo.scale), table.nim[:count], table.movers
 
     def _solve_some(self, function: SuccessorFunction) -> int:
         """Run the kernel for about a batch, reading the numbers that it misses."""

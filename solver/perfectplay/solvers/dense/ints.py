@@ -26,6 +26,8 @@ def back_up(form: Form, table: Table, state: int, end: int) -> int:
         table.choice[state] = (best - HEAD) // form.stride
     if tied:
         table.marks[state] |= TIED
+    if form.players == 2 and not form.flip:
+        table.movers[state >> 6] |= output[0] << (state & 63)
     if form.has_nim_values:
         at = HEAD
         while at < end:

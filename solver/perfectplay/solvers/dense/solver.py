@@ -38,6 +38,7 @@ class DenseResults(NamedTuple):
     states: DenseStates
     results: GraphResults
     nim_values: Array  # Empty unless the game has them.
+    movers: Array  # As in `Table`.
     has_ties: bool  # Whether some tie changes a value.
 
 
@@ -98,7 +99,7 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
     for number in sorted(states_to_repeat(explorer.blocks.workspace.program, states.find_row, len(states))):
         explorer.blocks.sample(states[number])
     backward = BackwardPass(calls, states, forward.runs, forward.most_branches)
-    results, nim_values = backward.run(monitor)
+    results, nim_values, movers = backward.run(monitor)
     marks = int(np.bitwise_or.reduce(results.arrays.marks))
     # In ints, a constant-sum game has no ties that matter. In floats, rounding can make it seem to.
     has_ties = bool(marks & TIED) and not (in_floats and has_one_value(view.players, backward.keeper.final_sums()))
@@ -106,7 +107,7 @@ def _solved(explorer: CompiledExplorer, box: Box, exact: Exactness) -> DenseResu
         raise UnsuitedError  # The policy could not be told by its results alone.
     explorer.has_own_rounding = in_floats and bool(marks & CYCLIC or backward.keeper.memo.reads_itself)
     results.methods |= {BACKWARD_INDUCTION, POLICY_ITERATION} if marks & CYCLIC else {BACKWARD_INDUCTION}
-    return DenseResults(states, results, nim_values, has_ties)
+    return DenseResults(states, results, nim_values, movers, has_ties)
 
 
 def _all_found(explorer: CompiledExplorer, forward: ForwardPass) -> ForwardPass:

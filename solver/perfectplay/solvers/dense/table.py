@@ -59,6 +59,7 @@ class Table(NamedTuple):
     marks: Array
     error: Array
     nim: Array
+    movers: Array  # A bitmap of the states in which player 1 moves. Empty unless outcomes depend on that.
     largest: int  # Of the ints that `value` may hold.
     output: Array
     as_floats: Array  # A view of the output.
