@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay import Rational
-from perfectplay.analysis import markov_rewards
+from perfectplay.analysis import markov_exploration, markov_rewards
 from support.naive import exactly
 from support.tables import random_game, table
 
@@ -107,7 +107,7 @@ class Waiting(pp.Game):
 
 
 def test_the_geometric_distribution_over_infinitely_many_states(monkeypatch):
-    monkeypatch.setattr(markov_rewards, "ALWAYS_WHOLE", 1000)
+    monkeypatch.setattr(markov_exploration, "ALWAYS_WHOLE", 1000)
     result = pp.distribution(Waiting(math.inf), of="length")
     assert result == {n: Rational(5, 6) ** (n - 1) / 6 for n in range(1, len(result) + 1)}
     assert 5e-13 < result.cut == Rational(5, 6) ** len(result) < 1e-12

@@ -10,17 +10,16 @@ import numpy as np
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
 from perfectplay.analysis.evaluate import with_unit_move_rewards
-from perfectplay.analysis.markov_chain import MarkovChain, StateDistribution, after_many_moves, in_the_long_run
+from perfectplay.analysis.markov_chain import StateDistribution, at_the_end, in_the_long_run, reward_chain_of
+from perfectplay.analysis.markov_exploration import ExploredChain, HorizonExplorer, explore_chain, explore_whole
 from perfectplay.analysis.markov_rewards import (
-    ExploredChain,
     RewardDistribution,
-    explore_chain,
-    reward_chain_of,
     reward_distribution,
     with_closed_classes_ended,
     with_cycle_rewards_removed,
     with_endless_play_ended,
 )
+from perfectplay.analysis.markov_steps import USELESS_BOUND, after_moves
 from perfectplay.errors import LimitError, NotExactError, ParameterError, brief
 from perfectplay.results.output import DisplayTable, Document, Request, Result, are_exact, number_keys
 from perfectplay.results.reports import value_columns
@@ -38,7 +37,6 @@ from perfectplay.solvers.arithmetic import Arithmetic, Needs, candidates, in_fir
 Measure = Literal["length", "total"]
 
 _MOST_EXACT_WORK = 2e8
-_USELESS_BOUND = 1e-3
 
 
 class Distribution(dict[Any, UserNumber]):
@@ -118,17 +116,23 @@ def distribution(
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, needs_values=of not in ("state", "length"))
         view = context.following(strategies)
-        explored = None if of == "state" else explore_chain(view, context.settings_for_strategies)
+        settings, explored = context.settings_for_strategies, None
+        if is_counted:
+            horizon = HorizonExplorer(view, settings)
+        else:
+            explored = explore_whole(view, settings) if of == "state" else explore_chain(view, settings)
 
         def found_in(arithmetic: Arithmetic) -> tuple[dict[Any, UserNumber], float]:
-            is_limited = (is_counted or explored) and not arithmetic.is_float  # Digits may grow with every step.
+            is_limited = (is_counted or of != "state") and not arithmetic.is_float  # Digits may grow with every step.
             work_limit = WorkLimit(monitor, min(arithmetic.most_work, _MOST_EXACT_WORK if is_limited else math.inf))
-            if explored and of != "state":
+            if explored is None:
+                return _by_state(view, *after_moves(horizon, int(steps or 0), arithmetic.dtype, work_limit))
+            if of != "state":
                 return _of_length_or_totals(of, view, explored, arithmetic, work_limit)
-            chain = MarkovChain(view, context.settings.limits, work_limit, exact=not arithmetic.is_float)
-            return _by_state(view, chain, _after_steps(chain, steps)), chain.error
+            method = at_the_end if steps is None else in_the_long_run
+            return _by_state(view, explored, method(explored.arrays(arithmetic.dtype), work_limit))
 
-        needs = Needs(has_chance=True, is_rounded=bool(explored) and not view.numbers.exact)
+        needs = Needs(has_chance=True, is_rounded=of != "state" and not view.numbers.exact)
         try:
             with one_blas_thread():
                 found, error = in_first_that_works(candidates(exact, needs), found_in, monitor)
@@ -136,7 +140,7 @@ def distribution(
             raise LimitError("some chance of moving on is too small for floats; use exact=True (--exact)") from None
         except NotExactError:
             raise LimitError("the exact probabilities have too many digits; use exact=False (--float)") from None
-    if error > _USELESS_BOUND:
+    if not error <= USELESS_BOUND:
         advice = " after so many steps" if is_counted else "; use exact=True (--exact)"
         raise LimitError(f"rounding would swamp the probabilities{advice}")
     warn_if_imprecise(error)
@@ -148,7 +152,7 @@ def _of_length_or_totals(
 ) -> tuple[Distribution, float]:
     """Return the distribution of the length or of the totals, and a bound on the sum of its errors."""
     graph = with_unit_move_rewards(explored.graph) if measure == "length" else explored.graph
-    chain = reward_chain_of(graph, explored.states, arithmetic.dtype)
+    chain = reward_chain_of(graph, len(explored.states), arithmetic.dtype)
     is_exact = not arithmetic.is_float and view.numbers.exact
     if measure == "length":
         found = reward_distribution(with_closed_classes_ended(chain), (0,), 1, work_limit)
@@ -177,36 +181,16 @@ def _for_users(probabilities: dict[Any, Number], found: RewardDistribution, is_e
     return result
 
 
-def _by_state(view: FixedView, chain: MarkovChain, current: StateDistribution) -> dict[State, UserNumber]:
-    by_state: dict[State, Number] = defaultdict(int)
-    for number in sorted(current):
-        by_state[view.game_state(chain.walk.states[number])] += current[number]
-    kept = {state: probability for state, probability in by_state.items() if probability > 0}
-    return dict(zip(kept, for_users(tuple(kept.values()), chain.exact and view.numbers.exact), strict=True))
-
-
-def _after_steps(chain: MarkovChain, steps: float | None) -> StateDistribution:
-    """Return the distribution over the states' numbers, for `steps` as `distribution` takes it.
-
-    It goes a move at a time, until nothing changes any more or repeated squaring is sure to be quicker.
-    """
-    if steps is None:
-        return chain.at_the_end()
-    if steps == math.inf:
-        return in_the_long_run(chain)
-    current, steps, last_try = chain.at_the_start(), int(steps), 0
-    for done in range(steps):
-        chain.work_limit.done, chain.work_limit.total = done, steps
-        squaring_cost = len(chain.known_moves) * (steps.bit_length() + 64)
-        if done > 2 * last_try + 16 and steps - done > squaring_cost:
-            last_try = done
-            if chain.is_known_whole():
-                return after_many_moves(chain, current, steps - done)
-        before, current = current, chain.after_a_move(current)
-        # In floats, a distribution may stop changing by rounding alone.
-        if current == before and (chain.exact or all(chain.move_from(number) == {number: 1} for number in current)):
-            break
-    return current
+def _by_state(
+    view: FixedView, explored: ExploredChain, found: StateDistribution
+) -> tuple[dict[State, UserNumber], float]:
+    """Return the probabilities by the game's own states, and a bound on the sum of their errors."""
+    is_possible, by_state = found.probability > 0, defaultdict[State, Number](int)
+    states = explored.states_at(found.states[is_possible])
+    for state, probability in zip(states, found.probability[is_possible].tolist(), strict=True):
+        by_state[view.game_state(state)] += probability
+    is_exact = found.probability.dtype == object and view.numbers.exact and explored.graph.numbers.exact
+    return dict(zip(by_state, for_users(tuple(by_state.values()), is_exact), strict=True)), found.error
 
 
 def distribution_result(

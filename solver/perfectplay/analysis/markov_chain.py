@@ -1,178 +1,110 @@
-"""The distribution of the state of a Markov chain: after some moves, at absorption, or in the long run.
+"""A Markov chain as flat arrays, and the distribution of its state at absorption and in the long run.
 
-States are explored only when probability reaches them, so the chain may have infinitely many. The numbers are exact, or
-floats with a proved bound on the sum of their errors.
+The numbers are exact, or floats with a proved bound on the sum of their errors.
 """
 
-from collections import defaultdict
+import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from perfectplay.errors import LimitError, UnsolvableError
+from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE
-from perfectplay.rules.views.strategies import FixedView
-from perfectplay.runtime.kernels import Array, interruptibly
-from perfectplay.runtime.numbers import Exact, Number, fraction, to_float
+from perfectplay.rules.numbers import Numbers
+from perfectplay.runtime.kernels import Array, Kernel
 from perfectplay.runtime.resources import require_memory
 from perfectplay.runtime.work_limit import WorkLimit
-from perfectplay.solvers.components import component_labels
-from perfectplay.solvers.results import EPSILON, as_fractions
+from perfectplay.solvers.components import Order, component_labels, labels_in, solving_order
+from perfectplay.solvers.results import EPSILON, TINY, as_fractions, number_array
 from perfectplay.solvers.strategy_iteration.markov_chain import factor
-from perfectplay.statespace.exploration import Limits
-from perfectplay.statespace.graph import offsets
-from perfectplay.statespace.interpreted import Walk
+from perfectplay.statespace.graph import Graph, first_edges, offsets, owners, probability_places, runs
 
-StateDistribution = dict[int, Number]
-"""A distribution, as a dict from a state's number to its probability."""
+# Codes that stand in `RewardChain.end` in place of a state's payoffs.
+GOES_ON, NEVER_SETTLES, UNEXPLORED = -1, -2, -3
 
-_CHANCE_KEEPS_THE_TURN = "chance may keep the turn for ever, so there is no next move; give a Markov chain a move"
-_LOST_BY_ROUNDING = 1e-9
+CHANCE_KEEPS_THE_TURN = "chance may keep the turn for ever, so there is no next move; give a Markov chain a move"
+BLOCK = 4096  # About this many states of a linear system are solved at a time, unless a component has more.
 _WARM_UP_TURNS = 200
-_MOST_IN_FIXED_POINT, _MOST_IN_FLOATS = 128, 4000  # States.
-
-Row = TypeVar("Row")
-Matrix = TypeVar("Matrix")
+_BYTES_PER_TRANSITION = 64
 
 
-class Transition(NamedTuple):
-    """One transition of a Markov chain."""
+class StateDistribution(NamedTuple):
+    """A distribution over states, with a bound on the sum of its errors."""
 
-    source: int
-    target: int
-    probability: Number
-
-
-class Absorption(NamedTuple):
-    """Where a chain's probability is absorbed, with a bound on the sum of the errors."""
-
-    absorbed: dict[int, Number]  # The probability of each absorbing state.
+    states: Array  # Their numbers.
+    probability: Array
     error: float
 
 
-class MarkovChain:
-    """The Markov chain of a game in which every player follows a strategy, explored on demand.
+class RewardChain(NamedTuple):
+    """A Markov reward process as flat arrays, with its transitions in order of source. It starts in state 0."""
 
-    A turn is one step of the rules. A move is a player's turn, with the turns of chance that follow it.
+    source: Array
+    target: Array
+    probability: Array
+    reward: Array  # An index into `numbers.vectors`.
+    is_move: Array  # False on chance's turns.
+    end: Array  # By state: the index of its payoffs, or GOES_ON, NEVER_SETTLES or UNEXPLORED.
+    numbers: Numbers
 
-    In floats, `error` bounds the sum of the errors in the latest distribution. A move never magnifies earlier errors,
-    since it only shares each among the next states. So it is enough to add up what each step rounds, and the errors in
-    the rows that it uses.
-    """
+    def ending(self, states: Array, end: int) -> Self:
+        """Return the chain with play stopped, with this `end`, in the states that the mask selects."""
+        kept = ~states[self.source]
+        arrays = {name: getattr(self, name)[kept] for name in ("source", "target", "probability", "reward", "is_move")}
+        return self._replace(end=np.where(states, end, self.end), **arrays)
 
-    def __init__(
-        self, view: FixedView, limits: Limits, work_limit: WorkLimit, exact: bool, walk: Walk | None = None
-    ) -> None:
-        self._view, self._limits, self.work_limit, self.exact = view, limits, work_limit, exact
-        self.walk = walk or Walk(view, [view.start()], merged=False)
-        self.error = 0.0
-        self.row_error = 0.0  # A bound on the total error in any row of `known_moves`, beyond one rounding.
-        self.known_moves: dict[int, StateDistribution] = {}
-        self._turns: dict[int, StateDistribution] = {}
+    def out_degrees(self) -> Array:
+        return np.bincount(self.source, minlength=len(self.end))
 
-    def exactly(self) -> "MarkovChain":
-        """Return the same chain in exact numbers, with its states numbered alike."""
-        return MarkovChain(self._view, self._limits, self.work_limit, True, self.walk)
+    def is_chance(self) -> Array:
+        """Mark the explored states in which it is chance's turn."""
+        return np.bincount(self.source[~self.is_move], minlength=len(self.end)) > 0
 
-    def at_the_start(self) -> StateDistribution:
-        """Return the distribution after any turns of chance that open the game."""
-        distribution, error = self._after_chance(self._certain_start())
-        self.error += error
-        return distribution
+    def staying_at_the_end(self) -> Self:
+        """Return the chain with a move from each finished state to itself, which pays nothing."""
+        ends = np.flatnonzero(self.end >= 0)
+        added: dict[str, Any] = {"source": ends, "target": ends, "probability": 1, "reward": 0, "is_move": True}
+        places = self.source.searchsorted(ends)
+        arrays: dict[str, Any] = {name: np.insert(getattr(self, name), places, each) for name, each in added.items()}
+        return self._replace(**arrays)
 
-    def at_the_end(self) -> StateDistribution:
-        """Return the probability of ending in each terminal state."""
-        distribution, error = self._absorbed(self._certain_start(), passes=lambda number: bool(self._turn_from(number)))
-        self.error += error
-        return distribution
+    def cycles(self, is_used: Array | slice = slice(None)) -> Array:
+        """Label each state with its component under these transitions, or with -1 if it is on no cycle."""
+        out_degrees = np.bincount(self.source[is_used], minlength=len(self.end))
+        return component_labels(offsets(out_degrees), self.target[is_used])
 
-    def after_a_move(self, distribution: StateDistribution) -> StateDistribution:
-        """Return the distribution one move later, and add to `error`."""
-        result = self.moved(distribution, self.move_from)
-        if not self.exact:
-            self.error += self.error_of_a_move(len(distribution))
-        return result
+    def inside(self, labels: Array) -> Array:
+        """Mark the transitions whose source and target have the same label, other than -1."""
+        is_inside: Array = (labels[self.source] >= 0) & (labels[self.source] == labels[self.target])
+        return is_inside
 
-    def error_of_a_move(self, states: int) -> float:
-        """Bound the error that one move adds to a distribution over this many states.
 
-        Each entry is a sum of that many products, and the entries add up to 1.
-        """
-        return (states + 2) * EPSILON + self.row_error
+def reward_chain_of(graph: Graph, states: int, dtype: np.dtype[np.generic]) -> RewardChain:
+    """Convert a graph in which no state has two moves. `states` also counts its unexplored frontier."""
+    edges, numbers = graph.edges, graph.numbers
+    source = owners(first_edges(edges))
+    if len(edges.probabilities):
+        chances = number_array([chance for each in numbers.probabilities for chance in each], dtype)
+        probability = chances[probability_places(edges, numbers)]
+    else:
+        probability = np.ones(len(source), dtype)
+    end = np.full(states, UNEXPLORED)
+    end[: len(graph)] = np.where(np.diff(edges.first_move) > 0, GOES_ON, edges.payoff)
+    reward = edges.reward if len(edges.reward) else np.zeros(len(source), np.int32)
+    return RewardChain(source, edges.target, probability, reward, edges.mover[source] != CHANCE, end, numbers.copy())
 
-    def move_from(self, number: int) -> StateDistribution:
-        """Return the distribution after one move from this state. A finished game stays where it is."""
-        if number not in self.known_moves:
-            row, error = self._after_chance(self._turn_from(number))
-            self.known_moves[number] = row or {number: 1}
-            self.row_error = max(self.row_error, error)
-        return self.known_moves[number]
 
-    def all_transitions(self) -> list[Transition]:
-        """Return a transition for each turn of every reachable state. A finished game stays where it is."""
-        rows = ((number, self._turn_from(number) or {number: 1}) for number in self.walk.numbers())
-        return [Transition(number, target, probability) for number, row in rows for target, probability in row.items()]
-
-    def is_known_whole(self) -> bool:
-        """Return whether `known_moves` has a row for every state that its rows lead to."""
-        return all(target in self.known_moves for row in self.known_moves.values() for target in row)
-
-    def moved(self, distribution: StateDistribution, row_of: Callable[[int], StateDistribution]) -> StateDistribution:
-        """Multiply a distribution by the matrix whose rows `row_of` gives."""
-        result: StateDistribution = defaultdict(int)
-        operations = 0
-        for number, mass in distribution.items():
-            row = row_of(number)
-            operations += len(row)
-            for target, probability in row.items():
-                result[target] += mass * probability
-        self.work_limit.spend(operations, sample=cast("Exact", next(iter(result.values()))) if self.exact else 0)
-        return dict(result)
-
-    def _certain_start(self) -> StateDistribution:
-        return {0: 1 if self.exact else 1.0}
-
-    def _turn_from(self, number: int) -> StateDistribution:
-        """Return the distribution after one turn from this state, which is empty if the game is over."""
-        if number not in self._turns:
-            visit = self.walk.visit(number)
-            row: StateDistribution = defaultdict(int)
-            for option, targets in zip(visit.expansion.options, visit.targets, strict=True):
-                probabilities = self._view.numbers.probabilities[option.probabilities]
-                for probability, target in zip(probabilities, targets, strict=True):
-                    row[target] += probability
-            self._turns[number] = {
-                target: probability if self.exact else to_float(probability) for target, probability in row.items()
-            }
-            self._limits.check(self._view, self.walk.states, 0)
-        return self._turns[number]
-
-    def is_chance(self, number: int) -> bool:
-        return self._view.turn(self.walk.states[number]) == CHANCE
-
-    def _after_chance(self, distribution: StateDistribution) -> Absorption:
-        if not any(map(self.is_chance, distribution)):
-            return Absorption(distribution, 0.0)
-        absorption = self._absorbed(distribution, passes=self.is_chance)
-        if abs(sum(absorption.absorbed.values()) - 1) > (0 if self.exact else _LOST_BY_ROUNDING):
-            raise UnsolvableError(_CHANCE_KEEPS_THE_TURN)
-        return absorption
-
-    def _absorbed(self, distribution: StateDistribution, passes: Callable[[int], bool]) -> Absorption:
-        """Return where probability is absorbed, if it moves on from just those states that `passes` accepts."""
-        reached, transitions = list(distribution), []
-        places = {number: place for place, number in enumerate(reached)}
-        for place, number in enumerate(reached):
-            for target, probability in self._turn_from(number).items() if passes(number) else ():
-                if target not in places:
-                    places[target] = len(reached)
-                    reached.append(target)
-                transitions.append(Transition(place, places[target], probability))
-        if not transitions:
-            return Absorption(distribution, 0.0)
-        absorbed, error = absorb(len(reached), transitions, list(distribution.values()), self.exact, self.work_limit)
-        return Absorption({reached[place]: mass for place, mass in absorbed.items()}, error)
+def at_the_end(chain: RewardChain, work_limit: WorkLimit) -> StateDistribution:
+    """Return the probability of ending in each state that has no transitions."""
+    absorbing = AbsorbingChain(len(chain.end), chain.source, chain.target, chain.probability, work_limit)
+    start = np.zeros(len(chain.end), chain.probability.dtype)
+    start[0] = 1
+    visits, errors = absorbing.visits(start)
+    return StateDistribution(
+        np.flatnonzero(absorbing.is_absorbing), visits[absorbing.is_absorbing], float(errors.sum())
+    )
 
 
 class AbsorbingChain:
@@ -183,109 +115,157 @@ class AbsorbingChain:
     distribution `start - r`. No more probability is absorbed than is put in, so the errors in the absorption
     probabilities add up to at most the sum of `|r|`.
 
-    The transitions must be in the order of their sources.
+    The system is block triangular, so it is solved a block at a time, and only blocks with cycles are factored. A state
+    that leads back to itself counts as visited once until it is left. The transitions must be in order of source.
     """
 
     def __init__(self, size: int, source: Array, target: Array, probability: Array, work_limit: WorkLimit) -> None:
-        self._out_degrees = np.bincount(source, minlength=size)
-        self.is_absorbing = self._out_degrees == 0
-        # Probability that enters a closed class is lost.
-        kept = closed_classes(self._out_degrees, source, target)[source] < 0
-        self._transitions = source[kept], target[kept], probability[kept]
-        self._solve = factor(size, *self._transitions, work_limit, transposed=True)
+        require_memory(_BYTES_PER_TRANSITION * len(source))
+        self._work_limit, out_degrees = work_limit, np.bincount(source, minlength=size)
+        target = target.astype(np.int32, copy=False)
+        order = solving_order(offsets(out_degrees), target)
+        self.is_absorbing = out_degrees == 0
+        self.is_closed = _closed(labels_in(order), source, target) >= 0  # Probability that gets there is lost.
+        self._roundings = np.bincount(target, minlength=size) + out_degrees + 4
+        if order.has_cycles:
+            kept = ~self.is_closed[source]
+            source, target, probability = _without_loops(size, source[kept], target[kept], probability[kept])
+        self._source, self._target, self._probability = source, target, probability
+        self._first = offsets(np.bincount(source, minlength=size))
+        self._blocks, self._solvers = _blocks_of(order), dict[int, Callable[[Array], None]]()
 
-    def visits(self, start: Array) -> tuple[Array, float]:
-        """Return the expected visits to each state, and a bound on the sum of the errors at the absorbing states."""
-        visits = self._solve(start[:, None])[:, 0]
-        if start.dtype == object:
-            return visits, 0.0
-        return visits, _residual_bound(visits, start, *self._transitions, self._out_degrees)
+    def visits(self, start: Array) -> tuple[Array, Array]:
+        """Return the expected visits to each state, and a bound on its absolute residual, which in fractions is 0."""
+        visits = start.copy()
+        for number, (states, has_cycle) in enumerate(self._blocks):
+            if not visits[states].any():
+                continue
+            if number not in self._solvers:
+                self._solvers[number] = self._factored(states) if has_cycle else functools.partial(self._sweep, states)
+            self._solvers[number](visits)
+        return visits, np.zeros(len(start)) if start.dtype == object else self._residuals(visits, start)
+
+    def _sweep(self, states: Array, visits: Array) -> None:
+        """Pass on the probability that has reached these states, which are on no cycle, and in topological order."""
+        work, is_exact = int((self._first[states + 1] - self._first[states]).sum()), visits.dtype == object
+        _pass_on.sized(0 if is_exact else work)(self._first, self._target, self._probability, states, visits)
+        self._work_limit.spend(2 * work * is_exact, visits[states[-1]] if is_exact else 0)
+
+    def _factored(self, states: Array) -> Callable[[Array], None]:
+        """Return a function that turns what has reached these states into their visits, and passes on what leaves."""
+        states = np.sort(states)
+        first, end, size = self._first[states], self._first[states + 1], len(states)
+        transitions, source = runs(first, end), owners(offsets(end - first))
+        target, probability = self._target[transitions], self._probability[transitions]
+        places = states.searchsorted(target)
+        leaves = states[np.minimum(places, size - 1)] != target
+        places[leaves] = size  # One more state stands for all the later ones.
+        solve = factor(size + 1, source, places, probability, self._work_limit, transposed=True)
+        source, target, probability = source[leaves], target[leaves], probability[leaves]
+
+        def solve_block(visits: Array) -> None:
+            visits[states] = own = solve(np.append(visits[states], 0)[:, None])[:size, 0]
+            np.add.at(visits, target, own[source] * probability)
+
+        return solve_block
+
+    def _residuals(self, visits: Array, start: Array) -> Array:
+        """Bound each absolute residual of `x = start + x P`, allowing for the rounding in P and in computing it."""
+        size, flow = len(visits), visits[self._source] * self._probability
+        arriving = np.bincount(self._target, flow, size)
+        # A sum rounds once per term, and so may the one that divides a state's probabilities.
+        rounding = EPSILON * self._roundings * (abs(arriving) + abs(visits) + start)
+        residuals: Array = abs(start + arriving - visits) + rounding
+        return residuals
 
 
-def absorb(
-    size: int, transitions: list[Transition], start: list[Number], exact: bool, work_limit: WorkLimit
-) -> Absorption:
-    """Return the absorption probabilities, given the initial probabilities of the first states in `start`.
+@Kernel
+def _pass_on(first: Array, target: Array, probability: Array, states: Array, visits: Array) -> None:
+    for state in states:
+        mass = visits[state]
+        if mass != 0:
+            for transition in range(first[state], first[state + 1]):
+                visits[target[transition]] += mass * probability[transition]
 
-    The transitions must be in the order of their sources.
-    """
-    dtype = object if exact else float
-    table = np.array(transitions, object)
-    source, target, probability = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2].astype(dtype)
-    chain = AbsorbingChain(size, source, target, probability, work_limit)
-    arriving = np.zeros(size, dtype)
-    arriving[: len(start)] = start
-    visits, error = chain.visits(arriving)
-    return Absorption({state: visits[state] for state in np.flatnonzero(chain.is_absorbing).tolist()}, error)
+
+def _without_loops(size: int, source: Array, target: Array, probability: Array) -> tuple[Array, Array, Array]:
+    """Drop each transition from a state to itself, and share its probability among that state's other transitions."""
+    loops = source == target
+    has_loop = np.bincount(source[loops], minlength=size) > 0
+    source, target, probability = source[~loops], target[~loops], probability[~loops]
+    scaled, leaving = has_loop[source], np.zeros(size, probability.dtype)
+    np.add.at(leaving, source[scaled], probability[scaled])
+    if probability.dtype != object and (leaving[source[scaled]] < TINY).any():
+        raise np.linalg.LinAlgError
+    probability[scaled] /= leaving[source[scaled]]
+    return source, target, probability
+
+
+def _blocks_of(order: Order) -> list[tuple[Array, bool]]:
+    """Return blocks of whole components in topological order, each with whether it has a cycle other than a loop."""
+    size = len(order.states)
+    cuts = np.arange(0, size, BLOCK)
+    if order.has_cycles:
+        components = labels_in(order)[order.states[cuts]]
+        cuts = np.where(components < 0, cuts, components)
+    spans = [slice(*ends) for ends in pairwise(dict.fromkeys([*cuts.tolist(), size]))]
+    return [(order.states[span][::-1].copy(), bool((order.size[span] > 1).any())) for span in reversed(spans)]
 
 
 def closed_classes(out_degrees: Array, source: Array, target: Array) -> Array:
     """Label each state with its closed communicating class, or with -1 if it is transient or has no transitions."""
-    labels = component_labels(offsets(out_degrees), target)
-    return np.where(np.isin(labels, labels[source[labels[source] != labels[target]]]), -1, labels)
+    return _closed(component_labels(offsets(out_degrees), target), source, target)
 
 
-def _residual_bound(
-    visits: Array, start: Array, source: Array, target: Array, probability: Array, out_degrees: Array
-) -> float:
-    """Bound the sum of the absolute residuals of `x = start + x P`, allowing for the rounding in computing it.
-
-    A state's probabilities add up to 1, so its visits less its flow to itself equal its flow to the other states. Using
-    that keeps the sums from cancelling.
-    """
-    size, moves_on = len(visits), source != target
-    flow = (visits[source] * probability)[moves_on]
-    arriving, leaving = np.bincount(target[moves_on], flow, size), np.bincount(source[moves_on], flow, size)
-    has_transitions = np.bincount(source, minlength=size) > 0
-    residual = start + arriving - np.where(has_transitions, leaving, visits)
-    # A sum rounds once per term; the probability, the product and the last two additions once each. The start is
-    # at most 1 in all, which is counted as an equal share for each state.
-    terms = np.bincount(target, minlength=size) + out_degrees + 4
-    rounding = EPSILON * (terms * (abs(arriving) + abs(leaving) + 1 / size)).sum()
-    return float(abs(residual).sum() + rounding)
+def _closed(components: Array, source: Array, target: Array) -> Array:
+    """Keep the labels of just those components that no transition leaves."""
+    if components.max() < 0:
+        return components
+    is_left, before = np.zeros(len(components) + 1, bool), components[source]
+    is_left[before[before != components[target]]] = True
+    return np.where(is_left[components], -1, components)
 
 
-def in_the_long_run(chain: MarkovChain) -> StateDistribution:
+def in_the_long_run(chain: RewardChain, work_limit: WorkLimit) -> StateDistribution:
     """Return the long-run share of moves that are made from each state. Turns of chance do not count.
 
-    The chain must be finite. Each closed class contributes its stationary distribution, weighted by the probability of
-    entering it.
+    The chain must be whole. Each closed class contributes its stationary distribution, weighted by the probability of
+    entering it. A finished game stays where it is.
     """
-    transitions = chain.all_transitions()
-    size, dtype = len(chain.walk.states), object if chain.exact else float
-    source, target = (np.array([each[end] for each in transitions], int) for end in range(2))
-    labels = closed_classes(np.bincount(source, minlength=size), source, target)
-    is_inner = labels[source] >= 0
-    probability = np.array([each.probability for each in transitions], dtype)
-    closed = _ClosedClasses(labels, source[is_inner], target[is_inner], probability[is_inner])
-    # Treat the states of closed classes as absorbing, to find the probability of entering each class.
-    entering = [each for each in transitions if labels[each.source] < 0]
-    absorbed, error = absorb(size, entering, [1], chain.exact, chain.work_limit) if entering else ({0: 1}, 0.0)
-    by_class = np.zeros(size, dtype)
-    np.add.at(by_class, labels[list(absorbed)], np.array(list(absorbed.values()), dtype))
+    chain = chain.staying_at_the_end()
+    size, dtype = len(chain.end), chain.probability.dtype
+    labels = closed_classes(chain.out_degrees(), chain.source, chain.target)
+    counted = np.flatnonzero((labels >= 0) & ~chain.is_chance())
+    classes = np.unique(labels[counted])
+    if len(classes) < len(np.unique(labels[labels >= 0])):
+        raise UnsolvableError(CHANCE_KEEPS_THE_TURN)
+    entered = at_the_end(chain.ending(labels >= 0, NEVER_SETTLES), work_limit)
+    by_class, length = np.zeros(size, dtype), np.zeros(size, dtype)
+    np.add.at(by_class, labels[entered.states], entered.probability)
 
-    visits, visits_error = closed.visits(chain.work_limit)
-    counted = np.array([state for state in np.flatnonzero(labels >= 0).tolist() if not chain.is_chance(state)], int)
-    if set(labels[counted].tolist()) != set(labels[labels >= 0].tolist()):
-        raise UnsolvableError(_CHANCE_KEEPS_THE_TURN)
-    length = np.zeros(size, dtype)
-    np.add.at(length, labels[counted], visits[counted])
-    if chain.exact:
-        length = as_fractions(length)
+    # The classes are solved by themselves, since they may have far fewer states than the way there.
+    members, is_inner = entered.states, labels[chain.source] >= 0
+    source, target = members.searchsorted(chain.source[is_inner]), members.searchsorted(chain.target[is_inner])
+    closed = _ClosedClasses(labels[members], source, target, chain.probability[is_inner])
+    by_member, errors = closed.visits(work_limit)
+    visits = by_member[members.searchsorted(counted)]
+    np.add.at(length, labels[counted], visits)
+    error = 0.0
+    if dtype == object:
+        visits = as_fractions(visits)
     else:
         # Dividing a vector by its own sum at most doubles its relative error.
-        classes = np.unique(labels[counted])
-        chain.error += error + float((2 * visits_error[classes] / length[classes]).max()) + (size + 4) * EPSILON
-    shares = by_class[labels[counted]] * visits[counted] / length[labels[counted]]
-    return dict(zip(counted.tolist(), shares.tolist(), strict=True))
+        relative = np.bincount(labels[members], errors, size)[classes] / length[classes]
+        error = entered.error + 2 * float(abs(relative).max()) + (len(members) + 4) * EPSILON
+    return StateDistribution(counted, by_class[labels[counted]] * visits / length[labels[counted]], error)
 
 
 class _ClosedClasses:
     """The closed classes of a chain, whose stationary distributions are found by the regenerative method.
 
     One state of each class is its regeneration state. The stationary distribution is proportional to the expected
-    visits in an excursion, which runs from that state until the first return to it. `labels` has for each state a
-    member of its class, or -1.
+    visits in an excursion, which runs from that state until the first return to it. `labels` has each state's
+    class, and no state is transient.
     """
 
     def __init__(self, labels: Array, source: Array, target: Array, probability: Array) -> None:
@@ -298,25 +278,24 @@ class _ClosedClasses:
 
     def _regeneration_states(self, source: Array, target: Array, probability: Array) -> Array:
         """Mark one often visited state in each class, since excursions from a rare state would be too long."""
-        distribution = (self._labels >= 0).astype(float)
+        distribution = np.ones(self._size)
         for _ in range(_WARM_UP_TURNS):
             distribution = (distribution + np.bincount(target, distribution[source] * probability, self._size)) / 2
         likeliest_first = np.argsort(-distribution, kind="stable")
-        classes, places = np.unique(self._labels[likeliest_first], return_index=True)
-        return np.isin(np.arange(self._size), likeliest_first[places[classes >= 0]])
+        _, places = np.unique(self._labels[likeliest_first], return_index=True)
+        return np.isin(np.arange(self._size), likeliest_first[places])
 
     def visits(self, work_limit: WorkLimit) -> tuple[Array, Array]:
-        """Return each state's expected visits in an excursion, and for each label a bound on their total error."""
+        """Return each state's expected visits in an excursion, and terms whose sum over a class bounds their errors."""
         size, source, target, probability = self._size + 1, self._source, self._target, self._probability
         visits = factor(size, source, target, probability, work_limit, transposed=True)(self._start[:, None])[:, 0]
         if probability.dtype == object:
-            return visits, np.zeros(size)
+            return visits[:-1], np.zeros(self._size)
         # The residual acts as probability that is added or removed, and that counts for the rest of an excursion.
         flow = visits[source] * probability
         arriving, terms = np.bincount(target, flow, size), np.bincount(target, minlength=size) + 4
         residual = abs(self._start + arriving - visits) + terms * EPSILON * (abs(arriving) + abs(visits))
-        members = np.flatnonzero(self._labels >= 0)
-        return visits, np.bincount(self._labels[members], (residual * self._most_turns_left(work_limit))[members], size)
+        return visits[:-1], (residual * self._most_turns_left(work_limit))[:-1]
 
     def _most_turns_left(self, work_limit: WorkLimit) -> Array:
         """Bound the expected turns from each state until the excursion ends. Give infinity if no bound is found.
@@ -324,84 +303,9 @@ class _ClosedClasses:
         Any nonnegative vector that falls by at least 1 on average in each turn is such a bound.
         """
         size, source, target, probability = self._size + 1, self._source, self._target, self._probability
-        is_member = np.append(self._labels >= 0, False)
+        is_member = np.arange(size) < self._size
         guess = 2 * factor(size, source, target, probability, work_limit)(is_member[:, None].astype(float))[:, 0]
         falls = probability * (guess[source] - guess[target])
         rounding = (np.bincount(source, minlength=size) + 4) * EPSILON * np.bincount(source, abs(falls), size)
         holds = (np.bincount(source, falls, size) - rounding >= 1)[is_member].all() and guess.min() >= 0
         return guess if holds else np.full(size, np.inf)
-
-
-def after_many_moves(chain: MarkovChain, distribution: StateDistribution, moves: int) -> StateDistribution:
-    """Return the distribution after this many more moves, by repeated squaring. The chain must be known whole."""
-    size = len(chain.known_moves)
-    if chain.exact:
-        return _exactly(chain, distribution, moves)
-    if size > _MOST_IN_FLOATS:
-        raise LimitError(f"so many steps need a matrix of all {size:,} states, and the limit is {_MOST_IN_FLOATS:,}")
-    if size > _MOST_IN_FIXED_POINT:
-        return _in_floats(chain, distribution, moves)
-    return _in_fixed_point(chain, distribution, moves)
-
-
-def _times_power(
-    row: Row, matrix: Matrix, exponent: int, times: Callable[[Row, Matrix], Row], squared: Callable[[Matrix], Matrix]
-) -> Row:
-    """Multiply a row by a positive power of a matrix, by repeated squaring."""
-    while exponent > 1:
-        if exponent % 2:
-            row = times(row, matrix)
-        matrix, exponent = squared(matrix), exponent // 2
-    return times(row, matrix)
-
-
-def _exactly(chain: MarkovChain, distribution: StateDistribution, moves: int) -> StateDistribution:
-    def times(row: StateDistribution, matrix: dict[int, StateDistribution]) -> StateDistribution:
-        return chain.moved(row, matrix.__getitem__)
-
-    def squared(matrix: dict[int, StateDistribution]) -> dict[int, StateDistribution]:
-        return {number: times(row, matrix) for number, row in matrix.items()}
-
-    return _times_power(distribution, chain.known_moves, moves, times, squared)
-
-
-def _in_floats(chain: MarkovChain, distribution: StateDistribution, moves: int) -> StateDistribution:
-    """Square in floats. Each squaring doubles the matrix's error, so in all it rounds as the single moves would."""
-    numbers = list(chain.known_moves)
-    chain.error += moves * chain.error_of_a_move(len(numbers))
-
-    def times(left: Array, right: Array) -> Array:
-        chain.work_limit.tick()
-        product: Array = interruptibly(lambda: left @ right)
-        return product
-
-    require_memory(24 * len(numbers) ** 2)
-    places, matrix = {number: place for place, number in enumerate(numbers)}, np.zeros((len(numbers),) * 2)
-    for place, number in enumerate(numbers):
-        for target, probability in chain.move_from(number).items():
-            matrix[place, places[target]] = probability
-    row = np.array([distribution.get(number, 0) for number in numbers], float)
-    row = _times_power(row, matrix, moves, times, lambda matrix: times(matrix, matrix))
-    return dict(zip(numbers, row.tolist(), strict=True))
-
-
-def _in_fixed_point(chain: MarkovChain, distribution: StateDistribution, moves: int) -> StateDistribution:
-    """Square in fixed point, from the exact matrix.
-
-    There is a bit for each doubling of the error, and at least 256 more, so no error is left to count.
-    """
-    numbers, exact = list(chain.known_moves), chain.exactly()
-    bits = moves.bit_length() + min(1100, 2**15 // len(numbers))
-
-    def scaled(row: StateDistribution) -> list[int]:
-        return [int(fraction(row.get(number, 0)) * (1 << bits)) for number in numbers]
-
-    def times(left: Array, right: Array) -> Array:
-        chain.work_limit.tick()
-        product: Array = left @ right >> bits
-        return product
-
-    matrix = np.array([scaled(exact.move_from(number)) for number in numbers], object)
-    row = np.array(scaled(distribution), object)
-    row = _times_power(row, matrix, moves, times, lambda matrix: times(matrix, matrix))
-    return {number: amount / (1 << bits) for number, amount in zip(numbers, row.tolist(), strict=True)}

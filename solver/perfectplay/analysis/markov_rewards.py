@@ -16,37 +16,27 @@ import functools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from perfectplay.analysis.markov_chain import AbsorbingChain, closed_classes
-from perfectplay.errors import LimitError, RulesError, UnsolvableError
-from perfectplay.results.in_memory import Settings
-from perfectplay.rules.base import CHANCE
-from perfectplay.rules.numbers import Numbers
-from perfectplay.rules.views.strategies import FixedView
+from perfectplay.analysis.markov_chain import (
+    GOES_ON,
+    NEVER_SETTLES,
+    UNEXPLORED,
+    AbsorbingChain,
+    RewardChain,
+    closed_classes,
+)
+from perfectplay.analysis.markov_exploration import TAIL
+from perfectplay.errors import LimitError, UnsolvableError
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Number, Vector, fraction
-from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import require_memory
 from perfectplay.runtime.work_limit import WorkLimit
-from perfectplay.solvers.arithmetic import FLOATS
-from perfectplay.solvers.components import component_labels
-from perfectplay.solvers.results import EPSILON, number_array
-from perfectplay.statespace.backends import explore
-from perfectplay.statespace.bisimulation import MergeTest
-from perfectplay.statespace.expander import Expander
-from perfectplay.statespace.exploration import StateList, assemble
+from perfectplay.solvers.results import EPSILON
 from perfectplay.statespace.graph import (
-    Graph,
-    first_edges,
-    joined_edges,
     offsets,
-    owners,
-    probability_places,
     runs,
     used_indices,
 )
@@ -54,64 +44,10 @@ from perfectplay.statespace.graph import (
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Codes that stand in `RewardChain.end` in place of a state's payoffs.
-GOES_ON, NEVER_SETTLES, UNEXPLORED = -1, -2, -3
-
-TAIL = 1e-12
 MOST_STEPS, MOST_TOTALS = 1_000_000, 1_000_000
 WORTH_MATRICES = 2_000  # Entries of a distribution.
 _FIRST_FORECAST = 1 << 12  # Steps.
 _BYTES_PER_ENTRY = 100
-SIZES = tuple(1000 << doublings for doublings in range(8))  # The sizes of the truncations that are tried.
-ALWAYS_WHOLE = 8000  # A chain with fewer states is never truncated.
-# A larger truncation is tried only while the probability of leaving keeps falling by these factors.
-_FIRST_FALL, _LATER_FALL = 0.999, 0.9
-
-
-class RewardChain(NamedTuple):
-    """A Markov reward process as flat arrays, with its transitions in order of source. It starts in state 0."""
-
-    source: Array
-    target: Array
-    probability: Array
-    reward: Array  # An index into `numbers.vectors`.
-    is_move: Array  # False on chance's turns.
-    end: Array  # By state: the index of its payoffs, or GOES_ON, NEVER_SETTLES or UNEXPLORED.
-    numbers: Numbers
-
-    def ending(self, states: Array, end: int) -> Self:
-        """Return the chain with play stopped, with this `end`, in the states that the mask selects."""
-        kept = ~states[self.source]
-        arrays = {name: getattr(self, name)[kept] for name in ("source", "target", "probability", "reward", "is_move")}
-        return self._replace(end=np.where(states, end, self.end), **arrays)
-
-    def out_degrees(self) -> Array:
-        return np.bincount(self.source, minlength=len(self.end))
-
-    def cycles(self, is_used: Array | slice = slice(None)) -> Array:
-        """Label each state with its component under these transitions, or with -1 if it is on no cycle."""
-        out_degrees = np.bincount(self.source[is_used], minlength=len(self.end))
-        return component_labels(offsets(out_degrees), self.target[is_used])
-
-    def inside(self, labels: Array) -> Array:
-        """Mark the transitions whose source and target have the same label, other than -1."""
-        is_inside: Array = (labels[self.source] >= 0) & (labels[self.source] == labels[self.target])
-        return is_inside
-
-
-def reward_chain_of(graph: Graph, states: int, dtype: np.dtype[np.generic]) -> RewardChain:
-    """Convert a graph in which no state has two moves. `states` also counts its unexplored frontier."""
-    edges, numbers = graph.edges, graph.numbers
-    source = owners(first_edges(edges))
-    if len(edges.probabilities):
-        chances = number_array([chance for each in numbers.probabilities for chance in each], dtype)
-        probability = chances[probability_places(edges, numbers)]
-    else:
-        probability = np.ones(len(source), dtype)
-    end = np.full(states, UNEXPLORED)
-    end[: len(graph)] = np.where(np.diff(edges.first_move) > 0, GOES_ON, edges.payoff)
-    reward = edges.reward if len(edges.reward) else np.zeros(len(source), np.int32)
-    return RewardChain(source, edges.target, probability, reward, edges.mover[source] != CHANCE, end, numbers.copy())
 
 
 def with_closed_classes_ended(chain: RewardChain) -> RewardChain:
@@ -322,8 +258,8 @@ class _TransientAnalysis:
             own = mass.only(mass.accrued == accrued)
             start = np.zeros(self._states + len(exits), mass.probability.dtype)
             start[own.place] = own.probability
-            visits, error = absorbing.visits(start)
-            self._error += error
+            visits, residuals = absorbing.visits(start)
+            self._error += float(residuals.sum())
             places = np.flatnonzero(absorbing.is_absorbing & (visits > 0))
             absorbed = _Mass(np.full(len(places), accrued), places, visits[places])
             self._spend(absorbed)
@@ -413,51 +349,3 @@ def _distinct(keys: Array) -> tuple[Array, Array]:
     is_used = np.zeros(np.ptp(keys) + 1, bool)
     is_used[keys - low] = True
     return np.flatnonzero(is_used) + low, (np.cumsum(is_used, dtype=np.int32) - 1)[keys - low]
-
-
-class ExploredChain(NamedTuple):
-    """The graph of a Markov chain, which is either whole or truncated."""
-
-    graph: Graph
-    states: int  # This includes the frontier, whose states are not explored.
-
-
-def explore_chain(view: FixedView, settings: Settings) -> ExploredChain:
-    """Explore the chain: to a truncation that play is very unlikely to leave, if one is found, and else in full."""
-    most_beyond = _FIRST_FALL
-    with suppress(RulesError, np.linalg.LinAlgError):  # A full exploration reports a fault with its path.
-        for truncation in _truncations(view, settings.monitor):
-            if truncation.states == len(truncation.graph):
-                return truncation
-            beyond = _exit_probability(truncation, settings.monitor)
-            if beyond < TAIL / 20 and len(truncation.graph) >= ALWAYS_WHOLE:
-                return truncation
-            if beyond > max(most_beyond, TAIL / 20):
-                break
-            most_beyond = beyond * _LATER_FALL
-    whole = explore(view, [view.start()], settings.backend, settings.limits).graph
-    return ExploredChain(whole, len(whole))
-
-
-def _truncations(view: FixedView, monitor: Monitor) -> Iterator[ExploredChain]:
-    """Yield ever larger breadth-first truncations of the chain."""
-    states, parts, done = StateList(), [], 0
-    add = MergeTest(view, states).add
-    add(view.start())
-    for size in SIZES:
-        while waiting := states[done:size]:
-            edges, successors = Expander(view).expand_states(waiting, lambda: monitor.tick("exploring", len(states)))
-            edges.target[:] = list(map(add, successors))
-            parts.append(edges)
-            done += len(waiting)
-        parts = [joined_edges(parts)]
-        yield ExploredChain(assemble(view, parts[0]), len(states))
-
-
-def _exit_probability(truncation: ExploredChain, monitor: Monitor) -> float:
-    """Estimate the probability of leaving the truncation. What is really lost is counted in the tail later."""
-    chain, start = reward_chain_of(truncation.graph, truncation.states, FLOATS.dtype), np.zeros(truncation.states)
-    start[0] = 1
-    absorbing = AbsorbingChain(truncation.states, chain.source, chain.target, chain.probability, WorkLimit(monitor))
-    visits, _ = absorbing.visits(start)
-    return float(abs(visits[chain.end == UNEXPLORED]).sum())

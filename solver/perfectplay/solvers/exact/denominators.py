@@ -33,6 +33,22 @@ def common_multiple(denominators: Iterable[int]) -> "mpz | None":
     return common
 
 
+def has_grown(denominator: "mpz", checked_bits: int) -> bool:
+    """Return whether it is time to cancel a denominator, which had this many bits after the last cancelling."""
+    return bool(denominator.bit_length() > _GROWTH * checked_bits + 64)
+
+
+def cancel(numerators: Array, denominator: "mpz") -> tuple["mpz", bool]:
+    """Cancel the numerators in place. Return their new denominator, and whether it is short enough to go on with."""
+    nonzero = numerators[numerators.astype(bool)]
+    if (factor := gcd(denominator, *nonzero)) > 1:
+        numerators //= factor
+    sample = nonzero[:: len(nonzero) // _SAMPLE + 1]
+    reduced_bits = [(denominator // gcd(denominator, each)).bit_length() for each in sample] or [0]
+    denominator //= factor
+    return denominator, denominator.bit_length() <= _EXCESS * sum(reduced_bits) / len(reduced_bits) + _SPARE_BITS
+
+
 class Pool:
     """The denominators of a solve so far. The first is that of all payoffs and rewards."""
 
@@ -64,15 +80,9 @@ class Pool:
         """
         self._unchecked += 1
         is_short = True
-        if denominator.bit_length() > _GROWTH * self._checked_bits + 64 or self._unchecked > _MOST_UNCHECKED:
-            nonzero = numerators[numerators.astype(bool)]
-            if (factor := gcd(denominator, *nonzero)) > 1:
-                numerators //= factor
-            sample = nonzero[:: len(nonzero) // _SAMPLE + 1]
-            reduced_bits = [(denominator // gcd(denominator, each)).bit_length() for each in sample] or [0]
-            denominator //= factor
+        if has_grown(denominator, self._checked_bits) or self._unchecked > _MOST_UNCHECKED:
+            denominator, is_short = cancel(numerators, denominator)
             self._checked_bits, self._unchecked = denominator.bit_length(), 0
-            is_short = self._checked_bits <= _EXCESS * sum(reduced_bits) / len(reduced_bits) + _SPARE_BITS
         index = self._indices.setdefault(denominator, len(self._indices))
         if index == len(self.denominators.distinct):
             self.denominators.distinct.append(denominator)
