@@ -116,11 +116,11 @@ def distribution(
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, needs_values=of not in ("state", "length"))
         view = context.following(strategies)
-        settings, explored = context.settings_for_strategies, None
+        explored = None
         if is_counted:
-            horizon = HorizonExplorer(view, settings)
+            horizon = HorizonExplorer(view, context.settings_for_strategies)
         else:
-            explored = explore_whole(view, settings) if of == "state" else explore_chain(view, settings)
+            explored = explore_whole(view, context) if of == "state" else explore_chain(view, context)
 
         def found_in(arithmetic: Arithmetic) -> tuple[dict[Any, UserNumber], float]:
             is_limited = (is_counted or of != "state") and not arithmetic.is_float  # Digits may grow with every step.

@@ -8,11 +8,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
+from perfectplay.analysis.context import AnalysisContext
 from perfectplay.analysis.markov_chain import UNEXPLORED, RewardChain, at_the_end, reward_chain_of
+from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.errors import NotCompilableError, RulesError
 from perfectplay.results.in_memory import Settings
 from perfectplay.rules.base import CHANCE, State
@@ -23,11 +25,10 @@ from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FLOATS
 from perfectplay.statespace import backends, hash_table
-from perfectplay.statespace.backends import CompilePolicy, explore, explore_then
+from perfectplay.statespace.backends import CompilePolicy, explore
 from perfectplay.statespace.bisimulation import MergeTest
 from perfectplay.statespace.expander import Expander
 from perfectplay.statespace.exploration import (
-    Exploration,
     StateList,
     States,
     assemble,
@@ -36,7 +37,7 @@ from perfectplay.statespace.exploration import (
 from perfectplay.statespace.graph import Edges, Graph, first_edges, joined_edges, offsets
 
 if TYPE_CHECKING:
-    from perfectplay.statespace.compiled import CompiledExplorer, StateRows
+    from perfectplay.statespace.compiled import StateRows
 
 TAIL = 1e-12
 SIZES = tuple(1000 << doublings for doublings in range(8))  # The sizes of the truncations that are tried.
@@ -59,41 +60,40 @@ class ExploredChain(NamedTuple):
 
     def states_at(self, numbers: Array) -> list[State]:
         """Return the states that have these numbers in the graph."""
-        indices = numbers if self.indices is None else self.indices[numbers]
-        return [self.states[index] for index in pulsing(indices.tolist())]
+        return _states_at(self.states, numbers if self.indices is None else self.indices[numbers])
 
 
-def explore_whole(view: FixedView, settings: Settings) -> ExploredChain:
+def _states_at(states: States, indices: Array) -> list[State]:
+    if isinstance(states, StateList):
+        return [states[index] for index in indices.tolist()]
+    from perfectplay.results.unpacking import states_of_rows
+
+    rows = cast("StateRows", states)
+    return states_of_rows(rows.layout, rows.table.matrix()[indices])
+
+
+def explore_whole(view: FixedView, context: AnalysisContext) -> ExploredChain:
     """Explore the whole chain, and number its states in the order in which the interpreter meets them."""
-
-    def finish(explorer: "CompiledExplorer") -> Exploration:
-        explored = explorer.finish()
-        _require_order(explorer.expander)
-        return explored
-
-    whole = explore_then(view, [view.start()], settings.backend, settings.limits, finish)
+    whole = ProfileSolver(context).explore(view)
+    if whole.has_unordered_moves:
+        whole = explore(view, [view.start()], "python", context.settings.limits)
     return ExploredChain(whole.graph, whole.states)
 
 
-def _require_order(expander: Expander) -> None:
-    if expander.has_unordered_moves:
-        raise NotCompilableError("it would list the states in another order")
-
-
-def explore_chain(view: FixedView, settings: Settings) -> ExploredChain:
+def explore_chain(view: FixedView, context: AnalysisContext) -> ExploredChain:
     """Explore the chain: to a truncation that play is very unlikely to leave, if one is found, and else in full."""
-    most_beyond = _FIRST_FALL
+    most_beyond, monitor = _FIRST_FALL, context.settings.monitor
     with suppress(RulesError, np.linalg.LinAlgError):  # A full exploration reports a fault with its path.
-        for truncation in _truncations(view, settings.monitor):
+        for truncation in _truncations(view, monitor):
             if len(truncation.states) == len(truncation.graph):
                 return truncation
-            beyond = _exit_probability(truncation, settings.monitor)
+            beyond = _exit_probability(truncation, monitor)
             if beyond < TAIL / 20 and len(truncation.graph) >= ALWAYS_WHOLE:
                 return truncation
             if beyond > max(most_beyond, TAIL / 20):
                 break
             most_beyond = beyond * _LATER_FALL
-    whole = explore(view, [view.start()], settings.backend, settings.limits)
+    whole = ProfileSolver(context).explore(view)
     return ExploredChain(whole.graph, whole.states)
 
 
@@ -223,7 +223,7 @@ class HorizonExplorer:
                     is_expanded = np.append(is_expanded, np.zeros(len(states), bool))
                 new = np.unique(reached[~is_expanded[reached]])
                 if depth == moves:
-                    new = new[[view.turn(state) == CHANCE for state in map(states.__getitem__, pulsing(new.tolist()))]]
+                    new = new[[view.turn(state) == CHANCE for state in pulsing(_states_at(states, new))]]
                 is_expanded[new], by_chance = True, [reached[:0]]
                 expanded.append(new)
                 for edges in _numbered_edges(expander, states, new):
@@ -236,7 +236,8 @@ class HorizonExplorer:
                     self._policy.require_few_callbacks(
                         expander.thread_blocks.workspace, pace * (len(states) + branches)
                     )
-                    _require_order(expander)
+                    if expander.has_unordered_moves:
+                        raise NotCompilableError("it would list the states in another order")
                 reached = np.concatenate(by_chance)
             if not later:
                 break
@@ -250,8 +251,7 @@ def _numbered_edges(expander: Expander, states: "StateRows", chosen: Array) -> I
         successors, edges = block.successors, Edges(*map(np.copy, block.edges))
         states.table = states.table.with_capacity(len(successors))
         hash_table.add_all.compiled(states.table, successors.ravel())
-        hash_table.find_all.compiled(states.table, successors.ravel(), numbers := np.empty(len(successors), np.int64))
-        edges.target[:] = numbers
+        edges.target[:] = states.numbers_of(successors)
         yield edges
 
 

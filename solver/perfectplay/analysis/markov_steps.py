@@ -224,7 +224,7 @@ class _ExactStepper(_Stepper):
     def _advance(self, times: int) -> None:
         done, work = self._multiplied(times, _EXACT_AT_A_TIME, 0)
         amounts = self._row.amounts[: self._count]
-        if not self._denominator:
+        if not (self._scale and self._denominator):
             self._work_limit.spend(work, amounts[0])
             return
         self._denominator *= self._scale**done
@@ -240,7 +240,8 @@ class _ExactStepper(_Stepper):
         """Return the moves since this was last asked, if the distribution is as it was then."""
         earlier, period = self._earlier, self.done - self._earlier_done
         self._earlier, self._earlier_done = self.distribution(), self.done
-        return period * all(map(np.array_equal, earlier, self._earlier))
+        is_alike = np.array_equal(earlier.states, self._earlier.states)
+        return period if is_alike and (earlier.probability == self._earlier.probability).all() else 0
 
     def _should_square(self, moves: int) -> bool:
         # Fractions that do not grow mostly come from powers that stay sparse, whose squares cost little.
