@@ -5,7 +5,7 @@ them.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +25,7 @@ from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail, Recorded, RecordingView
 from perfectplay.runtime.kernels import Array
-from perfectplay.statespace import hash_table as row_tables
 from perfectplay.statespace.backends import CompilePolicy
-from perfectplay.statespace.compiled import StateRows
 from perfectplay.statespace.expander import Expander, join_blocks, widen_until_fit
 from perfectplay.statespace.exploration import States
 from perfectplay.statespace.graph import Edges, first_branches
@@ -50,9 +48,9 @@ class Listing(NamedTuple):
         """Return the row of each branch's next state."""
         return np.ascontiguousarray(self.arrivals[:, : self.state_width])
 
-    def linked(self, states: StateRows) -> Edges:
-        """Return the edges, with the numbers that the next states have among these states as their targets."""
-        row_tables.find_all.compiled(states.table, self.successors().reshape(-1), self.edges.target)
+    def linked(self, numbers_of: Callable[[Array], Array]) -> Edges:
+        """Return the edges, with their targets filled in by a function from rows to state numbers."""
+        self.edges.target[:] = numbers_of(self.successors())
         if self.edges.target.min(initial=0) < 0:
             raise StoreError("a move leads to a state that was not solved, so the rules have changed; solve anew")
         return self.edges

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -137,9 +137,7 @@ class MachineCode:
             return None
         if detail not in self._listers:
             self._work[detail] += len(numbers) * (_weight(self._oracle, numbers) if detail > Detail.MOVERS else 1)
-            is_stored = not isinstance(table, GraphTable) and table.listed is None
-            hashing = len(table.states) / _HASHED_PER_STATE if is_stored and detail == Detail.SUCCESSORS else 0
-            if not policy.pays(self._work[detail] - hashing):
+            if not policy.pays(self._work[detail] - (self._hashing if detail == Detail.SUCCESSORS else 0)):
                 return None
             from perfectplay.results.listing import MoveLister
 
@@ -147,13 +145,19 @@ class MachineCode:
             self._listers[detail] = MoveLister(view, table.states, table.layout, detail, policy)
         return self._listers[detail].listing(table.rows_at(numbers))
 
+    @property
+    def _hashing(self) -> float:
+        """The work of making `numbers_of`, in states that the interpreter could list meanwhile."""
+        return 0 if hasattr(self._oracle.states, "numbers_of") else len(self._oracle.states) / _HASHED_PER_STATE
+
     @functools.cached_property
-    def hashed_states(self) -> "StateRows | None":
-        """The table's states in a hash table, or None if that does not fit in memory."""
+    def numbers_of(self) -> Callable[[Array], Array] | None:
+        """A function from rows to state numbers; or None for a store whose states do not fit in memory."""
         try:
-            return self._oracle.table.rows()
+            states = self._oracle.table.rows() if self._hashing else self._oracle.states
         except MemoryError:
             return None
+        return cast("StateRows", states).numbers_of
 
 
 class TableBatch(Batch):
@@ -187,9 +191,9 @@ class TableBatch(Batch):
     @functools.cached_property
     def _valued_listing(self) -> "tuple[Listing, MoveValues] | None":
         listing = self._listing(Detail.SUCCESSORS)
-        if listing is None or self._code.hashed_states is None:
+        if listing is None or self._code.numbers_of is None:
             return None
-        return listing, move_values_of(listing.view, listing.linked(self._code.hashed_states), self._table)
+        return listing, move_values_of(listing.view, listing.linked(self._code.numbers_of), self._table)
 
     @functools.cached_property
     def fields(self) -> Columns:
