@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 
     from perfectplay.cgt.form import Form
     from perfectplay.results.frames import Stats
+    from perfectplay.results.move_queries import MoveQueries
     from perfectplay.store.provenance import Provenance
 
 _WORTH_HASHING = 200  # States.
+_FEW_QUESTIONS = 16  # About moves. Then the quick queries are set up.
 
 
 class Solution:
@@ -56,12 +58,15 @@ class Solution:
         self._lacks_start = False  # Whether it was loaded for the whole game, from a store without the game's start.
         self._is_unverified_copy = False
         self._rules_when_copied: str | None = None  # Their provenance, if it is certain.
+        self._quick: MoveQueries | None = None
+        self._questions = 0
 
     def __getstate__(self) -> dict[str, object]:
         """Mark a pickled solution as unverified, since in another process its rules may read other data."""
         if self._is_unverified_copy:
             return vars(self)
-        return vars(self) | {"_is_unverified_copy": True, "_rules_when_copied": self._provenance_now()}
+        unverified = {"_is_unverified_copy": True, "_rules_when_copied": self._provenance_now()}
+        return vars(self) | unverified | {"_quick": None, "_questions": 0}
 
     def value(self, state: State = START, player: int | None = None) -> tuple[UserNumber, ...]:
         """Return each player's expected total from a state on, with perfect play.
@@ -168,10 +173,13 @@ class Solution:
             player: In a partizan game, who moves. In a simultaneous game, the player whose best responses to the
                 other's mixed strategy are wanted: by default 0, or in a best response the one who responds.
         """
+        if self._quick and player is None and (best := self._quick.best_moves(state)) is not None:
+            return best
         if self._oracle.is_simultaneous:
             state = self._state(state)
             return list(self._oracle.best_responses(state)[self._seat(player)])
         state = self._state(state, player)
+        self._count_question()
         return self._oracle.best_moves(state)
 
     def policy(self, state: State = START, player: int | None = None) -> dict[Any, UserNumber]:
@@ -191,11 +199,23 @@ class Solution:
             >>> pp.solve(pp.make("matrix", table=((1, -1), (-1, 1)))).policy(player=1)
             {0: 1/2, 1: 1/2}
         """
+        if self._quick and player is None and (known := self._quick.policy(state)) is not None:
+            return known
         state = self._state(state, None if self._oracle.is_simultaneous else player)
+        self._count_question()
         oracle = self._oracle
         oracle.require_solved(state)
-        policy = oracle.mixed_strategies(state)[self._seat(player)] if oracle.is_simultaneous else oracle.policy(state)
+        policy = oracle.mixed_strategies(state)[self._seat(player)] if oracle.is_simultaneous else oracle.play(state)
         return dict(zip(policy, for_users(tuple(policy.values()), self.exact), strict=True))
+
+    def _count_question(self) -> None:
+        """Count a question about moves, and set up the quick queries once there have been a few."""
+        self._questions += 1
+        if self._questions == _FEW_QUESTIONS:
+            from perfectplay.results.move_queries import MoveQueries, has_quick_queries
+
+            if has_quick_queries(self._oracle) and (is_unchanged := self._rules.quick_test()):
+                self._quick = MoveQueries(self._oracle, is_unchanged)
 
     def _seat(self, player: int | None) -> int:
         if player is None:
@@ -379,6 +399,7 @@ class Solution:
         """
         from perfectplay.store.verification.stores import verified
 
+        self._quick, self._questions = None, 0
         with monitoring(progress) as monitor:
             self._oracle, self._provenance = verified(self._perfect_play("verified"), self._provenance, monitor)
         self._rules, self._is_unverified_copy = SolvedRules(self._oracle.view, self._oracle.starts[0]), False

@@ -112,22 +112,22 @@ class DenseTable:
     def __init__(self, found: DenseResults, listed: Selection, expander: Expander) -> None:
         self.states, self._results, self._nim_values, self._movers, self._has_ties = found
         self.listed, self.keeps_order = listed, not expander.has_unordered_moves
-        self._expander: Expander | None = expander
+        self.expander: Expander | None = expander
         self.has_chance = self.in_floats = found.results.in_floats
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the machine code, and distrust the order of moves, which another process may list differently."""
-        return vars(self) | {"keeps_order": False, "_expander": None}
+        return vars(self) | {"keeps_order": False, "expander": None}
 
     def for_other_code(self) -> "DenseTable":
         return copy.copy(self)  # It goes through `__getstate__`.
 
     def is_as_solved(self, view: View, state: State, index: int) -> bool:
         """Compare the rules with the machine code, which has its own copy of their data unless it calls back."""
-        if self._expander is None or self._expander.thread_blocks.workspace.build.callbacks:
+        if self.expander is None or self.expander.thread_blocks.workspace.build.callbacks:
             return False
         if is_canonical := self.states[index] == state:
-            self._expander.thread_blocks.check(state)
+            self.expander.thread_blocks.check(state)
         return is_canonical
 
     @functools.cached_property
@@ -157,7 +157,7 @@ class DenseTable:
         return self._results.value_at(index)
 
     def mover_at(self, index: int) -> int | None:
-        is_known = self._expander is not None and len(self._movers) > 0
+        is_known = self.expander is not None and len(self._movers) > 0
         return self._movers.item(index >> 6) >> (index & 63) & 1 if is_known else None
 
     def result(self, index: int) -> StateResult:

@@ -1,26 +1,29 @@
 """Values the moves of many states at once, from their edges and a table of results."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from perfectplay.results.batch import Values
+from perfectplay.results.batch import UNKNOWN, Values
 from perfectplay.results.oracle import limit_of
 from perfectplay.results.table import ResultTable
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import Exact
 from perfectplay.solvers.results import (
+    CYCLIC,
     ENDLESS,
     FALLS,
     RISES,
     SWINGS,
+    UNBOUNDED,
     GraphResults,
     number_array,
-    number_arrays_of,
     tie_width,
 )
-from perfectplay.statespace.exploration import assemble
-from perfectplay.statespace.graph import Edges, first_branches, owners, probability_places
+from perfectplay.statespace.graph import Edges, first_branches, offsets, owners, runs, simplified, used_indices
 
 
 class MoveValues(NamedTuple):
@@ -50,10 +53,42 @@ class MoveValues(NamedTuple):
         is_best: Array = _of_player(self.scaled, mover) >= least.take(self.owner)
         return is_best & (_of_player(self.drift, mover) == 0) if self.drift.any() else is_best
 
+    def chosen(self, movers: Array, own: GraphResults, has_outcomes: bool, is_in_order: bool) -> Array:
+        """Return each state's only best move; or the first with its own results, where `policy_in` takes that.
+
+        Any other state gets UNKNOWN. `is_in_order` says whether the moves are in the order that the interpreter gives.
+        """
+        arrays, owner, count = own.arrays, self.owner, len(movers)
+        is_candidate = self.are_best(movers, own)
+        takes_first = np.zeros(count, bool)
+        if not own.in_floats:
+            is_known_by_results = arrays.marks & CYCLIC == 0
+            has_results = (self.scaled == arrays.value.take(owner, axis=0)).all(axis=1) & ~self.drift.any(axis=1)
+            if has_outcomes:
+                ours, theirs = _of_player(arrays.value, movers), _of_player(arrays.value, 1 - movers)
+                is_decisive = (ours != theirs) & (arrays.marks & UNBOUNDED == 0)
+                is_known_by_results |= is_decisive & (ours > theirs) & (arrays.length != ENDLESS)
+                has_results &= ~is_decisive.take(owner) | (self.length == arrays.length.take(owner))
+            is_candidate &= has_results | ~is_known_by_results.take(owner)
+            takes_first = is_known_by_results & is_in_order
+        candidates = np.flatnonzero(is_candidate)
+        first = np.full(count, UNKNOWN)
+        first[owner[candidates[::-1]]] = candidates[::-1]  # The last to be written stays.
+        return np.where(takes_first | (np.bincount(owner[candidates], minlength=count) == 1), first, UNKNOWN)
+
 
 def _of_player(by_player: Array, players: Array) -> Array:
     """Return one entry of each row: the one in the column that `players` gives for that row."""
     return by_player.take(np.arange(0, by_player.size, by_player.shape[1]) + players)
+
+
+def _entries(listed: Sequence[tuple[Exact, ...]], indices: Array, dtype: DTypeLike, scale: int = 1) -> Array:
+    """Return the tuples with these indices end to end, times `scale`. The many that may be unused are not read."""
+    used = used_indices(indices)
+    sizes = np.zeros(used[-1] + 1, np.int32)
+    sizes[used] = [len(listed[index]) for index in used]
+    first, numbers = offsets(sizes), [number * scale for index in used for number in listed[index]]
+    return number_array(numbers, dtype).take(runs(first.take(indices), first.take(indices + 1)))
 
 
 def _sums(by_branch: Array, first_branch: Array) -> Array:
@@ -69,8 +104,14 @@ def move_values_of(view: View, edges: Edges, table: ResultTable) -> MoveValues:
 
     The targets of the edges are numbers in the table, and their other indices are into the view's numbers.
     """
-    graph = assemble(view, edges, table.has_chance)
-    edges, after = graph.edges, table.results_at(graph.edges.target)
+    edges = simplified(edges)
+    if table.has_chance and not table.in_floats:  # Each fraction is to be reduced just once.
+        distinct, places = np.unique(edges.target, return_inverse=True)
+        after = table.results_at(distinct)
+        after.reduce()
+        after = after.of_states(places)
+    else:
+        after = table.results_at(edges.target)
     players, paid = view.seat_order(moves_made=1), after.arrays.value
     dtype = np.int64 if paid.dtype.kind == "i" else paid.dtype
     first = first_branches(edges, np.arange(edges.first_move[-1]))
@@ -78,12 +119,11 @@ def move_values_of(view: View, edges: Edges, table: ResultTable) -> MoveValues:
     paid = paid[:, players].astype(dtype, copy=False)
     if view.discount != 1:
         paid = number_array([view.discount], dtype) * paid
-    if len(edges.reward) or len(edges.probabilities):
-        terms = number_arrays_of(graph, dtype, after.scale)
-        if len(edges.reward):
-            paid = terms.vectors.take(edges.reward, axis=0) + paid
-        if len(edges.probabilities):
-            paid = _sums(terms.probability[probability_places(edges, graph.numbers), None] * paid, edges.first_branch)
+    if len(edges.reward):
+        paid = _entries(view.numbers.vectors, edges.reward, dtype, after.scale).reshape(paid.shape) + paid
+    if len(edges.probabilities):
+        chances = _entries(view.numbers.probabilities, edges.probabilities, dtype)
+        paid = _sums(chances[:, None] * paid, edges.first_branch)
     if after.in_floats:
         paid = paid + 0.0  # A sum that begins at 0 is never -0.0.
 

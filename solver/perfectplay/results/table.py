@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from perfectplay.compiler.types.layout import Layout
     from perfectplay.results.oracle import Selection
     from perfectplay.statespace.compiled import StateRows
+    from perfectplay.statespace.expander import Expander
 
 Words = TypeVar("Words", int, Array)  # The arrays are of uint64.
 
@@ -80,6 +81,10 @@ class ResultTable(Protocol):
     def listed(self) -> "Selection | None":
         """The states in the order in which users are told of them, or None if that is the order of their numbers."""
 
+    @property
+    def expander(self) -> "Expander | None":
+        """The machine code that solved the game, if the table keeps that in place of a graph."""
+
     def for_other_code(self) -> "ResultTable":
         """Return a copy that does not count on the rules being written as they were."""
 
@@ -102,7 +107,7 @@ class ResultTable(Protocol):
     def result(self, index: int) -> StateResult: ...
     def all_results(self) -> GraphResults: ...
     def results_at(self, numbers: Array) -> GraphResults:
-        """Return the results of the states with these numbers, which must be distinct, as in `rows_at`."""
+        """Return the results of the states with these numbers, in that order."""
 
     @property
     def layout(self) -> "Layout | None":
@@ -123,6 +128,7 @@ class GraphTable:
 
     may_be_of_other_code = False
     listed: "Selection | None" = None
+    expander = None
 
     def __init__(self, graph: Graph, states: States, order: Order, results: GraphResults, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.results = graph, states, order, results

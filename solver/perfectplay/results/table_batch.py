@@ -36,7 +36,7 @@ from perfectplay.rules.views.wrappers import Detail
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number
 from perfectplay.runtime.progress import Monitor
-from perfectplay.solvers.results import CYCLIC, ENDLESS, UNBOUNDED, GraphResults, tie_width
+from perfectplay.solvers.results import ENDLESS, UNBOUNDED, GraphResults, tie_width
 from perfectplay.statespace.backends import CompilePolicy
 
 if TYPE_CHECKING:
@@ -265,7 +265,9 @@ class TableBatch(Batch):
             return self._policy_from(listing, listing.edges.first_move[:-1] + self._results.arrays.choice)
         if self._valued_listing:
             listing, by_move = self._valued_listing
-            return self._policy_from(listing, self._chosen_by_results(listing, by_move))
+            is_in_order = not listing.has_unordered_moves
+            chosen = by_move.chosen(listing.edges.mover, self._results, self.oracle.has_outcomes, is_in_order)
+            return self._policy_from(listing, chosen)
         return super().policy
 
     def _policy_from(self, listing: "Listing", chosen: Array) -> Coded:
@@ -289,24 +291,6 @@ class TableBatch(Batch):
         edges = listing.edges
         chooses: Array = (np.diff(edges.first_move) > 0) & (edges.mover != CHANCE) & self.values.is_finite
         return chooses
-
-    def _chosen_by_results(self, listing: "Listing", by_move: MoveValues) -> Array:
-        """Return each state's only best move; or the first with its own results, where `policy_in` takes that."""
-        arrays, owner = self._results.arrays, by_move.owner
-        is_candidate = by_move.are_best(listing.edges.mover, self._results)
-        takes_first = np.zeros(len(self), bool)
-        if not self._results.in_floats:
-            is_decisive = self._is_decisive
-            is_finite_win = self.oracle.has_outcomes and (self.outcomes == WON) & (arrays.length != ENDLESS)
-            is_known_by_results = (arrays.marks & CYCLIC == 0) | is_finite_win
-            has_results = (by_move.scaled == arrays.value.take(owner, axis=0)).all(axis=1) & ~by_move.drift.any(axis=1)
-            has_results &= ~is_decisive.take(owner) | (by_move.length == arrays.length.take(owner))
-            is_candidate &= has_results | ~is_known_by_results.take(owner)
-            takes_first = is_known_by_results & (not listing.has_unordered_moves)
-        candidates = np.flatnonzero(is_candidate)
-        first = np.full(len(self), UNKNOWN)
-        first[owner[candidates[::-1]]] = candidates[::-1]  # The last to be written stays.
-        return np.where(takes_first | (np.bincount(owner[candidates], minlength=len(self)) == 1), first, UNKNOWN)
 
     @functools.cached_property
     def _valued_moves(self) -> ValuedMoves | None:

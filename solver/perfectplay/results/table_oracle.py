@@ -6,6 +6,7 @@ kept off cycles, so a query solves the state's matrix game again, unless it is l
 """
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,15 +35,15 @@ from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
-from perfectplay.runtime.progress import monitoring
+from perfectplay.runtime.numbers import Exact, Number, Vector, for_users, to_float
+from perfectplay.runtime.progress import LONG_LIST, monitoring, pulsing
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.components import solving_order
 from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProfile, StateResult, tie_width
 from perfectplay.solvers.sprague_grundy import NO_VALUE, nim_values
 from perfectplay.solvers.uniqueness import Uniqueness
 from perfectplay.statespace.backends import explore
-from perfectplay.statespace.exploration import Limits, States, describe_cycle
+from perfectplay.statespace.exploration import Limits, StateList, States, describe_cycle
 
 _MOST_QUICK_NIM_VALUES = 10**7
 _MOST_STRATEGIES_KEPT = 100_000
@@ -125,15 +126,17 @@ class TableOracle(Oracle):
         """Return what `located` does, with the state's number, by one look-up."""
         state = self.state_for(given)
         index, is_equal = self.look_up(state)
-        return self._own_form_at(index, state) if is_equal else with_sets_rebuilt(state), index
+        return self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state), index
 
-    def _own_form_at(self, index: int, state: State) -> State:
+    def own_form_at(self, index: int, state: State) -> State:
         """Return a state that equals the one with this number in the form that the rules take."""
         if not isinstance(state, tuple):
             return with_sets_rebuilt(state)
+        if type(states := self.table.states) is StateList:
+            return with_sets_rebuilt(states[index])
         if (classes := (type(state), *map(type, state))) in self._own_classes:
             return state
-        own = self.states[index]
+        own = states[index]
         # Making a state from its row is slow. A layout gives all plain items in one place the same class.
         is_flat = PLAIN_CLASSES.issuperset(classes[1:]) and not hasattr(state, "__dict__")
         if is_flat and len(self._own_classes) < _MOST_CLASSES_KEPT and self.table.layout and are_identical(own, state):
@@ -167,31 +170,61 @@ class TableOracle(Oracle):
             return None
         mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None
         if mover is None:
-            mover = view.turn(self._own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
-        tolerance = tie_width(table.result(index).error, float(value[mover])) if self.in_floats else 0
-        return outcome_of(value[mover] - value[1 - mover], tolerance)
+            mover = view.turn(self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
+        return outcome_of(value[mover] - value[1 - mover], self._tolerance_at(index, value[mover]))
 
     def worth(self, option: Option, targets: Sequence[int] = (), *, by_chance: bool = False) -> Vector:
         """Return the value of a move. `targets` may give its next states' numbers. Chance's turn has no discount."""
-        view = self.view
-        discount: Number = 1 if by_chance else to_float(view.discount) if self.in_floats else view.discount
+        view, table = self.view, self.table
+        _, probabilities, states, rewards = option
+        players, discount = view.seat_order(moves_made=1), 1 if by_chance else view.discount
+        if not (probabilities or rewards or self.in_floats) and discount == 1:  # It is worth what it leads to.
+            targets = targets or (self.index(states[0]),)
+            if (value := table.value_at(targets[0])) is not None:
+                return value[players]
+        chances: Sequence[Number] = view.numbers.probabilities[probabilities]
+        paid: Sequence[Vector] = [view.numbers.vectors[reward] for reward in rewards]
         total: list[Number] = [0] * view.players
-        drift, players = [0] * view.players, view.seat_order(moves_made=1)
-        for branch, probability in enumerate(view.numbers.probabilities[option.probabilities]):
-            result = self.table.result(targets[branch] if targets else self.index(option.states[branch]))
-            reward: Vector = view.numbers.vectors[option.rewards[branch] if option.rewards else 0]
-            if self.in_floats:
-                probability, reward = to_float(probability), tuple(map(to_float, reward))
-            for player, after in enumerate(result.value[players]):
+        drift, nothing = [0] * view.players, tuple(total)
+        if self.in_floats:
+            discount, chances = to_float(discount), tuple(map(float, chances))
+            paid = [for_users(reward, exact=False) for reward in paid]
+        for branch, probability in enumerate(chances):
+            index = targets[branch] if targets else self.index(states[branch])
+            if (value := table.value_at(index)) is None:
+                value, *_, unbounded = table.result(index)
+                if unbounded and discount:
+                    drift = list(map(operator.or_, drift, unbounded.drift))
+            reward = paid[branch] if paid else nothing
+            for player, after in enumerate(value[players]):
                 total[player] += probability * (reward[player] + discount * after)
-                drift[player] |= result.unbounded.drift[player] if result.unbounded and discount else 0
+        if not any(drift):
+            return tuple(total)
         return tuple(limit_of(kind) if kind else number for number, kind in zip(total, drift, strict=True))
 
     def tolerance(self, state: State) -> float:
         if not self.in_floats:
             return 0
-        result = self.result(state)
-        return tie_width(result.error, float(result.value[max(self.view.turn(state), 0)]))
+        index = self.index(state)
+        return self._tolerance_at(index, self.value_at(index, state)[max(self.view.turn(state), 0)])
+
+    def _tolerance_at(self, index: int, movers_value: Number) -> float:
+        return tie_width(self.table.result(index).error, float(movers_value)) if self.in_floats else 0
+
+    def best_moves(self, state: State) -> list[Move]:
+        if self.is_simultaneous or not self.is_perfect_play:
+            return super().best_moves(state)
+        return self.best_moves_at(self.index(state), state)
+
+    def best_moves_at(self, index: int, state: State) -> list[Move]:
+        """Return the best moves of a state whose number is known, in perfect play of a game of turns."""
+        view, value = self.view, self.value_at(index, state)
+        if (mover := view.turn(state)) == CHANCE:
+            return []
+        least = value[mover] - self._tolerance_at(index, value[mover])
+        moves = dict.fromkeys(view.moves(state))
+        listed = moves if len(moves) < LONG_LIST else pulsing(moves)
+        return [move for move in listed if self.worth(view.option(state, move))[mover] >= least]
 
     def remoteness(self, state: State, if_quick: bool = False) -> int | None:
         index, is_equal = self.look_up(state)
@@ -289,15 +322,20 @@ def rounding_in(oracle: TableOracle, result: StateResult, options: list[Option])
 
 def policy_in(oracle: TableOracle, state: State) -> dict[Move, Number]:
     """Return the policy in a solved state of a game of turns, even where its total is not finite."""
-    view, index, state = oracle.view, oracle.index(state), with_sets_rebuilt(state)
-    result = oracle.table.result(index)
+    state = with_sets_rebuilt(state)
+    return policy_at(oracle, *oracle.look_up(state), state)
+
+
+def policy_at(oracle: TableOracle, index: int, is_equal: bool, state: State) -> dict[Move, Number]:
+    """Return what `policy_in` does, given what `look_up` has said of a state whose sets have been rebuilt."""
+    view, result = oracle.view, oracle.table.result(index)
     if view.turn(state) == CHANCE or not (moves := view.moves(state)):
         return {}
-    is_as_solved = oracle.table.keeps_order and oracle.canonical_state(state) == state
-    may_reorder = may_hold_a_set(state) or view.dependencies.tells_equal_values_apart
-    if is_as_solved and (not may_reorder or view.moves(oracle.states[index]) == moves):
-        return {moves[place]: weight for place, weight in result.moves.items()}
-    finder = _MoveFinder(oracle, state, result, [view.option(state, move) for move in moves])
+    if is_equal and oracle.table.keeps_order:
+        may_reorder = may_hold_a_set(state) or view.dependencies.tells_equal_values_apart
+        if not may_reorder or view.moves(oracle.states[index]) == moves:
+            return {moves[place]: weight for place, weight in result.moves.items()}
+    finder = _MoveFinder(oracle, state, result, moves)
     if not (result.marks & CYCLIC or oracle.in_floats or result.unbounded):
         # Exactly and off cycles, a move is known by its results.
         return {finder.first_with(result.value, result.length).move: 1}
@@ -310,26 +348,29 @@ def policy_in(oracle: TableOracle, state: State) -> dict[Move, Number]:
 class _MoveFinder:
     """A search among one state's own moves for those that the solver chose."""
 
-    def __init__(self, oracle: TableOracle, state: State, result: StateResult, options: list[Option]) -> None:
+    def __init__(self, oracle: TableOracle, state: State, result: StateResult, moves: Sequence[Move]) -> None:
         self._oracle, self._view, self._state = oracle, oracle.view, state
-        self._result, self._options = result, options
-        self._length_matters = not result.unbounded and not oracle.in_floats and oracle.outcome(state) in (WIN, LOSS)
+        self._result, self._moves = result, moves
+        has_lengths = oracle.has_outcomes and not result.unbounded and not oracle.in_floats
+        self._length_matters = has_lengths and result.value[0] != result.value[1]
+
+    @functools.cached_property
+    def _options(self) -> list[Option]:
+        return [self._view.option(self._state, move) for move in self._moves]
 
     def first_with(self, value: Vector, length: int, like: Option | None = None) -> Option:
         """Return the first move with these results, so that ties go by the state's own order, whichever was solved."""
-        for option in self._options:
-            if self._oracle.worth(option) != value:
+        oracle = self._oracle
+        for move in self._moves:
+            option = self._view.option(self._state, move)
+            targets = list(map(oracle.index, option.states))
+            if oracle.worth(option, targets) != value:
                 continue
             if like and self._pays_nothing_on_a_cycle(option) != self._pays_nothing_on_a_cycle(like):
                 continue
-            if not self._length_matters or self._length_by(option) == length:
+            if not self._length_matters or min(oracle.table.result(targets[0]).length + 1, ENDLESS) == length:
                 return option
-        raise _mismatch(self._oracle, self._state)
-
-    def _length_by(self, option: Option) -> int:
-        """Return the number of moves to the end if this one is made first."""
-        oracle = self._oracle
-        return min(oracle.table.result(oracle.index(option.states[0])).length + 1, ENDLESS)
+        raise _mismatch(oracle, self._state)
 
     def any_equal_will_do(self, chosen: Option) -> bool:
         """Return whether no move with the same results could trap play in a cycle that does not achieve them."""

@@ -50,7 +50,7 @@ class SolvedRules:
     def __init__(self, view: View, start: State, verb: str = "solve") -> None:
         self._arguments = view, start, verb
         view.solved_rules = watcher = _Watcher(view, start, verb)
-        self.require_unchanged = watcher.require_unchanged
+        self.require_unchanged, self.quick_test = watcher.require_unchanged, watcher.quick_test
 
     def __reduce__(self) -> tuple[object, ...]:
         """Have a copy, as in another process, take its own snapshot of the variables that are there."""
@@ -96,6 +96,20 @@ class _Watcher:
         if self._times_emptied != snapshots.times_emptied:
             snapshots.drop_stale_caches(self._dependencies)
             self._times_emptied = snapshots.times_emptied
+
+    def quick_test(self) -> Callable[[], bool] | None:
+        """Return a test that is true only if `require_unchanged` has nothing to do for the rules of play.
+
+        Return None if they read large containers, which no test is quick for.
+        """
+        if PLAY_RULES not in self._watched:
+            self._watched[PLAY_RULES] = self._read_by(PLAY_RULES)
+        if (watched := self._watched[PLAY_RULES]) is None:
+            return True.__bool__
+        if not watched.large.is_empty:
+            return None
+        is_untouched = watched.small.is_untouched
+        return lambda: is_untouched() and self._times_emptied == snapshots.times_emptied
 
     def _read_by(self, rules: tuple[str, ...]) -> _Watched | None:
         """Return the part of the snapshot that these rules read, or None if they read nothing that can change."""

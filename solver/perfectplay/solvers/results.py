@@ -178,6 +178,10 @@ class GraphResults:
         return denominators.divide(value, states) if denominators else value[states]
 
     @property
+    def choice(self) -> Array:
+        return self._arrays.choice
+
+    @property
     def marks(self) -> Array:
         return self._arrays.marks
 
@@ -211,13 +215,14 @@ class GraphResults:
     def of_states(self, numbers: Array) -> "GraphResults":
         """Return a copy of the results of these states, which are numbered anew from 0."""
         arrays = ResultArrays(*(array.take(numbers, axis=0) if len(array) else array for array in self._arrays))
-        if self.denominators:
-            arrays = arrays._replace(value=self.values_at(numbers))
-        mixing = np.flatnonzero(np.isin(numbers, list(self.mixed))).tolist()
+        denominators = self.denominators
+        if denominators:
+            denominators = denominators._replace(index_of=denominators.index_of.take(numbers))
+        mixing = np.flatnonzero(np.isin(numbers, list(self.mixed))).tolist() if self.mixed else []
         diverging = np.flatnonzero(arrays.marks & UNBOUNDED).tolist()
         mixed = {place: self.mixed[int(numbers[place])] for place in mixing}
         unbounded = {place: self.unbounded[int(numbers[place])] for place in diverging}
-        return GraphResults(arrays, self.scale, mixed, unbounded)
+        return GraphResults(arrays, self.scale, mixed, unbounded, denominators=denominators)
 
     def blamed_cycles(self, successor: Mapping[int, int]) -> dict[int, tuple[int, ...]]:
         """Return, for each state in `successor`, the cycle that following it comes to. None has a finite total.

@@ -159,7 +159,7 @@ class ShardedTable:
 
     has_only_costs = False
     may_be_of_other_code = True
-    listed = None
+    listed = expander = None
 
     def __init__(self, states: ShardedStates, keeps_order: bool = False) -> None:
         assert states.manifest.summary
@@ -296,7 +296,7 @@ class ShardedTable:
 
 
 def _in_order(numbers: Array) -> tuple[Array, Array | None]:
-    """Return distinct numbers in rising order, with the place of each in that order, or None if none has moved."""
+    """Return the distinct numbers in rising order, with the place of each in that order, or None if none has moved."""
     if (numbers[:-1] < numbers[1:]).all():
         return numbers, None
     return np.unique(numbers, return_inverse=True)

@@ -78,7 +78,7 @@ def flat_expander(view: View) -> Expand:
             if type(moves) is not tuple:
                 if type(moves) is str and moves in view.untested_texts:
                     raise _UnusualStateError
-                moves = tuple(moves) if type(moves) is list else _first_items(moves)
+                moves = tuple(moves) if type(moves) is list else first_items(moves)
             if not moves:
                 return mover, vector_id(payoffs(state)), [], [], (), ()
             if len(moves) >= LONG_LIST:
@@ -180,7 +180,7 @@ def flat_ends(view: View, states: list[State]) -> tuple[list[int], list[int]] | 
     try:
         for state in states:
             movers.append(mover := as_mover(turn(state)) if turn else 0)
-            if mover not in players or (moves if type(moves := moves_of(state)) is tuple else _first_items(moves)):
+            if mover not in players or (moves if type(moves := moves_of(state)) is tuple else first_items(moves)):
                 return None
         return movers, _vector_ids(view, [methods.payoffs(state) for state in states])
     except MemoryError:
@@ -202,7 +202,7 @@ def _joint_rules(view: SimultaneousView) -> tuple[Callable[[State], int], Callab
 
     def own_moves(state: State, player: int) -> tuple[Move, ...]:
         moves = moves_of(state, player)
-        if listed := moves if type(moves) is tuple else _first_items(moves):
+        if listed := moves if type(moves) is tuple else first_items(moves):
             view.check_moves(listed, (state, player))
         return listed if len(listed) < LONG_LIST else view.listed_moves(state, player)
 
@@ -241,13 +241,14 @@ def _vector_ids(view: View, given: list[Any]) -> list[int]:
     return vector_ids(view.numbers, [each if type(each) is tuple else as_vector(each) for each in given])
 
 
-def _first_items(items: Iterable[Any]) -> tuple[Any, ...]:
+def first_items(items: Iterable[Any]) -> tuple[Any, ...]:
+    """Return the items in the order in which a view lists them, but no more than `LONG_LIST`."""
     return tuple(islice(in_order(items), LONG_LIST))
 
 
 def _short(items: Iterable[Any]) -> tuple[Any, ...]:
     """Return the items, unless they are so many that the view must list them."""
-    listed = items if type(items) is tuple else _first_items(items)
+    listed = items if type(items) is tuple else first_items(items)
     if len(listed) >= LONG_LIST:
         raise _UnusualStateError
     return listed
