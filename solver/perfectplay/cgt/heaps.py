@@ -167,8 +167,14 @@ class HeapOracle(SumOracle):
         heaps = [heap for heap in self._heaps(state) if heap]
         largest, game = max(heaps, default=0), self.view.heap_game
         at_least = math.prod(heap + 1 for heap in heaps) // math.factorial(len(heaps)) if game.take_any else largest
-        if at_least > (most if most and self._has_many_options else MOST_HEAPS):
+        is_too_large = at_least > (most if most and self._has_many_options else MOST_HEAPS)
+        if is_too_large or (most and self._too_large and self._leaves_too_large_a_heap(largest, most)):
             raise LimitError(f"that needs every state of the whole sum {brief(state)}, and there are too many")
+
+    def _leaves_too_large_a_heap(self, heap: int, most: int) -> bool:
+        """Return whether an option of this heap leaves one that is already known to lead to over `most` states."""
+        options = self.view.heap_options(heap) if 0 < heap <= most else ()
+        return any(((left,), most) in self._too_large for option in options for left in option)
 
     def _options(self, heap: int, total: int, is_won: bool) -> Iterable[Heaps]:
         """Return a heap's options, or at least some with each nim-value that could matter in a sum with this total."""
