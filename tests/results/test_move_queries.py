@@ -1,5 +1,6 @@
 """The quick `policy` and `best_moves` against the oracle's, and against values that naive solvers find."""
 
+import json
 import pickle
 import random
 from fractions import Fraction
@@ -296,3 +297,22 @@ def test_dense_tables_and_their_stores(asked, tmp_path, game):
     compare(loaded, asked, states)
     assert loaded._quick._best and loaded._quick._chosen
     assert list(map(loaded.policy, states)) == list(map(solution.policy, states))
+
+
+class Text(pp.ImpartialGame):
+    """Its states can be stored as rows, but machine code cannot run all of its rules."""
+
+    def start(self):
+        return 40
+
+    def moves(self, n):
+        return [n - k for k in json.loads("[1, 3, 4]") if k <= n]
+
+
+@pytest.mark.slow
+def test_a_store_whose_rules_need_the_interpreter_is_left_to_the_oracle(eager, asked, tmp_path):
+    pp.solve(Text()).save(tmp_path / "saved")
+    loaded = pp.load(tmp_path / "saved", Text())
+    compare(loaded, asked)
+    assert loaded._oracle.table.layout and not loaded._quick._finder._policy.may_compile
+    assert len(asked["best_moves"]) == len(loaded)

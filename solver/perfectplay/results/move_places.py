@@ -6,12 +6,10 @@ so it needs only edges: those of the solved graph, or else those that machine co
 
 import functools
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from perfectplay.errors import Error
 from perfectplay.results.batch import UNKNOWN
 from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import may_hold_a_set
@@ -23,7 +21,7 @@ from perfectplay.runtime.kernels import Array
 from perfectplay.solvers.results import UNBOUNDED, GraphResults
 from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.expander import Expander
-from perfectplay.statespace.exploration import LayoutTooNarrowError, StateList
+from perfectplay.statespace.exploration import StateList
 from perfectplay.statespace.graph import Edges, edges_of, offsets, work_of
 
 if TYPE_CHECKING:
@@ -69,8 +67,8 @@ class PlaceFinder:
 
     def chosen(self, numbers: Array, questions: int) -> memoryview | None:
         """Return the place of the policy's move in each state, or UNKNOWN where it takes the oracle to find it."""
-        own = self._table.results_at(numbers) if self._table.keeps_order else None
-        if own is not None:
+        if self._table.keeps_order:
+            own = self._table.results_at(numbers)
             places = np.where(self._are_plain(numbers, own), own.choice, UNKNOWN)
             places[list(own.mixed)] = UNKNOWN
             return places.astype(np.int32).data
@@ -110,11 +108,10 @@ class PlaceFinder:
         """Yield the states a part at a time. Stop early if their edges cannot be had."""
         table, done = self._table, 0
         parts = self._solved_edges(table, numbers) if isinstance(table, GraphTable) and table.keeps_order else None
-        with suppress(MemoryError):
-            for view, edges in parts or self._compiled_edges(numbers, questions):
-                own = table.results_at(numbers[done : done + len(edges.mover)])
-                yield _Valued(edges, own, move_values_of(view, edges, table))
-                done += len(edges.mover)
+        for view, edges in parts or self._compiled_edges(numbers, questions):
+            own = table.results_at(numbers[done : done + len(edges.mover)])
+            yield _Valued(edges, own, move_values_of(view, edges, table))
+            done += len(edges.mover)
 
     def _solved_edges(self, table: GraphTable, numbers: Array) -> Iterator[tuple[View, Edges]]:
         for part in np.array_split(numbers, min(work_of(table.graph, numbers) // _MOST_WORK + 1, len(numbers))):
@@ -126,17 +123,18 @@ class PlaceFinder:
         return cast("StateRows | DenseStates", self._table.states if self._table.expander else self._table.rows())
 
     def _compiled_edges(self, numbers: Array, questions: int) -> Iterator[tuple[View, Edges]]:
-        """Yield edges from machine code. After any failure, yield none again: the oracle will name a real fault."""
+        """Yield edges from machine code. After any failure, yield none again."""
         table, policy = self._table, self._policy
         may_begin = table.layout is not None and len(table.states) <= _MOST_HASHED and policy.pays(questions)
         if not (policy.may_compile and (self._expander or may_begin)):
             return
-        policy.may_compile = False
-        with suppress(Error, LayoutTooNarrowError):
-            expander = self._expander = self._expander or Expander(self._view, table.layout).compile()
-            for edges, successors, _ in expander.expand_rows(table.rows_at(numbers)):
-                targets = self._hashed.numbers_of(successors)
-                if expander.has_unordered_moves or targets.min(initial=0) < 0:
-                    return
-                yield expander.thread_view, edges._replace(target=targets)
-            policy.may_compile = True
+        policy.may_compile = False  # Unless all goes well.
+        expander = self._expander = self._expander or Expander(self._view, table.layout).compile()
+        if expander.has_callbacks:  # A block could then take far longer than the questions that it saves.
+            return
+        for edges, successors, _ in expander.expand_rows(table.rows_at(numbers)):
+            targets = self._hashed.numbers_of(successors)
+            if expander.has_unordered_moves or targets.min(initial=0) < 0:
+                return
+            yield expander.thread_view, edges._replace(target=targets)
+        policy.may_compile = True

@@ -8,11 +8,13 @@ anything is odd, the oracle is asked after all, and so it alone words the errors
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import TypeGuard, TypeVar
 
 import numpy as np
 
+from perfectplay.errors import Error
 from perfectplay.results.batch import UNKNOWN
 from perfectplay.results.move_places import BestPlaces, PlaceFinder
 from perfectplay.results.oracle import Oracle
@@ -23,6 +25,7 @@ from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.flat import first_items
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import UserNumber, for_users
+from perfectplay.statespace.exploration import LayoutTooNarrowError
 
 Places = TypeVar("Places", memoryview, BestPlaces)
 
@@ -64,7 +67,7 @@ class MoveQueries:
         self._finder = PlaceFinder(oracle)
         self._chosen: dict[int, memoryview] = {}
         self._best: dict[int, BestPlaces] = {}
-        self._questions, self._questions_by_block, self._bytes = 0, Counter[tuple[int, str]](), 0
+        self._questions, self._questions_by_block, self._bytes = 0, Counter[tuple[int, bool]](), 0
 
         self._policies: dict[State, dict[Move, UserNumber]] = {}
         self._best_moves: dict[State, list[Move]] = {}
@@ -119,11 +122,8 @@ class MoveQueries:
 
     def _own_form(self, index: int, given: State) -> State:
         """Return a solved state in the form that the rules take. Raise TypeError if its form could change its moves."""
-        if (
-            self._needs_own_form
-            and not isinstance(given, tuple)
-            and not are_identical(given, self._oracle.states[index])
-        ):
+        must_be_identical = self._needs_own_form and not isinstance(given, tuple)  # A tuple is replaced.
+        if must_be_identical and not are_identical(given, self._oracle.states[index]):
             raise TypeError
         return self._oracle.own_form_at(index, given)
 
@@ -147,14 +147,15 @@ class MoveQueries:
         if (block := index >> self._bits) in known:
             return
         self._questions += 1
-        count = self._questions_by_block[block, find.__name__] = self._questions_by_block[block, find.__name__] + 1
-        if count % QUESTIONS_PER_BLOCK:
+        self._questions_by_block[key := (block, known is self._best)] += 1
+        if self._questions_by_block[key] % QUESTIONS_PER_BLOCK:
             return
-        numbers = np.arange(block << self._bits, min(block + 1 << self._bits, len(self._oracle.states)))
-        if (places := find(numbers, self._questions)) is not None:
-            if self._bytes > MOST_BYTES:
-                self._bytes = 0
-                self._chosen.clear()
-                self._best.clear()
-            known[block] = places
-            self._bytes += places.nbytes
+        if self._bytes > MOST_BYTES:
+            self._chosen.clear()
+            self._best.clear()
+            self._bytes = 0
+        numbers = np.arange(block << self._bits, min((block + 1) << self._bits, len(self._oracle.states)))
+        with suppress(Error, LayoutTooNarrowError, MemoryError):  # The oracle will name any fault that matters.
+            if (places := find(numbers, self._questions)) is not None:
+                known[block] = places
+                self._bytes += places.nbytes

@@ -159,6 +159,11 @@ class Expander:
         return self._program is not None
 
     @property
+    def has_callbacks(self) -> bool:
+        """Whether the machine code leaves some calls to the interpreter."""
+        return bool(self.thread_blocks.workspace.build.callbacks)
+
+    @property
     def has_unordered_moves(self) -> bool:
         """Whether moves may be listed in another order than the interpreter's, because they come from a set."""
         return self._program is not None and self._program.has_unordered_moves
