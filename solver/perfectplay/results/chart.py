@@ -13,7 +13,7 @@ import numpy as np
 from perfectplay.errors import LimitError, ParameterError, brief, unknown_name
 from perfectplay.results import batch as named
 from perfectplay.results.batch import Batch
-from perfectplay.results.columns import Coded, Numbering, field_text
+from perfectplay.results.columns import Coded, Numbering, distinct_rows, field_text
 from perfectplay.results.conditions import Condition, Filter
 from perfectplay.results.oracle import Oracle
 from perfectplay.results.output import Document, Request
@@ -90,7 +90,7 @@ def chart_of(oracle: Oracle, x: str, y: str, color: str, conditions: Sequence[Co
         raise unknown_name("color", color, colors)
     reader = Filter(oracle, conditions, monitor, also_read=[x, y])
     scale, cells = _ColourScale(oracle, color.rstrip("_")), _Cells()
-    for batch in reader.filtered(batches(oracle, monitor)):
+    for batch in reader.filtered(batches(oracle, monitor, in_any_order=True)):
         is_counted, figures = scale.figures(batch)
         cells.add(reader.column(batch, x)[is_counted], reader.column(batch, y)[is_counted], figures[is_counted])
     if not cells.chunks:
@@ -127,12 +127,16 @@ class _ColourScale:
         """Return which states of a batch count, and their figures."""
         if self._color == named.POLICY:
             return self._policy_figures(batch)
-        column = named.result_columns(self._oracle)[self._color].for_users(batch)
-        everything = np.ones(len(batch), bool)
+        column = named.result_columns(self._oracle)[self._color]
+        numbers, everything = column.read(batch), np.ones(len(batch), bool)
         if self._kinds:
             absent = "chance" if self._color == named.MOVER else "no finite total"
-            return everything, self._kinds[0].of(absent if each is None else str(each) for each in column)[:, None]
-        figures = column.astype(float)
+            firsts, codes = distinct_rows(numbers.astype(np.int64)[:, None])
+            texts = (absent if each is None else str(each) for each in column.for_users(batch)[firsts])
+            return everything, self._kinds[0].of(texts).take(codes)[:, None]
+        figures = (
+            np.where(numbers == column.gap, math.nan, numbers) if column.gap is not None else numbers.astype(float)
+        )
         return everything, np.where(np.isnan(figures), _NO_FIGURE, figures)[:, None]
 
     def _policy_figures(self, batch: Batch) -> tuple[Array, Array]:

@@ -3,7 +3,8 @@
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -124,6 +125,11 @@ def tuple_names(cls: type, length: int) -> Sequence[str]:
 
 def columns_of_states(states: Sequence[State]) -> Columns:
     """Return a column for each field of these states, with None where a state lacks the field."""
+    if len(set(map(type, states))) == 1 and isinstance(first := states[0], tuple):
+        tuples = cast("Sequence[tuple[object, ...]]", states)
+        if len(set(map(len, tuples))) == 1:
+            named = enumerate(tuple_names(type(first), len(first)))
+            return {name: narrowed(object_array(map(itemgetter(place), tuples))) for place, name in named}
     fields = list(map(fields_of, pulsing(states)))
     names = dict.fromkeys(name for each in fields for name in each)
     return {name: narrowed(object_array(each.get(name) for each in fields)) for name in names}

@@ -28,6 +28,7 @@ from perfectplay.results.batch import (
 from perfectplay.results.columns import Coded, Columns, object_array
 from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution
+from perfectplay.results.response_batch import ResponseBatch
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.results.valued_moves import ValuedMoves, moves_as_recorded, moves_in_graph, moves_relisted
@@ -38,6 +39,7 @@ from perfectplay.runtime.numbers import Number
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solvers.results import ENDLESS, UNBOUNDED, GraphResults, tie_width
 from perfectplay.statespace.backends import CompilePolicy
+from perfectplay.statespace.exploration import States
 
 if TYPE_CHECKING:
     from perfectplay.results.listing import Listing, MoveLister
@@ -82,6 +84,16 @@ def streamed_batches(oracle: Oracle, monitor: Monitor) -> Iterator[Batch]:
             size = min(2 * size, math.ceil(_MOST_STREAMED / _weight(batch.oracle, batch.numbers)))
 
 
+def unpacked(oracle: TableOracle, states: States) -> Iterator[State]:
+    """Iterate over a table's states, or over a selection of them. All but the first few are unpacked in bulk."""
+    yield from map(states.__getitem__, range(done := min(_FIRST_STREAMED, len(states))))
+    selection, batch_of = states if isinstance(states, Selection) else None, batch_maker(oracle, Monitor())
+    while done < len(states):
+        end = min(done + min(done, _MOST_STREAMED), len(states))
+        yield from batch_of(_numbers(selection, done, end)).states
+        done = end
+
+
 def _numbers(selection: Selection | None, first: int, end: int) -> Array:
     return np.arange(first, end) if selection is None else selection.first_numbers(end)[first:]
 
@@ -111,8 +123,11 @@ def listed_batches(oracle: Oracle, monitor: Monitor, for_values: bool) -> Iterat
 
 def batch_maker(oracle: Oracle, monitor: Monitor, if_quick: bool = False) -> Callable[[Array], Batch]:
     """Return a function from distinct state numbers to a batch of the quickest kind that suits an oracle."""
-    if isinstance(oracle, TableOracle) and oracle.is_perfect_play:
-        return functools.partial(TableBatch, oracle, code=MachineCode(oracle), if_quick=if_quick)
+    if isinstance(oracle, TableOracle):
+        table_batch = functools.partial(TableBatch, oracle, code=MachineCode(oracle), if_quick=if_quick)
+        if oracle.is_perfect_play:
+            return table_batch
+        return functools.partial(ResponseBatch, oracle, table_batch=table_batch)
     if if_quick or not oracle.is_by_parts or not len(oracle.listed_states):
         return functools.partial(Batch, oracle, if_quick=if_quick)
     if whole := oracle.whole_sum_solution(monitor):
@@ -133,7 +148,8 @@ class MachineCode:
     def listing(self, numbers: Array, detail: Detail) -> "Listing | None":
         """Return the moves of the states with these numbers, or None if the interpreter is to list them."""
         table, policy = self._oracle.table, self._policies[detail]
-        if table.layout is None or self._view.simultaneous or not len(numbers) or not policy.may_compile:
+        has_plain_moves = self._oracle.is_perfect_play and not self._view.simultaneous
+        if table.layout is None or not has_plain_moves or not len(numbers) or not policy.may_compile:
             return None
         if detail not in self._listers:
             self._work[detail] += len(numbers) * (_weight(self._oracle, numbers) if detail > Detail.MOVERS else 1)
