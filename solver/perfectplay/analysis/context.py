@@ -20,7 +20,7 @@ from perfectplay.results.oracle import Oracle, Outcome
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.adjusted import START, adjustments_of, copied
 from perfectplay.rules.base import AnyRules, Move, State
-from perfectplay.rules.builtin_strategies import Optimal, Search
+from perfectplay.rules.builtin_strategies import Optimal, Search, any_move, first_move
 from perfectplay.rules.calls import interpreted, listed
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.numbers import Numbers
@@ -122,7 +122,8 @@ class AnalysisContext:
         if isinstance(function, Search):
             return SearchStrategy(game, name, self, function.seconds)
         drop_stale_caches(Dependencies(game, (), [function]))
-        strategy = Strategy(game, name, function, may_draw=self.is_simulating)
+        is_built_in = function is any_move or function is first_move
+        strategy = Strategy(game, name, function, may_draw=self.is_simulating and not is_built_in)
         return strategy.on_turns() if self.view.partizan else strategy
 
     def following(self, strategies: Sequence[GivenStrategy | None] | None, free: int | None = None) -> FixedView:
@@ -243,8 +244,11 @@ class _OnePlayersPolicy(Strategy):
     """One player's mixed strategy under a policy of a simultaneous game."""
 
     def __init__(self, whole: PolicyStrategy | OptimalStrategy, player: int) -> None:
-        super().__init__(whole.game, whole.name, self._function, may_draw=True)  # So that it is called only once.
+        super().__init__(whole.game, whole.name, self._function)
         self._whole, self._player = whole, player
+
+    def _repeats(self) -> int:
+        return 0  # It would solve the state's matrix again.
 
     def _function(self, game: AnyRules, state: State) -> object:
         with _lock:

@@ -1,26 +1,26 @@
-"""Plays games out with seeded random draws: a turn at a time in the interpreter, or many at once in machine code.
+"""Plays games out with seeded random draws: one at a time in the interpreter, or many at once in machine code.
 
 Both take the same draws, so a game comes out the same either way. The compiler is imported only when it is used.
 """
 
 import math
-import operator
 import random
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import define, frozen
 
 from perfectplay.errors import DisagreementError
 from perfectplay.results.oracle import may_hold_a_set
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import interpreted, listed
-from perfectplay.rules.views.base import Option
+from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.choices import Weights, is_pure_choice
-from perfectplay.rules.views.strategies import FixedSimultaneousView, FixedView, Response
+from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Number, Vector
+from perfectplay.runtime.numbers import Number
 from perfectplay.statespace.exploration import random_states
 
 if TYPE_CHECKING:
@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 
 TRUNCATED = -1  # In place of the final payoffs, for a game that was stopped before its end.
 MOVED = -2  # A marker among the payments of a discounted game, after each player's move.
+KEPT_BYTES = 50_000_000  # For the states that the interpreter has been to.
 
+_BYTES_PER_NODE, _BYTES_PER_MOVE = 400, 100  # These are rough.
 _NEGLIGIBLE = 2.0**-64
 _LONGEST_GAME = 1 << 17  # In turns. The buffers always have space for one more such game.
 _BUFFER = 1 << 17  # Their size beyond that.
@@ -40,6 +42,7 @@ _RANDOM_STEPS = 1000  # Of play, to find a layout that fits the states.
 _MOST_GAMES = 1 << 14  # In a batch.
 
 Draws = tuple[float, ...]
+_Choice = tuple[tuple[Move, ...], tuple[float, ...]]  # The moves that may be played, and their probabilities.
 
 
 def effective_horizon(view: FixedView) -> int:
@@ -60,118 +63,115 @@ def pick(draw: float, probabilities: tuple[float, ...]) -> int:
     return len(probabilities) - 1
 
 
-class Match:
-    """One game in play, a turn at a time.
+class _Arc(NamedTuple):
+    """A move's branches, each with the node that it leads to, if play has been there."""
 
-    `dice` returns uniform numbers from [0, 1), and is called only where more than one thing can happen.
+    chances: tuple[float, ...]
+    rewards: Sequence[int]
+    states: Sequence[State]
+    nodes: "list[_Node | None]"
+
+
+@define(eq=False)
+class _Node:
+    """A state that play has reached, with what the rules and the strategies have said about it."""
+
+    state: State
+    mover: int
+    is_kept: bool
+    arcs: dict[Move, _Arc]  # For the moves that have been made here.
+    choice: _Choice | None = None  # It stays None if the mover's strategy may draw random numbers of its own.
+    payoff: int = 0
+
+
+class InterpretedPlayouts:
+    """A player of games in the interpreter, in which everybody has a strategy.
+
+    It keeps the part of the state graph that play has reached, up to `KEPT_BYTES`. So the rules are asked about such a
+    state only once, and so are the strategies that draw no random numbers of their own.
     """
 
-    def __init__(self, view: FixedView, dice: Callable[[], float]) -> None:
-        self.view, self._dice = view, dice
-        self.state = view.start()
-        self.paid: list[int] = []  # The rewards so far, as indices into `Numbers.vectors`, with MOVED among them.
+    def __init__(self, view: FixedView, max_moves: int) -> None:
+        self.view, self.max_moves, self._horizon = view, max_moves, effective_horizon(view)
+        self._drawing_seats = {seat for seat, each in enumerate(view.strategies) if each and each.may_draw}
+        if view.inner.simultaneous and self._drawing_seats:
+            self._drawing_seats = {0, 1}  # Both strategies are asked on every turn.
+        rules = view.inner.dependencies
+        self._bytes_left = 0 if rules.written or rules.may_vary else KEPT_BYTES
+        self._nodes: dict[State, _Node] = {}
 
-    @property
-    def mover(self) -> int:
-        return self.view.turn(self.state)
+    def play(self, dice: Callable[[], float]) -> list[int]:
+        """Play a game, and return the indices of the vectors paid, the final payoffs last.
 
-    @property
-    def is_over(self) -> bool:
-        return not self.view.moves_of(self.mover, self.state)
+        `dice` returns uniform numbers from [0, 1), and is called only where more than one thing can happen.
+        """
+        node, horizon, turns_left, moves_made = self._node_of(self.view.start()), self._horizon, self.max_moves, 0
+        paid: list[int] = []
+        while True:
+            moves, weights = node.choice or self._choice_at(node)
+            if not moves:
+                return [*paid, node.payoff]
+            if horizon and moves_made == horizon:
+                return [*paid, 0]
+            if not turns_left:
+                return [*paid, TRUNCATED]
+            move = moves[pick(dice(), weights) if len(moves) > 1 else 0]
+            chances, rewards, states, nodes = node.arcs.get(move) or self._new_arc(node, move)
+            branch = pick(dice(), chances) if len(chances) > 1 else 0
+            if rewards:
+                paid.append(rewards[branch])
+            if horizon and node.mover != CHANCE:
+                paid.append(MOVED)
+                moves_made += 1
+            if (after := nodes[branch]) is None:
+                after = self._node_of(states[branch])
+                nodes[branch] = after if after.is_kept else None
+            node, turns_left = after, turns_left - 1
 
-    def weights(self) -> Weights | None:
-        """Return the probabilities of the mover's moves, or None if the game is over or the mover has no strategy."""
-        return {None: 1} if self.mover == CHANCE else self.view.weights(self.state)
+    def _node_of(self, state: State) -> _Node:
+        """Return a state's node. Equal states share one only if nothing, even the order of a set, tells them apart."""
+        known = self._nodes.get(state)
+        if known and (known.state is state or (are_identical(known.state, state) and not may_hold_a_set(state))):
+            return known
+        node = _Node(state, self.view.turn(state), self._has_room_for(_BYTES_PER_NODE), {})
+        if node.is_kept and not known:
+            self._nodes[state] = node
+        return node
 
-    def drawn(self, weights: Weights) -> Move:
-        """Draw a move with these probabilities."""
-        return list(weights)[self._draw(weights.values())]
+    def _choice_at(self, node: _Node) -> _Choice:
+        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
+        choice = tuple(weights), tuple(map(float, weights.values()))
+        if not weights:
+            node.payoff = self.view.payoff(node.state)
+        is_always_so = not weights or node.mover not in self._drawing_seats
+        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(weights)):
+            node.choice = choice
+        return choice
 
-    def make(self, move: Move) -> Option:
-        """Make the move, draw its outcome, and return the move's option."""
-        option = self.view.option(self.state, move)
-        branch = self._draw(self.view.numbers.probabilities[option.probabilities])
-        if option.rewards:
-            self.paid.append(option.rewards[branch])
-        if self.view.discount != 1 and self.mover != CHANCE:
-            self.paid.append(MOVED)
-        self.state = option.states[branch]
-        return option
+    def _new_arc(self, node: _Node, move: Move) -> _Arc:
+        _, probabilities, states, rewards = self.view.option(node.state, move)
+        chances = tuple(map(float, self.view.numbers.probabilities[probabilities]))
+        arc = _Arc(chances, rewards, states, [None] * len(states))
+        if self._has_room_for(_BYTES_PER_NODE + len(states) * (_BYTES_PER_MOVE + sys.getsizeof(states[0]))):
+            node.arcs[move] = arc
+        return arc
 
-    def rewards_so_far(self) -> Vector:
-        """Return each player's sum of rewards so far. The game must have no discount."""
-        return tuple(map(sum, zip(*(self.view.numbers.vectors[index] for index in self.paid), strict=True)))
-
-    def final_totals(self) -> Vector:
-        """Return each player's discounted total, with the final payoffs, once the game is over."""
-        totals: Vector = (0,) * self.view.players
-        for index in reversed([*self.paid, self.view.payoff(self.state)]):
-            if index == MOVED:
-                totals = tuple(self.view.discount * total for total in totals)
-            else:
-                totals = tuple(map(operator.add, totals, self.view.numbers.vectors[index]))
-        return totals
-
-    def _draw(self, probabilities: Iterable[Number]) -> int:
-        chances = tuple(map(float, probabilities))
-        return pick(self._dice(), chances) if len(chances) > 1 else 0
-
-
-def play_out(view: FixedView, dice: Callable[[], float], max_moves: int) -> list[int]:
-    """Play a game in which everybody has a strategy. Return the indices of the vectors paid, the final payoffs last."""
-    match, turns, moves, horizon = Match(view, dice), 0, 0, effective_horizon(view)
-    while weights := match.weights():
-        if horizon and moves == horizon:
-            return [*match.paid, 0]
-        if turns == max_moves:
-            return [*match.paid, TRUNCATED]
-        moves += bool(horizon) and match.mover != CHANCE
-        match.make(match.drawn(weights))
-        turns += 1
-    return [*match.paid, view.payoff(match.state)]
-
-
-class _UndoPoint(NamedTuple):
-    state: State
-    payments: int
-    dice: tuple[object, ...]
-
-
-class UndoableMatch(Match):
-    """A match in which a person plays. Undoing restores the dice too, so it cannot be used to roll again."""
-
-    def __init__(self, view: FixedView, seed: int) -> None:
-        self._source = random.Random(seed)
-        super().__init__(view, self._source.random)
-        self._history: list[_UndoPoint] = []
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._history)
-
-    def make_own(self, move: Move) -> Option:
-        """Make the person's move, and remember the position before it for `undo`."""
-        self._history.append(_UndoPoint(self.state, len(self.paid), self._source.getstate()))
-        if isinstance(self.view, FixedSimultaneousView) and isinstance(move, Response):
-            move = self.drawn(self.view.against(self.state, move))  # Only now is the other's move drawn.
-        return self.make(move)
-
-    def undo(self) -> None:
-        """Go back to just before the person's latest move."""
-        self.state, payments, dice = self._history.pop()
-        del self.paid[payments:]
-        self._source.setstate(dice)
+    def _has_room_for(self, size: int) -> bool:
+        """Count this many bytes as used, and return whether they were left."""
+        self._bytes_left -= size
+        return self._bytes_left > 0
 
 
 class CompiledPlayouts:
     """A player of many games in machine code. It takes over the source of random numbers."""
 
-    def __init__(self, view: FixedView, source: random.Random, max_moves: int, limit: "CompileLimit") -> None:
+    def __init__(self, interpreter: InterpretedPlayouts, source: random.Random, limit: "CompileLimit") -> None:
         from perfectplay.compiler.types.layout import layout_for
         from perfectplay.statespace.guards import CompiledLoop
 
-        self._view, self._source, self._max_moves = view, source, max_moves
-        self._turns = min(max_moves, _LONGEST_GAME)
+        self._interpreter, self._source, self._max_moves = interpreter, source, interpreter.max_moves
+        self._view = view = interpreter.view
+        self._turns = min(self._max_moves, _LONGEST_GAME)
         self._draws: Array = np.empty(0)
         self._start = view.start()
         self._layout = None
@@ -186,10 +186,10 @@ class CompiledPlayouts:
         draws = np.concatenate([self._draws, np.fromiter(iter(self._source.random, None), float, lacking)])
         starts = np.zeros((min(games, _MOST_GAMES) + 1, _COLUMNS), np.int64)
         paid = np.empty(_BUFFER + 2 * self._turns + 1, np.int64)
-        batch = _PlayoutBatch(self._view, self._max_moves, draws, paid, starts)
+        batch = _PlayoutBatch(self._interpreter, draws, paid, starts)
         done = self.loop.run(batch, 0, len(starts) - 1, draws, paid, starts)
         self._draws = draws[starts[done, _DRAWS] :]
-        return _PlayoutBatch(self._view, self._max_moves, draws, paid[: starts[done, _PAID]], starts[: done + 1])
+        return _PlayoutBatch(self._interpreter, draws, paid[: starts[done, _PAID]], starts[: done + 1])
 
     def _start_value(self, builder: "Builder") -> "Value":
         from perfectplay.compiler.types.constants import constant
@@ -231,10 +231,9 @@ class CompiledPlayouts:
 class _PlayoutBatch:
     """The random draws and the payments of some consecutive games."""
 
-    view: FixedView
-    max_moves: int
+    interpreter: InterpretedPlayouts
     draws: Array
-    paid: Array  # What `play_out` gives, for one game after another.
+    paid: Array  # What the interpreter's `play` gives, for one game after another.
     starts: Array  # By game, and one more: where its draws start, and where what it paid does.
 
     def __len__(self) -> int:
@@ -250,7 +249,7 @@ class _PlayoutBatch:
         (first_draw, first_paid), (end_draw, end_paid) = self.starts[game : game + 2].tolist()
         draws = iter(self.draws[first_draw:end_draw].tolist())
         try:
-            paid = play_out(self.view, draws.__next__, self.max_moves)
+            paid = self.interpreter.play(draws.__next__)
         except StopIteration:
             paid = []
         if paid != self.paid[first_paid:end_paid].tolist() or list(draws):
@@ -265,7 +264,7 @@ class _PlayoutBatch:
 
 
 def _game_in_subset(view: FixedView, max_moves: int, turns: int) -> Callable[[State, Draws], tuple[int, list[int]]]:
-    """Return `play_out` in the compiled subset, as a function that also returns how many draws it used.
+    """Return `InterpretedPlayouts.play` in the compiled subset, as a function that also counts the draws it used.
 
     The interpreter checks each distinct probability and payment.
     """

@@ -1,6 +1,7 @@
 """Estimates the value of given strategies by Monte Carlo simulation, with no state graph."""
 
 import copy
+import itertools
 import math
 import random
 import statistics
@@ -11,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
-from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, play_out
+from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, InterpretedPlayouts
 from perfectplay.errors import LimitError, ParameterError, UnsolvableError, brief
 from perfectplay.results.output import DisplayTable, Request, TabularResult
 from perfectplay.rules.base import AnyRules
@@ -25,7 +26,7 @@ from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.graph import offsets
 
 WORTH_COMPILING = 0.7  # In seconds of interpreting.
-_SAMPLE_SECONDS = 0.01
+_SAMPLE_SECONDS, _MOST_SAMPLE_SECONDS, _MUCH_QUICKER = 0.01, 0.1, 0.8
 _FREE_SECONDS = 0.3  # How long interpreter callbacks may take before they count against machine code.
 _TRIAL_GAMES = 20
 _USUAL_MAX_MOVES = 10_000
@@ -157,11 +158,15 @@ class _Tally:
         return twin
 
     def add(self, paid: Array, starts: Array) -> None:
-        """Add some games. `paid` has the results of `play_out` end to end, and `starts` says where each begins."""
+        """Add some games. `paid` has what they paid, end to end, and `starts` says where each begins."""
         view, is_truncated, is_move = self._view, paid == TRUNCATED, paid == MOVED
-        used, places = np.unique(np.select([is_truncated, is_move], [view.endless, 0], paid), return_inverse=True)
-        vectors = np.array([view.numbers.vectors[index] for index in used.tolist()], object)
+        indices = np.select([is_truncated, is_move], [view.endless, 0], paid)
+        is_used = np.bincount(indices) > 0
+        places = offsets(is_used)[indices]
+        vectors = np.array([view.numbers.vectors[index] for index in np.flatnonzero(is_used).tolist()], object)
         if view.discount == 1:
+            if all(type(number) is int and abs(number) * len(paid) < 2**63 for number in vectors.flat):
+                vectors = vectors.astype(np.int64)
             self.totals.append(as_floats(np.add.reduceat(vectors[places], starts)))
         else:
             moves = offsets(is_move)[:-1]
@@ -173,23 +178,29 @@ class _Tally:
 
 def _play(view: FixedView, source: random.Random, games: int, max_moves: int, monitor: Monitor) -> _Tally:
     """Play all the games, first in the interpreter, and then in machine code if the rest would take long."""
-    tally = _Tally(view)
+    tally, interpreter = _Tally(view), InterpretedPlayouts(view, max_moves)
 
     def interpret(seconds: float) -> float:
         """Play for about this long, and return the mean seconds that a game took."""
         began, played = time.monotonic(), list[list[int]]()
         while not played or (tally.games + len(played) < games and time.monotonic() - began < seconds):
-            played.append(play_out(view, source.random, max_moves))
-        tally.add(np.concatenate(played), offsets(np.array(list(map(len, played))))[:-1])
+            played.append(interpreter.play(source.random))
+        tally.add(
+            np.fromiter(itertools.chain.from_iterable(played), np.int64), offsets(np.array(list(map(len, played))))[:-1]
+        )
         monitor.tick("simulating", tally.games, games)
         return (time.monotonic() - began) / len(played)
 
     interpret(0)  # The first game may have to solve the game, or to load a library.
-    pace = interpret(_SAMPLE_SECONDS)
     policy = CompilePolicy(view, "quiet", WORTH_COMPILING, _FREE_SECONDS)
+    seconds, earlier, pace = _SAMPLE_SECONDS, math.inf, interpret(_SAMPLE_SECONDS)
+    # Where games keep meeting the same states, the interpreter gathers speed, and compiling may not pay after all.
+    while 0 < seconds < _MOST_SAMPLE_SECONDS and tally.games < games and pace < _MUCH_QUICKER * earlier:
+        seconds *= 2
+        earlier, pace = pace, interpret(seconds)
 
     def play_compiled(tally: _Tally, source: random.Random) -> _Tally:
-        playouts = CompiledPlayouts(view, source, max_moves, policy.limit(pace * (games - tally.games)))
+        playouts = CompiledPlayouts(interpreter, source, policy.limit(pace * (games - tally.games)))
         is_trial, end_of_trial = True, tally.games + _TRIAL_GAMES
         while tally.games < games:
             if is_trial and tally.games >= end_of_trial:

@@ -1,7 +1,8 @@
 """The command line. This module runs it, and turns errors into messages and an exit status.
 
 `commands` has the table of commands, which lie in `who_wins`, `perfect_play`, `strategies` and `authoring`. `options`
-has the flags that they share, and `playing` holds the dialogue of `play`. All other output is made by results.
+has the flags that they share, and `playing` holds the dialogue of `play`, about a `match`. All other output is made by
+results.
 """
 
 import errno

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import cast
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy, SearchStrategy
-from perfectplay.analysis.playouts import UndoableMatch
 from perfectplay.analysis.position import fitting as fitting_places
 from perfectplay.errors import Error, LimitError, ParameterError
 from perfectplay.results.output import Opening, Request, say
@@ -23,6 +22,7 @@ from perfectplay.runtime.numbers import Exactness, Vector
 from perfectplay.runtime.progress import Monitor, monitoring
 from perfectplay.solution import Solution
 from perfectplay.statespace.exploration import Limits
+from perfectplay.ui.cli.match import Match
 
 _NUMBERED = re.compile(r"\D*(?P<number>[0-9]{1,9})")
 MOST_SOLVED = 5_000_000  # States.
@@ -55,7 +55,7 @@ def play_game(request: Request, seat: int, seed: int | None, exact: Exactness, s
         if context.view.methods.has_probabilities or context.view.simultaneous or "random" in strategies:
             say(f"(--seed {seed} repeats this game's chance.)")
     searcher = next((each for each in view.strategies if isinstance(each, SearchStrategy)), None)
-    _Dialogue(context, UndoableMatch(view, seed), request.opening, seat, searcher).run()
+    _Dialogue(context, Match(view, seed), request.opening, seat, searcher).run()
 
 
 def _usual_rival(context: AnalysisContext) -> GivenStrategy:
@@ -103,7 +103,7 @@ class _Dialogue:
     def __init__(
         self,
         context: AnalysisContext,
-        match: UndoableMatch,
+        match: Match,
         opening: Opening,
         seat: int,
         searcher: SearchStrategy | None,

@@ -1,0 +1,109 @@
+"""The interpreter keeps the states that simulated games reach, and yet plays each game as if it were the first."""
+
+import importlib
+import math
+import random
+import statistics
+from fractions import Fraction
+
+import pytest
+
+import perfectplay as pp
+from perfectplay.analysis import playouts
+from perfectplay.rules.views.base import View
+from support.tables import random_game
+
+GAMES, MAX_MOVES = 60, 12
+
+
+@pytest.fixture(autouse=True)
+def _interpreted(monkeypatch):
+    monkeypatch.setattr(importlib.import_module("perfectplay.analysis.simulate"), "WORTH_COMPILING", math.inf)
+
+
+def drawn(source, pairs):
+    draw = source.random() if len(pairs) > 1 else 0
+    return next((item for weight, item in pairs if (draw := draw - float(weight)) < 0), pairs[-1][1])
+
+
+def plain_totals(game, strategies, source):
+    state, paid = game.start(), []
+    for turn in range(MAX_MOVES + 1):
+        if not game.moves(state) or turn == MAX_MOVES:
+            last = game.endless_payoffs() if game.moves(state) else game.payoffs(state)
+            return [float(sum(own)) for own in zip(*paid, last, strict=True)]
+        mover, move = game.turn(state), None
+        if mover != pp.CHANCE:
+            move = drawn(source, [(weight, move) for move, weight in strategies[mover](game, state).items()])
+        after = drawn(source, list(game.transitions(state, move)))
+        paid.append(game.rewards(state, move, after))
+        state = after
+
+
+def any_move(game, state):
+    return dict.fromkeys(game.moves(state), Fraction(1, len(game.moves(state))))
+
+
+def fickle():
+    own = random.Random(5)
+    return lambda game, state: {own.choice(game.moves(state)): 1}
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 4000, playouts.KEPT_BYTES])
+@pytest.mark.parametrize("seed", range(12))
+def test_random_games_are_played_as_plainly(seed, kept_bytes, monkeypatch):
+    monkeypatch.setattr(playouts, "KEPT_BYTES", kept_bytes)
+    game = random_game(seed, players=3, cycles=seed % 2, chance=seed % 3, rewards=True, size=12)
+    source, plain = random.Random(seed), [any_move, fickle(), lambda game, state: {0: 1}]
+    totals = [plain_totals(game, plain, source) for _ in range(GAMES)]
+    found = pp.simulate(game, ["random", fickle(), "first"], games=GAMES, seed=seed, max_moves=MAX_MOVES)
+    assert found.means == tuple(map(statistics.fmean, zip(*totals, strict=True)))
+
+
+@pytest.mark.parametrize("game", [pp.make("tic-tac-toe"), pp.make("goofspiel", cards=3), pp.make("nim", heaps=(2, 3))])
+def test_the_rules_are_asked_less_and_give_the_same(game, monkeypatch):
+    calls, listed_moves = [], View.listed_moves
+    monkeypatch.setattr(View, "listed_moves", lambda *arguments: calls.append(1) or listed_moves(*arguments))
+    strategies = [pp.solve(game), "random"]
+
+    def simulated():
+        calls.clear()
+        return pp.simulate(game, strategies, games=400), len(calls)
+
+    kept, fewer = simulated()
+    monkeypatch.setattr(playouts, "KEPT_BYTES", 0)
+    plain, more = simulated()
+    assert kept == plain
+    assert 3 * fewer < more
+
+
+class TrueOrOne(pp.Game):
+    players = 1
+
+    def start(self):
+        return "start"
+
+    def moves(self, state):
+        return ["true", "one"] if state == "start" else []
+
+    def play(self, state, move):
+        return True if move == "true" else 1
+
+    def payoffs(self, state):
+        return (int(state is True),)
+
+
+def test_equal_states_that_differ_are_kept_apart():
+    assert 0.4 < pp.simulate(TrueOrOne(), ["random"], games=400).means[0] < 0.6
+
+
+def test_a_simultaneous_strategy_may_draw_in_either_seat():
+    own = random.Random(1)
+    strategies = ["first", lambda game, state, player: own.choice((0, 1))]
+    assert abs(pp.simulate(pp.make("matrix", table=((1, -1), (0, 0))), strategies, games=400).means[0]) < 0.2
+
+
+@pytest.mark.parametrize("reward", [2**40, 2**62, Fraction(1, 3)])
+def test_totals_are_added_exactly(reward):
+    game = pp.make("interval", values=(reward,) * 6)
+    assert pp.simulate(game, ["first", "first"], games=3).means == (float(3 * reward),) * 2
