@@ -62,6 +62,7 @@ if TYPE_CHECKING:
 WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
 # From this many states on, its layers may have moves inside them; and a game without chance may be all one such layer.
 WORTH_ROUNDS = 2_000_000
+MANY_LAYERS = 300  # Among the first `WORTH_LAYERS` states.
 _WORTH_A_PROVENANCE = 0.3  # Seconds. A store of what is solved sooner is verified when it is opened.
 
 
@@ -259,9 +260,11 @@ def solve_by_states(
 ) -> TableOracle:
     """Solve every reachable state: in a dense table or by layers if that pays, and otherwise as one graph.
 
-    A `folder` or an `executor` asks for layers, if the game has them and its rules compile.
+    A `folder` or an `executor` asks for layers, if the game has them and its rules compile. But each layer costs a
+    folder several files, so a game with many thin ones is solved as one graph, unless it is huge or is being resumed.
     """
     must_use_layers = view.methods.has_layers and (folder is not None or executor is not None)
+    may_skip_layers = executor is None and not (manifest and (manifest.layers or manifest.runs))
     most_sampled = WORTH_LAYERS if view.methods.has_layers else WORTH_ROUNDS
 
     def continue_compiled(explorer: "CompiledExplorer") -> Exploration | TableOracle:
@@ -269,6 +272,8 @@ def solve_by_states(
 
         if must_use_layers:
             explorer.run(WORTH_LAYERS)
+            if may_skip_layers and explorer.has_more_layers_than(MANY_LAYERS) and explorer.run(WORTH_ROUNDS):
+                return explorer.finish()
         elif executor is None and (oracle := solve_densely(explorer, settings.exact, most_sampled)):
             return oracle
         elif not _are_layers_worth_it(explorer):

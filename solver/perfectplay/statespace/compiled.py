@@ -210,6 +210,11 @@ class CompiledExplorer:
         )
         return (rising or not must_rise) and len(set(layers.values())) * width <= len(states)
 
+    def has_more_layers_than(self, count: int) -> bool:
+        """Return whether the states so far lie in more than this many layers, to judge by a sample."""
+        picks = range(0, len(self.states), len(self.states) // (4 * count) + 1)
+        return len({self.view.layer(self.states[index]) for index in picks}) > count
+
     def graph_so_far(self) -> Graph:
         """Return the graph of the expanded states. Its boundary is the states that are yet to be expanded."""
         return assemble(self.view, self.verify())

@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
+from perfectplay import solving
 from perfectplay.statespace import expander
 from perfectplay.store import storage
 from perfectplay.store.layers import forward, schedule, sorting
@@ -188,3 +189,27 @@ def test_a_move_that_lowers_the_layer(tmp_path, depth):
 
     with pytest.raises(pp.RulesError, match="lowers it to 0"):
         pp.solve(Slip(), store=tmp_path)
+
+
+@attrs.frozen
+class Countdown(pp.ImpartialGame):
+    n: int
+
+    def start(self):
+        return self.n
+
+    def layer(self, n):
+        return -n
+
+    def moves(self, n):
+        return [n - take for take in (1, 2) if take <= n]
+
+
+@pytest.mark.parametrize(("n", "huge", "layers"), [(9, 10**6, 10), (10, 10**6, 1), (30, 20, 31)])
+def test_many_thin_layers_are_stored_as_one_unless_the_game_is_huge(tmp_path, monkeypatch, n, huge, layers):
+    monkeypatch.setattr(solving, "MANY_LAYERS", 10)
+    monkeypatch.setattr(solving, "WORTH_LAYERS", 15)
+    monkeypatch.setattr(solving, "WORTH_ROUNDS", huge)
+    assert_as_in_memory(Countdown(n), True, store=tmp_path)
+    assert len(json.loads((tmp_path / "perfectplay.json").read_text())["content"]["layers"]) == layers
+    pp.load(tmp_path, Countdown(n)).verify()
