@@ -187,7 +187,6 @@ def test_the_commands_print_the_same_with_a_store(cli, tmp_path):
 )
 def test_large_parts_of_a_store(tmp_path, monkeypatch, game, moves, by_layers):
     monkeypatch.setattr(subgraphs, "QUICK_SECONDS", 0)
-    monkeypatch.setattr(subgraphs, "ALWAYS_INTERPRETED", 0)
     monkeypatch.setattr(subgraphs, "LEAST_MEAN_LAYER", 0 if by_layers else 10**9)
     whole = pp.solve(game, exact=False, store=tmp_path)
     origin = pp.position(game, moves) if moves else whole.states()[len(whole) // 12]

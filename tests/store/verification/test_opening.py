@@ -224,7 +224,6 @@ def test_a_large_layer_with_cycles_is_verified_without_its_graph(write, tmp_path
         return write(RING.format(players=players, order=order, more=more.format(changed)))
 
     monkeypatch.setattr(schedule, "CYCLIC_SHARDS", forward.ShardSizes(100, 500, 4))
-    monkeypatch.setattr(subgraphs, "ALWAYS_INTERPRETED", 0)
     monkeypatch.setattr(subgraphs, "QUICK_SECONDS", 0)
     exact = kind != "floats"
     pp.solve(ring(nowhere), exact=exact, store=tmp_path / "store")

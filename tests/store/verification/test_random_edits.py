@@ -43,7 +43,6 @@ def as_if_large(active=True):
     """Every state is still checked, but in machine code, and a shard at a time."""
     with pytest.MonkeyPatch.context() as patch:
         if active:
-            patch.setattr(subgraphs, "ALWAYS_INTERPRETED", 0)
             patch.setattr(subgraphs, "QUICK_SECONDS", 0)
             patch.setattr(subgraphs, "LEAST_MEAN_LAYER", 0)
         yield

@@ -23,8 +23,7 @@ from perfectplay.store.records import Layer
 from perfectplay.store.table import ShardedStates
 from perfectplay.store.verification.states import STAGE, StaleError, shown
 
-ALWAYS_INTERPRETED = 20_000  # So few states are interpreted without a forecast.
-QUICK_SECONDS = 1.5  # Compiling pays if the interpreter is forecast to take this long.
+QUICK_SECONDS = 0.25  # Compiling pays if the interpreter is forecast to take this long.
 LEAST_MEAN_LAYER = 500  # Layers that average fewer states are quicker to check as one graph.
 
 _LARGEST_INTERPRETED_WHOLE, _LARGEST_COMPILED_WHOLE = 1_000_000, 20_000_000
@@ -50,7 +49,7 @@ def expander_for(view: View, states: States) -> Expander:
     """Return an expander for the stored states, which is compiled if they are rows and compiling pays."""
     layout = getattr(states, "layout", None)
     expander, policy = Expander(view, layout), CompilePolicy(view, "silent", QUICK_SECONDS)
-    if layout is not None and len(states) > ALWAYS_INTERPRETED and policy.pays(_forecast_seconds(expander, states)):
+    if layout is not None and policy.pays(_forecast_seconds(expander, states)):
         with policy.attempt():
             expander.compile()
     return expander
@@ -59,11 +58,11 @@ def expander_for(view: View, states: States) -> Expander:
 def _forecast_seconds(expander: Expander, states: States) -> float:
     """Return the seconds that the interpreter would take to read and expand every state."""
     began, timed = time.process_time(), 0
-    while timed < _TIMED_STATES and time.process_time() - began < _TIMED_SECONDS:
+    while timed < min(_TIMED_STATES, len(states)) and time.process_time() - began < _TIMED_SECONDS:
         block = [states[number] for number in random.Random(timed).choices(range(len(states)), k=10)]
         expander.expand_states(block, lambda: None)
         timed += len(block)
-    return (time.process_time() - began) * len(states) / timed
+    return (time.process_time() - began) * len(states) / max(timed, 1)
 
 
 def is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
