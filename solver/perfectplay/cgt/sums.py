@@ -9,13 +9,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
+from attrs import evolve
+
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
 from perfectplay.results.in_memory import Settings, backend_of, solve_in_memory
 from perfectplay.results.oracle import Oracle, WholeSumSolution
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.base import Option, View
-from perfectplay.rules.views.impartial import ImpartialView, PartsView
+from perfectplay.rules.views.impartial import HeapView, ImpartialView, PartsView
 from perfectplay.runtime.numbers import Number, Vector
 from perfectplay.runtime.progress import Monitor, monitoring, pulsing
 from perfectplay.solvers.components import order_of
@@ -115,7 +117,10 @@ class PartsOracle(Oracle):
             with monitoring(None) as monitor:
                 most_states = most or self.settings.limits.max_states
                 limits = Limits(most_states, monitor, max_edges=None if most is None else most * _MOVES_PER_STATE)
-                found = solve_in_memory(self.view, [state], self.settings.within(limits))
+                settings = self.settings.within(limits)
+                if most == _MOST_FOR_A_QUICK_ANSWER and isinstance(self.view, HeapView):
+                    settings = evolve(settings, backend="python")  # Tuples of heaps take longer than this to compile.
+                found = solve_in_memory(self.view, [state], settings)
         except LimitError:
             if most is None:
                 raise

@@ -204,8 +204,9 @@ class SimultaneousView(PayoffView):
     def describe(self, state: State, move: Move) -> str:
         if move is None:
             return "chance"
-        made = zip(cast("JointMove", move), self._listed_by_player(state), strict=True)
-        return " vs ".join(self.describe_own(state, own) for own, own_moves in made if own_moves)
+        made = enumerate(cast("JointMove", move))  # None stands for a player without moves, but may be a move too.
+        own_moves = (own for player, own in made if own is not None or self.listed_moves(state, player))
+        return " vs ".join(self.describe_own(state, own) for own in own_moves)
 
     def _mover(self, state: State) -> int:
         return int(CHANCE) if self.is_chance(state) else mover_for(*map(len, self._listed_by_player(state)))

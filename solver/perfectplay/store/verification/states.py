@@ -84,7 +84,7 @@ class StateChecker:
         """
         state, result = self._table.states[number], self._table.result(number)
         mover, options, payoff = self._view.expand(state)
-        moves = [self._stored_move(state, option) for option in options]
+        moves = [self._stored_move(state, option, mover == CHANCE) for option in options]
         if moves and self._view.simultaneous and not result.unbounded and not any(map(self._is_unbounded, moves)):
             problem = self._problem_with_matrix(mover, moves, result)
         elif moves:
@@ -101,14 +101,14 @@ class StateChecker:
         for number in numbers[:_MOST_TRIED_FOR_A_CAUSE].tolist():
             self.check(number)
 
-    def _stored_move(self, state: State, option: Option) -> _StoredMove:
+    def _stored_move(self, state: State, option: Option, by_chance: bool) -> _StoredMove:
         view, targets = self._view, []
         for after in option.states:
             if (target := self._table.states.find(view.canonical_state(after))) is None:
                 problem = f"{self._named(state, option)} leads to {shown(view, after)}, which is not stored"
                 raise StaleError.in_state(view, state, problem)
             targets.append(target)
-        return _StoredMove(option, self.oracle.worth(option, targets, by_chance=view.turn(state) == CHANCE), targets[0])
+        return _StoredMove(option, self.oracle.worth(option, targets, by_chance=by_chance), targets[0])
 
     def _named(self, state: State, option: Option) -> str:
         return "chance" if self._view.turn(state) == CHANCE else f"the move {self._view.describe(state, option.move)}"

@@ -1,0 +1,58 @@
+"""Questions whose work once grew faster than their jobs, measured in calls and not in time."""
+
+import pytest
+from attrs import frozen
+
+import perfectplay as pp
+from perfectplay.rules.views import view_of
+from perfectplay.rules.views.base import View
+from perfectplay.statespace.expander import Expander
+
+
+@frozen
+class Wide(pp.SimultaneousGame):
+    """Each player names a number or None, and then player 1 moves alone."""
+
+    size: int
+
+    def start(self):
+        return 2
+
+    def moves(self, left, player):
+        return [None, *range(self.size)] if left > 1 - player else []
+
+    def play(self, left, moves):
+        return left - 1
+
+    def payoffs(self, left):
+        return (0, 0)
+
+
+@pytest.fixture
+def listings(monkeypatch):
+    calls, listed_moves = [], View.listed_moves
+    monkeypatch.setattr(View, "listed_moves", lambda *arguments: calls.append(1) or listed_moves(*arguments))
+    return calls
+
+
+def test_a_matrix_is_verified_without_listing_the_moves_for_each_cell(listings):
+    counts = []
+    for size in (2, 20):
+        solution = pp.solve(Wide(size))
+        listings.clear()
+        solution.verify()
+        counts.append(len(listings))
+    assert counts[0] == counts[1] > 0
+
+
+def test_a_joint_move_is_described_without_listing_the_moves(listings):
+    view = view_of(Wide(3))
+    listings.clear()
+    assert (view.describe(2, (0, 1)), listings) == ("0 vs 1", [])
+    assert (view.describe(2, (None, 1)), view.describe(1, (None, 1))) == ("None vs 1", "1")
+
+
+def test_a_summary_of_heaps_compiles_nothing_to_look_for_a_remoteness(monkeypatch):
+    solution = pp.solve(pp.make("kayles", heaps=(200,)))
+    monkeypatch.setattr(Expander, "compile", lambda *_: pytest.fail("it compiled"))
+    assert "win" in solution._repr_html_()
