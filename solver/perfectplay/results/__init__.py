@@ -5,8 +5,9 @@
 - Reports: `reports` has the one record of a state and the one record of a move, which everything that is shown reads.
 - Output: `output` emits any `Result` as text, CSV or JSON. The results about a solution are in `summary`,
   `state_table`, `line`, `frames`, `chart` and `graphs`. Those of other questions lie beside the code that answers them.
-- Many states at once: a `batch` reads results as arrays. `table_batch` is its fast form, which gets moves from
-  `listing`.
+- Many states at once: a `batch` reads results as `columns`, and `conditions` filter it. `table_batch` is its fast form.
+  That gets states by `unpacking` rows, and gets `valued_moves` from a `listing` in machine code or from the solved
+  graph, with their `move_values`.
 - The state graph: `state_graph` finds it as columns, which `graphs` gives to networkx or writes as DOT or GraphML.
 - Pictures: `plots` and `graph_drawing` draw plain data with Matplotlib.
 """

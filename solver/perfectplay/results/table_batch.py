@@ -29,10 +29,11 @@ from perfectplay.results.columns import Coded, Columns, object_array
 from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution
 from perfectplay.results.response_batch import ResponseBatch
-from perfectplay.results.table import GraphTable
+from perfectplay.results.table import GraphTable, ResultTable
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.results.valued_moves import ValuedMoves, moves_as_recorded, moves_in_graph, moves_relisted
 from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number
@@ -50,6 +51,7 @@ BATCH_SIZE = 1 << 16
 _USUAL_BRANCHES = 4
 _GAIN_FROM_A_GRAPH = 10  # How many times quicker the interpreter is if it need only name the moves of a graph.
 _HASHED_PER_STATE = 500  # The states that can be put in a hash table while the interpreter values one state's moves.
+_MOST_VECTORS_COPIED = 50_000  # Machine code would keep its own copies of a game's distinct payoffs and rewards.
 _STATES_SAMPLED = 3
 _FIRST_STREAMED, _MOST_STREAMED = 1 << 7, 1 << 14  # States in a batch.
 _AHEAD = 2  # The batches whose moves are listed before they are needed.
@@ -81,7 +83,7 @@ def streamed_batches(oracle: Oracle, monitor: Monitor) -> Iterator[Batch]:
         yield (batch := batch_of(_numbers(selection, first, min(first + size, count))))
         first += size
         if isinstance(batch, TableBatch) and first < count:
-            size = min(2 * size, math.ceil(_MOST_STREAMED / _weight(batch.oracle, batch.numbers)))
+            size = min(2 * size, math.ceil(_MOST_STREAMED / _weight(oracle.view, batch.oracle.table, batch.numbers)))
 
 
 def unpacked(oracle: TableOracle, states: States) -> Iterator[State]:
@@ -98,13 +100,13 @@ def _numbers(selection: Selection | None, first: int, end: int) -> Array:
     return np.arange(first, end) if selection is None else selection.first_numbers(end)[first:]
 
 
-def _weight(oracle: TableOracle, numbers: Array) -> float:
+def _weight(view: View, table: ResultTable, numbers: Array) -> float:
     """Estimate how many times the usual number of branches the states with these numbers have. It is at least 1."""
-    if isinstance(oracle.table, GraphTable):
-        branches = len(oracle.table.graph.edges.target) / len(oracle.states)
+    if isinstance(table, GraphTable):
+        branches = len(table.graph.edges.target) / len(table.states)
     else:
         sample = numbers[len(numbers) // (2 * _STATES_SAMPLED) :: len(numbers) // _STATES_SAMPLED + 1].tolist()
-        options = (option for number in sample for option in oracle.view.expand(oracle.states[number]).options)
+        options = (option for number in sample for option in view.expand(table.states[number]).options)
         branches = sum(len(option.states) for option in options) / len(sample)
     return max(branches / _USUAL_BRANCHES, 1)
 
@@ -152,7 +154,7 @@ class MachineCode:
         if table.layout is None or not has_plain_moves or not len(numbers) or not policy.may_compile:
             return None
         if detail not in self._listers:
-            self._work[detail] += len(numbers) * (_weight(self._oracle, numbers) if detail > Detail.MOVERS else 1)
+            self._work[detail] += len(numbers) * (_weight(self._view, table, numbers) if detail > Detail.MOVERS else 1)
             if not policy.pays(self._work[detail] - (self._hashing if detail == Detail.SUCCESSORS else 0)):
                 return None
             from perfectplay.results.listing import MoveLister
@@ -316,7 +318,8 @@ class TableBatch(Batch):
             return None
         if isinstance(table, GraphTable) and table.keeps_order:
             is_small = len(table.graph.edges.target) < _GAIN_FROM_A_GRAPH * _USUAL_BRANCHES * WORTH_COMPILING
-            if is_small or not self._valued_listing or not self._valued_listing[0].has_moves_as_listed:
+            prefers_graph = is_small or len(view.numbers.vectors) > _MOST_VECTORS_COPIED
+            if prefers_graph or not self._valued_listing or not self._valued_listing[0].has_moves_as_listed:
                 return moves_in_graph(view, table, self.numbers, self.states)
         if self._valued_listing is None:
             return None
