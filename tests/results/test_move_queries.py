@@ -299,20 +299,23 @@ def test_dense_tables_and_their_stores(asked, tmp_path, game):
     assert list(map(loaded.policy, states)) == list(map(solution.policy, states))
 
 
-class Text(pp.ImpartialGame):
-    """Its states can be stored as rows, but machine code cannot run all of its rules."""
-
+class Coins(pp.ImpartialGame):
     def start(self):
         return 40
 
     def moves(self, n):
-        return [n - k for k in json.loads("[1, 3, 4]") if k <= n]
+        return [n - k for k in (1, 3, 4) if k <= n]
+
+
+def moves_that_do_not_compile(self, n):
+    return [n - k for k in json.loads("[4, 1, 3]") if k <= n]
 
 
 @pytest.mark.slow
-def test_a_store_whose_rules_need_the_interpreter_is_left_to_the_oracle(eager, asked, tmp_path):
-    pp.solve(Text()).save(tmp_path / "saved")
-    loaded = pp.load(tmp_path / "saved", Text())
+def test_a_store_whose_rules_no_longer_compile_is_left_to_the_oracle(eager, asked, tmp_path, monkeypatch):
+    pp.solve(Coins(), backend="compiled").save(tmp_path / "saved")
+    monkeypatch.setattr(Coins, "moves", moves_that_do_not_compile)
+    loaded = pp.load(tmp_path / "saved", Coins())
     compare(loaded, asked)
     assert loaded._oracle.table.layout and not loaded._quick._finder._policy.may_compile
     assert len(asked["best_moves"]) == len(loaded)
