@@ -11,7 +11,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.cgt import sums
-from perfectplay.results import table_batch
+from perfectplay.results import listing, table_batch
 from perfectplay.results.batch import Batch
 from perfectplay.results.conditions import typed_conditions
 from perfectplay.results.output import Request, emit
@@ -185,6 +185,23 @@ def test_machine_code_in_memory_and_on_a_store(routes, tmp_path, name):
     routes.clear()
     assert_as_queried(pp.load(tmp_path / "store", game), is_wide)
     assert routes == {route}
+
+
+@pytest.mark.slow
+def test_the_rewards_of_earlier_batches_are_dropped(routes, monkeypatch, tmp_path):
+    monkeypatch.setattr(listing, "_MOST_NEW_NUMBERS", -1)
+    views, listed_by = set(), listing.MoveLister.listing
+
+    def noted(lister, rows):
+        views.add((found := listed_by(lister, rows)).view)
+        return found
+
+    monkeypatch.setattr(listing.MoveLister, "listing", noted)
+    pp.solve(Demand(), exact=False, backend="compiled", store=tmp_path / "store")
+    stored = pp.load(tmp_path / "store", Demand())
+    printed(stored, "csv")
+    assert len(views) > 1
+    assert_as_queried(stored)
 
 
 @frozen

@@ -22,6 +22,7 @@ from perfectplay.errors import StoreError
 from perfectplay.results.columns import Coded
 from perfectplay.results.unpacking import coded
 from perfectplay.rules.base import Move, State
+from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail, Recorded, RecordingView
 from perfectplay.runtime.kernels import Array
@@ -31,6 +32,7 @@ from perfectplay.statespace.exploration import States
 from perfectplay.statespace.graph import Edges, first_branches
 
 _STATES_SAMPLED = 200
+_MOST_NEW_NUMBERS = 20_000  # The rewards and probabilities that an expander may gather before it drops them.
 
 
 class Listing(NamedTuple):
@@ -90,6 +92,8 @@ class MoveLister:
             padding = IntLayout((int,), 0, 64 * width - self._layout.bits)
             layout = RecordLayout(Recorded, (self._layout, padding, self._move_layout))
             self._expander = Expander(self._view, layout).compile(limit)
+        elif _size(self._expander.thread_view.numbers) > _size(self._view.numbers) + _MOST_NEW_NUMBERS:
+            self._expander.drop_thread_blocks()
         expander = self._expander
         asked = np.empty((len(rows), expander.layout.width), np.int64)
         asked[:, :width] = rows
@@ -98,6 +102,10 @@ class MoveLister:
         is_unordered = expander.has_unordered_moves
         is_as_listed = not is_unordered and _keeps_form(self._move_layout, expander.program.build.env)
         return Listing(edges, expander.thread_view, arrivals, width, self._move_layout, is_unordered, is_as_listed)
+
+
+def _size(numbers: Numbers) -> int:
+    return len(numbers.vectors) + len(numbers.probabilities)
 
 
 def _keeps_form(layout: Layout, env: TypeEnv) -> bool:

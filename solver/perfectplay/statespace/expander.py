@@ -183,6 +183,10 @@ class Expander:
             self._by_thread[thread] = self.new_blocks(self.view.for_another_thread(), capacity)
         return self._by_thread[thread]
 
+    def drop_thread_blocks(self) -> None:
+        """Let go of the calling thread's buffers, and of the numbers that they have added to its view."""
+        self._by_thread.pop(threading.get_ident(), None)
+
     def new_blocks(self, view: View, capacity: int) -> "BlockExpander":
         """Return buffers for blocks of this many branches, which `stop` does not affect. `view` files their numbers."""
         from perfectplay.statespace.blocks import BlockExpander
