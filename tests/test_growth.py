@@ -6,6 +6,7 @@ from attrs import frozen
 import perfectplay as pp
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.choices import Strategy
 from perfectplay.statespace.expander import Expander
 
 
@@ -50,6 +51,13 @@ def test_a_joint_move_is_described_without_listing_the_moves(listings):
     listings.clear()
     assert (view.describe(2, (0, 1)), listings) == ("0 vs 1", [])
     assert (view.describe(2, (None, 1)), view.describe(1, (None, 1))) == ("None vs 1", "1")
+
+
+def test_a_page_asks_a_rival_about_each_matrix_only_a_few_times(cli, tmp_path, monkeypatch):
+    calls, checked_weights = [], Strategy._checked_weights
+    monkeypatch.setattr(Strategy, "_checked_weights", lambda *arguments: calls.append(1) or checked_weights(*arguments))
+    cli(f"explore goofspiel cards=3 -o {tmp_path}/page.html")
+    assert 0 < len(calls) < 1500
 
 
 def test_a_summary_of_heaps_compiles_nothing_to_look_for_a_remoteness(monkeypatch):

@@ -59,7 +59,7 @@ KINDS = {
     ),
     "three": Kind(f"{OWN}:Three", {"n": 44}, {"n": 450}, ("left", "right")),
     "impartial": Kind(f"{OWN}:King", {"n": 31}, {"n": 315}, ("left", "right")),
-    "heaps": Kind(f"{OWN}:Cubes", {"n": 300}, {"n": 30_000}, ("state", "grundy")),
+    "heaps": Kind(f"{OWN}:Cubes", {"n": 300}, {"n": 30_000}, ("state_0", "grundy")),
     "partizan": Kind("domineering", {"rows": 3, "columns": 4}, {"rows": 4, "columns": 5}, ("state", "outcome")),
     "simultaneous": Kind("goofspiel", {"cards": 4}, {"cards": 6}, ("first", "second"), exact=False),
     "interpreted": Kind(f"{OWN}:Uncompiled", {"n": 16}, {"n": 160}, ("left", "right")),
@@ -143,6 +143,7 @@ ABOUT_A_GAME = {
     "expected_length": lambda s: pp.expected_length(s.game, s.lineup, exact=s.exact),
     "compare": lambda s: str(pp.compare(s.game, ["optimal", "random"], exact=s.exact)),
     "audit": lambda s: str(pp.audit(s.game, "first", exact=s.exact)),
+    "audit pickled": Prepared(lambda s: pp.audit(s.game, "first", exact=s.exact), lambda s, found: pickle.dumps(found)),
     "distribution": _distribution(),
     "distribution steps=10": _distribution(steps=10),
     "distribution of length": _distribution(of="length"),
@@ -191,6 +192,7 @@ COMMANDS = {
     "audit": "audit GAME FLAGS STORE first",
     "length": "length GAME FLAGS LINEUP",
     "distribution": "distribution GAME FLAGS STORE LINEUP",
+    "distribution --steps": "distribution GAME FLAGS STORE LINEUP --steps 10",
     "verify": "verify GAME --store store",
 }
 TYPED = "hint\n[1]\n" * 10  # What the person types in `play`.

@@ -140,6 +140,9 @@ class Positions:
         self.states = StateList()
         self.states.add(with_sets_rebuilt(view.start()))
         self.branches = functools.lru_cache(_POSITIONS_KEPT)(self._branches)
+        self._text = functools.lru_cache(_POSITIONS_KEPT)(self._shown)
+        self._board = functools.lru_cache(_POSITIONS_KEPT)(lambda position: self._boards.board_in(self._text(position)))
+        self._seated = functools.cache(lambda player: {name: each.in_seat(player) for name, each in strategies.items()})
 
     @functools.cached_property
     def _boards(self) -> BoardReader:
@@ -182,7 +185,7 @@ class Positions:
         """
         view, state, branches = self._view, self.states[position], self.branches(position)
         text, mover = self._text(position), view.turn(state)
-        board = self._boards.board_in(text)
+        board = self._board(position)
         by_player = report.moves_by_player if report else ()
         has_a_mover = bool(branches) and mover != CHANCE and not by_player
         filled = self._cells(board, branches.values()) if board and has_a_mover else [None] * len(branches)
@@ -213,13 +216,12 @@ class Positions:
 
     def _cells(self, board: Board, moves: Iterable[list[PositionBranch]]) -> list[Cell | None]:
         """Return the cell that stands for each move, if any does. A move with several outcomes has none."""
-        afters = [self._boards.board_in(self._text(each[0].after)) if len(each) == 1 else None for each in moves]
+        afters = [self._board(each[0].after) if len(each) == 1 else None for each in moves]
         return cells_of_moves(board, afters)
 
     def _own_moves(self, state: State, player: int, moves: Sequence[MoveReport]) -> list[Document]:
         """Return the documents of one player's moves in a simultaneous game."""
-        seated = {name: each.in_seat(player) for name, each in self._strategies.items() if moves}
-        played_by = self._played_by(seated, state, [each.move for each in moves])
+        played_by = self._played_by(self._seated(player) if moves else {}, state, [each.move for each in moves])
         return [
             {
                 "move": printable(each.text, lines=True),
@@ -247,7 +249,7 @@ class Positions:
     def _vector(self, index: int) -> list[str]:
         return list(map(exact_text, self._view.numbers.vectors[index]))
 
-    def _text(self, position: int) -> str:
+    def _shown(self, position: int) -> str:
         return printable(self._view.show(self.states[position]).replace("\r\n", "\n").expandtabs(), lines=True)
 
 
