@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from fractions import Fraction
+from importlib import import_module
 
 import pytest
 from attrs import frozen
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 import perfectplay as pp
 from perfectplay import Rational
-from perfectplay.analysis import markov_exploration, markov_rewards
+from perfectplay.analysis import markov_exploration, markov_lengths, markov_rewards
 from support.naive import exactly
 from support.tables import random_game, table
 
@@ -61,6 +62,19 @@ def test_with_cycles(seed, rewards, exact):
         if not result.endless:
             mean = sum((key[0] if of == "total" else key) * chance for key, chance in result.items())
             assert float(mean) == pytest.approx(float(means[of]()), abs=1e-7)
+
+
+@pytest.mark.parametrize("of", ["length", "total"])
+def test_floats_are_within_their_bound(monkeypatch, of):
+    bounds = []
+    monkeypatch.setattr(import_module("perfectplay.analysis.distribution"), "warn_if_imprecise", bounds.append)
+    for seed in range(12):
+        game = random_game(seed, players=1, cycles=True, chance=True, rewards=seed % 2, size=4)
+        exact, floats = (pp.distribution(game, ["random"], of=of, exact=each) for each in (True, False))
+        errors = [
+            abs(Fraction(rough) - exactly(true)) for rough, true in zip(floats.values(), exact.values(), strict=True)
+        ]
+        assert sum(errors) <= bounds[-1] < 1e-12
 
 
 def test_cycles_that_pay_nothing_in_all_are_summed_exactly():
@@ -129,17 +143,36 @@ def test_a_game_that_is_too_large_to_truncate():
 ROLLS_FIRST = table(1, [[pp.CHANCE, {1: HALF, 2: HALF}], [0, 0, 3], [0, 1, 3], (1,)])
 
 
-@pytest.mark.parametrize("game", [ROLLS_FIRST, pp.make("pig", goal=8)])
-def test_matrix_products_agree_with_sparse_steps(monkeypatch, game):
-    results, steps, by_matrices = [], [], markov_rewards._TransientAnalysis._by_matrices
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    "game", [ROLLS_FIRST, *(random_game(seed, players=1, cycles=True, chance=True) for seed in range(12))]
+)
+def test_matrix_products_agree_with_paying_for_each_move(monkeypatch, game, exact):
+    by_matrix, paid = pp.distribution(game, ["random"], of="length", exact=exact), []
+    pay = markov_lengths.reward_distribution
+    monkeypatch.setattr(markov_lengths, "reward_distribution", lambda *given: paid.append(1) or pay(*given))
+    monkeypatch.setattr(markov_lengths, "MOST_FILL_IN", -1)
+    found = pp.distribution(game, ["random"], of="length", exact=exact)
+    assert paid or game is not ROLLS_FIRST
+    if exact:
+        assert (found, found.cut, found.endless) == (by_matrix, by_matrix.cut, by_matrix.endless)
+    else:
+        assert found == pytest.approx(by_matrix, rel=1e-11, abs=0)
+        assert (found.cut, found.endless) == pytest.approx((by_matrix.cut, by_matrix.endless), rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_unpaid_paths_are_solved_once_they_prove_long(monkeypatch, exact):
+    solves, solve = [], markov_rewards._TransientAnalysis._by_solving
     monkeypatch.setattr(
-        markov_rewards._TransientAnalysis, "_by_matrices", lambda *given: steps.append(1) or by_matrices(*given)
+        markov_rewards._TransientAnalysis, "_by_solving", lambda *given: solves.append(1) or solve(*given)
     )
-    for least in (0, math.inf):
-        monkeypatch.setattr(markov_rewards, "WORTH_MATRICES", least)
-        results.append(pp.distribution(game, ["random"] * game.players, of="length", exact=False))
-    assert steps
-    assert results[0] == pytest.approx(results[1], rel=1e-12, abs=0)
+    monkeypatch.setattr(markov_rewards, "SOLVE_COST", -math.inf)
+    for seed in range(15):
+        game = random_game(seed, players=1, cycles=False, chance=True, rewards=True)
+        found = plain(pp.distribution(game, ["random"], of="total", exact=exact))
+        assert found == pytest.approx(naive_distributions(game, 10)[1], rel=0 if exact else 1e-13, abs=0)
+    assert solves
 
 
 def test_play_that_never_ends():

@@ -4,7 +4,9 @@
 - `profiles.py` solves a game under fixed strategies. Many profiles share one graph, on which `induced_graph.py` follows
   the strategies' `choices.py`.
 - `simulate.py` estimates their values from the games that `playouts.py` plays.
-- `distribution.py` describes the course of play, by the methods in `markov_chain.py` and `markov_rewards.py`.
+- `distribution.py` describes the course of play, from the chain that `markov_exploration.py` explores.
+  `markov_chain.py` has its arrays, its ends and its long run; `markov_moves.py` its matrix of whole moves, with which
+  `markov_steps.py` and `markov_lengths.py` multiply; and `markov_rewards.py` finds its totals.
 - `sweep.py` and `formulas/` show how the answer depends on a parameter.
 - `check.py` tests the rules, `position.py` reads a list of moves, and `root_search.py` searches a state and its moves.
 

@@ -9,9 +9,9 @@ from typing import Any, Literal, cast, get_args
 import numpy as np
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
-from perfectplay.analysis.evaluate import with_unit_move_rewards
-from perfectplay.analysis.markov_chain import StateDistribution, at_the_end, in_the_long_run, reward_chain_of
+from perfectplay.analysis.markov_chain import StateDistribution, at_the_end, in_the_long_run
 from perfectplay.analysis.markov_exploration import ExploredChain, HorizonExplorer, explore_chain, explore_whole
+from perfectplay.analysis.markov_lengths import length_distribution
 from perfectplay.analysis.markov_rewards import (
     RewardDistribution,
     reward_distribution,
@@ -151,11 +151,10 @@ def _of_length_or_totals(
     measure: Measure, view: FixedView, explored: ExploredChain, arithmetic: Arithmetic, work_limit: WorkLimit
 ) -> tuple[Distribution, float]:
     """Return the distribution of the length or of the totals, and a bound on the sum of its errors."""
-    graph = with_unit_move_rewards(explored.graph) if measure == "length" else explored.graph
-    chain = reward_chain_of(graph, len(explored.states), arithmetic.dtype)
+    chain = explored.arrays(arithmetic.dtype)
     is_exact = not arithmetic.is_float and view.numbers.exact
     if measure == "length":
-        found = reward_distribution(with_closed_classes_ended(chain), (0,), 1, work_limit)
+        found = length_distribution(with_closed_classes_ended(chain), work_limit)
         by_length = {int(length): each for ((length,), _), each in found.probabilities.items()}
         return _for_users(by_length, found, is_exact), found.error
     endless = len(chain.numbers.vectors)  # An index that no final payoffs share, so that infinite ones can be put in.

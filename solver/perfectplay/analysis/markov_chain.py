@@ -147,9 +147,10 @@ class AbsorbingChain:
 
     def _sweep(self, states: Array, visits: Array) -> None:
         """Pass on the probability that has reached these states, which are on no cycle, and in topological order."""
-        work, is_exact = int((self._first[states + 1] - self._first[states]).sum()), visits.dtype == object
-        _pass_on.sized(0 if is_exact else work)(self._first, self._target, self._probability, states, visits)
-        self._work_limit.spend(2 * work * is_exact, visits[states[-1]] if is_exact else 0)
+        is_exact = visits.dtype == object
+        pass_on = _pass_on.sized(0 if is_exact else len(states) * len(self._target) // len(visits))
+        work, last = pass_on(self._first, self._target, self._probability, states, visits)
+        self._work_limit.spend(work * is_exact, visits[last] if is_exact else 0)
 
     def _factored(self, states: Array) -> Callable[[Array], None]:
         """Return a function that turns what has reached these states into their visits, and passes on what leaves."""
@@ -180,12 +181,16 @@ class AbsorbingChain:
 
 
 @Kernel
-def _pass_on(first: Array, target: Array, probability: Array, states: Array, visits: Array) -> None:
+def _pass_on(first: Array, target: Array, probability: Array, states: Array, visits: Array) -> tuple[int, int]:
+    """Pass on each state's visits in turn. Return the number of transitions taken, and the last state with visits."""
+    work, last = 0, 0
     for state in states:
         mass = visits[state]
         if mass != 0:
             for transition in range(first[state], first[state + 1]):
                 visits[target[transition]] += mass * probability[transition]
+            work, last = work + first[state + 1] - first[state], state
+    return work, last
 
 
 def _without_loops(size: int, source: Array, target: Array, probability: Array) -> tuple[Array, Array, Array]:

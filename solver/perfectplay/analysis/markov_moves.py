@@ -4,6 +4,7 @@ A turn is one step of the rules. A move is a player's turn, with the turns of ch
 that of the censored chain, which is watched only when it is not chance's turn.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -50,8 +51,15 @@ class MoveMatrix(NamedTuple):
         return len(self.error) == len(self.states)
 
 
-def move_matrix(chain: RewardChain, work_limit: WorkLimit) -> MoveMatrix:
-    """Return the matrix of a chain's moves. Raise UnsolvableError if chance may keep the turn for ever."""
+class FillInError(Exception):
+    """A signal that many moves share their turns of chance, so that the matrix is much larger than the chain."""
+
+
+def move_matrix(chain: RewardChain, work_limit: WorkLimit, most_fill_in: float = math.inf) -> MoveMatrix:
+    """Return the matrix of a chain's moves. Raise UnsolvableError if chance may keep the turn for ever.
+
+    Raise FillInError if the work is unfinished after it has used the average transition `most_fill_in` times.
+    """
     chain, size = chain.staying_at_the_end(), len(chain.end) + 1
     first = offsets(np.append(1, chain.out_degrees()))
     target, probability = np.append(0, chain.target).astype(np.int32) + 1, np.insert(chain.probability, 0, 1)
@@ -59,8 +67,10 @@ def move_matrix(chain: RewardChain, work_limit: WorkLimit) -> MoveMatrix:
         rows = size - np.count_nonzero(chain.end == UNEXPLORED)
         return MoveMatrix(first[: rows + 1], target, probability, np.zeros(rows), np.arange(-1, size - 1))
     search = _Search(first, target, np.append(False, chain.is_chance()), *(np.zeros(size, np.int32) for _ in range(3)))
-    parts, done, count = [], 0, 1
+    parts, done, count, work = [], 0, 1, 0
     while done < count and np.diff(first[search.order[done] :][:2]).any():
+        if work > most_fill_in * len(target):
+            raise FillInError
         nodes, transitions, reached = _unfold.sized(min(len(target), BATCH))(search, done, count)
         (row, state), (source, after, transition) = nodes, transitions
         search.node[state] = 0
@@ -70,7 +80,7 @@ def move_matrix(chain: RewardChain, work_limit: WorkLimit) -> MoveMatrix:
         visits, residuals = absorbing.visits((np.diff(row, prepend=-1) > 0).astype(int).astype(probability.dtype))
         ends, row = absorbing.is_absorbing, row - done
         parts.append((np.bincount(row[ends]), search.column[state[ends]], visits[ends], np.bincount(row, residuals)))
-        done, count = done + int(row[-1]) + 1, reached
+        done, count, work = done + int(row[-1]) + 1, reached, work + len(source)
     sizes, columns, entries, error = map(np.concatenate, zip(*parts, strict=True))
     return MoveMatrix(offsets(sizes), columns, entries, error, search.order[:count] - 1)
 

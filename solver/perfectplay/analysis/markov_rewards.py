@@ -2,10 +2,9 @@
 
 Probability is carried forward over pairs of a state and the reward accrued so far. In each step it follows zero-reward
 transitions as far as it can, and then takes one transition that pays or discounts. So the steps come to an end, unless
-a cycle has such a transition, in which case the tail is cut once it is below `TAIL`. The length of play is the total
-reward when each move pays 1.
+a cycle has such a transition, in which case the tail is cut once it is below `TAIL`.
 
-In floats, nothing is subtracted except by the solver for zero-reward cycles, which bounds its own error. So the error
+In floats, nothing is subtracted except in solving for zero-reward transitions, which bounds its own error. So the error
 bound need only add up what each sum rounds.
 
 A chain may have infinitely many states, as when they count the moves. It is then truncated where play is very unlikely
@@ -16,7 +15,7 @@ import functools
 import math
 import operator
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -41,11 +40,10 @@ from perfectplay.statespace.graph import (
     used_indices,
 )
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 MOST_STEPS, MOST_TOTALS = 1_000_000, 1_000_000
-WORTH_MATRICES = 2_000  # Entries of a distribution.
+CUT_BELOW = 0.9 * TAIL  # This leaves room for the probability of leaving a truncation.
+# Amounts of work, in entries of a distribution: for each pass over one, and for each transition in a linear solve.
+_PASS_IN_FLOATS, _PASS_IN_FRACTIONS, SOLVE_COST = 1500, 100, 0.25
 _FIRST_FORECAST = 1 << 12  # Steps.
 _BYTES_PER_ENTRY = 100
 
@@ -131,8 +129,36 @@ class RewardDistribution(NamedTuple):
     error: float  # A bound on the sum of the errors.
 
 
+class Tail:
+    """The probability that play goes on, in a chain whose steps are the transitions that `counts` marks.
+
+    Attributes:
+        exists: Whether there may be no last step, so that the tail has to be cut.
+    """
+
+    def __init__(self, chain: RewardChain, counts: Array) -> None:
+        self.exists = bool((chain.inside(chain.cycles()) & counts).any() or (chain.end == UNEXPLORED).any())
+        self._first_forecast, self._left_at_halfway = max(_FIRST_FORECAST, 2 * len(chain.end)), 1.0
+
+    def is_cut(self, steps: int, left: float) -> bool:
+        """Return whether to stop with this probability left. It must be asked whenever the steps are a power of 2.
+
+        Raise LimitError if the tail is too long to list, judging by its fall over the latter half of the steps.
+        """
+        if self.exists and steps.bit_count() == 1:
+            if steps >= self._first_forecast and left > TAIL:
+                fall = math.log(self._left_at_halfway / left)
+                if fall * (MOST_STEPS - steps) < math.log(left / TAIL) * steps / 2:
+                    raise LimitError(
+                        f"the tail is too long to list: after {steps:,} moves that count, play still goes on with a "
+                        f"probability of {left:.3g}"
+                    )
+            self._left_at_halfway = left
+        return self.exists and left < CUT_BELOW
+
+
 class _Mass(NamedTuple):
-    """A sparse distribution over pairs of an accrued reward and a state, as parallel arrays."""
+    """A sparse distribution over pairs of an accrued reward and a state, as parallel arrays, which merging sorts."""
 
     accrued: Array  # The number of an `_Accrued`.
     place: Array  # A state; or, in the middle of a step, the transition that is about to be taken.
@@ -158,10 +184,9 @@ class _TransientAnalysis:
         self._is_discounted = chain.is_move & (discount != 1)
         self._is_zero_reward = is_zero_reward = (chain.reward == 0) & ~self._is_discounted
         self._has_zero_reward_cycle = is_zero_reward.any() and (chain.cycles(is_zero_reward) >= 0).any()
-        self._has_tail = (chain.inside(chain.cycles()) & ~is_zero_reward).any() or (chain.end == UNEXPLORED).any()
+        self._tail = Tail(chain, ~is_zero_reward)
         # Each transition's reward, and whether it discounts, as one number.
         self._payment = 2 * chain.reward.astype(np.int64) + self._is_discounted
-        self._ends = np.flatnonzero(chain.end != GOES_ON)
         self._accruals: list[_Accrued] = []
         self._accrual_numbers: dict[_Accrued, int] = {}
         self._ended: dict[tuple[int, int], Number] = defaultdict(int)  # By accrued reward and end.
@@ -171,70 +196,19 @@ class _TransientAnalysis:
         """Propagate all the probability from state 0, and return where it ends."""
         certain = np.array([fraction(1) if self._is_exact else 1.0], self._chain.probability.dtype)
         mass, steps = _Mass(np.array([self._number_of(initial)]), np.array([0]), certain), 0
-        left = left_at_halfway = 1.0
-        while len(mass.place) and not (self._has_tail and left < TAIL * 0.9):
-            mass = self._after_a_step(mass)
-            steps, left = steps + 1, float(mass.probability.astype(float).sum())
-            self._work_limit.done = steps
-            if self._has_tail and steps.bit_count() == 1:
-                self._require_short_tail(steps, left, left_at_halfway)
-                left_at_halfway = left
+        to_next_payment = self._by_solving if self._has_zero_reward_cycle else self._through_zero_rewards
+        while len(mass.place) and not self._tail.is_cut(steps, float(mass.probability.astype(float).sum())):
+            mass, steps = self._paid(to_next_payment(mass)), steps + 1
         return self._totals(cut=mass.probability.sum())
 
-    def _after_a_step(self, mass: _Mass) -> _Mass:
-        if self._has_zero_reward_cycle:
-            return self._paid(self._through_zero_reward_cycles(mass))
-        is_dense = len(mass.place) > max(WORTH_MATRICES, self._states // 32)
-        if is_dense and not self._is_exact and self._only_payment is not None:
-            return self._by_matrices(mass, self._only_payment)
-        return self._paid(self._through_zero_rewards(mass))
-
-    @functools.cached_property
-    def _only_payment(self) -> int | None:
-        """The payment that all paying transitions share, as they do for the length, or None if they differ."""
-        payments = used_indices(self._payment[~self._is_zero_reward])
-        return payments[0] if len(payments) == 1 else None
-
-    def _by_matrices(self, mass: _Mass, payment: int) -> _Mass:
-        """Take a step by sparse matrix products, when all the probability has the same accrued reward."""
-        accrued, (unpaid, paying) = int(mass.accrued[0]), self._matrices
-        current, paid = np.bincount(mass.place, mass.probability, self._states), np.zeros(self._states)
-        while current.any():
-            self._end(_Mass(np.full(len(self._ends), accrued), self._ends, current[self._ends]))
-            paid += paying @ current
-            current = unpaid @ current
-            self._error += EPSILON * float(self._roundings @ (paid + current))
-            self._work_limit.tick()
-        places = np.flatnonzero(paid)
-        return _Mass(np.full(len(places), self._after_payment(accrued, payment)), places, paid[places])
-
-    @functools.cached_property
-    def _matrices(self) -> list["csr_array"]:
-        """The transposed transition matrices of the zero-reward transitions and of the others."""
-        from scipy.sparse import csr_array
-
-        chain, shape = self._chain, (self._states, self._states)
-        kinds = (self._is_zero_reward, ~self._is_zero_reward)
-        return [csr_array((chain.probability[kept], (chain.target[kept], chain.source[kept])), shape) for kept in kinds]
-
-    @functools.cached_property
-    def _roundings(self) -> Array:
-        """For each state, a bound on the number of roundings in its entry of a matrix product."""
-        return np.bincount(self._chain.target, minlength=self._states) + 3.0
-
-    def _require_short_tail(self, steps: int, left: float, left_at_halfway: float) -> None:
-        """Raise LimitError if the tail is too long to list, judging by its fall over the latter half of the steps."""
-        if steps >= max(_FIRST_FORECAST, 2 * self._states) and left > TAIL:
-            fall = math.log(left_at_halfway / left)
-            if fall * (MOST_STEPS - steps) < math.log(left / TAIL) * steps / 2:
-                raise LimitError(
-                    f"the tail is too long to list: after {steps:,} moves that count, play still goes on with a "
-                    f"probability of {left:.3g}"
-                )
-
     def _through_zero_rewards(self, mass: _Mass) -> _Mass:
-        """Follow acyclic zero-reward transitions. Record what ends, and return the rest at its next transition."""
-        chain, waiting = self._chain, []
+        """Follow acyclic zero-reward transitions. Record what ends, and return the rest at its next transition.
+
+        Paths of many lengths pass through the same states again and again. So once this has cost as much as solving
+        would, the rest is solved.
+        """
+        chain, waiting, work = self._chain, [], 0
+        overhead = _PASS_IN_FRACTIONS if self._is_exact else _PASS_IN_FLOATS
         while len(mass.place):
             self._end(mass.only(chain.end[mass.place] != GOES_ON))
             first, last = self._first[mass.place], self._first[mass.place + 1]
@@ -248,14 +222,18 @@ class _TransientAnalysis:
                 break
             waiting.append(moved.only(~is_zero_reward))
             mass = self._merged(moved._replace(place=chain.target[taken]).only(is_zero_reward))
+            work, solves = work + overhead + len(taken), np.count_nonzero(np.diff(mass.accrued, prepend=-1))
+            if solves and work > solves * (2 * overhead + SOLVE_COST * len(chain.source)):
+                waiting.append(self._by_solving(mass))
+                break
         return _joined(waiting)
 
-    def _through_zero_reward_cycles(self, mass: _Mass) -> _Mass:
-        """Follow zero-reward transitions that have cycles, by one linear solve for each accrued reward."""
+    def _by_solving(self, mass: _Mass) -> _Mass:
+        """Follow zero-reward transitions, which may have cycles, by one linear solve for each accrued reward."""
         absorbing, exits = self._absorbing_chain
         settled = []
-        for accrued in np.unique(mass.accrued).tolist():
-            own = mass.only(mass.accrued == accrued)
+        for entries in np.split(np.arange(len(mass.place)), np.flatnonzero(np.diff(mass.accrued)) + 1):
+            own, accrued = mass.only(entries), mass.accrued[entries[0]]
             start = np.zeros(self._states + len(exits), mass.probability.dtype)
             start[own.place] = own.probability
             visits, residuals = absorbing.visits(start)

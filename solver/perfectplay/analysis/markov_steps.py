@@ -37,6 +37,7 @@ USELESS_BOUND = 1e-3
 FIRST_HORIZON = 4096  # Moves.
 MOST_IN_FIXED_POINT, MOST_IN_FLOATS = 128, 4000  # The states of a matrix that is squared.
 _FIRST_CHECK = 16  # Moves.
+_CALLS_PER_DOUBLING = 256  # Each call of the kernel adds about this small a share to the moves so far.
 _NEGLIGIBLE = 1e-10  # An error that is not worth squaring in fixed point to avoid.
 
 # Amounts of work, in the entries of a sparse product. Each takes about 2 ns in floats, and 200 in whole numbers.
@@ -52,16 +53,30 @@ def after_moves(
 ) -> tuple[ExploredChain, StateDistribution]:
     """Return as much of the chain as was needed, and the distribution over its states after this many moves."""
     # The columns keep their numbers as the horizon grows. Leaving column 0 is not counted as a move.
-    current, done, depth = StateDistribution(np.zeros(1, int), np.ones(1, dtype), 0.0), -1, FIRST_HORIZON
+    current, done, depth = before_the_start(dtype), -1, FIRST_HORIZON
     while done < moves:
         explored, depth = horizon.within(min(depth, moves)), 2 * depth
         matrix = move_matrix(explored.arrays(dtype), work_limit)
-        stepper = (_ExactStepper if dtype == object else _FloatStepper)(matrix, current, done, work_limit)
+        stepper = stepper_for(matrix, current, done, work_limit)
         if stepper.run(moves):
             current, done = stepper.distribution(), stepper.done
         else:
             current, done = _by_squaring(explored, matrix, moves, work_limit), moves
     return explored, current._replace(states=matrix.states[current.states])
+
+
+def before_the_start(dtype: np.dtype[np.generic]) -> StateDistribution:
+    """Return the distribution that is certain to be in a matrix's column 0."""
+    return StateDistribution(np.zeros(1, int), np.ones(1, dtype), 0.0)
+
+
+def stepper_for(
+    matrix: MoveMatrix, start: StateDistribution, done: int, work_limit: WorkLimit, sinks: int = 0
+) -> "Stepper":
+    """Return a stepper in the matrix's kind of numbers."""
+    return (_ExactStepper if matrix.probability.dtype == object else _FloatStepper)(
+        matrix, start, done, work_limit, sinks
+    )
 
 
 def _by_squaring(explored: ExploredChain, matrix: MoveMatrix, moves: int, work_limit: WorkLimit) -> StateDistribution:
@@ -90,17 +105,19 @@ class _SparseRow(NamedTuple):
 
 @Kernel
 def _multiply(
-    matrix: MoveMatrix, row: _SparseRow, count: int, times: int, most_work: int, least: float
+    matrix: MoveMatrix, row: _SparseRow, count: int, sunk: Array, most_work: int, least: float
 ) -> tuple[int, int, int, int, float]:
-    """Multiply a row of `count` entries by the matrix, until that is done so many `times` or it reaches the frontier.
+    """Multiply a row of `count` entries by the matrix, and write each product's last columns to a line of `sunk`.
 
-    It also stops after about `most_work` terms. For floats, `least` is the smallest entry to keep; otherwise it is 0.
+    Stop when `sunk` is full, after about `most_work` terms, at the frontier, or when no entry is left. For floats,
+    `least` is the smallest entry to keep; otherwise it is 0.
+
     Return the new count, the products and the terms that were done, the highest column, and a bound on the error.
     """
     first, target, probability, row_error, _ = matrix
     columns, amounts, reached, sums, is_reached = row
     done, work, highest, rounded, error = 0, 0, 0, 0.0, 0.0
-    while done < times and work < most_work and highest < len(row_error):
+    while count > 0 and done < len(sunk) and work < most_work and highest < len(row_error):
         found = 0
         for index in range(count):
             source, amount = columns[index], amounts[index]
@@ -115,6 +132,8 @@ def _multiply(
             work += first[source + 1] - first[source]
             if least > 0:  # Each entry of the matrix has been rounded, and so has each product.
                 error += amount * (row_error[source] + 2 * EPSILON)
+        for sink in range(sunk.shape[1]):
+            sunk[done, sink] = sums[len(row_error) - sunk.shape[1] + sink]
         count = 0
         for column in reached[:found]:
             if sums[column] >= least:
@@ -125,14 +144,20 @@ def _multiply(
     return count, done, work, highest, error + EPSILON * rounded
 
 
-class _Stepper:
-    """A distribution over a matrix's columns, which goes on a move at a time after the `done` that it has made."""
+class Stepper:
+    """A distribution over a matrix's columns, which goes on a move at a time after the `done` that it has made.
 
-    def __init__(self, matrix: MoveMatrix, start: StateDistribution, done: int, work_limit: WorkLimit) -> None:
+    The matrix's last columns may be `sinks`, which have empty rows. What each move brings to those is reported.
+    """
+
+    def __init__(
+        self, matrix: MoveMatrix, start: StateDistribution, done: int, work_limit: WorkLimit, sinks: int
+    ) -> None:
         self._matrix, self._work_limit, self.done, self._error = matrix, work_limit, done, start.error
         size, dtype = len(matrix.states) + 1, matrix.probability.dtype
         require_memory(32 * size)
         self._row = _SparseRow(*(np.zeros(size, each) for each in (np.int32, dtype, np.int32, dtype, np.uint8)))
+        self._sinks = sinks
         self._count = count = len(start.states)
         self._row.columns[:count], self._row.amounts[:count] = start.states, start.probability
         self._work, self._highest, self._pace = 0, 0, 1  # The last is the work of a recent move.
@@ -143,7 +168,7 @@ class _Stepper:
         while self.done < moves and self._highest < len(self._matrix.error):
             self._work_limit.done, self._work_limit.total = max(self.done, 0), moves
             self._work_limit.tick()
-            self._advance(min(moves - self.done, 1 + max(self.done, 0) // 256))
+            self.advance(moves - self.done)
             if self.done >= check_at and self._highest < len(self._matrix.error):
                 if period := self._period():
                     self.done = moves - (moves - self.done) % period
@@ -158,21 +183,29 @@ class _Stepper:
         order = self._row.columns[: self._count].argsort()
         return StateDistribution(self._row.columns[order], self._row.amounts[order], self._error)
 
-    def _multiplied(self, times: int, most_work: int, least: float) -> tuple[int, int]:
-        """Make up to this many moves, and return how many were made, with their work. Only floats have a `least`."""
+    @property
+    def is_empty(self) -> bool:
+        return not self._count
+
+    def _multiplied(self, most: int, most_work: int, least: float) -> tuple[Array, int]:
+        """Do as `advance` does, in the matrix's own numbers, and also return the work. Only floats have a `least`."""
+        times = min(most, 1 + max(self.done, 0) // _CALLS_PER_DOUBLING, most_work)
+        sunk = np.zeros((times, self._sinks), self._row.sums.dtype)
         multiply = _multiply.sized(min(times * self._pace, most_work) if least else 0)
-        self._count, done, work, highest, error = multiply(
-            self._matrix, self._row, self._count, times, most_work, least
-        )
+        self._count, done, work, highest, error = multiply(self._matrix, self._row, self._count, sunk, most_work, least)
         self.done, self._work, self._error = self.done + done, self._work + work, self._error + error
         self._highest, self._pace = max(self._highest, highest), work // done
-        return done, work
+        return sunk[:done], work
 
     def _squaring_work(self, moves: int, cost: float) -> float:
         return moves.bit_length() * len(self._matrix.states) ** 3 * cost
 
-    def _advance(self, times: int) -> None:
-        """Make at least one move, and at most this many."""
+    def advance(self, most: int) -> Array:
+        """Make at least one move, and at most this many. Return by move and sink the probability that arrived there."""
+        raise NotImplementedError
+
+    def total(self) -> float:
+        """Return the sum of the probabilities, which falls as they leave the sinks."""
         raise NotImplementedError
 
     def _period(self) -> int:
@@ -184,9 +217,12 @@ class _Stepper:
         raise NotImplementedError
 
 
-class _FloatStepper(_Stepper):
-    def _advance(self, times: int) -> None:
-        self._multiplied(times, _FLOATS_AT_A_TIME, LEAST_NORMAL)
+class _FloatStepper(Stepper):
+    def advance(self, most: int) -> Array:
+        return self._multiplied(most, _FLOATS_AT_A_TIME, LEAST_NORMAL)[0]
+
+    def total(self) -> float:
+        return float(self._row.amounts[: self._count].sum())
 
     def _period(self) -> int:
         """Return 1 if no state with probability is ever left. Floats may also stop changing by rounding alone."""
@@ -203,11 +239,13 @@ class _FloatStepper(_Stepper):
         return left > squaring + BRIEF and self._work > min(squaring, BRIEF)
 
 
-class _ExactStepper(_Stepper):
+class _ExactStepper(Stepper):
     """A stepper in whole numbers over one denominator, which need no reducing; or in fractions, if that is too long."""
 
-    def __init__(self, matrix: MoveMatrix, start: StateDistribution, done: int, work_limit: WorkLimit) -> None:
-        super().__init__(matrix, start, done, work_limit)
+    def __init__(
+        self, matrix: MoveMatrix, start: StateDistribution, done: int, work_limit: WorkLimit, sinks: int
+    ) -> None:
+        super().__init__(matrix, start, done, work_limit, sinks)
         self._in_fractions, self._earlier, self._earlier_done = matrix, start, done
         self._scale = common_multiple(entry.denominator for entry in matrix.probability)
         self._denominator = self._scale and common_multiple(each.denominator for each in start.probability)
@@ -221,20 +259,28 @@ class _ExactStepper(_Stepper):
         found = super().distribution()
         return found._replace(probability=as_fractions(found.probability) / (self._denominator or 1))
 
-    def _advance(self, times: int) -> None:
-        done, work = self._multiplied(times, _EXACT_AT_A_TIME, 0)
+    def total(self) -> float:
         amounts = self._row.amounts[: self._count]
+        return float(fraction(amounts.sum(), self._denominator) if self._denominator else amounts.astype(float).sum())
+
+    def advance(self, most: int) -> Array:
+        sunk, work = self._multiplied(most, _EXACT_AT_A_TIME, 0)
         if not (self._scale and self._denominator):
-            self._work_limit.spend(work, amounts[0])
-            return
-        self._denominator *= self._scale**done
+            self._work_limit.spend(work, self._row.amounts[0])
+            return sunk
+        for moves, sink in np.argwhere(sunk).tolist():
+            sunk[moves, sink] = fraction(sunk[moves, sink], self._denominator * self._scale ** (moves + 1))
+            self._work_limit.spend(1, sunk[moves, sink])
+        self._denominator *= self._scale ** len(sunk)
         self._work_limit.spend(work * (1 + self._denominator.bit_length() / _BITS_PER_OPERATION))
         if has_grown(self._denominator, self._checked_bits):
+            amounts = self._row.amounts[: self._count]
             self._denominator, is_short = cancel(amounts, self._denominator)
             self._checked_bits = self._denominator.bit_length()
             if not is_short:
                 amounts[:] = amounts * fraction(1, self._denominator)
                 self._matrix, self._denominator = self._in_fractions, None
+        return sunk
 
     def _period(self) -> int:
         """Return the moves since this was last asked, if the distribution is as it was then."""

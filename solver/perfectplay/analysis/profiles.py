@@ -18,6 +18,7 @@ from perfectplay.results.in_memory import solve_explored
 from perfectplay.results.oracle import Oracle, may_hold_a_set
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
+from perfectplay.rules.builtin_strategies import any_move
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import View
@@ -83,6 +84,8 @@ class ProfileSolver:
     def explore(self, view: FixedView) -> Exploration:
         """Return the states that play reaches under a profile, with their graph."""
         settings = self._settings
+        if all(strategy and strategy.as_given is any_move for strategy in view.profile):
+            self._work_done += COMPILING_WORK  # Play reaches the whole graph, which compiles sooner than the profile.
         return self._explored_cheaply(view) or explore(view, [view.start()], settings.backend, settings.limits)
 
     def _explored_cheaply(self, view: FixedView) -> Exploration | None:
