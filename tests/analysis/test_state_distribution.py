@@ -11,6 +11,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.analysis import markov_chain, markov_exploration, markov_moves, markov_steps
+from perfectplay.analysis.induced_graph import WholeGraph
 from perfectplay.statespace import backends
 from support.naive import exactly
 from support.tables import table
@@ -252,6 +253,12 @@ def test_too_many_steps(monkeypatch):
     monkeypatch.setattr(import_module("perfectplay.analysis.distribution"), "_MOST_EXACT_WORK", 1000)
     with pytest.raises(pp.LimitError, match="too many digits"):
         pp.distribution(pp.make("floors", n=130), steps=100)
+
+
+def test_random_play_is_read_off_the_whole_graph(monkeypatch):
+    induced = spy(monkeypatch, WholeGraph, "induced_by")
+    game = random_chain(5)
+    assert (pp.distribution(game, ["random"]), len(induced)) == (naive(game, None), 1)
 
 
 def test_symmetric_states_are_kept_apart():

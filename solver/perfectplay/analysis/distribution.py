@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
@@ -35,6 +35,8 @@ from perfectplay.solution import Solution
 from perfectplay.solvers.arithmetic import Arithmetic, Needs, candidates, in_first_that_works
 
 Measure = Literal["length", "total"]
+_Convert = Callable[[Vector, bool], tuple[Any, ...]]
+"""A function such as `for_users`, from some numbers and whether they are exact."""
 
 _MOST_EXACT_WORK = 2e8
 
@@ -106,6 +108,21 @@ def distribution(
         >>> pp.distribution(game, strategies, of="total")
         {(-1, 1): 31/64, (1, -1): 33/64}
     """
+    found, error = _distribution(game, strategies, steps, of, exact, progress, for_users)
+    warn_if_imprecise(error)
+    return found
+
+
+def _distribution(
+    game: AnyRules,
+    strategies: Sequence[GivenStrategy] | None,
+    steps: float | None,
+    of: Literal["state"] | Measure,
+    exact: Exactness,
+    progress: Progress | bool | None,
+    convert: _Convert,
+) -> tuple[dict[Any, Any], float]:
+    """Return what `distribution` does, in the numbers that `convert` gives, and a bound on the sum of the errors."""
     is_counted = steps is not None and steps != math.inf
     if steps is not None and is_counted and (not hasattr(steps, "__index__") or steps < 0):
         raise ParameterError(f"steps must be a whole number from 0 up, or math.inf, not {brief(steps)}")
@@ -126,11 +143,11 @@ def distribution(
             is_limited = (is_counted or of != "state") and not arithmetic.is_float  # Digits may grow with every step.
             work_limit = WorkLimit(monitor, min(arithmetic.most_work, _MOST_EXACT_WORK if is_limited else math.inf))
             if explored is None:
-                return _by_state(view, *after_moves(horizon, int(steps or 0), arithmetic.dtype, work_limit))
+                return _by_state(view, *after_moves(horizon, int(steps or 0), arithmetic.dtype, work_limit), convert)
             if of != "state":
-                return _of_length_or_totals(of, view, explored, arithmetic, work_limit)
+                return _of_length_or_totals(of, view, explored, arithmetic, work_limit, convert)
             method = at_the_end if steps is None else in_the_long_run
-            return _by_state(view, explored, method(explored.arrays(arithmetic.dtype), work_limit))
+            return _by_state(view, explored, method(explored.arrays(arithmetic.dtype), work_limit), convert)
 
         needs = Needs(has_chance=True, is_rounded=of != "state" and not view.numbers.exact)
         try:
@@ -143,12 +160,16 @@ def distribution(
     if not error <= USELESS_BOUND:
         advice = " after so many steps" if is_counted else "; use exact=True (--exact)"
         raise LimitError(f"rounding would swamp the probabilities{advice}")
-    warn_if_imprecise(error)
-    return found
+    return found, error
 
 
 def _of_length_or_totals(
-    measure: Measure, view: FixedView, explored: ExploredChain, arithmetic: Arithmetic, work_limit: WorkLimit
+    measure: Measure,
+    view: FixedView,
+    explored: ExploredChain,
+    arithmetic: Arithmetic,
+    work_limit: WorkLimit,
+    convert: _Convert,
 ) -> tuple[Distribution, float]:
     """Return the distribution of the length or of the totals, and a bound on the sum of its errors."""
     chain = explored.arrays(arithmetic.dtype)
@@ -156,7 +177,7 @@ def _of_length_or_totals(
     if measure == "length":
         found = length_distribution(with_closed_classes_ended(chain), work_limit)
         by_length = {int(length): each for ((length,), _), each in found.probabilities.items()}
-        return _for_users(by_length, found, is_exact), found.error
+        return _in_order(by_length, found, is_exact, convert), found.error
     endless = len(chain.numbers.vectors)  # An index that no final payoffs share, so that infinite ones can be put in.
     chain.numbers.vectors.append(chain.numbers.vectors[view.endless])
     chain, initial = with_endless_play_ended(chain, endless, view.discount != 1), cast("Vector", (0,) * view.players)
@@ -169,19 +190,21 @@ def _of_length_or_totals(
             signs = view.endless_signs
             totals = tuple(sign * math.inf if sign else each for sign, each in zip(signs, totals, strict=True))
         by_totals[totals if is_exact else for_users(totals, exact=False)] += probability
-    return _for_users(by_totals, found, is_exact), found.error
+    return _in_order(by_totals, found, is_exact, convert), found.error
 
 
-def _for_users(probabilities: dict[Any, Number], found: RewardDistribution, is_exact: bool) -> Distribution:
+def _in_order(
+    probabilities: dict[Any, Number], found: RewardDistribution, is_exact: bool, convert: _Convert
+) -> Distribution:
     keys = sorted(probabilities)
-    shown = [for_users(key, is_exact) if isinstance(key, tuple) else key for key in keys]
-    result = Distribution(zip(shown, for_users(tuple(probabilities[key] for key in keys), is_exact), strict=True))
-    result.cut, result.endless = for_users((found.cut, found.never_settles), is_exact)
+    shown = [convert(key, is_exact) if isinstance(key, tuple) else key for key in keys]
+    result = Distribution(zip(shown, convert(tuple(probabilities[key] for key in keys), is_exact), strict=True))
+    result.cut, result.endless = convert((found.cut, found.never_settles), is_exact)
     return result
 
 
 def _by_state(
-    view: FixedView, explored: ExploredChain, found: StateDistribution
+    view: FixedView, explored: ExploredChain, found: StateDistribution, convert: _Convert
 ) -> tuple[dict[State, UserNumber], float]:
     """Return the probabilities by the game's own states, and a bound on the sum of their errors."""
     is_possible, by_state = found.probability > 0, defaultdict[State, Number](int)
@@ -189,7 +212,7 @@ def _by_state(
     for state, probability in zip(states, found.probability[is_possible].tolist(), strict=True):
         by_state[view.game_state(state)] += probability
     is_exact = found.probability.dtype == object and view.numbers.exact and explored.graph.numbers.exact
-    return dict(zip(by_state, for_users(tuple(by_state.values()), is_exact), strict=True)), found.error
+    return dict(zip(by_state, convert(tuple(by_state.values()), is_exact), strict=True)), found.error
 
 
 def distribution_result(
@@ -198,10 +221,16 @@ def distribution_result(
     """Answer the `distribution` command. If a solution is given, it plays the seats whose strategy is "optimal"."""
     names, optimal = request.strategies or ["optimal"] * view_of(request.game).players, solution or "optimal"
     strategies: list[GivenStrategy] = [optimal if name == "optimal" else name for name in names]
-    found = distribution(request.game, strategies, steps, of=of, exact=exact, progress=True)
+    found, error = _distribution(request.game, strategies, steps, of, exact, True, _for_printing)
+    warn_if_imprecise(error)
     if not isinstance(found, Distribution):
         return _StateDistributionResult(found, steps)
     return _MeasureDistributionResult(found, of, request)
+
+
+def _for_printing(numbers: Vector, exact: bool) -> tuple[Any, ...]:
+    """Leave ints and fractions as they are, since loading SymPy takes longer than most commands do."""
+    return numbers if exact and are_exact(numbers) else for_users(numbers, exact)
 
 
 class _StateDistributionResult(Result):

@@ -14,6 +14,7 @@ from perfectplay.errors import UnsolvableError
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.numbers import Numbers
 from perfectplay.runtime.kernels import Array, Kernel
+from perfectplay.runtime.progress import pulse
 from perfectplay.runtime.resources import require_memory
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.components import Order, component_labels, labels_in, solving_order
@@ -286,6 +287,7 @@ class _ClosedClasses:
         distribution = np.ones(self._size)
         for _ in range(_WARM_UP_TURNS):
             distribution = (distribution + np.bincount(target, distribution[source] * probability, self._size)) / 2
+            pulse()
         likeliest_first = np.argsort(-distribution, kind="stable")
         _, places = np.unique(self._labels[likeliest_first], return_index=True)
         return np.isin(np.arange(self._size), likeliest_first[places])

@@ -45,7 +45,9 @@ ALWAYS_WHOLE = 8000  # A chain with fewer states is never truncated.
 # A larger truncation is tried only while the probability of leaving keeps falling by these factors.
 _FIRST_FALL, _LATER_FALL = 0.999, 0.9
 _FREE_CALLBACK_SECONDS = 0.15
-NARROWEST_COMPILED = 16  # With fewer new states for each move, a call of machine code for each costs too much.
+# Multiples of the interpreter's work so far: the most that is forecast, and what the limit on compiling allows for.
+_MOST_FORECAST, _LONGEST_COMPILING = 3, 10
+NARROWEST_COMPILED = 16  # With fewer states waiting, a call of machine code for each turn costs too much.
 
 
 class ExploredChain(NamedTuple):
@@ -128,7 +130,7 @@ class HorizonExplorer:
 
     def __init__(self, view: FixedView, settings: Settings) -> None:
         self._view, self._limits, self._states = view, settings.limits, StateList()
-        self._policy = CompilePolicy(view, settings.backend, backends.LARGE, _FREE_CALLBACK_SECONDS)
+        self._policy = CompilePolicy(view, settings.backend, 2 * backends.LARGE, _FREE_CALLBACK_SECONDS)
         self._add = MergeTest(view, self._states).add
         # The states that wait: those of chance, and the others, each with the fewest moves that reach it.
         self._chance, self._waiting = deque[int](), deque[tuple[int, int]]()
@@ -153,13 +155,10 @@ class HorizonExplorer:
     def _explored(self, moves: int) -> ExploredChain:
         policy, states = self._policy, self._states
         while self._has_more(moves):
-            work, seconds = len(self._expanded) + len(self._targets), self._seconds
-            if len(states) >= NARROWEST_COMPILED * self._depth and policy.pays(work, seconds):
+            if policy.pays(self._work_saved(moves), seconds := self._seconds):
                 with policy.attempt(seconds):
-                    samples, limit = (
-                        [*states[: backends.SAMPLE], *states[-backends.SAMPLE :]],
-                        policy.limit(4 * seconds),
-                    )
+                    samples = [*states[: backends.SAMPLE], *states[-backends.SAMPLE :]]
+                    limit = policy.limit(_LONGEST_COMPILING * seconds)
                     return Expander.with_fitted_layout(self._view, samples, limit, partial(self._compiled, moves))
             self._interpret(moves, backends.SAMPLE)
         sizes, nothing = np.array(self._sizes, np.int32), np.empty(0, np.int32)
@@ -173,6 +172,17 @@ class HorizonExplorer:
             reward=nothing,
         )
         return _with_frontier_last(self._view, edges, np.array(self._expanded, int), states)
+
+    def _work_saved(self, moves: int) -> float:
+        """Forecast the states and branches that machine code would spare the interpreter, if no move widens the chain.
+
+        The chain may end at any move, so this is at most a few times the work that has been done.
+        """
+        done, moves_left = len(self._expanded), moves - self._depth
+        width = len(self._chance) + (len(self._waiting) if moves_left or not self._chance else 0)
+        if width < NARROWEST_COMPILED or not done:
+            return 0
+        return (done + len(self._targets)) * min(width * (moves_left + 1) / done, _MOST_FORECAST)
 
     def _has_more(self, moves: int) -> bool:
         return bool(self._chance or (self._waiting and self._waiting[0][1] < moves))

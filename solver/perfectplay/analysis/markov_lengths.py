@@ -9,6 +9,7 @@ from perfectplay.analysis.markov_moves import FillInError, MoveMatrix, move_matr
 from perfectplay.analysis.markov_rewards import CUT_BELOW, RewardDistribution, Tail, reward_distribution
 from perfectplay.analysis.markov_steps import before_the_start, stepper_for
 from perfectplay.runtime.kernels import Array
+from perfectplay.runtime.numbers import Number, Vector
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.results import EPSILON
 
@@ -37,7 +38,9 @@ def length_distribution(chain: RewardChain, work_limit: WorkLimit) -> RewardDist
     # The last products may have gone past the cut.
     at_least = ended.astype(float).sum(axis=1)[::-1].cumsum() + float(playing.sum())
     listed = np.count_nonzero(at_least >= CUT_BELOW) if tail.exists else len(ended)
-    by_length = {((moves,), 0): each for moves, each in enumerate(ended[:listed, _FINISHED].tolist()) if each > 0}
+    by_length: dict[tuple[Vector, int], Number] = {
+        ((moves,), 0): each for moves, each in enumerate(ended[:listed, _FINISHED].tolist()) if each > 0
+    }
     total = sum if ended.dtype == object else math.fsum
     cut = total([*playing, *ended[listed:].flat, *ended[:listed, _BEYOND]])
     error = 0.0 if ended.dtype == object else last.error + EPSILON

@@ -150,9 +150,9 @@ def test_play(cli, monkeypatch):
 
 def test_a_small_game_loads_nothing_heavy():
     script = "import sys; from perfectplay.ui.cli import main; main(sys.argv[1:]); print(*sys.modules)"
-    for game in ("subtraction", "tic-tac-toe", "chopsticks"):
+    for words in ("solve subtraction", "solve tic-tac-toe", "solve chopsticks", "distribution floors --steps 4"):
         assert not {"llvmlite", "scipy", "matplotlib", "sympy", "networkx"} & set(
-            process("-c", script, "solve", game).split()
+            process("-c", script, *words.split()).split()
         )
 
 
