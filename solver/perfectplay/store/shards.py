@@ -224,6 +224,10 @@ def pack_states(states: Iterable[State]) -> NamedArrays:
 def find_row(arrays: NamedArrays, row: list[int]) -> int | None:
     """Return the place of a row in a file of states, by binary search, or None if it is not there."""
     rows = arrays["rows"]
+    if len(row) == 1 and "by_key" not in arrays and rows.flags.aligned:
+        words = rows.ravel().data  # A memoryview gives Python's ints, and quickly.
+        place = bisect.bisect_left(words, row[0])
+        return place if place < len(words) and words[place] == row[0] else None
     by_key = arrays["by_key"] if "by_key" in arrays else range(len(rows))
     key, wanted = (rows.item, row[0]) if len(row) == 1 else (lambda place: rows[place].tolist(), row)
     rank = bisect.bisect_left(by_key, wanted, key=key)

@@ -40,6 +40,8 @@ READ_WHOLE = 32 << 20  # Bytes. A store up to this size is copied into memory, s
 _MOST_MAPPINGS = 20_000
 _FILES_KEPT_OPEN = 128  # More are kept, while they come to less than `_BYTES_KEPT_OPEN`.
 _BYTES_KEPT_OPEN = 128 << 20
+# Each read of a mapped file checks that it is unchanged. After so many checks, a store that is all kept open is copied.
+CHECKS_WORTH_A_COPY = 20_000
 _READS_PER_RELEASE = 100
 _ALIGNMENT = 64
 _MAP_FAILED = _INVALID_HANDLE = ctypes.c_void_p(-1).value
@@ -107,7 +109,7 @@ class FolderStorage(Storage):
         self._checked: dict[FileEntry, _FileVersion | None] = {}  # The version whose checksum was found to be right.
         # Recently read files. A solve keeps none, for they would count as its memory.
         self._recent: dict[FileEntry, _RecentFile] | None = None
-        self._recent_bytes = 0
+        self._recent_bytes, self._checks_before_copying = 0, math.inf
         self._unchecked: set[FileEntry] | None = None  # The files that were read while checksums are skipped.
         self._gets = 0
 
@@ -122,10 +124,18 @@ class FolderStorage(Storage):
             self._gets += 1
             if self._gets % _READS_PER_RELEASE == 0:
                 self.release()  # To read one byte of a file may map megabytes of it.
-        if self._recent and (known := self._recent.get(entry)):
+        if (recent := self._recent) and (known := recent.get(entry)):
             arrays, place, version = known
-            if version is None or _version_now(place, version) is version:
+            if version is None:
                 return arrays
+            if _version_now(place, version) is version:
+                self._checks_before_copying -= 1
+                if self._checks_before_copying >= 0:
+                    return arrays
+                copies = {name: array.copy() for name, array in arrays.items()}
+                if _version_now(place, version) is version:
+                    recent[entry] = _RecentFile(copies, place, None)
+                    return copies
         if self._unchecked is not None:
             self._unchecked.add(entry)
         if len(self._recent or ()) >= _FILES_KEPT_OPEN and self._recent_bytes > _BYTES_KEPT_OPEN:
@@ -147,7 +157,11 @@ class FolderStorage(Storage):
             for each in listed:
                 as_copy = size <= READ_WHOLE or each.size < WORTH_MAPPING
                 self._held[self._place_of(each)] = self._file_of(each, as_copy)
+        self._keep_recent(size)
+
+    def _keep_recent(self, store_size: int) -> None:
         self._recent = {}
+        self._checks_before_copying = CHECKS_WORTH_A_COPY if store_size <= _BYTES_KEPT_OPEN else math.inf
 
     def release(self) -> None:
         recent = list(self._recent or ())  # Other threads may be adding to it.
@@ -237,7 +251,7 @@ class ZipStorage(FolderStorage):
         return bytes(self._held[self.path].content[self._members[name]])
 
     def hold(self, entries: Iterable[FileEntry]) -> None:
-        self._recent = {}
+        self._keep_recent(sum(entry.size for entry in entries))
 
     def _place_of(self, entry: FileEntry) -> Path:
         return self.path
