@@ -19,8 +19,7 @@ Vector: TypeAlias = tuple[Number, ...]
 UserNumber: TypeAlias = Union["sympy.Number", float]
 Exactness: TypeAlias = bool | Literal["auto"]
 
-# A vector's conversion is remembered if it is this short and this simple. Others seldom recur, and are slow to hash.
-_MOST_REMEMBERED, _SMALL_DENOMINATOR = 8, 1 << 30
+_SMALL_DENOMINATOR = 1 << 30  # Fractions with larger ones seldom recur, and are slow to hash.
 
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
@@ -50,19 +49,13 @@ def to_float(number: Number | UserNumber) -> float:
 def for_users(numbers: Vector, exact: bool) -> tuple[UserNumber, ...]:
     """Convert a payoff vector to the numbers that users get: SymPy's if `exact`, and otherwise floats."""
     if not exact:
-        try:
-            return tuple(map(float, numbers))
-        except OverflowError:
-            return tuple(map(to_float, numbers))
-    first = numbers[0] if 0 < len(numbers) <= _MOST_REMEMBERED else math.nan
-    if type(first) is int or (not isinstance(first, float) and first.denominator < _SMALL_DENOMINATOR):
-        return _in_sympy(numbers)
-    return tuple(map(to_sympy, numbers))
+        return tuple(map(to_float, numbers))
+    first = numbers[0] if numbers else 0
+    is_simple = type(first) is int or (not isinstance(first, float) and first.denominator < _SMALL_DENOMINATOR)
+    return tuple(map(_remembered_sympy if is_simple else to_sympy, numbers))
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _in_sympy(numbers: Vector) -> tuple["sympy.Number", ...]:
-    return tuple(map(to_sympy, numbers))
+_remembered_sympy = functools.lru_cache(maxsize=1 << 15, typed=True)(to_sympy)
 
 
 def to_text(number: Number) -> str:

@@ -10,7 +10,7 @@ from perfectplay.runtime.kernels import Array, Kernel, helper
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 _BATCH = 512
-_GOLDEN_INT, _WORD = int(GOLDEN), 2**64 - 1
+_SIGN_BIT = -(2**63)
 _WORDS = np.dtype("<i8")
 
 
@@ -46,21 +46,12 @@ class RowHashTable(NamedTuple):
         return self.words[: self.used[0] * self.width].reshape(-1, self.width)
 
     def number_of(self, code: int) -> int | None:
-        """Return the number of the row that has these bits, or None if it is not there.
-
-        For one word, the interpreter does what `home_slot` and `probe` do in less time than it takes to call them.
-        """
-        words, slots, used, width = self
-        if width > 1:
-            number = find.compiled(words, slots, used, np.frombuffer(code.to_bytes(8 * width, "little"), _WORDS))
-            return None if number < 0 else number
-        mixed, last = code * _GOLDEN_INT & _WORD, len(slots) - 1
-        slot = (mixed ^ mixed >> 32) * _GOLDEN_INT >> 32 & last
-        while entry := slots.item(slot):
-            if words.item(entry - 1) & _WORD == code:
-                return entry - 1  # type: ignore[no-any-return]
-            slot = slot + 1 & last
-        return None
+        """Return the number of the row that has these bits, or None if it is not there."""
+        if self.width == 1:
+            number = _find_word.compiled(self, code - 2**63)
+        else:
+            number = _find.compiled(self, np.frombuffer(code.to_bytes(8 * self.width, "little"), _WORDS))
+        return None if number < 0 else number
 
 
 def enlarged(array: Array, used: int, wanted: int) -> Array:
@@ -128,10 +119,16 @@ def add(table: RowHashTable, words: Array, at: int, slot: int) -> int:
 
 
 @Kernel
-def find(words: Array, slots: Array, used: Array, row: Array) -> int:
-    """Return a row's number, or -1. The table is passed as its arrays, which makes the call quicker."""
-    table = RowHashTable(words, slots, used, len(row))
-    return slots[probe(table, row, 0, home_slot(table, row, 0))] - 1  # type: ignore[no-any-return]
+def _find(table: RowHashTable, row: Array) -> int:
+    """Return a row's number, or -1."""
+    return table.slots[probe(table, row, 0, home_slot(table, row, 0))] - 1  # type: ignore[no-any-return]
+
+
+@Kernel
+def _find_word(table: RowHashTable, centred: int) -> int:
+    """Return the number of a row of one word, or -1, given its bits less 2**63. That spares Python an array."""
+    row = np.full(1, centred ^ _SIGN_BIT, np.int64)
+    return table.slots[probe(table, row, 0, home_slot(table, row, 0))] - 1  # type: ignore[no-any-return]
 
 
 @Kernel

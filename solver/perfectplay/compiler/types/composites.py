@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from perfectplay.compiler.llvm import Word, signed
 from perfectplay.compiler.types.base import NotRepresentableError, Type, Value, encode, join
-from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, packer_of
+from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits
 from perfectplay.runtime.introspection import all_cached_properties, field_names
 
 if TYPE_CHECKING:
@@ -138,10 +138,6 @@ class FieldsLayout(Layout):
     @functools.cached_property
     def bits(self) -> int:
         return sum(field.bits for field in self.fields)
-
-    @functools.cached_property
-    def _packer(self) -> Callable[[Iterable[Any]], int]:
-        return packer_of(self.fields)
 
     def object_of(self, code: int) -> Any:
         items = []

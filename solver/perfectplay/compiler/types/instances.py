@@ -18,7 +18,7 @@ from perfectplay.compiler.overloads import Intrinsic, finds_overloads, overloads
 from perfectplay.compiler.types.base import Body, NotRepresentableError, Type, Value
 from perfectplay.compiler.types.composites import Composite, FieldsLayout, have_other_attributes
 from perfectplay.compiler.types.constants import constant
-from perfectplay.compiler.types.layout import Layout
+from perfectplay.compiler.types.layout import Layout, field_memos
 from perfectplay.compiler.types.tuples import record
 from perfectplay.compiler.types.unions import infer_symbols
 from perfectplay.compiler.unsupported import UnsupportedError
@@ -234,7 +234,13 @@ class InstanceLayout(FieldsLayout):
     def record_type(self) -> Composite:
         return Instance(self.cls)
 
-    def code_of(self, obj: Any) -> int:
-        if type(obj) is not self.cls:
-            raise NotRepresentableError
-        return self._packer(self.record_type.split(obj))
+    @functools.cached_property
+    def code_of(self) -> Callable[[Any], int]:
+        cls, split, memos = self.cls, self.record_type.split, field_memos(self.fields)
+
+        def code_of(obj: Any) -> int:
+            if type(obj) is not cls:
+                raise NotRepresentableError
+            return sum(map(dict.__getitem__, memos, split(obj)))
+
+        return code_of

@@ -303,15 +303,20 @@ class IntLayout(Layout):
     def holds(self, cls: type) -> bool:
         return is_integer_class(cls)
 
-    def code_of(self, obj: Any) -> int:
-        number = int(obj)
-        if (
-            number != obj
-            or (self.classes == (bool,) and number not in (0, 1))
-            or not (INT64_MIN <= number <= INT64_MAX if self.size == 64 else 0 <= number - self.low < 1 << self.size)
-        ):
-            raise NotRepresentableError
-        return (number - self.low) % 2**64
+    @functools.cached_property
+    def code_of(self) -> Callable[[Any], int]:
+        low = self.low
+        least, most = (INT64_MIN, INT64_MAX) if self.size == 64 else (low, low + (1 << self.size) - 1)
+        if self.classes == (bool,):
+            least, most = max(least, 0), min(most, 1)
+
+        def code_of(obj: Any) -> int:
+            number = obj if type(obj) is int else int(obj)
+            if not least <= number <= most or number != obj:
+                raise NotRepresentableError
+            return number - low & 2**64 - 1
+
+        return code_of
 
     def object_of(self, code: int) -> Any:
         number = signed(code) if self.size == 64 else code % (1 << self.size) + self.low

@@ -5,7 +5,7 @@ Two rows are equal exactly when their states are.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -78,7 +78,10 @@ class Layout:
         return cls is self.cls
 
     def code_of(self, obj: Any) -> int:
-        """Return the bits of an object, or of anything equal to it. Raise one of `MISFITS` if it does not fit."""
+        """Return the bits of an object, or of anything equal to it. Raise one of `MISFITS` if it does not fit.
+
+        A subclass may make this a cached closure, which is quicker than a method.
+        """
         raise NotImplementedError
 
     def object_of(self, code: int) -> Any:
@@ -157,16 +160,14 @@ class _FieldCodes(dict[Any, int]):
         return code
 
 
-def packer_of(fields: Sequence[Layout], first_bit: int = 0) -> Callable[[Iterable[Any]], int]:
-    """Return a function that packs items into consecutive fields. It does not check the number of items.
+def field_memos(fields: Sequence[Layout], first_bit: int = 0) -> list[dict[Any, int]]:
+    """Return, for each of some consecutive fields, a dict that gives the bits of any item, shifted into place.
 
-    Equal items have the same bits, so each field keeps a memo, and known items are packed with no loop in Python.
+    Equal items have the same bits, so the dicts remember them, and known items are packed with no loop in Python.
     """
     *firsts, end = accumulate((field.bits for field in fields), initial=first_bit)
     capacity = _MEMO_BYTES // (max(len(fields), 1) * (_BYTES_PER_ENTRY + end // 8))
-    memos = [_FieldCodes(field, at, capacity) for field, at in zip(fields, firsts, strict=True)]
-    code_in = dict.__getitem__
-    return lambda items: sum(map(code_in, memos, items))
+    return [_FieldCodes(field, at, capacity) for field, at in zip(fields, firsts, strict=True)]
 
 
 class RowBits:

@@ -195,7 +195,7 @@ class SortedSetLayout(RunLayout):
         assert isinstance(wider, RunLayout)
         return wider if wider.item.bits <= _WIDEST_ITEM else evolve(wider, item=self.item)
 
-    def item_packer(self) -> Callable[[Iterable[Any]], int]:
+    def item_packer(self) -> Callable[[Any], int]:
         code_of, first, bits = self.item.code_of, self.length_bits, self.item.bits
         return lambda items: sum(map(operator.lshift, sorted(map(code_of, items)), count(first, bits)))
 

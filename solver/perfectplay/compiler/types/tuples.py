@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -16,7 +16,7 @@ from perfectplay.compiler.types.base import NEVER, Body, NotRepresentableError, 
 from perfectplay.compiler.types.composites import Composite, FieldsLayout, have_other_attributes
 from perfectplay.compiler.types.constants import FALSE, TRUE, constant
 from perfectplay.compiler.types.ints import INT
-from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, bits_for, packer_of
+from perfectplay.compiler.types.layout import LAYOUT_MISMATCH, Layout, RowBits, bits_for, field_memos
 from perfectplay.compiler.types.sequences import Indexed, VarTuple, read, spilled, write
 from perfectplay.compiler.types.unions import TaggedUnion, infer_symbols
 
@@ -203,10 +203,16 @@ class RecordLayout(FieldsLayout):
     def record_type(self) -> Composite:
         return Record(self.cls)
 
-    def code_of(self, obj: Any) -> int:
-        if not isinstance(obj, tuple) or len(obj) != len(self.fields):
-            raise NotRepresentableError
-        return self._packer(obj)
+    @functools.cached_property
+    def code_of(self) -> Callable[[Any], int]:
+        length, memos, code_in = len(self.fields), field_memos(self.fields), dict.__getitem__
+
+        def code_of(obj: Any) -> int:
+            if not isinstance(obj, tuple) or len(obj) != length:
+                raise NotRepresentableError
+            return sum(map(code_in, memos, obj))
+
+        return code_of
 
 
 @frozen
@@ -241,21 +247,22 @@ class RunLayout(Layout):
         length_bits = self.length_bits and bits_for(capacity + 1)
         return evolve(self, item=self.item.lengthened(share), capacity=capacity, length_bits=length_bits)
 
-    @functools.cached_property
-    def _packer(self) -> Callable[[Iterable[Any]], int]:
-        return self.item_packer()
-
-    def item_packer(self) -> Callable[[Iterable[Any]], int]:
+    def item_packer(self) -> Callable[[Any], int]:
         """Return a function that packs the items of an object, which are not too many, after the bits of its length."""
-        return packer_of([self.item] * self.capacity, self.length_bits)
+        memos, code_in = field_memos([self.item] * self.capacity, self.length_bits), dict.__getitem__
+        return lambda items: sum(map(code_in, memos, items))
 
-    def code_of(self, obj: Any) -> int:
-        if not isinstance(obj, self.cls):
-            raise NotRepresentableError
-        length = len(obj)  # type: ignore[arg-type]
-        if length > self.capacity or (length < self.capacity and not self.length_bits):
-            raise NotRepresentableError
-        return self._packer(obj) | (length if self.length_bits else 0)  # type: ignore[arg-type]
+    @functools.cached_property
+    def code_of(self) -> Callable[[Any], int]:
+        cls: Any = self.cls
+        capacity, is_fixed, packed = self.capacity, not self.length_bits, self.item_packer()
+
+        def code_of(obj: Any) -> int:
+            if not isinstance(obj, cls) or (len(obj) != capacity if is_fixed else len(obj) > capacity):
+                raise NotRepresentableError
+            return packed(obj) if is_fixed else packed(obj) | len(obj)
+
+        return code_of
 
     def object_of(self, code: int) -> Any:
         length, bits = code % (1 << self.length_bits) if self.length_bits else self.capacity, self.item.bits

@@ -236,7 +236,7 @@ class View:
     def layer(self, state: State) -> int:
         """Return the layer of a canonical state."""
         layer = self.calls.unchecked("layer", state)
-        if not isinstance(layer, numbers.Integral):
+        if not isinstance(layer, (int, numbers.Integral)):  # The test for an int is far the quicker.
             raise self.calls.breach("layer", (state,), f"gave {brief(layer)}, but must give an int")
         return int(layer)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfectplay.compiler.llvm import signed
+from perfectplay.compiler.llvm import INT64_MIN, signed
 from perfectplay.compiler.types.layout import MISFITS, Layout
 from perfectplay.rules.base import State
 from perfectplay.runtime.kernels import Array, Kernel, helper
@@ -101,8 +101,9 @@ def number_at(ranks: Ranks, offset: int) -> int:
 
 
 @Kernel
-def _find(ranks: Ranks, code: int) -> int:
-    return number_at(ranks, code - ranks.indexing.corner)
+def _find(ranks: Ranks, centred: int) -> int:
+    """Return the number of a state, or -1, given its bits less 2**63. That fits a signed word."""
+    return number_at(ranks, (centred ^ INT64_MIN) - ranks.indexing.corner)
 
 
 @Kernel
@@ -129,7 +130,7 @@ class DenseStates:
         self.layout, self.ranks = layout, Ranks(indexing, bitmap, earlier)
         self._rows: Array | None = None
         self._hashed: StateRows | None = None
-        self._searches = 0
+        self._code_of, self._interpreted_left = layout.code_of, _WORTH_MACHINE_CODE
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle only the words of the bitmap that are not zero."""
@@ -161,13 +162,13 @@ class DenseStates:
     def find(self, key: State, /) -> int | None:
         """Return a canonical state's number, or None if it is not there."""
         try:
-            code = self.layout.code_of(key)
+            code = self._code_of(key)
         except MISFITS:
             return None
-        if self._searches < _WORTH_MACHINE_CODE:
-            self._searches += 1
+        if self._interpreted_left > 0:
+            self._interpreted_left -= 1
             return self.find_row((code,))
-        number = _find.compiled(self.ranks, code if code < 2**63 else signed(code))
+        number = _find.compiled(self.ranks, code - 2**63)
         return None if number < 0 else number
 
     def find_row(self, row: Sequence[int]) -> int | None:
