@@ -1,7 +1,7 @@
 """A solved game, as users hold it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -56,6 +56,9 @@ class Solution:
         self._methods, self._backend = oracle.methods, oracle.backend  # Verifying may replace the oracle.
         self._provenance: Provenance | None = None  # None if it was so quick to solve that a store of it is verified.
         self._lacks_start = False  # Whether it was loaded for the whole game, from a store without the game's start.
+        # Whether `_state` would do no more for a look-up than check the rules. The commonest queries then skip it.
+        is_special = oracle.view.partizan or type(oracle.view) is HeapView
+        self._takes_states_as_given = oracle.takes_equal_states and oracle.is_perfect_play and not is_special
         self._is_unverified_copy = False
         self._rules_when_copied: str | None = None  # Their provenance, if it is certain.
         self._quick: MoveQueries | None = None
@@ -83,8 +86,12 @@ class Solution:
             >>> pp.solve(pp.make("duel", n=2)).value()
             (1/2, 1/2)
         """
+        oracle = self._oracle
+        if self._takes_states_as_given and player is None and state is not START:
+            self._rules.require_unchanged(LOOKUP_RULES, oracle.needs_no_rules, state)
+            return oracle.value(state) if oracle.in_floats else for_users(oracle.value(state), oracle.exact)
         state = self._state(state, player, LOOKUP_RULES)
-        return self._value(state, self._oracle.value(state))
+        return for_users(oracle.as_users_see(state, oracle.value(state)), oracle.exact)
 
     def outcome(self, state: State = START, player: int | None = None) -> Outcome | None:
         """Return whether the player to move wins, loses or draws, by their value against the other player's.
@@ -96,7 +103,49 @@ class Solution:
         Returns:
             `"win"`, `"loss"` or `"draw"`, if two players move in turns with no chance or discount. Otherwise `None`.
         """
-        return self._oracle.outcome(self._state(state, player, OUTCOME_RULES))
+        oracle = self._oracle
+        if self._takes_states_as_given and player is None and state is not START:
+            self._rules.require_unchanged(OUTCOME_RULES, oracle.needs_no_rules, state)
+            return oracle.outcome(state)
+        return oracle.outcome(self._state(state, player, OUTCOME_RULES))
+
+    def values(
+        self, states: Iterable[State], player: int | None = None, *, progress: Progress | bool | None = None
+    ) -> list[tuple[UserNumber, ...]]:
+        """Return what `value` gives for each of many states. This is quicker than asking for each in turn.
+
+        Args:
+            states: Any iterable of states. The first that `value` would refuse raises the same error.
+            player: In a partizan game, who moves in all of them: 0 for Left, or 1 for Right.
+            progress: `True` for a display on a terminal, or a function of (stage, done, total).
+
+        Example:
+            >>> pp.solve(pp.make("divisor", n=6)).values([5, 6])
+            [(-1, 1), (1, -1)]
+        """
+        from perfectplay.results.many_states import answers, values_in
+
+        with monitoring(progress) as monitor:
+            return answers(self._oracle, states, lambda state: self.value(state, player), values_in, monitor)
+
+    def outcomes(
+        self, states: Iterable[State], player: int | None = None, *, progress: Progress | bool | None = None
+    ) -> list[Outcome | None]:
+        """Return what `outcome` gives for each of many states. This is quicker than asking for each in turn.
+
+        Args:
+            states: Any iterable of states. The first that `outcome` would refuse raises the same error.
+            player: In a partizan game, who moves in all of them: 0 for Left, or 1 for Right.
+            progress: `True` for a display on a terminal, or a function of (stage, done, total).
+
+        Example:
+            >>> pp.solve(pp.make("divisor", n=6)).outcomes(range(1, 7))
+            ['loss', 'win', 'loss', 'win', 'loss', 'win']
+        """
+        from perfectplay.results.many_states import answers, outcomes_in
+
+        with monitoring(progress) as monitor:
+            return answers(self._oracle, states, lambda state: self.outcome(state, player), outcomes_in, monitor)
 
     def remoteness(self, state: State = START, player: int | None = None) -> int | None:
         """Return the number of moves to the end of a win or a loss, if the winner hurries and the loser delays.
@@ -515,12 +564,14 @@ class Solution:
         """
         oracle = self._oracle
         if rules is PLAY_RULES:
-            self._rules.require_unchanged(rules, lambda: oracle.has_moves_as_solved(state))
+            self._rules.require_unchanged(rules, oracle.has_moves_as_solved, state)
             if self._is_unverified_copy:
                 self._verify_copy()
                 oracle = self._oracle
-        else:  # A heap game works out the nim-value of a larger heap when it is asked about.
-            self._rules.require_unchanged(PLAY_RULES if type(oracle.view) is HeapView else rules)
+        elif type(oracle.view) is HeapView:  # It works out the nim-value of a larger heap when it is asked about.
+            self._rules.require_unchanged(PLAY_RULES)
+        else:
+            self._rules.require_unchanged(rules, oracle.needs_no_rules, state)
         if state is START and self._lacks_start:
             raise StoreError(
                 f"this solution was made from another origin, {brief(oracle.starts[0])}, and does not hold the game's "
@@ -533,7 +584,10 @@ class Solution:
             raise ParameterError("in a simultaneous game, only best_moves and policy take a player")
         if player is not None:
             raise ParameterError("player is for simultaneous games and partizan ones; here, the state says who moves")
-        return with_sets_rebuilt(oracle.starts[0]) if state is START else oracle.located(state)
+        if state is START:
+            return with_sets_rebuilt(oracle.starts[0])
+        is_a_look_up = rules is not PLAY_RULES and oracle.takes_equal_states
+        return oracle.state_for(state) if is_a_look_up else oracle.located(state)
 
 
 class _StateSequence(Sequence[Any]):
@@ -541,6 +595,8 @@ class _StateSequence(Sequence[Any]):
 
     def __init__(self, oracle: Oracle, states: States) -> None:
         self._oracle, self._states = oracle, states
+        # If all the solved states are listed, their order need not be worked out to find one.
+        self._searched = oracle.states if len(oracle.states) == len(states) else states
 
     def __len__(self) -> int:
         return len(self._states)
@@ -555,9 +611,7 @@ class _StateSequence(Sequence[Any]):
         return map(self._oracle.view.game_state, map(self._states.__getitem__, range(len(self))))
 
     def __contains__(self, state: object) -> bool:
-        solved = self._oracle.states  # If all of these are listed, their order need not be worked out.
-        states = solved if len(solved) == len(self._states) else self._states
-        return states.find(self._oracle.state_for(unmarked(state))) is not None
+        return self._searched.find(self._oracle.state_for(unmarked(state))) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"

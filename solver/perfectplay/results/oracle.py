@@ -236,6 +236,10 @@ class Oracle:
         """Return True only if the rules now give this state just the moves that were solved."""
         return False
 
+    def needs_no_rules(self, state: State) -> bool:
+        """Return True only if the state's value and outcome are read from a table, whatever the rules now give."""
+        return False
+
     def each_state(self) -> Iterator[State]:
         """Iterate over the states that play can reach. A partizan game has each twice, once for each mover."""
         states = self.states if (selection := self.selection()) is None else selection

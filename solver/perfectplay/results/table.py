@@ -132,7 +132,7 @@ class GraphTable:
 
     def __init__(self, graph: Graph, states: States, order: Order, results: GraphResults, keeps_order: bool) -> None:
         self.graph, self.states, self.order, self.results = graph, states, order, results
-        self.keeps_order = keeps_order
+        self.keeps_order, self.value_at = keeps_order, results.value_at
         self.has_chance, self.in_floats = graph.has_chance, results.in_floats
 
     def __getstate__(self) -> dict[str, object]:
@@ -146,9 +146,6 @@ class GraphTable:
 
     def is_as_solved(self, view: View, state: State, index: int) -> bool:
         return is_as_recorded(flattened(view, view.expand(state)), view, self.graph.edges, self.states, index)
-
-    def value_at(self, index: int) -> Vector | None:
-        return self.results.value_at(index)
 
     def mover_at(self, index: int) -> int | None:
         return None if self.may_be_of_other_code else self.graph.edges.mover.item(index)

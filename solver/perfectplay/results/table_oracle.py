@@ -30,7 +30,7 @@ from perfectplay.results.oracle import (
 )
 from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_colour, signature
 from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import BOTH, CHANCE, Move, State
+from perfectplay.rules.base import BOTH, CHANCE, Move, State, is_hashable
 from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
@@ -102,6 +102,11 @@ class TableOracle(Oracle):
             return self.table.is_as_solved(self.view, state, self.index(state))
         return False
 
+    def needs_no_rules(self, state: State) -> bool:
+        if not self.is_perfect_play or not is_hashable(state) or (index := self.states.find(state)) is None:
+            return False
+        return not self.has_outcomes or self.view.methods.turn is None or self.table.mover_at(index) is not None
+
     def index(self, state: State) -> int:
         """Return a state's number in the table."""
         index = self.table.states.find(self.canonical_state(state))
@@ -151,7 +156,8 @@ class TableOracle(Oracle):
         return result
 
     def value(self, state: State) -> Vector:
-        return self.value_at(self.look_up(state)[0], state)
+        index, _ = self.look_up(state)
+        return self.table.value_at(index) or self.value_at(index, state)  # The second raises the error.
 
     def value_at(self, index: int, state: State) -> Vector:
         """Return the value of a state whose number is known."""
@@ -165,13 +171,15 @@ class TableOracle(Oracle):
 
     def outcome_at(self, index: int, state: State, is_equal: bool = False) -> Outcome | None:
         """Return the outcome of a state, given what `look_up` has said of it."""
-        table, view, value = self.table, self.view, self.value_at(index, state)
+        table, view = self.table, self.view
+        value = table.value_at(index) or self.value_at(index, state)
         if not self.has_outcomes:
             return None
         mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None
         if mover is None:
             mover = view.turn(self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
-        return outcome_of(value[mover] - value[1 - mover], self._tolerance_at(index, value[mover]))
+        own = value[mover]
+        return outcome_of(own - value[1 - mover], self._tolerance_at(index, own) if self.in_floats else 0)
 
     def worth(self, option: Option, targets: Sequence[int] = (), *, by_chance: bool = False) -> Vector:
         """Return the value of a move. `targets` may give its next states' numbers. Chance's turn has no discount."""

@@ -69,23 +69,25 @@ class _Watcher:
         self._watched: dict[tuple[str, ...], _Watched | None] = {}
         self._times_emptied, self._queries, self._seconds = snapshots.times_emptied, 0, 0.0
 
-    def require_unchanged(self, rules: tuple[str, ...] = PLAY_RULES, is_as_solved: Callable[[], bool] = bool) -> None:
+    def require_unchanged(
+        self, rules: tuple[str, ...] = PLAY_RULES, is_as_solved: Callable[[State], bool] = bool, state: State = None
+    ) -> None:
         """Raise RulesError if anything that these rules read has changed.
 
-        Large containers are not compared if `is_as_solved` shows that the rules still give what the query needs.
+        Large containers are not compared if `is_as_solved(state)` shows that they cannot affect the query's answer.
         """
         if (watched := self._watched.get(rules, _UNKNOWN)) is None:
             return
         if watched is not _UNKNOWN:
             changes = None if watched.small.is_untouched() else watched.small.changes()
-            if not changes and not watched.large.is_empty and not is_as_solved():
+            if not changes and not watched.large.is_empty and not is_as_solved(state):
                 changes = self._timed_changes(watched.large)
         else:
             # Finding what just these rules read pays only after several queries, or once something has changed.
             self._queries += 1
             if self._queries >= _FEW_QUERIES or (changes := self._whole.changes()):
                 self._watched[rules] = self._read_by(rules)
-                return self.require_unchanged(rules, is_as_solved)
+                return self.require_unchanged(rules, is_as_solved, state)
         if changes:
             names = " and ".join(f"`{name}`" for name in dict.fromkeys(changes.values()))
             unless = " (or call verify(), if play is unchanged)" if self._verb == "solve" else ""
