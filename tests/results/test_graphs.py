@@ -10,6 +10,7 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
+from perfectplay.cgt import sums
 from perfectplay.results import graphs, state_graph, table_batch
 from perfectplay.results.dense_table import DenseTable
 from perfectplay.runtime.progress import Monitor
@@ -178,6 +179,19 @@ class Picking(pp.ImpartialGame):
 def test_states_that_hold_sets_are_shown_as_the_rules_made_them(reads):
     solution = pp.solve(Picking(), backend="compiled")
     assert contents(solution.graph()) == contents(walked(solution)) and reads == [False]
+
+
+@pytest.mark.parametrize("most", [5, 20, 35])
+@pytest.mark.parametrize("game", [pp.make("kayles", heaps=11), pp.make("domineering", rows=3, columns=4)])
+def test_a_sum_has_a_remoteness_just_where_a_quick_query_does(game, most, monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", most)
+    monkeypatch.setattr(sums, "_MOVES_PER_STATE", 4)
+    solution, other, solves = pp.solve(game), oracle_of(pp.solve(game)), []
+    solve = sums.solve_in_memory
+    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
+    found = dict(solution.graph().nodes("remoteness"))
+    assert len(solves) <= 2 and {None, 1} <= set(found.values())
+    assert found == {state: other.remoteness(state, if_quick=True) for state in found}
 
 
 def test_a_best_response_in_an_impartial_game_has_values_by_seat():

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
+import numpy as np
 from attrs import evolve
 
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
@@ -24,6 +25,7 @@ from perfectplay.solvers.components import order_of
 from perfectplay.solvers.sprague_grundy import mex, nim_sum, nim_values
 from perfectplay.statespace.backends import explore
 from perfectplay.statespace.exploration import Limits, StateList, States, random_play
+from perfectplay.statespace.graph import Graph
 from perfectplay.statespace.interpreted import Walk
 
 SPRAGUE_GRUNDY = "Sprague-Grundy theorem"  # As `Solution.methods` names it.
@@ -37,6 +39,7 @@ _LONGEST_SUM = 6  # Longer sums of hot games are slow to add.
 _MOST_FOR_A_QUICK_ANSWER, _MOST_FOR_A_POLICY = 4_000, 2_000_000
 _MOST_BESIDE_PARTS = 200_000  # The most that are explored for a table of the parts.
 _MOVES_PER_STATE = 20
+_EXPLORED_PER_QUESTION = 20  # The most whole states, when many questions are expected.
 
 
 class PartsOracle(Oracle):
@@ -91,6 +94,22 @@ class PartsOracle(Oracle):
         except LimitError:
             return None
 
+    def expect_quick_questions(self, count: int, monitor: Monitor) -> None:
+        """Explore the whole sum, if it is not too large, and solve together all the states that have quick answers."""
+        if all(self.remoteness(start, if_quick=True) is not None for start in self.starts):
+            return
+        most = count * _EXPLORED_PER_QUESTION
+        settings = self.settings.within(Limits(most, monitor, max_edges=most * _MOVES_PER_STATE))
+        with suppress(LimitError):
+            explored = explore(self.view, self.starts, settings.backend, settings.limits)
+            quick = []
+            for number, is_quick in enumerate(_lead_to_few(explored.graph, _MOST_FOR_A_QUICK_ANSWER)):
+                if is_quick:
+                    quick.append(explored.states[number])
+                else:
+                    self._too_large.add((explored.states[number], _MOST_FOR_A_QUICK_ANSWER))
+            self._keep(solve_in_memory(self.view, quick, settings), _MOST_FOR_A_QUICK_ANSWER)
+
     def _whole_solution(self, state: State, most: int | None) -> TableOracle | None:
         """Return a solution by whole states that holds this one, or None if it needs over `most`."""
         self.require_solved(state)
@@ -126,12 +145,29 @@ class PartsOracle(Oracle):
                 raise
             self._too_large.add((self.canonical_state(state), most))
             return None
+        self._keep(found, most)
+        return found
+
+    def _keep(self, found: TableOracle, most: int | None) -> None:
         kept = [(found, most or math.inf), *self._whole_solutions[:3]]
         self._whole_solutions = sorted(kept, key=lambda each: -len(each[0].states))
-        return found
 
     def _refuse_if_too_large(self, state: State, most: int | None) -> None:
         """Raise LimitError if it is plain, without exploring, that too many whole states follow from this one."""
+
+
+def _lead_to_few(graph: Graph, most: int) -> list[bool]:
+    """Return whether each state of an acyclic graph leads to at most so many states, with their share of moves."""
+    from scipy.sparse import csgraph, csr_array
+
+    first, target = graph.edges.first_move, graph.edges.target
+    matrix, degrees = csr_array((np.ones(len(target)), target, first), (len(graph), len(graph))), np.diff(first)
+    are_few = np.zeros(len(graph), bool)
+    for state in pulsing(order_of(graph).states.tolist()):  # Successors come first.
+        if are_few[target[first[state] : first[state + 1]]].all():
+            reached = csgraph.breadth_first_order(matrix, state, return_predecessors=False)
+            are_few[state] = len(reached) <= most and degrees[reached].sum() <= most * _MOVES_PER_STATE
+    return list(are_few.tolist())
 
 
 class SumOracle(PartsOracle):

@@ -217,6 +217,9 @@ class Oracle:
         """Solve a sum's parts as whole states. Return None if they lead to too many, or if this is no sum."""
         return None
 
+    def expect_quick_questions(self, count: int, monitor: Monitor) -> None:
+        """Do at once the work that so many calls of `remoteness` with `if_quick` would share. No answer changes."""
+
     def tolerance(self, state: State) -> float:
         """Return how far apart the values of two moves in this state may be, and still be tied."""
         return 0

@@ -162,6 +162,7 @@ def _batch_of(oracle: Oracle, states: list[State], monitor: Monitor) -> Batch:
     if isinstance(oracle, TableOracle):
         batch = batch_maker(oracle, monitor)(np.fromiter(map(oracle.index, pulsing(states)), int))
     else:  # The whole states of a sum have no numbers.
+        oracle.expect_quick_questions(len(states), monitor)
         batch = Batch(oracle, np.arange(len(states)), if_quick=True)
     batch.states = states
     batch.movers = np.fromiter(map(oracle.view.turn, states), np.int16)  # A dense table would list all its rows.
