@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from perfectplay.errors import ParameterError, StoreError, brief
 from perfectplay.results.oracle import Oracle, Outcome, with_sets_rebuilt
+from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.changes import SolvedRules
@@ -608,7 +609,12 @@ class _StateSequence(Sequence[Any]):
         return self._oracle.view.game_state(self._states[picked])
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._oracle.view.game_state, map(self._states.__getitem__, range(len(self))))
+        oracle, states = self._oracle, self._states
+        if not (isinstance(oracle, TableOracle) and oracle.is_perfect_play and oracle.table.layout):
+            return map(oracle.view.game_state, map(states.__getitem__, range(len(self))))
+        from perfectplay.results.table_batch import unpacked
+
+        return map(oracle.view.game_state, unpacked(oracle, states))
 
     def __contains__(self, state: object) -> bool:
         return self._searched.find(self._oracle.state_for(unmarked(state))) is not None

@@ -7,7 +7,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.errors import OutOfMemoryError
-from perfectplay.results import dense_table, table_batch
+from perfectplay.results import dense_table, table_batch, unpacking
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.dense import solver
 
@@ -111,3 +111,10 @@ def test_statistics_put_states_in_order_only_until_their_ties_are_broken(solutio
     assert dense.stats() == pp.solve(game, backend="python").stats()
     assert 0 < len(oracle_of(dense).selection()._known) < 100
     assert solution.stats() == pp.solve(Spite(), backend="python").stats()
+
+
+def test_states_are_unpacked_in_bulk(solution, monkeypatch):
+    expected, sizes, unpack = pp.solve(Spite(), backend="python"), [], unpacking.states_of_rows
+    monkeypatch.setattr(unpacking, "states_of_rows", lambda *given: sizes.append(len(given[1])) or unpack(*given))
+    assert list(solution.states()) == list(expected.states()) and sizes[:3] == [128, 256, 512]
+    assert list(solution.states(outcome="draw")) == list(expected.states(outcome="draw"))

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pytest
 from attrs import frozen
@@ -16,6 +17,9 @@ from hypothesis import strategies as st
 import perfectplay as pp
 from perfectplay.results import table_batch
 from perfectplay.results.batch import Batch
+from perfectplay.results.response_batch import ResponseBatch
+from perfectplay.runtime.progress import Monitor
+from perfectplay.solution import oracle_of
 from support.tables import Token, random_game, random_successors, table
 
 seeds = st.integers(0, 2**32)
@@ -213,6 +217,48 @@ def test_a_best_response():
     assert list(frame.policy) == [each if len(each) > 1 else next(iter(each), None) for each in policies]
     assert any(isinstance(each, dict) for each in frame.policy)
     assert_stats_as_queried(solution)
+
+
+def assert_as_the_plain_batch(response):
+    oracle = oracle_of(response)
+    (batch,) = table_batch.batches(oracle, Monitor())
+    plain_batch = Batch(oracle, batch.numbers)
+    assert isinstance(batch, ResponseBatch) and batch.states == plain_batch.states
+    for name in ("movers", "chooses", *(["outcomes", "remoteness"] if oracle.has_outcomes else [])):
+        assert getattr(batch, name).tolist() == getattr(plain_batch, name).tolist()
+    assert repr(batch.fields) == repr(plain_batch.fields)
+    assert batch.policy.tolist() == plain_batch.policy.tolist()
+    arrays = (batch.values.for_users(), *batch.moves), (plain_batch.values.for_users(), *plain_batch.moves)
+    for ours, theirs in zip(*arrays, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=ours.dtype.kind != "i")
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_best_responses_in_random_games(seed):
+    if seed % 4:
+        players = 1 + seed % 3
+        game = random_game(seed, players=players, cycles=False, chance=seed % 5 > 1, rewards=seed % 2, size=9)
+    else:
+        players, game = 2, Token(random_successors(seed, cycles=seed % 8), seed % 3 == 0)
+    strategies = ["random" if seed % 7 > 2 else "first"] * players
+    assert_as_the_plain_batch(pp.best_response(game, seed // 4 % players, strategies, exact=seed % 11 > 3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "game",
+    [pp.make("pig", goal=25), pp.make("subtraction", n=30_000, misere=True), pp.make("domineering", rows=3)],
+    ids=["chance", "impartial", "partizan"],
+)
+def test_larger_best_responses(game):
+    assert_as_the_plain_batch(pp.best_response(game, 1, ["random", None], exact=False))
+
+
+def test_the_policy_of_an_interpreted_game_is_read_from_its_choices(monkeypatch):
+    solution = pp.solve(pp.make("tic-tac-toe", symmetry=True), backend="python")
+    expected = [next(iter(solution.policy(state)), None) for state in solution.states()]
+    monkeypatch.setattr(Batch, "_weights", None)
+    assert list(solution.frame().policy) == expected
 
 
 class Colour(enum.Enum):

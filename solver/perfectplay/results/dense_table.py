@@ -157,8 +157,14 @@ class DenseTable:
         return self._results.value_at(index)
 
     def mover_at(self, index: int) -> int | None:
-        is_known = self.expander is not None and len(self._movers) > 0
-        return self._movers.item(index >> 6) >> (index & 63) & 1 if is_known else None
+        return self._movers.item(index >> 6) >> (index & 63) & 1 if self._has_movers else None
+
+    def movers_at(self, numbers: Array) -> Array | None:
+        return (self._movers.take(numbers >> 6) >> (numbers & 63) & 1).astype(np.int16) if self._has_movers else None
+
+    @property
+    def _has_movers(self) -> bool:
+        return self.expander is not None and len(self._movers) > 0
 
     def result(self, index: int) -> StateResult:
         return self._results.of_state(index)

@@ -103,6 +103,7 @@ class ResultTable(Protocol):
     def mover_at(self, index: int) -> int | None:
         """Return a state's mover, as `Expansion` has it, or None if only the rules can tell."""
 
+    def movers_at(self, numbers: Array) -> Array | None: ...
     def may_be_endless(self) -> bool: ...
     def result(self, index: int) -> StateResult: ...
     def all_results(self) -> GraphResults: ...
@@ -149,6 +150,9 @@ class GraphTable:
 
     def mover_at(self, index: int) -> int | None:
         return None if self.may_be_of_other_code else self.graph.edges.mover.item(index)
+
+    def movers_at(self, numbers: Array) -> Array:
+        return self.graph.edges.mover.take(numbers)
 
     def result(self, index: int) -> StateResult:
         return self.results.of_state(index)

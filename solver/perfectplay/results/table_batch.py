@@ -27,7 +27,7 @@ from perfectplay.results.batch import (
 )
 from perfectplay.results.columns import Coded, Columns, object_array
 from perfectplay.results.move_values import MoveValues, move_values_of
-from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution
+from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution, may_hold_a_set
 from perfectplay.results.response_batch import ResponseBatch
 from perfectplay.results.table import GraphTable, ResultTable
 from perfectplay.results.table_oracle import TableOracle
@@ -37,7 +37,7 @@ from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Detail
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number
-from perfectplay.runtime.progress import Monitor
+from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.solvers.results import ENDLESS, UNBOUNDED, GraphResults, tie_width
 from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.exploration import States
@@ -236,8 +236,8 @@ class TableBatch(Batch):
             return super().movers
         if self.oracle.view.methods.turn is None:
             return np.zeros(len(self), np.int16)
-        if isinstance(self._table, GraphTable):
-            return self._table.graph.edges.mover.take(self.numbers)
+        if (movers := self._table.movers_at(self.numbers)) is not None:
+            return movers
         listing = self._listing(Detail.MOVERS)
         return listing.edges.mover if listing else super().movers
 
@@ -278,36 +278,47 @@ class TableBatch(Batch):
 
     @functools.cached_property
     def policy(self) -> Coded:
+        choice = self._results.arrays.choice
         listing = self._listing(Detail.MOVES) if self._table.keeps_order else None
         if listing and not listing.has_unordered_moves:
-            return self._policy_from(listing, listing.edges.first_move[:-1] + self._results.arrays.choice)
+            chosen = listing.edges.first_move[:-1] + choice
+            return self._policy_from(self.chooses, lambda known: listing.moves(chosen.take(known)))
         if self._valued_listing:
-            listing, by_move = self._valued_listing
-            is_in_order = not listing.has_unordered_moves
-            chosen = by_move.chosen(listing.edges.mover, self._results, self.oracle.has_outcomes, is_in_order)
-            return self._policy_from(listing, chosen)
-        return super().policy
+            valued, by_move = self._valued_listing
+            is_in_order = not valued.has_unordered_moves
+            chosen = by_move.chosen(valued.edges.mover, self._results, self.oracle.has_outcomes, is_in_order)
+            return self._policy_from(chosen != UNKNOWN, lambda known: valued.moves(chosen.take(known)))
+        if not self._table.keeps_order or self.oracle.is_simultaneous:
+            return super().policy
 
-    def _policy_from(self, listing: "Listing", chosen: Array) -> Coded:
-        """Return the policy, given each state's move as a place in the listing. The oracle finds the UNKNOWN ones."""
-        chooses = self._chooses(listing)
-        is_known = chooses & (chosen != UNKNOWN)
+        def interpreted(known: Array) -> Coded:
+            states, moves = self.states, self.oracle.view.moves
+            pairs = zip(known.tolist(), choice.take(known).tolist(), strict=True)
+            return Coded.of(moves(states[at])[place] for at, place in pulsing(pairs))
+
+        return self._policy_from(~np.fromiter(map(may_hold_a_set, pulsing(self.states)), bool), interpreted)
+
+    def _policy_from(self, is_known: Array, moves_of: Callable[[Array], Coded]) -> Coded:
+        """Return the policy. `moves_of` gives it for the states that are known, and the oracle for the others."""
+        is_known = is_known & self.chooses
         is_known[list(self._results.mixed)] = False
-        known, asked = np.flatnonzero(is_known), np.flatnonzero(chooses & ~is_known)
+        known, asked = np.flatnonzero(is_known), np.flatnonzero(self.chooses & ~is_known)
         answers = Batch(self.oracle, self.numbers[asked]).policy
-        found = Coded.joined([Coded.of([None]), listing.moves(chosen.take(known)), answers])
+        found = Coded.joined([Coded.of([None]), moves_of(known), answers])
         codes = np.zeros(len(self), np.int32)
         codes[np.concatenate([known, asked])] = found.codes[1:]
         return Coded(codes, found.distinct)
 
     @functools.cached_property
     def chooses(self) -> Array:
-        listing = self._listing(Detail.MOVES)
-        return self._chooses(listing) if listing else super().chooses
-
-    def _chooses(self, listing: "Listing") -> Array:
-        edges = listing.edges
-        chooses: Array = (np.diff(edges.first_move) > 0) & (edges.mover != CHANCE) & self.values.is_finite
+        if isinstance(self._table, GraphTable) and not self.oracle.is_simultaneous:
+            first_move = self._table.graph.edges.first_move
+            counts = first_move.take(self.numbers + 1) - first_move.take(self.numbers)
+        elif listing := self._listing(Detail.MOVES):
+            counts = np.diff(listing.edges.first_move)
+        else:
+            return super().chooses
+        chooses: Array = (counts > 0) & (self.movers != CHANCE) & self.values.is_finite
         return chooses
 
     @functools.cached_property

@@ -201,6 +201,9 @@ class ShardedTable:
     def mover_at(self, index: int) -> None:
         return None
 
+    def movers_at(self, numbers: Array) -> None:
+        return None
+
     def result(self, index: int) -> StateResult:
         shard, place = self.states.place_of(index)
         arrays, extras = self.states.results_of(shard), self._extras(shard)
