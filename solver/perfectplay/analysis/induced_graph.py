@@ -48,6 +48,8 @@ if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
 _BATCH = 1 << 14  # The states that the search goes through between two checks of its limits.
+# Machine code runs on a thread. If a strategy that has none stops it within so many states, those are all interpreted.
+_SHORT_STEP = 100
 _DONE, _MET, _PLAYED, _STATUS = range(4)  # The words of `_Search.counts`.
 _PAUSED = -1  # In place of the seat that stopped the search.
 
@@ -231,10 +233,14 @@ class _Induction:
     def _search_to_the_end(self) -> None:
         search, table, counts = self._search, self._whole.table, self._search.counts
         run = _search.sized(min(self._whole.graph.work, WORTH_A_THREAD - 1))  # Its steps are short.
-        while counts[_DONE] < counts[_MET]:
-            step = functools.partial(run, self._edges, search, table.arrays, table.count, int(counts[_DONE]) + _BATCH)
-            seat = self._with_machine_code(step) if any(each and each.workspace for each in self._choosers) else step()
+        interpreted_until = 0
+        while (done := int(counts[_DONE])) < counts[_MET]:
+            step = functools.partial(run, self._edges, search, table.arrays, table.count, done + _BATCH)
+            uses_code = done >= interpreted_until and any(each and each.workspace for each in self._choosers)
+            seat = self._with_machine_code(step) if uses_code else step()
             if seat != _PAUSED and not counts[_STATUS]:
+                if uses_code and counts[_DONE] < done + _SHORT_STEP:
+                    interpreted_until = done + _SHORT_STEP
                 self._ask_the_interpreter(seat)
             counts[_STATUS] = 0
             self._limits.check(self._view, Selection(self._whole.states, search.queue[: counts[_MET]]), 0)
@@ -263,14 +269,14 @@ class _Induction:
         return stopped_by
 
     def _ask_the_interpreter(self, seat: int) -> None:
-        """Get this seat's choice in each state that waits in the queue, until its strategy has been compiled."""
+        """Get this seat's choice in each state that waits in the queue, or just the first if it has machine code."""
         search, chooser = self._search, cast("Chooser", self._choosers[seat])
         choice, waiting = search.choice[self._turns[seat][0]], search.queue[search.counts[_DONE] : search.counts[_MET]]
         for state in pulsing(waiting[choice[waiting] == ~seat].tolist()):
-            if chooser.workspace:
-                break
             with self._showing_the_way_to(state):
                 choice[state] = chooser.ask(state)
+            if chooser.workspace:
+                break
             chooser.compile_if_it_pays()
 
     @contextmanager

@@ -45,6 +45,7 @@ Mode = Backend | Literal["quiet", "silent"]
 
 # Compiling may take this many seconds, or else this share of the time that interpreting is expected to need.
 _ALWAYS_WORTH, _SHARE = 0.3, 0.5
+_WITH_STRATEGIES = 4  # Rules that follow strategies take about this many times as long, to compile and to interpret.
 SLOW_SECONDS = 2.0  # A job that takes less in the interpreter is not worth a warning.
 _SLOW_CALLBACK_SECONDS, _SLOW_CALLBACK_SHARE = 1.0, 0.5  # Callbacks are worth a warning once they have taken both.
 
@@ -98,7 +99,8 @@ class CompilePolicy:
 
         if self.mode == "compiled":
             return CompileLimit()
-        return CompileLimit(max(_ALWAYS_WORTH, _SHARE * seconds))
+        least = _ALWAYS_WORTH * (_WITH_STRATEGIES if self.mode == "quiet" else 1)
+        return CompileLimit(max(least, _SHARE * seconds))
 
     @contextmanager
     def attempt(self, seconds: float = math.inf) -> Iterator[None]:
