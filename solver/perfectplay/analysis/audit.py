@@ -16,6 +16,7 @@ import numpy as np
 
 from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
+from perfectplay.results.matrix import Matrix
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
 from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.changes import SolvedRules
@@ -386,7 +387,7 @@ class _SimultaneousAuditor:
         for visit in self._walk:
             own_moves = self._view.moves_by_player(visit.state)
             self.states_checked += any(own_moves[player] for player in self._seated)
-            found += filter(None, (self._finding_in(visit, player) for player in self._seated))
+            found += self._findings_in(visit)
             context.settings.limits.check(self._view, self._walk.states, 0, need=300 * len(self._walk.states))
         found += (endless_loss for player in self._seated for endless_loss in self._endless_play_losses(player))
         self.found = sorted(found, key=lambda each: (-each.loss, each.number))
@@ -426,18 +427,22 @@ class _SimultaneousAuditor:
         (best,), (least,) = (for_users((each.value(start)[player],), is_exact) for each in (optimum, response))
         return best - least if is_exact or best - least > 2 * optimum.float_error + response.float_error else 0.0
 
-    def _finding_in(self, visit: Visit, player: int) -> _Finding | None:
-        """Return the player's mistake in this state, if there is one. Otherwise record its tight responses."""
-        state, optimum, options = visit.state, self._optimum, visit.expansion.options
-        if not options or not optimum.is_finite(state):
-            return None
+    def _findings_in(self, visit: Visit) -> list[_Finding]:
+        """Return the players' mistakes in this state, and record the tight responses to those who make none."""
+        options = visit.expansion.options
+        if not options or not self._optimum.is_finite(visit.state):
+            return []
         targets = {option.move: each for option, each in zip(options, visit.targets, strict=True)}
         if None in targets:
-            if self._may_be_endless:
-                self._tight[player].append(_TightResponse(visit.number, targets[None], None))
-            return None
-        matrix, value = optimum.matrix(state), optimum.value(state)
-        own, tolerance = matrix.moves[player], optimum.tolerance(state)
+            for tight in self._tight.values() if self._may_be_endless else ():
+                tight.append(_TightResponse(visit.number, targets[None], None))
+            return []
+        matrix = self._optimum.matrix(visit.state)
+        return list(filter(None, (self._finding_in(visit, player, matrix, targets) for player in self._seated)))
+
+    def _finding_in(self, visit: Visit, player: int, matrix: Matrix, targets: dict[Move, list[int]]) -> _Finding | None:
+        state, own = visit.state, matrix.moves[player]
+        value, tolerance = self._optimum.value(state), self._optimum.tolerance(state)
         weights: Weights = self._seated[player].weights(state, own, self._view.numbers) if own else {None: 1}
         played, means = list(weights), matrix.means(player, weights, player)
         worst_places = matrix.lines(player, played)[..., player].argmin(axis=0)

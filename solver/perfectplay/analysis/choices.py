@@ -14,8 +14,8 @@ from perfectplay.errors import DisagreementError, brief
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.calls import interpreted, listed
 from perfectplay.rules.numbers import Numbers
-from perfectplay.rules.views.base import View
 from perfectplay.rules.views.choices import Strategy, is_pure_choice
+from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Number, fraction
 from perfectplay.statespace.backends import CompilePolicy
@@ -96,10 +96,11 @@ class Chooser:
     """
 
     def __init__(
-        self, view: View, states: States, strategy: Strategy, player: int | None, table: ChoiceTable, choices: Array
+        self, view: FixedView, states: States, strategy: Strategy, player: int | None, table: ChoiceTable, choices: Array
     ) -> None:
         """Take the `player` whose own moves are meant in a simultaneous game, and the choices that are known."""
-        self._view, self._states, self._strategy, self._player, self._table = view, states, strategy, player, table
+        self._view, self._states, self._table = view.inner, states, table
+        self._strategy, self._player = strategy, player
         self.choices, self.workspace = choices, cast("Workspace | None", None)
         self._policy = CompilePolicy(view, "quiet", WORTH_COMPILING, _FREE_CALLBACK_SECONDS)
         self._policy.may_compile = not isinstance(states, StateList)

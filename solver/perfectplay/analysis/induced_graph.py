@@ -41,7 +41,7 @@ from perfectplay.runtime.kernels import WORTH_A_THREAD, Array, Kernel, helper, i
 from perfectplay.runtime.progress import pulsing
 from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace.exploration import Exploration, Limits, StateList, States, assemble, with_path
-from perfectplay.statespace.graph import Edges, Graph, branch_start, first_branches, offsets, runs, shape_of
+from perfectplay.statespace.graph import Edges, Graph, branch_start, owners, shape_of
 from perfectplay.statespace.hash_table import table_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 _BATCH = 1 << 14  # The states that the search goes through between two checks of its limits.
 # Machine code runs on a thread. If a strategy that has none stops it within so many states, those are all interpreted.
 _SHORT_STEP = 100
-_DONE, _MET, _PLAYED, _STATUS = range(4)  # The words of `_Search.counts`.
+_DONE, _MET, _MOVES, _PLAYED, _BRANCHES, _STATUS = range(6)  # The words of `_Search.counts`.
 _PAUSED = -1  # In place of the seat that stopped the search.
 
 
@@ -70,7 +70,7 @@ class WholeGraph:
 
     def induced_by(self, view: FixedView, limits: Limits) -> Exploration:
         """Return the states that play reaches in the view, with their graph, as `explore` would."""
-        require_memory(64 * len(self.graph) + 32 * len(self.graph.edges.target))
+        require_memory(64 * len(self.graph) + 24 * len(self.graph.edges.target))
         return _Induction(self, view, limits).exploration()
 
     def chooser(self, view: FixedView, seat: int) -> Chooser | None:
@@ -81,7 +81,7 @@ class WholeGraph:
         player = seat if self.graph.simultaneous else None
         if (given, player) not in self._choosers:
             choices = self._choices_from_arrays(given, player)
-            self._choosers[given, player] = Chooser(view.inner, self.states, strategy, player, self.table, choices)
+            self._choosers[given, player] = Chooser(view, self.states, strategy, player, self.table, choices)
         return self._choosers[given, player]
 
     def own_move_counts(self, player: int | None) -> Array:
@@ -118,14 +118,21 @@ def _mark_common_targets(edges: Edges, latest_source: Array, found: Array) -> No
 
 
 class _Search(NamedTuple):
-    """The arrays of a breadth-first search along the moves that are played. States have the whole graph's numbers."""
+    """The arrays of a breadth-first search along the moves that are played.
+
+    States have the whole graph's numbers, except in the `induced` edges, where they have their places in the queue.
+    Each induced move is a mixture of one or more of the moves that are played.
+    """
 
     choice: Array  # By side and state. Where a seat's strategy is yet to be asked, it is `~seat`.
     stride: Array  # By side and state: how far apart the moves are that the side's neighbouring places stand for.
+    is_free: Array  # By state: whether the first side's places stay separate moves.
     queue: Array
     place: Array  # By state: its place in the queue, or -1.
     parent: Array  # By place in the queue: the state from which it was met.
-    played: Array  # The moves that are played, state by state.
+    induced: Edges  # The search writes its offsets, targets and rewards.
+    first_played: Array  # By induced move, and one more: where its run of `chances` starts.
+    chances: Array  # By move that is played: the index of its probabilities.
     counts: Array
     calls: Array  # By seat: the words for calling its strategy's machine code.
     first_row: int  # The address of the states' rows.
@@ -144,11 +151,17 @@ def _search(edges: Edges, search: _Search, choices: ChoiceArrays, choices_known:
             if choice[side, state] >= choices_known:  # A callback has just added it.
                 return _PAUSED
         first, second = choice[0, state], choice[1, state]
-        for one in range(choices.start[first], choices.start[first] + choices.size[first]):
+        end_of_first = choices.start[first] + choices.size[first]
+        for one in range(choices.start[first], end_of_first):
             line = edges.first_move[state] + choices.places[one] * search.stride[0, state]
             for other in range(choices.start[second], choices.start[second] + choices.size[second]):
                 _play(edges, search, state, line + choices.places[other] * search.stride[1, state])
+            if search.is_free[state] or one == end_of_first - 1:
+                counts[_MOVES] += 1
+                search.induced.first_branch[counts[_MOVES]] = counts[_BRANCHES]
+                search.first_played[counts[_MOVES]] = counts[_PLAYED]
         counts[_DONE] += 1
+        search.induced.first_move[counts[_DONE]] = counts[_MOVES]
     return _PAUSED
 
 
@@ -169,8 +182,10 @@ def _call_strategy(search: _Search, side: int, state: int) -> bool:
 
 @helper
 def _play(edges: Edges, search: _Search, state: int, move: int) -> None:
+    """Add a move's branches to the induced move that is being written, and queue the states that are new."""
     counts = search.counts
-    search.played[counts[_PLAYED]] = move
+    if len(edges.probabilities):
+        search.chances[counts[_PLAYED]] = edges.probabilities[move]
     counts[_PLAYED] += 1
     for branch in range(branch_start(edges, move), branch_start(edges, move + 1)):
         target = edges.target[branch]
@@ -178,6 +193,10 @@ def _play(edges: Edges, search: _Search, state: int, move: int) -> None:
             search.place[target] = counts[_MET]
             search.queue[counts[_MET]], search.parent[counts[_MET]] = target, state
             counts[_MET] += 1
+        search.induced.target[counts[_BRANCHES]] = search.place[target]
+        if len(edges.reward):
+            search.induced.reward[counts[_BRANCHES]] = edges.reward[branch]
+        counts[_BRANCHES] += 1
 
 
 class _Induction:
@@ -186,16 +205,25 @@ class _Induction:
     def __init__(self, whole: WholeGraph, view: FixedView, limits: Limits) -> None:
         self._whole, self._view, self._limits, self._edges = whole, view, limits, whole.graph.edges
         self._choosers = [whole.chooser(view, seat) for seat in range(view.players)]
-        count, mover = len(whole.graph), self._edges.mover
+        edges = self._edges
+        count, moves, mover = len(whole.graph), int(edges.first_move[-1]), edges.mover
         rows = None if isinstance(whole.states, StateList) else cast("StateRows", whole.states).table
         self._search = search = _Search(
             choice=np.zeros((2, count), np.int32),
             stride=np.ones((2, count), np.int32),
+            is_free=np.zeros(count, bool),
             queue=np.empty(count, np.int32),
             place=np.full(count, -1, np.int32),
             parent=np.empty(count, np.int32),
-            played=np.empty(self._edges.first_move[-1], np.int32),
-            counts=np.array([0, 1, 0, 0], np.int64),
+            induced=edges._replace(
+                first_move=np.zeros(count + 1, np.int32),
+                first_branch=np.zeros(moves + 1, np.int32),
+                target=np.empty_like(edges.target),
+                reward=np.empty_like(edges.reward),
+            ),
+            first_played=np.zeros(moves + 1, np.int32),
+            chances=np.zeros(moves, np.int32),
+            counts=np.array([0, 1, 0, 0, 0, 0], np.int64),
             calls=np.zeros((view.players, CALL_WORDS), np.int64),
             first_row=rows.words.ctypes.data if rows else 0,
             row_bytes=8 * rows.width if rows else 0,
@@ -215,20 +243,19 @@ class _Induction:
 
     def exploration(self) -> Exploration:
         whole, search = self._whole, self._search
-        is_free = np.zeros(len(whole.graph), bool)
         for seat, (chooser, (side, is_turn)) in enumerate(zip(self._choosers, self._turns, strict=True)):
             if chooser:
                 choices = np.where(chooser.choices == UNASKED, ~seat, chooser.choices)
             else:
                 choices = whole.table.uniform(whole.own_move_counts(seat if whole.graph.simultaneous else None))
-                is_free |= is_turn
+                search.is_free[is_turn] = True
             np.copyto(search.choice[side], choices, where=is_turn)
         self._search_to_the_end()
         for chooser, (side, is_turn) in zip(self._choosers, self._turns, strict=True):
             if chooser:
                 np.copyto(chooser.choices, np.maximum(search.choice[side], UNASKED), where=is_turn)
         reached = search.queue[: search.counts[_MET]]
-        return Exploration(assemble(self._view, self._edges_among(reached, is_free[reached])), self._states(reached))
+        return Exploration(assemble(self._view, self._edges_among(reached)), self._states(reached))
 
     def _search_to_the_end(self) -> None:
         search, table, counts = self._search, self._whole.table, self._search.counts
@@ -300,37 +327,28 @@ class _Induction:
         rows = cast(StateRows, states)
         return StateRows(rows.layout, table_of(rows.table.matrix().take(reached, axis=0)))
 
-    def _edges_among(self, reached: Array, is_free: Array) -> Edges:
-        """Return the induced edges. Each of their moves is a mixture of one or more of the moves that are played."""
-        edges, search, choices = self._edges, self._search, self._whole.table.arrays
-        first, second = search.choice.take(reached, axis=1)
-        move_counts = np.where(is_free, choices.size.take(first), np.minimum(choices.size.take(first), 1))
-        # Each of a free player's moves is a pure choice.
-        first, second = np.where(is_free, 0, first).repeat(move_counts), second.repeat(move_counts)
-        first_played = offsets(choices.size.take(first) * choices.size.take(second))
-        played = search.played[: search.counts[_PLAYED]]
-        starts, ends = first_branches(edges, played), first_branches(edges, played + 1)
-        branches = runs(starts, ends) if len(edges.first_branch) else played
-        chances = edges.probabilities.take(played) if len(edges.probabilities) else np.zeros(len(played), np.int32)
+    def _edges_among(self, reached: Array) -> Edges:
+        """Return the induced edges, in arrays of their own."""
+        induced, (moves, branches) = self._search.induced, self._search.counts[[_MOVES, _BRANCHES]]
         return Edges(
             mover=self._mover.take(reached),
-            payoff=edges.payoff.take(reached),
-            first_move=offsets(move_counts),
-            first_branch=offsets(ends - starts).take(first_played),
-            probabilities=self._mixed_probabilities(first, second, first_played, chances),
-            target=search.place.take(edges.target.take(branches)),
-            reward=edges.reward.take(branches) if len(edges.reward) else edges.reward,
+            payoff=self._edges.payoff.take(reached),
+            first_move=induced.first_move[: len(reached) + 1].copy(),
+            first_branch=induced.first_branch[: moves + 1].copy(),
+            probabilities=self._probabilities(),
+            target=induced.target[:branches].copy(),
+            reward=induced.reward[:branches].copy(),
         )
 
-    def _mixed_probabilities(self, first: Array, second: Array, first_played: Array, chances: Array) -> Array:
-        """Return the index of each mixture's probabilities, which are multiplied out once for all that are alike.
-
-        A mixture has a choice of each side's, and a run of `chances`, which index its own moves' probabilities.
-        """
-        table, numbers = self._whole.table, self._view.numbers
+    def _probabilities(self) -> Array:
+        """Return the index of each induced move's probabilities. Mixtures that are alike are multiplied out once."""
+        search, table, numbers = self._search, self._whole.table, self._view.numbers
+        chances, first_played = search.chances, search.first_played[: search.counts[_MOVES] + 1]
         found, mixed = chances.take(first_played[:-1]), np.flatnonzero(np.diff(first_played) > 1)
         starts, ends = first_played.take(mixed), first_played.take(mixed + 1)
-        ones, others = (table.arrays.weights.take(side.take(mixed)) for side in (first, second))
+        states = search.queue.take(owners(search.induced.first_move[: search.counts[_MET] + 1]).take(mixed))
+        ones, others = table.arrays.weights.take(search.choice.take(states, axis=1))
+        ones[search.is_free.take(states)] = 1  # The weights of a single move.
         kinds = _pair_numbers(_pair_numbers(ones, others), _run_numbers(chances, starts, ends))
         examples = np.empty(kinds.max(initial=-1) + 1, int)
         examples[kinds] = np.arange(len(kinds))

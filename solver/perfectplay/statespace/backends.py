@@ -85,6 +85,7 @@ class CompilePolicy:
         self.mode, self.break_even, self.free_callback_seconds = mode, break_even, free_callback_seconds
         self.may_compile, self.retry_seconds = mode != "python", 0.0
         self._name = type(view.game).__name__
+        self._least_seconds = _ALWAYS_WORTH * (_WITH_STRATEGIES if hasattr(view, "strategies") else 1)
         self._unreported: NotCompilableError | None = None
         self._has_warned = False
 
@@ -99,8 +100,7 @@ class CompilePolicy:
 
         if self.mode == "compiled":
             return CompileLimit()
-        least = _ALWAYS_WORTH * (_WITH_STRATEGIES if self.mode == "quiet" else 1)
-        return CompileLimit(max(least, _SHARE * seconds))
+        return CompileLimit(max(self._least_seconds, _SHARE * seconds))
 
     @contextmanager
     def attempt(self, seconds: float = math.inf) -> Iterator[None]:
