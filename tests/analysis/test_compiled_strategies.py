@@ -19,7 +19,7 @@ from scipy import stats
 import perfectplay as pp
 from drafts import domineering, dots, ur
 from perfectplay import solving
-from perfectplay.analysis import auditor, context
+from perfectplay.analysis import auditor, context, profiles
 from perfectplay.results import table_oracle
 from perfectplay.statespace import backends
 from perfectplay.store.layers import schedule
@@ -38,6 +38,7 @@ def in_machine_code(must_compile=True):
         warnings.simplefilter("error", backends.InterpretedWarning)
         patch.setattr(backends, "LARGE", 1)
         patch.setattr(backends, "_ALWAYS_WORTH", 1000)
+        patch.setattr(profiles.ProfileSolver, "_explored_cheaply", lambda *_: None)  # A shared graph has its own tests.
         patch.setattr(auditor, "WORTH_COMPILING", 0)
         patch.setattr(simulation, "WORTH_COMPILING", 0)
         patch.setattr(simulation, "_SAMPLE_SECONDS", 0)

@@ -14,9 +14,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
+from benchmarks.programs.everyday_games import Race
 from drafts import domineering
 from perfectplay.analysis import choices, induced_graph, profiles
 from perfectplay.analysis.choices import Chooser
+from perfectplay.analysis.context import AnalysisContext
+from perfectplay.errors import NotCompilableError
+from perfectplay.rules.views.choices import Strategy
+from perfectplay.rules.views.strategies import fixed_view
+from perfectplay.runtime.progress import monitoring
 from perfectplay.statespace import backends, series
 from perfectplay.statespace.interpreted import InterpretedExplorer
 from support import naive
@@ -323,3 +329,70 @@ def test_the_commands_use_a_store(cli, tmp_path):
     for call in ("compare interval values=3,1,4,1,5 optimal greedy", "length interval values=3,1,4,1,5"):
         assert cli(f"{call} --json --store {tmp_path}").json == cli(f"{call} --json").json
         assert any(tmp_path.iterdir())
+
+
+def test_a_strategy_that_tells_equal_states_apart_is_refused():
+    class Mixed(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, state):
+            return [[1, 2], [3, 4], [1.0], [], []][int(state)]
+
+        def payoffs(self, state):
+            return (state,)
+
+    def by_class(game, state):
+        return {1: 0.5, 2: 0.5} if state == 0 else game.moves(state)[-isinstance(state, float)]
+
+    with pytest.raises(pp.RulesError, match="equal"):
+        pp.compare(Mixed(), [by_class])
+
+
+@pytest.mark.slow
+def test_a_deep_game_with_one_strategy_that_does_not_compile():
+    class Uncompiled(Strategy):
+        def function_in_subset(self):
+            raise NotCompilableError("it is not meant to")
+
+    def explored():
+        with monitoring(None) as monitor:
+            context = AnalysisContext(game, False, monitor)
+            view = fixed_view(context.view, [context.strategy(ends), Uncompiled(game, "last", last)])
+            return profiles.ProfileSolver(context).value(view)
+
+    game = pp.make("subtraction", n=3_000)
+    with separately():
+        plain = explored()
+    with shared(), compiled() as runs, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(induced_graph, "_BATCH", 1_000)
+        assert explored() == plain
+    assert 0 < len(runs) < 200
+
+
+@pytest.mark.slow
+def test_a_large_tournament_as_it_is():
+    game, strategies = Race(130), ["optimal", "random", ends]
+    with separately():
+        plain = pp.compare(game, strategies, exact=False)
+    series.forget_all()
+    with counting(induced_graph.WholeGraph, "induced_by") as induced, counting(Chooser, "ask") as asked:
+        found = pp.compare(game, strategies, exact=False)
+    assert len(induced) == 15
+    assert len(asked) < len(induced[0][0].states) / 2
+    for name in ("values", "losses"):
+        for key, numbers in getattr(plain, name).items():
+            assert getattr(found, name)[key] == pytest.approx(numbers, rel=0, abs=found.error_bound + plain.error_bound)
+
+
+def test_a_profile_is_explored_by_itself_if_memory_is_short(monkeypatch):
+    def refuse(_):
+        raise MemoryError
+
+    plain = pp.compare(PIG, [hold_at_4], exact=False)
+    monkeypatch.setattr(induced_graph, "require_memory", refuse)
+    with shared() as induced:
+        assert pp.compare(PIG, [hold_at_4], exact=False) == plain
+    assert induced
