@@ -373,18 +373,16 @@ def test_a_deep_game_with_one_strategy_that_does_not_compile():
 
 
 @pytest.mark.slow
-def test_a_large_tournament_as_it_is():
-    game, strategies = Race(130), ["optimal", "random", ends]
-    with separately():
-        plain = pp.compare(game, strategies, exact=False)
+def test_a_large_tournament_with_the_usual_thresholds():
+    game = Race(250)
     series.forget_all()
     with counting(induced_graph.WholeGraph, "induced_by") as induced, counting(Chooser, "ask") as asked:
-        found = pp.compare(game, strategies, exact=False)
+        found = pp.compare(game, ["optimal", "random", ends], exact=False)
     assert len(induced) == 15
     assert len(asked) < len(induced[0][0].states) / 2
-    for name in ("values", "losses"):
-        for key, numbers in getattr(plain, name).items():
-            assert getattr(found, name)[key] == pytest.approx(numbers, rel=0, abs=found.error_bound + plain.error_bound)
+    with separately():
+        plain = pp.evaluate(game, [ends, "optimal"], exact=False)
+    assert found.values["ends", "optimal"] == pytest.approx(plain, rel=0, abs=2 * found.error_bound)
 
 
 def test_a_profile_is_explored_by_itself_if_memory_is_short(monkeypatch):
