@@ -47,7 +47,7 @@ def shared():
     """Has every profile use the whole graph, and gives a list with an item for each that does."""
     with pytest.MonkeyPatch.context() as patch, counting(induced_graph.WholeGraph, "induced_by") as calls:
         patch.setattr(profiles, "LITTLE_WORK", 0)
-        patch.setattr(profiles.ProfileSolver, "_affordable_work", lambda _: 10**6)
+        patch.setattr(profiles.ProfileSolver, "_affordable_work", lambda *_: 10**6)
         yield calls
 
 
@@ -67,6 +67,7 @@ def compiled():
         patch.setattr(choices, "WORTH_COMPILING", 1)
         patch.setattr(choices, "_FREE_CALLBACK_SECONDS", 1000)
         patch.setattr(induced_graph, "_BATCH", 50)
+        patch.setattr(induced_graph, "_SHORT_STEP", 0)
         yield calls
 
 
@@ -368,6 +369,7 @@ def test_a_deep_game_with_one_strategy_that_does_not_compile():
         plain = explored()
     with shared(), compiled() as runs, pytest.MonkeyPatch.context() as patch:
         patch.setattr(induced_graph, "_BATCH", 1_000)
+        patch.setattr(induced_graph, "_SHORT_STEP", 100)
         assert explored() == plain
     assert 0 < len(runs) < 200
 

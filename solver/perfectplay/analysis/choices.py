@@ -96,7 +96,13 @@ class Chooser:
     """
 
     def __init__(
-        self, view: FixedView, states: States, strategy: Strategy, player: int | None, table: ChoiceTable, choices: Array
+        self,
+        view: FixedView,
+        states: States,
+        strategy: Strategy,
+        player: int | None,
+        table: ChoiceTable,
+        choices: Array,
     ) -> None:
         """Take the `player` whose own moves are meant in a simultaneous game, and the choices that are known."""
         self._view, self._states, self._table = view.inner, states, table

@@ -70,7 +70,7 @@ class WholeGraph:
 
     def induced_by(self, view: FixedView, limits: Limits) -> Exploration:
         """Return the states that play reaches in the view, with their graph, as `explore` would."""
-        require_memory(64 * len(self.graph) + 24 * len(self.graph.edges.target))
+        require_memory(128 * len(self.graph) + 32 * len(self.graph.edges.target))  # With enough to solve it.
         return _Induction(self, view, limits).exploration()
 
     def chooser(self, view: FixedView, seat: int) -> Chooser | None:

@@ -31,7 +31,7 @@ from perfectplay.solving import solve_by_states
 from perfectplay.statespace.backends import explore
 from perfectplay.statespace.checks import RuleChecks, check_endings
 from perfectplay.statespace.exploration import Exploration, StateList, States
-from perfectplay.statespace.graph import MOST_EDGES, Graph
+from perfectplay.statespace.graph import Graph
 from perfectplay.statespace.interpreted import InterpretedExplorer
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ LITTLE_WORK = 2_000  # A first profile that reaches less is not worth exploring 
 COMPILING_WORK = 2_000_000  # Machine code explores this much in the time that compiling a profile takes.
 _WORK_PER_STATE = 4  # A guess, for a table that has no graph.
 WHOLE_FACTOR = 4  # The whole graph may take this many times the work that has been done without it.
+_MOST_WORK = 100_000_000  # Beyond this, a profile is better solved by layers or in a dense table.
 
 
 class ProfileValue(NamedTuple):
@@ -84,8 +85,6 @@ class ProfileSolver:
     def explore(self, view: FixedView) -> Exploration:
         """Return the states that play reaches under a profile, with their graph."""
         settings = self._settings
-        if all(strategy and strategy.as_given is any_move for strategy in view.profile):
-            self._work_done += COMPILING_WORK  # Play reaches the whole graph, which compiles sooner than the profile.
         return self._explored_cheaply(view) or explore(view, [view.start()], settings.backend, settings.limits)
 
     def _explored_cheaply(self, view: FixedView) -> Exploration | None:
@@ -98,10 +97,17 @@ class ProfileSolver:
         before = Snapshot.of(reached)
         self._whole = self._whole or self._solved_graph()
         uses_optimum = self._context.known_optimum or any(type(each) is OptimalStrategy for each in view.profile)
-        if not self._whole and not self._work_done and uses_optimum and (explored := self._explored_if_small(view)):
+        is_first = not self._whole and not self._work_done
+        # The first states also test that the strategies play alike in states that compare equal.
+        wants_first_states = (is_first and uses_optimum) or reached.tells_equal_values_apart
+        if wants_first_states and (explored := self._explored_if_small(view)):
             return explored
-        self._whole = self._whole or self._solved_graph() or self._explored_graph()
-        explored = self._whole.induced_by(view, self._settings.limits) if self._whole else None
+        self._whole = self._whole or self._solved_graph() or self._explored_graph(self._affordable_work(view))
+        try:
+            explored = self._whole.induced_by(view, self._settings.limits) if self._whole else None
+        except MemoryError:  # By itself, the profile may take less, or go by layers.
+            self._whole, self._work_tried = None, _MOST_WORK
+            return None
         return None if before.changes() else explored
 
     def _explored_if_small(self, view: FixedView) -> Exploration | None:
@@ -123,17 +129,16 @@ class ProfileSolver:
             return None
         return self._whole_graph(table.graph, table.states)
 
-    def _explored_graph(self) -> WholeGraph | None:
-        """Explore the whole game, unless that takes too much work beside what has been done, or fails."""
+    def _explored_graph(self, most_work: int) -> WholeGraph | None:
+        """Explore the whole game, unless that takes more work than this, or fails."""
         optimum, limits = self._context.known_optimum, self._settings.limits
-        most_work = self._affordable_work()
         if most_work <= max(2 * self._work_tried, _work_of(optimum) if isinstance(optimum, TableOracle) else 0):
             return None
         view = self._context.view.for_another_thread()  # Numbers that play never meets must not count as its own.
         view.dependencies = self._context.view.dependencies
         view = view if self._is_own_view else ConcreteView(view)
         limits = evolve(limits, max_states=min(limits.max_states or most_work, most_work), max_edges=most_work)
-        self._work_tried = MOST_EDGES
+        self._work_tried = _MOST_WORK
         try:
             explored = explore(view, [view.start()], self._settings.backend, limits)
         except LimitError:
@@ -145,11 +150,12 @@ class ProfileSolver:
                 return self._whole_graph(explored.graph, explored.states)
         return None
 
-    def _affordable_work(self) -> int:
-        """Return the work that the whole graph may take. The next profile by itself may have to be compiled too."""
+    def _affordable_work(self, view: FixedView) -> int:
+        """Return the work that the whole graph may take, beside what has been done and what this profile would take."""
         optimum = self._context.known_optimum
-        will_compile = optimum is not None and optimum.backend == "compiled"
-        return min(WHOLE_FACTOR * (self._work_done + COMPILING_WORK * will_compile), MOST_EDGES)
+        will_compile = isinstance(optimum, TableOracle) and optimum.backend == "compiled"
+        reaches_all = all(strategy is None or strategy.as_given is any_move for strategy in view.profile)
+        return min(WHOLE_FACTOR * (self._work_done + COMPILING_WORK * (will_compile or reaches_all)), _MOST_WORK)
 
     def _whole_graph(self, graph: Graph, states: States) -> WholeGraph:
         graph = _in_numbers_of(self._context.view, graph)
