@@ -14,7 +14,7 @@ from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import State
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exactness, Vector
+from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense.bitmap import DenseStates
@@ -110,14 +110,16 @@ class DenseTable:
     may_be_of_other_code = True
 
     def __init__(self, found: DenseResults, listed: Selection, expander: Expander) -> None:
-        self.states, self._results, self._nim_values, self._movers, self._has_ties = found
+        self.states, self._results, self._nim_values, movers, self._has_ties = found
+        self.value_at = self._results.value_at
+        self._movers = movers.astype("<i8", copy=False).tobytes()  # The interpreter reads bytes the most quickly.
         self.listed, self.keeps_order = listed, not expander.has_unordered_moves
         self.expander: Expander | None = expander
         self.has_chance = self.in_floats = found.results.in_floats
 
     def __getstate__(self) -> dict[str, object]:
-        """Leave out the machine code, and distrust the order of moves, which another process may list differently."""
-        return vars(self) | {"keeps_order": False, "expander": None}
+        """Leave out the machine code, and distrust the movers and the order of moves, which may differ elsewhere."""
+        return vars(self) | {"keeps_order": False, "expander": None, "_movers": b""}
 
     def for_other_code(self) -> "DenseTable":
         return copy.copy(self)  # It goes through `__getstate__`.
@@ -153,18 +155,13 @@ class DenseTable:
     def mixed_strategies(self, index: int) -> None:
         return None
 
-    def value_at(self, index: int) -> Vector | None:
-        return self._results.value_at(index)
-
     def mover_at(self, index: int) -> int | None:
-        return self._movers.item(index >> 6) >> (index & 63) & 1 if self._has_movers else None
+        return self._movers[index >> 3] >> (index & 7) & 1 if self._movers else None
 
     def movers_at(self, numbers: Array) -> Array | None:
-        return (self._movers.take(numbers >> 6) >> (numbers & 63) & 1).astype(np.int16) if self._has_movers else None
-
-    @property
-    def _has_movers(self) -> bool:
-        return self.expander is not None and len(self._movers) > 0
+        if not self._movers:
+            return None
+        return (np.frombuffer(self._movers, np.uint8).take(numbers >> 3) >> (numbers & 7) & 1).astype(np.int16)
 
     def result(self, index: int) -> StateResult:
         return self._results.of_state(index)

@@ -19,7 +19,8 @@ Vector: TypeAlias = tuple[Number, ...]
 UserNumber: TypeAlias = Union["sympy.Number", float]
 Exactness: TypeAlias = bool | Literal["auto"]
 
-_SMALL_DENOMINATOR = 1 << 30  # Fractions with larger ones seldom recur, and are slow to hash.
+# Longer vectors, and fractions with larger denominators, seldom recur and are slow to hash.
+_MOST_PLAYERS_REMEMBERED, _SMALL_DENOMINATOR = 8, 1 << 30
 
 
 def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
@@ -50,12 +51,19 @@ def for_users(numbers: Vector, exact: bool) -> tuple[UserNumber, ...]:
     """Convert a payoff vector to the numbers that users get: SymPy's if `exact`, and otherwise floats."""
     if not exact:
         return tuple(map(to_float, numbers))
-    first = numbers[0] if numbers else 0
-    is_simple = type(first) is int or (not isinstance(first, float) and first.denominator < _SMALL_DENOMINATOR)
-    return tuple(map(_remembered_sympy if is_simple else to_sympy, numbers))
+    first = numbers[0] if 0 < len(numbers) <= _MOST_PLAYERS_REMEMBERED else math.nan
+    if type(first) is int or (not isinstance(first, float) and first.denominator < _SMALL_DENOMINATOR):
+        return _remembered_vector(numbers)
+    return tuple(map(to_sympy, numbers))
 
 
-_remembered_sympy = functools.lru_cache(maxsize=1 << 15, typed=True)(to_sympy)
+# SymPy's numbers are slow to make. Most games have few values, and the others often have few numbers in them.
+_remembered_number = functools.lru_cache(maxsize=1 << 15, typed=True)(to_sympy)
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _remembered_vector(numbers: Vector) -> tuple["sympy.Number", ...]:
+    return tuple(map(_remembered_number, numbers))
 
 
 def to_text(number: Number) -> str:
