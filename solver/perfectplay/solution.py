@@ -401,7 +401,7 @@ class Solution:
         with monitoring(progress) as monitor:
             return show_chart(chart_of(oracle_of(self), x, y, color, conditions_of(where), monitor))
 
-    def graph(self, depth: int | None = None) -> "nx.DiGraph":
+    def graph(self, depth: int | None = None, *, progress: Progress | bool | None = None) -> "nx.DiGraph":
         """Return the state graph as a networkx `DiGraph`. For a large game this may take long.
 
         Its nodes are the canonical states, except that the state `None` is the node `"None"`. They have the attributes
@@ -410,6 +410,7 @@ class Solution:
 
         Args:
             depth: Keep only the states within this many moves of the start. Those from which play goes on are `cut`.
+            progress: `True` for a display on a terminal, or a function of (stage, done, total).
 
         Example:
             >>> pp.solve(pp.make("divisor", n=6)).graph().edges[6, 3]
@@ -418,7 +419,7 @@ class Solution:
         from perfectplay.results.graphs import as_networkx
         from perfectplay.results.state_graph import state_graph
 
-        with monitoring(None) as monitor:
+        with monitoring(progress) as monitor:
             return as_networkx(state_graph(oracle_of(self), depth, None, monitor), self.exact, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -13,6 +13,7 @@ import perfectplay as pp
 from perfectplay.cgt import sums
 from perfectplay.results import graphs, state_graph, table_batch
 from perfectplay.results.dense_table import DenseTable
+from perfectplay.runtime import progress
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.dense import solver
@@ -179,6 +180,28 @@ class Picking(pp.ImpartialGame):
 def test_states_that_hold_sets_are_shown_as_the_rules_made_them(reads):
     solution = pp.solve(Picking(), backend="compiled")
     assert contents(solution.graph()) == contents(walked(solution)) and reads == [False]
+
+
+@frozen
+class Unordered(pp.ImpartialGame):
+    def start(self):
+        return 60
+
+    def moves(self, heap):
+        return {heap - take for take in (17, 1, 9, 2) if take <= heap}
+
+
+@pytest.mark.slow
+def test_moves_from_a_set_are_in_the_order_that_the_interpreter_gives(reads, monkeypatch):
+    monkeypatch.setattr(table_batch, "WORTH_COMPILING", 1)
+    assert_as_queried(Unordered(), pp.solve(Unordered(), backend="compiled"), [60], reads)
+
+
+def test_progress_is_reported(monkeypatch):
+    monkeypatch.setattr(progress, "INTERVAL", 0)
+    stages = []
+    pp.solve(Climb()).graph(progress=lambda stage, done, total: stages.append(stage))
+    assert {"exploring", "building the graph"} <= set(stages)
 
 
 @pytest.mark.parametrize("most", [5, 20, 35])

@@ -26,6 +26,7 @@ from perfectplay.statespace.interpreted import Walk
 
 ALWAYS_WALKED = 3_000  # A table of fewer states is not read in batches.
 _WALKED_SHARE = 1 / 8  # To walk through this share of a table takes about as long as to read all of it.
+_BYTES_PER_STATE = 500  # For a state with a few moves, while a table is read.
 
 
 class Nodes(NamedTuple):
@@ -176,7 +177,7 @@ def _read(oracle: TableOracle, extent: _Extent, monitor: Monitor) -> _Explored |
     """
     selection, count = oracle.selection(), len(oracle.states)
     numbers = np.arange(count) if selection is None or len(selection) == count else np.sort(selection.numbers)
-    monitor.tick("reading states", 0, len(numbers))
+    monitor.tick("reading states", 0, len(numbers), need=_BYTES_PER_STATE * len(numbers))
     batch = batch_maker(oracle, monitor)(numbers)
     if any(map(may_hold_a_set, pulsing(batch.states))) or any(map(may_hold_a_set, batch.choices.move.distinct)):
         return None
