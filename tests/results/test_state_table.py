@@ -229,6 +229,35 @@ def test_a_dense_table_on_both_sides_of_compiling():
     assert {solution.outcome(state) for state in losses[::97]} == {"loss"}
 
 
+class Fan(pp.Game):
+    """Its states have two moves each, but those of the last layer have sixty."""
+
+    players = 1
+
+    def start(self):
+        return 0, 0
+
+    def moves(self, state):
+        return range(2 if state[0] < 9 else 60 if state[0] == 9 else 0)
+
+    def play(self, state, move):
+        return (state[0] + 1, 2 * state[1] + move) if state[0] < 9 else (10, move)
+
+    def payoffs(self, state):
+        return (0,)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_batch_has_few_moves_where_the_branching_grows(monkeypatch, tmp_path, is_stored):
+    monkeypatch.setattr(table_batch, "_MOST_STREAMED", 200)
+    monkeypatch.setattr(table_batch, "_STATES_WEIGHED", 10)
+    solution = pp.solve(Fan(), backend="python", store=tmp_path / "store" if is_stored else None)
+    streamed = list(table_batch.streamed_batches(oracle_of(solution), Monitor()))
+    assert [state for batch in streamed for state in batch.states] == list(solution.states())
+    assert max(map(len, streamed)) > 100
+    assert max(len(batch.best_moves.owner) for batch in streamed) < 200 * table_batch._USUAL_BRANCHES + 10 * 60
+
+
 @pytest.mark.parametrize("game", [pp.make("goofspiel", cards=2), pp.make("kayles", heaps=7), pp.make("nim")], ids=repr)
 def test_simultaneous_games_and_sums(game):
     assert_as_queried(pp.solve(game), is_wide=not isinstance(game, pp.HeapGame))

@@ -41,6 +41,7 @@ from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.solvers.results import ENDLESS, UNBOUNDED, GraphResults, tie_width
 from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.exploration import States
+from perfectplay.statespace.graph import first_branches
 
 if TYPE_CHECKING:
     from perfectplay.results.listing import Listing, MoveLister
@@ -52,7 +53,7 @@ _USUAL_BRANCHES = 4
 _GAIN_FROM_A_GRAPH = 10  # How many times quicker the interpreter is if it need only name the moves of a graph.
 _HASHED_PER_STATE = 500  # The states that can be put in a hash table while the interpreter values one state's moves.
 _MOST_VECTORS_COPIED = 50_000  # Machine code would keep its own copies of a game's distinct payoffs and rewards.
-_STATES_SAMPLED = 3
+_STATES_SAMPLED, _STATES_WEIGHED = 3, 1_000  # To size a streamed batch, so many are sampled among so many.
 _FIRST_STREAMED, _MOST_STREAMED = 1 << 7, 1 << 14  # States in a batch.
 _AHEAD = 2  # The batches whose moves are listed before they are needed.
 
@@ -80,10 +81,23 @@ def streamed_batches(oracle: Oracle, monitor: Monitor) -> Iterator[Batch]:
     count = len(oracle.states if selection is None else selection)
     first, size = 0, _FIRST_STREAMED
     while first < count:
-        yield (batch := batch_of(_numbers(selection, first, min(first + size, count))))
-        first += size
-        if isinstance(batch, TableBatch) and first < count:
-            size = min(2 * size, math.ceil(_MOST_STREAMED / _weight(oracle.view, batch.oracle.table, batch.numbers)))
+        numbers = _numbers(selection, first, min(first + size, count))
+        if isinstance(oracle, TableOracle):
+            numbers = _within_a_batch(oracle, numbers)
+            size = min(2 * len(numbers), _MOST_STREAMED)
+        yield batch_of(numbers)
+        first += len(numbers)
+
+
+def _within_a_batch(oracle: TableOracle, numbers: Array) -> Array:
+    """Return as many of these numbers, from the first on, as have no more branches than the largest usual batch."""
+    room: float = _MOST_STREAMED
+    for first in range(0, len(numbers), _STATES_WEIGHED):  # The branching may change sharply from layer to layer.
+        weight = _weight(oracle.view, oracle.table, piece := numbers[first : first + _STATES_WEIGHED])
+        if weight * len(piece) >= room:
+            return numbers[: first + math.ceil(room / weight)]
+        room -= weight * len(piece)
+    return numbers
 
 
 def unpacked(oracle: TableOracle, states: States) -> Iterator[State]:
@@ -103,7 +117,9 @@ def _numbers(selection: Selection | None, first: int, end: int) -> Array:
 def _weight(view: View, table: ResultTable, numbers: Array) -> float:
     """Estimate how many times the usual number of branches the states with these numbers have. It is at least 1."""
     if isinstance(table, GraphTable):
-        branches = len(table.graph.edges.target) / len(table.states)
+        edges = table.graph.edges
+        first, end = (first_branches(edges, edges.first_move.take(each)) for each in (numbers, numbers + 1))
+        branches = float((end - first).mean())
     else:
         sample = numbers[len(numbers) // (2 * _STATES_SAMPLED) :: len(numbers) // _STATES_SAMPLED + 1].tolist()
         options = (option for number in sample for option in view.expand(table.states[number]).options)
