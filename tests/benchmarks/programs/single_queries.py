@@ -43,10 +43,11 @@ CASES = {
 
 def microseconds(query, states):
     sample = [states[number] for number in random.choices(range(len(states)), k=SAMPLE)]
+    query(sample.pop())  # The first may load a library.
     began = time.perf_counter()
     for state in sample:
         query(state)
-    return (time.perf_counter() - began) / SAMPLE * 1e6
+    return (time.perf_counter() - began) / len(sample) * 1e6
 
 
 def main(case, folder):
@@ -54,7 +55,7 @@ def main(case, folder):
     game = make()
     if case == "store":
         pp.solve(game, store=f"{folder}/store")
-        solution = pp.load(f"{folder}/store")
+        solution = pp.load(f"{folder}/store", game)
     else:
         solution = pp.solve(game, exact=case != "race")
     queries = {"rules": rules(game), "value": solution.value, "policy": solution.policy}
