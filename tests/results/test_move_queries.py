@@ -292,6 +292,7 @@ def test_dense_tables_and_their_stores(asked, tmp_path, game):
     states = [solution._oracle.states[number] for number in range(8192)]
     compare(solution, asked, states)
     assert asked == NOTHING
+    assert solution._oracle.states._rows is None  # They would take eight bytes for every state.
     solution.save(tmp_path / "saved")
     loaded = pp.load(tmp_path / "saved", game)
     compare(loaded, asked, states)
@@ -319,3 +320,19 @@ def test_a_store_whose_rules_no_longer_compile_is_left_to_the_oracle(eager, aske
     compare(loaded, asked)
     assert loaded._oracle.table.layout and not loaded._quick._finder._policy.may_compile
     assert len(asked["best_moves"]) == len(loaded)
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        pp.make("nim", heaps=(3, 5, 6)),
+        pp.make("nim", heaps=(2, 4, 5), misere=True),
+        pp.make("octal", heaps=(4, 7)),
+        pp.make("grundys-game", heaps=(7, 9)),
+    ],
+)
+def test_heaps_in_any_order_have_the_moves_that_whole_states_give(game):
+    by_parts, whole, rng = pp.solve(game), pp.solve(naive.Whole(game)), random.Random(0)
+    for state in whole.states():
+        heaps = tuple(rng.sample([*state, 0], len(state) + 1))
+        assert (by_parts.best_moves(heaps), by_parts.policy(heaps)) == (whole.best_moves(heaps), whole.policy(heaps))

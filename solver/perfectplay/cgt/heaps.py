@@ -75,6 +75,7 @@ class HeapOracle(SumOracle):
     """An oracle for a heap game, which reads a nim-sequence. It answers for heaps up to the starts' `largest`."""
 
     view: HeapView
+    has_quick_best_moves = True
 
     def __init__(self, view: HeapView, starts: list[State], settings: Settings, sequence: NimSequence) -> None:
         self.sequence, self.largest = sequence, largest_heap(starts)

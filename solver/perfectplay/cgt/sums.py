@@ -15,7 +15,7 @@ from attrs import evolve
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
 from perfectplay.results.in_memory import Settings, backend_of, solve_in_memory
 from perfectplay.results.oracle import Oracle, WholeSumSolution
-from perfectplay.results.table_oracle import TableOracle
+from perfectplay.results.table_oracle import TableOracle, quickest_among
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.impartial import HeapView, ImpartialView, PartsView
@@ -46,6 +46,7 @@ class PartsOracle(Oracle):
     """An oracle for a sum that was solved part by part. It solves whole states on demand, for remoteness."""
 
     unit, is_by_parts = "part", True
+    has_quick_best_moves = False  # Whether they are found without making every move.
 
     def __init__(self, view: View, starts: list[State], settings: Settings) -> None:
         super().__init__(view, starts, bool(settings.exact))
@@ -73,12 +74,13 @@ class PartsOracle(Oracle):
 
     def _policy_within(self, state: State, most: int) -> dict[Move, Number]:
         """Return the quickest best move if `most` whole states suffice to find it, or else the first."""
-        self.require_solved(state)
-        if whole := self._known_whole_solution(self.canonical_state(state), most):
-            return whole.play(state)
+        if not self.has_quick_best_moves:
+            self.require_solved(state)
+            if whole := self._known_whole_solution(self.canonical_state(state), most):
+                return whole.play(state)
         best = self.best_moves(state)
         whole = self._whole_solution(state, most) if len(best) > 1 else None
-        return whole.play(state) if whole else dict.fromkeys(best[:1], 1)
+        return {quickest_among(whole, state, best): 1} if whole else dict.fromkeys(best[:1], 1)
 
     def whole_sum_solution(self, monitor: Monitor) -> WholeSumSolution | None:
         """Solve the whole states that follow from every part. Return None if they are too many."""

@@ -126,7 +126,7 @@ class DenseTable:
 
     def is_as_solved(self, view: View, state: State, index: int) -> bool:
         """Compare the rules with the machine code, which has its own copy of their data unless it calls back."""
-        if self.expander is None or self.expander.thread_blocks.workspace.build.callbacks:
+        if self.expander is None or self.expander.has_callbacks:
             return False
         if is_canonical := self.states[index] == state:
             self.expander.thread_blocks.check(state)
@@ -183,7 +183,7 @@ class DenseTable:
         return self.states.layout
 
     def rows_at(self, numbers: Array) -> Array:
-        return self.states.all_rows().take(numbers)[:, None]
+        return self.states.rows_at(numbers)[:, None]
 
     def rows(self) -> StateRows:
         return self.states.rows()

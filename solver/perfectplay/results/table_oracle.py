@@ -353,6 +353,12 @@ def policy_at(oracle: TableOracle, index: int, is_equal: bool, state: State) -> 
     return {option.move: weight for option, weight in zip(chosen, result.moves.values(), strict=True)}
 
 
+def quickest_among(oracle: TableOracle, state: State, best: Sequence[Move]) -> Move:
+    """Return the policy's move, given a state's best moves in listed order. The game must be exact and acyclic."""
+    result = oracle.result(state)
+    return _MoveFinder(oracle, state, result, best).first_with(result.value, result.length).move
+
+
 class _MoveFinder:
     """A search among one state's own moves for those that the solver chose."""
 

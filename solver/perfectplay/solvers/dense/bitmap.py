@@ -113,8 +113,8 @@ def _find_all(ranks: Ranks, rows: Array, numbers: Array) -> None:
 
 
 @Kernel
-def _list_rows(ranks: Ranks, rows: Array) -> None:
-    cell = -1
+def _list_rows(ranks: Ranks, first_cell: int, rows: Array) -> None:
+    cell = first_cell - 1
     for number in range(len(rows)):
         cell = next_marked(ranks.bitmap, cell)
         rows[number] = row_in(ranks.indexing, cell)
@@ -182,12 +182,20 @@ class DenseStates:
         _find_all.machine_code(len(rows))(self.ranks, rows.ravel(), numbers)
         return numbers
 
+    def rows_at(self, numbers: Array) -> Array:
+        """Return the word of each of these states. Consecutive ones are found without making `all_rows`."""
+        if self._rows is not None or not len(numbers) or (np.diff(numbers) != 1).any():
+            return self.all_rows().take(numbers)
+        rows = np.empty(len(numbers), np.int64)
+        _list_rows.machine_code(len(self))(self.ranks, self.cell_of(int(numbers[0])), rows)
+        return rows
+
     def all_rows(self) -> Array:
         """Return the word of each state, by number. The array is made on the first call, and then kept."""
         if self._rows is None:
             require_memory(8 * len(self))
             rows = np.empty(len(self), np.int64)
-            _list_rows.machine_code(len(rows))(self.ranks, rows)
+            _list_rows.machine_code(len(rows))(self.ranks, 0, rows)
             self._rows = rows
         return self._rows
 
