@@ -1,7 +1,8 @@
 """Querying a solved game, and showing any result.
 
-- Queries: an `oracle` answers questions about one state. The usual one is the `table_oracle`, which reads a `table` of
-  results, such as `in_memory` makes, or a `dense_table`. With simultaneous moves, a state has a `matrix`.
+- Queries: an `oracle` answers questions about one state. The usual one is the `table_oracle`, which adds the policy to
+  the `table_values` that are read from a `table` of results, such as `in_memory` makes, or a `dense_table`. With
+  simultaneous moves, a state has a `matrix`.
   `move_queries` answers many questions about moves more quickly, from the `move_places` of blocks of states.
 - Reports: `reports` has the one record of a state and the one record of a move, which everything that is shown reads.
 - Output: `output` emits any `Result` as text, CSV or JSON. The results about a solution are in `summary`,

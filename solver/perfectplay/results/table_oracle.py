@@ -6,269 +6,45 @@ kept off cycles, so a query solves the state's matrix game again, unless it is l
 """
 
 import functools
-import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Self
 
 import numpy as np
 
-from perfectplay.errors import Error, StoreError, UnsolvableError, brief
+from perfectplay.errors import StoreError, brief
 from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.results.oracle import (
-    LOSS,
-    PLAIN_CLASSES,
     WIN,
-    Oracle,
-    Outcome,
-    Selection,
-    limit_of,
     may_hold_a_set,
-    outcome_of,
     with_sets_rebuilt,
 )
 from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_colour, signature
-from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import BOTH, CHANCE, Move, State, is_hashable
-from perfectplay.rules.states import are_identical
+from perfectplay.results.table_values import TableValues
+from perfectplay.rules.base import BOTH, CHANCE, Move, State
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exact, Number, Vector, for_users, to_float
-from perfectplay.runtime.progress import LONG_LIST, monitoring, pulsing
+from perfectplay.runtime.numbers import Exact, Number, Vector, to_float
+from perfectplay.runtime.progress import monitoring
 from perfectplay.runtime.work_limit import WorkLimit
-from perfectplay.solvers.components import solving_order
-from perfectplay.solvers.results import CYCLIC, ENDLESS, FALLS, RISES, MixedProfile, StateResult, tie_width
-from perfectplay.solvers.sprague_grundy import NO_VALUE, nim_values
-from perfectplay.solvers.uniqueness import Uniqueness
-from perfectplay.statespace.backends import explore
-from perfectplay.statespace.exploration import Limits, StateList, States, describe_cycle
+from perfectplay.solvers.results import CYCLIC, ENDLESS, MixedProfile, StateResult, tie_width
 
-_MOST_QUICK_NIM_VALUES = 10**7
 _MOST_STRATEGIES_KEPT = 100_000
-_MOST_CLASSES_KEPT = 1_000
 _MANY_STATES = 2_000  # From this many states on, machine code finds the mixed strategies.
 
 
-class TableOracle(Oracle):
-    """The oracle of a game that was solved state by state. It reads a `ResultTable`."""
-
-    takes_equal_states = True
+class TableOracle(TableValues):
+    """The oracle of a game that was solved state by state."""
 
     def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
-        super().__init__(view, starts, exact and not table.in_floats)
-        self.table, self.in_floats = table, table.in_floats
+        super().__init__(view, starts, exact, table)
         self._recent_strategies: dict[State, tuple[MixedStrategy, MixedStrategy]] = {}
-        self._own_classes: set[tuple[type, ...]] = set()  # Of flat tuples and their items, as the table gives them.
-
-    @property
-    def has_chance(self) -> bool:  # type: ignore[override]
-        return self.table.has_chance
-
-    @property
-    def states(self) -> States:
-        return self.table.states
-
-    @property
-    def float_error(self) -> float:  # type: ignore[override]
-        return self.table.float_error
-
-    @property
-    def uniqueness(self) -> Uniqueness:  # type: ignore[override]
-        found = self.table.uniqueness
-        if found.state is None or not self.reach or (selection := self.selection(if_quick=True)) is None:
-            return found
-        return Uniqueness(None) if selection.place_of(found.state) is None else found
-
-    def selection(self, if_quick: bool = False) -> Selection | None:
-        selection = super().selection(if_quick)
-        return self.table.listed if selection is None and not self.reach else selection
-
-    def may_be_endless(self) -> bool:
-        return self.table.may_be_endless()
 
     def for_view(self, view: View) -> Self:
         twin = super().for_view(view)
-        twin.table, twin._recent_strategies = self.table.for_other_code(), {}
-        vars(twin).pop("_whole_nim_values", None)
+        twin._recent_strategies = {}
         return twin
-
-    def has_moves_as_solved(self, state: State) -> bool:
-        if not self.is_perfect_play:
-            return False
-        with suppress(Error):
-            state = self.starts[0] if state is START else state
-            return self.table.is_as_solved(self.view, state, self.index(state))
-        return False
-
-    def needs_no_rules(self, state: State) -> bool:
-        if not self.is_perfect_play or not is_hashable(state) or (index := self.states.find(state)) is None:
-            return False
-        return not self.has_outcomes or self.view.methods.turn is None or self.table.mover_at(index) is not None
-
-    def index(self, state: State) -> int:
-        """Return a state's number in the table."""
-        index = self.table.states.find(self.canonical_state(state))
-        if index is None:
-            raise self.unknown(state)
-        return index
-
-    def look_up(self, state: State) -> tuple[int, bool]:
-        """Return a state's number, and whether the solved state equals it, and is not just equivalent.
-
-        The state need not be `located`. The game's `canonical` is called only if it was not solved itself.
-        """
-        try:
-            hash(state)
-        except TypeError:
-            return self.index(state), False
-        if (index := self.table.states.find(state)) is None:
-            return self.index(with_sets_rebuilt(state)), False
-        return index, True
-
-    def locate(self, given: State) -> tuple[State, int]:
-        """Return what `located` does, with the state's number, by one look-up."""
-        state = self.state_for(given)
-        index, is_equal = self.look_up(state)
-        return self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state), index
-
-    def own_form_at(self, index: int, state: State) -> State:
-        """Return a state that equals the one with this number in the form that the rules take."""
-        if not isinstance(state, tuple):
-            return with_sets_rebuilt(state)
-        if type(states := self.table.states) is StateList:
-            return with_sets_rebuilt(states[index])
-        if (classes := (type(state), *map(type, state))) in self._own_classes:
-            return state
-        own = states[index]
-        # Making a state from its row is slow. A layout gives all plain items in one place the same class.
-        is_flat = PLAIN_CLASSES.issuperset(classes[1:]) and not hasattr(state, "__dict__")
-        if is_flat and len(self._own_classes) < _MOST_CLASSES_KEPT and self.table.layout and are_identical(own, state):
-            self._own_classes.add(classes)
-        return with_sets_rebuilt(own)
-
-    def result(self, state: State) -> StateResult:
-        """Return the results of a state, or raise UnsolvableError if its total is not finite."""
-        index = self.index(state)
-        if (result := self.table.result(index)).unbounded:
-            raise self._diverges(index, state)
-        return result
-
-    def value(self, state: State) -> Vector:
-        index, _ = self.look_up(state)
-        return self.table.value_at(index) or self.value_at(index, state)  # The second raises the error.
-
-    def value_at(self, index: int, state: State) -> Vector:
-        """Return the value of a state whose number is known."""
-        if (value := self.table.value_at(index)) is None:
-            raise self._diverges(index, state)
-        return value
-
-    def outcome(self, state: State) -> Outcome | None:
-        index, is_equal = self.look_up(state)
-        return self.outcome_at(index, state, is_equal)
-
-    def outcome_at(self, index: int, state: State, is_equal: bool = False) -> Outcome | None:
-        """Return the outcome of a state, given what `look_up` has said of it."""
-        table, view = self.table, self.view
-        value = table.value_at(index) or self.value_at(index, state)
-        if not self.has_outcomes:
-            return None
-        mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None
-        if mover is None:
-            mover = view.turn(self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
-        own = value[mover]
-        return outcome_of(own - value[1 - mover], self._tolerance_at(index, own) if self.in_floats else 0)
-
-    def worth(self, option: Option, targets: Sequence[int] = (), *, by_chance: bool = False) -> Vector:
-        """Return the value of a move. `targets` may give its next states' numbers. Chance's turn has no discount."""
-        view, table = self.view, self.table
-        _, probabilities, states, rewards = option
-        players, discount = view.seat_order(moves_made=1), 1 if by_chance else view.discount
-        if not (probabilities or rewards or self.in_floats) and discount == 1:  # It is worth what it leads to.
-            targets = targets or (self.index(states[0]),)
-            if (value := table.value_at(targets[0])) is not None:
-                return value[players]
-        chances: Sequence[Number] = view.numbers.probabilities[probabilities]
-        paid: Sequence[Vector] = [view.numbers.vectors[reward] for reward in rewards]
-        total: list[Number] = [0] * view.players
-        drift, nothing = [0] * view.players, tuple(total)
-        if self.in_floats:
-            discount, chances = to_float(discount), tuple(map(float, chances))
-            paid = [for_users(reward, exact=False) for reward in paid]
-        for branch, probability in enumerate(chances):
-            index = targets[branch] if targets else self.index(states[branch])
-            if (value := table.value_at(index)) is None:
-                value, *_, unbounded = table.result(index)
-                if unbounded and discount:
-                    drift = list(map(operator.or_, drift, unbounded.drift))
-            reward = paid[branch] if paid else nothing
-            for player, after in enumerate(value[players]):
-                total[player] += probability * (reward[player] + discount * after)
-        if not any(drift):
-            return tuple(total)
-        return tuple(limit_of(kind) if kind else number for number, kind in zip(total, drift, strict=True))
-
-    def tolerance(self, state: State) -> float:
-        if not self.in_floats:
-            return 0
-        index = self.index(state)
-        return self._tolerance_at(index, self.value_at(index, state)[max(self.view.turn(state), 0)])
-
-    def _tolerance_at(self, index: int, movers_value: Number) -> float:
-        return tie_width(self.table.result(index).error, float(movers_value)) if self.in_floats else 0
-
-    def best_moves(self, state: State) -> list[Move]:
-        if self.is_simultaneous or not self.is_perfect_play:
-            return super().best_moves(state)
-        return self.best_moves_at(self.index(state), state)
-
-    def best_moves_at(self, index: int, state: State) -> list[Move]:
-        """Return the best moves of a state whose number is known, in perfect play of a game of turns."""
-        view, value = self.view, self.value_at(index, state)
-        if (mover := view.turn(state)) == CHANCE:
-            return []
-        least = value[mover] - self._tolerance_at(index, value[mover])
-        moves = dict.fromkeys(view.moves(state))
-        listed = moves if len(moves) < LONG_LIST else pulsing(moves)
-        return [move for move in listed if self.worth(view.option(state, move))[mover] >= least]
-
-    def remoteness(self, state: State, if_quick: bool = False) -> int | None:
-        index, is_equal = self.look_up(state)
-        is_decided = self.outcome_at(index, state, is_equal) in (WIN, LOSS)
-        return self._length_in(self.table.result(index)) if is_decided else None
-
-    def length(self, state: State) -> int | None:
-        return self._length_in(self.result(state))
-
-    def _length_in(self, result: StateResult) -> int | None:
-        return None if result.length == ENDLESS or self.in_floats or self.has_chance else result.length
-
-    def is_finite(self, state: State) -> bool:
-        return not self.table.result(self.index(state)).unbounded
-
-    def grundy(self, state: State, if_quick: bool = False) -> int | None:
-        index, is_equal = self.look_up(state)
-        if not self.view.has_nim_values:
-            return None
-        value = self.table.nim_value(index)
-        if value is None:
-            if self.outcome_at(index, state, is_equal) == LOSS:
-                return 0
-            if if_quick and len(self.states) > _MOST_QUICK_NIM_VALUES:
-                return None
-            states, values = self._whole_nim_values
-            value = int(values[states.find(self.states[index])])
-        return None if value == NO_VALUE else value
-
-    @functools.cached_property
-    def _whole_nim_values(self) -> tuple[States, Array]:
-        """The states with their nim-values. On cycles those need the whole graph, which a solve by layers lacks."""
-        with monitoring(None) as monitor:
-            explored = explore(self.view, self.all_starts, "auto", Limits(None, monitor))
-            edges = explored.graph.edges
-            return explored.states, nim_values(edges, solving_order(edges.first_move, edges.target))
 
     def policy(self, state: State) -> dict[Move, Number]:
         self.require_solved(state)
@@ -288,27 +64,6 @@ class TableOracle(Oracle):
         self.require_solved(state)
         by_player = simultaneous_view(self.view).moves_by_player(state)
         return Matrix.of(by_player, _worths(self, state, by_player))
-
-    def _diverges(self, index: int, state: State) -> UnsolvableError:
-        """Return the error that explains why a state has no finite total."""
-        unbounded, state = self.table.result(index).unbounded, with_sets_rebuilt(self.own_form(state))
-        assert unbounded
-        view, cycle = self.view, [self.states[number] for number in unbounded.cycle]
-        drifting = [(player, drift) for player, drift in enumerate(unbounded.drift) if drift]
-        player, drift = next((each for each in drifting if view.endless_signs and each[1] == FALLS), drifting[0])
-        harm = "endless play is worth that" if view.endless_signs[player:][:1] == (-1,) else "the moves cost for ever"
-        what = {RISES: "infinite", FALLS: "minus infinity"}.get(drift, "undefined")
-        whose = f" of player {player} (counting from 0)" if view.players > 1 else ""
-        if drift != FALLS:
-            cause = "play goes round a cycle that pays rewards for ever"
-        elif view.players == 1:  # A way that is sure to end would have been preferred.
-            cause = f"no end can be reached{' for certain' if self.has_chance else ''}, and {harm}"
-        else:
-            cause = f"no end can be reached against the others' play, and {harm}"
-        message = f"from the state {view.show_in_a_line(state)}, the total{whose} is {what}: {cause}."
-        with suppress(StopIteration):  # A store's rules may have been rewritten, and have another cycle now.
-            message += f"\n{describe_cycle(view, cycle)}"
-        return UnsolvableError(message)
 
 
 def _effect(view: View, option: Option) -> frozenset[tuple[tuple[State, Vector], Exact]]:
