@@ -5,6 +5,7 @@ import io
 import json
 import random
 from contextlib import redirect_stdout
+from fractions import Fraction
 
 import pytest
 from attrs import frozen
@@ -13,7 +14,8 @@ import perfectplay as pp
 from perfectplay.cgt import sums
 from perfectplay.results import listing, table_batch
 from perfectplay.results.batch import Batch
-from perfectplay.results.conditions import typed_conditions
+from perfectplay.results.chart import chart_of
+from perfectplay.results.conditions import conditions_of, typed_conditions
 from perfectplay.results.output import Request, emit
 from perfectplay.results.reports import NO_FINITE_TOTAL, legal_moves, move_reports, state_report
 from perfectplay.results.state_table import table_of
@@ -344,6 +346,43 @@ def test_where(cli):
     assert states("--where outcome=loss --limit 2") == odd[:2]
     assert sorted(states("--where outcome=win --where state=3..7|12")) == ["12", "4", "6"]
     assert cli("table divisor n=12 --where outcome=loss").out.endswith("\n6 of 12 states, exact\n")
+
+
+class Tosses(pp.Game):
+    """It pays unless all the tosses that are left fail, so many values round to 1."""
+
+    players = 1
+
+    def start(self):
+        return 70
+
+    def moves(self, left):
+        return ["toss"] if left > 0 else []
+
+    def transitions(self, left, move):
+        return [(0.5, -1), (0.5, left - 1)]
+
+    def payoffs(self, left):
+        return (-left,)
+
+
+def test_exact_values_are_matched_exactly():
+    solution, last = pp.solve(Tosses(), exact=True), 1 - pp.Rational(1, 2**70)
+    for text, wanted in {"1": ["-1"], str(last): ["70"], f"{last}..2": ["70", "-1"], "0.75": ["2"]}.items():
+        assert [row["state"] for row in rows_of(printed(solution, "csv", value=text))] == wanted
+    for value, wanted in [(1, ["-1"]), (last, ["70"]), (Fraction(3, 4), ["2"]), (0.75, ["2"]), (range(1, 3), ["-1"])]:
+        chart = chart_of(oracle_of(solution), "state", "value", "value", conditions_of({"value": value}), Monitor())
+        assert list(chart.x.labels) == wanted
+
+
+def test_floats_are_matched_to_within_their_error_bound():
+    game = pp.make("duel", n=4)
+    exact, floats = pp.solve(game, exact=True), pp.solve(game, exact=False)
+    values = {exact.value(state)[0] for state in exact.states()}
+    assert any(floats.value(state)[0] != float(exact.value(state)[0]) for state in exact.states())
+    for value in map(str, values):
+        found, wanted = (rows_of(printed(each, "csv", value_0=value)) for each in (floats, exact))
+        assert [row["state"] for row in found] == [row["state"] for row in wanted]
 
 
 @pytest.mark.parametrize("form", ["", "--csv", "--json"])

@@ -8,24 +8,25 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from perfectplay.errors import ParameterError, brief, unknown_name
-from perfectplay.results.batch import OUTCOMES, Batch, beside, result_columns
+from perfectplay.results.batch import OUTCOMES, Batch, beside, result_columns, value_names
 from perfectplay.results.columns import Numbering, field_text
 from perfectplay.results.oracle import Oracle, Outcome, Selection
 from perfectplay.results.table_batch import batches
 from perfectplay.rules.parameters.values import is_number, read_number
 from perfectplay.rules.views.partizan import as_turn
+from perfectplay.runtime.formatting import clipped
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import to_float
 from perfectplay.runtime.progress import Monitor
 
-_VALUES_SHOWN = 12
+_VALUES_SHOWN, _LONGEST_VALUE = 12, 60
 
 
 class Condition(NamedTuple):
     """A test that a state's value in one column must pass."""
 
     column: str
-    accepts: Callable[[object], bool]
+    accepts: Callable[[object, float], bool]  # Given a value, and a bound on its error if it is a float.
     wanted: str  # What is accepted, in words.
 
     def __str__(self) -> str:
@@ -42,21 +43,27 @@ def conditions_of(where: Mapping[str, object] | None) -> list[Condition]:
 def _condition(column: str, wanted: object) -> Condition:
     if isinstance(wanted, range) and wanted.step == 1:
         low, high = wanted.start, wanted.stop - 1
-        return Condition(column, lambda value: _is_between(low, value, high), f"{low} to {high}")
+        return Condition(column, functools.partial(_is_between, low, high), f"{low} to {high}")
     if hasattr(wanted, "tolist"):  # Of NumPy or pandas.
         wanted = wanted.tolist()
     choices = list(wanted) if isinstance(wanted, list | set | range) else [wanted]
-    floats = [to_float(cast("int", each)) for each in choices if isinstance(each, numbers.Rational)]  # As values are.
     texts = [repr(each) if isinstance(each, str) else field_text(each) for each in choices]
-    return Condition(
-        column,
-        lambda value: value in choices or (isinstance(value, float) and value in floats),
-        " or ".join(texts) or "one of no values",
-    )
+    floats = [each for each in choices if isinstance(each, float)]
+    rounded = np.array([to_float(cast("float", each)) for each in choices if isinstance(each, numbers.Real)])
+
+    def accepts(value: Any, error: float) -> bool:
+        if isinstance(value, float):
+            return bool(((value - error <= rounded) & (rounded <= value + error)).any())
+        return value in choices or (isinstance(value, numbers.Rational) and to_float(cast("int", value)) in floats)
+
+    return Condition(column, accepts, " or ".join(texts) or "one of no values")
 
 
-def _is_between(low: int, value: object, high: int) -> bool:
-    return isinstance(value, numbers.Real) and bool(low <= cast("int", value) <= high)
+def _is_between(low: Any, high: Any, value: object, error: float) -> bool:
+    """Return whether a value is a number in this range. A float may be outside it by `error`."""
+    if isinstance(value, float):
+        return to_float(low) - error <= value <= to_float(high) + error
+    return isinstance(value, numbers.Real) and bool(low <= value <= high)
 
 
 def typed_conditions(settings: Mapping[str, str]) -> list[Condition]:
@@ -64,18 +71,15 @@ def typed_conditions(settings: Mapping[str, str]) -> list[Condition]:
     return [Condition(column, _matcher(text.split("|")), text) for column, text in settings.items()]
 
 
-def _matcher(choices: Sequence[str]) -> Callable[[object], bool]:
-    return lambda value: any(_means(choice.strip(), value) for choice in choices)
+def _matcher(choices: Sequence[str]) -> Callable[[object, float], bool]:
+    return lambda value, error: any(_means(choice.strip(), value, error) for choice in choices)
 
 
-def _means(text: str, value: object) -> bool:
+def _means(text: str, value: object, error: float) -> bool:
     if isinstance(value, str):
         return text == value
     if isinstance(value, numbers.Real) and (ends := _range_in(text)):
-        low, high = ends
-        if isinstance(value, float):
-            return float(low) <= value <= float(high)
-        return bool(low <= value <= high)
+        return _is_between(*ends, value, error)
     return _plain(text) == _plain(field_text(value))
 
 
@@ -107,6 +111,7 @@ class Filter:
         if unknown:
             raise unknown_name("column", unknown[0], [*fields, *self._results])
         self._conditions = conditions
+        self._players = {beside(fields, name): player for player, name in enumerate(value_names(oracle.view.players))}
         self._met: dict[str, dict[object, None]] = {}
         self._passed = 0  # How many of the conditions, from the first on, some state has met.
 
@@ -130,16 +135,23 @@ class Filter:
 
     def _meeting(self, batch: Batch, condition: Condition) -> Batch:
         """Return the states that meet a condition, and note what `_emptiness` would need to explain that none does."""
-        values = Numbering()
-        codes = values.of_column(self.column(batch, condition.column))
+        values, player = Numbering(), self._players.get(condition.column)
+        if player is not None and batch.oracle.exact:  # The column is rounded.
+            codes, vectors = batch.vectors
+            exact = (vector[player] for vector in vectors)
+            codes = values.of(None if each != each else each for each in exact).take(codes)  # NaN is None.
+        else:
+            codes = values.of_column(self.column(batch, condition.column))
+        error = 0 if player is None else batch.oracle.error_bound
         self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
-        return batch.only(np.fromiter(map(condition.accepts, values), bool).take(codes))
+        return batch.only(np.fromiter((condition.accepts(value, error) for value in values), bool).take(codes))
 
     def _emptiness(self) -> ParameterError:
         """Return the error that says why no state is left."""
         conditions = self._conditions[: self._passed + 1]
         met = list(self._met.get(column := conditions[-1].column, ()))
-        some = ", ".join(map(brief, met[:_VALUES_SHOWN])) + (", ..." if len(met) > _VALUES_SHOWN else "")
+        texts = (field_text(each) if isinstance(each, numbers.Real) else brief(each) for each in met[:_VALUES_SHOWN])
+        some = ", ".join(clipped(text, _LONGEST_VALUE) for text in texts) + (", ..." if met[_VALUES_SHOWN:] else "")
         return ParameterError(f"no state has {' and '.join(map(str, conditions))}; there, {column} may be {some}")
 
 
