@@ -388,12 +388,21 @@ def test_floats_are_matched_to_within_their_error_bound():
 @pytest.mark.parametrize("form", ["", "--csv", "--json"])
 @pytest.mark.parametrize(
     ("condition", "message"),
-    [("outcome=lose", "no state has outcome = lose; there, outcome may be 'win', 'loss'"), ("outcom=win", "outcome")],
+    [("outcome=win|lose", "unknown outcome 'lose'. Did you mean loss"), ("outcom=win", "unknown column 'outcom'")],
 )
 def test_a_wrong_condition_prints_no_table(cli, form, condition, message):
     run = cli(f"table divisor n=12 {form} --where {condition}")
     assert (run.status, run.out) == (2, "")
     assert message in run.err
+
+
+def test_a_table_is_empty_if_no_state_meets_the_conditions(cli):
+    text, as_csv, as_json = (cli(f"table divisor n=12 {form} --where outcome=draw") for form in ("", "--csv", "--json"))
+    assert text.out.endswith("best moves\n\n0 of 12 states, exact\n")
+    assert (as_csv.out.count("\n"), as_json.json["rows"]) == (1, [])
+    for run in (text, as_csv, as_json):
+        assert (run.status, run.err) == (0, "note: no state has outcome = draw; there, outcome may be 'win', 'loss'\n")
+    assert not cli("table divisor n=12 --where outcome=win --limit 0").err
 
 
 def test_a_partizan_part_may_meet_the_conditions_with_either_player_to_move():

@@ -93,6 +93,8 @@ def chart_of(oracle: Oracle, x: str, y: str, color: str, conditions: Sequence[Co
     for batch in reader.filtered(batches(oracle, monitor, in_any_order=True)):
         is_counted, figures = scale.figures(batch)
         cells.add(reader.column(batch, x)[is_counted], reader.column(batch, y)[is_counted], figures[is_counted])
+    if reason := reader.why_empty():
+        raise ParameterError(reason)
     if not cells.chunks:
         raise ParameterError(
             'nobody has a move in these states, so they have no policy; try color="value" (--color value)'

@@ -28,6 +28,7 @@ class Condition(NamedTuple):
     column: str
     accepts: Callable[[object, float], bool]  # Given a value, and a bound on its error if it is a float.
     wanted: str  # What is accepted, in words.
+    typed: Sequence[str] = ()  # The choices, if they were given as text.
 
     def __str__(self) -> str:
         return f"{self.column} = {self.wanted}"
@@ -68,11 +69,12 @@ def _is_between(low: Any, high: Any, value: object, error: float) -> bool:
 
 def typed_conditions(settings: Mapping[str, str]) -> list[Condition]:
     """Return the conditions of `--where`. Each text is a value, several as in `a|b`, or a range as in `2..8`."""
-    return [Condition(column, _matcher(text.split("|")), text) for column, text in settings.items()]
+    return [_typed_condition(column, text) for column, text in settings.items()]
 
 
-def _matcher(choices: Sequence[str]) -> Callable[[object, float], bool]:
-    return lambda value, error: any(_means(choice.strip(), value, error) for choice in choices)
+def _typed_condition(column: str, text: str) -> Condition:
+    choices = [choice.strip() for choice in text.split("|")]
+    return Condition(column, lambda value, error: any(_means(each, value, error) for each in choices), text, choices)
 
 
 def _means(text: str, value: object, error: float) -> bool:
@@ -110,6 +112,10 @@ class Filter:
                 break
         if unknown:
             raise unknown_name("column", unknown[0], [*fields, *self._results])
+        for column, _, _, typed in conditions:
+            labels = self._results[column].labels if column in self._results else ()
+            if labels and (wrong := [each for each in typed if each not in labels and not _means(each, None, 0)]):
+                raise unknown_name(column, wrong[0], labels)
         self._conditions = conditions
         self._players = {beside(fields, name): player for player, name in enumerate(value_names(oracle.view.players))}
         self._met: dict[str, dict[object, None]] = {}
@@ -122,7 +128,7 @@ class Filter:
         return batch.fields.get(name, np.full(len(batch), None))
 
     def filtered(self, unfiltered: Iterable[Batch]) -> Iterator[Batch]:
-        """Yield the states that meet all the conditions, in no empty batch. Raise ParameterError if there are none."""
+        """Yield the states that meet all the conditions, in no empty batch."""
         for batch in filter(len, unfiltered):
             for count, condition in enumerate(self._conditions, 1):
                 if not len(batch := self._meeting(batch, condition)):
@@ -130,11 +136,9 @@ class Filter:
                 self._passed = max(self._passed, count)
             else:
                 yield batch
-        if self._passed < len(self._conditions):
-            raise self._emptiness()
 
     def _meeting(self, batch: Batch, condition: Condition) -> Batch:
-        """Return the states that meet a condition, and note what `_emptiness` would need to explain that none does."""
+        """Return the states that meet a condition, and note what `why_empty` would need to explain that none does."""
         values, player = Numbering(), self._players.get(condition.column)
         if player is not None and batch.oracle.exact:  # The column is rounded.
             codes, vectors = batch.vectors
@@ -146,13 +150,15 @@ class Filter:
         self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
         return batch.only(np.fromiter((condition.accepts(value, error) for value in values), bool).take(codes))
 
-    def _emptiness(self) -> ParameterError:
-        """Return the error that says why no state is left."""
+    def why_empty(self) -> str | None:
+        """Return which of the conditions no state has met so far, or None if some state has met them all."""
+        if self._passed == len(self._conditions):
+            return None
         conditions = self._conditions[: self._passed + 1]
         met = list(self._met.get(column := conditions[-1].column, ()))
         texts = (field_text(each) if isinstance(each, numbers.Real) else brief(each) for each in met[:_VALUES_SHOWN])
         some = ", ".join(clipped(text, _LONGEST_VALUE) for text in texts) + (", ..." if met[_VALUES_SHOWN:] else "")
-        return ParameterError(f"no state has {' and '.join(map(str, conditions))}; there, {column} may be {some}")
+        return f"no state has {' and '.join(map(str, conditions))}; there, {column} may be {some}"
 
 
 def states_with(oracle: Oracle, outcome: Outcome, monitor: Monitor) -> Selection:

@@ -61,6 +61,7 @@ class StateTable(SolutionResult):
     def __init__(self, oracle: Oracle, conditions: Sequence[Condition]) -> None:
         super().__init__(oracle)
         self._conditions, self._rows_read = conditions, 0
+        self._filter = Filter(oracle, conditions, Monitor()) if conditions else None
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         """Yield the states that get rows, in no empty batch, and count them."""
@@ -72,8 +73,13 @@ class StateTable(SolutionResult):
             yield batch
 
     def _unlimited_batches(self) -> Iterator[Batch]:
-        batches = streamed_batches(self.oracle, monitor := Monitor())
-        return Filter(self.oracle, self._conditions, monitor).filtered(batches) if self._conditions else batches
+        batches = streamed_batches(self.oracle, Monitor())
+        return self._filter.filtered(batches) if self._filter else batches
+
+    def _notes(self, request: Request) -> Iterator[str]:
+        yield from super()._notes(request)
+        if self._filter and request.limit != 0 and (reason := self._filter.why_empty()):
+            yield reason
 
     def _text(self, request: Request) -> Iterator[str]:
         yield from map("\n".join, aligned_blocks(self._blocks(request)))
