@@ -12,13 +12,14 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.cgt import sums
-from perfectplay.results import listing, table_batch
+from perfectplay.results import listing, table_batch, table_values
 from perfectplay.results.batch import Batch
 from perfectplay.results.chart import chart_of
 from perfectplay.results.conditions import conditions_of, typed_conditions
 from perfectplay.results.output import Request, emit
 from perfectplay.results.reports import NO_FINITE_TOTAL, legal_moves, move_reports, state_report
 from perfectplay.results.state_table import table_of
+from perfectplay.results.table import GraphTable
 from perfectplay.runtime.formatting import exact_text
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import oracle_of
@@ -274,6 +275,22 @@ def test_heaps_above_one_that_is_too_large_are_not_explored(monkeypatch):
     assert len(explored) == 1 + cells.index("") + 1  # The start, and each heap up to the first that is too large.
     alone = (oracle_of(pp.solve(game)).remoteness((heap,), if_quick=True) for heap in range(1, 21))
     assert cells == ["" if moves is None else str(moves) for moves in alone]
+
+
+def test_parts_of_unknown_remoteness_are_not_left_out_silently(cli, monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 60)
+    assert "are left out" in cli("table kayles heaps=20 --where remoteness=1..99").err
+    assert not cli("table kayles heaps=5 --where remoteness=1..99").err
+
+
+def test_a_condition_finds_nim_values_that_take_long(monkeypatch):
+    solution = pp.solve(TwoHeaps(4))
+    wanted = printed(solution, "csv", grundy="2")
+    monkeypatch.setattr(GraphTable, "nim_values_at", lambda *given: None)  # As in a store of a game with cycles.
+    monkeypatch.setattr(GraphTable, "nim_value", lambda *given: None)
+    monkeypatch.setattr(table_values, "_MOST_QUICK_NIM_VALUES", 0)
+    assert {row["grundy"] for row in rows_of(printed(solution, "csv"))} == {"0", ""}
+    assert rows_of(printed(solution, "csv", grundy="2")) == rows_of(wanted) != []
 
 
 TEXTS = ["=1+1", " -x", "a,b", 'q"t', "up\ndown", "\x1b[0m", "日本", "-1.5", "-1/3", "@", "plain"]

@@ -118,6 +118,9 @@ class Filter:
                 raise unknown_name(column, wrong[0], labels)
         self._conditions = conditions
         self._players = {beside(fields, name): player for player, name in enumerate(value_names(oracle.view.players))}
+        # The results that the conditions test, by their usual names, and those of them that some state has lacked.
+        self.tested = {each.column.rstrip("_") for each in conditions if each.column in self._results}
+        self.lacked: set[str] = set()
         self._met: dict[str, dict[object, None]] = {}
         self._passed = 0  # How many of the conditions, from the first on, some state has met.
 
@@ -146,6 +149,8 @@ class Filter:
             codes = values.of(None if each != each else each for each in exact).take(codes)  # NaN is None.
         else:
             codes = values.of_column(self.column(batch, condition.column))
+        if None in values and condition.column in self._results:
+            self.lacked.add(condition.column.rstrip("_"))
         error = 0 if player is None else batch.oracle.error_bound
         self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
         return batch.only(np.fromiter((condition.accepts(value, error) for value in values), bool).take(codes))

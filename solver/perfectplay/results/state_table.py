@@ -14,7 +14,7 @@ from operator import itemgetter
 import numpy as np
 
 from perfectplay.errors import LimitError
-from perfectplay.results.batch import MOVER, OUTCOME, OUTCOMES, UNKNOWN, Batch, beside
+from perfectplay.results.batch import GRUNDY, MOVER, OUTCOME, OUTCOMES, REMOTENESS, UNKNOWN, Batch, beside
 from perfectplay.results.columns import Coded, Numbering, distinct_rows, field_text, fields_of, object_array
 from perfectplay.results.conditions import Condition, Filter
 from perfectplay.results.oracle import WIN, Oracle
@@ -60,7 +60,7 @@ class StateTable(SolutionResult):
 
     def __init__(self, oracle: Oracle, conditions: Sequence[Condition]) -> None:
         super().__init__(oracle)
-        self._conditions, self._rows_read = conditions, 0
+        self._rows_read = 0
         self._filter = Filter(oracle, conditions, Monitor()) if conditions else None
 
     def _batches(self, request: Request) -> Iterator[Batch]:
@@ -73,12 +73,18 @@ class StateTable(SolutionResult):
             yield batch
 
     def _unlimited_batches(self) -> Iterator[Batch]:
-        batches = streamed_batches(self.oracle, Monitor())
-        return self._filter.filtered(batches) if self._filter else batches
+        if not self._filter:
+            return streamed_batches(self.oracle, Monitor())
+        if_quick = self.oracle.is_by_parts or GRUNDY not in self._filter.tested  # Parts always have their nim-values.
+        return self._filter.filtered(streamed_batches(self.oracle, Monitor(), if_quick))
 
     def _notes(self, request: Request) -> Iterator[str]:
         yield from super()._notes(request)
-        if self._filter and request.limit != 0 and (reason := self._filter.why_empty()):
+        if not self._filter or request.limit == 0:
+            return
+        if self.oracle.is_by_parts and REMOTENESS in self._filter.lacked:
+            yield "the parts whose remoteness would take long to find are left out, though they may meet the conditions"
+        elif reason := self._filter.why_empty():
             yield reason
 
     def _text(self, request: Request) -> Iterator[str]:
@@ -105,9 +111,9 @@ class StateTable(SolutionResult):
         """The results that this solution has besides values and moves, with the ways to read them."""
         facts: dict[str, Callable[[Batch], Array]] = {}
         if self.oracle.has_outcomes:
-            facts |= {OUTCOME: lambda batch: batch.outcomes, "remoteness": lambda batch: batch.remoteness}
+            facts |= {OUTCOME: lambda batch: batch.outcomes, REMOTENESS: lambda batch: batch.remoteness}
         if self.view.has_nim_values:
-            facts["grundy"] = lambda batch: batch.nim_values
+            facts[GRUNDY] = lambda batch: batch.nim_values
         return facts
 
     def _cells(self, batch: Batch, request: Request) -> Block:
@@ -148,7 +154,7 @@ class StateTable(SolutionResult):
             map(f'{{{_KEY}"state": '.__add__, map(json_string, batch.texts)),
             _texts_of(batch.movers, lambda mover: f',{_KEY}"mover": {json_text(mover_name(mover))}'),
             _json_arrays("value", map(f",{_ITEM}".join, zip(*values, strict=True))),
-            *(_if_finite(batch, self._json_facts(batch, name), "") for name in (OUTCOME, "remoteness", "grundy")),
+            *(_if_finite(batch, self._json_facts(batch, name), "") for name in (OUTCOME, REMOTENESS, GRUNDY)),
             _json_arrays("best_moves", best_moves),
             _json_arrays("approx", map(f",{_ITEM}".join, zip(*floats, strict=True))),
             *([_asked(batch, self._json_strategies)] if oracle.is_simultaneous else []),

@@ -72,12 +72,12 @@ def batches(oracle: Oracle, monitor: Monitor, if_quick: bool = False, in_any_ord
         yield batch_of(_numbers(selection, first, min(first + BATCH_SIZE, count)))
 
 
-def streamed_batches(oracle: Oracle, monitor: Monitor) -> Iterator[Batch]:
-    """Yield the states as `batches` does with `if_quick`, for a reader who keeps none of them, and may stop early.
+def streamed_batches(oracle: Oracle, monitor: Monitor, if_quick: bool = True) -> Iterator[Batch]:
+    """Yield the states as `batches` does, for a reader who keeps none of them, and may stop early.
 
     The first batches are small, so that they come at once. Later ones grow as far as their moves take little memory.
     """
-    selection, batch_of = oracle.selection(), batch_maker(oracle, monitor, if_quick=True)
+    selection, batch_of = oracle.selection(), batch_maker(oracle, monitor, if_quick)
     count = len(oracle.states if selection is None else selection)
     first, size = 0, _FIRST_STREAMED
     while first < count:
