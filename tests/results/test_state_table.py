@@ -422,6 +422,18 @@ def test_a_table_is_empty_if_no_state_meets_the_conditions(cli):
     assert not cli("table divisor n=12 --where outcome=win --limit 0").err
 
 
+class Rolls(Tosses):
+    def turn(self, left):
+        return pp.CHANCE if left > 0 and left % 2 else 0
+
+
+def test_conditions_on_the_mover(cli):
+    rows = rows_of(printed(solution := pp.solve(Rolls()), "csv"))
+    assert rows_of(printed(solution, "csv", mover="chance")) == [row for row in rows if row["mover"] == "chance"] != []
+    assert "counts movers from 0" in cli("table duel --where mover=1").err
+    assert not cli("table duel --where mover=1 --csv").err
+
+
 def test_a_partizan_part_may_meet_the_conditions_with_either_player_to_move():
     solution = pp.solve(pp.make("domineering", rows=2, columns=3))
     rows = json.loads(printed(solution, "json"))["rows"]

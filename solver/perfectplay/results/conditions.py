@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from perfectplay.errors import ParameterError, brief, unknown_name
-from perfectplay.results.batch import OUTCOMES, Batch, beside, result_columns, value_names
+from perfectplay.results.batch import MOVER, OUTCOMES, Batch, beside, result_columns, value_names
 from perfectplay.results.columns import Numbering, field_text
 from perfectplay.results.oracle import Oracle, Outcome, Selection
 from perfectplay.results.table_batch import batches
@@ -149,11 +149,15 @@ class Filter:
             codes = values.of(None if each != each else each for each in exact).take(codes)  # NaN is None.
         else:
             codes = values.of_column(self.column(batch, condition.column))
-        if None in values and condition.column in self._results:
-            self.lacked.add(condition.column.rstrip("_"))
+        result = condition.column.rstrip("_") if condition.column in self._results else None
+        if result and None in values:
+            self.lacked.add(result)
         error = 0 if player is None else batch.oracle.error_bound
         self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
-        return batch.only(np.fromiter((condition.accepts(value, error) for value in values), bool).take(codes))
+        is_accepted = np.fromiter((condition.accepts(value, error) for value in values), bool)
+        if None in values and result == MOVER and "chance" in condition.typed:  # As a table prints it.
+            is_accepted[values[None]] = True
+        return batch.only(is_accepted.take(codes))
 
     def why_empty(self) -> str | None:
         """Return which of the conditions no state has met so far, or None if some state has met them all."""

@@ -82,6 +82,8 @@ class StateTable(SolutionResult):
         yield from super()._notes(request)
         if not self._filter or request.limit == 0:
             return
+        if request.format == "text" and MOVER in self._filter.tested and not self.oracle.has_forms:
+            yield "--where counts movers from 0, as CSV and JSON do, but this table counts them from 1"
         if self.oracle.is_by_parts and REMOTENESS in self._filter.lacked:
             yield "the parts whose remoteness would take long to find are left out, though they may meet the conditions"
         elif reason := self._filter.why_empty():
