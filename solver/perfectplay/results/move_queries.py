@@ -1,9 +1,10 @@
-"""Answers `policy` and `best_moves` quickly for the states that were solved themselves, in a game of turns.
+"""Answers `policy` and `best_moves` quickly, in a game of turns.
 
 The states are taken in blocks of consecutive numbers. The oracle answers the first questions about a block. Once those
 have cost about as much as it takes to find the places of the best moves in the whole block, that is done. From then on
 a question is one look-up and one call of the game's `moves`, which goes unchecked, since the solve has checked it. If
-anything is odd, the oracle is asked after all, and so it alone words the errors.
+anything is odd, the oracle is asked after all, and so it alone words the errors. It also answers for every state that
+`canonical` has merged with another, since that may list its moves in another order.
 """
 
 from collections import Counter
@@ -17,9 +18,10 @@ import numpy as np
 from perfectplay.errors import Error
 from perfectplay.results.batch import UNKNOWN
 from perfectplay.results.move_places import BestPlaces, PlaceFinder
-from perfectplay.results.oracle import Oracle
+from perfectplay.results.oracle import Oracle, with_sets_rebuilt
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle, policy_at
+from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.flat import first_items
@@ -49,7 +51,7 @@ def has_quick_queries(oracle: Oracle) -> TypeGuard[TableOracle]:
 class MoveQueries:
     """The quick answers of one solution, in users' numbers.
 
-    A query returns None if the state was not solved itself, or if the test `is_unchanged` of the rules fails.
+    A query returns None for `START`, for a state that it finds odd, or if the rules fail the test `is_unchanged`.
     """
 
     def __init__(self, oracle: TableOracle, is_unchanged: Callable[[], bool]) -> None:
@@ -75,12 +77,12 @@ class MoveQueries:
     def policy(self, given: State) -> dict[Move, UserNumber] | None:
         """Return what `Solution.policy` does, or None."""
         try:
-            if not self._is_unchanged():
+            if given is START or not self._is_unchanged():
                 return None
             if (policy := self._policies.get(given)) is not None:
                 return policy.copy()
             if (index := self._find(given)) is None:
-                return None
+                return self._ask_for_policy(*self._merged(given), is_equal=False)
             state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
             places = self._chosen.get(index >> self._bits)
             if places is not None and (place := places[index & self._mask]) != UNKNOWN:
@@ -89,7 +91,8 @@ class MoveQueries:
         except Exception:
             return None
         if policy is None:
-            policy = self._ask_for_policy(index, state)
+            policy = self._ask_for_policy(index, state, is_equal=True)
+            self._count(index, self._chosen, self._finder.chosen)
         if len(self._policies) < MOST_ANSWERS and isinstance(state, _REMEMBERED):
             self._policies[state] = policy.copy()
         return policy
@@ -97,12 +100,12 @@ class MoveQueries:
     def best_moves(self, given: State) -> list[Move] | None:
         """Return what `Solution.best_moves` does, or None."""
         try:
-            if not self._is_unchanged():
+            if given is START or not self._is_unchanged():
                 return None
             if (best := self._best_moves.get(given)) is not None:
                 return best.copy()
             if (index := self._find(given)) is None:
-                return None
+                return self._oracle.best_moves_at(*self._merged(given))
             state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
             if (places := self._best.get(index >> self._bits)) is not None:
                 (first_move, flags), within = places, index & self._mask
@@ -120,6 +123,11 @@ class MoveQueries:
             self._best_moves[state] = best.copy()
         return best
 
+    def _merged(self, given: State) -> tuple[int, State]:
+        """Return the number of the state that `canonical` merged this one with, and this one as the rules take it."""
+        state = with_sets_rebuilt(given)
+        return self._oracle.index(state), state
+
     def _own_form(self, index: int, given: State) -> State:
         """Return a solved state in the form that the rules take. Raise TypeError if its form could change its moves."""
         must_be_identical = self._needs_own_form and not isinstance(given, tuple)  # A tuple is replaced.
@@ -134,12 +142,11 @@ class MoveQueries:
         moves = self._moves_of(state)
         return moves if type(moves) is list or type(moves) is tuple else first_items(moves)
 
-    def _ask_for_policy(self, index: int, state: State) -> dict[Move, UserNumber]:
+    def _ask_for_policy(self, index: int, state: State, is_equal: bool) -> dict[Move, UserNumber]:
         oracle = self._oracle
         oracle.value_at(index, state)  # This refuses a total that is not finite.
-        policy = policy_at(oracle, index, True, state)
+        policy = policy_at(oracle, index, is_equal, state)
         self._one, *weights = for_users((1, *policy.values()), oracle.exact)
-        self._count(index, self._chosen, self._finder.chosen)
         return dict(zip(policy, weights, strict=True))
 
     def _count(self, index: int, known: dict[int, Places], find: Callable[[Array, int], Places | None]) -> None:
