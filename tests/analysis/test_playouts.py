@@ -7,6 +7,7 @@ import statistics
 from fractions import Fraction
 
 import pytest
+from attrs import field, frozen
 
 import perfectplay as pp
 from perfectplay.analysis import playouts
@@ -107,3 +108,39 @@ def test_a_simultaneous_strategy_may_draw_in_either_seat():
 def test_totals_are_added_exactly(reward):
     game = pp.make("interval", values=(reward,) * 6)
     assert pp.simulate(game, ["first", "first"], games=3).means == (float(3 * reward),) * 2
+
+
+@frozen
+class Linked:
+    turns: int
+    move: int = field(default=0, eq=False)
+    before: "Linked | None" = field(default=None, eq=False, repr=False)
+
+
+@frozen
+class FirstMovePays(pp.Game):
+    """Only the links to earlier states, which are not compared, remember the one choice."""
+
+    turns: int
+    players = 1
+
+    def start(self):
+        return Linked(0)
+
+    def moves(self, state):
+        return [] if state.turns == self.turns else [0] if state.turns else [0, 1]
+
+    def play(self, state, move):
+        return Linked(state.turns + 1, move, state)
+
+    def payoffs(self, state):
+        while state.turns > 1:
+            state = state.before
+        return (state.move,)
+
+
+@pytest.mark.parametrize("turns", [2, 4, 5, 6, 30, 1500])
+def test_states_that_differ_only_far_back_are_kept_apart(turns):
+    source = random.Random(0)
+    expected = statistics.fmean(source.random() >= 0.5 for _ in range(20))
+    assert pp.simulate(FirstMovePays(turns), ["random"], games=20).means == (expected,)

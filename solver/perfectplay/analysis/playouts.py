@@ -16,7 +16,7 @@ from perfectplay.errors import DisagreementError
 from perfectplay.results.oracle import may_hold_a_set
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import interpreted, listed
-from perfectplay.rules.states import are_identical
+from perfectplay.rules.states import are_identical, is_shallow
 from perfectplay.rules.views.choices import Weights, is_pure_choice
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
@@ -97,15 +97,18 @@ class InterpretedPlayouts:
         if view.inner.simultaneous and self._drawing_seats:
             self._drawing_seats = {0, 1}  # Both strategies are asked on every turn.
         rules = view.inner.dependencies
-        self._bytes_left = 0 if rules.written or rules.may_vary else KEPT_BYTES
+        self._may_keep = not (rules.written or rules.may_vary)
+        self._bytes_left = KEPT_BYTES if self._may_keep else 0
         self._nodes: dict[State, _Node] = {}
+        self._start = self._node_of(view.start())
 
     def play(self, dice: Callable[[], float]) -> list[int]:
         """Play a game, and return the indices of the vectors paid, the final payoffs last.
 
         `dice` returns uniform numbers from [0, 1), and is called only where more than one thing can happen.
         """
-        node, horizon, turns_left, moves_made = self._node_of(self.view.start()), self._horizon, self.max_moves, 0
+        node = self._start if self._start.is_kept else self._node_of(self.view.start())
+        horizon, turns_left, moves_made = self._horizon, self.max_moves, 0
         paid: list[int] = []
         while True:
             moves, weights = node.choice or self._choice_at(node)
@@ -130,11 +133,12 @@ class InterpretedPlayouts:
 
     def _node_of(self, state: State) -> _Node:
         """Return a state's node. Equal states share one only if nothing, even the order of a set, tells them apart."""
-        known = self._nodes.get(state)
-        if known and (known.state is state or (are_identical(known.state, state) and not may_hold_a_set(state))):
+        may_share = self._may_keep and is_shallow(state)
+        known = self._nodes.get(state) if may_share else None
+        if known and are_identical(known.state, state):
             return known
         node = _Node(state, self.view.turn(state), self._has_room_for(_BYTES_PER_NODE), {})
-        if node.is_kept and not known:
+        if node.is_kept and may_share and not known:
             self._nodes[state] = node
         return node
 
