@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import pytest
 from attrs import field, frozen
+from scipy.stats import bernoulli
 
 import perfectplay as pp
 from perfectplay.analysis import playouts
@@ -144,3 +145,35 @@ def test_states_that_differ_only_far_back_are_kept_apart(turns):
     source = random.Random(0)
     expected = statistics.fmean(source.random() >= 0.5 for _ in range(20))
     assert pp.simulate(FirstMovePays(turns), ["random"], games=20).means == (expected,)
+
+
+@frozen
+class HiddenDraw(pp.Game):
+    """One of the methods tosses a coin, through a library that is not known to draw."""
+
+    method: str
+    players = 1
+
+    def toss(self, method):
+        return int(bernoulli.rvs(0.5)) if method == self.method else 0
+
+    def start(self):
+        return -1
+
+    def moves(self, state):
+        return [0] if state < 0 else []
+
+    def play(self, state, move):
+        return self.toss("play")
+
+    def rewards(self, state, move, after):
+        return (self.toss("rewards"),)
+
+    def payoffs(self, state):
+        return (state + self.toss("payoffs"),)
+
+
+@pytest.mark.parametrize("method", ["play", "rewards", "payoffs"])
+def test_a_hidden_draw_is_made_anew_in_each_game(method, monkeypatch):
+    monkeypatch.setattr(bernoulli, "random_state", 0)
+    assert 0.4 < pp.simulate(HiddenDraw(method), ["first"], games=400).means[0] < 0.6

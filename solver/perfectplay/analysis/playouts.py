@@ -84,23 +84,28 @@ class _Node:
     payoff: int = 0
 
 
+class RulesVaryError(Exception):
+    """An error that ends a simulation which keeps states, since the rules have not repeated what was kept."""
+
+
 class InterpretedPlayouts:
     """A player of games in the interpreter, in which everybody has a strategy.
 
     It keeps the part of the state graph that play has reached, up to `KEPT_BYTES`. So the rules are asked about such a
-    state only once, and so are the strategies that draw no random numbers of their own.
+    state only once, and so are the strategies that draw no random numbers of their own. But the rules may hide a draw
+    in a library, so a few games ask again, and raise RulesVaryError if an answer has changed.
     """
 
-    def __init__(self, view: FixedView, max_moves: int) -> None:
+    def __init__(self, view: FixedView, max_moves: int, may_keep: bool) -> None:
         self.view, self.max_moves, self._horizon = view, max_moves, effective_horizon(view)
         self._drawing_seats = {seat for seat, each in enumerate(view.strategies) if each and each.may_draw}
         if view.inner.simultaneous and self._drawing_seats:
             self._drawing_seats = {0, 1}  # Both strategies are asked on every turn.
         rules = view.inner.dependencies
-        self._may_keep = not (rules.written or rules.may_vary)
+        self._may_keep = may_keep and not (rules.written or rules.may_vary)
         self._bytes_left = KEPT_BYTES if self._may_keep else 0
         self._nodes: dict[State, _Node] = {}
-        self._start = self._node_of(view.start())
+        self._start, self._games = self._node_of(view.start()), 0
 
     def play(self, dice: Callable[[], float]) -> list[int]:
         """Play a game, and return the indices of the vectors paid, the final payoffs last.
@@ -110,8 +115,12 @@ class InterpretedPlayouts:
         node = self._start if self._start.is_kept else self._node_of(self.view.start())
         horizon, turns_left, moves_made = self._horizon, self.max_moves, 0
         paid: list[int] = []
+        asks_again = self._may_keep and math.isqrt(self._games) ** 2 == self._games
+        self._games += 1
         while True:
             moves, weights = node.choice or self._choice_at(node)
+            if asks_again and node.choice:
+                self._require_same_choice(node)
             if not moves:
                 return [*paid, node.payoff]
             if horizon and moves_made == horizon:
@@ -120,6 +129,8 @@ class InterpretedPlayouts:
                 return [*paid, TRUNCATED]
             move = moves[pick(dice(), weights) if len(moves) > 1 else 0]
             chances, rewards, states, nodes = node.arcs.get(move) or self._new_arc(node, move)
+            if asks_again and self._arc_of(node.state, move)[:3] != (chances, rewards, states):
+                raise RulesVaryError
             branch = pick(dice(), chances) if len(chances) > 1 else 0
             if rewards:
                 paid.append(rewards[branch])
@@ -143,20 +154,28 @@ class InterpretedPlayouts:
         return node
 
     def _choice_at(self, node: _Node) -> _Choice:
-        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
-        choice = tuple(weights), tuple(map(float, weights.values()))
-        if not weights:
-            node.payoff = self.view.payoff(node.state)
-        is_always_so = not weights or node.mover not in self._drawing_seats
-        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(weights)):
+        choice, node.payoff = self._choice_and_payoff(node)
+        is_always_so = not choice[0] or node.mover not in self._drawing_seats
+        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(choice[0])):
             node.choice = choice
         return choice
 
-    def _new_arc(self, node: _Node, move: Move) -> _Arc:
-        _, probabilities, states, rewards = self.view.option(node.state, move)
+    def _choice_and_payoff(self, node: _Node) -> tuple[_Choice, int]:
+        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
+        return (tuple(weights), tuple(map(float, weights.values()))), 0 if weights else self.view.payoff(node.state)
+
+    def _require_same_choice(self, node: _Node) -> None:
+        if self.view.turn(node.state) != node.mover or self._choice_and_payoff(node) != (node.choice, node.payoff):
+            raise RulesVaryError
+
+    def _arc_of(self, state: State, move: Move) -> _Arc:
+        _, probabilities, states, rewards = self.view.option(state, move)
         chances = tuple(map(float, self.view.numbers.probabilities[probabilities]))
-        arc = _Arc(chances, rewards, states, [None] * len(states))
-        if self._has_room_for(_BYTES_PER_NODE + len(states) * (_BYTES_PER_MOVE + sys.getsizeof(states[0]))):
+        return _Arc(chances, rewards, states, [None] * len(states))
+
+    def _new_arc(self, node: _Node, move: Move) -> _Arc:
+        arc = self._arc_of(node.state, move)
+        if self._has_room_for(_BYTES_PER_NODE + len(arc.states) * (_BYTES_PER_MOVE + sys.getsizeof(arc.states[0]))):
             node.arcs[move] = arc
         return arc
 

@@ -12,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
-from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, InterpretedPlayouts
+from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, InterpretedPlayouts, RulesVaryError
 from perfectplay.errors import LimitError, ParameterError, UnsolvableError, brief
 from perfectplay.results.output import DisplayTable, Request, TabularResult
 from perfectplay.rules.base import AnyRules
@@ -120,7 +120,11 @@ def simulate(
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, simulating=True)
-        tally = _play(context.following(strategies), random.Random(int(seed)), int(games), int(max_moves), monitor)
+        view = context.following(strategies)
+        try:
+            tally = _play(InterpretedPlayouts(view, int(max_moves), may_keep=True), int(seed), int(games), monitor)
+        except RulesVaryError:
+            tally = _play(InterpretedPlayouts(view, int(max_moves), may_keep=False), int(seed), int(games), monitor)
     totals = np.concatenate(tally.totals)
     if not np.isfinite(totals).all():
         raise UnsolvableError("the game's numbers are too large for floats")
@@ -176,9 +180,10 @@ class _Tally:
         self.capped += int(is_truncated.sum())
 
 
-def _play(view: FixedView, source: random.Random, games: int, max_moves: int, monitor: Monitor) -> _Tally:
+def _play(interpreter: InterpretedPlayouts, seed: int, games: int, monitor: Monitor) -> _Tally:
     """Play all the games, first in the interpreter, and then in machine code if the rest would take long."""
-    tally, interpreter = _Tally(view), InterpretedPlayouts(view, max_moves)
+    view, source = interpreter.view, random.Random(seed)
+    tally = _Tally(view)
 
     def interpret(seconds: float) -> float:
         """Play for about this long, and return the mean seconds that a game took."""
