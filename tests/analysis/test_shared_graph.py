@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 
 import pytest
-from attrs import frozen
+from attrs import field, frozen
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -350,6 +350,98 @@ def test_a_strategy_that_tells_equal_states_apart_is_refused():
 
     with pytest.raises(pp.RulesError, match="equal"):
         pp.compare(Mixed(), [by_class])
+
+
+@frozen
+class Pile:
+    left: int
+    mover: int
+    last_take: int = field(default=1, eq=False)
+
+
+@frozen
+class Takes(pp.Game):
+    takes: frozenset
+
+    def start(self):
+        return Pile(20, 0)
+
+    def turn(self, pile):
+        return pile.mover
+
+    def moves(self, pile):
+        return [take for take in self.takes if take <= pile.left]
+
+    def play(self, pile, take):
+        return Pile(pile.left - take, 1 - pile.mover, take)
+
+    def payoffs(self, pile):
+        return (1, -1) if pile.mover else (-1, 1)
+
+    def rewards(self, pile, take, after):
+        return (-take, take) if pile.mover else (take, -take)
+
+
+def test_a_strategy_that_reads_a_field_which_is_not_compared_is_refused():
+    def copycat(game, pile):
+        return min(pile.last_take, pile.left)
+
+    with pytest.raises(pp.RulesError, match="compare equal"):
+        pp.compare(Takes(frozenset([1, 2, 3])), ["random", copycat])
+
+
+@frozen
+class Descent(pp.Game):
+    """Steps of 2 from an even height pass through `twin`, and a step of 1 leads to the int that equals it."""
+
+    height: int
+    twin: object
+    players = 1
+
+    def start(self):
+        return self.height
+
+    def moves(self, state):
+        if state == self.twin:
+            return [-1, -2]
+        return [
+            self.twin if after == self.twin == state - 2 else after for after in (state - 1, state - 2) if after > 0
+        ]
+
+    def payoffs(self, state):
+        return (state,)
+
+
+@pytest.mark.parametrize(
+    ("game", "in_machine_code"),
+    [
+        (Descent(3_000, 4.0), False),
+        pytest.param(Descent(3_000, 4.0), True, marks=pytest.mark.slow),
+        pytest.param(Descent(3_001, True), True, marks=pytest.mark.slow),
+    ],
+)
+def test_a_strategy_is_asked_about_the_equal_state_that_it_reaches(game, in_machine_code):
+    def by_class(game, state):
+        if state == game.twin:
+            return -2 if type(state) is int else -1
+        return game.moves(state)[0 if state == game.twin + 2 or state == game.twin + 1 else -1]
+
+    def skipping(game, state):
+        return by_class(game, state) if state == game.twin else game.moves(state)[-1]
+
+    with shared(), compiled() if in_machine_code else shared():
+        assert pp.compare(game, [by_class, skipping]).scores == {"skipping": -1, "by_class": -2}
+
+
+def test_a_strategy_that_could_tell_equal_states_apart_shares_a_graph_that_has_none():
+    def careful(game, scores):
+        assert isinstance(scores, tuple), f"{scores} is no tuple"
+        return hold_at_4(game, scores)
+
+    with counting(InterpretedExplorer, "finish") as explorations:
+        found = pp.compare(PIG, [careful, "random"], exact=False)
+    assert len(explorations) <= 4
+    assert found.losses["careful"] == pp.compare(PIG, [hold_at_4], exact=False).losses["hold_at_4"]
 
 
 @pytest.mark.slow

@@ -66,6 +66,7 @@ class ProfileSolver:
         self._whole: WholeGraph | None = None
         self._work_done, self._work_tried = 0, 0  # On profiles by themselves, and in vain on the whole graph.
         self._is_own_view = not (context.view.alternating or context.view.methods.canonical)
+        self._equal_states_matter = False  # Whether a strategy has come that may tell equal states apart.
 
     def value(self, view: FixedView | None) -> ProfileValue:
         """Return the value of a profile, or with None that of perfect play. Raise if a total is not finite."""
@@ -95,12 +96,12 @@ class ProfileSolver:
         if reached.written or reached.may_vary:
             return None
         before = Snapshot.of(reached)
+        if functions and view.dependencies.tells_equal_values_apart and not self._equal_states_matter:
+            self._equal_states_matter, self._whole, self._work_tried = True, None, 0
         self._whole = self._whole or self._solved_graph()
         uses_optimum = self._context.known_optimum or any(type(each) is OptimalStrategy for each in view.profile)
         is_first = not self._whole and not self._work_done
-        # The first states also test that the strategies play alike in states that compare equal.
-        wants_first_states = (is_first and uses_optimum) or reached.tells_equal_values_apart
-        if wants_first_states and (explored := self._explored_if_small(view)):
+        if is_first and uses_optimum and (explored := self._explored_if_small(view)):
             return explored
         self._whole = self._whole or self._solved_graph() or self._explored_graph(self._affordable_work(view))
         try:
@@ -127,6 +128,8 @@ class ProfileSolver:
         table = optimum.table if self._is_own_view and isinstance(optimum, TableOracle) else None
         if not isinstance(table, GraphTable) or not table.keeps_order:
             return None
+        if self._equal_states_matter and not self._context.view.dependencies.tells_equal_values_apart:
+            return None  # Its explorer did not look for equal states that differ.
         return self._whole_graph(table.graph, table.states)
 
     def _explored_graph(self, most_work: int) -> WholeGraph | None:
@@ -136,7 +139,9 @@ class ProfileSolver:
             return None
         view = self._context.view.for_another_thread()  # Numbers that play never meets must not count as its own.
         view.dependencies = self._context.view.dependencies
-        view = view if self._is_own_view else ConcreteView(view)
+        if self._equal_states_matter or not self._is_own_view:
+            view = ConcreteView(view)
+            view.dependencies.tells_equal_values_apart |= self._equal_states_matter
         limits = evolve(limits, max_states=min(limits.max_states or most_work, most_work), max_edges=most_work)
         self._work_tried = _MOST_WORK
         try:
@@ -157,7 +162,10 @@ class ProfileSolver:
         reaches_all = all(strategy is None or strategy.as_given is any_move for strategy in view.profile)
         return min(WHOLE_FACTOR * (self._work_done + COMPILING_WORK * (will_compile or reaches_all)), _MOST_WORK)
 
-    def _whole_graph(self, graph: Graph, states: States) -> WholeGraph:
+    def _whole_graph(self, graph: Graph, states: States) -> WholeGraph | None:
+        """Return the graph for profiles to share, unless it has merged states that a strategy may tell apart."""
+        if self._equal_states_matter and cast("StateList | StateRows", states).has_merged:
+            return None
         graph = _in_numbers_of(self._context.view, graph)
         return WholeGraph(graph, states, lambda strategy: self._policy_among(states, strategy))
 

@@ -67,7 +67,7 @@ class Program:
         self.witnesses: list[list[int]] = []  # The first input through each branch, for callers that keep them.
         self.seconds = 0.0  # All that building it has taken.
         self._lock, self._builds = threading.Lock(), 0
-        self._is_optimised = self.has_unordered_moves = False
+        self._is_optimised = self.has_unordered_moves = self.merges_classes = False
         self._rebuild()
 
     def optimise(self) -> None:
@@ -93,6 +93,7 @@ class Program:
             raise NotCompilableError(f"{COMPILER_FAULT} ({type(error).__name__}: {error})") from error
         self.build = Build(native, unit, env, list(unit.callbacks), arguments)
         self.has_unordered_moves |= unit.has_unordered_moves
+        self.merges_classes |= unit.merges_classes
         self.seconds += time.monotonic() - began
 
     @garbage_collection_paused()

@@ -28,7 +28,7 @@ class KeptBuild:
         if trace is None:
             raise UntraceableError
         self.has_unordered_moves, self.witnesses = program.has_unordered_moves, program.witnesses
-        self.seconds = program.seconds
+        self.seconds, self.merges_classes = program.seconds, program.merges_classes
         self._types, self._loaded = list(trace.types), sorted(trace.loaded)
         crossing = [typ for each in build.callbacks for typ in (*each.arguments, each.result_type)]
         types = [
@@ -86,7 +86,7 @@ class BorrowedProgram(Program):
 
     def __init__(self, kept: KeptBuild, build: Build) -> None:
         self.build, self.has_unordered_moves, self.witnesses = build, kept.has_unordered_moves, kept.witnesses
-        self.seconds = kept.seconds
+        self.seconds, self.merges_classes = kept.seconds, kept.merges_classes
 
     @property
     def is_specialised(self) -> bool:

@@ -87,6 +87,7 @@ class TranslationUnit:
         self.rule_definitions: set[Definition] = set()
         self.assumptions: set[BailOutReason] = set()
         self.has_unordered_moves = False
+        self.merges_classes = False  # Whether it may pack integers of two classes, such as 1 and True, in one field.
         self._reasons: dict[str, int] = {}
         self._locations: dict[Location | None, int] = {None: 0}
         self._remembered: dict[Hashable, Any] = {}

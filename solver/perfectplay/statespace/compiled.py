@@ -62,6 +62,8 @@ _MAP_BATCH, _MAP_TRIAL = 1 << 20, 200  # In states.
 class StateRows:
     """Canonical states that are numbered in a hash table of their rows. `find` can be called from compiled code."""
 
+    has_merged = False  # As in `StateList`, or whether 1 and True may have been given one row.
+
     def __init__(self, layout: Layout, table: RowHashTable) -> None:
         self.layout, self.table = layout, table
 
@@ -160,6 +162,7 @@ class CompiledExplorer:
         if not all(holds_as_it_is(layout, state) for state in pulsing(states)):
             return
         self.states.table = hash_table.table_of(np.array(list(map(layout.row_of, pulsing(states))), np.int64))
+        self.states.has_merged = states.has_merged
         edges = Edges(*map(np.array, explorer.edges))
         self._taken_over = self.done, moves, branches = explorer.done, int(edges.first_move[-1]), len(edges.target)
         self.blocks.filled[:] = moves, branches, moves, branches
@@ -193,6 +196,7 @@ class CompiledExplorer:
             numbers = {name: getattr(edges, name).copy() for name in ("payoff", "probabilities", "reward")}
             self.unread_edges = edges._replace(**numbers)
         self._verified(edges)
+        self.states.has_merged |= self.expander.program.merges_classes
         return Exploration(assemble(self.view, edges), self.states, self.expander.has_unordered_moves)
 
     def has_layers_of(self, width: int, *, must_rise: bool) -> bool:

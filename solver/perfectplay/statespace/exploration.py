@@ -207,6 +207,8 @@ class StateList(list[State]):
     It takes care to be small, since its memory limits the games that the interpreter can solve.
     """
 
+    has_merged = False  # Whether exploring has filed a state under one that it saw to be different.
+
     def __init__(self) -> None:
         self.numbers: dict[State, int] = {}
         self._rows: dict[tuple[State, ...], tuple[State, ...]] = {}

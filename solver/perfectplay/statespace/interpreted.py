@@ -199,6 +199,7 @@ class InterpretedExplorer:
         if concrete == representative and (not self._is_typed or are_identical(concrete, representative)):
             return
         self._merges += 1
+        self.states.has_merged = True
         if self._merges < _MERGES_KEPT or self._merges % _LATER_SPACING == 0:
             self.merged.append((concrete, len(self._mover)))
 

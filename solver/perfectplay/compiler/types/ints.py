@@ -325,6 +325,7 @@ class IntLayout(Layout):
     def pack_lowered(self, builder: Builder, row: RowBits, at: Word, value: Value) -> None:
         # Unpacking gives every class that was ever packed, so that no rule can rely on the samples' class.
         builder.env.widen(self, value.type)
+        builder.unit.merges_classes |= len(value.type.classes.union(self.classes)) > 1
         if len(self.classes) == 1 and value.type.classes != set(self.classes):
             _require_range(builder, self.classes[0], value.words[0], LAYOUT_MISMATCH)
         code = builder.op("sub", value.words[0], self.low)
