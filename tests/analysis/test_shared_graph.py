@@ -390,6 +390,17 @@ def test_a_strategy_that_reads_a_field_which_is_not_compared_is_refused():
         pp.compare(Takes(frozenset([1, 2, 3])), ["random", copycat])
 
 
+def test_a_solution_of_an_equal_game_that_lists_its_moves_in_another_order():
+    def greedy(game, pile):
+        return max(game.moves(pile))
+
+    game, twin = Takes(frozenset([1, 9])), Takes(frozenset([9, 1]))
+    assert game.moves(game.start()) != twin.moves(game.start())
+    with shared():
+        assert pp.evaluate(game, [greedy, "first"], solution=pp.solve(twin)) == pp.evaluate(game, [greedy, "first"])
+        assert pp.evaluate(game, [greedy, greedy], solution=pp.solve(twin)) == (-1, 1)
+
+
 @frozen
 class Descent(pp.Game):
     """Steps of 2 from an even height pass through `twin`, and a step of 1 leads to the int that equals it."""

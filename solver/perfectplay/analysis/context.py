@@ -103,6 +103,18 @@ class AnalysisContext:
         return self.known_optimum
 
     @property
+    def optimum_in_same_order(self) -> TableOracle | None:
+        """The oracle of perfect play, if it is known and its table lists the moves in the order that this game does.
+
+        A game that is merely equal may list them otherwise, as when a parameter is a set.
+        """
+        optimum = self.known_optimum
+        if not isinstance(optimum, TableOracle) or not optimum.table.keeps_order:
+            return None
+        is_of_this_game = self.given_solution is None or adjustments_of(optimum.view.game_as_given).game is self._game
+        return optimum if is_of_this_game else None
+
+    @property
     def settings_for_strategies(self) -> Settings:
         """The settings for a game with fixed strategies, which falls back to the interpreter without a warning."""
         return evolve(self.settings, backend="quiet")

@@ -124,9 +124,8 @@ class ProfileSolver:
 
     def _solved_graph(self) -> WholeGraph | None:
         """Return the graph in which perfect play was found, if it has been kept and its states are concrete."""
-        optimum = self._context.known_optimum
-        table = optimum.table if self._is_own_view and isinstance(optimum, TableOracle) else None
-        if not isinstance(table, GraphTable) or not table.keeps_order:
+        optimum = self._context.optimum_in_same_order
+        if not self._is_own_view or not optimum or not isinstance(table := optimum.table, GraphTable):
             return None
         if self._equal_states_matter and not self._context.view.dependencies.tells_equal_values_apart:
             return None  # Its explorer did not look for equal states that differ.
@@ -171,7 +170,7 @@ class ProfileSolver:
 
     def _policy_among(self, states: States, strategy: Strategy) -> Array | None:
         """Return the choices of "optimal" in these states, if they can be read from the table of perfect play."""
-        optimum, view = self._context.known_optimum, self._context.view
+        optimum, view = self._context.optimum_in_same_order, self._context.view
         if type(strategy) is not OptimalStrategy or not self._is_own_view or view.simultaneous:
             return None
         if not has_move_indices(optimum):
