@@ -47,6 +47,7 @@ from perfectplay.rules.views.partizan import PartizanView
 from perfectplay.runtime.numbers import Exactness
 from perfectplay.runtime.preloading import preloading
 from perfectplay.runtime.progress import Progress, monitoring
+from perfectplay.runtime.resources import free_memory
 from perfectplay.solution import Solution, oracle_of, with_provenance
 from perfectplay.statespace.backends import Backend, explore_then
 from perfectplay.statespace.exploration import Exploration
@@ -62,7 +63,10 @@ if TYPE_CHECKING:
 WORTH_LAYERS, WIDE_LAYER = 100_000, 1_000
 # From this many states on, its layers may have moves inside them; and a game without chance may be all one such layer.
 WORTH_ROUNDS = 2_000_000
-MANY_LAYERS = 300  # Among the first `WORTH_LAYERS` states.
+# With a store, a game with more layers than this among its first `WORTH_LAYERS` states may be solved in memory, if it
+# has no more states and branches than this in all.
+MANY_LAYERS, MOST_WORK_WITHOUT_LAYERS = 300, 10_000_000
+_BYTES_PER_BRANCH = 100  # This is generous.
 _WORTH_A_PROVENANCE = 0.3  # Seconds. A store of what is solved sooner is verified when it is opened.
 
 
@@ -99,7 +103,7 @@ def solve(
             memory would run out.
         progress: `True` for a display on a terminal, or a function that is called with `(stage, done, total)`.
         store: A folder to solve into. If it holds a finished solve, that is opened as by `load`, and an unfinished
-            one is resumed. A game that has layers and compiles is solved there out of core, in little memory.
+            one is resumed. A large game that has layers and compiles is solved there out of core, in little memory.
         executor: A Dask client or a thread pool, which shares the work on a game that is solved by layers.
 
     Returns:
@@ -261,7 +265,7 @@ def solve_by_states(
     """Solve every reachable state: in a dense table or by layers if that pays, and otherwise as one graph.
 
     A `folder` or an `executor` asks for layers, if the game has them and its rules compile. But each layer costs a
-    folder several files, so a game with many thin ones is solved as one graph, unless it is huge or is being resumed.
+    folder several files, so a game with many is solved as one graph if that takes little memory and none is begun.
     """
     must_use_layers = view.methods.has_layers and (folder is not None or executor is not None)
     may_skip_layers = executor is None and not (manifest and (manifest.layers or manifest.runs))
@@ -272,7 +276,7 @@ def solve_by_states(
 
         if must_use_layers:
             explorer.run(WORTH_LAYERS)
-            if may_skip_layers and explorer.has_more_layers_than(MANY_LAYERS) and explorer.run(WORTH_ROUNDS):
+            if may_skip_layers and _is_small_with_many_layers(explorer, settings.exact):
                 return explorer.finish()
         elif executor is None and (oracle := solve_densely(explorer, settings.exact, most_sampled)):
             return oracle
@@ -296,6 +300,17 @@ def solve_by_states(
         message = "the executor was not used: only a game that compiles and is solved by layers is shared out"
         warnings.warn(message, ExecutorWarning, stacklevel=4)
     return solve_explored(view, starts, found, settings)
+
+
+def _is_small_with_many_layers(explorer: "CompiledExplorer", exact: Exactness) -> bool:
+    """Explore as far as it takes to tell, and return whether the game has many layers but needs little memory."""
+    view = explorer.view
+    if exact and (view.methods.has_probabilities or view.discount != 1):
+        return False  # Fractions may grow longer with each layer.
+    if not explorer.has_more_layers_than(MANY_LAYERS):
+        return False
+    most_work = min(MOST_WORK_WITHOUT_LAYERS, free_memory() // _BYTES_PER_BRANCH)
+    return explorer.run(min(WORTH_ROUNDS, most_work // explorer.expander.layout.width), most_work)
 
 
 def _are_layers_worth_it(explorer: "CompiledExplorer") -> bool:

@@ -205,11 +205,31 @@ class Countdown(pp.ImpartialGame):
         return [n - take for take in (1, 2) if take <= n]
 
 
+def layers_in(folder):
+    return len(json.loads((folder / "perfectplay.json").read_text())["content"]["layers"])
+
+
 @pytest.mark.parametrize(("n", "huge", "layers"), [(9, 10**6, 10), (10, 10**6, 1), (30, 20, 31)])
 def test_many_thin_layers_are_stored_as_one_unless_the_game_is_huge(tmp_path, monkeypatch, n, huge, layers):
     monkeypatch.setattr(solving, "MANY_LAYERS", 10)
     monkeypatch.setattr(solving, "WORTH_LAYERS", 15)
     monkeypatch.setattr(solving, "WORTH_ROUNDS", huge)
     assert_as_in_memory(Countdown(n), True, store=tmp_path)
-    assert len(json.loads((tmp_path / "perfectplay.json").read_text())["content"]["layers"]) == layers
+    assert layers_in(tmp_path) == layers
     pp.load(tmp_path, Countdown(n)).verify()
+
+
+@pytest.mark.parametrize(("name", "little"), [("MOST_WORK_WITHOUT_LAYERS", 40), ("free_memory", lambda: 4000)])
+def test_many_thin_layers_are_kept_if_their_moves_would_take_much_memory(tmp_path, monkeypatch, name, little):
+    monkeypatch.setattr(solving, "MANY_LAYERS", 5)
+    monkeypatch.setattr(solving, "WORTH_LAYERS", 10)
+    monkeypatch.setattr(solving, name, little)
+    assert_as_in_memory(Countdown(30), True, store=tmp_path)
+    assert layers_in(tmp_path) == 31
+
+
+@pytest.mark.parametrize(("exact", "layers"), [(True, 13), (False, 1)])
+def test_many_thin_layers_are_kept_if_fractions_may_grow(tmp_path, monkeypatch, exact, layers):
+    monkeypatch.setattr(solving, "MANY_LAYERS", 5)
+    assert_as_in_memory(pp.discounted(Countdown(12), 0.5), exact, store=tmp_path)
+    assert layers_in(tmp_path) == layers
