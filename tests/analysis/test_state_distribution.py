@@ -191,6 +191,22 @@ class Process(pp.Game):
         return self.step(state)
 
 
+@pytest.mark.parametrize(
+    ("size", "up", "down"),
+    [
+        (3000, Fraction(1, 3), Fraction(1, 3)),
+        (1500, Fraction(1, 7), HALF),
+        (5, Fraction(1, 10**13), Fraction(3, 10**13)),
+    ],
+    ids=["long", "underflowing", "seldom moving"],
+)
+def test_the_long_run_of_a_chain_that_mixes_slowly_has_a_tight_bound(bounds, size, up, down):
+    walk = Process(lambda n: [(up, min(n + 1, size - 1)), (down, max(n - 1, 0)), (1 - up - down, n)])
+    weights = [(up / down) ** n for n in range(size)]
+    found, total = pp.distribution(walk, steps=math.inf, exact=False), sum(weights)
+    assert sum(abs(found.get(n, 0) - float(weights[n] / total)) for n in range(size)) <= bounds[-1] < 1e-11
+
+
 def test_nothing_is_asked_beyond_the_horizon_however_many_turns_chance_takes():
     class Detour(pp.Game):
         """A state is the moves that have been made, and the turns that chance has yet to take."""

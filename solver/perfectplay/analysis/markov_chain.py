@@ -262,7 +262,10 @@ def in_the_long_run(chain: RewardChain, work_limit: WorkLimit) -> StateDistribut
     else:
         # Dividing a vector by its own sum at most doubles its relative error.
         relative = np.bincount(labels[members], errors, size)[classes] / length[classes]
-        error = entered.error + 2 * float(abs(relative).max()) + (len(members) + 4) * EPSILON
+        # For each state of a class, the sums round by up to EPSILON. The nearby chain's shares differ by as much again,
+        # since by the Markov chain tree theorem they are sums of products with a probability from each state.
+        largest = int(np.bincount(labels[members]).max())
+        error = entered.error + 2 * float(abs(relative).max()) + 2 * (largest + 4) * EPSILON
     return StateDistribution(counted, by_class[labels[counted]] * visits / length[labels[counted]], error)
 
 
@@ -293,16 +296,36 @@ class _ClosedClasses:
         return np.isin(np.arange(self._size), likeliest_first[places])
 
     def visits(self, work_limit: WorkLimit) -> tuple[Array, Array]:
-        """Return each state's expected visits in an excursion, and terms whose sum over a class bounds their errors."""
+        """Return each state's expected visits in an excursion, and terms whose sum over a class bounds their errors.
+
+        In floats, those are errors for a nearby chain: the one in which no flow, of visits times a probability, has
+        been rounded. Its probabilities have relative errors of at most `EPSILON`.
+        """
         size, source, target, probability = self._size + 1, self._source, self._target, self._probability
-        visits = factor(size, source, target, probability, work_limit, transposed=True)(self._start[:, None])[:, 0]
+        solve = factor(size, source, target, probability, work_limit, transposed=True)
+        visits = solve(self._start[:, None])[:, 0]
         if probability.dtype == object:
             return visits[:-1], np.zeros(self._size)
-        # The residual acts as probability that is added or removed, and that counts for the rest of an excursion.
+        source, target, probability = (each[source != target] for each in (source, target, probability))
+
+        def net(flow: Array) -> Array:
+            return np.bincount(target, flow, size) - np.bincount(source, flow, size)
+
+        def gross(flow: Array) -> Array:
+            return np.bincount(target, abs(flow), size) + np.bincount(source, abs(flow), size)
+
+        # A step of iterative refinement, in extra precision: the flows' high parts have sums that are not rounded.
         flow = visits[source] * probability
-        arriving, terms = np.bincount(target, flow, size), np.bincount(target, minlength=size) + 4
-        residual = abs(self._start + arriving - visits) + terms * EPSILON * (abs(arriving) + abs(visits))
-        return visits[:-1], (residual * self._most_turns_left(work_limit))[:-1]
+        unit = np.spacing(4 * gross(flow).max())
+        high = np.round(flow / unit) * unit
+        low, imbalance = flow - high, self._start + net(high)
+        correction = solve((imbalance + net(low))[:, None])[:, 0]
+        added = correction[source] * probability
+        rounding = EPSILON * (gross(np.ones(len(flow))) + 4) * (gross(low) + gross(added) + abs(imbalance))
+        residual = abs(imbalance + net(low + added)) + rounding + TINY * abs(visits).max()
+        # The residual acts as probability that is added or removed, and that counts for the rest of an excursion.
+        visits = visits + correction
+        return visits[:-1], (residual * self._most_turns_left(work_limit) + EPSILON * abs(visits))[:-1]
 
     def _most_turns_left(self, work_limit: WorkLimit) -> Array:
         """Bound the expected turns from each state until the excursion ends. Give infinity if no bound is found.
