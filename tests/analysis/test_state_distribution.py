@@ -259,6 +259,20 @@ def test_very_many_steps_of_a_chain_that_repeats_or_ends():
     assert pp.distribution(Process(lambda n: [(1, n + 1)] if n < 200 else []), steps=10**400, exact=False) == {200: 1}
 
 
+@pytest.mark.parametrize(
+    ("step", "steps"),
+    [
+        (lambda n: [(HALF, 0), (HALF, min(n + 1, 200))], 10**6),
+        (lambda n: [(HALF, (n + 1) % 200), (HALF, (n + 7) % 200)], 10**8),
+    ],
+    ids=["the same bound", "play cannot end"],
+)
+def test_squaring_is_not_put_off_for_nothing(monkeypatch, bounds, step, steps):
+    steppers = spy(monkeypatch, markov_steps, "stepper_for")
+    assert sum(pp.distribution(Process(step), steps=steps, exact=False).values()) == pytest.approx(1)
+    assert steppers[-1].done < 1000
+
+
 def test_too_many_steps(monkeypatch):
     monkeypatch.setattr(markov_steps, "BRIEF", 0)
     with pytest.raises(pp.LimitError, match="swamp the probabilities after so many steps"):

@@ -39,6 +39,7 @@ MOST_IN_FIXED_POINT, MOST_IN_FLOATS = 128, 4000  # The states of a matrix that i
 _FIRST_CHECK = 16  # Moves.
 _CALLS_PER_DOUBLING = 256  # Each call of the kernel adds about this small a share to the moves so far.
 _NEGLIGIBLE = 1e-10  # An error that is not worth squaring in fixed point to avoid.
+_MUCH_LOOSER = 10  # Squaring must save more than `BRIEF` work if it gives this many times the error bound.
 
 # Amounts of work, in the entries of a sparse product. Each takes about 2 ns in floats, and 200 in whole numbers.
 _FLOATS_AT_A_TIME, _EXACT_AT_A_TIME = 20_000_000, 100_000
@@ -226,8 +227,12 @@ class _FloatStepper(Stepper):
 
     def _period(self) -> int:
         """Return 1 if no state with probability is ever left. Floats may also stop changing by rounding alone."""
-        first, target, columns = self._matrix.first, self._matrix.target, self._row.columns[: self._count]
-        return int(((first[columns + 1] - first[columns] == 1) & (target[first[columns]] == columns)).all())
+        return int(self._are_absorbing(self._row.columns[: self._count]).all())
+
+    def _are_absorbing(self, columns: Array) -> Array:
+        first, target = self._matrix.first, self._matrix.target
+        stays: Array = (first[columns + 1] - first[columns] == 1) & (target[first[columns]] == columns)
+        return stays
 
     def _should_square(self, moves: int) -> bool:
         size, left = len(self._matrix.states) - 1, (moves - self.done) * self._pace
@@ -235,8 +240,10 @@ class _FloatStepper(Stepper):
             return left > _MOST_WITHOUT_SQUARING and self._work > BRIEF  # By then, play may well have ended.
         if size <= MOST_IN_FIXED_POINT:
             return left > self._squaring_work(moves, _FIXED_POINT_COST) or moves > _NEGLIGIBLE * self.done / self._error
-        squaring = self._squaring_work(moves, _FLOAT_COST)  # Its bound is the larger, so it must be much quicker.
-        return left > squaring + BRIEF and self._work > min(squaring, BRIEF)
+        squaring = self._squaring_work(moves, _FLOAT_COST)
+        is_looser = error_in_floats(self._matrix, self.done) > _MUCH_LOOSER * self._error
+        may_end = bool(self._are_absorbing(np.arange(size + 1)).any())  # Then single moves get a brief chance.
+        return left > squaring + BRIEF * is_looser and self._work > min(squaring, BRIEF) * may_end
 
 
 class _ExactStepper(Stepper):
