@@ -12,6 +12,7 @@ from attrs import frozen
 import perfectplay as pp
 from perfectplay.analysis import markov_chain, markov_exploration, markov_moves, markov_steps
 from perfectplay.analysis.induced_graph import WholeGraph
+from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.statespace import backends
 from support.naive import exactly
 from support.tables import table
@@ -271,6 +272,17 @@ def test_squaring_is_not_put_off_for_nothing(monkeypatch, bounds, step, steps):
     steppers = spy(monkeypatch, markov_steps, "stepper_for")
     assert sum(pp.distribution(Process(step), steps=steps, exact=False).values()) == pytest.approx(1)
     assert steppers[-1].done < 1000
+
+
+def test_fractions_that_will_outgrow_the_limit_are_given_up_while_short(monkeypatch):
+    costs, floors = spy(monkeypatch, WorkLimit, "cost_of"), pp.make("floors", n=5)
+    monkeypatch.setattr(WorkLimit, "cost_of", staticmethod(WorkLimit.cost_of))
+    assert pp.distribution(floors, steps=10**18, exact="auto") == {1: 0.25, 3: 0.5, 5: 0.25}
+    with pytest.raises(pp.LimitError, match="too many digits"):
+        pp.distribution(floors, steps=10**400)
+    assert 0 < sum(costs) < 10_000
+    streak = Process(lambda n: [(HALF, 0), (HALF, min(n + 1, 70))])  # Its fractions grow for just 70 moves.
+    assert pp.distribution(streak, steps=10**400) == {n: HALF ** min(n + 1, 70) for n in range(71)}
 
 
 def test_too_many_steps(monkeypatch):

@@ -22,6 +22,7 @@ from perfectplay.runtime.jit.primitives import empty_list
 from perfectplay.runtime.kernels import Array, Kernel, interruptibly
 from perfectplay.runtime.resources import require_memory
 from perfectplay.runtime.work_limit import WorkLimit
+from perfectplay.solvers.exact.denominators import common_multiple
 from perfectplay.solvers.results import EPSILON
 from perfectplay.statespace.graph import offsets, owners, runs
 
@@ -131,16 +132,25 @@ def _unfold(search: _Search, row: int, count: int) -> tuple[Array, Array, int]:
 
 
 def power_in_fractions(matrix: MoveMatrix, moves: int, work_limit: WorkLimit) -> StateDistribution:
-    """Square in fractions. The matrix is kept sparse, as it may stay so if the fractions stay short."""
-    size = len(matrix.states)
+    """Square in fractions. The matrix is kept sparse, as it may stay so if the fractions stay short.
+
+    If they do, each power is a sum of whole multiples of the first `size` powers (Fatou's lemma on rational series),
+    which limits its denominators. Any bits beyond that limit double with each squaring, so their cost can be foreseen.
+    """
+    size, scale = len(matrix.states), common_multiple(entry.denominator for entry in matrix.probability)
+    squarings_left = moves.bit_length() - 1
 
     def times(left: _Entries, right: _Entries) -> _Entries:
+        nonlocal squarings_left
+        squarings_left -= left is right
         first, parts = offsets(np.bincount(right.row, minlength=size)), []
         sizes = np.diff(first)[left.column]
         batches = (sizes.cumsum() // BATCH)[left.row.searchsorted(left.row)]  # A row is never split.
         for batch in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(batches)) + 1):
             own, other = batch.repeat(sizes[batch]), runs(first[left.column[batch]], first[left.column[batch] + 1])
             longest = max(right.value[other[:: len(other) // 16 + 1]], key=lambda entry: entry.denominator)
+            if scale and (excess := longest.denominator.bit_length() - size * scale.bit_length()) > 0:
+                work_limit.foresee(len(own), excess << min(squarings_left, 64))
             work_limit.spend(len(own), longest * longest)
             require_memory(len(own) * (_BYTES_PER_ENTRY + longest.denominator.bit_length()))
             keys, places = np.unique(left.row[own] * size + right.column[other], return_inverse=True)

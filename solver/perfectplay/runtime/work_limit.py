@@ -9,9 +9,16 @@ from perfectplay.errors import NotExactError
 from perfectplay.runtime.numbers import Exact
 from perfectplay.runtime.progress import Monitor
 
+_TOO_LONG = "exact arithmetic would take too long"
+
 
 class OutOfTimeError(Exception):
     """A job has used up its seconds."""
+
+
+def _cost_at(bits: int) -> float:
+    """Return how many operations on small fractions take as long as one on fractions of so many bits."""
+    return float(1 + (bits / 2000) ** 1.4)
 
 
 class WorkLimit:
@@ -45,14 +52,18 @@ class WorkLimit:
         """Count operations on numbers the size of `sample`, and raise NotExactError if they pass the limit."""
         self._operations_left -= self.cost_of(operations, sample)
         if self._operations_left < 0:
-            raise NotExactError("exact arithmetic would take too long")
+            raise NotExactError(_TOO_LONG)
         self.tick()
+
+    def foresee(self, operations: float, bits: int) -> None:
+        """Raise NotExactError now if these later operations, on fractions of so many bits, will pass the limit."""
+        if operations * _cost_at(bits) > self._operations_left:
+            raise NotExactError(_TOO_LONG)
 
     @staticmethod
     def cost_of(operations: float, sample: Exact) -> float:
         """Return how many operations on small fractions take as long as these on numbers the size of `sample`."""
-        bits = sample.numerator.bit_length() + sample.denominator.bit_length()
-        return float(operations * (1 + (bits / 2000) ** 1.4))
+        return float(operations * _cost_at(sample.numerator.bit_length() + sample.denominator.bit_length()))
 
     def tick(self, stage: str = "solving") -> None:
         """Pass the counts of states to the monitor."""
