@@ -168,7 +168,7 @@ class RoundingWarning(PerfectPlayWarning):
 
 
 class NoRemotenessWarning(PerfectPlayWarning):
-    """Remoteness is left out of a table, because the parts of a sum lead to too many whole states."""
+    """Remoteness is left out of a table or a graph, because a sum has too many whole states."""
 
 
 class UnprovedWarning(PerfectPlayWarning):

@@ -11,6 +11,7 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.cgt import sums
+from perfectplay.errors import NoRemotenessWarning
 from perfectplay.results import graphs, state_graph, table_batch
 from perfectplay.results.dense_table import DenseTable
 from perfectplay.runtime import progress
@@ -204,17 +205,26 @@ def test_progress_is_reported(monkeypatch):
     assert {"exploring", "building the graph"} <= set(stages)
 
 
-@pytest.mark.parametrize("most", [5, 20, 35])
 @pytest.mark.parametrize("game", [pp.make("kayles", heaps=11), pp.make("domineering", rows=3, columns=4)])
-def test_a_sum_has_a_remoteness_just_where_a_quick_query_does(game, most, monkeypatch):
-    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", most)
-    monkeypatch.setattr(sums, "_MOVES_PER_STATE", 4)
-    solution, other, solves = pp.solve(game), oracle_of(pp.solve(game)), []
-    solve = sums.solve_in_memory
-    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
-    found = dict(solution.graph().nodes("remoteness"))
-    assert len(solves) <= 2 and {None, 1} <= set(found.values())
-    assert found == {state: other.remoteness(state, if_quick=True) for state in found}
+def test_a_sum_has_the_remoteness_of_all_its_nodes_or_of_none(game, monkeypatch):
+    expected = dict(pp.solve(game).graph().nodes("remoteness"))
+    assert None not in expected.values()
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    solution, shown = pp.solve(game), len(pp.solve(game).graph(1))
+    monkeypatch.setattr(sums, "_MOST_BESIDE_SHOWN", len(expected) - shown)
+    assert dict(solution.graph(1).nodes("remoteness")).items() < expected.items()
+    monkeypatch.setattr(sums, "_MOST_BESIDE_SHOWN", 0)
+    assert dict(solution.graph().nodes("remoteness")) == expected
+    with pytest.warns(NoRemotenessWarning) as caught:
+        graph = solution.graph(1)
+    assert caught[0].filename == __file__ and not any("remoteness" in facts for facts in graph.nodes.values())
+
+
+def test_only_graphml_needs_the_whole_sum(cli, tmp_path):
+    assert "remoteness" not in cli("graph nim heaps=300,200,100 --depth 0").err
+    path = tmp_path / "nim.graphml"
+    assert "remoteness is left out" in cli(f"graph nim heaps=300,200,100 --depth 0 -o {path}").err
+    assert "remoteness" not in path.read_text()
 
 
 def test_a_best_response_in_an_impartial_game_has_values_by_seat():

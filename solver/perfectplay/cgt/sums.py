@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-import numpy as np
 from attrs import evolve
 
 from perfectplay.errors import LimitError, RulesError, UnknownStateError, brief
@@ -25,7 +24,6 @@ from perfectplay.solvers.components import order_of
 from perfectplay.solvers.sprague_grundy import mex, nim_sum, nim_values
 from perfectplay.statespace.backends import explore
 from perfectplay.statespace.exploration import Limits, StateList, States, random_play
-from perfectplay.statespace.graph import Graph
 from perfectplay.statespace.interpreted import Walk
 
 SPRAGUE_GRUNDY = "Sprague-Grundy theorem"  # As `Solution.methods` names it.
@@ -37,9 +35,8 @@ _LONGEST_SUM = 6  # Longer sums of hot games are slow to add.
 
 # The most whole states that are explored for a remoteness that nobody asked for, and for a policy.
 _MOST_FOR_A_QUICK_ANSWER, _MOST_FOR_A_POLICY = 4_000, 2_000_000
-_MOST_BESIDE_PARTS = 200_000  # The most that are explored for a table of the parts.
+_MOST_BESIDE_SHOWN = 200_000  # The most that are explored for a table or a graph, besides the states that it shows.
 _MOVES_PER_STATE = 20
-_EXPLORED_PER_QUESTION = 20  # The most whole states, when many questions are expected.
 
 
 class PartsOracle(Oracle):
@@ -89,28 +86,25 @@ class PartsOracle(Oracle):
     def _solved_from(
         self, view: View, parts: list[State], monitor: Monitor, own_move: Callable[[Move], Move] | None
     ) -> WholeSumSolution | None:
-        most = _MOST_BESIDE_PARTS + len(parts)
+        most = _MOST_BESIDE_SHOWN + len(parts)
         settings = self.settings.within(Limits(most, monitor, max_edges=most * _MOVES_PER_STATE))
         try:
             return WholeSumSolution(solve_in_memory(view, parts, settings), own_move) if parts else None
         except LimitError:
             return None
 
-    def expect_quick_questions(self, count: int, monitor: Monitor) -> None:
-        """Explore the whole sum, if it is not too large, and solve together all the states that have quick answers."""
+    def remoteness_of_all(self, states: list[State], are_all: bool, monitor: Monitor) -> list[int | None] | None:
         if all(self.remoteness(start, if_quick=True) is not None for start in self.starts):
-            return
-        most = count * _EXPLORED_PER_QUESTION
-        settings = self.settings.within(Limits(most, monitor, max_edges=most * _MOVES_PER_STATE))
-        with suppress(LimitError):
-            explored = explore(self.view, self.starts, settings.backend, settings.limits)
-            quick = []
-            for number, is_quick in enumerate(_lead_to_few(explored.graph, _MOST_FOR_A_QUICK_ANSWER)):
-                if is_quick:
-                    quick.append(explored.states[number])
-                else:
-                    self._too_large.add((explored.states[number], _MOST_FOR_A_QUICK_ANSWER))
-            self._keep(solve_in_memory(self.view, quick, settings), _MOST_FOR_A_QUICK_ANSWER)
+            return [self.remoteness(state, if_quick=True) for state in pulsing(states)]
+        most = None if are_all else _MOST_BESIDE_SHOWN + len(states)
+        limits = Limits(most, monitor, max_edges=most and most * _MOVES_PER_STATE)
+        try:
+            for start in self.starts:
+                self._refuse_if_too_large(start, most)
+            whole = solve_in_memory(self.view, self.starts, self.settings.within(limits))
+        except LimitError:
+            return None
+        return list(map(whole.remoteness, pulsing(states)))
 
     def _whole_solution(self, state: State, most: int | None) -> TableOracle | None:
         """Return a solution by whole states that holds this one, or None if it needs over `most`."""
@@ -147,29 +141,12 @@ class PartsOracle(Oracle):
                 raise
             self._too_large.add((self.canonical_state(state), most))
             return None
-        self._keep(found, most)
-        return found
-
-    def _keep(self, found: TableOracle, most: int | None) -> None:
         kept = [(found, most or math.inf), *self._whole_solutions[:3]]
         self._whole_solutions = sorted(kept, key=lambda each: -len(each[0].states))
+        return found
 
     def _refuse_if_too_large(self, state: State, most: int | None) -> None:
         """Raise LimitError if it is plain, without exploring, that too many whole states follow from this one."""
-
-
-def _lead_to_few(graph: Graph, most: int) -> list[bool]:
-    """Return whether each state of an acyclic graph leads to at most so many states, with their share of moves."""
-    from scipy.sparse import csgraph, csr_array
-
-    first, target = graph.edges.first_move, graph.edges.target
-    matrix, degrees = csr_array((np.ones(len(target)), target, first), (len(graph), len(graph))), np.diff(first)
-    are_few = np.zeros(len(graph), bool)
-    for state in pulsing(order_of(graph).states.tolist()):  # Successors come first.
-        if are_few[target[first[state] : first[state + 1]]].all():
-            reached = csgraph.breadth_first_order(matrix, state, return_predecessors=False)
-            are_few[state] = len(reached) <= most and degrees[reached].sum() <= most * _MOVES_PER_STATE
-    return list(are_few.tolist())
 
 
 class SumOracle(PartsOracle):

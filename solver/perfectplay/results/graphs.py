@@ -37,9 +37,11 @@ class GraphResult(SolutionResult):
 
     def __init__(self, oracle: Oracle, depth: int | None, path: Path | None) -> None:
         super().__init__(oracle)
-        usual, most = _STATES_DRAWN if path and path.suffix.lower() in FORMATS else _STATES_WRITTEN
+        suffix = path.suffix.lower() if path else ""
+        usual, most = _STATES_DRAWN if suffix in FORMATS else _STATES_WRITTEN
+        most_states = usual if depth is None else most
         with monitoring(True) as monitor:
-            self._graph = state_graph(oracle, depth, usual if depth is None else most, monitor)
+            self._graph = state_graph(oracle, depth, most_states, monitor, with_remoteness=suffix == ".graphml")
 
     def _text(self, request: Request) -> Iterator[str]:
         if not request.output:
@@ -85,7 +87,7 @@ def as_networkx(graph: StateGraph, exact: bool, monitor: Monitor) -> "nx.DiGraph
         "cut": nodes.is_cut,
         "value": values.tolist(),
         "outcome": nodes.outcomes,
-        "remoteness": nodes.remoteness,
+        **({"remoteness": nodes.remoteness} if nodes.remoteness else {}),
         "grundy": nodes.nim_values,
         "best_moves": nodes.best_moves,
         "depth": nodes.depths,
@@ -149,7 +151,7 @@ def _graphml(graph: StateGraph, oracle: Oracle) -> list[str]:
         "value": _value_texts(graph),
         "mover": [str(mover_name(mover)) for mover in nodes.movers],
         "outcome": nodes.outcomes,
-        "remoteness": nodes.remoteness,
+        **({"remoteness": nodes.remoteness} if nodes.remoteness else {}),
         "grundy": nodes.nim_values,
         "depth": nodes.depths,
         "cut": nodes.is_cut,

@@ -217,8 +217,12 @@ class Oracle:
         """Solve a sum's parts as whole states. Return None if they lead to too many, or if this is no sum."""
         return None
 
-    def expect_quick_questions(self, count: int, monitor: Monitor) -> None:
-        """Do at once the work that so many calls of `remoteness` with `if_quick` would share. No answer changes."""
+    def remoteness_of_all(self, states: list[State], are_all: bool, monitor: Monitor) -> list[int | None] | None:
+        """Return the remoteness of some whole states that follow from the starts. Only a sum defines this.
+
+        Return None if too many others follow. `are_all` says that none do.
+        """
+        raise NotImplementedError
 
     def tolerance(self, state: State) -> float:
         """Return how far apart the values of two moves in this state may be, and still be tied."""

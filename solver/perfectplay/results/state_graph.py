@@ -5,11 +5,13 @@ table, they come from the table's batches.
 """
 
 import math
+import warnings
 from collections.abc import Callable, Sized
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from perfectplay.errors import NoRemotenessWarning
 from perfectplay.results.batch import GRUNDY, OUTCOME, REMOTENESS, UNKNOWN, Batch, Branches, Choices, result_columns
 from perfectplay.results.columns import Coded, object_array
 from perfectplay.results.oracle import Oracle, Outcome, may_hold_a_set
@@ -38,7 +40,7 @@ class Nodes(NamedTuple):
     is_cut: list[bool]  # Whether play goes on to a state that is left out.
     values: Coded  # Of vectors, with None for a total that is not finite.
     outcomes: list[Outcome | None]
-    remoteness: list[int | None]
+    remoteness: list[int | None] | None  # None if it is left out.
     nim_values: list[int | None]
     best_moves: list[list[Move]]
     depths: list[int]
@@ -98,11 +100,14 @@ class _Extent(NamedTuple):
         return []
 
 
-def state_graph(oracle: Oracle, depth: int | None, most_states: int | None, monitor: Monitor) -> StateGraph:
+def state_graph(
+    oracle: Oracle, depth: int | None, most_states: int | None, monitor: Monitor, with_remoteness: bool = True
+) -> StateGraph:
     """Return the graph of the states within `depth` moves of the starts, cut sooner to keep to `most_states`."""
     explored = _explored(oracle, _Extent(depth, most_states or math.inf), monitor)
+    remoteness = _remoteness_of(explored, monitor) if with_remoteness else None
     monitor.tick("building the graph", 0)
-    nodes = _nodes_of(explored)
+    nodes = _nodes_of(explored, remoteness)
     return StateGraph(nodes, _edges_of(explored), nodes.depths[-1] if any(nodes.is_cut) else None)
 
 
@@ -163,8 +168,7 @@ def _batch_of(oracle: Oracle, states: list[State], monitor: Monitor) -> Batch:
     if isinstance(oracle, TableOracle):
         batch = batch_maker(oracle, monitor)(np.fromiter(map(oracle.index, pulsing(states)), int))
     else:  # The whole states of a sum have no numbers.
-        oracle.expect_quick_questions(len(states), monitor)
-        batch = Batch(oracle, np.arange(len(states)), if_quick=True)
+        batch = Batch(oracle, np.arange(len(states)))
     batch.states = states
     batch.movers = np.fromiter(map(oracle.view.turn, states), np.int16)  # A dense table would list all its rows.
     return batch
@@ -218,15 +222,29 @@ def _breadth_first(roots: list[int], first: list[int], targets: list[int], exten
     return np.array(found), level_sizes
 
 
-def _nodes_of(explored: _Explored) -> Nodes:
+def _column(explored: _Explored, name: str) -> list[Any]:
+    """Return a result of each node, with None where a query would give that."""
+    batch, places = explored.batch, explored.places
+    column = result_columns(batch.oracle).get(name)
+    return list(column.for_users(batch)[places].tolist()) if column else [None] * len(places)
+
+
+def _remoteness_of(explored: _Explored, monitor: Monitor) -> list[int | None] | None:
+    """Return the remoteness of every node; or warn and return None, if that needs too many whole states of a sum."""
+    batch = explored.batch
+    if not batch.oracle.is_by_parts:
+        return _column(explored, REMOTENESS)
+    are_all = bool((explored.branches.target < len(batch)).all())
+    if (remoteness := batch.oracle.remoteness_of_all(batch.states, are_all, monitor)) is None:
+        message = "remoteness is left out, since this sum has too many whole states"
+        warnings.warn(message, NoRemotenessWarning, stacklevel=4)
+    return remoteness
+
+
+def _nodes_of(explored: _Explored, remoteness: list[int | None] | None) -> Nodes:
     batch, places, level_sizes, best_moves, _, branches = explored
-    oracle, columns = batch.oracle, result_columns(batch.oracle)
-
-    def column(name: str) -> list[Any]:
-        return list(columns[name].for_users(batch)[places].tolist()) if name in columns else [None] * len(places)
-
     states, labels = (object_array(each)[places].tolist() for each in (batch.states, batch.texts))
-    if oracle.view.partizan:
+    if batch.oracle.view.partizan:
         labels = [label + turn_note(state) for label, state in zip(labels, states, strict=True)]
     is_cut = np.zeros(len(places), bool)
     is_cut[branches.owner[branches.target >= len(places)]] = True
@@ -236,9 +254,9 @@ def _nodes_of(explored: _Explored) -> Nodes:
         movers=batch.movers[places].tolist(),
         is_cut=is_cut.tolist(),
         values=_values_of(batch).at(places),
-        outcomes=column(OUTCOME),
-        remoteness=column(REMOTENESS),
-        nim_values=column(GRUNDY),
+        outcomes=_column(explored, OUTCOME),
+        remoteness=remoteness,
+        nim_values=_column(explored, GRUNDY),
         best_moves=best_moves,
         depths=np.repeat(np.arange(len(level_sizes)), level_sizes).tolist(),
     )
