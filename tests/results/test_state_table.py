@@ -277,10 +277,25 @@ def test_heaps_above_one_that_is_too_large_are_not_explored(monkeypatch):
     assert cells == ["" if moves is None else str(moves) for moves in alone]
 
 
-def test_parts_of_unknown_remoteness_are_not_left_out_silently(cli, monkeypatch):
+def test_a_table_of_parts_notes_that_it_lacks_a_remoteness(cli, monkeypatch):
     monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 60)
-    assert "are left out" in cli("table kayles heaps=20 --where remoteness=1..99").err
-    assert not cli("table kayles heaps=5 --where remoteness=1..99").err
+    assert "remoteness is left out" in cli("table kayles heaps=20").err
+    assert not cli("table kayles heaps=5").err
+
+
+@pytest.mark.filterwarnings("ignore:remoteness is left out")
+@pytest.mark.parametrize("game", [pp.make("kayles", heaps=14), pp.make("domineering", rows=3, columns=4)])
+def test_a_condition_on_the_remoteness_of_parts_is_right_or_refused(game, monkeypatch):
+    solution = pp.solve(game)
+    wanted = printed(solution, "csv", remoteness="3..99")
+    assert 0 < len(rows_of(wanted)) < len(rows_of(printed(solution, "csv")))
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    assert printed(pp.solve(game), "csv", remoteness="3..99") == wanted
+    monkeypatch.setattr(sums, "_MOST_BESIDE_SHOWN", 0)
+    with pytest.raises(pp.LimitError, match="cannot be a condition"):
+        printed(solution, "csv", remoteness="3..99")
+    with pytest.raises(pp.LimitError, match="cannot be a condition"):
+        solution.plot("outcome", "value_0", color="value", where={"remoteness": 3})
 
 
 def test_a_condition_finds_nim_values_that_take_long(monkeypatch):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from perfectplay.errors import ParameterError, brief, unknown_name
-from perfectplay.results.batch import MOVER, OUTCOMES, Batch, beside, result_columns, value_names
+from perfectplay.errors import LimitError, ParameterError, brief, unknown_name
+from perfectplay.results.batch import MOVER, OUTCOMES, REMOTENESS, Batch, beside, result_columns, value_names
 from perfectplay.results.columns import Numbering, field_text
 from perfectplay.results.oracle import Oracle, Outcome, Selection
 from perfectplay.results.table_batch import batches
@@ -118,9 +118,8 @@ class Filter:
                 raise unknown_name(column, wrong[0], labels)
         self._conditions = conditions
         self._players = {beside(fields, name): player for player, name in enumerate(value_names(oracle.view.players))}
-        # The results that the conditions test, by their usual names, and those of them that some state has lacked.
+        # The results that the conditions test, by their usual names.
         self.tested = {each.column.rstrip("_") for each in conditions if each.column in self._results}
-        self.lacked: set[str] = set()
         self._met: dict[str, dict[object, None]] = {}
         self._passed = 0  # How many of the conditions, from the first on, some state has met.
 
@@ -150,8 +149,11 @@ class Filter:
         else:
             codes = values.of_column(self.column(batch, condition.column))
         result = condition.column.rstrip("_") if condition.column in self._results else None
-        if result and None in values:
-            self.lacked.add(result)
+        if result == REMOTENESS and batch.oracle.is_by_parts and None in values:  # Play in a sum always ends.
+            raise LimitError(
+                "the parts of this sum lead to too many whole states to find their remoteness, so it cannot be a "
+                "condition; solve a smaller game, or pick the parts by another column"
+            )
         error = 0 if player is None else batch.oracle.error_bound
         self._met.setdefault(condition.column, {}).update(dict.fromkeys(list(values)[: _VALUES_SHOWN + 1]))
         is_accepted = np.fromiter((condition.accepts(value, error) for value in values), bool)

@@ -60,7 +60,7 @@ class StateTable(SolutionResult):
 
     def __init__(self, oracle: Oracle, conditions: Sequence[Condition]) -> None:
         super().__init__(oracle)
-        self._rows_read = 0
+        self._rows_read, self._lacks_remoteness = 0, False
         self._filter = Filter(oracle, conditions, Monitor()) if conditions else None
 
     def _batches(self, request: Request) -> Iterator[Batch]:
@@ -70,23 +70,26 @@ class StateTable(SolutionResult):
             if request.limit is not None:
                 batch = batch.only(slice(request.limit - self._rows_read))
             self._rows_read += len(batch)
+            if self.oracle.is_by_parts and not self.oracle.has_forms:
+                self._lacks_remoteness |= UNKNOWN in batch.remoteness
             yield batch
 
     def _unlimited_batches(self) -> Iterator[Batch]:
         if not self._filter:
             return streamed_batches(self.oracle, Monitor())
-        if_quick = self.oracle.is_by_parts or GRUNDY not in self._filter.tested  # Parts always have their nim-values.
+        may_be_slow = REMOTENESS if self.oracle.is_by_parts else GRUNDY
+        if_quick = may_be_slow not in self._filter.tested
         return self._filter.filtered(streamed_batches(self.oracle, Monitor(), if_quick))
 
     def _notes(self, request: Request) -> Iterator[str]:
         yield from super()._notes(request)
+        if self._lacks_remoteness:
+            yield "remoteness is left out where it would take long to find, though play in a sum always ends"
         if not self._filter or request.limit == 0:
             return
         if request.format == "text" and MOVER in self._filter.tested and not self.oracle.has_forms:
             yield "--where counts movers from 0, as CSV and JSON do, but this table counts them from 1"
-        if self.oracle.is_by_parts and REMOTENESS in self._filter.lacked:
-            yield "the parts whose remoteness would take long to find are left out, though they may meet the conditions"
-        elif reason := self._filter.why_empty():
+        if reason := self._filter.why_empty():
             yield reason
 
     def _text(self, request: Request) -> Iterator[str]:
