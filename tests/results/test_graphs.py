@@ -244,3 +244,9 @@ def test_graphml_is_what_networkx_would_write(game, depth):
     names = dict(zip(graph, read, strict=True))
     assert list(read.edges.data("best")) == [(names[a], names[b], best) for a, b, best in graph.edges.data("best")]
     assert text.splitlines()[1:] == list(nx.generate_graphml(read))
+
+
+def test_a_long_label_is_cut_into_strings_that_graphviz_can_read():
+    pieces = graphs._quoted("&" * 7_000 + "😀" * 7_000).split(" + ")
+    assert max(len(piece.encode()) for piece in pieces) < 16_384
+    assert "".join(piece[1:-1] for piece in pieces) == "&amp;" * 7_000 + "😀" * 7_000

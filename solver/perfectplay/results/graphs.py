@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _TEXT_FORMATS = (".graphml", ".dot", ".gv")
 # The most states: by default, and when a depth is given.
 _STATES_DRAWN, _STATES_WRITTEN = (60, 400), (10_000, None)
+_LONGEST_QUOTED = 3_000  # Characters. Graphviz cannot read over 16,384 bytes between one pair of quotes.
 _GRAPHML = "http://graphml.graphdrawing.org/xmlns"
 _GRAPHML_TYPES = {"remoteness": "long", "grundy": "long", "depth": "long", "cut": "boolean", "best": "boolean"}
 
@@ -212,4 +213,6 @@ def _dot(graph: StateGraph, oracle: Oracle) -> list[str]:
 
 def _quoted(text: str) -> str:
     """Return text as a DOT string. Graphviz reads backslashes and HTML entities even inside quotes."""
+    if len(text) > _LONGEST_QUOTED:
+        return " + ".join(_quoted(text[at : at + _LONGEST_QUOTED]) for at in range(0, len(text), _LONGEST_QUOTED))
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
