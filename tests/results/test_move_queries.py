@@ -212,6 +212,42 @@ def test_moves_carry_the_ignored_fields_of_the_state_that_was_given():
         assert [move.path for move in solution.best_moves(Walked(4, (number,)))] == [(number, 1)]
 
 
+class Trails(pp.ImpartialGame):
+    def start(self):
+        return frozenset(Walked(coins, ()) for coins in range(3))
+
+    def moves(self, walks):
+        return sorted(walks, key=lambda walk: walk.coins)
+
+    def play(self, walks, walk):
+        return walks - {walk}
+
+
+class TakeAll(pp.ImpartialGame):
+    def start(self):
+        return 1
+
+    def moves(self, n):
+        return [n] if n else []
+
+    def play(self, n, taken):
+        return n - taken
+
+
+@pytest.mark.parametrize(
+    ("game", "states", "moves"),
+    [
+        (TakeAll(), [True, 1, 1.0, np.int64(1)], [True, 1, 1.0, np.int64(1)]),
+        (Trails(), [frozenset({Walked(1, (k,))}) for k in range(3)], [Walked(1, (k,)) for k in range(3)]),
+    ],
+)
+def test_an_answer_does_not_depend_on_which_equal_state_was_asked_about_before(game, states, moves):
+    solution = pp.solve(game)
+    for state, move in [*zip(states, moves, strict=True)] * 50:
+        assert repr((solution.best_moves(state), list(solution.policy(state)))) == repr(([move], [move]))
+    assert solution._quick
+
+
 TAKES = [1, 2]
 SIZES = [1] * 3000
 

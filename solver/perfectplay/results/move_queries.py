@@ -39,13 +39,22 @@ MOST_ANSWERS = 1 << 15  # Of each kind. The first are kept, so that a repeated q
 
 _BY_CHANCE = [None]
 _MOST_MOVES_KEPT = 16  # In one answer.
-_REMEMBERED = int, str, tuple, frozenset  # Other objects may have fields that `==` ignores, and that moves carry along.
+_SCALARS = frozenset({int, str})
 
 
 def has_quick_queries(oracle: Oracle) -> TypeGuard[TableOracle]:
     """Return whether `MoveQueries` can answer for an oracle."""
     is_of_turns = not oracle.is_simultaneous and not oracle.view.partizan
     return isinstance(oracle, TableOracle) and oracle.is_perfect_play and is_of_turns
+
+
+def _may_remember(state: State) -> bool:
+    """Return whether this state gets the very same answer as any equal state that passes this test.
+
+    Moves may carry along what `==` ignores, such as that 1 is True. A tuple is replaced by the one that was solved.
+    """
+    cls = type(state)
+    return cls in _SCALARS or isinstance(state, tuple) or (cls is frozenset and _SCALARS.issuperset(map(type, state)))
 
 
 class MoveQueries:
@@ -79,8 +88,9 @@ class MoveQueries:
         try:
             if given is START or not self._is_unchanged():
                 return None
-            if (policy := self._policies.get(given)) is not None:
-                return policy.copy()
+            if (known := self._policies.get(given)) is not None and _may_remember(given):
+                return known.copy()
+            policy = None
             if (index := self._find(given)) is None:
                 return self._ask_for_policy(*self._merged(given), is_equal=False)
             state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
@@ -93,7 +103,7 @@ class MoveQueries:
         if policy is None:
             policy = self._ask_for_policy(index, state, is_equal=True)
             self._count(index, self._chosen, self._finder.chosen)
-        if len(self._policies) < MOST_ANSWERS and isinstance(state, _REMEMBERED):
+        if len(self._policies) < MOST_ANSWERS and _may_remember(given):
             self._policies[state] = policy.copy()
         return policy
 
@@ -102,8 +112,9 @@ class MoveQueries:
         try:
             if given is START or not self._is_unchanged():
                 return None
-            if (best := self._best_moves.get(given)) is not None:
-                return best.copy()
+            if (known := self._best_moves.get(given)) is not None and _may_remember(given):
+                return known.copy()
+            best = None
             if (index := self._find(given)) is None:
                 return self._oracle.best_moves_at(*self._merged(given))
             state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
@@ -119,7 +130,7 @@ class MoveQueries:
         if best is None:
             best = self._oracle.best_moves_at(index, state)
             self._count(index, self._best, self._finder.best)
-        if len(self._best_moves) < MOST_ANSWERS and len(best) <= _MOST_MOVES_KEPT and isinstance(state, _REMEMBERED):
+        if len(self._best_moves) < MOST_ANSWERS and len(best) <= _MOST_MOVES_KEPT and _may_remember(given):
             self._best_moves[state] = best.copy()
         return best
 
