@@ -1,5 +1,7 @@
 """Single queries and those of many states give what a plain recursion does, in every layout and kind of table."""
 
+import dataclasses
+import enum
 import functools
 import math
 import os
@@ -240,7 +242,7 @@ def test_equal_states_are_found_and_all_others_refused(solved, batches, kind):
         a, b, who = state
         for twin in ((a, b, who), (float(a), Fraction(b), bool(who)), Named(*np.array(state, np.uint8)), state):
             assert solution.outcome(twin) == expected[state][1]
-            assert repr(oracle_of(solution).locate(twin)[0]) == repr(state)
+            assert repr(oracle_of(solution).own_form_at(oracle_of(solution).index(twin), twin)) == repr(state)
     a, b, who = start = game.start()
     aliases = [(a + (1 << bits), b - 1, who) for bits in range(70)] + [
         (a - (1 << bits), b, who) for bits in range(4, 70)
@@ -252,6 +254,48 @@ def test_equal_states_are_found_and_all_others_refused(solved, batches, kind):
         with pytest.raises(pp.UnknownStateError, match=re.escape(str(single.value))):
             solution.outcomes([*[start] * 12, state, (99, 99, 0)])
     assert batches
+
+
+@dataclasses.dataclass(frozen=True)
+class Pile:
+    size: int
+    taken: int = dataclasses.field(default=0, compare=False)
+
+
+class TakesLate(pp.ImpartialGame):
+    def start(self):
+        return Pile(5)
+
+    def moves(self, pile):
+        return [Pile(pile.size - pile.taken, 1)] if pile.size > pile.taken else []
+
+    def canonical(self, pile):
+        return Pile(pile.size - pile.taken)
+
+
+class End(enum.IntEnum):
+    RESIGNED = 1
+
+
+class Resigns(pp.ImpartialGame):
+    def start(self):
+        return 5
+
+    def moves(self, n):
+        return [] if n is End.RESIGNED or n == 0 else [n - 1, End.RESIGNED] if n == 5 else [n - 1]
+
+    def canonical(self, n):
+        return 0 if n is End.RESIGNED else n
+
+
+@pytest.mark.parametrize(("game", "won", "lost"), [(TakesLate(), Pile(5), Pile(5, 1)), (Resigns(), 1, End.RESIGNED)])
+def test_a_state_that_canonical_tells_from_an_equal_one(batches, game, won, lost):
+    solution = pp.solve(game)
+    for _ in range(40):
+        assert won == lost and (solution.outcome(won), solution.outcome(lost)) == ("win", "loss")
+        assert solution.value(lost) == (-1, 1) and solution.grundy(lost) == 0
+        assert solution.policy(lost) == dict.fromkeys(game.moves(lost), 1)
+    assert solution.outcomes([won, lost] * 10) == ["win", "loss"] * 10 and batches
 
 
 class Dice(Heaps):

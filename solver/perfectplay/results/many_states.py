@@ -50,12 +50,13 @@ def answers(
     except TypeError:
         raise ParameterError(f"states must be an iterable, such as a list, not {brief(states)}") from None
     total = len(states) if isinstance(states, Sized) else None
-    batch_of = batch_maker(oracle, monitor) if isinstance(oracle, TableOracle) and oracle.is_perfect_play else None
+    of_table = oracle if isinstance(oracle, TableOracle) and oracle.is_perfect_play else None
+    batch_of = of_table and batch_maker(oracle, monitor)
     found: list[T] = []
     while some := list(islice(rest, _AT_ONCE)):
         monitor.tick("looking up", len(found), total)
-        if batch_of and len(some) >= WORTH_ARRAYS and is_hashable(tuple(some)):
-            found += _from_arrays(some, _numbers_of(oracle, some), query, batch_of, of_batch)
+        if of_table and batch_of and len(some) >= WORTH_ARRAYS and is_hashable(tuple(some)):
+            found += _from_arrays(some, _numbers_of(of_table, some), query, batch_of, of_batch)
         else:
             found += map(query, pulsing(some))
     return found
@@ -82,9 +83,11 @@ def _from_arrays(
     return listed
 
 
-def _numbers_of(oracle: Oracle, keys: list[State]) -> Array:
-    """Return the number of the solved state that equals each of these, or -1 where there is none."""
+def _numbers_of(oracle: TableOracle, keys: list[State]) -> Array:
+    """Return the number of each of these hashable states, or -1 for one that was not solved itself."""
     states: Any = oracle.states
-    if hasattr(states, "numbers_of") and (rows := states.layout.rows_of(keys)) is not None:
+    find = oracle.number_of if oracle.needs_identical_states else states.find
+    is_packed = hasattr(states, "numbers_of") and not oracle.needs_identical_states
+    if is_packed and (rows := states.layout.rows_of(keys)) is not None:
         return states.numbers_of(rows)  # type: ignore[no-any-return]
-    return np.array([-1 if number is None else number for number in map(states.find, pulsing(keys))], np.int64)
+    return np.array([-1 if number is None else number for number in map(find, pulsing(keys))], np.int64)

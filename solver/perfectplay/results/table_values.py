@@ -77,6 +77,7 @@ class TableValues(Oracle):
         twin = super().for_view(view)
         twin.table = self.table.for_other_code()
         vars(twin).pop("_whole_nim_values", None)
+        vars(twin).pop("needs_identical_states", None)
         return twin
 
     def has_moves_as_solved(self, state: State) -> bool:
@@ -88,7 +89,7 @@ class TableValues(Oracle):
         return False
 
     def needs_no_rules(self, state: State) -> bool:
-        if not self.is_perfect_play or not is_hashable(state) or (index := self.states.find(state)) is None:
+        if not self.is_perfect_play or (index := self.number_of(state)) is None:
             return False
         return not self.has_outcomes or self.view.methods.turn is None or self.table.mover_at(index) is not None
 
@@ -99,24 +100,26 @@ class TableValues(Oracle):
             raise self.unknown(state)
         return index
 
+    @functools.cached_property
+    def needs_identical_states(self) -> bool:
+        """Whether `canonical` may give two equal states different representatives, as by a field that `==` ignores."""
+        return self.view.methods.canonical is not None and self.view.dependencies.tells_equal_values_apart
+
+    def number_of(self, state: State) -> int | None:
+        """Return the number of a state that was solved itself, or None. A tuple stands for any that it equals."""
+        if not is_hashable(state) or (index := self.table.states.find(state)) is None:
+            return None
+        may_differ = self.needs_identical_states and not isinstance(state, tuple)
+        return None if may_differ and not are_identical(state, self.states[index]) else index
+
     def look_up(self, state: State) -> tuple[int, bool]:
         """Return a state's number, and whether the solved state equals it, and is not just equivalent.
 
         The state need not be `located`. The game's `canonical` is called only if it was not solved itself.
         """
-        try:
-            hash(state)
-        except TypeError:
-            return self.index(state), False
-        if (index := self.table.states.find(state)) is None:
-            return self.index(with_sets_rebuilt(state)), False
+        if (index := self.number_of(state)) is None:
+            return self.index(with_sets_rebuilt(state) if is_hashable(state) else state), False
         return index, True
-
-    def locate(self, given: State) -> tuple[State, int]:
-        """Return what `located` does, with the state's number, by one look-up."""
-        state = self.state_for(given)
-        index, is_equal = self.look_up(state)
-        return self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state), index
 
     def own_form_at(self, index: int, state: State) -> State:
         """Return a state that equals the one with this number in the form that the rules take."""
