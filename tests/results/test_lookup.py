@@ -20,6 +20,8 @@ from perfectplay.compiler.types import layout as layouts
 from perfectplay.compiler.types.ints import IntLayout
 from perfectplay.compiler.types.tuples import RecordLayout, RunLayout
 from perfectplay.results import many_states
+from perfectplay.runtime.jit.entry import translate
+from perfectplay.runtime.jit.types import type_of
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.dense import bitmap, solver
 from perfectplay.statespace import exploration, hash_table
@@ -442,6 +444,17 @@ def test_packing_does_not_depend_on_what_is_remembered(monkeypatch, memo_bytes):
         assert layout.code_of((first, rest)) == first + 8 + (len(rest) << 4) + items
     assert layout.rows_of(states).tolist() == list(map(layout.row_of, states))
     assert layout.rows_of([*states, (0, (8,))]) is layout.rows_of([(0, (0,) * 21)]) is None
+
+
+def test_only_the_search_for_one_row_keeps_the_gil():
+    words = np.arange(3)
+    table = hash_table.table_of(words[:, None])
+    for kernel, arguments, releases in (
+        (hash_table._find_word, (0,), False),
+        (hash_table.find_all, (words, words), True),
+    ):
+        text, _ = translate(kernel._function, type_of((table, *arguments)))
+        assert ("call ptr @PyEval_SaveThread" in text) == releases
 
 
 def test_rows_of_one_word_are_found_whatever_their_sign():

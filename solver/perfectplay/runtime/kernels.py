@@ -14,10 +14,10 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from perfectplay.runtime.jit.primitives import helper
+from perfectplay.runtime.jit.primitives import helper, keeps_gil
 from perfectplay.runtime.progress import INTERVAL, pulse
 
-__all__ = ["WORTH_LOADING", "Array", "Kernel", "helper", "interruptibly"]
+__all__ = ["WORTH_LOADING", "Array", "Kernel", "helper", "interruptibly", "keeps_gil"]
 
 Array = NDArray[Any]
 P = ParamSpec("P")
@@ -60,7 +60,7 @@ class Kernel(Generic[P, R]):
 
     @functools.cached_property
     def compiled(self) -> Callable[P, R]:
-        """The compiled form, which releases the GIL. Its code is loaded or made when it is first called."""
+        """The compiled form, which releases the GIL unless it `keeps_gil`. Its code is loaded or made on first call."""
         from perfectplay.runtime.jit.dispatch import Dispatcher
 
         return cast("Callable[P, R]", Dispatcher(self._function).call)

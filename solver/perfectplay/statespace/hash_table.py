@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfectplay.runtime.jit.primitives import prefetch
-from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.kernels import Array, Kernel, helper, keeps_gil
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -119,12 +119,14 @@ def add(table: RowHashTable, words: Array, at: int, slot: int) -> int:
 
 
 @Kernel
+@keeps_gil
 def _find(table: RowHashTable, row: Array) -> int:
     """Return a row's number, or -1."""
     return table.slots[probe(table, row, 0, home_slot(table, row, 0))] - 1  # type: ignore[no-any-return]
 
 
 @Kernel
+@keeps_gil
 def _find_word(table: RowHashTable, centred: int) -> int:
     """Return the number of a row of one word, or -1, given its bits less 2**63. That spares Python an array."""
     row = np.full(1, centred ^ _SIGN_BIT, np.int64)

@@ -44,7 +44,8 @@ class CacheEntry:
         self.records: dict[str, Any] = {record_name(tuple): tuple}
         self._seen: dict[object, int] = {}
         python = sys.version, object.__basicsize__
-        sources = _translator_digest(), host(), python, self._of_function(function), self._described(arguments)
+        kernel = self._of_function(function), hasattr(function, "keeps_gil")
+        sources = _translator_digest(), host(), python, kernel, self._described(arguments)
         root = os.environ.get("PERFECTPLAY_CACHE_DIR") or platformdirs.user_cache_path("perfectplay", False)
         self.path = Path(root, "kernels", f"{function.__name__}-{_hashed(repr(sources).encode())}")
 

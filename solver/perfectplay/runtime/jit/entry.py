@@ -1,4 +1,4 @@
-"""Emits the function that Python calls. It reads a kernel's arguments, runs it without the GIL, and boxes the result.
+"""Emits the function that Python calls. It reads a kernel's arguments, runs it, and boxes the result.
 
 It is `PyObject *entry(PyObject *classes, PyObject *arguments)`, a built-in function whose `self` is `classes`. That
 lists the class of each object in the tuple of arguments, depth first, with the dtype after that of an array. If the
@@ -53,9 +53,10 @@ def translate(function: Any, arguments: TupleType) -> tuple[str, Any]:
     kernel = module.specialise(function, arguments)
     given = _Unboxer(emitter).value("%arguments", arguments)
     emitter.go_on_if(emitter.emit(f"icmp eq ptr {emitter.emit('call ptr @PyErr_Occurred()')}, null"), "%raised")
-    thread = emitter.emit("call ptr @PyEval_SaveThread()")
+    thread = None if hasattr(function, "keeps_gil") else emitter.emit("call ptr @PyEval_SaveThread()")
     has_succeeded, result = kernel.call(emitter, given)
-    emitter.do(f"call void @PyEval_RestoreThread(ptr {thread})")
+    if thread:
+        emitter.do(f"call void @PyEval_RestoreThread(ptr {thread})")
     emitter.fail_unless(has_succeeded)
     if form := _form_of(result.type):
         result = packed([result, number(INT, emitter.emit("load i64, ptr %heap"))])

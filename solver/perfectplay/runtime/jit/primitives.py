@@ -18,6 +18,12 @@ def helper(function: F) -> F:
     return function
 
 
+def keeps_gil(function: F) -> F:
+    """Mark a kernel that is over at once. To get the GIL back from a busy thread would take it milliseconds."""
+    vars(function)["keeps_gil"] = True
+    return function
+
+
 def is_helper(value: object) -> bool:
     """Return whether this is a function that is marked `@helper`."""
     return hasattr(value, "__code__") and hasattr(value, "is_helper")

@@ -14,7 +14,7 @@ import numpy as np
 from perfectplay.compiler.llvm import INT64_MIN, signed
 from perfectplay.compiler.types.layout import MISFITS, Layout
 from perfectplay.rules.base import State
-from perfectplay.runtime.kernels import Array, Kernel, helper
+from perfectplay.runtime.kernels import Array, Kernel, helper, keeps_gil
 from perfectplay.runtime.resources import require_memory
 from perfectplay.solvers.dense.box import Indexing, cell_at, row_in, sparse_zeros
 from perfectplay.statespace.compiled import StateRows
@@ -101,6 +101,7 @@ def number_at(ranks: Ranks, offset: int) -> int:
 
 
 @Kernel
+@keeps_gil
 def _find(ranks: Ranks, centred: int) -> int:
     """Return the number of a state, or -1, given its bits less 2**63. That fits a signed word."""
     return number_at(ranks, (centred ^ INT64_MIN) - ranks.indexing.corner)
