@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from perfectplay.errors import ParameterError, StoreError, brief
 from perfectplay.results.oracle import Oracle, Outcome, with_sets_rebuilt
 from perfectplay.results.table_oracle import TableOracle
+from perfectplay.results.value_queries import QuickQuery, quick_outcome, quick_value, readable_results
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import State
 from perfectplay.rules.changes import SolvedRules
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from perfectplay.store.provenance import Provenance
 
 _WORTH_HASHING = 200  # States.
-_FEW_QUESTIONS = 16  # About moves. Then the quick queries are set up.
+_FEW_QUESTIONS = 16  # Of one kind. Then the quick queries are set up.
 
 
 class Solution:
@@ -57,20 +58,24 @@ class Solution:
         self._methods, self._backend = oracle.methods, oracle.backend  # Verifying may replace the oracle.
         self._provenance: Provenance | None = None  # None if it was so quick to solve that a store of it is verified.
         self._lacks_start = False  # Whether it was loaded for the whole game, from a store without the game's start.
-        # Whether `_state` would do no more for a look-up than check the rules. The commonest queries then skip it.
-        is_special = oracle.view.partizan or type(oracle.view) is HeapView
-        self._takes_states_as_given = oracle.takes_equal_states and oracle.is_perfect_play and not is_special
         self._is_unverified_copy = False
         self._rules_when_copied: str | None = None  # Their provenance, if it is certain.
+        self._drop_quick_queries()
+
+    def _drop_quick_queries(self) -> None:
         self._quick: MoveQueries | None = None
-        self._questions = 0
+        self._quick_value: QuickQuery[tuple[UserNumber, ...]] | None = None
+        self._quick_outcome: QuickQuery[Outcome | None] | None = None
+        self._questions = self._look_ups = 0
 
     def __getstate__(self) -> dict[str, object]:
         """Mark a pickled solution as unverified, since in another process its rules may read other data."""
+        twin = object.__new__(Solution)
+        vars(twin).update(vars(self))
+        twin._drop_quick_queries()
         if self._is_unverified_copy:
-            return vars(self)
-        unverified = {"_is_unverified_copy": True, "_rules_when_copied": self._provenance_now()}
-        return vars(self) | unverified | {"_quick": None, "_questions": 0}
+            return vars(twin)
+        return vars(twin) | {"_is_unverified_copy": True, "_rules_when_copied": self._provenance_now()}
 
     def value(self, state: State = START, player: int | None = None) -> tuple[UserNumber, ...]:
         """Return each player's expected total from a state on, with perfect play.
@@ -87,11 +92,10 @@ class Solution:
             >>> pp.solve(pp.make("duel", n=2)).value()
             (1/2, 1/2)
         """
-        oracle = self._oracle
-        if self._takes_states_as_given and player is None and state is not START:
-            self._rules.require_unchanged(LOOKUP_RULES, oracle.needs_no_rules, state)
-            return oracle.value(state) if oracle.in_floats else for_users(oracle.value(state), oracle.exact)
-        state = self._state(state, player, LOOKUP_RULES)
+        if (quick := self._quick_value) and player is None and (value := quick(state)):
+            return value
+        state, oracle = self._state(state, player, LOOKUP_RULES), self._oracle
+        self._count_look_up()
         return for_users(oracle.as_users_see(state, oracle.value(state)), oracle.exact)
 
     def outcome(self, state: State = START, player: int | None = None) -> Outcome | None:
@@ -104,11 +108,19 @@ class Solution:
         Returns:
             `"win"`, `"loss"` or `"draw"`, if two players move in turns with no chance or discount. Otherwise `None`.
         """
+        if (quick := self._quick_outcome) and player is None and (outcome := quick(state)) is not False:
+            return outcome
+        self._count_look_up()
+        return self._oracle.outcome(self._state(state, player, OUTCOME_RULES))
+
+    def _count_look_up(self) -> None:
+        """Count a question about a value or an outcome, and set up the quick queries once there have been a few."""
+        self._look_ups += 1
         oracle = self._oracle
-        if self._takes_states_as_given and player is None and state is not START:
-            self._rules.require_unchanged(OUTCOME_RULES, oracle.needs_no_rules, state)
-            return oracle.outcome(state)
-        return oracle.outcome(self._state(state, player, OUTCOME_RULES))
+        if self._look_ups == _FEW_QUESTIONS and isinstance(oracle, TableOracle) and (kept := readable_results(oracle)):
+            test, is_of_heaps = self._rules.test_for_look_ups, type(oracle.view) is HeapView  # As in `_state`.
+            self._quick_value = quick_value(oracle, kept, test(PLAY_RULES if is_of_heaps else LOOKUP_RULES))
+            self._quick_outcome = quick_outcome(oracle, kept, test(PLAY_RULES if is_of_heaps else OUTCOME_RULES))
 
     def values(
         self, states: Iterable[State], player: int | None = None, *, progress: Progress | bool | None = None
@@ -450,7 +462,7 @@ class Solution:
         """
         from perfectplay.store.verification.stores import verified
 
-        self._quick, self._questions = None, 0
+        self._drop_quick_queries()
         with monitoring(progress) as monitor:
             self._oracle, self._provenance = verified(self._perfect_play("verified"), self._provenance, monitor)
         self._rules, self._is_unverified_copy = SolvedRules(self._oracle.view, self._oracle.starts[0]), False

@@ -19,7 +19,7 @@ import perfectplay as pp
 from perfectplay.compiler.types import layout as layouts
 from perfectplay.compiler.types.ints import IntLayout
 from perfectplay.compiler.types.tuples import RecordLayout, RunLayout
-from perfectplay.results import many_states
+from perfectplay.results import many_states, value_queries
 from perfectplay.runtime.jit.entry import translate
 from perfectplay.runtime.jit.types import type_of
 from perfectplay.solution import oracle_of
@@ -322,6 +322,50 @@ def test_values_with_chance(solved, batches, kind, exact):
     assert batches and solution.outcomes(states[:20]) == [None] * 20
 
 
+class Trio(Heaps):
+    players = 3
+
+    def payoffs(self, state):
+        return *Heaps.payoffs(self, state), state[0] + 2**40
+
+
+class Huge(Heaps):
+    def payoffs(self, state):
+        return tuple(prize * 10**30 for prize in Heaps.payoffs(self, state))
+
+
+@pytest.mark.parametrize(
+    ("cls", "seed", "kind", "exact"),
+    [
+        (Heaps, 0, "dense", True),
+        (Heaps, 1, "rows", True),
+        (Heaps, 3, "list", False),
+        (Trio, 1, "list", True),
+        (Huge, 0, "list", True),
+        (Dice, 5, "list", True),
+        (Dice, 5, "list", False),
+    ],
+)
+def test_quick_queries_give_what_the_oracle_does(monkeypatch, solved, cls, seed, kind, exact):
+    monkeypatch.setattr(value_queries, "MOST_NUMBERS", 3)
+    solution = solved(drawn(cls, seed), kind, exact=exact)
+    states = list(solution.states())
+
+    def answers():
+        return repr([(solution.value(state), solution.outcome(state)) for state in states])
+
+    with monkeypatch.context() as patch:
+        patch.setattr("perfectplay.solution._FEW_QUESTIONS", 0)
+        expected = answers()
+    solution = pickle.loads(pickle.dumps(solution)) if kind == "list" else solved(drawn(cls, seed), kind, exact=exact)
+    assert answers() == expected
+    with pytest.raises(pp.ParameterError, match="the state says who moves"):
+        solution.value(states[0], player=1)
+    assert pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(solution)))).value() == solution.value()
+    monkeypatch.setattr(pp.Solution, "_state", None)  # Only the quick queries can do without it.
+    assert answers() == expected
+
+
 def test_many_states_of_other_solutions(batches):
     nim = pp.make("nim", heaps=(3, 4))
     heaps = [(a, b) for a in range(4) for b in range(5)]
@@ -368,6 +412,10 @@ def test_a_total_that_is_not_finite_among_many(solved, batches, kind):
     with pytest.raises(pp.UnsolvableError, match="from the state 15, the total is infinite"):
         solution.values(range(22))
     assert batches == [15, 22]
+    assert [solution.outcome(n % 15) for n in range(20)] == [None] * 20
+    for query in (solution.value, solution.outcome):
+        with pytest.raises(pp.UnsolvableError, match="from the state 16, the total is infinite"):
+            query(16)
 
 
 FIRST = 0

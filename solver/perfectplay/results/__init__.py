@@ -3,7 +3,8 @@
 - Queries: an `oracle` answers questions about one state. The usual one is the `table_oracle`, which adds the policy to
   the `table_values` that are read from a `table` of results, such as `in_memory` makes, or a `dense_table`. With
   simultaneous moves, a state has a `matrix`.
-  `move_queries` answers many questions about moves more quickly, from the `move_places` of blocks of states.
+  Once there have been many questions, `value_queries` answers those about values more quickly, and `move_queries`
+  those about moves, from the `move_places` of blocks of states.
 - Reports: `reports` has the one record of a state and the one record of a move, which everything that is shown reads.
 - Output: `output` emits any `Result` as text, CSV or JSON. The results about a solution are in `summary`,
   `state_table`, `line`, `frames`, `chart` and `graphs`. Those of other questions lie beside the code that answers them.

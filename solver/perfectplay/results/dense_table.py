@@ -110,8 +110,8 @@ class DenseTable:
     may_be_of_other_code = True
 
     def __init__(self, found: DenseResults, listed: Selection, expander: Expander) -> None:
-        self.states, self._results, self._nim_values, movers, self._has_ties = found
-        self.value_at = self._results.value_at
+        self.states, self.results, self._nim_values, movers, self._has_ties = found
+        self.value_at = self.results.value_at
         self._movers = movers.astype("<i8", copy=False).tobytes()  # The interpreter reads bytes the most quickly.
         self.listed, self.keeps_order = listed, not expander.has_unordered_moves
         self.expander: Expander | None = expander
@@ -134,13 +134,13 @@ class DenseTable:
 
     @functools.cached_property
     def float_error(self) -> float:
-        return self._results.float_error()
+        return self.results.float_error()
 
     @functools.cached_property
     def uniqueness(self) -> Uniqueness:
         if not self._has_ties:
             return UNIQUE
-        ties = self._results.arrays.marks & TIED
+        ties = self.results.arrays.marks & TIED
         if len(ties) > MOST_ORDERED_FOR_A_TIE:
             return Uniqueness(False, int(ties.argmax()), tie=True)
         numbers = self.listed.numbers
@@ -164,13 +164,13 @@ class DenseTable:
         return (np.frombuffer(self._movers, np.uint8).take(numbers >> 3) >> (numbers & 7) & 1).astype(np.int16)
 
     def result(self, index: int) -> StateResult:
-        return self._results.of_state(index)
+        return self.results.of_state(index)
 
     def all_results(self) -> GraphResults:
-        return _in_usual_types(self._results)
+        return _in_usual_types(self.results)
 
     def results_at(self, numbers: Array) -> GraphResults:
-        return _in_usual_types(self._results.of_states(numbers))
+        return _in_usual_types(self.results.of_states(numbers))
 
     def nim_value(self, index: int) -> int | None:
         return int(self._nim_values[index]) if len(self._nim_values) else None

@@ -89,9 +89,12 @@ class TableValues(Oracle):
         return False
 
     def needs_no_rules(self, state: State) -> bool:
-        if not self.is_perfect_play or (index := self.number_of(state)) is None:
-            return False
-        return not self.has_outcomes or self.view.methods.turn is None or self.table.mover_at(index) is not None
+        return self.is_perfect_play and self.needs_no_turn and self.number_of(state) is not None
+
+    @property
+    def needs_no_turn(self) -> bool:
+        """Whether the outcome of a solved state is known without a call of the game's `turn`."""
+        return not self.has_outcomes or self.view.methods.turn is None or self.table.mover_at(0) is not None
 
     def index(self, state: State) -> int:
         """Return a state's number in the table."""
@@ -145,7 +148,7 @@ class TableValues(Oracle):
 
     def value(self, state: State) -> Vector:
         index, _ = self.look_up(state)
-        return self.table.value_at(index) or self.value_at(index, state)  # The second raises the error.
+        return self.value_at(index, state)
 
     def value_at(self, index: int, state: State) -> Vector:
         """Return the value of a state whose number is known."""
@@ -160,7 +163,7 @@ class TableValues(Oracle):
     def outcome_at(self, index: int, state: State, is_equal: bool = False) -> Outcome | None:
         """Return the outcome of a state, given what `look_up` has said of it."""
         table, view = self.table, self.view
-        value = table.value_at(index) or self.value_at(index, state)
+        value = self.value_at(index, state)
         if not self.has_outcomes:
             return None
         mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None

@@ -51,6 +51,7 @@ class SolvedRules:
         self._arguments = view, start, verb
         view.solved_rules = watcher = _Watcher(view, start, verb)
         self.require_unchanged, self.quick_test = watcher.require_unchanged, watcher.quick_test
+        self.test_for_look_ups = watcher.test_for_look_ups
 
     def __reduce__(self) -> tuple[object, ...]:
         """Have a copy, as in another process, take its own snapshot of the variables that are there."""
@@ -104,14 +105,21 @@ class _Watcher:
 
         Return None if they read large containers, which no test is quick for.
         """
-        if PLAY_RULES not in self._watched:
-            self._watched[PLAY_RULES] = self._read_by(PLAY_RULES)
-        if (watched := self._watched[PLAY_RULES]) is None:
+        if (watched := self._watched_for(PLAY_RULES)) is None:
             return True.__bool__
         if not watched.large.is_empty:
             return None
         is_untouched = watched.small.is_untouched
         return lambda: is_untouched() and self._times_emptied == snapshots.times_emptied
+
+    def test_for_look_ups(self, rules: tuple[str, ...]) -> Callable[[], bool]:
+        """Return a test that is true only if `require_unchanged` would pass a query that calls none of these rules."""
+        return True.__bool__ if (watched := self._watched_for(rules)) is None else watched.small.is_untouched
+
+    def _watched_for(self, rules: tuple[str, ...]) -> _Watched | None:
+        if rules not in self._watched:
+            self._watched[rules] = self._read_by(rules)
+        return self._watched[rules]
 
     def _read_by(self, rules: tuple[str, ...]) -> _Watched | None:
         """Return the part of the snapshot that these rules read, or None if they read nothing that can change."""

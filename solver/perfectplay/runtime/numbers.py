@@ -4,8 +4,9 @@ Inside, an exact number is an int or a gmpy2 `mpq`, the type behind SymPy's `QQ`
 """
 
 import functools
+import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, TypeAlias, Union
 
 if TYPE_CHECKING:
@@ -32,11 +33,21 @@ def fraction(numerator: Number | str, denominator: int = 1) -> "mpq":
 
 def to_sympy(number: Number) -> "sympy.Number":
     """Convert a number to SymPy's type."""
+    if type(number) is int:
+        return _integer_maker()(number)
     import sympy
 
     if isinstance(number, float):  # An infinite or undefined total.
         return sympy.sympify(number)
     return sympy.Rational.from_coprime_ints(int(number.numerator), int(number.denominator))
+
+
+@functools.cache
+def _integer_maker() -> Callable[[int], "sympy.Number"]:
+    """Return SymPy's `Integer` without its cache, which takes most of the time for a number that is not in it."""
+    import sympy
+
+    return functools.partial(inspect.unwrap(sympy.Integer.__new__), sympy.Integer)
 
 
 def to_float(number: Number | UserNumber) -> float:
