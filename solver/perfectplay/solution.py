@@ -10,7 +10,7 @@ from perfectplay.results.oracle import Oracle, Outcome, with_sets_rebuilt
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.results.value_queries import QuickQuery, quick_outcome, quick_value, readable_results
 from perfectplay.rules.adjusted import START
-from perfectplay.rules.base import State
+from perfectplay.rules.base import State, is_hashable
 from perfectplay.rules.changes import SolvedRules
 from perfectplay.rules.dependencies import LOOKUP_RULES, OUTCOME_RULES, PLAY_RULES
 from perfectplay.rules.states import unmarked
@@ -600,6 +600,8 @@ class Solution:
             raise ParameterError("player is for simultaneous games and partizan ones; here, the state says who moves")
         if state is START:
             return with_sets_rebuilt(oracle.starts[0])
+        if not is_hashable(state):
+            return state  # The oracle will refuse it.
         is_a_look_up = rules is not PLAY_RULES and oracle.takes_equal_states
         return oracle.state_for(state) if is_a_look_up else oracle.located(state)
 
@@ -630,7 +632,7 @@ class _StateSequence(Sequence[Any]):
         return map(oracle.view.game_state, unpacked(oracle, states))
 
     def __contains__(self, state: object) -> bool:
-        return self._searched.find(self._oracle.state_for(unmarked(state))) is not None
+        return is_hashable(state) and self._searched.find(self._oracle.state_for(unmarked(state))) is not None
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:20]))}{', ...' if len(self) > 20 else ''}]"

@@ -251,6 +251,7 @@ def test_equal_states_are_found_and_all_others_refused(solved, batches, kind):
     ]
     others = [[a, b, who], (a, b), (a, b, who, 0), (a + 0.5, b, who), (str(a), b, who), (a, [b], who), None, "abc", 14]
     for state in (*aliases, *others, (math.nan, b, who), (math.inf, b, who), np.array(start), Record(*start)):
+        assert state not in solution.states()
         with pytest.raises(pp.UnknownStateError) as single:
             solution.value(state)
         with pytest.raises(pp.UnknownStateError, match=re.escape(str(single.value))):
@@ -375,6 +376,8 @@ def test_many_states_of_other_solutions(batches):
         assert_many_as_single(partizan, list(partizan.states()) * 3, player=player)
     response = pp.best_response(pp.make("divisor", n=30), 0, ["optimal", "random"])
     assert_many_as_single(response, list(response.states()))
+    with pytest.raises(pp.UnknownStateError, match=r"^\[3\] is not a state"):
+        response.value([3])
     assert not batches
     simultaneous = pp.solve(pp.make("goofspiel"))
     assert_many_as_single(simultaneous, list(simultaneous.states())[:50])
