@@ -54,7 +54,7 @@ def shared():
 @contextmanager
 def separately():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(profiles.ProfileSolver, "_explored_cheaply", lambda *_: None)
+        patch.setattr(profiles.ProfileSolver, "_explored_or", lambda self, view, by_itself: by_itself(self._settings))
         yield
 
 
@@ -499,3 +499,51 @@ def test_a_profile_is_explored_by_itself_if_memory_is_short(monkeypatch):
     with shared() as induced:
         assert pp.compare(PIG, [hold_at_4], exact=False) == plain
     assert induced
+
+
+def listed_audit(game, strategy, player=None, **options):
+    found = pp.audit(game, strategy, player, **options)
+    return str(found), [(repr(mistake), mistake.path) for mistake in found], found.exploitability
+
+
+@given(seeds, st.integers(1, 3), st.booleans(), st.booleans(), st.booleans())
+def test_audits_of_random_games_of_turns(seed, players, cycles, chance, exact):
+    rewards = players < 3 and seed % 2
+    game = random_game(seed, players=players, cycles=cycles, chance=chance, rewards=rewards, zero_sum=players == 2)
+    for strategy, player in (ends, None), ("random", players - 1), ("optimal", None):
+        assert_alike(functools.partial(listed_audit, game, strategy, player, exact=exact))
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(seeds, st.booleans())
+def test_audits_of_impartial_games_with_repeated_moves(seed, cycles):
+    game = Token(tuple(moves + moves[: node % 2] for node, moves in enumerate(random_successors(seed, cycles))))
+    for strategy in ends, "random", "optimal":
+        assert_alike(functools.partial(listed_audit, game, strategy))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", GAMES[:3], ids=lambda game: type(game).__name__)
+def test_an_audit_in_machine_code(game):
+    with separately():
+        plain = listed_audit(game, ends, exact="auto")
+    series.forget_all()
+    with shared(), compiled() as runs:
+        assert listed_audit(game, ends, exact="auto") == plain
+    assert runs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("most_work", [100, 10**6])
+def test_the_rules_compile_though_a_strategy_does_not(most_work, monkeypatch):
+    def refuse(_):
+        raise NotCompilableError("it is not meant to")
+
+    seats = [ends, hold_at_4]
+    plain = pp.evaluate(PIG, seats, exact=False)
+    series.forget_all()
+    monkeypatch.setattr(Strategy, "function_in_subset", refuse)
+    monkeypatch.setattr(profiles, "_WORK_TO_SPARE_THE_INTERPRETER", most_work)
+    with compiled(), counting(induced_graph.WholeGraph, "induced_by") as induced:
+        assert pp.evaluate(PIG, seats, exact=False) == pytest.approx(plain, abs=1e-9)
+    assert [type(whole.states).__name__ for whole, *_ in induced] == ["StateRows"] * (most_work > 100)

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import perfectplay as pp
+from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.statespace import backends
 from support.simultaneous import DoubleScissors, HideOrRun, Morra, Race, random_game
 
@@ -80,6 +81,7 @@ def test_compiled_strategies_agree_with_interpreted_ones(game, monkeypatch):
     interpreted = results()
     monkeypatch.setattr(simulate, "WORTH_COMPILING", 0)
     monkeypatch.setattr(simulate, "_SAMPLE_SECONDS", 0)
+    monkeypatch.setattr(ProfileSolver, "_explored_or", lambda self, view, by_itself: by_itself(self._settings))
     monkeypatch.setattr(backends, "LARGE", 0)
     monkeypatch.setattr(backends, "_ALWAYS_WORTH", math.inf)
     monkeypatch.setattr(backends.CompilePolicy, "is_urgent", lambda *_: True)

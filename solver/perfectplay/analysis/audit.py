@@ -311,7 +311,7 @@ def audit(
         Mistake(state=(5,), move=(4,), best_moves=[(3,)], loss=2, kind='value')
     """
     with monitoring(progress) as monitor:
-        context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True)
+        context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True, takes_floats=True)
         audited, seat = context.strategy(strategy), None if player is None else context.checked_player(player)
         if context.view.simultaneous:
             return _simultaneous_audit(context, audited, (0, 1) if seat is None else (seat,))

@@ -8,11 +8,12 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 
 from perfectplay.analysis.context import AnalysisContext
+from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.errors import RulesError, brief
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import CHANCE, Move, State
@@ -30,6 +31,9 @@ from perfectplay.solving import solve_by_states
 from perfectplay.statespace.backends import CompilePolicy, explore
 from perfectplay.statespace.exploration import BreadthFirstTree, StateList, States
 from perfectplay.statespace.graph import Graph, branch_start, first_branches, first_edges, offsets, owners, runs
+
+if TYPE_CHECKING:
+    from perfectplay.statespace.compiled import StateRows
 
 WORTH_COMPILING = 10_000  # States, for looking each one up.
 _STATES_KEPT = _LOSSES_KEPT = 10_000
@@ -125,7 +129,7 @@ class Auditor:
 
     def _explored(self) -> tuple[Graph, States]:
         view, settings = self._view, self._context.settings_for_strategies
-        explored = explore(view, [view.start()], settings.backend, settings.limits)
+        explored = ProfileSolver(self._context).explore(view)
         if explored.has_unordered_moves:  # A mistake's move is known by its index.
             explored = explore(view, [view.start()], "python", settings.limits)
         return explored.graph, explored.states
@@ -202,6 +206,10 @@ class Auditor:
     def _numbers_in(self, optimum: TableOracle) -> Array:
         """Return each explored state's number in the table of perfect play."""
         rows = optimum.table.rows() if self._is_worth_compiling else None
+        own, view = cast("StateRows", self._states), self._context.view
+        is_alike = rows is not None and rows.layout == own.layout and not (view.alternating or view.methods.canonical)
+        if is_alike and (numbers := cast("StateRows", rows).numbers_of(own.table.matrix())).min() >= 0:
+            return numbers
         in_subset = None if rows is None else _lookup_in(rows, self._view.inner.methods, self._context.view.methods)
         return self._of_each_state(lambda state: optimum.index(self._view.game_state(state)), in_subset)
 
@@ -228,10 +236,10 @@ class Auditor:
         """Apply a function to every explored state, as machine code if `in_subset` is given and compiles."""
         states, monitor = self._states, self._context.settings.monitor
         if in_subset:
-            from perfectplay.statespace.compiled import StateRows, compiled_map
+            from perfectplay.statespace.compiled import compiled_map
 
             with self._compile_policy().attempt():
-                return compiled_map(self._view.game, in_subset, cast(StateRows, states), monitor)
+                return compiled_map(self._view.game, in_subset, cast("StateRows", states), monitor)
         results = np.empty(len(states), np.int32)
         for index in range(len(states)):
             results[index] = function(states[index])

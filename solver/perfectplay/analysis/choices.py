@@ -4,6 +4,7 @@ A choice is a number that stands for some of a state's moves, by their places in
 """
 
 import functools
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -15,11 +16,12 @@ from perfectplay.rules.base import Move, State
 from perfectplay.rules.calls import interpreted, listed
 from perfectplay.rules.numbers import Numbers
 from perfectplay.rules.views.choices import Strategy, is_pure_choice
-from perfectplay.rules.views.strategies import FixedView
+from perfectplay.rules.views.strategies import StrategyView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exact, Number, fraction
 from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.exploration import StateList, States
+from perfectplay.statespace.graph import offsets, runs, used_indices
 from perfectplay.statespace.hash_table import enlarged
 
 if TYPE_CHECKING:
@@ -71,6 +73,18 @@ class ChoiceTable:
             return self._numbers.probabilities[weights - self._widest]
         return (fraction(1, weights),) * weights
 
+    def moves_of(self, choices: Array) -> tuple[Array, Array, Array, list[Exact]]:
+        """Return how many moves each choice plays, all their places, their indices into a list, and that list.
+
+        The list has the moves' probabilities.
+        """
+        start, size, weights = (each.take(choices) for each in self.arrays[:-1])
+        used = used_indices(weights) if len(choices) else []
+        listed = list(map(self.probabilities, used))
+        first = offsets(np.array(list(map(len, listed)), np.int32)).take(np.searchsorted(used, weights))
+        places = self.arrays.places.take(runs(start, start + size))
+        return size, places, runs(first, first + size), list(itertools.chain.from_iterable(listed))
+
     def choice(self, places: tuple[int, ...], probabilities: tuple[Number, ...]) -> int:
         """Return the choice that plays these moves, and add it if it is new. Raise NumberError for a wrong total."""
         numbers = self._numbers
@@ -97,7 +111,7 @@ class Chooser:
 
     def __init__(
         self,
-        view: FixedView,
+        view: StrategyView,
         states: States,
         strategy: Strategy,
         player: int | None,
@@ -127,7 +141,8 @@ class Chooser:
     def compile_if_it_pays(self) -> None:
         """Make the machine code, if the interpreter has had enough work and the strategy compiles."""
         policy = self._policy
-        if policy.pays(max(self._asked, WORTH_COMPILING * self._seconds / _SLOW_SECONDS), self._seconds):
+        work = max(self._asked, WORTH_COMPILING * self._seconds / _SLOW_SECONDS)
+        if policy.pays(work, self._seconds) and self._strategy.gains_by_compiling():
             from perfectplay.compiler.program import Program, Workspace
             from perfectplay.statespace.guards import Sampler
 

@@ -21,6 +21,7 @@ from perfectplay.results.output import (
     value_keys,
 )
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.builtin_strategies import any_move
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.choices import Strategy
 from perfectplay.rules.views.strategies import fixed_view
@@ -211,6 +212,9 @@ class _Tournament:
         self._solver = ProfileSolver(context)
         if len(self.seats) <= 2:  # The losses need perfect play, and the pairings may use its graph.
             self.value((None,) * len(self.seats))
+        for name, strategy in strategies.items():
+            if strategy.as_given is any_move:  # Random play needs the whole graph, which the other profiles can share.
+                self.value((name,) * len(self.seats))
 
     def profile(self, own: Seat, seat: int, others: Seat) -> tuple[Seat, ...]:
         """Return the profile with `own` in this seat, and `others` in all the rest."""

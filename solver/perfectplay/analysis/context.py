@@ -70,6 +70,7 @@ class AnalysisContext:
         outlives_the_call: Whether results are computed later. The view is then of a copy of the game, so the caller may
             go on to set the game's attributes.
         needs_values: False if the question is only about how play goes, and not about what it pays.
+        takes_floats: Whether a solution in floats will do even if `exact` is True.
         numbers: As for `view_of`.
     """
 
@@ -84,6 +85,7 @@ class AnalysisContext:
         simulating: bool = False,
         outlives_the_call: bool = False,
         needs_values: bool = True,
+        takes_floats: bool = False,
         numbers: Callable[[int], Numbers] | None = None,
     ) -> None:
         self._game = adjustments_of(game).game  # Strategies are handed the game inside.
@@ -94,6 +96,8 @@ class AnalysisContext:
         check_near_the_start(self.view)
         self.is_simulating, self.given_solution = simulating, solution
         self.known_optimum = None if solution is None else _perfect_play_of(game, self.view.start(), solution)
+        if exact is True and self.known_optimum and not self.known_optimum.exact and not takes_floats:
+            raise ParameterError("the solution is in floats, so it gives no exact results; pass exact=False (--float)")
 
     @property
     def optimum(self) -> Oracle:
@@ -206,6 +210,9 @@ class PolicyStrategy(Strategy):
     def function_in_subset(self) -> StrategyFunction:
         return _reading_the_table(self.oracle, self.function)
 
+    def gains_by_compiling(self) -> bool:
+        return has_move_indices(self.oracle)
+
     def in_seat(self, player: int) -> Strategy:
         if not self.oracle.is_simultaneous:
             raise ParameterError(f"the solution is of {type(self.oracle.view.game).__name__}, not of this game")
@@ -243,6 +250,9 @@ class OptimalStrategy(Strategy):
             return moves[0] if len(moves) == 1 else policy(game, state)
 
         return optimal
+
+    def gains_by_compiling(self) -> bool:
+        return has_move_indices(self._context.known_optimum)
 
     def in_seat(self, player: int) -> Strategy:
         return _OnePlayersPolicy(self, player)
@@ -416,3 +426,6 @@ class SearchStrategy(Strategy):
     def function_in_subset(self) -> StrategyFunction:
         function = self.function
         return lambda game, state: interpreted(function, game, state)
+
+    def gains_by_compiling(self) -> bool:
+        return False

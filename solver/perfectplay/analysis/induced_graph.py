@@ -5,13 +5,13 @@ that are played, and asks a strategy about a state only when it gets there. Each
 
 Every state counts as a matrix of moves, from which two sides choose. In a game of turns, the mover is the first side,
 and the second has one choice. In a simultaneous game, the first side is the free player, or else player 0.
+For an audit's `MarkedView`, every move is followed, and the strategy is a third side, which is asked but has no say.
 """
 
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -35,7 +35,7 @@ from perfectplay.results.oracle import Selection
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.builtin_strategies import any_move, first_move
 from perfectplay.rules.views.choices import Strategy
-from perfectplay.rules.views.strategies import FixedSimultaneousView, FixedView
+from perfectplay.rules.views.strategies import FixedSimultaneousView, MarkedView, StrategyView
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import WORTH_A_THREAD, Array, Kernel, helper, interruptibly
 from perfectplay.runtime.progress import pulsing
@@ -51,6 +51,7 @@ _BATCH = 1 << 14  # The states that the search goes through between two checks o
 # Machine code runs on a thread. If a strategy that has none stops it within so many states, those are all interpreted.
 _SHORT_STEP = 100
 _DONE, _MET, _MOVES, _PLAYED, _BRANCHES, _STATUS = range(6)  # The words of `_Search.counts`.
+_SIDES, _AUDITED = 3, 2
 _PAUSED = -1  # In place of the seat that stopped the search.
 
 
@@ -68,12 +69,12 @@ class WholeGraph:
         self.table = ChoiceTable(int(self.move_counts.max(initial=1)), graph.numbers)
         self._choosers: dict[tuple[Strategy, int | None], Chooser] = {}
 
-    def induced_by(self, view: FixedView, limits: Limits) -> Exploration:
+    def induced_by(self, view: StrategyView, limits: Limits) -> Exploration:
         """Return the states that play reaches in the view, with their graph, as `explore` would."""
         require_memory(128 * len(self.graph) + 32 * len(self.graph.edges.target))  # With enough to solve it.
         return _Induction(self, view, limits).exploration()
 
-    def chooser(self, view: FixedView, seat: int) -> Chooser | None:
+    def chooser(self, view: StrategyView, seat: int) -> Chooser | None:
         """Return the chooser for the strategy in this seat, or None if the player is free."""
         given, strategy = view.profile[seat], view.strategies[seat]
         if given is None or strategy is None:
@@ -145,7 +146,7 @@ def _search(edges: Edges, search: _Search, choices: ChoiceArrays, choices_known:
     choice, counts = search.choice, search.counts
     while counts[_DONE] < min(counts[_MET], end):
         state = search.queue[counts[_DONE]]
-        for side in range(2):
+        for side in range(_SIDES):
             if choice[side, state] < 0 and not _call_strategy(search, side, state):
                 return int(-1 - choice[side, state])
             if choice[side, state] >= choices_known:  # A callback has just added it.
@@ -202,14 +203,14 @@ def _play(edges: Edges, search: _Search, state: int, move: int) -> None:
 class _Induction:
     """The making of one profile's graph."""
 
-    def __init__(self, whole: WholeGraph, view: FixedView, limits: Limits) -> None:
+    def __init__(self, whole: WholeGraph, view: StrategyView, limits: Limits) -> None:
         self._whole, self._view, self._limits, self._edges = whole, view, limits, whole.graph.edges
-        self._choosers = [whole.chooser(view, seat) for seat in range(view.players)]
+        self._choosers = [whole.chooser(view, seat) for seat in range(len(view.profile))]
         edges = self._edges
         count, moves, mover = len(whole.graph), int(edges.first_move[-1]), edges.mover
         rows = None if isinstance(whole.states, StateList) else cast("StateRows", whole.states).table
         self._search = search = _Search(
-            choice=np.zeros((2, count), np.int32),
+            choice=np.zeros((_SIDES, count), np.int32),
             stride=np.ones((2, count), np.int32),
             is_free=np.zeros(count, bool),
             queue=np.empty(count, np.int32),
@@ -238,6 +239,9 @@ class _Induction:
             self._mover = np.where(mover == CHANCE, mover, np.int16(first))
             self._turns = [(int(seat != first), chooses) for seat in (0, 1)]
             search.stride[first] = whole.own_move_counts(1)
+        elif isinstance(view, MarkedView):
+            search.choice[0], search.is_free[chooses] = whole.table.uniform(whole.move_counts), True
+            self._turns = [(_AUDITED, chooses & (mover == seat)) for seat in range(view.inner.players)]
         else:
             self._turns = [(0, chooses & (mover == seat)) for seat in range(view.players)]
 
@@ -255,7 +259,9 @@ class _Induction:
             if chooser:
                 np.copyto(chooser.choices, np.maximum(search.choice[side], UNASKED), where=is_turn)
         reached = search.queue[: search.counts[_MET]]
-        return Exploration(assemble(self._view, self._edges_among(reached)), self._states(reached))
+        edges = self._edges_among(reached)
+        edges = self._marked(edges, reached) if isinstance(self._view, MarkedView) else edges
+        return Exploration(assemble(self._view, edges), self._states(reached))
 
     def _search_to_the_end(self) -> None:
         search, table, counts = self._search, self._whole.table, self._search.counts
@@ -289,10 +295,13 @@ class _Induction:
         for seat in sorted(workspaces, key=lambda seat: seat != stopped_by):  # Two seats may share their code.
             chooser, status = cast("Chooser", self._choosers[seat]), int(counts[_STATUS]) * (seat == stopped_by)
             if calls[seat, CALLS] and chooser.workspace:
-                with self._showing_the_way_to(state := int(calls[seat, STATE])):
+                state = int(calls[seat, STATE])
+                try:
                     if status:  # A fault of the strategy's is to be raised before anything is compiled again.
                         self._search.choice[self._turns[seat][0], state] = chooser.ask(state)
                     chooser.review(calls[seat], status, seconds)
+                except RulesError as error:
+                    raise self._located(error, state) from error.__cause__
         return stopped_by
 
     def _ask_the_interpreter(self, seat: int) -> None:
@@ -300,23 +309,20 @@ class _Induction:
         search, chooser = self._search, cast("Chooser", self._choosers[seat])
         choice, waiting = search.choice[self._turns[seat][0]], search.queue[search.counts[_DONE] : search.counts[_MET]]
         for state in pulsing(waiting[choice[waiting] == ~seat].tolist()):
-            with self._showing_the_way_to(state):
+            try:
                 choice[state] = chooser.ask(state)
+            except RulesError as error:
+                raise self._located(error, state) from error.__cause__
             if chooser.workspace:
                 break
             chooser.compile_if_it_pays()
 
-    @contextmanager
-    def _showing_the_way_to(self, state: int) -> Iterator[None]:
-        """Add to a RulesError from the block the moves that lead to this state."""
-        try:
-            yield
-        except RulesError as error:
-            search, states, path = self._search, self._whole.states, [state]
-            while place := search.place[path[-1]]:
-                path.append(int(search.parent[place]))
-            located = with_path(error, self._view, [self._view.start()], lambda: [states[step] for step in path[::-1]])
-            raise located from error.__cause__
+    def _located(self, error: RulesError, state: int) -> Exception:
+        """Return a copy of the error with the moves that lead to this state."""
+        search, states, path = self._search, self._whole.states, [state]
+        while place := search.place[path[-1]]:
+            path.append(int(search.parent[place]))
+        return with_path(error, self._view, [self._view.start()], lambda: [states[step] for step in path[::-1]])
 
     def _states(self, reached: Array) -> States:
         states = self._whole.states
@@ -340,6 +346,24 @@ class _Induction:
             reward=induced.reward[:branches].copy(),
         )
 
+    def _marked(self, edges: Edges, reached: Array) -> Edges:
+        """Return the edges as a `MarkedView` has them, with the strategy's probability of each move as a reward."""
+        table, numbers, paid = self._whole.table, self._view.numbers, self._whole.graph.numbers.vectors
+        is_audited = np.zeros(len(self._mover), bool)
+        for chooser, (_, is_turn) in zip(self._choosers, self._turns, strict=True):
+            is_audited |= is_turn & (chooser is not None)
+        states = np.flatnonzero(is_audited.take(reached))
+        sizes, places, indices, weights = table.moves_of(self._search.choice[_AUDITED].take(reached.take(states)))
+        marks, weights = np.zeros(edges.first_move[-1], np.int32), [0, *weights]
+        marks[edges.first_move.take(states).repeat(sizes) + places] = indices + 1
+        marks = marks.repeat(np.diff(edges.first_branch))
+        rewards = edges.reward if len(edges.reward) else np.zeros_like(marks)
+        kinds = _pair_numbers(rewards, marks)
+        examples = _examples_of(kinds)
+        pairs = zip(rewards.take(examples).tolist(), marks.take(examples).tolist(), strict=True)
+        vectors = [numbers.vector_id((*paid[reward], weights[mark])) for reward, mark in pulsing(pairs)]
+        return edges._replace(payoff=np.zeros_like(edges.payoff), reward=np.array(vectors, np.int32).take(kinds))
+
     def _probabilities(self) -> Array:
         """Return the index of each induced move's probabilities. Mixtures that are alike are multiplied out once."""
         search, table, numbers = self._search, self._whole.table, self._view.numbers
@@ -347,11 +371,10 @@ class _Induction:
         found, mixed = chances.take(first_played[:-1]), np.flatnonzero(np.diff(first_played) > 1)
         starts, ends = first_played.take(mixed), first_played.take(mixed + 1)
         states = search.queue.take(owners(search.induced.first_move[: search.counts[_MET] + 1]).take(mixed))
-        ones, others = table.arrays.weights.take(search.choice.take(states, axis=1))
+        ones, others = table.arrays.weights.take(search.choice[:_AUDITED].take(states, axis=1))
         ones[search.is_free.take(states)] = 1  # The weights of a single move.
         kinds = _pair_numbers(_pair_numbers(ones, others), _run_numbers(chances, starts, ends))
-        examples = np.empty(kinds.max(initial=-1) + 1, int)
-        examples[kinds] = np.arange(len(kinds))
+        examples = _examples_of(kinds)
 
         def index_for(one: int, other: int, start: int, end: int) -> int:
             weights = itertools.product(table.probabilities(one), table.probabilities(other))
@@ -372,6 +395,13 @@ def _pair_numbers(ones: Array, others: Array) -> Array:
     is_used[keys] = True
     numbers: Array = (is_used.cumsum() - 1).take(keys)
     return numbers
+
+
+def _examples_of(kinds: Array) -> Array:
+    """Return for each number from 0 up a place at which it occurs in `kinds`."""
+    examples = np.empty(kinds.max(initial=-1) + 1, int)
+    examples[kinds] = np.arange(len(kinds))
+    return examples
 
 
 def _run_numbers(items: Array, starts: Array, ends: Array) -> Array:

@@ -2,10 +2,12 @@
 
 A profile's graph is induced on the game's whole graph, if there is one. Perfect play may have left it behind, and
 otherwise it is explored once that costs little beside the work so far. Until then, and in a game that is too large or
-endless, the profile's `FixedView` is explored, which visits only the states that play reaches.
+endless, the profile's `FixedView` is explored, which visits only the states that play reaches. If that view does
+not compile, the rules may yet compile by themselves, so that only the strategies need the interpreter.
 """
 
-from typing import TYPE_CHECKING, NamedTuple, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
 from attrs import evolve
@@ -13,22 +15,22 @@ from attrs import evolve
 from perfectplay.analysis.choices import UNASKED
 from perfectplay.analysis.context import AnalysisContext, OptimalStrategy, has_move_indices, move_indices
 from perfectplay.analysis.induced_graph import WholeGraph
-from perfectplay.errors import LimitError, ParameterError, RulesError
-from perfectplay.results.in_memory import solve_explored
+from perfectplay.errors import LimitError, NotCompilableError, RulesError
+from perfectplay.results.in_memory import Settings, solve_explored
 from perfectplay.results.oracle import Oracle, may_hold_a_set
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
-from perfectplay.rules.builtin_strategies import any_move
+from perfectplay.rules.builtin_strategies import any_move, first_move
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.choices import Strategy
-from perfectplay.rules.views.strategies import ConcreteView, FixedView
+from perfectplay.rules.views.strategies import ConcreteView, FixedView, MarkedView, StrategyView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import UserNumber, for_users
 from perfectplay.runtime.progress import pulsing
 from perfectplay.solving import solve_by_states
-from perfectplay.statespace.backends import explore
+from perfectplay.statespace.backends import Mode, explore
 from perfectplay.statespace.checks import RuleChecks, check_endings
 from perfectplay.statespace.exploration import Exploration, StateList, States
 from perfectplay.statespace.graph import Graph
@@ -37,11 +39,14 @@ from perfectplay.statespace.interpreted import InterpretedExplorer
 if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
+R = TypeVar("R")
+
 # Amounts of work, in states and branches.
 LITTLE_WORK = 2_000  # A first profile that reaches less is not worth exploring the whole game for.
 COMPILING_WORK = 2_000_000  # Machine code explores this much in the time that compiling a profile takes.
 _WORK_PER_STATE = 4  # A guess, for a table that has no graph.
 WHOLE_FACTOR = 4  # The whole graph may take this many times the work that has been done without it.
+_WORK_TO_SPARE_THE_INTERPRETER = 16_000_000  # What it may take in machine code, if a large profile does not compile.
 _MOST_WORK = 100_000_000  # Beyond this, a profile is better solved by layers or in a dense table.
 
 
@@ -60,13 +65,12 @@ class ProfileSolver:
     """
 
     def __init__(self, context: AnalysisContext) -> None:
-        if context.settings.exact is True and context.known_optimum and not context.known_optimum.exact:
-            raise ParameterError("the solution is in floats, so it gives no exact results; pass exact=False (--float)")
         self._context, self._settings = context, context.settings_for_strategies
         self._whole: WholeGraph | None = None
         self._work_done, self._work_tried = 0, 0  # On profiles by themselves, and in vain on the whole graph.
         self._is_own_view = not (context.view.alternating or context.view.methods.canonical)
         self._equal_states_matter = False  # Whether a strategy has come that may tell equal states apart.
+        self._rules_may_compile = True
 
     def value(self, view: FixedView | None) -> ProfileValue:
         """Return the value of a profile, or with None that of perfect play. Raise if a total is not finite."""
@@ -77,41 +81,49 @@ class ProfileSolver:
 
     def solve(self, view: FixedView) -> TableOracle:
         """Solve every state that play reaches under a profile."""
-        if explored := self._explored_cheaply(view):
-            return solve_explored(view, [view.start()], explored, self._settings)
-        found = solve_by_states(view, [view.start()], self._settings)
+        found = self._explored_or(view, lambda settings: solve_by_states(view, [view.start()], settings))
+        if isinstance(found, Exploration):
+            return solve_explored(view, [view.start()], found, self._settings)
         self._work_done += _work_of(found) + COMPILING_WORK * (found.backend == "compiled")
         return found
 
-    def explore(self, view: FixedView) -> Exploration:
-        """Return the states that play reaches under a profile, with their graph."""
-        settings = self._settings
-        return self._explored_cheaply(view) or explore(view, [view.start()], settings.backend, settings.limits)
+    def explore(self, view: FixedView | MarkedView) -> Exploration:
+        """Return the states that play reaches in a view, with their graph."""
+        return self._explored_or(
+            view, lambda settings: explore(view, [view.start()], settings.backend, settings.limits)
+        )
 
-    def _explored_cheaply(self, view: FixedView) -> Exploration | None:
-        """Return a profile's exploration, or None if the view is to be explored like any game."""
+    def _explored_or(self, view: StrategyView, by_itself: Callable[[Settings], R]) -> Exploration | R:
+        """Return a view's exploration if the whole graph helps, and otherwise the result of treating it as any game."""
         # Only an explorer tests whether a strategy that draws numbers, or writes, depends on the state alone.
         functions = [strategy.as_given for strategy in view.profile if type(strategy) is Strategy]
         reached = Dependencies(view.game, (), functions)
         if reached.written or reached.may_vary:
-            return None
-        before = Snapshot.of(reached)
-        if functions and view.dependencies.tells_equal_values_apart and not self._equal_states_matter:
+            return by_itself(self._settings)
+        is_built_in = all(function is any_move or function is first_move for function in functions)
+        if not (is_built_in or self._equal_states_matter) and view.dependencies.tells_equal_values_apart:
             self._equal_states_matter, self._whole, self._work_tried = True, None, 0
+        before = Snapshot.of(reached)
+        explored = self._explored_cheaply(view)
+        if not explored and self._rules_may_compile and 2 * self._work_tried < _WORK_TO_SPARE_THE_INTERPRETER:
+            try:
+                return by_itself(evolve(self._settings, backend="strict"))
+            except NotCompilableError:
+                self._whole = self._explored_graph(_WORK_TO_SPARE_THE_INTERPRETER, "strict")
+            explored = self._induced(view)
+        return explored if explored and not before.changes() else by_itself(self._settings)
+
+    def _explored_cheaply(self, view: StrategyView) -> Exploration | None:
+        """Return a view's exploration, if the whole graph is at hand or costs little."""
         self._whole = self._whole or self._solved_graph()
         uses_optimum = self._context.known_optimum or any(type(each) is OptimalStrategy for each in view.profile)
         is_first = not self._whole and not self._work_done
         if is_first and uses_optimum and (explored := self._explored_if_small(view)):
             return explored
-        self._whole = self._whole or self._solved_graph() or self._explored_graph(self._affordable_work(view))
-        try:
-            explored = self._whole.induced_by(view, self._settings.limits) if self._whole else None
-        except MemoryError:  # By itself, the profile may take less, or go by layers.
-            self._whole, self._work_tried = None, _MOST_WORK
-            return None
-        return None if before.changes() else explored
+        self._whole = self._whole or self._solved_graph() or self._explored_graph(self._affordable_work(view), "quiet")
+        return self._induced(view)
 
-    def _explored_if_small(self, view: FixedView) -> Exploration | None:
+    def _explored_if_small(self, view: StrategyView) -> Exploration | None:
         """Interpret a profile's first states, and return its exploration if those are all.
 
         If "optimal" meets a choice in them, it solves the game.
@@ -122,6 +134,13 @@ class ProfileSolver:
         self._work_done += explorer.work
         return check_endings(view, explorer.finish()) if is_done else None
 
+    def _induced(self, view: StrategyView) -> Exploration | None:
+        try:
+            return self._whole.induced_by(view, self._settings.limits) if self._whole else None
+        except MemoryError:  # By itself, the profile may take less, or go by layers.
+            self._whole, self._work_tried = None, _MOST_WORK
+            return None
+
     def _solved_graph(self) -> WholeGraph | None:
         """Return the graph in which perfect play was found, if it has been kept and its states are concrete."""
         optimum = self._context.optimum_in_same_order
@@ -131,7 +150,7 @@ class ProfileSolver:
             return None  # Its explorer did not look for equal states that differ.
         return self._whole_graph(table.graph, table.states)
 
-    def _explored_graph(self, most_work: int) -> WholeGraph | None:
+    def _explored_graph(self, most_work: int, mode: Mode) -> WholeGraph | None:
         """Explore the whole game, unless that takes more work than this, or fails."""
         optimum, limits = self._context.known_optimum, self._settings.limits
         if most_work <= max(2 * self._work_tried, _work_of(optimum) if isinstance(optimum, TableOracle) else 0):
@@ -142,20 +161,24 @@ class ProfileSolver:
             view = ConcreteView(view)
             view.dependencies.tells_equal_values_apart |= self._equal_states_matter
         limits = evolve(limits, max_states=min(limits.max_states or most_work, most_work), max_edges=most_work)
-        self._work_tried = _MOST_WORK
+        tried, self._work_tried = self._work_tried, _MOST_WORK
         try:
-            explored = explore(view, [view.start()], self._settings.backend, limits)
+            explored = explore(view, [view.start()], mode, limits)
         except LimitError:
             self._work_tried = most_work
-        except RulesError:  # It is raised again if play gets there.
+        except NotCompilableError:
+            self._work_tried, self._rules_may_compile = tried, False
+        except RulesError:  # A fault is raised again if play gets there.
             pass
         else:
             if not explored.has_unordered_moves and view.numbers.exact == self._context.view.numbers.exact:
                 return self._whole_graph(explored.graph, explored.states)
         return None
 
-    def _affordable_work(self, view: FixedView) -> int:
+    def _affordable_work(self, view: StrategyView) -> int:
         """Return the work that the whole graph may take, beside what has been done and what this profile would take."""
+        if isinstance(view, MarkedView):
+            return _MOST_WORK
         optimum = self._context.known_optimum
         will_compile = isinstance(optimum, TableOracle) and optimum.backend == "compiled"
         reaches_all = all(strategy is None or strategy.as_given is any_move for strategy in view.profile)

@@ -36,11 +36,13 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 Backend = Literal["auto", "python", "compiled"]
-Mode = Backend | Literal["quiet", "silent"]
-"""A back end, or "auto" with fewer warnings.
+Mode = Backend | Literal["quiet", "silent", "strict"]
+"""A back end, or "auto" with another response to code that does not compile.
 
 "quiet" warns only if machine code disagrees with the interpreter. It is for strategies, which need not compile.
 "silent" never warns. It is for work on a game that is solved already.
+"strict" raises NotCompilableError if compiling pays but fails, or the code often calls back to the interpreter.
+It is for callers that have another way.
 """
 
 # Compiling may take this many seconds, or else this share of the time that interpreting is expected to need.
@@ -48,6 +50,7 @@ _ALWAYS_WORTH, _SHARE = 0.3, 0.5
 _WITH_STRATEGIES = 4  # Rules that follow strategies take about this many times as long, to compile and to interpret.
 SLOW_SECONDS = 2.0  # A job that takes less in the interpreter is not worth a warning.
 _SLOW_CALLBACK_SECONDS, _SLOW_CALLBACK_SHARE = 1.0, 0.5  # Callbacks are worth a warning once they have taken both.
+_STRICT_CALLBACK_SHARE = 0.1  # Of the interpreter's time, what callbacks may take in the mode "strict".
 
 # How much exploring is interpreted to learn what the states are like, and to check rules that give cause. Each is in
 # states plus edges, or in seconds if that comes first.
@@ -129,11 +132,11 @@ class CompilePolicy:
 
     def is_urgent(self, error: NotCompilableError) -> bool:
         """Return whether the user is to hear of a failure to compile even if interpreting is quick."""
-        return self.mode == "compiled" or (isinstance(error, DisagreementError) and self.mode != "silent")
+        return self.mode in ("compiled", "strict") or (isinstance(error, DisagreementError) and self.mode != "silent")
 
     def report(self, error: NotCompilableError) -> None:
         """Say why the rules are not compiled: in an error if machine code was asked for, and else in a warning."""
-        if self.mode == "compiled":
+        if self.mode == "compiled" or (self.mode == "strict" and not isinstance(error, DisagreementError)):
             raise NotCompilableError(f"{self._name} cannot be compiled: {error}") from None
         if self.mode == "auto" or self.is_urgent(error):
             _warn(f"{self._name} runs interpreted, which is slower: {error}")
@@ -157,6 +160,7 @@ class CompilePolicy:
 
     def require_few_callbacks(self, workspace: "Workspace", seconds: float) -> None:
         """Raise NotCompilableError if callbacks have taken longer than the `seconds` that interpreting would have."""
+        seconds *= _STRICT_CALLBACK_SHARE if self.mode == "strict" else 1
         if self.mode != "compiled" and workspace.seconds_in_callbacks > self.free_callback_seconds + seconds:
             raise workspace.too_many_callbacks()
 

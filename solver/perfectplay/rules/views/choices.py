@@ -27,6 +27,7 @@ Choose: TypeAlias = Callable[[State, Sequence[Move]], Played]
 
 # A strategy is asked again, in case it draws random numbers: many times at first, then once, and then seldom.
 _FIRST_CHOICES, _FIRST_REPEATS, _EARLY_CHOICES, _LATER_INTERVAL = 10, 20, 200, 32
+_PLAIN_MOVES = frozenset({int, str})  # An answer of these classes needs no check but that it is legal.
 
 
 class Strategy:
@@ -94,6 +95,10 @@ class Strategy:
         """Return the form of the strategy's function that is to be compiled."""
         return self.function
 
+    def gains_by_compiling(self) -> bool:
+        """Return False if `function_in_subset` would only call back to the interpreter."""
+        return True
+
     def __getstate__(self) -> dict[str, object]:
         return {name: member for name, member in vars(self).items() if name != "in_subset"}
 
@@ -110,6 +115,8 @@ class Strategy:
             raise
         except Exception as error:
             raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
+        if type(given) in _PLAIN_MOVES and given in moves:
+            return {moves[moves.index(given)]: 1}
         if isinstance(given, Mapping):
             weights = {move: weight for move, weight in given.items() if numbers.is_possible(weight)}
         elif is_hashable(given):

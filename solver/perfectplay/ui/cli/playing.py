@@ -43,7 +43,7 @@ def play_game(request: Request, seat: int, seed: int | None, exact: Exactness, s
     """Play one game at the terminal. The request has one strategy for all the other seats, or one for each."""
     strategies = request.strategies
     with monitoring(True) as monitor:
-        context = AnalysisContext(request.game, exact, monitor, solution, simulating=True)
+        context = AnalysisContext(request.game, exact, monitor, solution, simulating=True, takes_floats=True)
         _require_a_menu(context.view)
         rivals = _one_for_each_rival(strategies or [_usual_rival(context)], context.view.players - 1)
         view = context.following([*rivals[:seat], None, *rivals[seat:]], free=seat)
