@@ -20,11 +20,12 @@ from perfectplay.analysis import choices, induced_graph, profiles
 from perfectplay.analysis.choices import Chooser
 from perfectplay.analysis.context import AnalysisContext
 from perfectplay.errors import NotCompilableError
+from perfectplay.rules.views import view_of
 from perfectplay.rules.views.choices import Strategy
 from perfectplay.rules.views.strategies import fixed_view
 from perfectplay.runtime.progress import monitoring
 from perfectplay.statespace import backends, series
-from perfectplay.statespace.interpreted import InterpretedExplorer
+from perfectplay.statespace.interpreted import InterpretedExplorer, Walk
 from support import naive
 from support.simultaneous import random_game as random_simultaneous_game
 from support.tables import Token, random_game, random_successors, table
@@ -547,3 +548,15 @@ def test_the_rules_compile_though_a_strategy_does_not(most_work, monkeypatch):
     with compiled(), counting(induced_graph.WholeGraph, "induced_by") as induced:
         assert pp.evaluate(PIG, seats, exact=False) == pytest.approx(plain, abs=1e-9)
     assert [type(whole.states).__name__ for whole, *_ in induced] == ["StateRows"] * (most_work > 100)
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(seeds)
+def test_the_paths_of_a_simultaneous_audit_are_those_of_a_plain_walk(seed):
+    game = random_simultaneous_game(seed, cycles=False)
+    view = view_of(game)
+    walk = Walk(view, [view.start()], merged=False)
+    list(walk)
+    for options in {}, {"solution": pp.solve(game)}:
+        for mistake in pp.audit(game, ends, **options):
+            assert mistake.path == walk.path_to(walk.states.find(mistake.state))

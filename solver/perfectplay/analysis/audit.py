@@ -1,38 +1,28 @@
 """Lists the states in which a strategy falls short of perfect play.
 
-`auditor.py` finds them for games of turns. For simultaneous games, they are found here, a state at a time.
+`auditor.py` finds them for games of turns, and `simultaneous_auditor.py` does for simultaneous games.
 """
 
 import functools
 import itertools
-import math
 import operator
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any, ClassVar, Literal, NamedTuple, cast, overload
-
-import numpy as np
+from typing import Any, ClassVar, Literal, cast, overload
 
 from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
-from perfectplay.results.matrix import Matrix
+from perfectplay.analysis.simultaneous_auditor import SimultaneousAuditor
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
-from perfectplay.rules.base import AnyRules, Move, State
+from perfectplay.rules.base import AnyRules, Move
 from perfectplay.rules.changes import SolvedRules
 from perfectplay.rules.views.base import View
-from perfectplay.rules.views.choices import Strategy, Weights
-from perfectplay.rules.views.strategies import FixedSimultaneousView
-from perfectplay.rules.views.turns import joint_move, simultaneous_view
 from perfectplay.runtime.formatting import number_text, plural, printable
-from perfectplay.runtime.numbers import Exactness, Number, UserNumber, for_users, to_float
+from perfectplay.runtime.numbers import Exactness, UserNumber
 from perfectplay.runtime.progress import Progress, monitoring
 from perfectplay.solution import Solution
-from perfectplay.solvers.components import end_components
-from perfectplay.solving import solve_by_states
 from perfectplay.statespace.exploration import describe_step, shortened
-from perfectplay.statespace.graph import offsets
-from perfectplay.statespace.interpreted import Visit, Walk
 
 _MISTAKES_SHOWN = 10  # By the command, unless it is given a limit.
 _READ_AT_ONCE = 300  # The worst mistakes, whose moves are listed before the caller can change the rules.
@@ -64,7 +54,7 @@ class Mistake:
 
     __match_args__: ClassVar[tuple[str, ...]] = ("state", "move", "best_moves", "loss", "kind")
 
-    def __init__(self, auditor: "Auditor | _SimultaneousAuditor | SimpleNamespace", rank: int) -> None:
+    def __init__(self, auditor: Auditor | SimultaneousAuditor | SimpleNamespace, rank: int) -> None:
         self._auditor, self._rank = auditor, rank
 
     @property
@@ -136,11 +126,11 @@ class SimultaneousMistake(Mistake):
 
     @property
     def player(self) -> int:
-        return cast("_SimultaneousAuditor", self._auditor).player(self._rank)
+        return cast("SimultaneousAuditor", self._auditor).player(self._rank)
 
     @property
     def reply(self) -> Any:
-        return cast("_SimultaneousAuditor", self._auditor).reply(self._rank)
+        return cast("SimultaneousAuditor", self._auditor).reply(self._rank)
 
 
 class Audit(TabularResult, Sequence[Mistake]):
@@ -313,9 +303,14 @@ def audit(
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True, takes_floats=True)
         audited, seat = context.strategy(strategy), None if player is None else context.checked_player(player)
-        if context.view.simultaneous:
-            return _simultaneous_audit(context, audited, (0, 1) if seat is None else (seat,))
-        return _turn_based_audit(context, audited, seat)
+        if not context.view.simultaneous:
+            return _audit_of(context.view, Auditor(context, audited, seat), Mistake)
+        players = (0, 1) if seat is None else (seat,)
+        auditor = SimultaneousAuditor(context, audited, players)
+        exploitability = {each: auditor.exploitability(each) for each in players}
+        result = _audit_of(context.view, auditor, SimultaneousMistake)
+        result.exploitability = exploitability
+        return result
 
 
 def _reply_text(view: View, mistake: SimultaneousMistake) -> str | None:
@@ -324,161 +319,12 @@ def _reply_text(view: View, mistake: SimultaneousMistake) -> str | None:
     return view.describe_own(mistake.state, mistake.reply) if has_moves else None
 
 
-def _turn_based_audit(context: AnalysisContext, strategy: Strategy, player: int | None) -> Audit:
-    auditor = Auditor(context, strategy, player)
-    worst = [Mistake(auditor, rank) for rank in range(min(len(auditor), _READ_AT_ONCE))]
+def _audit_of(view: View, auditor: Auditor | SimultaneousAuditor, kind: type[Mistake]) -> Audit:
+    worst = [kind(auditor, rank) for rank in range(min(len(auditor), _READ_AT_ONCE))]
     for mistake in worst:
         _ = mistake.move, mistake.best_moves
-    auditor.is_handed_over = True
 
     def mistake_at(rank: int) -> Mistake:
-        return worst[rank] if rank < _READ_AT_ONCE else Mistake(auditor, rank)
+        return worst[rank] if rank < _READ_AT_ONCE else kind(auditor, rank)
 
-    return Audit(context.view, auditor.rules, len(auditor), mistake_at, auditor.states_checked)
-
-
-def _simultaneous_audit(context: AnalysisContext, strategy: Strategy, players: tuple[int, ...]) -> Audit:
-    auditor = _SimultaneousAuditor(context, strategy, players)
-    # The interpreter has visited each of these states already, so there are never too many to list.
-    mistakes = [SimultaneousMistake(auditor, rank) for rank in range(len(auditor.found))]
-    for mistake in mistakes:
-        _ = mistake.best_moves
-    rules = SolvedRules(context.view, context.view.start(), "audit")
-    result = Audit(context.view, rules, len(mistakes), mistakes.__getitem__, auditor.states_checked)
-    result.exploitability = {player: auditor.exploitability(player) for player in players}
-    return result
-
-
-class _Finding(NamedTuple):
-    """A mistake in a simultaneous game, in the solvers' own numbers."""
-
-    number: int  # The state's number in the walk.
-    player: int
-    move: Move  # The worst against `reply` of the moves that the strategy plays.
-    reply: Move  # None if the other player has no moves.
-    loss: Number
-    kind: Literal["value", "stall"]
-
-
-class _TightResponse(NamedTuple):
-    """An opponent's move, or a turn of chance, that holds the strategy to exactly the state's value."""
-
-    number: int
-    targets: list[int]
-    endless_loss: _Finding | None  # What to report if it can recur for ever. None where the strategy has no choice.
-
-
-class _SimultaneousAuditor:
-    """A walk over the concrete states of a simultaneous game that finds where a strategy can be exploited.
-
-    In each state, the strategy meets each pure response in the matrix of optimal values. Where none gains, the opponent
-    may still keep play going for ever, which shows as an end component of the tight responses.
-
-    As in `Auditor`, each method that takes a rank returns one field of that `Mistake`.
-    """
-
-    def __init__(self, context: AnalysisContext, strategy: Strategy, players: Iterable[int]) -> None:
-        self._context, self._strategy, self._optimum = context, strategy, context.optimum
-        self._view, self._seated = simultaneous_view(context.view), {each: strategy.in_seat(each) for each in players}
-        self._tight: dict[int, list[_TightResponse]] = {player: [] for player in self._seated}
-        self._may_be_endless = self._optimum.may_be_endless() and self._view.discount == 1
-        self._walk, self.states_checked = Walk(self._view, [self._view.start()], merged=False), 0
-        found: list[_Finding] = []
-        for visit in self._walk:
-            own_moves = self._view.moves_by_player(visit.state)
-            self.states_checked += any(own_moves[player] for player in self._seated)
-            found += self._findings_in(visit)
-            context.settings.limits.check(self._view, self._walk.states, 0, need=300 * len(self._walk.states))
-        found += (endless_loss for player in self._seated for endless_loss in self._endless_play_losses(player))
-        self.found = sorted(found, key=lambda each: (-each.loss, each.number))
-
-    def state(self, rank: int) -> State:
-        return self._walk.states[self.found[rank].number]
-
-    def move(self, rank: int) -> Move:
-        return self.found[rank].move
-
-    def best_moves(self, rank: int) -> list[Move]:
-        return list(self._optimum.mixed_strategies(self.state(rank))[self.found[rank].player])
-
-    def loss(self, rank: int) -> UserNumber:
-        return for_users((self.found[rank].loss,), self._optimum.exact)[0]
-
-    def kind(self, rank: int) -> Literal["value", "stall"]:
-        return self.found[rank].kind
-
-    def path(self, rank: int) -> list[tuple[State, Move]]:
-        return self._walk.path_to(self.found[rank].number)
-
-    def player(self, rank: int) -> int:
-        return self.found[rank].player
-
-    def reply(self, rank: int) -> Move:
-        return self.found[rank].reply
-
-    def exploitability(self, player: int) -> UserNumber:
-        """Return the game's value to the player, less what the strategy gets against a best response."""
-        view = FixedSimultaneousView(self._view, [self._strategy if seat == player else None for seat in (0, 1)])
-        start, optimum = view.start(), self._optimum
-        response = solve_by_states(view, [start], self._context.settings_for_strategies)
-        is_exact = optimum.exact and response.exact
-        if not response.is_finite(start):
-            return for_users((math.inf,), is_exact)[0]
-        (best,), (least,) = (for_users((each.value(start)[player],), is_exact) for each in (optimum, response))
-        return best - least if is_exact or best - least > 2 * optimum.float_error + response.float_error else 0.0
-
-    def _findings_in(self, visit: Visit) -> list[_Finding]:
-        """Return the players' mistakes in this state, and record the tight responses to those who make none."""
-        options = visit.expansion.options
-        if not options or not self._optimum.is_finite(visit.state):
-            return []
-        targets = {option.move: each for option, each in zip(options, visit.targets, strict=True)}
-        if None in targets:
-            for tight in self._tight.values() if self._may_be_endless else ():
-                tight.append(_TightResponse(visit.number, targets[None], None))
-            return []
-        matrix = self._optimum.matrix(visit.state)
-        return list(filter(None, (self._finding_in(visit, player, matrix, targets) for player in self._seated)))
-
-    def _finding_in(self, visit: Visit, player: int, matrix: Matrix, targets: dict[Move, list[int]]) -> _Finding | None:
-        state, own = visit.state, matrix.moves[player]
-        value, tolerance = self._optimum.value(state), self._optimum.tolerance(state)
-        weights: Weights = self._seated[player].weights(state, own, self._view.numbers) if own else {None: 1}
-        played, means = list(weights), matrix.means(player, weights, player)
-        worst_places = matrix.lines(player, played)[..., player].argmin(axis=0)
-        findings = [
-            _Finding(visit.number, player, played[place], reply, value[player] - mean, "value")
-            for reply, mean, place in zip(matrix.moves[1 - player] or (None,), means, worst_places, strict=True)
-        ]
-        worst = max(findings, key=lambda each: each.loss)
-        if own and worst.loss > tolerance:
-            return worst
-        for each in findings if self._may_be_endless else ():
-            if each.loss >= -tolerance:
-                after = [target for move in weights for target in targets[joint_move(player, move, each.reply)]]
-                self._tight[player].append(_TightResponse(visit.number, after, each if len(own) > 1 else None))
-        return None
-
-    def _endless_play_losses(self, player: int) -> Iterator[_Finding]:
-        """Yield the states where the opponent can force endless play, and that is worth less than the value."""
-        if not (tight := self._tight[player]):
-            return
-        view, optimum = self._view, self._optimum
-        owner = np.array([each.number for each in tight])
-        first = offsets(np.array([len(each.targets) for each in tight]))
-        after = np.array([target for each in tight for target in each.targets])
-        _, staying = end_components(len(self._walk.states), owner, first, after, np.ones(len(tight), bool))
-        endless = (
-            view.endless_signs[player] * math.inf if view.endless_signs else view.numbers.vectors[view.endless][player]
-        )
-        losses = {
-            each.number: each.endless_loss
-            for each, stays in zip(reversed(tight), staying[::-1], strict=True)
-            if stays and each.endless_loss
-        }
-        for number, endless_loss in losses.items():
-            state = self._walk.states[number]
-            value = optimum.value(state)[player]
-            loss = to_float(value) - to_float(endless) if optimum.in_floats or view.endless_signs else value - endless
-            if loss > optimum.tolerance(state):
-                yield endless_loss._replace(loss=loss, kind="stall")
+    return Audit(view, auditor.hand_over(), len(auditor), mistake_at, auditor.states_checked)

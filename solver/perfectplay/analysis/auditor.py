@@ -28,7 +28,7 @@ from perfectplay.solution import oracle_of
 from perfectplay.solvers.components import end_components
 from perfectplay.solvers.results import FALLS, RISES, GraphResults, number_array, tie_width
 from perfectplay.solving import solve_by_states
-from perfectplay.statespace.backends import CompilePolicy, explore
+from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.exploration import BreadthFirstTree, StateList, States
 from perfectplay.statespace.graph import Graph, branch_start, first_branches, first_edges, offsets, owners, runs
 
@@ -60,18 +60,63 @@ class _Losses(NamedTuple):
     infinite: Array  # 0; or where a move leads to no finite total, the infinity or NaN that stands for the loss.
 
 
-class Auditor:
+class BaseAuditor:
+    """What all auditors share: a graph, whose moves are read from the rules only when they are needed."""
+
+    _graph: Graph
+
+    def __init__(self, context: AnalysisContext) -> None:
+        self._context, self._optimum = context, context.optimum
+        self._solved_rules: SolvedRules | None = None
+
+    def hand_over(self) -> SolvedRules:
+        """Return the rules as they are now, which the caller is about to be free to change."""
+        self._solved_rules = SolvedRules(self._context.view, self._context.view.start(), "audit")
+        return self._solved_rules
+
+    def _require_same_rules(self) -> None:
+        """Raise RulesError if what the rules read has changed since the audit was handed over."""
+        if self._solved_rules:
+            self._solved_rules.require_unchanged()
+
+    def _require_same_solution(self) -> None:
+        self._require_same_rules()
+        if self._context.given_solution is not None:  # It reads the user's game, and not the audit's copy.
+            oracle_of(self._context.given_solution)
+
+    def _path_to(self, end: int) -> list[tuple[State, Move]]:
+        self._require_same_rules()
+        first_branch, steps = self._graph.edges.first_branch, []
+        for number, branch in self._discoveries.steps_to(end):
+            move = first_branch.searchsorted(np.int32(branch), "right") - 1 if len(first_branch) else branch
+            steps.append((self._game_state(number), self._move(number, int(move))))
+        return steps
+
+    @functools.cached_property
+    def _discoveries(self) -> BreadthFirstTree:
+        return BreadthFirstTree(first_edges(self._graph.edges), self._graph.edges.target, roots=1)
+
+    def _game_state(self, number: int) -> State:
+        raise NotImplementedError
+
+    def _move(self, number: int, move: int) -> Move:
+        """Return the game's own move, given the graph's numbers for the state and for the move."""
+        raise NotImplementedError
+
+
+class Auditor(BaseAuditor):
     """A strategy's mistakes, ranked worst first.
 
     There may be millions, so they stay in arrays. Each method that takes a rank returns one field of that `Mistake`.
     """
 
     def __init__(self, context: AnalysisContext, strategy: Strategy, player: int | None) -> None:
-        self._context, self._optimum = context, context.optimum
+        super().__init__(context)
         seats = range(context.view.players)
         audited = seats if player is None else [player]
         self._view = MarkedView(context.view, [strategy if seat in audited else None for seat in seats])
-        self._graph, self._states = self._explored()
+        explored = ProfileSolver(context).explore_in_order(self._view)  # A mistake's move is known by its index.
+        self._graph, self._states = explored.graph, explored.states
         self._options = functools.lru_cache(_STATES_KEPT)(self._checked_options)  # Paths share their first steps.
         endless = context.view.numbers.vectors[context.view.endless]
         finder = _LossFinder(self._graph, self._values(), endless, context.view.endless_signs)
@@ -83,8 +128,6 @@ class Auditor:
         order = _worst_first(found, _first_of_each(found.states, identity))
         self._found = _Losses(*(each[order] for each in found))
         self._is_stall = order >= len(finder.losses.states)
-        self.rules = SolvedRules(context.view, context.view.start(), "audit")
-        self.is_handed_over = False
         self._loss_for_users = functools.lru_cache(_LOSSES_KEPT, typed=True)(self._converted)
 
     def __len__(self) -> int:
@@ -98,9 +141,7 @@ class Auditor:
         return self._move(self._found.states[rank], self._found.moves[rank])
 
     def best_moves(self, rank: int) -> list[Move]:
-        self._require_same_rules()
-        if self._context.given_solution is not None:  # It reads the user's game, and not the audit's copy.
-            oracle_of(self._context.given_solution)
+        self._require_same_solution()
         self._checked_options(self._found.states[rank])
         state = self.state(rank)
         return list(self._optimum.policy(state)) if self._is_stall[rank] else self._optimum.best_moves(state)
@@ -112,27 +153,10 @@ class Auditor:
         return "stall" if self._is_stall[rank] else "value"
 
     def path(self, rank: int) -> list[tuple[State, Move]]:
-        self._require_same_rules()
-        first_branch, steps = self._graph.edges.first_branch, []
-        for number, branch in self._discoveries.steps_to(int(self._found.states[rank])):
-            move = first_branch.searchsorted(np.int32(branch), "right") - 1 if len(first_branch) else branch
-            steps.append((self._game_state(number), self._move(number, int(move))))
-        return steps
+        return self._path_to(int(self._found.states[rank]))
 
     def _converted(self, loss: Number) -> UserNumber:
         return for_users((loss if isinstance(loss, float) else fraction(loss) / self._scale,), self._optimum.exact)[0]
-
-    def _require_same_rules(self) -> None:
-        """Raise RulesError if what the rules read has changed, as it may have once the caller has the audit."""
-        if self.is_handed_over:
-            self.rules.require_unchanged()
-
-    def _explored(self) -> tuple[Graph, States]:
-        view, settings = self._view, self._context.settings_for_strategies
-        explored = ProfileSolver(self._context).explore(view)
-        if explored.has_unordered_moves:  # A mistake's move is known by its index.
-            explored = explore(view, [view.start()], "python", settings.limits)
-        return explored.graph, explored.states
 
     def _all_losses(self, finder: "_LossFinder", players: Iterable[int]) -> _Losses:
         """Return the losses of value, followed by these players' losses from endless play."""
@@ -143,15 +167,10 @@ class Auditor:
         ]
         return _Losses(*map(np.concatenate, zip(finder.losses, *endless_play, strict=True)))
 
-    @functools.cached_property
-    def _discoveries(self) -> BreadthFirstTree:
-        return BreadthFirstTree(first_edges(self._graph.edges), self._graph.edges.target, roots=1)
-
     def _game_state(self, number: int) -> State:
         return self._view.game_state(self._states[int(number)])
 
     def _move(self, number: int, move: int) -> Move:
-        """Return the game's own move, given the graph's numbers for the state and for the move."""
         return self._options(number)[int(move - self._graph.edges.first_move[number])].move
 
     def _checked_options(self, number: int) -> list[Option]:

@@ -25,7 +25,7 @@ from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FLOATS
 from perfectplay.statespace import backends, hash_table
-from perfectplay.statespace.backends import CompilePolicy, explore
+from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.bisimulation import MergeTest
 from perfectplay.statespace.expander import Expander
 from perfectplay.statespace.exploration import (
@@ -76,9 +76,7 @@ def _states_at(states: States, indices: Array) -> list[State]:
 
 def explore_whole(view: FixedView, context: AnalysisContext) -> ExploredChain:
     """Explore the whole chain, and number its states in the order in which the interpreter meets them."""
-    whole = ProfileSolver(context).explore(view)
-    if whole.has_unordered_moves:
-        whole = explore(view, [view.start()], "python", context.settings.limits)
+    whole = ProfileSolver(context).explore_in_order(view)
     return ExploredChain(whole.graph, whole.states)
 
 

@@ -93,6 +93,25 @@ class ProfileSolver:
             view, lambda settings: explore(view, [view.start()], settings.backend, settings.limits)
         )
 
+    def explore_in_order(self, view: FixedView | MarkedView) -> Exploration:
+        """Return what `explore` does, with the moves in the interpreter's order."""
+        return self._in_order(view, self.explore(view))
+
+    def explore_every_move(self) -> Exploration:
+        """Return all the concrete states, breadth first from the start, with the moves in the interpreter's order."""
+        if self._context.given_solution is None:  # A solution that is given may have other starts.
+            self._whole = self._solved_graph()
+        self._whole = self._whole or self._explored_graph(_MOST_WORK, "quiet")
+        if self._whole:
+            return Exploration(self._whole.graph, self._whole.states)
+        view = ConcreteView(self._context.view)
+        return self._in_order(view, explore(view, [view.start()], "quiet", self._settings.limits))
+
+    def _in_order(self, view: View, explored: Exploration) -> Exploration:
+        if not explored.has_unordered_moves:
+            return explored
+        return explore(view, [view.start()], "python", self._settings.limits)
+
     def _explored_or(self, view: StrategyView, by_itself: Callable[[Settings], R]) -> Exploration | R:
         """Return a view's exploration if the whole graph helps, and otherwise the result of treating it as any game."""
         # Only an explorer tests whether a strategy that draws numbers, or writes, depends on the state alone.
