@@ -5,11 +5,13 @@ already, and one that takes the game cannot reuse an earlier solve. A command is
 """
 
 import gc
+import http.client
 import importlib
 import multiprocessing
 import os
 import pickle
 import pkgutil
+import re
 import resource
 import signal
 import statistics
@@ -31,7 +33,7 @@ from perfectplay.rules.parameters.fields import build
 from perfectplay.rules.registry import find_game
 from perfectplay.solution import oracle_of
 
-MOST_SOLVES, LEAST_SECONDS, MOST_BYTES = 15, 3, 6 * 10**9  # A case is stopped at the longer of the two times.
+MOST_SOLVES, LEAST_SECONDS, MOST_BYTES = 15, 8, 6 * 10**9  # A case is stopped at the longer of the two times.
 SAMPLED = 300  # The states that a single query is asked about.
 LIBRARIES = ("matplotlib.pyplot", "networkx", "pandas", "scipy.sparse.linalg", "scipy.special", "sympy")
 SIZES = ("small", "large")
@@ -65,13 +67,29 @@ KINDS = {
     "interpreted": Kind(f"{OWN}:Uncompiled", {"n": 16}, {"n": 160}, ("left", "right")),
     "store": _FOUR._replace(is_stored=True),
 }
+# A page in one file has a cap on its states, and a formula's cost soars with its degree. So these get smaller games.
+SMALLER = {
+    ("explore -o", "turns", "large"): {"width": 4, "height": 3},
+    ("explore -o", "chance", "large"): {"n": 80},
+    ("explore -o", "cycles", "large"): {"goal": 22},
+    ("explore -o", "one", "large"): {"goal": 140},
+    ("explore -o", "three", "large"): {"n": 140},
+    ("explore -o", "impartial", "large"): {"n": 100},
+    ("explore -o", "heaps", "large"): {"n": 1500},
+    ("explore -o", "partizan", "large"): {"rows": 4, "columns": 4},
+    ("explore -o", "simultaneous", "large"): {"cards": 5},
+    ("explore -o", "interpreted", "large"): {"n": 80},
+    ("explore -o", "store", "large"): {"width": 4, "height": 3},
+    **{(name, "chance", "small"): {"n": 3} for name in ("formula", "formula at")},
+    **{(name, "chance", "large"): {"n": 22} for name in ("formula", "formula at")},
+}
 
 
 class Subject:
     """One kind of game at one size, with what the questions about it need."""
 
-    def __init__(self, kind: Kind, size: str) -> None:
-        self.kind, self.parameters, self.exact = kind, getattr(kind, size), kind.exact
+    def __init__(self, kind: Kind, parameters: dict[str, int]) -> None:
+        self.kind, self.parameters, self.exact = kind, parameters, kind.exact
         self.cls = find_game(kind.game)
         self.game = self.cls(**self.parameters)
         self.lineup = ["random", "optimal", "first"][: getattr(self.game, "players", 2)]
@@ -87,6 +105,14 @@ class Subject:
     def sample(self):
         states = self.solution.states()
         return states[:: len(states) // SAMPLED + 1]
+
+    def forms(self):
+        if self.solution.form() is None:
+            raise pp.Error("its states have no forms")
+        return [self.solution.form(state) for state in self.sample()]
+
+    def formula(self):
+        return pp.formula(build(self.cls, self.parameters | {"p": "p"}, letters=True))
 
     def saved(self):
         self.solution.save(path := self.new_file())
@@ -133,7 +159,8 @@ ABOUT_A_GAME = {
     "check": lambda s: pp.check(s.game),
     "search": lambda s: str(pp.search(s.game)),
     "sweep of 2": lambda s: str(pp.sweep(s.cls, exact=s.exact, **s.parameters | {s.swept: [s.extent - 1, s.extent]})),
-    "formula": lambda s: str(pp.formula(build(s.cls, s.parameters | {"p": "p"}, letters=True))),
+    "formula": lambda s: str(s.formula()),
+    "formula at": Prepared(Subject.formula, lambda s, formula: formula.at("1/3")),
     "nim_values": lambda s: pp.nim_values(s.game, s.extent),
     "period": lambda s: str(pp.period(s.game, s.extent)),
     "simulate": lambda s: str(pp.simulate(s.game, s.lineup)),
@@ -152,6 +179,9 @@ ABOUT_A_GAME = {
 ABOUT_A_SOLUTION = {
     **{query: _in_sample(query) for query in _QUERIES},
     **{query: _in_all(query) for query in ("values", "outcomes")},
+    "form sums and order": Prepared(Subject.forms, lambda s, forms: [(a + b, a <= -b) for a, b in pairwise(forms)]),
+    "form temperature": Prepared(Subject.forms, lambda s, forms: [(form.temperature, form.mean) for form in forms]),
+    "form as text and back": Prepared(Subject.forms, lambda s, forms: [pp.Form(str(form)) for form in forms]),
     "states": lambda s: list(s.solution.states()),
     "states that lose": lambda s: list(s.solution.states(outcome="loss")),
     "unique": lambda s: s.solution.unique,
@@ -186,7 +216,8 @@ COMMANDS = {
     "stats": "stats GAME FLAGS STORE",
     "chart": "chart GAME FLAGS STORE -x {x} -y {y} --color value",
     "graph": "graph GAME FLAGS",
-    "explore": "explore GAME FLAGS STORE -o page.html",
+    "explore": "explore GAME FLAGS STORE --no-browser",
+    "explore -o": "explore GAME FLAGS STORE -o page.html",
     "play": "play GAME FLAGS STORE --seed 1",
     "compare": "compare GAME FLAGS optimal random",
     "audit": "audit GAME FLAGS STORE first",
@@ -196,6 +227,7 @@ COMMANDS = {
     "verify": "verify GAME --store store",
 }
 TYPED = "hint\n[1]\n" * 10  # What the person types in `play`.
+BROWSED = 20  # The most positions that are fetched from a served page, along the first moves.
 TABLES = {"python": [*ABOUT_A_GAME, *ABOUT_A_SOLUTION], "commands": [*COMMANDS]}
 QUESTIONS = sorted({name.split()[0] for names in TABLES.values() for name in names})
 CHOICES = [*TABLES, *SIZES, *KINDS, *QUESTIONS]
@@ -208,20 +240,22 @@ def run(runs, *words):
     kinds, sizes, questions = chosen(KINDS), chosen(SIZES), chosen(QUESTIONS)
     _load_libraries()
     print(f"\nEach cell has {' / '.join(sizes)}. A dash marks what does not apply, and > a case that was stopped.")
+    print("The rows of formula and of explore -o are of smaller games, and in solves of those.")
     has_failed = False
     for table in chosen(TABLES):
         if names := [name for name in TABLES[table] if name.split()[0] in questions]:
             jobs = [(table, kind, size, names, runs) for kind in kinds for size in sizes]
             with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
                 columns = pool.starmap(_column, jobs, chunksize=1)
-            _print_table(table, kinds, [columns[at : at + len(sizes)] for at in range(0, len(jobs), len(sizes))])
+            by_kind = [columns[at : at + len(sizes)] for at in range(0, len(jobs), len(sizes))]
+            _print_table(table, names, kinds, by_kind)
             has_failed |= any("FAILED" in column.values() for column in columns)
     require(not has_failed, "a case failed")
 
 
-def _print_table(table, kinds, columns_by_kind):
+def _print_table(table, names, kinds, columns_by_kind):
     print_heading(table, *kinds)
-    for name in dict.fromkeys(name for columns in columns_by_kind for name in columns[0]):
+    for name in (*(name for name in columns_by_kind[0][0] if name not in names), *names):
         cells = (" / ".join(column.get(name, "-") for column in columns) for columns in columns_by_kind)
         print_row(name, *("-" if set(cell) <= set("- /") else cell for cell in cells))
 
@@ -237,10 +271,20 @@ def _load_libraries():
 
 
 def _column(table, kind, size, names, runs):
+    """Return the cells of one kind at one size, by their rows' names."""
+    smaller = [name for name in names if (name, kind, size) in SMALLER]
+    others = [name for name in names if name not in smaller]
+    cells = _cells(table, kind, size, getattr(KINDS[kind], size), others, runs)
+    for name in smaller:
+        cells[name] = _cells(table, kind, size, SMALLER[name, kind, size], [name], runs)[name]
+    return cells
+
+
+def _cells(table, kind, size, parameters, names, runs):
     """Return the cells of one game by their rows' names. Why a question has no time goes to standard error."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        subject = Subject(KINDS[kind], size)
+        subject = Subject(KINDS[kind], parameters)
         solve, cases = (_python_cases if table == "python" else _command_cases)(subject, names)
         solves = [_limited(solve, 60) for _ in range(runs)]
         if not all(isinstance(seconds, float) for seconds in solves):
@@ -309,7 +353,10 @@ def _command_cases(subject, names):
 
 def _seconds_of_command(arguments):
     command = [sys.executable, "-m", "perfectplay", *arguments]
-    done = subprocess.run(command, input=TYPED, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if "--no-browser" in arguments:
+        done = _browsed(command)
+    else:
+        done = subprocess.run(command, input=TYPED, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if done.returncode in (-signal.SIGKILL, -signal.SIGXCPU):
         return None
     if done.returncode:
@@ -317,6 +364,27 @@ def _seconds_of_command(arguments):
         is_a_crash = done.returncode < 0 or message.split()[0].endswith("Error:")
         raise (RuntimeError if is_a_crash else pp.LimitError if "too large" in message else pp.Error)(message)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _browsed(command):
+    """Run a command that serves a page, fetch the page and some positions as a browser would, and stop it."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            if address := re.search(r"http://([\d.:]+)/", server.stdout.readline()):
+                connection = http.client.HTTPConnection(address[1])
+                for path in ("/", *(f"/position?path={'.'.join(['0-0'] * depth)}" for depth in range(BROWSED))):
+                    connection.request("GET", path)
+                    response = connection.getresponse()
+                    text = response.read().decode()
+                    if response.status != 200 and "the game is over" not in text:
+                        raise RuntimeError(f"{path} gave {text}")
+                connection.close()
+            else:
+                server.wait()
+        finally:
+            server.terminate()
+        errors = server.communicate()[1]
+    return subprocess.CompletedProcess(command, 0 if address else server.returncode, "", errors)
 
 
 def _limited(function, most_seconds):
