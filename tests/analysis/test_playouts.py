@@ -4,6 +4,7 @@ import importlib
 import math
 import random
 import statistics
+import tracemalloc
 from fractions import Fraction
 
 import pytest
@@ -177,3 +178,31 @@ class HiddenDraw(pp.Game):
 def test_a_hidden_draw_is_made_anew_in_each_game(method, monkeypatch):
     monkeypatch.setattr(bernoulli, "random_state", 0)
     assert 0.4 < pp.simulate(HiddenDraw(method), ["first"], games=400).means[0] < 0.6
+
+
+class LargeBoard(pp.Game):
+    players = 1
+
+    def start(self):
+        return 1, ()
+
+    def moves(self, state):
+        return [0, 1] if state[0] < 2**30 else []
+
+    def play(self, state, move):
+        return 2 * state[0] + move, (move,) * 5000
+
+    def payoffs(self, state):
+        return (state[0] % 2,)
+
+
+def test_what_a_state_holds_counts_towards_the_memory_that_is_kept(monkeypatch):
+    monkeypatch.setattr(playouts, "KEPT_BYTES", 500_000)
+    pp.simulate(LargeBoard(), ["random"], games=2)  # This loads the libraries.
+    tracemalloc.start()
+    try:
+        pp.simulate(LargeBoard(), ["random"], games=15)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 3_000_000

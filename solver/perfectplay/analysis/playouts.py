@@ -3,6 +3,7 @@
 Both take the same draws, so a game comes out the same either way. The compiler is imported only when it is used.
 """
 
+import gc
 import math
 import random
 import sys
@@ -34,6 +35,7 @@ MOVED = -2  # A marker among the payments of a discounted game, after each playe
 KEPT_BYTES = 50_000_000  # For the states that the interpreter has been to.
 
 _BYTES_PER_NODE, _BYTES_PER_MOVE = 400, 100  # These are rough.
+_ARCS_PER_MEASUREMENT, _MOST_OBJECTS_MEASURED = 100, 10_000  # For the size of a state.
 _NEGLIGIBLE = 2.0**-64
 _LONGEST_GAME = 1 << 17  # In turns. The buffers always have space for one more such game.
 _BUFFER = 1 << 17  # Their size beyond that.
@@ -105,7 +107,8 @@ class InterpretedPlayouts:
         self._may_keep = may_keep and not (rules.written or rules.may_vary)
         self._bytes_left = KEPT_BYTES if self._may_keep else 0
         self._nodes: dict[State, _Node] = {}
-        self._start, self._games = self._node_of(view.start()), 0
+        self._games = self._arcs = self._bytes_per_state = 0
+        self._start = self._node_of(view.start())
 
     def play(self, dice: Callable[[], float]) -> list[int]:
         """Play a game, and return the indices of the vectors paid, the final payoffs last.
@@ -175,7 +178,10 @@ class InterpretedPlayouts:
 
     def _new_arc(self, node: _Node, move: Move) -> _Arc:
         arc = self._arc_of(node.state, move)
-        if self._has_room_for(_BYTES_PER_NODE + len(arc.states) * (_BYTES_PER_MOVE + sys.getsizeof(arc.states[0]))):
+        if self._bytes_left > 0 and self._arcs % _ARCS_PER_MEASUREMENT == 0:
+            self._bytes_per_state = _bytes_beyond(arc.states[0], node.state)
+        self._arcs += 1
+        if self._has_room_for(_BYTES_PER_NODE + len(arc.states) * (_BYTES_PER_MOVE + self._bytes_per_state)):
             node.arcs[move] = arc
         return arc
 
@@ -183,6 +189,19 @@ class InterpretedPlayouts:
         """Count this many bytes as used, and return whether they were left."""
         self._bytes_left -= size
         return self._bytes_left > 0
+
+
+def _bytes_beyond(state: State, earlier: State) -> int:
+    """Return the bytes of the objects that a state holds, but for those that it shares with an earlier state."""
+    seen: set[int] = set()
+    for root in (earlier, state):
+        waiting, size, most = [root], 0, len(seen) + _MOST_OBJECTS_MEASURED
+        while waiting and len(seen) < most:
+            if id(each := waiting.pop()) not in seen and not callable(each):  # Classes and functions are shared.
+                seen.add(id(each))
+                size += sys.getsizeof(each)
+                waiting += gc.get_referents(each)
+    return size
 
 
 class CompiledPlayouts:
