@@ -46,7 +46,7 @@ LITTLE_WORK = 2_000  # A first profile that reaches less is not worth exploring 
 COMPILING_WORK = 2_000_000  # Machine code explores this much in the time that compiling a profile takes.
 _WORK_PER_STATE = 4  # A guess, for a table that has no graph.
 WHOLE_FACTOR = 4  # The whole graph may take this many times the work that has been done without it.
-_WORK_TO_SPARE_THE_INTERPRETER = 16_000_000  # What it may take in machine code, if a large profile does not compile.
+_WORK_TO_SPARE_THE_INTERPRETER = 8_000_000  # What it may take in machine code, if a large profile does not compile.
 _MOST_WORK = 100_000_000  # Beyond this, a profile is better solved by layers or in a dense table.
 
 
