@@ -1,5 +1,6 @@
 """Charts a solution's policy, or another result, over two columns, for the states that meet some conditions."""
 
+import functools
 import math
 import numbers
 import re
@@ -31,6 +32,7 @@ _FEW_KINDS = 8
 _NO_FIGURE = math.inf  # The figure of a state that counts, but has no such result.
 _MIXED_STRATEGY = -1  # In place of the kind of a state's move.
 _EMPTY_MARK, _MIXED_MARK = ".", "?"
+_DIGITS = re.compile("([0-9]+)")
 
 
 class ChartResult(SolutionResult):
@@ -108,7 +110,7 @@ def chart_of(oracle: Oracle, x: str, y: str, color: str, conditions: Sequence[Co
 class _ColourScale:
     """The figures that fill a chart: for each state a number, or the number of its kind.
 
-    A policy has two figures, since moves may be told apart by their descriptions or as they are.
+    A policy has two figures if the game describes its moves, which may be told apart by that or as they are.
     """
 
     def __init__(self, oracle: Oracle, color: str) -> None:
@@ -117,7 +119,8 @@ class _ColourScale:
         self._seat, policies = 0, named.policy_names(oracle)  # In a simultaneous game, each player has a policy.
         if color in policies:
             self._color, self._seat = named.POLICY, policies.index(color)
-        namings = {named.POLICY: 2, named.OUTCOME: 1, named.MOVER: 1}.get(self._color, 0)
+        self._has_descriptions = defines(oracle.view.game, "describe")
+        namings = {named.POLICY: 1 + self._has_descriptions, named.OUTCOME: 1, named.MOVER: 1}.get(self._color, 0)
         self._kinds = [Numbering() for _ in range(namings)]
         self.about = self._color
         if len(policies) > 1 and self._color == named.POLICY:
@@ -142,22 +145,19 @@ class _ColourScale:
         return everything, np.where(np.isnan(figures), _NO_FIGURE, figures)[:, None]
 
     def _policy_figures(self, batch: Batch) -> tuple[Array, Array]:
-        view, policy, (descriptions, moves) = self._oracle.view, batch.policies[self._seat], self._kinds
-        chooses = batch.chooses
+        view, policy, chooses = self._oracle.view, batch.policies[self._seat], batch.chooses
         is_mixed = np.array([isinstance(move, dict) for move in policy.distinct], bool).take(policy.codes)
         if len(batch.policies) > 1:  # The other player may be the only one with moves.
             chooses = np.array([move is not None for move in policy.distinct], bool).take(policy.codes)
         places = np.flatnonzero(chooses & ~is_mixed)
         chosen = Coded(policy.codes[places], policy.distinct)
-        figures = np.full((len(batch), 2), _MIXED_STRATEGY)
-        figures[places] = moves.of(map(field_text, chosen.distinct)).take(chosen.codes)[:, None]
-        if defines(view.game, "describe"):
+        figures = np.full((len(batch), len(self._kinds)), _MIXED_STRATEGY)
+        figures[places, -1] = self._kinds[-1].of(map(field_text, chosen.distinct)).take(chosen.codes)
+        if self._has_descriptions:
             pairs = zip(places.tolist(), chosen.objects(), strict=True)
-            figures[places, 0] = descriptions.of(
+            figures[places, 0] = self._kinds[0].of(
                 view.describe_own(view.game_state(batch.states[at]), move) for at, move in pulsing(pairs)
             )
-        else:
-            descriptions.update(moves)
         return chooses, figures
 
     def settled(self, low: Array, high: Array) -> tuple[Array, Array, list[str] | None]:
@@ -168,13 +168,14 @@ class _ColourScale:
             rounding = self._oracle.float_error if self._oracle.in_floats else 0
             is_mixed = is_known & (high > low + 2 * rounding)
             return np.where(is_known & ~is_mixed, low, math.nan), is_mixed, None
-        way = _way_of_naming(low, high)
+        way = _way_of_naming(low, high) if len(self._kinds) > 1 else 0
         low, high, names = low[..., way], high[..., way], list(self._kinds[way])
         is_mixed = (low < high) | (low == _MIXED_STRATEGY)
         is_plain = ~np.isnan(low) & ~is_mixed
-        shown = sorted(np.unique(low[is_plain]).astype(int).tolist(), key=lambda kind: _by_numbers(names[kind]))
+        used = np.flatnonzero(np.bincount(low[is_plain].astype(int))).tolist()
+        shown = sorted(used, key=lambda kind: _by_numbers(names[kind]))
         ranks = np.zeros(len(names) + 1)
-        ranks[shown] = range(len(shown))
+        ranks[shown] = np.arange(len(shown))
         figures = np.where(is_plain, ranks[np.where(is_plain, low, 0).astype(int)], math.nan)
         return figures, is_mixed, [names[kind] for kind in shown]
 
@@ -247,6 +248,13 @@ def _places(numbering: Numbering, axis: Axis) -> Array:
     return np.array([places[value] for value in numbering])
 
 
-def _by_numbers(text: str) -> list[Any]:
-    """Return a key that sorts "take 2" before "take 10"."""
-    return [(len(part), part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", text))]
+def _by_numbers(text: str) -> str:
+    """Return a key that sorts "take 2" before "take 10". Texts are far quicker to compare than lists of their parts."""
+    parts = _DIGITS.split(text)
+    parts[1::2] = map(_after_their_count, parts[1::2])
+    return "".join(parts)
+
+
+@functools.lru_cache(1 << 14)
+def _after_their_count(digits: str) -> str:
+    return f"\0{chr(len(digits))}{digits}"

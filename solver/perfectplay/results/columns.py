@@ -113,6 +113,8 @@ def fields_of(state: State) -> dict[str, object]:
 
 def field_text(value: object) -> str:
     """Return a field's value as text for a table or a label."""
+    if type(value) in (tuple, str):  # These are common, and the test for a number is slow.
+        return str(value)
     if isinstance(value, Enum):
         return str(value.name)
     return exact_text(value) if isinstance(value, numbers.Rational) and not isinstance(value, bool) else str(value)

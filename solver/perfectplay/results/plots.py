@@ -293,12 +293,12 @@ def _draw(chart: Chart, title: str, axes: "Axes") -> None:
 
     xs, ys = _edges(chart.x), _edges(chart.y)
     image = _paint(chart, axes, (xs[0], xs[-1], ys[0], ys[-1]))
-    marks = None if chart.kinds is None else abbreviations(chart.kinds)
-    is_marked = max(chart.figures.shape) <= (_MOST_NUMBERED if marks is None else _MOST_MARKED)
-    if is_marked:
+    marks = chart.kinds
+    if max(chart.figures.shape) <= (_MOST_NUMBERED if marks is None else _MOST_MARKED):
+        marks = marks and abbreviations(marks)
         _mark_cells(chart, marks, axes, image)
     keys = [
-        Patch(facecolor=image.get_cmap()(place), label=_label(kind, mark if is_marked else kind))
+        Patch(facecolor=image.get_cmap()(place), label=_label(kind, mark))
         for place, (kind, mark) in enumerate(zip((chart.kinds or [])[:_MOST_KEYS], marks or [], strict=False))
     ]
     if len(chart.kinds or ()) > _MOST_KEYS:

@@ -22,8 +22,10 @@ from perfectplay.results.columns import (
 from perfectplay.runtime.introspection import field_names
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import pulsing
+from perfectplay.runtime.resources import garbage_collection_paused
 
 
+@garbage_collection_paused()
 def states_of_rows(layout: Layout, rows: Array) -> list[Any]:
     """Return the objects that these rows hold, as `Layout.state_of` does for one."""
     if _holds_plain_ints(layout):
