@@ -254,6 +254,29 @@ def test_larger_best_responses(game):
     assert_as_the_plain_batch(pp.best_response(game, 1, ["random", None], exact=False))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("free", [0, 1])
+@pytest.mark.parametrize(
+    "game",
+    [
+        pp.make("pig", goal=6),
+        pp.make("connect-four", width=4, height=4, mirror=True),
+        pp.make("subtraction", n=12_000, misere=True),
+    ],
+    ids=["chance", "symmetric", "impartial"],
+)
+def test_the_free_players_policy_is_listed_in_machine_code(game, free, monkeypatch):
+    solution = pp.solve(game, exact=False, backend="compiled")
+    response = pp.best_response(game, free, ["random", "random"], exact=False, solution=solution)
+    monkeypatch.setattr(table_batch, "WORTH_COMPILING", 1)
+    listings, listing = [], table_batch.MachineCode.listing
+    monkeypatch.setattr(table_batch.MachineCode, "listing", lambda *to: listings.append(listing(*to)) or listings[-1])
+    oracle = oracle_of(response)
+    numbers = np.arange(0, len(oracle.states), len(oracle.states) // 2_000 | 1)
+    assert table_batch.batch_maker(oracle, Monitor())(numbers).policy.tolist() == Batch(oracle, numbers).policy.tolist()
+    assert any(listings)
+
+
 def test_the_policy_of_an_interpreted_game_is_read_from_its_choices(monkeypatch):
     solution = pp.solve(pp.make("tic-tac-toe", symmetry=True), backend="python")
     expected = [next(iter(solution.policy(state)), None) for state in solution.states()]

@@ -10,7 +10,8 @@
   `state_table`, `line`, `frames`, `chart` and `graphs`. Those of other questions lie beside the code that answers them.
 - Many states at once: a `batch` reads results as `columns`, and `conditions` filter it. `table_batch` is its fast form.
   That gets states by `unpacking` rows, and gets `valued_moves` from a `listing` in machine code or from the solved
-  graph, with their `move_values`. A `response_batch` is that of a best response.
+  graph, with their `move_values`. A `response_batch` is that of a best response, and a `sum_batch` that of a sum's
+  parts. `matrix_batch` solves the matrix games of many states together.
 - The state graph: `state_graph` finds it as columns, which `graphs` gives to networkx or writes as DOT or GraphML.
 - Pictures: `plots` and `graph_drawing` draw plain data with Matplotlib.
 """

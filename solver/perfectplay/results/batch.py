@@ -14,10 +14,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from perfectplay.results.columns import Coded, Columns, columns_of_states, distinct_rows, object_array
+from perfectplay.results.matrix import MixedStrategy
 from perfectplay.results.oracle import DRAW, LOSS, WIN, Oracle, Outcome, limit_of
 from perfectplay.rules.base import CHANCE, Move, State, defines
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.partizan import without_turn
+from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number, Vector, for_users, fraction
 from perfectplay.runtime.progress import pulse, pulsing
@@ -193,18 +195,37 @@ class Batch:
     @functools.cached_property
     def policy(self) -> Coded:
         """Each state's move; or {move: probability} for a mixed strategy; or None, where nobody chooses."""
-        return Coded.of(self._as_a_cell(self._weights(state)) for state in self._each_state())
+        return Coded.of(map(self._as_a_cell, self._played))
 
     @functools.cached_property
     def policies(self) -> list[Coded]:
         """A list of just `policy`; or in a simultaneous game, of each player's own policy."""
         if not self.oracle.is_simultaneous:
             return [self.policy]
-        strategies = [
-            self.oracle.mixed_strategies(state) if self.oracle.is_finite(state) else ({}, {})
-            for state in self._each_state()
-        ]
-        return [Coded.of(self._as_a_cell(each[player]) for each in strategies) for player in (0, 1)]
+        return [Coded.of(self._as_a_cell(each[player]) for each in pulsing(self.strategies)) for player in (0, 1)]
+
+    @functools.cached_property
+    def strategies(self) -> list[tuple[MixedStrategy, MixedStrategy]]:
+        """Each state's mixed strategies, in a simultaneous game. They are empty where the total is not finite."""
+        return [self._strategies_at(place) if is_finite else ({}, {}) for place, is_finite in self._each_place()]
+
+    def _strategies_at(self, place: int) -> tuple[MixedStrategy, MixedStrategy]:
+        return self.oracle.mixed_strategies(self.states[place])
+
+    @functools.cached_property
+    def responses(self) -> list[MovesByPlayer]:
+        """Each player's best responses to the other's entry in `strategies`."""
+        return [self._responses_at(place) if is_finite else ((), ()) for place, is_finite in self._each_place()]
+
+    def _responses_at(self, place: int) -> MovesByPlayer:
+        return self.oracle.best_responses(self.states[place])
+
+    @functools.cached_property
+    def _played(self) -> list[dict[Move, Number]]:
+        """By state, the probability of each move that is played. It is empty where the total is not finite."""
+        if self.oracle.is_simultaneous:
+            return [joint_weights(*each) for each in pulsing(self.strategies)]
+        return [self._weights(self.states[place]) if is_finite else {} for place, is_finite in self._each_place()]
 
     def _as_a_cell(self, weights: dict[Move, Number]) -> object:
         if len(weights) > 1:
@@ -214,17 +235,19 @@ class Batch:
     @functools.cached_property
     def best_moves(self) -> Moves:
         """The choices that are best. They may be far quicker to find than all the choices."""
+        if self.oracle.is_simultaneous:
+            return _gathered(list(map(joint_moves, self.responses)))
         pairs = zip(self._each_state(), self.values.is_finite.tolist(), strict=True)
         return _gathered([self.oracle.best_moves(state) if is_finite else () for state, is_finite in pairs])
 
     @functools.cached_property
     def choices(self) -> Choices:
         oracle, is_best = self.oracle, list[bool]()
-        for state, is_finite, values in zip(self._each_state(), self.values.is_finite, self._move_values, strict=True):
-            if not is_finite:
-                best = set()
+        for (place, is_finite), values in zip(self._each_place(), self._move_values, strict=True):
+            if oracle.is_simultaneous:
+                best = set(joint_moves(self.responses[place]))
             else:
-                best = set(oracle.best_moves(state) if oracle.is_simultaneous else oracle.best_among(state, values))
+                best = set(oracle.best_among(self.states[place], values) if is_finite else ())
             is_best += (move in best for move in values)
         return Choices(*_gathered(self._move_values), np.array(is_best, bool))
 
@@ -268,20 +291,27 @@ class Batch:
         owner, move, is_best = self.choices
         values = np.array(self._choice_values(), object).reshape(-1, self.oracle.view.players)
         values = values.astype(np.int64) if self._are_whole(values) else as_floats(values)
-        weights = list(map(self._weights, self._each_state()))
-        chances = [
-            float(weights[place].get(each, 0)) for place, each in zip(owner.tolist(), move.objects(), strict=True)
-        ]
-        return MoveRows(owner, move.objects(), values, is_best, np.array(chances, float))
+        return MoveRows(owner, move.objects(), values, is_best, self._probabilities(owner, move.objects()))
+
+    def _probabilities(self, owner: Array, move: Array) -> Array:
+        """Return the probability that the policy plays each move, in the state that owns it."""
+        played = self._played
+        return np.array([played[at].get(each, 0) for at, each in zip(owner.tolist(), move, strict=True)], float)
 
     def _weights(self, state: State) -> dict[Move, Number]:
-        return self.oracle.play(state) if self.oracle.is_finite(state) else {}
+        return self.oracle.play(state)
 
     def _counts(self, query: Callable[[State], int | None]) -> Array:
         """Return a query's answer for each state, with UNKNOWN for None and for a total that is not finite."""
         is_finite = self.values.is_finite
         answers = (query(state) if is_finite[place] else None for place, state in enumerate(self._each_state()))
         return np.fromiter((UNKNOWN if answer is None else answer for answer in answers), np.int64)
+
+    def _each_place(self) -> Iterator[tuple[int, bool]]:
+        """Yield each state's place and whether its total is finite, with a pulse after each."""
+        for pair in enumerate(self.values.is_finite.tolist()):
+            yield pair
+            pulse()
 
     def _each_state(self) -> Iterator[State]:
         """Yield the states, with a pulse after each, since one query may be long work."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from perfectplay.results.matrix import MixedStrategy
 from perfectplay.results.oracle import DRAW, LOSS, WIN, FormDescription, Oracle, Outcome, outcome_of
 from perfectplay.results.output import Document, Opening, Request, Result, number_keys, precision_text, value_keys
 from perfectplay.rules.adjusted import START
@@ -217,7 +218,11 @@ def _shown(oracle: Oracle, value: Vector) -> Vector:
 
 def described_strategy(oracle: Oracle, state: State, player: int) -> DescribedStrategy:
     """Return a player's mixed strategy in a state of a simultaneous game, in the game's words."""
-    strategy = oracle.mixed_strategies(state)[player]
+    return strategy_in_words(oracle, state, oracle.mixed_strategies(state)[player])
+
+
+def strategy_in_words(oracle: Oracle, state: State, strategy: MixedStrategy) -> DescribedStrategy:
+    """Return a mixed strategy that is already known, as `described_strategy` does."""
     return [(oracle.view.describe_own(state, move), oracle.shown(chance)) for move, chance in strategy.items()]
 
 

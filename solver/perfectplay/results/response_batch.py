@@ -9,12 +9,13 @@ from perfectplay.results.batch import Batch, MoveRows, Values
 from perfectplay.results.columns import Coded, Columns, object_array
 from perfectplay.results.move_values import move_values_of
 from perfectplay.results.table_oracle import TableOracle
-from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.views.base import Option
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.rules.views.wrappers import SeatedView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number
+from perfectplay.runtime.progress import pulsing
 from perfectplay.statespace.graph import Edges, offsets
 
 
@@ -68,18 +69,21 @@ class ResponseBatch(Batch):
         return self._solved.remoteness
 
     @functools.cached_property
-    def _played(self) -> list[dict[Move, Number]]:
-        """By state, the probability of each move that is played. It is empty where the total is not finite."""
-        pairs = zip(self._each_state(), self.values.is_finite.tolist(), strict=True)
-        return [self.oracle.play(state) if is_finite else {} for state, is_finite in pairs]
-
-    @functools.cached_property
     def policy(self) -> Coded:
-        return Coded.of(map(self._as_a_cell, self._played))
+        if self.oracle.is_simultaneous:
+            return super().policy
+        free = [seat for seat, strategy in enumerate(self._view.strategies) if strategy is None]
+        is_free = np.isin(self.movers, free)
+        places = np.flatnonzero(is_free & self.chooses), np.flatnonzero(~is_free & self.chooses)
+        fixed = (self._as_a_cell(self._weights(self.states[place])) for place in pulsing(places[1].tolist()))
+        policy = Coded.joined([Coded.of([None]), self._table_batch(self.numbers[places[0]]).policy, Coded.of(fixed)])
+        codes = np.zeros(len(self), np.int32)
+        codes[np.concatenate(places)] = policy.codes[1:]
+        return Coded(codes, policy.distinct)
 
     @functools.cached_property
     def chooses(self) -> Array:
-        return np.fromiter(map(bool, self._played), bool)
+        return self._solved.chooses
 
     @functools.cached_property
     def moves(self) -> MoveRows:

@@ -15,6 +15,7 @@ from perfectplay.errors import NoRemotenessWarning
 from perfectplay.results.batch import GRUNDY, OUTCOME, REMOTENESS, UNKNOWN, Batch, Branches, Choices, result_columns
 from perfectplay.results.columns import Coded, object_array
 from perfectplay.results.oracle import Oracle, Outcome, may_hold_a_set
+from perfectplay.results.table import GraphTable
 from perfectplay.results.table_batch import batch_maker
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.base import CHANCE, Move, State
@@ -113,8 +114,10 @@ def state_graph(
 
 def _explored(oracle: Oracle, extent: _Extent, monitor: Monitor) -> _Explored:
     """Find the states and their moves in whichever way is quicker."""
-    # A best response has one move for a whole mixed strategy, and a matrix is solved anew in each state.
-    has_arrays = isinstance(oracle, TableOracle) and oracle.is_perfect_play and not oracle.is_simultaneous
+    # A best response has one move for a whole mixed strategy, and machine code does not list joint moves.
+    has_arrays = isinstance(oracle, TableOracle) and oracle.is_perfect_play
+    if isinstance(oracle, TableOracle) and oracle.is_simultaneous:
+        has_arrays &= isinstance(oracle.table, GraphTable) and oracle.table.keeps_order
     explored = None
     if has_arrays and (count := len(oracle.states)) > ALWAYS_WALKED:
         is_whole = extent.depth is None and extent.most_states >= count and oracle.quick_count() is not None

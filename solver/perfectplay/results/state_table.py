@@ -22,12 +22,13 @@ from perfectplay.results.output import Request, json_text
 from perfectplay.results.reports import (
     LONGEST_FORM_IN_A_CELL,
     NO_FINITE_TOTAL,
+    DescribedStrategy,
     SolutionResult,
-    described_strategy,
     informative_value_columns,
     mover_name,
     size_text,
     strategy_columns,
+    strategy_in_words,
     strategy_keys,
     strategy_text,
     value_columns,
@@ -139,7 +140,11 @@ class StateTable(SolutionResult):
         return [*columns, *(_if_finite(batch, cells, NO_FINITE_TOTAL) for cells in plays)]
 
     def _strategies(self, batch: Batch, player: int, chance: Callable[[Number], str]) -> list[str]:
-        return _asked(batch, lambda state: strategy_text(described_strategy(self.oracle, state, player), chance))
+        return [strategy_text(each, chance) for each in self._described_strategies(batch, player)]
+
+    def _described_strategies(self, batch: Batch, player: int) -> list[DescribedStrategy]:
+        pairs = zip(batch.states, batch.strategies, strict=True)
+        return [strategy_in_words(self.oracle, state, strategies[player]) for state, strategies in pairs]
 
     def _json_text(self, request: Request) -> Iterator[str]:
         opening, closing = json_text({**self._heading(request), "rows": []}).rsplit("[]", 1)
@@ -162,7 +167,7 @@ class StateTable(SolutionResult):
             *(_if_finite(batch, self._json_facts(batch, name), "") for name in (OUTCOME, REMOTENESS, GRUNDY)),
             _json_arrays("best_moves", best_moves),
             _json_arrays("approx", map(f",{_ITEM}".join, zip(*floats, strict=True))),
-            *([_asked(batch, self._json_strategies)] if oracle.is_simultaneous else []),
+            *([_if_finite(batch, self._json_strategies(batch), "")] if oracle.is_simultaneous else []),
             [f"{_ROW}}}"] * len(batch),
         ]
         return map("".join, zip(*members, strict=True))
@@ -179,16 +184,17 @@ class StateTable(SolutionResult):
         if not self.oracle.is_simultaneous:
             texts = list(map(json_string, batch.described(*batch.best_moves)))
             return _joined_by_state(batch, batch.best_moves.owner, texts, f",{_ITEM}")
+        return [
+            f",{_ITEM}".join(json_string(self.view.describe_own(state, move)) for move in moves)
+            for state, (moves, _) in zip(batch.states, batch.responses, strict=True)
+        ]
 
-        def responses(state: State) -> str:
-            moves = self.oracle.best_responses(state)[0]
-            return f",{_ITEM}".join(json_string(self.view.describe_own(state, move)) for move in moves)
-
-        return _asked(batch, responses)
-
-    def _json_strategies(self, state: State) -> str:
-        keys = strategy_keys([described_strategy(self.oracle, state, player) for player in (0, 1)])
-        return "".join(f',{_KEY}"{key}": {json_text(value, depth=3)}' for key, value in keys.items())
+    def _json_strategies(self, batch: Batch) -> list[str]:
+        pairs = zip(self._described_strategies(batch, 0), self._described_strategies(batch, 1), strict=True)
+        return [
+            "".join(f',{_KEY}"{key}": {json_text(value, depth=3)}' for key, value in strategy_keys(pair).items())
+            for pair in pairs
+        ]
 
 
 def _first_player(request: Request) -> int:
@@ -216,12 +222,6 @@ def _joined_by_state(batch: Batch, owner: Array, texts: list[str], separator: st
     """Join the texts that each state of a batch owns."""
     bounds = owner.searchsorted(np.arange(len(batch) + 1)).tolist()
     return [separator.join(texts[first:end]) for first, end in pairwise(bounds)]
-
-
-def _asked(batch: Batch, query: Callable[[State], str]) -> list[str]:
-    """Return a query's answer for each state, or "" if its total is not finite."""
-    pairs = zip(batch.states, batch.values.is_finite.tolist(), strict=True)
-    return [query(state) if is_finite else "" for state, is_finite in pairs]
 
 
 def _if_finite(batch: Batch, cells: list[str], otherwise: str) -> list[str]:

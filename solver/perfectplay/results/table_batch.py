@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
-from perfectplay.errors import NoRemotenessWarning
 from perfectplay.results.batch import (
     DRAWN,
     LOST,
@@ -25,26 +23,30 @@ from perfectplay.results.batch import (
     Values,
     coded_vectors,
 )
-from perfectplay.results.columns import Coded, Columns, object_array
+from perfectplay.results.columns import Coded, Columns
+from perfectplay.results.matrix import MixedStrategy
 from perfectplay.results.move_values import MoveValues, move_values_of
-from perfectplay.results.oracle import Oracle, Selection, WholeSumSolution, may_hold_a_set
+from perfectplay.results.oracle import Oracle, Selection, may_hold_a_set
 from perfectplay.results.response_batch import ResponseBatch
+from perfectplay.results.sum_batch import PartsBatch, WholeSumBatch
 from perfectplay.results.table import GraphTable, ResultTable
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.results.valued_moves import ValuedMoves, moves_as_recorded, moves_in_graph, moves_relisted
-from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.base import BOTH, CHANCE, State
 from perfectplay.rules.views.base import View
+from perfectplay.rules.views.strategies import ConcreteView, StrategyView
+from perfectplay.rules.views.turns import MovesByPlayer, joint_moves
 from perfectplay.rules.views.wrappers import Detail
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Number
 from perfectplay.runtime.progress import Monitor, pulsing
 from perfectplay.solvers.results import ENDLESS, UNBOUNDED, GraphResults, tie_width
 from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.exploration import States
-from perfectplay.statespace.graph import first_branches
+from perfectplay.statespace.graph import LEAST_COLUMNS, first_branches
 
 if TYPE_CHECKING:
     from perfectplay.results.listing import Listing, MoveLister
+    from perfectplay.results.matrix_batch import SolvedMatrix
     from perfectplay.statespace.compiled import StateRows
 
 WORTH_COMPILING = 3_000  # States that have a usual number of branches.
@@ -150,15 +152,17 @@ def batch_maker(oracle: Oracle, monitor: Monitor, if_quick: bool = False) -> Cal
         return functools.partial(Batch, oracle, if_quick=if_quick)
     if whole := oracle.whole_sum_solution(monitor):
         whole_batch = batch_maker(whole.oracle, monitor)
-        return functools.partial(_WholeSumBatch, oracle, solution=whole, whole_batch=whole_batch)
-    return functools.partial(_PartsBatch, oracle)
+        return functools.partial(WholeSumBatch, oracle, solution=whole, whole_batch=whole_batch)
+    return functools.partial(PartsBatch, oracle)
 
 
 class MachineCode:
     """The compiled code that the batches of one table share. Each part is made once enough has been asked of it."""
 
     def __init__(self, oracle: TableOracle) -> None:
-        self._oracle, self._view = oracle, oracle.view.for_another_thread()
+        # Of a best response, only the moves of the free player are listed, which are the game's own.
+        view = ConcreteView(oracle.view.inner) if isinstance(oracle.view, StrategyView) else oracle.view
+        self._oracle, self._view = oracle, view.for_another_thread()
         self._listers: dict[Detail, MoveLister] = {}
         self._policies = {detail: CompilePolicy(self._view, "silent", WORTH_COMPILING) for detail in Detail}
         self._work = dict.fromkeys(Detail, 0.0)
@@ -166,8 +170,7 @@ class MachineCode:
     def listing(self, numbers: Array, detail: Detail) -> "Listing | None":
         """Return the moves of the states with these numbers, or None if the interpreter is to list them."""
         table, policy = self._oracle.table, self._policies[detail]
-        has_plain_moves = self._oracle.is_perfect_play and not self._view.simultaneous
-        if table.layout is None or not has_plain_moves or not len(numbers) or not policy.may_compile:
+        if table.layout is None or self._oracle.is_simultaneous or not len(numbers) or not policy.may_compile:
             return None
         if detail not in self._listers:
             self._work[detail] += len(numbers) * (_weight(self._view, table, numbers) if detail > Detail.MOVERS else 1)
@@ -249,7 +252,10 @@ class TableBatch(Batch):
     @functools.cached_property
     def movers(self) -> Array:
         if self.oracle.is_simultaneous:
-            return super().movers
+            if not isinstance(self._table, GraphTable):
+                return super().movers
+            recorded = self._table.movers_at(self.numbers)
+            return np.where(recorded >= LEAST_COLUMNS, np.int16(BOTH), recorded)
         if self.oracle.view.methods.turn is None:
             return np.zeros(len(self), np.int16)
         if (movers := self._table.movers_at(self.numbers)) is not None:
@@ -327,7 +333,7 @@ class TableBatch(Batch):
 
     @functools.cached_property
     def chooses(self) -> Array:
-        if isinstance(self._table, GraphTable) and not self.oracle.is_simultaneous:
+        if isinstance(self._table, GraphTable):
             first_move = self._table.graph.edges.first_move
             counts = first_move.take(self.numbers + 1) - first_move.take(self.numbers)
         elif listing := self._listing(Detail.MOVES):
@@ -341,7 +347,7 @@ class TableBatch(Batch):
     def _valued_moves(self) -> ValuedMoves | None:
         """The moves, from machine code or from the solved graph; or None if the oracle is to be asked for them."""
         table, view = self._table, self.oracle.view
-        if not len(self) or view.simultaneous:
+        if not len(self):
             return None
         if isinstance(table, GraphTable) and table.keeps_order:
             is_small = len(table.graph.edges.target) < _GAIN_FROM_A_GRAPH * _USUAL_BRANCHES * WORTH_COMPILING
@@ -355,7 +361,28 @@ class TableBatch(Batch):
             return moves_as_recorded(listing, values)
         return moves_relisted(view, listing, values, self.states)
 
+    @functools.cached_property
+    def _matrices(self) -> "dict[int, SolvedMatrix]":
+        from perfectplay.results.matrix_batch import solved_matrices
+
+        return solved_matrices(self.oracle, self.numbers, self.states)
+
+    def _strategies_at(self, place: int) -> tuple[MixedStrategy, MixedStrategy]:
+        return solved.strategies if (solved := self._matrices.get(place)) else super()._strategies_at(place)
+
+    def _responses_at(self, place: int) -> MovesByPlayer:
+        if (solved := self._matrices.get(place)) is None:
+            return super()._responses_at(place)
+        arrays = self._results.arrays
+        tolerance = tie_width(arrays.error.item(place), arrays.value.item(place, 0))
+        first, second = (solved.matrix.best_responses(player, solved.strategies, tolerance) for player in (0, 1))
+        return first, second
+
     def _are_best(self, valued: ValuedMoves) -> Array:
+        if self.oracle.is_simultaneous:
+            moves = valued.moves_at(np.arange(len(valued.places))).tolist()
+            best = [set(joint_moves(each)) for each in self.responses]
+            return np.array([move in best[at] for at, move in zip(valued.owners().tolist(), moves, strict=True)], bool)
         is_best = valued.values.are_best(valued.edges.mover, self._results).take(valued.places)
         return is_best & self.values.is_finite.take(valued.owners())
 
@@ -393,69 +420,11 @@ class TableBatch(Batch):
         return MoveRows(owner, move, values, is_best, self._probabilities(owner, move) * is_finite)
 
     def _probabilities(self, owner: Array, move: Array) -> Array:
-        """Return the probability that the policy plays each move, in the state that owns it."""
+        if self.oracle.is_simultaneous or self._valued_moves is None:
+            return super()._probabilities(owner, move)
         policy = self.policy.objects().take(owner)
         probabilities: Array = (policy == move).astype(float)
         for row in np.flatnonzero(np.isin(owner, list(self._results.mixed))).tolist():
             if isinstance(policy[row], dict):
                 probabilities[row] = policy[row].get(move[row], 0)
         return probabilities
-
-
-class _PartsBatch(Batch):
-    """A batch of parts whose whole states are too many to solve, so that only nim-values or forms describe them."""
-
-    @functools.cached_property
-    def remoteness(self) -> Array:
-        message = "remoteness is left out, since the parts of this sum lead to too many whole states"
-        warnings.warn(message, NoRemotenessWarning, stacklevel=5)
-        return np.full(len(self), UNKNOWN)
-
-    def _weights(self, state: State) -> dict[Move, Number]:
-        return dict.fromkeys(self.oracle.best_moves(state)[:1], 1)
-
-
-class _WholeSumBatch(Batch):
-    """A batch of parts that were also solved as whole states."""
-
-    def __init__(
-        self, oracle: Oracle, numbers: Array, solution: WholeSumSolution, whole_batch: Callable[[Array], Batch]
-    ) -> None:
-        super().__init__(oracle, numbers)
-        self._solution, self._whole_batch = solution, whole_batch
-
-    @functools.cached_property
-    def _whole(self) -> Batch:
-        selection = self.oracle.selection()
-        places = self.numbers if selection is None else selection.places_of(self.numbers)
-        return self._whole_batch(places)
-
-    @functools.cached_property
-    def values(self) -> Values:
-        return self._whole.values
-
-    @functools.cached_property
-    def outcomes(self) -> Array:
-        return self._whole.outcomes
-
-    @functools.cached_property
-    def remoteness(self) -> Array:
-        return self._whole.remoteness
-
-    @functools.cached_property
-    def nim_values(self) -> Array:
-        return self._whole.nim_values
-
-    @functools.cached_property
-    def policy(self) -> Coded:
-        policy = self._whole.policy
-        return policy._replace(distinct=self._own(policy.distinct))
-
-    @functools.cached_property
-    def moves(self) -> MoveRows:
-        rows = self._whole.moves
-        return rows._replace(move=self._own(rows.move))
-
-    def _own(self, moves: Array) -> Array:
-        own_move = self._solution.own_move
-        return moves if own_move is None else object_array(None if move is None else own_move(move) for move in moves)

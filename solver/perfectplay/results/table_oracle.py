@@ -31,7 +31,7 @@ from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.results import CYCLIC, ENDLESS, MixedProfile, StateResult, tie_width
 
 _MOST_STRATEGIES_KEPT = 100_000
-_MANY_STATES = 2_000  # From this many states on, machine code finds the mixed strategies.
+MANY_STATES = 2_000  # From this many states on, machine code finds the mixed strategies.
 
 
 class TableOracle(TableValues):
@@ -229,17 +229,22 @@ def _strategies_in(oracle: TableOracle, state: State) -> tuple[MixedStrategy, Mi
     by_player = view.moves_by_player(state)
     if (stored := oracle.table.mixed_strategies(index)) is not None and any(by_player):
         by_place = _placed(oracle, state, stored)
-    elif (table := _table_with_cells(oracle, state, by_player)) and index in table.results.large_strategies:
+    elif (table := table_with_cells(oracle, state, index, by_player)) and index in table.results.large_strategies:
         by_place = table.results.large_strategies[index]
     elif view.turn(state) == BOTH:
         from perfectplay.solvers.matrix_games.exact import optimal_strategies
 
         entries = _worths(oracle, state, by_player)[:, 0].reshape(len(by_player[0]), -1)
         with monitoring(None) as monitor:
-            by_place = optimal_strategies(entries, WorkLimit(monitor), is_frequent=len(oracle.states) >= _MANY_STATES)
+            by_place = optimal_strategies(entries, WorkLimit(monitor), is_frequent=len(oracle.states) >= MANY_STATES)
     else:
         (joint,) = policy_in(oracle, state) or [(None, None)]
         return {joint[0]: 1} if by_player[0] else {}, {joint[1]: 1} if by_player[1] else {}  # type: ignore[index]
+    return strategies_by_move(by_player, by_place)
+
+
+def strategies_by_move(by_player: MovesByPlayer, by_place: MixedProfile) -> tuple[MixedStrategy, MixedStrategy]:
+    """Return each player's mixed strategy by their moves, given it by the places of those."""
     first, second = (
         {moves[place]: weight for place, weight in strategy.items() if moves}
         for moves, strategy in zip(by_player, by_place, strict=True)
@@ -247,9 +252,9 @@ def _strategies_in(oracle: TableOracle, state: State) -> tuple[MixedStrategy, Mi
     return first, second
 
 
-def _table_with_cells(oracle: TableOracle, state: State, by_player: MovesByPlayer) -> GraphTable | None:
+def table_with_cells(oracle: TableOracle, state: State, index: int, by_player: MovesByPlayer) -> GraphTable | None:
     """Return the oracle's table if its graph has this state's joint moves, in their order and with none repeated."""
-    table, index = oracle.table, oracle.index(state)
+    table = oracle.table
     is_as_solved = table.keeps_order and oracle.canonical_state(state) == state and not may_hold_a_set(state)
     if not (is_as_solved and isinstance(table, GraphTable) and all(by_player)) or table.results.unbounded:
         return None
@@ -259,8 +264,8 @@ def _table_with_cells(oracle: TableOracle, state: State, by_player: MovesByPlaye
 
 def _worths(oracle: TableOracle, state: State, by_player: MovesByPlayer) -> Array:
     """Return the values by joint move and player. The graph is far quicker than the rules, if it has these moves."""
-    if table := _table_with_cells(oracle, state, by_player):
-        return table.worths(oracle.index(state))
+    if table := table_with_cells(oracle, state, index := oracle.index(state), by_player):
+        return table.worths(index)
     listed = list(map(oracle.worth, cells_of(oracle.view, state, by_player)))
     return np.array(listed, float if oracle.in_floats else object)
 
