@@ -4,6 +4,7 @@ import pytest
 from attrs import frozen
 
 import perfectplay as pp
+from perfectplay.cgt import sums
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.choices import Strategy
@@ -64,3 +65,12 @@ def test_a_summary_of_heaps_compiles_nothing_to_look_for_a_remoteness(monkeypatc
     solution = pp.solve(pp.make("kayles", heaps=(200,)))
     monkeypatch.setattr(Expander, "compile", lambda *_: pytest.fail("it compiled"))
     assert "win" in solution._repr_html_()
+
+
+def test_optimal_play_of_a_sum_solves_its_whole_states_once(monkeypatch):
+    game, solves, solve = pp.make("kayles", heaps=(9,)), [], sums.solve_in_memory
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    expected = pp.simulate(game, ["random", pp.solve(game)], games=100)
+    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
+    assert pp.simulate(game, ["random", "optimal"], games=100) == expected
+    assert len(solves) == 1

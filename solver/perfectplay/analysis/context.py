@@ -227,11 +227,16 @@ class OptimalStrategy(Strategy):
 
     def __init__(self, game: AnyRules, name: str, context: AnalysisContext) -> None:
         super().__init__(game, name, self._function)
-        self._context = context
+        self._context, self._has_chosen = context, False
 
     def _function(self, game: AnyRules, state: State) -> dict[Move, Number]:
         with _lock:
-            return self._context.optimum.play(state)
+            optimum = self._context.optimum
+            if not self._has_chosen:
+                # A sum's whole states are then solved once from the start, and not again after each of the openings.
+                optimum.finds_quickest_from(self._context.view.start())
+                self._has_chosen = True
+            return optimum.play(state)
 
     def weights(self, state: State, moves: Sequence[Move], numbers: Numbers) -> Weights:
         if len(moves) == 1:
