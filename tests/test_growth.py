@@ -74,3 +74,16 @@ def test_optimal_play_of_a_sum_solves_its_whole_states_once(monkeypatch):
     monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
     assert pp.simulate(game, ["random", "optimal"], games=100) == expected
     assert len(solves) == 1
+
+
+@pytest.mark.parametrize("game", ["kayles heaps=9", "domineering rows=3 columns=3"])
+def test_a_saved_page_of_a_sum_solves_its_whole_states_once(game, cli, tmp_path, monkeypatch):
+    solves, solve, page = [], sums.solve_in_memory, tmp_path / "page.html"
+    cli(f"explore {game} -o {page}")
+    expected = page.read_text()
+    page.unlink()
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
+    cli(f"explore {game} -o {page}")
+    assert page.read_text() == expected
+    assert len(solves) == 1

@@ -106,6 +106,11 @@ class PartsOracle(Oracle):
             return None
         return list(map(whole.remoteness, pulsing(states)))
 
+    def make_all_answers_quick(self) -> None:
+        """Solve the whole states that follow from the start, for a caller who is about to ask about each of them."""
+        if whole := self._whole_solution(self.starts[0], _MOST_FOR_A_POLICY):
+            self._whole_solutions = [(whole, _MOST_FOR_A_QUICK_ANSWER)]
+
     def _whole_solution(self, state: State, most: int | None) -> TableOracle | None:
         """Return a solution by whole states that holds this one, or None if it needs over `most`."""
         self.require_solved(state)

@@ -185,7 +185,7 @@ def explore(
     def evaluator() -> Evaluator:
         if search:
             return SearchEvaluator(request.game, flags.backend, most_seconds)
-        return SolutionEvaluator(flags.solved(request))
+        return SolutionEvaluator(flags.solved(request), reports_all=bool(output))
 
     if output:
         emit(web.write_page(request, flags.exactness, evaluator, output), request)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from perfectplay.cgt.sums import PartsOracle
 from perfectplay.errors import Error, LimitError, brief
 from perfectplay.results.oracle import Oracle, with_sets_rebuilt
 from perfectplay.results.output import Document, number_keys, value_keys
@@ -54,12 +55,14 @@ class Evaluator(Protocol):
 
 
 class SolutionEvaluator:
-    """An evaluator that reads a solution."""
+    """An evaluator that reads a solution. If it `reports_all` the states of a sum, it solves them together first."""
 
     is_slow = False
 
-    def __init__(self, oracle: Oracle) -> None:
+    def __init__(self, oracle: Oracle, reports_all: bool = False) -> None:
         self._oracle, self.view = oracle, oracle.view
+        if reports_all and isinstance(oracle, PartsOracle):
+            oracle.make_all_answers_quick()
 
     def facts(self) -> Document:
         oracle = self._oracle
