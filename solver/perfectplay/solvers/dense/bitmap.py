@@ -188,7 +188,7 @@ class DenseStates:
         if self._rows is not None or not len(numbers) or (np.diff(numbers) != 1).any():
             return self.all_rows().take(numbers)
         rows = np.empty(len(numbers), np.int64)
-        _list_rows.machine_code(len(self))(self.ranks, self.cell_of(int(numbers[0])), rows)
+        _list_rows.machine_code(len(rows))(self.ranks, self.cell_of(int(numbers[0])), rows)
         return rows
 
     def all_rows(self) -> Array:
