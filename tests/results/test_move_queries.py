@@ -27,7 +27,8 @@ def eager(monkeypatch):
     """Makes blocks of four states, whose places are found at their first question, and keeps no answers."""
     monkeypatch.setattr(solution_module, "_FEW_QUESTIONS", 1)
     monkeypatch.setattr(move_places, "WORTH_COMPILING", 1)
-    monkeypatch.setattr(move_queries, "QUESTIONS_PER_BLOCK", 1)
+    for name in ("QUESTIONS_PER_BLOCK", "QUESTIONS_PER_STORED_BLOCK", "QUESTIONS_PER_BLOCK_READ"):
+        monkeypatch.setattr(move_queries, name, 1)
     monkeypatch.setattr(move_queries, "MOST_ANSWERS", 0)
     for name in ("BLOCK_BITS", "STORED_BLOCK_BITS", "EXACT_BLOCK_BITS"):
         monkeypatch.setattr(move_queries, name, 2)
@@ -45,6 +46,10 @@ def asked(monkeypatch):
     monkeypatch.setattr(TableOracle, "best_moves_at", noted("best_moves", best_moves_at))
     monkeypatch.setattr(move_queries, "policy_at", noted("policy", policy_at))
     return states
+
+
+def blocks_found(solution, name):
+    return len(getattr(solution._quick, name).__self__._places)
 
 
 def answer(query, state):
@@ -285,7 +290,7 @@ def test_by_default_places_are_found_after_some_questions_and_answers_are_the_ca
     solution = pp.solve(Heaps(14))
     compare(solution, asked)
     assert asked == NOTHING
-    assert solution._quick._best and solution._quick._chosen
+    assert blocks_found(solution, "best_moves") and blocks_found(solution, "policy")
     state = Pair(3, 3)
     expected = plain_answers(solution, [state])
     solution.policy(state).clear(), solution.best_moves(state).clear()
@@ -299,7 +304,7 @@ def test_the_memory_for_places_is_bounded(eager, asked, monkeypatch):
     monkeypatch.setattr(move_queries, "MOST_BYTES", 200)
     solution = pp.solve(Heaps())
     compare(solution, asked)
-    assert 0 < len(solution._quick._best) < 8
+    assert 0 < blocks_found(solution, "best_moves") < 8
 
 
 @pytest.mark.slow
@@ -332,8 +337,25 @@ def test_dense_tables_and_their_stores(asked, tmp_path, game):
     solution.save(tmp_path / "saved")
     loaded = pp.load(tmp_path / "saved", game)
     compare(loaded, asked, states)
-    assert loaded._quick._best and loaded._quick._chosen
+    assert blocks_found(loaded, "best_moves") and blocks_found(loaded, "policy")
     assert list(map(loaded.policy, states)) == list(map(solution.policy, states))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("most_words", "is_hashed"), [(100, True), (99, False)])
+def test_a_store_is_hashed_only_if_it_is_small_and_some_blocks_are_often_asked_about(
+    eager, tmp_path, monkeypatch, most_words, is_hashed
+):
+    monkeypatch.setattr(move_places, "MOST_HASHED_WORDS", most_words)
+    monkeypatch.setattr(move_places, "WORTH_COMPILING", 8)
+    monkeypatch.setattr(move_queries, "QUESTIONS_PER_STORED_BLOCK", 4)
+    solved = pp.solve(Heaps(), backend="compiled")
+    solved.save(tmp_path / "saved")
+    loaded = pp.load(tmp_path / "saved", Heaps())
+    states = [loaded._oracle.states[number] for number in range(100)]
+    for asked_about, has_places in ([*states[:5], *states[8::4]], False), (states, is_hashed):
+        assert list(map(loaded.best_moves, asked_about)) == list(map(solved.best_moves, asked_about))
+        assert bool(blocks_found(loaded, "best_moves")) == has_places
 
 
 class Coins(pp.ImpartialGame):
@@ -354,7 +376,7 @@ def test_a_store_whose_rules_no_longer_compile_is_left_to_the_oracle(eager, aske
     monkeypatch.setattr(Coins, "moves", moves_that_do_not_compile)
     loaded = pp.load(tmp_path / "saved", Coins())
     compare(loaded, asked)
-    assert loaded._oracle.table.layout and not loaded._quick._finder._policy.may_compile
+    assert loaded._oracle.table.layout and not loaded._quick.policy.__self__._finder._policy.may_compile
     assert len(asked["best_moves"]) == len(loaded)
 
 

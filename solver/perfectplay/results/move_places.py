@@ -15,7 +15,6 @@ from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import may_hold_a_set
 from perfectplay.results.table import GraphTable
 from perfectplay.results.table_oracle import TableOracle
-from perfectplay.rules.base import CHANCE
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
 from perfectplay.solvers.results import UNBOUNDED, GraphResults
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
 WORTH_COMPILING = 3_000  # Questions.
-_MOST_HASHED = 1 << 22  # The states of a store that may be put in a hash table, at about 25 bytes each.
+MOST_HASHED_WORDS = 1 << 22  # In the rows of a store that is put in a hash table. Each takes up to 25 bytes there.
 _HASHED_PER_QUESTION = 256  # So many take about as long as a question does.
 _MOST_WORK = 1 << 17  # The states and branches of a graph that are valued at a time.
 
@@ -56,16 +55,17 @@ class _Valued(NamedTuple):
 class PlaceFinder:
     """A finder of places in one table. Its methods return None if it has no edges in the order of the rules' moves.
 
-    They take the number of questions that have been asked so far, which tells whether it pays to compile the rules.
+    Attributes:
+        questions: How many the oracle has answered in blocks that were then due. It tells whether compiling pays.
     """
 
     def __init__(self, oracle: TableOracle) -> None:
         self._oracle, self._table, self._view = oracle, oracle.table, oracle.view
-        self._expander = oracle.table.expander
+        self._expander, self.questions = oracle.table.expander, 0
         break_even = max(WORTH_COMPILING, len(oracle.states) // _HASHED_PER_QUESTION)
         self._policy = CompilePolicy(oracle.view, "silent", break_even)
 
-    def chosen(self, numbers: Array, questions: int) -> memoryview | None:
+    def chosen(self, numbers: Array) -> memoryview | None:
         """Return the place of the policy's move in each state, or UNKNOWN where it takes the oracle to find it."""
         if self._table.keeps_order:
             own = self._table.results_at(numbers)
@@ -73,7 +73,7 @@ class PlaceFinder:
             places[list(own.mixed)] = UNKNOWN
             return places.astype(np.int32).data
         parts = []
-        for edges, own, by_move in self._valued(numbers, questions):
+        for edges, own, by_move in self._valued(numbers):
             chosen = by_move.chosen(edges.mover, own, self._oracle.has_outcomes, is_in_order=True)
             places = np.where(chosen == UNKNOWN, UNKNOWN, chosen - edges.first_move[:-1])
             places[np.diff(edges.first_move) == 0] = 0
@@ -81,14 +81,12 @@ class PlaceFinder:
             parts.append(places)
         return np.concatenate(parts).astype(np.int32).data if sum(map(len, parts)) == len(numbers) else None
 
-    def best(self, numbers: Array, questions: int) -> BestPlaces | None:
-        """Return which moves are best in each state."""
+    def best(self, numbers: Array) -> BestPlaces | None:
+        """Return which moves are best in each state. The flag of chance's one move means nothing."""
         counts, flags, done = [], [], 0
-        for edges, own, by_move in self._valued(numbers, questions):
+        for edges, own, by_move in self._valued(numbers):
             is_plain = self._are_plain(numbers[done : done + len(edges.mover)], own)
             is_best = by_move.are_best(edges.mover, own)
-            if self._view.methods.has_probabilities:
-                is_best &= edges.mover.take(by_move.owner) != CHANCE
             counts.append(np.diff(edges.first_move) * is_plain)
             flags.append((is_best if is_plain.all() else is_best[is_plain.take(by_move.owner)]).tobytes())
             done += len(edges.mover)
@@ -104,11 +102,11 @@ class PlaceFinder:
             is_plain &= ~np.fromiter(map(may_hold_a_set, map(states.__getitem__, numbers.tolist())), bool)
         return is_plain
 
-    def _valued(self, numbers: Array, questions: int) -> Iterator[_Valued]:
+    def _valued(self, numbers: Array) -> Iterator[_Valued]:
         """Yield the states a part at a time. Stop early if their edges cannot be had."""
         table, done = self._table, 0
         parts = self._solved_edges(table, numbers) if isinstance(table, GraphTable) and table.keeps_order else None
-        for view, edges in parts or self._compiled_edges(numbers, questions):
+        for view, edges in parts or self._compiled_edges(numbers):
             own = table.results_at(numbers[done : done + len(edges.mover)])
             yield _Valued(edges, own, move_values_of(view, edges, table))
             done += len(edges.mover)
@@ -122,11 +120,11 @@ class PlaceFinder:
         """The table's states, in a form that finds many rows at once."""
         return cast("StateRows | DenseStates", self._table.states if self._table.expander else self._table.rows())
 
-    def _compiled_edges(self, numbers: Array, questions: int) -> Iterator[tuple[View, Edges]]:
+    def _compiled_edges(self, numbers: Array) -> Iterator[tuple[View, Edges]]:
         """Yield edges from machine code. After any failure, yield none again."""
         table, policy = self._table, self._policy
-        may_begin = table.layout is not None and len(table.states) <= _MOST_HASHED and policy.pays(questions)
-        if not (policy.may_compile and (self._expander or may_begin)):
+        fits = table.layout is not None and len(table.states) * table.layout.width <= MOST_HASHED_WORDS
+        if not (policy.may_compile and (self._expander or (fits and policy.pays(self.questions)))):
             return
         policy.may_compile = False  # Unless all goes well.
         expander = self._expander = self._expander or Expander(self._view, table.layout).compile()

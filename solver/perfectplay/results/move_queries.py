@@ -5,13 +5,15 @@ have cost about as much as it takes to find the places of the best moves in the 
 a question is one look-up and one call of the game's `moves`, which goes unchecked, since the solve has checked it. If
 anything is odd, the oracle is asked after all, and so it alone words the errors. It also answers for every state that
 `canonical` has merged with another, since that may list its moves in another order.
+
+A look-up alone costs more than simple rules do, so the first answers are remembered for when play comes back to them.
 """
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress
-from typing import TypeGuard, TypeVar
+from typing import Generic, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -29,15 +31,18 @@ from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import UserNumber, for_users
 from perfectplay.statespace.exploration import LayoutTooNarrowError
 
+Policy = dict[Move, UserNumber]
+Answer = TypeVar("Answer", Policy, list[Move])
 Places = TypeVar("Places", memoryview, BestPlaces)
 
-QUESTIONS_PER_BLOCK = 32  # So many are put to the oracle before a block's places are found.
+# So many questions cost the oracle about as much as it takes to value the moves of a block, in memory and in a store,
+# or just to read the solver's choices.
+QUESTIONS_PER_BLOCK, QUESTIONS_PER_STORED_BLOCK, QUESTIONS_PER_BLOCK_READ = 32, 64, 4
 # The logarithm of a block's size. It is less where a state is more work: in a store, and most of all in fractions.
 BLOCK_BITS, STORED_BLOCK_BITS, EXACT_BLOCK_BITS = 12, 11, 8
-MOST_BYTES = 1 << 26  # Of places. Beyond this, all are dropped.
-MOST_ANSWERS = 1 << 15  # Of each kind. The first are kept, so that a repeated question needs no look-up.
+MOST_BYTES = 1 << 25  # Of places, for each kind of question. Beyond this, all are dropped.
+MOST_ANSWERS = 1 << 15  # That are remembered, of each kind.
 
-_BY_CHANCE = [None]
 _MOST_MOVES_KEPT = 16  # In one answer.
 _SCALARS = frozenset({int, str})
 
@@ -48,132 +53,143 @@ def has_quick_queries(oracle: Oracle) -> TypeGuard[TableOracle]:
     return isinstance(oracle, TableOracle) and oracle.is_perfect_play and is_of_turns
 
 
+class MoveQueries:
+    """The quick forms of one solution's `policy` and `best_moves`.
+
+    Each returns None for `START`, for a state that it finds odd, or if the rules fail the test `is_unchanged`.
+    """
+
+    def __init__(self, oracle: TableOracle, is_unchanged: Callable[[], bool]) -> None:
+        finder = PlaceFinder(oracle)
+        self.policy = _PolicyQuery(oracle, is_unchanged, finder).answer
+        self.best_moves = _BestMovesQuery(oracle, is_unchanged, finder).answer
+
+
 def _may_remember(state: State) -> bool:
     """Return whether this state gets the very same answer as any equal state that passes this test.
 
     Moves may carry along what `==` ignores, such as that 1 is True. A tuple is replaced by the one that was solved.
     """
-    cls = type(state)
-    return cls in _SCALARS or isinstance(state, tuple) or (cls is frozenset and _SCALARS.issuperset(map(type, state)))
+    if isinstance(state, tuple) or type(state) in _SCALARS:
+        return True
+    return type(state) is frozenset and _SCALARS.issuperset(map(type, state))
 
 
-class MoveQueries:
-    """The quick answers of one solution, in users' numbers.
+class _MoveQuery(Generic[Answer, Places]):
+    """One kind of question about moves, with the places and the answers that have been found for it."""
 
-    A query returns None for `START`, for a state that it finds odd, or if the rules fail the test `is_unchanged`.
-    """
-
-    def __init__(self, oracle: TableOracle, is_unchanged: Callable[[], bool]) -> None:
+    def __init__(self, oracle: TableOracle, is_unchanged: Callable[[], bool], finder: PlaceFinder) -> None:
         view, table = oracle.view, oracle.table
-        self._oracle, self._is_unchanged, self._find = oracle, is_unchanged, table.states.find
+        self._oracle, self._is_unchanged, self._finder, self._find = oracle, is_unchanged, finder, table.states.find
         self._moves_of = view.methods.moves if view.has_own_methods else view.moves
         self._turn = view.methods.turn if view.methods.has_probabilities else None
-        self._needs_own_form = view.dependencies.tells_equal_values_apart
-        self._one: UserNumber = 1.0
+        self._tells_equal_values_apart = view.dependencies.tells_equal_values_apart
 
-        self._bits = BLOCK_BITS if isinstance(table, GraphTable) or table.expander else STORED_BLOCK_BITS
+        is_in_memory = isinstance(table, GraphTable) or table.expander is not None
+        self._questions_per_block = QUESTIONS_PER_BLOCK if is_in_memory else QUESTIONS_PER_STORED_BLOCK
+        self._bits = BLOCK_BITS if is_in_memory else STORED_BLOCK_BITS
         if table.has_chance and not table.in_floats:
             self._bits = EXACT_BLOCK_BITS
         self._mask = (1 << self._bits) - 1
-        self._finder = PlaceFinder(oracle)
-        self._chosen: dict[int, memoryview] = {}
-        self._best: dict[int, BestPlaces] = {}
-        self._questions, self._questions_by_block, self._bytes = 0, Counter[tuple[int, bool]](), 0
+        self._places: dict[int, Places] = {}  # By block.
+        self._questions, self._bytes = Counter[int](), 0
+        self._answers: dict[State, Answer] = {}
 
-        self._policies: dict[State, dict[Move, UserNumber]] = {}
-        self._best_moves: dict[State, list[Move]] = {}
-
-    def policy(self, given: State) -> dict[Move, UserNumber] | None:
-        """Return what `Solution.policy` does, or None."""
+    def answer(self, given: State) -> Answer | None:
+        """Return the answer for a state that a user gave, or None."""
         try:
             if given is START or not self._is_unchanged():
                 return None
-            if (known := self._policies.get(given)) is not None and _may_remember(given):
+            if (known := self._answers.get(given)) is not None and _may_remember(given):
                 return known.copy()
-            policy = None
             if (index := self._find(given)) is None:
-                return self._ask_for_policy(*self._merged(given), is_equal=False)
-            state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
-            places = self._chosen.get(index >> self._bits)
-            if places is not None and (place := places[index & self._mask]) != UNKNOWN:
-                moves = self._moves(state)
-                policy = {moves[place]: self._one} if moves and moves is not _BY_CHANCE else {}
-        except Exception:
-            return None
-        if policy is None:
-            policy = self._ask_for_policy(index, state, is_equal=True)
-            self._count(index, self._chosen, self._finder.chosen)
-        if len(self._policies) < MOST_ANSWERS and _may_remember(given):
-            self._policies[state] = policy.copy()
-        return policy
-
-    def best_moves(self, given: State) -> list[Move] | None:
-        """Return what `Solution.best_moves` does, or None."""
-        try:
-            if given is START or not self._is_unchanged():
+                state = with_sets_rebuilt(given)
+                return self._ask_oracle(self._oracle.index(state), state, is_equal=False)
+            may_differ = self._tells_equal_values_apart and not isinstance(given, tuple)  # A tuple is replaced.
+            if may_differ and not are_identical(given, self._oracle.states[index]):
                 return None
-            if (known := self._best_moves.get(given)) is not None and _may_remember(given):
-                return known.copy()
-            best = None
-            if (index := self._find(given)) is None:
-                return self._oracle.best_moves_at(*self._merged(given))
-            state = given if type(given) is int and not self._needs_own_form else self._own_form(index, given)
-            if (places := self._best.get(index >> self._bits)) is not None:
-                (first_move, flags), within = places, index & self._mask
-                is_best, moves = flags[first_move[within] : first_move[within + 1]], self._moves(state)
-                if len(moves) == len(is_best):
-                    best = [*compress(moves, is_best)]
-                    if len(best) > 1:  # A repeated move counts once.
-                        best = [*dict.fromkeys(best)]
+            state = given if type(given) in _SCALARS else self._oracle.own_form_at(index, given)
+            places = self._places.get(index >> self._bits)
+            answer = None if places is None else self._read(places, index & self._mask, self._moves(state))
         except Exception:
             return None
-        if best is None:
-            best = self._oracle.best_moves_at(index, state)
-            self._count(index, self._best, self._finder.best)
-        if len(self._best_moves) < MOST_ANSWERS and len(best) <= _MOST_MOVES_KEPT and _may_remember(given):
-            self._best_moves[state] = best.copy()
-        return best
+        if answer is None:
+            answer = self._ask_oracle(index, state, is_equal=True)
+            if places is None:
+                self._count(index >> self._bits)
+        if len(self._answers) < MOST_ANSWERS and len(answer) <= _MOST_MOVES_KEPT and _may_remember(given):
+            self._answers[state] = answer.copy()
+        return answer
 
-    def _merged(self, given: State) -> tuple[int, State]:
-        """Return the number of the state that `canonical` merged this one with, and this one as the rules take it."""
-        state = with_sets_rebuilt(given)
-        return self._oracle.index(state), state
-
-    def _own_form(self, index: int, given: State) -> State:
-        """Return a solved state in the form that the rules take. Raise TypeError if its form could change its moves."""
-        must_be_identical = self._needs_own_form and not isinstance(given, tuple)  # A tuple is replaced.
-        if must_be_identical and not are_identical(given, self._oracle.states[index]):
-            raise TypeError
-        return self._oracle.own_form_at(index, given)
-
-    def _moves(self, state: State) -> Sequence[Move]:
-        """Return a state's moves without checking them, or `_BY_CHANCE` on chance's turn."""
+    def _moves(self, state: State) -> Sequence[Move] | None:
+        """Return a state's moves without checking them, or None on chance's turn."""
         if self._turn and self._turn(state) == CHANCE:
-            return _BY_CHANCE
+            return None
         moves = self._moves_of(state)
         return moves if type(moves) is list or type(moves) is tuple else first_items(moves)
 
-    def _ask_for_policy(self, index: int, state: State, is_equal: bool) -> dict[Move, UserNumber]:
+    def _count(self, block: int) -> None:
+        """Count a question that the oracle has answered, and find the places in its block if that is due."""
+        self._questions[block] += 1
+        if self._questions[block] % self._questions_per_block:
+            return
+        if self._bytes > MOST_BYTES:
+            self._places, self._bytes = {}, 0
+        self._finder.questions += self._questions_per_block
+        numbers = np.arange(block << self._bits, min((block + 1) << self._bits, len(self._oracle.states)))
+        with suppress(Error, LayoutTooNarrowError, MemoryError):  # The oracle will name any fault that matters.
+            if (places := self._places_in(numbers)) is not None:
+                self._places[block] = places
+                self._bytes += places.nbytes
+
+    def _places_in(self, numbers: Array) -> Places | None:
+        """Return the places for the states of a block, or None if arrays cannot find them."""
+        raise NotImplementedError
+
+    def _read(self, places: Places, within: int, moves: Sequence[Move] | None) -> Answer | None:
+        """Return the answer for one of a block's states, given its `_moves`; or None if it has no places."""
+        raise NotImplementedError
+
+    def _ask_oracle(self, index: int, state: State, is_equal: bool) -> Answer:
+        """Return the oracle's answer, given what `look_up` says of the state."""
+        raise NotImplementedError
+
+
+class _PolicyQuery(_MoveQuery[Policy, memoryview]):
+    def __init__(self, oracle: TableOracle, is_unchanged: Callable[[], bool], finder: PlaceFinder) -> None:
+        super().__init__(oracle, is_unchanged, finder)
+        if oracle.table.keeps_order:
+            self._questions_per_block = QUESTIONS_PER_BLOCK_READ
+
+    def _places_in(self, numbers: Array) -> memoryview | None:
+        (self._one,) = for_users((1,), self._oracle.exact)  # Any sooner, and `best_moves` would load SymPy.
+        return self._finder.chosen(numbers)
+
+    def _read(self, places: memoryview, within: int, moves: Sequence[Move] | None) -> Policy | None:
+        if (place := places[within]) == UNKNOWN:
+            return None
+        return {moves[place]: self._one} if moves else {}
+
+    def _ask_oracle(self, index: int, state: State, is_equal: bool) -> Policy:
         oracle = self._oracle
         oracle.value_at(index, state)  # This refuses a total that is not finite.
         policy = policy_at(oracle, index, is_equal, state)
-        self._one, *weights = for_users((1, *policy.values()), oracle.exact)
-        return dict(zip(policy, weights, strict=True))
+        return dict(zip(policy, for_users(tuple(policy.values()), oracle.exact), strict=True))
 
-    def _count(self, index: int, known: dict[int, Places], find: Callable[[Array, int], Places | None]) -> None:
-        """Count a question that the oracle has answered, and find the places in its block if that is due."""
-        if (block := index >> self._bits) in known:
-            return
-        self._questions += 1
-        self._questions_by_block[key := (block, known is self._best)] += 1
-        if self._questions_by_block[key] % QUESTIONS_PER_BLOCK:
-            return
-        if self._bytes > MOST_BYTES:
-            self._chosen.clear()
-            self._best.clear()
-            self._bytes = 0
-        numbers = np.arange(block << self._bits, min((block + 1) << self._bits, len(self._oracle.states)))
-        with suppress(Error, LayoutTooNarrowError, MemoryError):  # The oracle will name any fault that matters.
-            if (places := find(numbers, self._questions)) is not None:
-                known[block] = places
-                self._bytes += places.nbytes
+
+class _BestMovesQuery(_MoveQuery[list[Move], BestPlaces]):
+    def _places_in(self, numbers: Array) -> BestPlaces | None:
+        return self._finder.best(numbers)
+
+    def _read(self, places: BestPlaces, within: int, moves: Sequence[Move] | None) -> list[Move] | None:
+        first_move, flags = places
+        is_best = flags[first_move[within] : first_move[within + 1]]
+        if moves is None:
+            return [] if is_best else None
+        if len(moves) != len(is_best):
+            return None
+        best = [*compress(moves, is_best)]
+        return [*dict.fromkeys(best)] if len(best) > 1 else best  # A repeated move counts once.
+
+    def _ask_oracle(self, index: int, state: State, is_equal: bool) -> list[Move]:
+        return self._oracle.best_moves_at(index, state)
