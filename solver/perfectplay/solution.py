@@ -419,7 +419,7 @@ class Solution:
         Its nodes are the canonical states, except that the state `None` is the node `"None"`. They have the attributes
         `label`, `mover`, `value`, `outcome`, `remoteness`, `grundy`, `best_moves`, `depth` and `cut`. Its edges have
         `best`, `labels`, and `moves`, which gives each move's probability of leading along the edge. If `depth`
-        cuts off over 200,000 whole states of a sum, the nodes have no attribute `remoteness`, and there is a warning.
+        cuts off over 200,000 whole states of a sum, the `remoteness` of every node is `None`, and there is a warning.
 
         Args:
             depth: Keep only the states within this many moves of the start. Those from which play goes on are `cut`.

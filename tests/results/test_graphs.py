@@ -217,7 +217,7 @@ def test_a_sum_has_the_remoteness_of_all_its_nodes_or_of_none(game, monkeypatch)
     assert dict(solution.graph().nodes("remoteness")) == expected
     with pytest.warns(NoRemotenessWarning) as caught:
         graph = solution.graph(1)
-    assert caught[0].filename == __file__ and not any("remoteness" in facts for facts in graph.nodes.values())
+    assert caught[0].filename == __file__ and {facts["remoteness"] for facts in graph.nodes.values()} == {None}
 
 
 def test_only_graphml_needs_the_whole_sum(cli, tmp_path):

@@ -41,7 +41,7 @@ class Nodes(NamedTuple):
     is_cut: list[bool]  # Whether play goes on to a state that is left out.
     values: Coded  # Of vectors, with None for a total that is not finite.
     outcomes: list[Outcome | None]
-    remoteness: list[int | None] | None  # None if it is left out.
+    remoteness: list[int | None]
     nim_values: list[int | None]
     best_moves: list[list[Move]]
     depths: list[int]
@@ -258,7 +258,7 @@ def _nodes_of(explored: _Explored, remoteness: list[int | None] | None) -> Nodes
         is_cut=is_cut.tolist(),
         values=_values_of(batch).at(places),
         outcomes=_column(explored, OUTCOME),
-        remoteness=remoteness,
+        remoteness=remoteness or [None] * len(places),
         nim_values=_column(explored, GRUNDY),
         best_moves=best_moves,
         depths=np.repeat(np.arange(len(level_sizes)), level_sizes).tolist(),
