@@ -22,10 +22,11 @@ from perfectplay.analysis.context import AnalysisContext
 from perfectplay.errors import NotCompilableError
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.choices import Strategy
-from perfectplay.rules.views.strategies import fixed_view
+from perfectplay.rules.views.strategies import ConcreteView, fixed_view
 from perfectplay.runtime.progress import monitoring
 from perfectplay.statespace import backends, series
 from perfectplay.statespace.interpreted import InterpretedExplorer, Walk
+from perfectplay.statespace.shared_code import KeptGraph
 from support import naive
 from support.simultaneous import random_game as random_simultaneous_game
 from support.tables import Token, random_game, random_successors, table
@@ -443,6 +444,36 @@ def test_a_strategy_is_asked_about_the_equal_state_that_it_reaches(game, in_mach
 
     with shared(), compiled() if in_machine_code else shared():
         assert pp.compare(game, [by_class, skipping]).scores == {"skipping": -1, "by_class": -2}
+
+
+@pytest.mark.slow
+def test_a_graph_that_is_kept_from_another_game_still_shows_that_it_has_merged_states():
+    @frozen
+    class Corridor(pp.Game):
+        prize: int
+        players = 1
+
+        def start(self):
+            return 0, 0
+
+        def moves(self, state):
+            return [0, 1] if state[0] < 20_000 else []
+
+        def play(self, state, move):
+            if state[0] == 1:
+                return (2, True) if move else (2, 1)
+            return state[0] + 1, move if state[0] == 2 else int(state[1])
+
+        def payoffs(self, state):
+            return (self.prize,) if state[1] else (0,)
+
+    def by_class(game, state):
+        return int(state[0] != 2 or state[1] is True)
+
+    with shared(), counting(KeptGraph, "for_game") as reuses:
+        for prize in range(2, 10):
+            assert pp.evaluate(Corridor(prize), [by_class]) == (prize,)
+    assert any(isinstance(view, ConcreteView) for _, view, *_ in reuses)
 
 
 def test_a_strategy_that_could_tell_equal_states_apart_shares_a_graph_that_has_none():
