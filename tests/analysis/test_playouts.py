@@ -4,6 +4,7 @@ import importlib
 import math
 import random
 import statistics
+import sys
 import tracemalloc
 from fractions import Fraction
 
@@ -13,6 +14,7 @@ from scipy.stats import bernoulli
 
 import perfectplay as pp
 from perfectplay.analysis import playouts
+from perfectplay.rules.purity import are_surely_pure
 from perfectplay.rules.views.base import View
 from support.tables import random_game
 
@@ -56,6 +58,7 @@ def fickle():
 @pytest.mark.parametrize("seed", range(12))
 def test_random_games_are_played_as_plainly(seed, kept_bytes, monkeypatch):
     monkeypatch.setattr(playouts, "KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(playouts, "are_surely_pure", lambda *_: True)  # The tables are lists.
     game = random_game(seed, players=3, cycles=seed % 2, chance=seed % 3, rewards=True, size=12)
     source, plain = random.Random(seed), [any_move, fickle(), lambda game, state: {0: 1}]
     totals = [plain_totals(game, plain, source) for _ in range(GAMES)]
@@ -149,14 +152,11 @@ def test_states_that_differ_only_far_back_are_kept_apart(turns):
 
 
 @frozen
-class HiddenDraw(pp.Game):
-    """One of the methods tosses a coin, through a library that is not known to draw."""
+class Rare(pp.Game):
+    """A game of one move, which pays 1 if `happens` says so."""
 
-    method: str
+    happens: object
     players = 1
-
-    def toss(self, method):
-        return int(bernoulli.rvs(0.5)) if method == self.method else 0
 
     def start(self):
         return -1
@@ -165,19 +165,59 @@ class HiddenDraw(pp.Game):
         return [0] if state < 0 else []
 
     def play(self, state, move):
-        return self.toss("play")
-
-    def rewards(self, state, move, after):
-        return (self.toss("rewards"),)
+        return int(self.happens())
 
     def payoffs(self, state):
-        return (state + self.toss("payoffs"),)
+        return (state,)
 
 
-@pytest.mark.parametrize("method", ["play", "rewards", "payoffs"])
-def test_a_hidden_draw_is_made_anew_in_each_game(method, monkeypatch):
-    monkeypatch.setattr(bernoulli, "random_state", 0)
-    assert 0.4 < pp.simulate(HiddenDraw(method), ["first"], games=400).means[0] < 0.6
+def test_a_rare_draw_in_a_library_is_made_anew_in_each_game(monkeypatch):
+    monkeypatch.setattr(bernoulli, "random_state", 1)
+    assert 0.002 < pp.simulate(Rare(lambda: bernoulli.rvs(0.005)), ["first"], games=2000).means[0] < 0.01
+
+
+def imports_late():
+    from scipy import stats
+
+    return stats.bernoulli.rvs(0)
+
+
+def reads_a_file():
+    with open(__file__) as file:
+        return not file.read()
+
+
+def deals_from(deck):
+    return lambda: (cards := deck) and cards.pop()
+
+
+@pytest.mark.parametrize(
+    ("happens", "is_pure"),
+    [
+        (lambda: math.isqrt(4) == Fraction(1, 2), True),
+        (lambda: bernoulli.rvs(0), False),
+        (bernoulli.rvs, False),
+        (lambda: statistics.NormalDist().samples(1)[0] > 9, False),
+        (lambda: sys.getrefcount(0) < 0, False),
+        (input, False),
+        (imports_late, False),
+        (reads_a_file, False),
+        (deals_from([0, 1]), False),
+    ],
+)
+def test_only_plain_code_is_sure_to_be_pure(happens, is_pure):
+    assert are_surely_pure(Rare(happens), []) == is_pure
+
+
+def test_rules_are_asked_again_if_a_strategy_changes_what_they_read():
+    games = 0
+
+    def count(game, state):
+        nonlocal games
+        games += 1
+        return 0
+
+    assert pp.simulate(Rare(lambda: games == 77), [count], games=100).means == (0.01,)
 
 
 class LargeBoard(pp.Game):

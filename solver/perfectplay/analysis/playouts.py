@@ -17,6 +17,7 @@ from perfectplay.errors import DisagreementError
 from perfectplay.results.oracle import may_hold_a_set
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.calls import interpreted, listed
+from perfectplay.rules.purity import are_surely_pure
 from perfectplay.rules.states import are_identical, is_shallow
 from perfectplay.rules.views.choices import Weights, is_pure_choice
 from perfectplay.rules.views.strategies import FixedView
@@ -86,28 +87,23 @@ class _Node:
     payoff: int = 0
 
 
-class RulesVaryError(Exception):
-    """An error that ends a simulation which keeps states, since the rules have not repeated what was kept."""
-
-
 class InterpretedPlayouts:
     """A player of games in the interpreter, in which everybody has a strategy.
 
-    It keeps the part of the state graph that play has reached, up to `KEPT_BYTES`. So the rules are asked about such a
-    state only once, and so are the strategies that draw no random numbers of their own. But the rules may hide a draw
-    in a library, so a few games ask again, and raise RulesVaryError if an answer has changed.
+    If the rules are sure to be pure, it keeps the part of the state graph that play has reached, up to `KEPT_BYTES`. So
+    they are asked about such a state only once, and so are the strategies that draw no random numbers of their own.
     """
 
-    def __init__(self, view: FixedView, max_moves: int, may_keep: bool) -> None:
+    def __init__(self, view: FixedView, max_moves: int) -> None:
         self.view, self.max_moves, self._horizon = view, max_moves, effective_horizon(view)
         self._drawing_seats = {seat for seat, each in enumerate(view.strategies) if each and each.may_draw}
         if view.inner.simultaneous and self._drawing_seats:
             self._drawing_seats = {0, 1}  # Both strategies are asked on every turn.
-        rules = view.inner.dependencies
-        self._may_keep = may_keep and not (rules.written or rules.may_vary)
+        functions = [each.as_given for each in view.strategies if each and each.may_draw]
+        self._may_keep = are_surely_pure(view.inner.game_as_given, functions)
         self._bytes_left = KEPT_BYTES if self._may_keep else 0
         self._nodes: dict[State, _Node] = {}
-        self._games = self._arcs = self._bytes_per_state = 0
+        self._arcs = self._bytes_per_state = 0
         self._start = self._node_of(view.start())
 
     def play(self, dice: Callable[[], float]) -> list[int]:
@@ -118,12 +114,8 @@ class InterpretedPlayouts:
         node = self._start if self._start.is_kept else self._node_of(self.view.start())
         horizon, turns_left, moves_made = self._horizon, self.max_moves, 0
         paid: list[int] = []
-        asks_again = self._may_keep and math.isqrt(self._games) ** 2 == self._games
-        self._games += 1
         while True:
             moves, weights = node.choice or self._choice_at(node)
-            if asks_again and node.choice:
-                self._require_same_choice(node)
             if not moves:
                 return [*paid, node.payoff]
             if horizon and moves_made == horizon:
@@ -132,8 +124,6 @@ class InterpretedPlayouts:
                 return [*paid, TRUNCATED]
             move = moves[pick(dice(), weights) if len(moves) > 1 else 0]
             chances, rewards, states, nodes = node.arcs.get(move) or self._new_arc(node, move)
-            if asks_again and self._arc_of(node.state, move)[:3] != (chances, rewards, states):
-                raise RulesVaryError
             branch = pick(dice(), chances) if len(chances) > 1 else 0
             if rewards:
                 paid.append(rewards[branch])
@@ -157,27 +147,19 @@ class InterpretedPlayouts:
         return node
 
     def _choice_at(self, node: _Node) -> _Choice:
-        choice, node.payoff = self._choice_and_payoff(node)
-        is_always_so = not choice[0] or node.mover not in self._drawing_seats
-        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(choice[0])):
+        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
+        choice = tuple(weights), tuple(map(float, weights.values()))
+        if not weights:
+            node.payoff = self.view.payoff(node.state)
+        is_always_so = not weights or node.mover not in self._drawing_seats
+        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(weights)):
             node.choice = choice
         return choice
 
-    def _choice_and_payoff(self, node: _Node) -> tuple[_Choice, int]:
-        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
-        return (tuple(weights), tuple(map(float, weights.values()))), 0 if weights else self.view.payoff(node.state)
-
-    def _require_same_choice(self, node: _Node) -> None:
-        if self.view.turn(node.state) != node.mover or self._choice_and_payoff(node) != (node.choice, node.payoff):
-            raise RulesVaryError
-
-    def _arc_of(self, state: State, move: Move) -> _Arc:
-        _, probabilities, states, rewards = self.view.option(state, move)
-        chances = tuple(map(float, self.view.numbers.probabilities[probabilities]))
-        return _Arc(chances, rewards, states, [None] * len(states))
-
     def _new_arc(self, node: _Node, move: Move) -> _Arc:
-        arc = self._arc_of(node.state, move)
+        _, probabilities, states, rewards = self.view.option(node.state, move)
+        chances = tuple(map(float, self.view.numbers.probabilities[probabilities]))
+        arc = _Arc(chances, rewards, states, [None] * len(states))
         if self._bytes_left > 0 and self._arcs % _ARCS_PER_MEASUREMENT == 0:
             self._bytes_per_state = _bytes_beyond(arc.states[0], node.state)
         self._arcs += 1

@@ -12,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
-from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, InterpretedPlayouts, RulesVaryError
+from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, InterpretedPlayouts
 from perfectplay.errors import LimitError, ParameterError, UnsolvableError, brief
 from perfectplay.results.output import DisplayTable, Request, TabularResult
 from perfectplay.rules.base import AnyRules
@@ -120,11 +120,8 @@ def simulate(
         raise ParameterError(f"confidence must be between 0 and 1, not {brief(confidence)}")
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, simulating=True)
-        view = context.following(strategies)
-        try:
-            tally = _play(InterpretedPlayouts(view, int(max_moves), may_keep=True), int(seed), int(games), monitor)
-        except RulesVaryError:
-            tally = _play(InterpretedPlayouts(view, int(max_moves), may_keep=False), int(seed), int(games), monitor)
+        interpreter = InterpretedPlayouts(context.following(strategies), int(max_moves))
+        tally = _play(interpreter, int(seed), int(games), monitor)
     totals = np.concatenate(tally.totals)
     if not np.isfinite(totals).all():
         raise UnsolvableError("the game's numbers are too large for floats")

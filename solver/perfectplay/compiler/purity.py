@@ -27,6 +27,7 @@ from perfectplay.compiler.types.base import Value
 from perfectplay.compiler.types.constants import identity
 from perfectplay.compiler.unsupported import Location, UnsupportedConstruct, compile_error
 from perfectplay.rules.dependencies import ABSENT, Dependencies, Rows, Variable, own_attribute
+from perfectplay.rules.purity import PLAIN_MODULES
 from perfectplay.rules.snapshots import Snapshot
 from perfectplay.runtime.introspection import is_standard_module, nested_codes
 
@@ -39,11 +40,7 @@ _IMPURE = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant
 
 _PACKAGES = {"numpy", "sympy", "networkx", "scipy", "gmpy2", "attr", "attrs"}
 # Nothing in these modules draws random numbers, except what has "rand" in its name.
-_PLAIN_MODULES = {
-    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "heapq", "bisect", "copy"),
-    *("fractions", "decimal", "numbers", "enum", "dataclasses", "re", "string", "textwrap", "unicodedata"),
-    *("numpy", "gmpy2", "attr", "attrs"),
-}
+_PLAIN_MODULES = PLAIN_MODULES | {"builtins", "numpy", "gmpy2"}
 _PURE_MODULES = _PLAIN_MODULES | _PACKAGES | {"statistics"}
 _IMPURE_NAMES = {
     *("print", "input", "open", "id", "next", "setattr", "delattr", "__setattr__", "__delattr__", "__next__"),

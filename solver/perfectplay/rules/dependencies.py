@@ -227,7 +227,7 @@ class Dependencies:
             self._visit_module(thing)
         else:
             self._visit_contents(thing, name)
-            if isinstance(thing, (SimpleNamespace, Rules)) or self._is_users(cls.__module__):
+            if isinstance(thing, (SimpleNamespace, Rules)) or self.is_users(cls.__module__):
                 self._visit_instance(thing)
             elif cls not in _COLLECTIONS:
                 self._pending += ((part, name) for part in self._parts_of(thing, name))
@@ -235,7 +235,7 @@ class Dependencies:
     def _visit_function(self, function: FunctionType) -> None:
         namespace, code = function.__globals__, function.__code__
         cells = list(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        if not self._is_users(namespace.get("__name__")):
+        if not self.is_users(namespace.get("__name__")):
             self._note_module(function.__module__)
             if function.__module__ == HeapGame.__module__:
                 self._name_attributes(usage_of(code).attributes)
@@ -261,7 +261,7 @@ class Dependencies:
         self._name_attributes(list(self._unread) if self._reads_all else usage.attributes)
 
     def _visit_class(self, cls: type) -> None:
-        if not self._is_users(cls.__module__):
+        if not self.is_users(cls.__module__):
             self._note_module(cls.__module__)
             if cls is HeapGame:  # Its methods call the author's.
                 self._offer(vars(cls), lambda walk, name: walk._pending.append((vars(cls)[name], name)))
@@ -280,7 +280,7 @@ class Dependencies:
 
     def _visit_module(self, module: ModuleType) -> None:
         self._note_module(module.__name__)
-        if self._is_users(module.__name__):
+        if self.is_users(module.__name__):
             self._offer(vars(module), lambda walk, name: walk._note_entry(vars(module), vars(module), name))
 
     def _visit_instance(self, thing: object) -> None:
@@ -395,7 +395,7 @@ class Dependencies:
         self.variables[id(holder), name] = Variable(name, read, holder)
         self._pending.append((read(), name))
 
-    def _is_users(self, module: str | None) -> bool:
+    def is_users(self, module: str | None) -> bool:
         """Return whether a module is a user's. An installed one is not, unless the game or a root comes from it."""
         package = _package(module)
         return not _is_standard_or_known(package) and (package in self._packages or not _is_installed(package))
