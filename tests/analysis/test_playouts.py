@@ -171,7 +171,9 @@ class Rare(pp.Game):
         return (state,)
 
 
-def test_a_rare_draw_in_a_library_is_made_anew_in_each_game(monkeypatch):
+@pytest.mark.parametrize("worth_compiling", [0, math.inf])
+def test_a_rare_draw_in_a_library_is_made_anew_in_each_game(worth_compiling, monkeypatch):
+    monkeypatch.setattr(importlib.import_module("perfectplay.analysis.simulate"), "WORTH_COMPILING", worth_compiling)
     monkeypatch.setattr(bernoulli, "random_state", 1)
     assert 0.002 < pp.simulate(Rare(lambda: bernoulli.rvs(0.005)), ["first"], games=2000).means[0] < 0.01
 

@@ -16,6 +16,7 @@ from perfectplay.analysis.playouts import MOVED, TRUNCATED, CompiledPlayouts, In
 from perfectplay.errors import LimitError, ParameterError, UnsolvableError, brief
 from perfectplay.results.output import DisplayTable, Request, TabularResult
 from perfectplay.rules.base import AnyRules
+from perfectplay.rules.purity import may_hide_a_draw
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness
@@ -30,6 +31,8 @@ _SAMPLE_SECONDS, _MOST_SAMPLE_SECONDS, _MUCH_QUICKER = 0.01, 0.1, 0.8
 _FREE_SECONDS = 0.3  # How long interpreter callbacks may take before they count against machine code.
 _TRIAL_GAMES = 20
 _USUAL_MAX_MOVES = 10_000
+# Machine code remembers what a library's function gives, so it is used only if the rules call no others than these.
+_TRUSTED_LIBRARIES = ("numpy", "gmpy2", "sympy", "networkx", "scipy.special", "logging")
 
 
 @frozen
@@ -194,7 +197,8 @@ def _play(interpreter: InterpretedPlayouts, seed: int, games: int, monitor: Moni
         return (time.monotonic() - began) / len(played)
 
     interpret(0)  # The first game may have to solve the game, or to load a library.
-    policy = CompilePolicy(view, "quiet", WORTH_COMPILING, _FREE_SECONDS)
+    must_interpret = may_hide_a_draw(view.inner.dependencies, _TRUSTED_LIBRARIES)
+    policy = CompilePolicy(view, "python" if must_interpret else "quiet", WORTH_COMPILING, _FREE_SECONDS)
     seconds, earlier, pace = _SAMPLE_SECONDS, math.inf, interpret(_SAMPLE_SECONDS)
     # Where games keep meeting the same states, the interpreter gathers speed, and compiling may not pay after all.
     while 0 < seconds < _MOST_SAMPLE_SECONDS and tally.games < games and pace < _MUCH_QUICKER * earlier:
