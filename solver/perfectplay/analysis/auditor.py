@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 WORTH_COMPILING = 10_000  # States, for looking each one up.
 _STATES_KEPT = _LOSSES_KEPT = 10_000
+_STEPS_KEPT = 100_000
 _NOT_THERE = -1
 
 _Branches = Counter[tuple[Number, State, Vector]]  # Those of one move: its probabilities, next states and rewards.
@@ -68,6 +69,7 @@ class BaseAuditor:
     def __init__(self, context: AnalysisContext) -> None:
         self._context, self._optimum = context, context.optimum
         self._solved_rules: SolvedRules | None = None
+        self._step_into = functools.lru_cache(_STEPS_KEPT)(self._last_step)  # Paths share their first steps.
 
     def hand_over(self) -> SolvedRules:
         """Return the rules as they are now, which the caller is about to be free to change."""
@@ -86,11 +88,17 @@ class BaseAuditor:
 
     def _path_to(self, end: int) -> list[tuple[State, Move]]:
         self._require_same_rules()
-        first_branch, steps = self._graph.edges.first_branch, []
-        for number, branch in self._discoveries.steps_to(end):
-            move = first_branch.searchsorted(np.int32(branch), "right") - 1 if len(first_branch) else branch
-            steps.append((self._game_state(number), self._move(number, int(move))))
-        return steps
+        steps = []
+        while end:
+            end, step = self._step_into(end)
+            steps.append(step)
+        return steps[::-1]
+
+    def _last_step(self, end: int) -> tuple[int, tuple[State, Move]]:
+        """Return the number of the state before this one on its path, and that state with the move from it."""
+        first_branch, (number, branch) = self._graph.edges.first_branch, self._discoveries.step_into(end)
+        move = first_branch.searchsorted(np.int32(branch), "right") - 1 if len(first_branch) else branch
+        return number, (self._game_state(number), self._move(number, int(move)))
 
     @functools.cached_property
     def _discoveries(self) -> BreadthFirstTree:
@@ -117,7 +125,7 @@ class Auditor(BaseAuditor):
         self._view = MarkedView(context.view, [strategy if seat in audited else None for seat in seats])
         explored = ProfileSolver(context).explore_in_order(self._view)  # A mistake's move is known by its index.
         self._graph, self._states = explored.graph, explored.states
-        self._options = functools.lru_cache(_STATES_KEPT)(self._checked_options)  # Paths share their first steps.
+        self._options = functools.lru_cache(_STATES_KEPT)(self._checked_options)
         endless = context.view.numbers.vectors[context.view.endless]
         finder = _LossFinder(self._graph, self._values(), endless, context.view.endless_signs)
         self._scale = finder.scale

@@ -156,18 +156,18 @@ class BreadthFirstTree:
         require_memory(target.nbytes)
         self._first_edge, self._newest, self._roots = first_edge, np.maximum.accumulate(target), roots
 
-    def steps_to(self, index: int) -> list[tuple[int, int]]:
-        """Return a shortest path from a root to a state, as each earlier state with the edge that is taken from it."""
-        steps = []
-        while index >= self._roots:  # A Python int would have NumPy convert the whole array.
-            edge = int(self._newest.searchsorted(self._newest.dtype.type(index)))
-            index = int(self._first_edge.searchsorted(self._first_edge.dtype.type(edge), "right")) - 1
-            steps.append((index, edge))
-        return steps[::-1]
+    def step_into(self, index: int) -> tuple[int, int]:
+        """Return the parent of a state that is no root, and the edge from it."""
+        # A Python int would have NumPy convert the whole array.
+        edge = int(self._newest.searchsorted(self._newest.dtype.type(index)))
+        return int(self._first_edge.searchsorted(self._first_edge.dtype.type(edge), "right")) - 1, edge
 
     def path_to(self, index: int) -> list[int]:
         """Return the states on a shortest path from a root to this state, both included."""
-        return [*(state for state, _ in self.steps_to(index)), index]
+        path = [index]
+        while path[-1] >= self._roots:
+            path.append(self.step_into(path[-1])[0])
+        return path[::-1]
 
 
 @frozen
