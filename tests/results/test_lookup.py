@@ -301,6 +301,126 @@ def test_a_state_that_canonical_tells_from_an_equal_one(batches, game, won, lost
     assert solution.outcomes([won, lost] * 10) == ["win", "loss"] * 10 and batches
 
 
+class Kept(NamedTuple):
+    first: int
+    second: int
+
+
+class Swapped(NamedTuple):
+    first: int
+    second: int
+
+
+SPELLINGS = {  # Two ways to write a pair as equal tuples, and the test for the second.
+    "two classes": (Kept, Swapped, lambda state: isinstance(state, Swapped)),
+    "plain": (Kept, lambda a, b: (a, b), lambda state: type(state) is tuple),
+    "bool": (lambda a, b: (a, b, 1), lambda a, b: (a, b, True), lambda state: state[2] is True),
+}
+
+
+def two_spellings(spelling, base=pp.ImpartialGame):
+    """Return a game on two unlike heaps. Play spells them in one order, and `canonical` in the other."""
+    kept, swapped, is_swapped = SPELLINGS[spelling]
+
+    class TwoSpellings(base):
+        def start(self):
+            return swapped(6, 6)
+
+        def moves(self, state, player=0):
+            steps = [(1, 0), (2, 0), (0, 1)] if player == 0 else [(1, 0), (0, 2)]
+            if is_swapped(state):
+                steps = [(b, a) for a, b in steps]
+            return [(a, b) for a, b in steps if a <= state[0] and b <= state[1]]
+
+        def play(self, state, move):
+            a, b = state[0] - move[0], state[1] - move[1]
+            return swapped(a, b) if is_swapped(state) else swapped(b, a)
+
+        def canonical(self, state):
+            return kept(state[1], state[0]) if is_swapped(state) else state
+
+    return TwoSpellings(), [spell(a, b) for a in range(6) for b in range(6) for spell in (kept, swapped)]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_tuple_that_canonical_tells_from_an_equal_one(batches, tmp_path, spelling, is_stored):
+    game, states = two_spellings(spelling)
+    solution = pp.solve(game, store=tmp_path / "store" if is_stored else None)
+    is_swapped = SPELLINGS[spelling][2]
+
+    def wins(state):
+        a, b = (state[1], state[0]) if is_swapped(state) else state[:2]
+        return a % 3 != b % 2
+
+    outcomes = ["win" if wins(state) else "loss" for state in states]
+    assert solution.outcomes(states) == outcomes and batches
+    for state, outcome in [*zip(states, outcomes, strict=True)] * 3:
+        best = [move for move in game.moves(state) if outcome == "loss" or not wins(game.play(state, move))]
+        assert solution.outcome(state) == outcome and solution.value(state)[0] == (1 if wins(state) else -1)
+        assert solution.best_moves(state) == best and set(solution.policy(state)) <= set(best)
+        assert list(solution.move_values(state)) == game.moves(state)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_partizan_tuple_that_canonical_tells_from_an_equal_one(spelling):
+    game, states = two_spellings(spelling, pp.PartizanGame)
+    solution = pp.solve(game)
+    for state in states:
+        assert solution.form(state) == solution.form(game.canonical(state))
+        assert list(solution.move_values(state, player=1)) == game.moves(state, 1)
+
+
+def test_mixed_strategies_of_a_tuple_that_canonical_tells_from_an_equal_one():
+    def stakes(state):
+        return state[::-1] if isinstance(state, Swapped) else state
+
+    class Guess(pp.SimultaneousGame):
+        """Player 0 wins a stake if both name it. A finished game is the amount won."""
+
+        def start(self):
+            return Swapped(1, 3)
+
+        def moves(self, state, player):
+            return [0, 1] if isinstance(state, tuple) else []
+
+        def play(self, state, moves):
+            return stakes(state)[moves[0]] if moves[0] == moves[1] else 0
+
+        def payoffs(self, won):
+            return won, -won
+
+        def canonical(self, state):
+            return Kept(*sorted(state)) if isinstance(state, tuple) else state
+
+    solution = pp.solve(Guess())
+    for state in (Kept(1, 3), Swapped(1, 3), Swapped(3, 1), Kept(3, 1)):
+        assert solution.policy(state, player=0) == {move: Fraction(stakes(state)[1 - move], 4) for move in (0, 1)}
+
+
+@pytest.mark.parametrize("canonical", [lambda state: Kept(state.first, 0), lambda state: Kept(state[0], 0)])
+def test_a_plain_tuple_that_the_rules_cannot_play_stands_for_a_solved_one(canonical):
+    class Countdown(pp.Game):
+        def start(self):
+            return Kept(5, 0)
+
+        def turn(self, state):
+            return state.first % 2
+
+        def moves(self, state):
+            return [Kept(state.first - 1, 1)] if isinstance(state, Kept) and state.first else []
+
+        def payoffs(self, state):
+            return 1, -1
+
+        def canonical(self, state):
+            return canonical(state)
+
+    solution = pp.solve(Countdown())
+    for _ in range(40):
+        assert solution.outcome((3, 0)) == "loss" and solution.policy((3, 0)) == {Kept(2, 1): 1}
+
+
 class Dice(Heaps):
     def transitions(self, state, after):
         a, b, who = after

@@ -67,14 +67,19 @@ class PartizanOracle(PartsOracle):
     def own_form(self, state: State) -> State:
         own, player = as_turn(state)
         number = self.parts.find(own) if isinstance(own, tuple) and is_hashable(own) else None
-        return Turn(own if number is None else self.parts[number], player)
+        given, solved = Turn(own, player), Turn(own if number is None else self.parts[number], player)
+        may_differ = self.view.dependencies.tells_equal_values_apart
+        return given if may_differ and self.is_distinct(given, solved, self._canonical_parts) else solved
+
+    def _canonical_parts(self, state: State) -> tuple[State, ...]:
+        return tuple(map(self._options.canonical_state, self._options.parts(without_turn(state))))
 
     def form(self, state: State) -> CanonicalForm:
         """Return the canonical form of a state, which may come with a player to move."""
         state = without_turn(state)
         try:
             hash(state)
-            numbers = [self.parts.find(self._options.canonical_state(part)) for part in self._options.parts(state)]
+            numbers = list(map(self.parts.find, self._canonical_parts(state)))
         except (TypeError, Error) as error:
             raise UnknownStateError(f"{brief(state)} is not a state of this game: {error}") from error.__cause__
         if None in numbers:

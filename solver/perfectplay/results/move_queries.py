@@ -84,6 +84,8 @@ class _MoveQuery(Generic[Answer, Places]):
         self._moves_of = view.methods.moves if view.has_own_methods else view.moves
         self._turn = view.methods.turn if view.methods.has_probabilities else None
         self._tells_equal_values_apart = view.dependencies.tells_equal_values_apart
+        self._replaces_tuples = not oracle.needs_identical_states  # By the equal ones that were solved.
+        self._most_answers = MOST_ANSWERS if self._replaces_tuples else 0
 
         is_in_memory = isinstance(table, GraphTable) or table.expander is not None
         self._questions_per_block = QUESTIONS_PER_BLOCK if is_in_memory else QUESTIONS_PER_STORED_BLOCK
@@ -105,7 +107,7 @@ class _MoveQuery(Generic[Answer, Places]):
             if (index := self._find(given)) is None:
                 state = with_sets_rebuilt(given)
                 return self._ask_oracle(self._oracle.index(state), state, is_equal=False)
-            may_differ = self._tells_equal_values_apart and not isinstance(given, tuple)  # A tuple is replaced.
+            may_differ = self._tells_equal_values_apart and not (self._replaces_tuples and isinstance(given, tuple))
             if may_differ and not are_identical(given, self._oracle.states[index]):
                 return None
             state = given if type(given) in _SCALARS else self._oracle.own_form_at(index, given)
@@ -117,7 +119,7 @@ class _MoveQuery(Generic[Answer, Places]):
             answer = self._ask_oracle(index, state, is_equal=True)
             if places is None:
                 self._count(index >> self._bits)
-        if len(self._answers) < MOST_ANSWERS and len(answer) <= _MOST_MOVES_KEPT and _may_remember(given):
+        if len(self._answers) < self._most_answers and len(answer) <= _MOST_MOVES_KEPT and _may_remember(given):
             self._answers[state] = answer.copy()
         return answer
 

@@ -6,7 +6,7 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from enum import Enum
 from typing import Final, Literal, NamedTuple, Protocol, Self
@@ -17,6 +17,7 @@ from perfectplay.errors import Error, UnknownStateError, UnsolvableError, brief
 from perfectplay.results.matrix import Matrix, MixedStrategy
 from perfectplay.rules.base import CHANCE, Move, State, is_hashable
 from perfectplay.rules.calls import in_order
+from perfectplay.rules.states import are_identical
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.partizan import without_turn
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves
@@ -174,6 +175,7 @@ class Oracle:
         """Return a copy for the same game, whose rules may have changed since. It keeps nothing but the results."""
         twin = copy.copy(self)
         twin.view, twin.starts, twin.reach = view, [view.start(), *self.starts[1:]], None
+        vars(twin).pop("needs_identical_states", None)
         return twin
 
     def value(self, state: State) -> Vector:
@@ -305,9 +307,38 @@ class Oracle:
         return value
 
     def own_form(self, state: State) -> State:
-        """Return the solved state that equals this one, such as the NamedTuple for a plain tuple."""
+        """Return the solved state that a tuple stands for, as a plain one may for a NamedTuple, or else the state."""
         index = self.states.find(state) if isinstance(state, tuple) and is_hashable(state) else None
-        return state if index is None else self.states[index]
+        if index is None:
+            return state
+        solved = self.states[index]
+        is_distinct = self.needs_identical_states and self.is_distinct(state, solved, self.view.canonical_state)
+        return state if is_distinct else solved
+
+    @functools.cached_property
+    def needs_identical_states(self) -> bool:
+        """Whether `canonical` may give two equal states different representatives, as by a field that `==` ignores."""
+        return self.view.methods.canonical is not None and self.view.dependencies.tells_equal_values_apart
+
+    def is_distinct(self, given: State, solved: State, representative: Callable[[State], Hashable]) -> bool:
+        """Return whether a tuple is a state in its own right, and not just a way to write an equal, solved one.
+
+        It is if it has another representative, or if it reaches the same ones by other moves or in another order.
+        """
+
+        def successors(state: State) -> list[tuple[Move, Hashable]]:
+            options = self.view.expand(state).options
+            return [(option.move, representative(after)) for option in options for after in option.states]
+
+        if are_identical(given, solved):
+            return False
+        try:
+            if representative(given) != representative(solved):
+                return True
+            first, second = successors(given), successors(solved)
+        except Error:  # The rules cannot read it.
+            return False
+        return first != second and {after for _, after in first} == {after for _, after in second}
 
     def play(self, state: State) -> dict[Move, Number]:
         """Return the policy in a solved state, even where its total is not finite."""

@@ -22,6 +22,7 @@ from perfectplay.results.oracle import (
 from perfectplay.results.table import Colouring, GraphTable, ResultTable, cell_colour, signature
 from perfectplay.results.table_values import TableValues
 from perfectplay.rules.base import BOTH, CHANCE, Move, State
+from perfectplay.rules.states import typed_key
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.turns import MovesByPlayer, joint_moves, joint_weights, moves_or_none, simultaneous_view
 from perfectplay.runtime.kernels import Array
@@ -54,10 +55,11 @@ class TableOracle(TableValues):
         return joint_weights(*self.mixed_strategies(state)) if self.is_simultaneous else policy_in(self, state)
 
     def mixed_strategies(self, state: State) -> tuple[MixedStrategy, MixedStrategy]:
-        if (strategies := self._recent_strategies.get(state)) is None:
+        key = typed_key(state) if self.needs_identical_states else state
+        if (strategies := self._recent_strategies.get(key)) is None:
             if len(self._recent_strategies) >= _MOST_STRATEGIES_KEPT:
                 self._recent_strategies.clear()
-            strategies = self._recent_strategies[state] = _strategies_in(self, state)
+            strategies = self._recent_strategies[key] = _strategies_in(self, state)
         return strategies
 
     def matrix(self, state: State) -> Matrix:
@@ -169,7 +171,8 @@ class _MoveFinder:
     def stored(self, signatures: list[int] | None) -> list[Option]:
         """Return the moves that match those which the solver chose, by their signatures if the table has any."""
         view, key = self._view, self._oracle.canonical_state(self._state)
-        theirs = self._options if key == self._state else [view.option(key, move) for move in view.moves(key)]
+        is_canonical = self._oracle.number_of(self._state) is not None
+        theirs = self._options if is_canonical else [view.option(key, move) for move in view.moves(key)]
         known = {self._signature(option): option for option in reversed(theirs)} if signatures else {}
         if signatures and known.keys() >= set(signatures):
             chosen = [known[each] for each in signatures]
@@ -255,7 +258,7 @@ def strategies_by_move(by_player: MovesByPlayer, by_place: MixedProfile) -> tupl
 def table_with_cells(oracle: TableOracle, state: State, index: int, by_player: MovesByPlayer) -> GraphTable | None:
     """Return the oracle's table if its graph has this state's joint moves, in their order and with none repeated."""
     table = oracle.table
-    is_as_solved = table.keeps_order and oracle.canonical_state(state) == state and not may_hold_a_set(state)
+    is_as_solved = table.keeps_order and oracle.number_of(state) is not None and not may_hold_a_set(state)
     if not (is_as_solved and isinstance(table, GraphTable) and all(by_player)) or table.results.unbounded:
         return None
     first, end = table.graph.edges.first_move[index : index + 2]

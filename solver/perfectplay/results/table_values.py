@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-from perfectplay.errors import Error, UnsolvableError
+from perfectplay.errors import Error, UnknownStateError, UnsolvableError
 from perfectplay.results.oracle import (
     LOSS,
     PLAIN_CLASSES,
@@ -77,7 +77,6 @@ class TableValues(Oracle):
         twin = super().for_view(view)
         twin.table = self.table.for_other_code()
         vars(twin).pop("_whole_nim_values", None)
-        vars(twin).pop("needs_identical_states", None)
         return twin
 
     def has_moves_as_solved(self, state: State) -> bool:
@@ -103,26 +102,25 @@ class TableValues(Oracle):
             raise self.unknown(state)
         return index
 
-    @functools.cached_property
-    def needs_identical_states(self) -> bool:
-        """Whether `canonical` may give two equal states different representatives, as by a field that `==` ignores."""
-        return self.view.methods.canonical is not None and self.view.dependencies.tells_equal_values_apart
-
     def number_of(self, state: State) -> int | None:
-        """Return the number of a state that was solved itself, or None. A tuple stands for any that it equals."""
+        """Return the number of a state that was solved itself, or None."""
         if not is_hashable(state) or (index := self.table.states.find(state)) is None:
             return None
-        may_differ = self.needs_identical_states and not isinstance(state, tuple)
-        return None if may_differ and not are_identical(state, self.states[index]) else index
+        return None if self.needs_identical_states and not are_identical(state, self.states[index]) else index
 
     def look_up(self, state: State) -> tuple[int, bool]:
-        """Return a state's number, and whether the solved state equals it, and is not just equivalent.
+        """Return a state's number, and whether it was solved itself, and is not just equivalent to a solved state.
 
         The state need not be `located`. The game's `canonical` is called only if it was not solved itself.
         """
-        if (index := self.number_of(state)) is None:
+        if (index := self.number_of(state)) is not None:
+            return index, True
+        try:
             return self.index(with_sets_rebuilt(state) if is_hashable(state) else state), False
-        return index, True
+        except UnknownStateError:
+            if (own := self.own_form(state)) is state:
+                raise
+            return self.index(own), False
 
     def own_form_at(self, index: int, state: State) -> State:
         """Return a state that equals the one with this number in the form that the rules take."""
@@ -168,7 +166,7 @@ class TableValues(Oracle):
             return None
         mover = 0 if view.methods.turn is None else table.mover_at(index) if is_equal else None
         if mover is None:
-            mover = view.turn(self.own_form_at(index, state) if is_equal else with_sets_rebuilt(state))
+            mover = view.turn(self.own_form_at(index, state) if is_equal else with_sets_rebuilt(self.own_form(state)))
         own = value[mover]
         return outcome_of(own - value[1 - mover], self._tolerance_at(index, own) if self.in_floats else 0)
 
