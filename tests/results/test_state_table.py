@@ -5,6 +5,7 @@ import io
 import json
 import random
 from contextlib import redirect_stdout
+from decimal import Decimal
 from fractions import Fraction
 
 import pytest
@@ -405,6 +406,14 @@ def test_exact_values_are_matched_exactly():
     for value, wanted in [(1, ["-1"]), (last, ["70"]), (Fraction(3, 4), ["2"]), (0.75, ["2"]), (range(1, 3), ["-1"])]:
         chart = chart_of(oracle_of(solution), "state", "value", "value", conditions_of({"value": value}), Monitor())
         assert list(chart.x.labels) == wanted
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_condition_takes_decimals_and_infinite_ends(exact):
+    solution = pp.solve(Tosses(), exact=exact)
+    conditions = conditions_of({"value": [Decimal("0.75"), float("nan"), Decimal("0.5")]})
+    assert list(chart_of(oracle_of(solution), "state", "value", "value", conditions, Monitor()).x.values) == [1, 2]
+    assert [row["state"] for row in rows_of(printed(solution, "csv", value="-inf..0.6", state="1..inf"))] == ["1"]
 
 
 def test_floats_are_matched_to_within_their_error_bound():

@@ -1,8 +1,12 @@
 """Picks out the states that meet some conditions, for `--where`, `Solution.plot` and `Solution.states`."""
 
 import functools
+import math
 import numbers
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from itertools import filterfalse
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,10 +20,11 @@ from perfectplay.rules.parameters.values import is_number, read_number
 from perfectplay.rules.views.partizan import as_turn
 from perfectplay.runtime.formatting import clipped
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import to_float
+from perfectplay.runtime.numbers import Number, fraction, to_float
 from perfectplay.runtime.progress import Monitor
 
 _VALUES_SHOWN, _LONGEST_VALUE = 12, 60
+_INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 
 
 class Condition(NamedTuple):
@@ -49,15 +54,21 @@ def _condition(column: str, wanted: object) -> Condition:
         wanted = wanted.tolist()
     choices = list(wanted) if isinstance(wanted, list | set | range) else [wanted]
     texts = [repr(each) if isinstance(each, str) else field_text(each) for each in choices]
+    choices = [_as_real(each) if isinstance(each, Decimal) else each for each in choices]
     floats = [each for each in choices if isinstance(each, float)]
-    rounded = np.array([to_float(cast("float", each)) for each in choices if isinstance(each, numbers.Real)])
+    reals = (to_float(cast("float", each)) for each in choices if isinstance(each, numbers.Real))
+    rounded = sorted(filterfalse(math.isnan, reals))
 
     def accepts(value: Any, error: float) -> bool:
         if isinstance(value, float):
-            return bool(((value - error <= rounded) & (rounded <= value + error)).any())
+            return bisect_left(rounded, value - error) < bisect_right(rounded, value + error)
         return value in choices or (isinstance(value, numbers.Rational) and to_float(cast("int", value)) in floats)
 
     return Condition(column, accepts, " or ".join(texts) or "one of no values")
+
+
+def _as_real(decimal: Decimal) -> Number:
+    return fraction(*decimal.as_integer_ratio()) if decimal.is_finite() else float(decimal)
 
 
 def _is_between(low: Any, high: Any, value: object, error: float) -> bool:
@@ -88,8 +99,8 @@ def _means(text: str, value: object, error: float) -> bool:
 @functools.lru_cache
 def _range_in(text: str) -> tuple[Any, Any] | None:
     """Return the least and the greatest number that a text such as `5` or `2..8` stands for, or None for other text."""
-    ends = text.split("..")
-    return (read_number(ends[0]), read_number(ends[-1])) if len(ends) <= 2 and all(map(is_number, ends)) else None
+    ends = [read_number(end) if is_number(end) else _INFINITIES.get(end.strip()) for end in text.split("..")]
+    return (ends[0], ends[-1]) if len(ends) <= 2 and None not in ends else None
 
 
 def _plain(text: str) -> str:
