@@ -8,6 +8,7 @@ import sys
 import tracemalloc
 from fractions import Fraction
 
+import networkx as nx
 import pytest
 from attrs import field, frozen
 from scipy.stats import bernoulli
@@ -176,6 +177,13 @@ def test_a_rare_draw_in_a_library_is_made_anew_in_each_game(worth_compiling, mon
     monkeypatch.setattr(importlib.import_module("perfectplay.analysis.simulate"), "WORTH_COMPILING", worth_compiling)
     monkeypatch.setattr(bernoulli, "random_state", 1)
     assert 0.002 < pp.simulate(Rare(lambda: bernoulli.rvs(0.005)), ["first"], games=2000).means[0] < 0.01
+
+
+def test_a_rare_random_graph_is_not_remembered_by_machine_code(monkeypatch):
+    monkeypatch.setattr(importlib.import_module("perfectplay.analysis.simulate"), "WORTH_COMPILING", 0)
+    monkeypatch.setattr(random, "_inst", random.Random(1))  # NetworkX draws from this.
+    game = Rare(lambda: nx.erdos_renyi_graph(2, 0.002).number_of_edges())
+    assert 0.001 < pp.simulate(game, ["first"], games=10_000).means[0] < 0.003
 
 
 def imports_late():

@@ -32,7 +32,7 @@ _FREE_SECONDS = 0.3  # How long interpreter callbacks may take before they count
 _TRIAL_GAMES = 20
 _USUAL_MAX_MOVES = 10_000
 # Machine code remembers what a library's function gives, so it is used only if the rules call no others than these.
-_TRUSTED_LIBRARIES = ("numpy", "gmpy2", "sympy", "networkx", "scipy.special", "logging")
+_TRUSTED_LIBRARIES = ("numpy", "gmpy2", "sympy.core.numbers", "networkx.classes", "scipy.special", "logging")
 
 
 @frozen
