@@ -494,7 +494,7 @@ def test_games_that_share_machine_code_keep_their_own_results_and_order():
     games = [Subtraction(3000 + take, (1, take, 9)) for take in range(2, 8)]
     solutions = [pp.solve(game, backend="compiled") for game in games]
     assert all(map(is_dense, solutions))
-    assert not oracle_of(solutions[-1]).table._expander.program.is_specialised
+    assert not oracle_of(solutions[-1]).table.expander.program.is_specialised
     for game, dense in zip(games, solutions, strict=True):
         assert_alike(dense, pp.solve(game, backend="python"))
 
