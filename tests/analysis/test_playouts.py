@@ -1,12 +1,16 @@
 """The interpreter keeps the states that simulated games reach, and yet plays each game as if it were the first."""
 
+import dataclasses
+import functools
 import importlib
+import itertools
 import math
 import random
 import statistics
 import sys
 import tracemalloc
 from fractions import Fraction
+from types import SimpleNamespace
 
 import networkx as nx
 import pytest
@@ -217,6 +221,66 @@ def deals_from(deck):
 )
 def test_only_plain_code_is_sure_to_be_pure(happens, is_pure):
     assert are_surely_pure(Rare(happens), []) == is_pure
+
+
+class Ticket:
+    issued = 0
+
+    def __init__(self):
+        Ticket.issued += 1
+        self.number = Ticket.issued
+
+
+@functools.cache
+def alternation():
+    return itertools.cycle([0, 1])
+
+
+def count_calls(counter=SimpleNamespace()):  # noqa: B008
+    counter.calls = getattr(counter, "calls", 0) + 1
+    return counter.calls
+
+
+@dataclasses.dataclass
+class Coin:
+    side: int = dataclasses.field(default_factory=lambda: random.randrange(2))
+
+
+@frozen
+class Die:
+    face: int = field(converter=random.randrange)
+
+
+class Tossing(type):
+    def __call__(cls):
+        return random.randrange(2)
+
+
+class Toss(metaclass=Tossing):
+    pass
+
+
+@pytest.mark.parametrize(
+    "happens",
+    [
+        lambda: Ticket().number % 2,
+        lambda: next(alternation()),
+        lambda: count_calls() % 2,
+        lambda: Coin().side,
+        lambda: Die(2).face,
+        lambda: Toss(),
+    ],
+)
+def test_rules_that_vary_out_of_sight_are_asked_in_each_game(happens):
+    assert 0.3 < pp.simulate(Rare(happens), ["first"], games=300).means[0] < 0.7
+
+
+def test_a_constructor_may_set_up_its_own_object():
+    class Point:
+        def __init__(self, x):
+            self.x = x
+
+    assert are_surely_pure(Rare(lambda: Point(1).x), [])
 
 
 def test_rules_are_asked_again_if_a_strategy_changes_what_they_read():
