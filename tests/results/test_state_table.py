@@ -416,6 +416,12 @@ def test_a_condition_takes_decimals_and_infinite_ends(exact):
     assert [row["state"] for row in rows_of(printed(solution, "csv", value="-inf..0.6", state="1..inf"))] == ["1"]
 
 
+def test_a_condition_on_a_field_that_holds_decimals_or_nan():
+    (condition,) = conditions_of({"price": [Decimal("0.1"), 2]})
+    values = [Decimal("0.10"), Decimal(2), Decimal("0.2"), float("nan")]
+    assert [condition.accepts(value, 0) for value in values] == [True, True, False, False]
+
+
 def test_floats_are_matched_to_within_their_error_bound():
     game = pp.make("duel", n=4)
     exact, floats = pp.solve(game, exact=True), pp.solve(game, exact=False)

@@ -60,8 +60,11 @@ def _condition(column: str, wanted: object) -> Condition:
     rounded = sorted(filterfalse(math.isnan, reals))
 
     def accepts(value: Any, error: float) -> bool:
+        if isinstance(value, Decimal):
+            value = _as_real(value)
         if isinstance(value, float):
-            return bisect_left(rounded, value - error) < bisect_right(rounded, value + error)
+            low, high = value - error, value + error
+            return low <= high and bisect_left(rounded, low) < bisect_right(rounded, high)  # NaN matches nothing.
         return value in choices or (isinstance(value, numbers.Rational) and to_float(cast("int", value)) in floats)
 
     return Condition(column, accepts, " or ".join(texts) or "one of no values")
