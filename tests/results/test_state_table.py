@@ -420,6 +420,8 @@ def test_a_condition_on_a_field_that_holds_decimals_or_nan():
     (condition,) = conditions_of({"price": [Decimal("0.1"), 2]})
     values = [Decimal("0.10"), Decimal(2), Decimal("0.2"), float("nan")]
     assert [condition.accepts(value, 0) for value in values] == [True, True, False, False]
+    for (ranged,) in (conditions_of({"price": range(1, 4)}), typed_conditions({"price": "1..3"})):
+        assert [ranged.accepts(value, 0) for value in [*values, Decimal("sNaN")]] == [False, True, False, False, False]
 
 
 def test_floats_are_matched_to_within_their_error_bound():

@@ -20,7 +20,7 @@ from perfectplay.rules.parameters.values import is_number, read_number
 from perfectplay.rules.views.partizan import as_turn
 from perfectplay.runtime.formatting import clipped
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Number, fraction, to_float
+from perfectplay.runtime.numbers import fraction, to_float
 from perfectplay.runtime.progress import Monitor
 
 _VALUES_SHOWN, _LONGEST_VALUE = 12, 60
@@ -54,15 +54,13 @@ def _condition(column: str, wanted: object) -> Condition:
         wanted = wanted.tolist()
     choices = list(wanted) if isinstance(wanted, list | set | range) else [wanted]
     texts = [repr(each) if isinstance(each, str) else field_text(each) for each in choices]
-    choices = [_as_real(each) if isinstance(each, Decimal) else each for each in choices]
+    choices = list(map(_without_decimal, choices))
     floats = [each for each in choices if isinstance(each, float)]
     reals = (to_float(cast("float", each)) for each in choices if isinstance(each, numbers.Real))
     rounded = sorted(filterfalse(math.isnan, reals))
 
     def accepts(value: Any, error: float) -> bool:
-        if isinstance(value, Decimal):
-            value = _as_real(value)
-        if isinstance(value, float):
+        if isinstance(value := _without_decimal(value), float):
             low, high = value - error, value + error
             return low <= high and bisect_left(rounded, low) < bisect_right(rounded, high)  # NaN matches nothing.
         return value in choices or (isinstance(value, numbers.Rational) and to_float(cast("int", value)) in floats)
@@ -70,13 +68,16 @@ def _condition(column: str, wanted: object) -> Condition:
     return Condition(column, accepts, " or ".join(texts) or "one of no values")
 
 
-def _as_real(decimal: Decimal) -> Number:
-    return fraction(*decimal.as_integer_ratio()) if decimal.is_finite() else float(decimal)
+def _without_decimal(value: Any) -> Any:
+    """Return a Decimal as a real number, which Python does not take it for. Return any other value as it is."""
+    if not isinstance(value, Decimal):
+        return value
+    return fraction(*value.as_integer_ratio()) if value.is_finite() else math.nan if value.is_nan() else float(value)
 
 
 def _is_between(low: Any, high: Any, value: object, error: float) -> bool:
     """Return whether a value is a number in this range. A float may be outside it by `error`."""
-    if isinstance(value, float):
+    if isinstance(value := _without_decimal(value), float):
         return to_float(low) - error <= value <= to_float(high) + error
     return isinstance(value, numbers.Real) and bool(low <= value <= high)
 
@@ -94,7 +95,7 @@ def _typed_condition(column: str, text: str) -> Condition:
 def _means(text: str, value: object, error: float) -> bool:
     if isinstance(value, str):
         return text == value
-    if isinstance(value, numbers.Real) and (ends := _range_in(text)):
+    if isinstance(value, numbers.Real | Decimal) and (ends := _range_in(text)):
         return _is_between(*ends, value, error)
     return _plain(text) == _plain(field_text(value))
 
