@@ -57,12 +57,12 @@ def expander_for(view: View, states: States) -> Expander:
 
 def _forecast_seconds(expander: Expander, states: States) -> float:
     """Return the seconds that the interpreter would take to read and expand every state."""
-    began, timed = time.process_time(), 0
-    while timed < min(_TIMED_STATES, len(states)) and time.process_time() - began < _TIMED_SECONDS:
+    began, timed = time.perf_counter(), 0  # CPU time may not tick in so short a trial, as under `ulimit -t`.
+    while timed < min(_TIMED_STATES, len(states)) and time.perf_counter() - began < _TIMED_SECONDS:
         block = [states[number] for number in random.Random(timed).choices(range(len(states)), k=10)]
         expander.expand_states(block, lambda: None)
         timed += len(block)
-    return (time.process_time() - began) * len(states) / max(timed, 1)
+    return (time.perf_counter() - began) * len(states) / max(timed, 1)
 
 
 def is_worth_layers(states: ShardedStates, is_compiled: bool) -> bool:
