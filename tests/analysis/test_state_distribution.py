@@ -328,3 +328,22 @@ def test_moves_from_a_set_keep_the_interpreters_order(monkeypatch, steps):
     monkeypatch.setattr(backends, "SAMPLE", 4)
     monkeypatch.setattr(markov_exploration, "NARROWEST_COMPILED", 0)
     assert list(pp.distribution(Hops(), ["random"], steps).items()) == wanted
+
+
+@pytest.mark.parametrize("least", [1, 3])
+def test_exact_products_on_whole_arrays(monkeypatch, bounds, least):
+    games = [random_chain(seed) for seed in range(20) if naive(random_chain(seed), 1) is not None]
+
+    def lengths():
+        found = [pp.distribution(game, ["random"], of="length") for game in games]
+        return [(list(each.items()), each.cut, each.endless) for each in found]
+
+    products = spy(monkeypatch, markov_steps._ExactStepper, "_multiplied_in_arrays")
+    by_loops = lengths()
+    assert not products
+    monkeypatch.setattr(markov_steps, "_WORTH_ARRAYS", least)
+    assert lengths() == by_loops
+    assert any(sunk.any() for sunk, _ in products)
+    monkeypatch.setattr(markov_steps, "FIRST_HORIZON", 1)
+    for game in games:
+        check(game, 20, bounds)

@@ -32,12 +32,14 @@ from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FRACTIONS
 from perfectplay.solvers.exact.denominators import cancel, common_multiple, has_grown
 from perfectplay.solvers.results import EPSILON, as_fractions
+from perfectplay.statespace.graph import runs
 
 USELESS_BOUND = 1e-3
 FIRST_HORIZON = 4096  # Moves.
 MOST_IN_FIXED_POINT, MOST_IN_FLOATS = 128, 4000  # The states of a matrix that is squared.
 _FIRST_CHECK = 16  # Moves.
 _CALLS_PER_DOUBLING = 256  # Each call of the kernel adds about this small a share to the moves so far.
+_WORTH_ARRAYS = 64  # The entries of a row of whole numbers, from which NumPy multiplies it sooner than a loop.
 _NEGLIGIBLE = 1e-10  # An error that is not worth squaring in fixed point to avoid.
 _MUCH_LOOSER = 10  # Squaring must save more than `BRIEF` work if it gives this many times the error bound.
 
@@ -271,7 +273,8 @@ class _ExactStepper(Stepper):
         return float(fraction(amounts.sum(), self._denominator) if self._denominator else amounts.astype(float).sum())
 
     def advance(self, most: int) -> Array:
-        sunk, work = self._multiplied(most, _EXACT_AT_A_TIME, 0)
+        is_wide = self._denominator and self._count >= _WORTH_ARRAYS
+        sunk, work = self._multiplied_in_arrays() if is_wide else self._multiplied(most, _EXACT_AT_A_TIME, 0)
         if not (self._scale and self._denominator):
             self._work_limit.spend(work, self._row.amounts[0])
             return sunk
@@ -288,6 +291,21 @@ class _ExactStepper(Stepper):
                 amounts[:] = amounts * fraction(1, self._denominator)
                 self._matrix, self._denominator = self._in_fractions, None
         return sunk
+
+    def _multiplied_in_arrays(self) -> tuple[Array, int]:
+        """Do as `_multiplied` does for one move, but on whole arrays, since long numbers keep a kernel interpreted."""
+        matrix, (columns, amounts, _, sums, _) = self._matrix, self._row
+        first, end = matrix.first[columns[: self._count]], matrix.first[columns[: self._count] + 1]
+        entries = runs(first, end)
+        target = matrix.target[entries]
+        np.add.at(sums, target, amounts[: self._count].repeat(end - first) * matrix.probability[entries])
+        sunk = sums[len(matrix.error) - self._sinks : len(matrix.error)].copy()
+        reached = np.unique(target)
+        self._count, self._highest = len(reached), int(reached.max(initial=self._highest))
+        columns[: self._count], amounts[: self._count] = reached, sums[reached]
+        sums[reached] = 0
+        self.done, self._work, self._pace = self.done + 1, self._work + len(entries), len(entries)
+        return sunk[None], len(entries)
 
     def _period(self) -> int:
         """Return the moves since this was last asked, if the distribution is as it was then."""
