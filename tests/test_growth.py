@@ -1,5 +1,7 @@
 """Questions whose work once grew faster than their jobs, measured in calls and not in time."""
 
+import random
+
 import pytest
 from attrs import frozen
 
@@ -9,6 +11,7 @@ from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.choices import Strategy
 from perfectplay.statespace.expander import Expander
+from support import naive
 
 
 @frozen
@@ -87,3 +90,29 @@ def test_a_saved_page_of_a_sum_solves_its_whole_states_once(game, cli, tmp_path,
     cli(f"explore {game} -o {page}")
     assert page.read_text() == expected
     assert len(solves) == 1
+
+
+@frozen
+class Takes(pp.HeapGame):
+    """Take one of some amounts from a heap."""
+
+    amounts: tuple
+    heaps: tuple
+
+    def start(self):
+        return self.heaps
+
+    def options(self, heap):
+        return [(heap - amount,) for amount in self.amounts if amount <= heap]
+
+
+@pytest.mark.parametrize("query", ["remoteness", "policy"])
+@pytest.mark.parametrize("seed", range(3))
+def test_questions_about_rising_heaps_share_a_few_solves(query, seed, monkeypatch):
+    game = Takes((1, *random.Random(seed).sample(range(2, 12), 3)), (2, 150))
+    whole, solves, solve = pp.solve(naive.Whole(game), backend="python"), [], sums.solve_in_memory
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
+    states = [(heap,) for heap in range(1, 151)]
+    assert list(map(getattr(pp.solve(game), query), states)) == list(map(getattr(whole, query), states))
+    assert len(solves) < 15

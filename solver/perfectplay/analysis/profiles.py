@@ -7,6 +7,7 @@ not compile, the rules may yet compile by themselves, so that only the strategie
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -125,12 +126,17 @@ class ProfileSolver:
         before = Snapshot.of(reached)
         explored = self._explored_cheaply(view)
         if not explored and self._rules_may_compile and 2 * self._work_tried < _WORK_TO_SPARE_THE_INTERPRETER:
-            try:
-                return by_itself(evolve(self._settings, backend="strict"))
-            except NotCompilableError:
-                self._whole = self._explored_graph(_WORK_TO_SPARE_THE_INTERPRETER, "strict")
+            if not self._plays_by_parts(view):
+                with suppress(NotCompilableError):
+                    return by_itself(evolve(self._settings, backend="strict"))
+            self._whole = self._explored_graph(_WORK_TO_SPARE_THE_INTERPRETER, "strict")
             explored = self._induced(view)
         return explored if explored and not before.changes() else by_itself(self._settings)
+
+    def _plays_by_parts(self, view: StrategyView) -> bool:
+        """Return whether a profile has "optimal" in a sum, whose policy only the interpreter can give."""
+        optimum = self._context.known_optimum
+        return bool(optimum and optimum.is_by_parts) and any(type(each) is OptimalStrategy for each in view.profile)
 
     def _explored_cheaply(self, view: StrategyView) -> Exploration | None:
         """Return a view's exploration, if the whole graph is at hand or costs little."""

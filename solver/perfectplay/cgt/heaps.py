@@ -75,7 +75,6 @@ class HeapOracle(SumOracle):
     """An oracle for a heap game, which reads a nim-sequence. It answers for heaps up to the starts' `largest`."""
 
     view: HeapView
-    has_quick_best_moves = True
 
     def __init__(self, view: HeapView, starts: list[State], settings: Settings, sequence: NimSequence) -> None:
         self.sequence, self.largest = sequence, largest_heap(starts)
@@ -84,6 +83,7 @@ class HeapOracle(SumOracle):
         super().__init__(view, starts, settings, _SingleHeaps(listed), int)
         self._lone_solution: TableOracle | None = None
         self._has_many_options = view.heap_game.take_any or sequence.splits
+        self.has_quick_best_moves = bool(view.heap_game.take_any)
 
     def for_view(self, view: View) -> Self:
         assert isinstance(view, HeapView)
@@ -133,11 +133,11 @@ class HeapOracle(SumOracle):
     def policy(self, state: State) -> dict[Move, Number]:
         heap = self._lone_heap(state)
         if heap is None:
-            return super().policy(state)
+            return super().policy(self._heaps(state))
         return {_as_heaps(left): 1 for left in self._lone_heap_solution(heap).policy(heap)}
 
     def play_quickly(self, state: State) -> dict[Move, Number]:
-        return super().play_quickly(state) if self._lone_heap(state) is None else self.policy(state)
+        return super().play_quickly(self._heaps(state)) if self._lone_heap(state) is None else self.policy(state)
 
     def finds_quickest_from(self, state: State) -> bool:
         return self._lone_heap(state) is not None or super().finds_quickest_from(state)
@@ -163,6 +163,12 @@ class HeapOracle(SumOracle):
                 settings = self.settings.within(Limits(None, monitor))
                 self._lone_solution = solve_densely_if_suited(view_of(_LoneHeap(self.view.heap_game)), starts, settings)
         return self._lone_solution
+
+    def _likely_questions(self, state: State, most: int) -> list[State]:
+        """Return the state with each size of its largest heap up to double, or none if those are over `most`."""
+        *others, heap = sorted(self._heaps(state)) or [0]
+        count = min(2 * heap, self.largest)
+        return [(*others, size) for size in range(1, count + 1)] if count <= most else []
 
     def _refuse_if_too_large(self, state: State, most: int | None) -> None:
         heaps = [heap for heap in self._heaps(state) if heap]

@@ -50,6 +50,8 @@ class PartsOracle(Oracle):
         self.settings = settings
         self._whole_solutions: list[tuple[TableOracle, float]] = []
         self._too_large: set[tuple[State, int | None]] = set()
+        self._states_solved = 0  # The whole states of all solves so far, counting repeats.
+        self._solves_ahead_from = 1  # How many of those it takes before `_solve_ahead` tries.
 
     def for_view(self, view: View) -> Self:
         twin = super().for_view(view)
@@ -134,21 +136,48 @@ class PartsOracle(Oracle):
     def _solve_whole(self, state: State, most: int | None) -> TableOracle | None:
         try:
             self._refuse_if_too_large(state, most)
-            with monitoring(None) as monitor:
-                most_states = most or self.settings.limits.max_states
-                limits = Limits(most_states, monitor, max_edges=None if most is None else most * _MOVES_PER_STATE)
-                settings = self.settings.within(limits)
-                if most == _MOST_FOR_A_QUICK_ANSWER and isinstance(self.view, HeapView):
-                    settings = evolve(settings, backend="python")  # Tuples of heaps take longer than this to compile.
-                found = solve_in_memory(self.view, [state], settings)
+            most_states = most or self.settings.limits.max_states
+            found = self._solve_ahead(state, most, most_states) or self._solve_within([state], most, most_states)
         except LimitError:
             if most is None:
                 raise
             self._too_large.add((self.canonical_state(state), most))
             return None
+        self._states_solved += len(found.states)
         kept = [(found, most or math.inf), *self._whole_solutions[:3]]
         self._whole_solutions = sorted(kept, key=lambda each: -len(each[0].states))
         return found
+
+    def _solve_ahead(self, state: State, most: int | None, most_states: int | None) -> TableOracle | None:
+        """Solve a state with those that may be asked about next, or return None if earlier questions do not justify it.
+
+        It explores at most twice as many states as have been solved, and after a failure waits until those have
+        quadrupled. So what is wasted stays in proportion to what was needed.
+        """
+        if most == _MOST_FOR_A_QUICK_ANSWER or self._states_solved < self._solves_ahead_from:
+            return None
+        allowed = int(min(2 * self._states_solved, most_states or math.inf))
+        if others := self._likely_questions(state, allowed):
+            try:
+                return self._solve_within([state, *others], most, allowed)
+            except LimitError:
+                self._solves_ahead_from = 4 * self._states_solved
+        return None
+
+    def _likely_questions(self, state: State, most: int) -> list[State]:
+        """Return states from which those that are asked about next may follow, or none if they are over `most`."""
+        if self.states.find(self.canonical_state(state)) is None:
+            return self.starts if len(self.starts) <= most else []
+        return list(self.each_state()) if len(self.states) <= most else []
+
+    def _solve_within(self, starts: list[State], most: int | None, most_states: int | None) -> TableOracle:
+        """Solve up to `most_states` whole states, with the moves that `most` allows, or raise LimitError."""
+        with monitoring(None) as monitor:
+            limits = Limits(most_states, monitor, max_edges=None if most is None else most * _MOVES_PER_STATE)
+            settings = self.settings.within(limits)
+            if most == _MOST_FOR_A_QUICK_ANSWER and isinstance(self.view, HeapView):
+                settings = evolve(settings, backend="python")  # Tuples of heaps take longer than this to compile.
+            return solve_in_memory(self.view, starts, settings)
 
     def _refuse_if_too_large(self, state: State, most: int | None) -> None:
         """Raise LimitError if it is plain, without exploring, that too many whole states follow from this one."""
