@@ -216,7 +216,7 @@ class PolicyStrategy(Strategy):
     def in_seat(self, player: int) -> Strategy:
         if not self.oracle.is_simultaneous:
             raise ParameterError(f"the solution is of {type(self.oracle.view.game).__name__}, not of this game")
-        return _OnePlayersPolicy(self, player)
+        return OnePlayersPolicy(self, player)
 
 
 class OptimalStrategy(Strategy):
@@ -260,19 +260,28 @@ class OptimalStrategy(Strategy):
         return has_move_indices(self._context.known_optimum)
 
     def in_seat(self, player: int) -> Strategy:
-        return _OnePlayersPolicy(self, player)
+        return OnePlayersPolicy(self, player)
 
     @property
     def oracle(self) -> Oracle:
         return self._context.optimum
 
+    @property
+    def known_oracle(self) -> Oracle | None:
+        return self._context.known_optimum
 
-class _OnePlayersPolicy(Strategy):
+
+class OnePlayersPolicy(Strategy):
     """One player's mixed strategy under a policy of a simultaneous game."""
 
     def __init__(self, whole: PolicyStrategy | OptimalStrategy, player: int) -> None:
         super().__init__(whole.game, whole.name, self._function)
         self._whole, self._player = whole, player
+
+    @property
+    def known_oracle(self) -> Oracle | None:
+        """The oracle that the strategy asks, or None while the game is unsolved."""
+        return self._whole.known_oracle if isinstance(self._whole, OptimalStrategy) else self._whole.oracle
 
     def _repeats(self) -> int:
         return 0  # It would solve the state's matrix again.

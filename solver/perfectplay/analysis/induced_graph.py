@@ -30,6 +30,7 @@ from perfectplay.analysis.choices import (
     ChoiceTable,
     Chooser,
 )
+from perfectplay.analysis.context import OnePlayersPolicy
 from perfectplay.errors import RulesError
 from perfectplay.results.oracle import Selection
 from perfectplay.rules.base import CHANCE
@@ -308,7 +309,14 @@ class _Induction:
         """Get this seat's choice in each state that waits in the queue, or just the first if it has machine code."""
         search, chooser = self._search, cast("Chooser", self._choosers[seat])
         choice, waiting = search.choice[self._turns[seat][0]], search.queue[search.counts[_DONE] : search.counts[_MET]]
-        for state in pulsing(waiting[choice[waiting] == ~seat].tolist()):
+        unasked = waiting[choice[waiting] == ~seat].tolist()
+        if isinstance(strategy := self._view.strategies[seat], OnePlayersPolicy):
+            from perfectplay.results.matrix_batch import solving_ahead
+
+            in_turn = solving_ahead(strategy.known_oracle, self._whole.states, unasked)
+        else:
+            in_turn = pulsing(unasked)
+        for state in in_turn:
             try:
                 choice[state] = chooser.ask(state)
             except RulesError as error:

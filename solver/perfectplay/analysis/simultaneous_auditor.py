@@ -11,6 +11,7 @@ from perfectplay.analysis.auditor import BaseAuditor
 from perfectplay.analysis.context import AnalysisContext
 from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.results.matrix import Matrix
+from perfectplay.results.matrix_batch import solving_ahead
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.views.choices import Strategy, Weights
 from perfectplay.rules.views.strategies import FixedSimultaneousView
@@ -57,7 +58,8 @@ class SimultaneousAuditor(BaseAuditor):
         explored = self._solver.explore_every_move()
         self._graph, self._states, self.states_checked = explored.graph, explored.states, 0
         found: list[_Finding] = []
-        for number in np.flatnonzero(np.diff(self._graph.edges.first_move)).tolist():
+        with_moves = np.flatnonzero(np.diff(self._graph.edges.first_move)).tolist()
+        for number in solving_ahead(self._optimum, self._states, with_moves):
             found += self._findings_in(number)
             context.settings.monitor.tick("auditing", number, len(self._states), need=300 * len(found))
         found += (endless_loss for player in self._seated for endless_loss in self._endless_play_losses(player))

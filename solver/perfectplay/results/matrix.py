@@ -54,3 +54,10 @@ class Matrix(NamedTuple):
         worths = dict(zip(self.moves[player], self.means(1 - player, strategies[1 - player], player), strict=True))
         least = max(worths.values()) - tolerance
         return tuple(move for move, worth in worths.items() if worth >= least or move in strategies[player])
+
+
+class SolvedMatrix(NamedTuple):
+    """What an oracle's `matrix` and `mixed_strategies` give for one state."""
+
+    matrix: Matrix
+    strategies: tuple[MixedStrategy, MixedStrategy]

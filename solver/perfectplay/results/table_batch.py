@@ -46,7 +46,7 @@ from perfectplay.statespace.graph import LEAST_COLUMNS, first_branches
 
 if TYPE_CHECKING:
     from perfectplay.results.listing import Listing, MoveLister
-    from perfectplay.results.matrix_batch import SolvedMatrix
+    from perfectplay.results.matrix import SolvedMatrix
     from perfectplay.statespace.compiled import StateRows
 
 WORTH_COMPILING = 3_000  # States that have a usual number of branches.

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from perfectplay.errors import StoreError, brief
-from perfectplay.results.matrix import Matrix, MixedStrategy
+from perfectplay.results.matrix import Matrix, MixedStrategy, SolvedMatrix
 from perfectplay.results.oracle import (
     WIN,
     may_hold_a_set,
@@ -41,10 +41,11 @@ class TableOracle(TableValues):
     def __init__(self, view: View, starts: list[State], exact: bool, table: ResultTable) -> None:
         super().__init__(view, starts, exact, table)
         self._recent_strategies: dict[State, tuple[MixedStrategy, MixedStrategy]] = {}
+        self.solved_ahead: dict[int, SolvedMatrix] = {}  # By state number. `solving_ahead` fills it.
 
     def for_view(self, view: View) -> Self:
         twin = super().for_view(view)
-        twin._recent_strategies = {}
+        twin._recent_strategies, twin.solved_ahead = {}, {}
         return twin
 
     def policy(self, state: State) -> dict[Move, Number]:
@@ -59,13 +60,20 @@ class TableOracle(TableValues):
         if (strategies := self._recent_strategies.get(key)) is None:
             if len(self._recent_strategies) >= _MOST_STRATEGIES_KEPT:
                 self._recent_strategies.clear()
-            strategies = self._recent_strategies[key] = _strategies_in(self, state)
+            solved = self._ready(state)
+            strategies = self._recent_strategies[key] = solved.strategies if solved else _strategies_in(self, state)
         return strategies
 
     def matrix(self, state: State) -> Matrix:
         self.require_solved(state)
+        if solved := self._ready(state):
+            return solved.matrix
         by_player = simultaneous_view(self.view).moves_by_player(state)
         return Matrix.of(by_player, _worths(self, state, by_player))
+
+    def _ready(self, state: State) -> SolvedMatrix | None:
+        number = self.number_of(state) if self.solved_ahead else None
+        return None if number is None else self.solved_ahead.get(number)
 
 
 def _effect(view: View, option: Option) -> frozenset[tuple[tuple[State, Vector], Exact]]:
