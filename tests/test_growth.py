@@ -7,9 +7,13 @@ from attrs import frozen
 
 import perfectplay as pp
 from perfectplay.cgt import sums
+from perfectplay.results.batch import UNKNOWN
+from perfectplay.results.table_batch import streamed_batches
 from perfectplay.rules.views import view_of
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.choices import Strategy
+from perfectplay.runtime.progress import Monitor
+from perfectplay.solution import oracle_of
 from perfectplay.statespace.expander import Expander
 from support import naive
 
@@ -116,3 +120,15 @@ def test_questions_about_rising_heaps_share_a_few_solves(query, seed, monkeypatc
     states = [(heap,) for heap in range(1, 151)]
     assert list(map(getattr(pp.solve(game), query), states)) == list(map(getattr(whole, query), states))
     assert len(solves) < 15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_of_rising_heaps_shares_a_few_solves(seed, monkeypatch):
+    game = Takes((1, *random.Random(seed).sample(range(2, 12), 3)), (2, 300))
+    whole, solves, solve = pp.solve(naive.Whole(game), backend="python"), [], sums.solve_in_memory
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 100)
+    monkeypatch.setattr(sums, "solve_in_memory", lambda *arguments: solves.append(1) or solve(*arguments))
+    listed = streamed_batches(oracle_of(pp.solve(game)), Monitor())
+    found = [remoteness for batch in listed for remoteness in batch.remoteness]
+    assert found == [whole.remoteness((heap,)) if heap < 100 else UNKNOWN for heap in range(1, 301)]
+    assert len(solves) < 30

@@ -180,7 +180,7 @@ class HeapOracle(SumOracle):
 
     def _leaves_too_large_a_heap(self, heap: int, most: int) -> bool:
         """Return whether an option of this heap leaves one that is already known to lead to over `most` states."""
-        options = self.view.heap_options(heap) if 0 < heap <= most else ()
+        options = self.view.heap_options(heap) if heap else ()
         return any(((left,), most) in self._too_large for option in options for left in option)
 
     def _options(self, heap: int, total: int, is_won: bool) -> Iterable[Heaps]:

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,23 @@ from perfectplay.results.oracle import Oracle, WholeSumSolution
 from perfectplay.rules.base import Move, State
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number
+
+
+class QuickPartsBatch(Batch):
+    """A batch of parts, each of which has its remoteness only if that is quick to find."""
+
+    def __init__(self, oracle: Oracle, numbers: Array) -> None:
+        super().__init__(oracle, numbers, if_quick=True)
+
+    @functools.cached_property
+    def remoteness(self) -> Array:
+        # Parts tend to grow, so the last that is quick is solved early, and its solution serves those before it.
+        if self.states and not self._is_slow(self.states[0]) and self._is_slow(self.states[-1]):
+            bisect_left(self.states, True, key=self._is_slow)
+        return super().remoteness
+
+    def _is_slow(self, state: State) -> bool:
+        return self.oracle.remoteness(state, if_quick=True) is None
 
 
 class PartsBatch(Batch):

@@ -28,7 +28,7 @@ from perfectplay.results.matrix import MixedStrategy
 from perfectplay.results.move_values import MoveValues, move_values_of
 from perfectplay.results.oracle import Oracle, Selection, may_hold_a_set
 from perfectplay.results.response_batch import ResponseBatch
-from perfectplay.results.sum_batch import PartsBatch, WholeSumBatch
+from perfectplay.results.sum_batch import PartsBatch, QuickPartsBatch, WholeSumBatch
 from perfectplay.results.table import GraphTable, ResultTable
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.results.valued_moves import ValuedMoves, moves_as_recorded, moves_in_graph, moves_relisted
@@ -148,8 +148,10 @@ def batch_maker(oracle: Oracle, monitor: Monitor, if_quick: bool = False) -> Cal
         if oracle.is_perfect_play:
             return table_batch
         return functools.partial(ResponseBatch, oracle, table_batch=table_batch)
-    if if_quick or not oracle.is_by_parts or not len(oracle.listed_states):
+    if not oracle.is_by_parts or not len(oracle.listed_states):
         return functools.partial(Batch, oracle, if_quick=if_quick)
+    if if_quick:
+        return functools.partial(QuickPartsBatch, oracle)
     if whole := oracle.whole_sum_solution(monitor):
         whole_batch = batch_maker(whole.oracle, monitor)
         return functools.partial(WholeSumBatch, oracle, solution=whole, whole_batch=whole_batch)
