@@ -132,3 +132,30 @@ def test_a_table_of_rising_heaps_shares_a_few_solves(seed, monkeypatch):
     found = [remoteness for batch in listed for remoteness in batch.remoteness]
     assert found == [whole.remoteness((heap,)) if heap < 100 else UNKNOWN for heap in range(1, 301)]
     assert len(solves) < 30
+
+
+class Slip(pp.ImpartialGame):
+    """Take a token from one of two rows. The rules raise in one whole state, far from the start and the ends."""
+
+    def start(self):
+        return (120, 120)
+
+    def moves(self, rows):
+        if rows == (20, 60):
+            raise ValueError("a slip")
+        return range(len(rows))
+
+    def play(self, rows, row):
+        return tuple(left for place, size in enumerate(rows) if (left := size - (place == row)))
+
+    def parts(self, rows):
+        return [(size,) for size in rows]
+
+
+def test_an_error_in_a_state_that_is_only_solved_ahead_spoils_no_answer(monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_FOR_A_QUICK_ANSWER", 5)
+    solution = pp.solve(Slip(), backend="python")
+    states = [(120, 59), (19, 120), (3, 3, 3)]
+    assert list(map(solution.remoteness, states)) == list(map(sum, states))
+    with pytest.raises(pp.RulesError, match="a slip"):
+        solution.remoteness((20, 61))

@@ -160,7 +160,7 @@ class PartsOracle(Oracle):
         if others := self._likely_questions(state, allowed):
             try:
                 return self._solve_within([state, *others], most, allowed)
-            except LimitError:
+            except (LimitError, RulesError):  # The fault may lie in a state that does not follow from this one.
                 self._solves_ahead_from = 4 * self._states_solved
         return None
 
