@@ -1,6 +1,7 @@
 """The interpreter keeps the states that simulated games reach, and yet plays each game as if it were the first."""
 
 import dataclasses
+import enum
 import functools
 import importlib
 import itertools
@@ -260,6 +261,24 @@ class Toss(metaclass=Tossing):
     pass
 
 
+class Token(enum.Enum):
+    PENNY = 1
+
+    @enum.property
+    def side(self):
+        return random.randrange(2)
+
+
+class Round:
+    def __init__(self):
+        self.number = getattr(self, "number", 0) + 1
+
+
+def next_round(current=Round()):  # noqa: B008
+    current.__init__()
+    return current.number
+
+
 @pytest.mark.parametrize(
     "happens",
     [
@@ -269,6 +288,8 @@ class Toss(metaclass=Tossing):
         lambda: Coin().side,
         lambda: Die(2).face,
         lambda: Toss(),
+        lambda: Token.PENNY.side,
+        lambda: next_round() % 2,
     ],
 )
 def test_rules_that_vary_out_of_sight_are_asked_in_each_game(happens):

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Collection
-from types import BuiltinFunctionType, FunctionType, ModuleType, WrapperDescriptorType
+from types import BuiltinFunctionType, DynamicClassAttribute, FunctionType, ModuleType, WrapperDescriptorType
 
 import attrs
 
@@ -19,7 +19,7 @@ PLAIN_MODULES = {
     *("decimal", "numbers", "enum", "dataclasses", "re", "string", "textwrap", "unicodedata", "attr", "attrs"),
 }
 _ALWAYS_ALLOWED = PLAIN_MODULES | {"builtins", "abc", "array", "types", "typing", "perfectplay"}
-_HIDDEN_WRITES = {"setattr", "__setattr__", "delattr", "vars", "__dict__", "globals", "exec", "eval"}
+_HIDDEN_WRITES = {"setattr", "__setattr__", "__init__", "delattr", "vars", "__dict__", "globals", "exec", "eval"}
 _HIDDEN_READS = {"open", "input", "id", "__import__"}
 
 
@@ -43,6 +43,8 @@ def _has_unfollowed_code(cls: type) -> bool:
     """Return whether using a class may run code of the user's that `Dependencies` does not follow."""
     for member in vars(cls).values():
         if isinstance(member, functools.singledispatchmethod) or (isinstance(member, property) and member.fset):
+            return True
+        if isinstance(member, DynamicClassAttribute) and is_written_by_hand(member.fget):  # Such as `enum.property`.
             return True
     if issubclass(cls, Rules):  # The game has been made already.
         return False
