@@ -9,7 +9,6 @@ import math
 import random
 import statistics
 import sys
-import tracemalloc
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -19,9 +18,8 @@ from attrs import field, frozen
 from scipy.stats import bernoulli
 
 import perfectplay as pp
-from perfectplay.analysis import playouts
-from perfectplay.rules.purity import are_surely_pure
-from perfectplay.rules.views.base import View
+from perfectplay.rules.dependencies import Dependencies
+from perfectplay.rules.purity import may_hide_a_draw
 from support.tables import random_game
 
 GAMES, MAX_MOVES = 60, 12
@@ -60,33 +58,13 @@ def fickle():
     return lambda game, state: {own.choice(game.moves(state)): 1}
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 4000, playouts.KEPT_BYTES])
 @pytest.mark.parametrize("seed", range(12))
-def test_random_games_are_played_as_plainly(seed, kept_bytes, monkeypatch):
-    monkeypatch.setattr(playouts, "KEPT_BYTES", kept_bytes)
-    monkeypatch.setattr(playouts, "are_surely_pure", lambda *_: True)  # The tables are lists.
+def test_random_games_are_played_as_plainly(seed):
     game = random_game(seed, players=3, cycles=seed % 2, chance=seed % 3, rewards=True, size=12)
     source, plain = random.Random(seed), [any_move, fickle(), lambda game, state: {0: 1}]
     totals = [plain_totals(game, plain, source) for _ in range(GAMES)]
     found = pp.simulate(game, ["random", fickle(), "first"], games=GAMES, seed=seed, max_moves=MAX_MOVES)
     assert found.means == tuple(map(statistics.fmean, zip(*totals, strict=True)))
-
-
-@pytest.mark.parametrize("game", [pp.make("tic-tac-toe"), pp.make("goofspiel", cards=3), pp.make("nim", heaps=(2, 3))])
-def test_the_rules_are_asked_less_and_give_the_same(game, monkeypatch):
-    calls, listed_moves = [], View.listed_moves
-    monkeypatch.setattr(View, "listed_moves", lambda *arguments: calls.append(1) or listed_moves(*arguments))
-    strategies = [pp.solve(game), "random"]
-
-    def simulated():
-        calls.clear()
-        return pp.simulate(game, strategies, games=400), len(calls)
-
-    kept, fewer = simulated()
-    monkeypatch.setattr(playouts, "KEPT_BYTES", 0)
-    plain, more = simulated()
-    assert kept == plain
-    assert 3 * fewer < more
 
 
 class TrueOrOne(pp.Game):
@@ -202,10 +180,6 @@ def reads_a_file():
         return not file.read()
 
 
-def deals_from(deck):
-    return lambda: (cards := deck) and cards.pop()
-
-
 @pytest.mark.parametrize(
     ("happens", "is_pure"),
     [
@@ -217,11 +191,10 @@ def deals_from(deck):
         (input, False),
         (imports_late, False),
         (reads_a_file, False),
-        (deals_from([0, 1]), False),
     ],
 )
-def test_only_plain_code_is_sure_to_be_pure(happens, is_pure):
-    assert are_surely_pure(Rare(happens), []) == is_pure
+def test_only_plain_code_is_sure_to_hide_no_draw(happens, is_pure):
+    assert may_hide_a_draw(Dependencies(Rare(happens))) != is_pure
 
 
 class Ticket:
@@ -296,14 +269,6 @@ def test_rules_that_vary_out_of_sight_are_asked_in_each_game(happens):
     assert 0.3 < pp.simulate(Rare(happens), ["first"], games=300).means[0] < 0.7
 
 
-def test_a_constructor_may_set_up_its_own_object():
-    class Point:
-        def __init__(self, x):
-            self.x = x
-
-    assert are_surely_pure(Rare(lambda: Point(1).x), [])
-
-
 def test_rules_are_asked_again_if_a_strategy_changes_what_they_read():
     games = 0
 
@@ -313,31 +278,3 @@ def test_rules_are_asked_again_if_a_strategy_changes_what_they_read():
         return 0
 
     assert pp.simulate(Rare(lambda: games == 77), [count], games=100).means == (0.01,)
-
-
-class LargeBoard(pp.Game):
-    players = 1
-
-    def start(self):
-        return 1, ()
-
-    def moves(self, state):
-        return [0, 1] if state[0] < 2**30 else []
-
-    def play(self, state, move):
-        return 2 * state[0] + move, (move,) * 5000
-
-    def payoffs(self, state):
-        return (state[0] % 2,)
-
-
-def test_what_a_state_holds_counts_towards_the_memory_that_is_kept(monkeypatch):
-    monkeypatch.setattr(playouts, "KEPT_BYTES", 500_000)
-    pp.simulate(LargeBoard(), ["random"], games=2)  # This loads the libraries.
-    tracemalloc.start()
-    try:
-        pp.simulate(LargeBoard(), ["random"], games=15)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 3_000_000

@@ -3,22 +3,18 @@
 Both take the same draws, so a game comes out the same either way. The compiler is imported only when it is used.
 """
 
-import gc
 import math
 import random
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-from attrs import define, frozen
+from attrs import frozen
 
 from perfectplay.errors import DisagreementError
 from perfectplay.results.oracle import may_hold_a_set
-from perfectplay.rules.base import CHANCE, Move, State
+from perfectplay.rules.base import CHANCE, State
 from perfectplay.rules.calls import interpreted, listed
-from perfectplay.rules.purity import are_surely_pure
-from perfectplay.rules.states import are_identical, is_shallow
 from perfectplay.rules.views.choices import Weights, is_pure_choice
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
@@ -33,10 +29,7 @@ if TYPE_CHECKING:
 
 TRUNCATED = -1  # In place of the final payoffs, for a game that was stopped before its end.
 MOVED = -2  # A marker among the payments of a discounted game, after each player's move.
-KEPT_BYTES = 50_000_000  # For the states that the interpreter has been to.
 
-_BYTES_PER_NODE, _BYTES_PER_MOVE = 400, 100  # These are rough.
-_ARCS_PER_MEASUREMENT, _MOST_OBJECTS_MEASURED = 100, 10_000  # For the size of a state.
 _NEGLIGIBLE = 2.0**-64
 _LONGEST_GAME = 1 << 17  # In turns. The buffers always have space for one more such game.
 _BUFFER = 1 << 17  # Their size beyond that.
@@ -45,7 +38,6 @@ _RANDOM_STEPS = 1000  # Of play, to find a layout that fits the states.
 _MOST_GAMES = 1 << 14  # In a batch.
 
 Draws = tuple[float, ...]
-_Choice = tuple[tuple[Move, ...], tuple[float, ...]]  # The moves that may be played, and their probabilities.
 
 
 def effective_horizon(view: FixedView) -> int:
@@ -66,124 +58,46 @@ def pick(draw: float, probabilities: tuple[float, ...]) -> int:
     return len(probabilities) - 1
 
 
-class _Arc(NamedTuple):
-    """A move's branches, each with the node that it leads to, if play has been there."""
-
-    chances: tuple[float, ...]
-    rewards: Sequence[int]
-    states: Sequence[State]
-    nodes: "list[_Node | None]"
-
-
-@define(eq=False)
-class _Node:
-    """A state that play has reached, with what the rules and the strategies have said about it."""
-
-    state: State
-    mover: int
-    is_kept: bool
-    arcs: dict[Move, _Arc]  # For the moves that have been made here.
-    choice: _Choice | None = None  # It stays None if the mover's strategy may draw random numbers of its own.
-    payoff: int = 0
-
-
 class InterpretedPlayouts:
     """A player of games in the interpreter, in which everybody has a strategy.
 
-    If the rules are sure to be pure, it keeps the part of the state graph that play has reached, up to `KEPT_BYTES`. So
-    they are asked about such a state only once, and so are the strategies that draw no random numbers of their own.
+    It asks the rules again on every visit to a state, since they may hide a random draw that no analysis would find.
     """
 
     def __init__(self, view: FixedView, max_moves: int) -> None:
         self.view, self.max_moves, self._horizon = view, max_moves, effective_horizon(view)
-        self._drawing_seats = {seat for seat, each in enumerate(view.strategies) if each and each.may_draw}
-        if view.inner.simultaneous and self._drawing_seats:
-            self._drawing_seats = {0, 1}  # Both strategies are asked on every turn.
-        functions = [each.as_given for each in view.strategies if each and each.may_draw]
-        self._may_keep = are_surely_pure(view.inner.game_as_given, functions)
-        self._bytes_left = KEPT_BYTES if self._may_keep else 0
-        self._nodes: dict[State, _Node] = {}
-        self._arcs = self._bytes_per_state = 0
-        self._start = self._node_of(view.start())
 
     def play(self, dice: Callable[[], float]) -> list[int]:
         """Play a game, and return the indices of the vectors paid, the final payoffs last.
 
         `dice` returns uniform numbers from [0, 1), and is called only where more than one thing can happen.
         """
-        node = self._start if self._start.is_kept else self._node_of(self.view.start())
-        horizon, turns_left, moves_made = self._horizon, self.max_moves, 0
+        view, horizon, turns_left, moves_made = self.view, self._horizon, self.max_moves, 0
+        state = view.start()
         paid: list[int] = []
         while True:
-            moves, weights = node.choice or self._choice_at(node)
-            if not moves:
-                return [*paid, node.payoff]
+            is_chance = view.turn(state) == CHANCE
+            weights: Weights | None = {None: 1} if is_chance else view.weights(state)
+            if not weights:
+                return [*paid, view.payoff(state)]
             if horizon and moves_made == horizon:
                 return [*paid, 0]
             if not turns_left:
                 return [*paid, TRUNCATED]
-            move = moves[pick(dice(), weights) if len(moves) > 1 else 0]
-            chances, rewards, states, nodes = node.arcs.get(move) or self._new_arc(node, move)
-            branch = pick(dice(), chances) if len(chances) > 1 else 0
+            move = list(weights)[drawn_place(dice, weights.values())]
+            _, probabilities, states, rewards = view.option(state, move)
+            branch = drawn_place(dice, view.numbers.probabilities[probabilities])
             if rewards:
                 paid.append(rewards[branch])
-            if horizon and node.mover != CHANCE:
+            if horizon and not is_chance:
                 paid.append(MOVED)
                 moves_made += 1
-            if (after := nodes[branch]) is None:
-                after = self._node_of(states[branch])
-                nodes[branch] = after if after.is_kept else None
-            node, turns_left = after, turns_left - 1
-
-    def _node_of(self, state: State) -> _Node:
-        """Return a state's node. Equal states share one only if nothing, even the order of a set, tells them apart."""
-        may_share = self._may_keep and is_shallow(state)
-        known = self._nodes.get(state) if may_share else None
-        if known and are_identical(known.state, state):
-            return known
-        node = _Node(state, self.view.turn(state), self._has_room_for(_BYTES_PER_NODE), {})
-        if node.is_kept and may_share and not known:
-            self._nodes[state] = node
-        return node
-
-    def _choice_at(self, node: _Node) -> _Choice:
-        weights: Weights = {None: 1} if node.mover == CHANCE else self.view.weights(node.state) or {}
-        choice = tuple(weights), tuple(map(float, weights.values()))
-        if not weights:
-            node.payoff = self.view.payoff(node.state)
-        is_always_so = not weights or node.mover not in self._drawing_seats
-        if is_always_so and self._has_room_for(_BYTES_PER_MOVE * len(weights)):
-            node.choice = choice
-        return choice
-
-    def _new_arc(self, node: _Node, move: Move) -> _Arc:
-        _, probabilities, states, rewards = self.view.option(node.state, move)
-        chances = tuple(map(float, self.view.numbers.probabilities[probabilities]))
-        arc = _Arc(chances, rewards, states, [None] * len(states))
-        if self._bytes_left > 0 and self._arcs % _ARCS_PER_MEASUREMENT == 0:
-            self._bytes_per_state = _bytes_beyond(arc.states[0], node.state)
-        self._arcs += 1
-        if self._has_room_for(_BYTES_PER_NODE + len(arc.states) * (_BYTES_PER_MOVE + self._bytes_per_state)):
-            node.arcs[move] = arc
-        return arc
-
-    def _has_room_for(self, size: int) -> bool:
-        """Count this many bytes as used, and return whether they were left."""
-        self._bytes_left -= size
-        return self._bytes_left > 0
+            state, turns_left = states[branch], turns_left - 1
 
 
-def _bytes_beyond(state: State, earlier: State) -> int:
-    """Return the bytes of the objects that a state holds, but for those that it shares with an earlier state."""
-    seen: set[int] = set()
-    for root in (earlier, state):
-        waiting, size, most = [root], 0, len(seen) + _MOST_OBJECTS_MEASURED
-        while waiting and len(seen) < most:
-            if id(each := waiting.pop()) not in seen and not callable(each):  # Classes and functions are shared.
-                seen.add(id(each))
-                size += sys.getsizeof(each)
-                waiting += gc.get_referents(each)
-    return size
+def drawn_place(dice: Callable[[], float], probabilities: Collection[Number]) -> int:
+    """Draw the place of one of these probabilities. If there is only one, the dice are not called."""
+    return pick(dice(), tuple(map(float, probabilities))) if len(probabilities) > 1 else 0
 
 
 class CompiledPlayouts:

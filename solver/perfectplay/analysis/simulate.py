@@ -27,7 +27,7 @@ from perfectplay.statespace.backends import CompilePolicy
 from perfectplay.statespace.graph import offsets
 
 WORTH_COMPILING = 0.7  # In seconds of interpreting.
-_SAMPLE_SECONDS, _MOST_SAMPLE_SECONDS, _MUCH_QUICKER = 0.01, 0.1, 0.8
+_SAMPLE_SECONDS = 0.01
 _FREE_SECONDS = 0.3  # How long interpreter callbacks may take before they count against machine code.
 _TRIAL_GAMES = 20
 _USUAL_MAX_MOVES = 10_000
@@ -199,11 +199,7 @@ def _play(interpreter: InterpretedPlayouts, seed: int, games: int, monitor: Moni
     interpret(0)  # The first game may have to solve the game, or to load a library.
     must_interpret = may_hide_a_draw(view.inner.dependencies, _TRUSTED_LIBRARIES)
     policy = CompilePolicy(view, "python" if must_interpret else "quiet", WORTH_COMPILING, _FREE_SECONDS)
-    seconds, earlier, pace = _SAMPLE_SECONDS, math.inf, interpret(_SAMPLE_SECONDS)
-    # Where games keep meeting the same states, the interpreter gathers speed, and compiling may not pay after all.
-    while 0 < seconds < _MOST_SAMPLE_SECONDS and tally.games < games and pace < _MUCH_QUICKER * earlier:
-        seconds *= 2
-        earlier, pace = pace, interpret(seconds)
+    pace = interpret(_SAMPLE_SECONDS)
 
     def play_compiled(tally: _Tally, source: random.Random) -> _Tally:
         playouts = CompiledPlayouts(interpreter, source, policy.limit(pace * (games - tally.games)))

@@ -1,17 +1,10 @@
-"""Tells whether rules are sure to repeat their answers, by a list of what they may reach. Anything else is in doubt."""
+"""Tells whether rules reach a library that may draw random numbers, by a list of the modules that do not."""
 
-import dataclasses
-import functools
 import sys
 from collections.abc import Collection
-from types import BuiltinFunctionType, DynamicClassAttribute, FunctionType, ModuleType, WrapperDescriptorType
+from types import BuiltinFunctionType, FunctionType, ModuleType, WrapperDescriptorType
 
-import attrs
-
-from perfectplay.rules.adjusted import adjustments_of
-from perfectplay.rules.base import AnyRules, Rules
-from perfectplay.rules.dependencies import Dependencies, is_written_by_hand
-from perfectplay.runtime.introspection import is_from_library
+from perfectplay.rules.dependencies import Dependencies
 
 # Nothing in these modules draws random numbers, or reads anything from outside the program.
 PLAIN_MODULES = {
@@ -19,43 +12,7 @@ PLAIN_MODULES = {
     *("decimal", "numbers", "enum", "dataclasses", "re", "string", "textwrap", "unicodedata", "attr", "attrs"),
 }
 _ALWAYS_ALLOWED = PLAIN_MODULES | {"builtins", "abc", "array", "types", "typing", "perfectplay"}
-_HIDDEN_WRITES = {"setattr", "__setattr__", "__init__", "delattr", "vars", "__dict__", "globals", "exec", "eval"}
 _HIDDEN_READS = {"open", "input", "id", "__import__"}
-
-
-def are_surely_pure(game: AnyRules, strategies: Collection[object]) -> bool:
-    """Return whether the rules reach only plain code, and data that neither they nor these functions can change."""
-    game, _, origin = adjustments_of(game)
-    rules = Dependencies(game, roots=[origin])
-    if rules.containers or rules.cached_functions or rules.cached_properties:  # A cache may hold a list or an iterator.
-        return False
-    if may_hide_a_draw(rules) or any(map(_has_unfollowed_code, rules.classes)):
-        return False
-    if any("hash" in usage.globals for usage in rules.usages):  # It may give an object's address.
-        return False
-    return not any(
-        usage.sets_variables or (usage.globals | usage.attributes) & _HIDDEN_WRITES
-        for usage in (*rules.usages, *Dependencies(game, (), strategies).usages)
-    )
-
-
-def _has_unfollowed_code(cls: type) -> bool:
-    """Return whether using a class may run code of the user's that `Dependencies` does not follow."""
-    for member in vars(cls).values():
-        if isinstance(member, functools.singledispatchmethod) or (isinstance(member, property) and member.fset):
-            return True
-        if isinstance(member, DynamicClassAttribute) and is_written_by_hand(member.fget):  # Such as `enum.property`.
-            return True
-    if issubclass(cls, Rules):  # The game has been made already.
-        return False
-    if not is_from_library(type(cls)) or is_written_by_hand(vars(cls).get("__repr__")):
-        return True
-    if attrs.has(cls):
-        fields = attrs.fields(cls)
-        return any(each.converter or each.validator or type(each.default) is attrs.Factory for each in fields)
-    if dataclasses.is_dataclass(cls):
-        return any(each.default_factory is not dataclasses.MISSING for each in dataclasses.fields(cls))
-    return False
 
 
 def may_hide_a_draw(rules: Dependencies, trusted: Collection[str] = ()) -> bool:

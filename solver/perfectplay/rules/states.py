@@ -15,7 +15,7 @@ from operator import is_
 from typing import Any
 
 from perfectplay.rules.base import State, is_hashable
-from perfectplay.runtime.introspection import attributes_of, field_names
+from perfectplay.runtime.introspection import attributes_of
 
 EQUAL_VALUES_ADVICE = (
     "compare every field that affects play, and give each kind of value a tag of its own, since Python takes True for "
@@ -40,17 +40,6 @@ def are_identical(first: Any, second: Any) -> bool:
     if issubclass(cls, tuple) and cls.__eq__ == tuple.__eq__ and not cls.__dictoffset__:
         return all(map(is_, first, second)) or all(map(are_identical, first, second))
     return typed_key(first) == typed_key(second)
-
-
-def is_shallow(value: object, depth: int = _DEEPEST) -> bool:
-    """Return whether `are_identical` sees all of a value, so that it holds no set and is not deeply nested."""
-    cls = type(value)
-    if cls in _PLAIN or isinstance(value, numbers.Number | Enum):
-        return True
-    if isinstance(value, tuple) and not cls.__dictoffset__:
-        return depth > 0 and (_PLAIN.issuperset(map(type, value)) or all(is_shallow(each, depth - 1) for each in value))
-    names, inner = field_names(cls), depth - _DEPTH_OF_AN_OBJECT
-    return depth > 0 and names is not None and all(is_shallow(getattr(value, name, None), inner) for name in names)
 
 
 def typed_key(value: Any, depth: int = _DEEPEST, signed_zeros: bool = True) -> Hashable:

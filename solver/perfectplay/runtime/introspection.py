@@ -95,7 +95,6 @@ class Usage(NamedTuple):
     imports: frozenset[str]
     written: frozenset[str]  # The variables, other than local ones, that it assigns to or adds to.
     assigned: frozenset[str]  # The globals, and the attributes of any object, that it assigns to.
-    sets_variables: bool  # Whether it sets or deletes any but local ones and, in a constructor, those of `self`.
     used_beyond_updates: frozenset[str]  # The names that it loads more often than it stores, as `+=` does not.
     texts: frozenset[str]  # Its string constants.
     compared_texts: frozenset[str]  # Those on the right of a comparison.
@@ -130,7 +129,6 @@ def usage_of(code: CodeType) -> Usage:
         imports=frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME"),
         written=frozenset(name for body in writing for name in _written(body, code.co_freevars, receiver)),
         assigned=frozenset(step.argval for body in writing for step in body if step.opname in _ASSIGNS),
-        sets_variables=_sets_variables(code, steps),
         used_beyond_updates=frozenset(
             _count(steps, ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")) - _count(steps, (*_ASSIGNS, "STORE_DEREF"))
         ),
@@ -221,19 +219,6 @@ def _texts(constants: object) -> Iterator[str]:
     elif isinstance(constants, tuple | frozenset):
         for constant in constants:
             yield from _texts(constant)
-
-
-def _sets_variables(code: CodeType, steps: Sequence[dis.Instruction]) -> bool:
-    is_initialiser = code.co_name in CONSTRUCTORS and code.co_name != "__new__"
-    new_object = code.co_varnames[:1] if is_initialiser else None
-    for before, step in pairwise(steps):
-        if step.opname == "STORE_ATTR" and "LOAD_FAST" in before.opname and _operands(before)[-1:] == new_object:
-            continue
-        if step.opname in (*_ASSIGNS, "DELETE_GLOBAL", "DELETE_ATTR"):
-            return True
-        if step.opname == "STORE_DEREF" and step.argval in code.co_freevars:
-            return True
-    return False
 
 
 def _written(body: Sequence[dis.Instruction], free: Sequence[str], receiver: str) -> Iterator[str]:

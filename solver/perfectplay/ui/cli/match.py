@@ -2,15 +2,14 @@
 
 import operator
 import random
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from perfectplay.analysis.playouts import MOVED, pick
+from perfectplay.analysis.playouts import MOVED, drawn_place
 from perfectplay.rules.base import CHANCE, Move, State
 from perfectplay.rules.views.base import Option
 from perfectplay.rules.views.choices import Weights
 from perfectplay.rules.views.strategies import FixedSimultaneousView, FixedView, Response
-from perfectplay.runtime.numbers import Number, Vector
+from perfectplay.runtime.numbers import Vector
 
 
 class _UndoPoint(NamedTuple):
@@ -42,12 +41,12 @@ class Match:
 
     def drawn(self, weights: Weights) -> Move:
         """Draw a move with these probabilities."""
-        return list(weights)[self._draw(weights.values())]
+        return list(weights)[drawn_place(self._source.random, weights.values())]
 
     def make(self, move: Move) -> Option:
         """Make the move, draw its outcome, and return the move's option."""
         option = self.view.option(self.state, move)
-        branch = self._draw(self.view.numbers.probabilities[option.probabilities])
+        branch = drawn_place(self._source.random, self.view.numbers.probabilities[option.probabilities])
         if option.rewards:
             self.paid.append(option.rewards[branch])
         if self.view.discount != 1 and self.mover != CHANCE:
@@ -85,7 +84,3 @@ class Match:
             else:
                 totals = tuple(map(operator.add, totals, self.view.numbers.vectors[index]))
         return totals
-
-    def _draw(self, probabilities: Iterable[Number]) -> int:
-        chances = tuple(map(float, probabilities))
-        return pick(self._source.random(), chances) if len(chances) > 1 else 0
