@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from perfectplay.cgt.int_sequence import IntSequence
 from perfectplay.cgt.octal_games import Period, can_split, choose_space, fill_sparse, find_period
 from perfectplay.compiler.unsupported import CompileLimit
 from perfectplay.errors import DisagreementError, LimitError, ParameterError, brief
 from perfectplay.rules.base import AnyRules
-from perfectplay.rules.heaps import HeapGame, Heaps, declared_digits, is_declared
+from perfectplay.rules.heaps import Heaps, declared_digits, is_declared
 from perfectplay.rules.views import view_of
-from perfectplay.rules.views.impartial import MOST_COUNTED, HeapView
+from perfectplay.rules.views.impartial import MOST_COUNTED, HeapView, ImpartialView
 from perfectplay.runtime.kernels import WORTH_LOADING, Array
 from perfectplay.runtime.progress import Monitor, Progress, monitoring
 from perfectplay.runtime.resources import require_memory
@@ -43,25 +44,28 @@ _FREE_CALLBACK_SECONDS = 0.2
 _TRIAL_HEAPS = 40
 
 
-def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
-    """Return the nim-values (Sprague-Grundy values) of the single heaps 0 to `n`, under normal play.
+def nim_values(game: AnyRules, n: int, *, backend: Backend = "auto", progress: Progress | bool | None = None) -> Array:
+    """Return the nim-values (Sprague-Grundy values) of the single heaps or int states 0 to `n`, in normal play.
 
     Args:
-        game: A `pp.HeapGame`. It needs no `start`.
-        n: The size of the largest heap, up to 100,000,000.
+        game: A `pp.HeapGame`, or a `pp.ImpartialGame` whose state is one int. It needs no `start`.
+        n: The largest heap, up to 100,000,000; or the largest int state, up to 10,000,000.
         backend: `"python"`, `"compiled"` or `"auto"`, as for `solve`.
         progress: `True` for a display on a terminal, or a function that is called with `(stage, done, total)`.
 
     Returns:
-        A NumPy array of `n + 1` integers, indexed by the size of the heap.
+        A NumPy array of `n + 1` integers, indexed by the heap or the state. It has -1 for an int that is no state of
+        the game, and for a state on a cycle that has no finite nim-value.
 
     Raises:
-        ParameterError: If the game is not a heap game, or is misere or discounted.
+        ParameterError: If the game is of another kind, or is misere or discounted.
         LimitError: If `n` is too large, or no period is proved and the table would take too long.
 
     Example:
         >>> pp.nim_values(pp.make("kayles"), 8).tolist()
         [0, 1, 2, 3, 1, 4, 3, 2, 1]
+        >>> pp.nim_values(pp.make("divisor"), 8).tolist()
+        [0, 0, 1, 0, 2, 0, 1, 0, 3]
     """
     with monitoring(progress) as monitor:
         sequence = sequence_of(game, backend, monitor)
@@ -69,16 +73,16 @@ def nim_values(game: HeapGame, n: int, *, backend: Backend = "auto", progress: P
         return sequence.up_to(n)
 
 
-def period(game: HeapGame, limit: int | None = None, *, progress: Progress | bool | None = None) -> Period | None:
-    """Find the period of a heap game's nim-values, and prove it if a theorem applies.
+def period(game: AnyRules, limit: int | None = None, *, progress: Progress | bool | None = None) -> Period | None:
+    """Find the period of a game's nim-values, and prove it if a theorem applies.
 
     A period can be proved for a game that declares an `octal_code` or a `subtraction_set`. For any other rule, it can
     only be observed.
 
     Args:
-        game: A `pp.HeapGame`. It needs no `start`.
+        game: A `pp.HeapGame`, or a `pp.ImpartialGame` whose state is one int. It needs no `start`.
         limit: The largest heap to compute. By default, a declared rule is searched for about half a minute's work,
-            and any other rule up to heap 10,000.
+            any other heap game up to heap 10,000, and int states up to 1,000.
         progress: `True` for a display on a terminal, or a function that is called with `(stage, done, total)`.
 
     Returns:
@@ -86,14 +90,15 @@ def period(game: HeapGame, limit: int | None = None, *, progress: Progress | boo
         period shows by heap `limit`.
 
     Raises:
-        ParameterError: If the game is not a heap game, or is misere or discounted.
+        ParameterError: If the game is of another kind, or is misere or discounted.
 
     Example:
         >>> pp.period(pp.make("subtraction", takes=(1, 3, 4)))
         Period(period=7, preperiod=0, proved=True)
     """
     with monitoring(progress) as monitor:
-        return sequence_of(game, "auto", monitor).period(limit, _LONG_SEARCH)
+        sequence = sequence_of(game, "auto", monitor)
+        return sequence.period(None if limit is None else checked_heap("limit", limit), _LONG_SEARCH)
 
 
 class NimSequence:
@@ -179,7 +184,7 @@ class NimSequence:
         if limit is None:
             self.search(_MOST_SEARCHED if self.declared else OBSERVED_LIMIT, most_steps)
         else:
-            self.search(checked_heap("limit", limit), math.inf)
+            self.search(limit, math.inf)
         return self.proved or find_period(self.values, None)
 
     def _steps_to(self, heap: int) -> float:
@@ -250,17 +255,17 @@ def option_values(values: Array, options: Iterable[Heaps]) -> set[int]:
     return {nim_sum(map(known.__getitem__, option)) for option in options}
 
 
-def sequence_of(game: AnyRules, backend: Backend, monitor: Monitor) -> NimSequence:
+def sequence_of(game: AnyRules, backend: Backend, monitor: Monitor) -> NimSequence | IntSequence:
     """Return an empty nim-sequence for a game, or raise ParameterError if the game has none."""
     view = view_of(game)
     if view.discount != 1:
         raise ParameterError("nim-values describe play without a discount; use solve")
-    if not isinstance(view, HeapView):
-        raise ParameterError(f"{type(game).__name__} is not a pp.HeapGame, so it has no sequence of nim-values")
+    if not isinstance(view, ImpartialView):
+        raise ParameterError(f"{type(game).__name__} is not an impartial game, so it has no sequence of nim-values")
     if not view.has_nim_values:
         raise ParameterError("nim-values describe normal play, but this game is misere; use solve")
     check_backend(backend)
-    return NimSequence(view, backend, monitor)
+    return NimSequence(view, backend, monitor) if isinstance(view, HeapView) else IntSequence(view, backend, monitor)
 
 
 def checked_heap(name: str, heap: int) -> int:

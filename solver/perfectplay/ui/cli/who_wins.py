@@ -136,7 +136,10 @@ def grundy(
     json: opt.Json = False,
     plot: opt.Plot = None,
 ) -> None:
-    """Print a heap game's nim-values (Sprague-Grundy values), their period and the losing heaps."""
+    """Print the nim-values (Sprague-Grundy values) of single heaps, their period and the losing heaps.
+
+    The game is a heap game, or any impartial game whose state is one int.
+    """
     from perfectplay.cgt.nim_sequence import sequence_of
     from perfectplay.cgt.nim_table import NimTable, explanation
 
