@@ -3,7 +3,7 @@
 import itertools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ from perfectplay.rules.parameters.values import is_number, read_number
 from perfectplay.rules.registry import find_game, is_game_class
 from perfectplay.runtime.formatting import exact_text, parameter_text, printable
 from perfectplay.runtime.numbers import Exactness, UserNumber, for_users
-from perfectplay.runtime.progress import Progress, monitoring
+from perfectplay.runtime.progress import Monitor, Progress, monitoring
 from perfectplay.solution import Solution, oracle_of
 from perfectplay.solving import solve
 from perfectplay.statespace.series import expect_many
@@ -211,10 +211,29 @@ def sweep_over(
     after: str | None = None,
 ) -> Sweep:
     """Do the work of `sweep`, with the command line's `discount`, and its moves to make first in `after`."""
+    with monitoring(progress) as monitor:
+        return Sweep(itertools.starmap(_setting, solved_settings(game, parameters, exact, monitor, discount, after)))
+
+
+def swept_among(parameters: Mapping[str, object]) -> dict[str, Sequence[object]]:
+    """Return the values that each swept parameter runs through."""
+    return {name: values for name, given in parameters.items() if (values := _swept_values(name, given)) is not None}
+
+
+def solved_settings(
+    game: str | type[AnyRules],
+    parameters: Mapping[str, object],
+    exact: Exactness,
+    monitor: Monitor,
+    discount: object = 1,
+    after: str | None = None,
+    max_states: int | None = None,
+) -> Iterator[tuple[dict[str, object], Solution, Opening]]:
+    """Solve a game at each setting in turn. Yield the swept parameters, the solution and the moves made first."""
     cls = find_game(game) if isinstance(game, str) else game
     if not is_game_class(cls):
         raise ParameterError(f"sweep takes a game's name or its class, not {brief(game)}")
-    swept = {name: values for name, given in parameters.items() if (values := _swept_values(name, given)) is not None}
+    swept = swept_among(parameters)
     if not swept:
         raise ParameterError("nothing is swept; give a parameter a range, as in n=2..8")
     if math.prod(map(len, swept.values())) > MOST_SETTINGS:
@@ -222,25 +241,24 @@ def sweep_over(
     games = [
         build(cls, {**parameters, **dict(zip(swept, each, strict=True))}) for each in itertools.product(*swept.values())
     ]
-    rows = Sweep()
+    done = 0
     expect_many(cls)
-    with monitoring(progress) as monitor:
 
-        def tick(*_: object) -> None:
-            monitor.tick("sweeping", len(rows), len(games))
+    def tick(*_: object) -> None:
+        monitor.tick("sweeping", done, len(games))
 
-        for each in games:
-            rules = discounted(each, discount)
-            setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
-            try:
-                rules, opening = starting_after(rules, after)
-                solution = solve(rules, exact=exact, progress=tick)
-            except Error as error:
-                where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
-                raise type(error)(f"at {where}: {error}") from error.__cause__
-            rows.append(_setting(setting, solution, opening))
-            tick()
-    return rows
+    for each in games:
+        rules = discounted(each, discount)
+        setting = {name: values_of(each)[name.replace("-", "_")] for name in swept}
+        try:
+            rules, opening = starting_after(rules, after)
+            solution = solve(rules, exact=exact, max_states=max_states, progress=tick)
+        except Error as error:
+            where = " ".join(f"{name}={parameter_text(value)}" for name, value in setting.items())
+            raise type(error)(f"at {where}: {error}") from error.__cause__
+        yield setting, solution, opening
+        done += 1
+        tick()
 
 
 def _setting(parameters: dict[str, object], solution: Solution, opening: Opening) -> Setting:
