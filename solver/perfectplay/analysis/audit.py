@@ -1,6 +1,7 @@
 """Lists the states in which a strategy falls short of perfect play.
 
-`auditor.py` finds them for games of turns, and `simultaneous_auditor.py` does for simultaneous games.
+`auditor.py` finds them for games of turns, and `simultaneous_auditor.py` does for simultaneous games. `costs.py`
+weighs them by how often play meets them.
 """
 
 import functools
@@ -14,6 +15,7 @@ from typing import Any, ClassVar, Literal, cast, overload
 from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
 from perfectplay.analysis.simultaneous_auditor import SimultaneousAuditor
+from perfectplay.errors import ParameterError, brief
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
 from perfectplay.rules.base import AnyRules, Move
 from perfectplay.rules.changes import SolvedRules
@@ -26,6 +28,10 @@ from perfectplay.statespace.exploration import describe_step, shortened
 
 _MISTAKES_SHOWN = 10  # By the command, unless it is given a limit.
 _READ_AT_ONCE = 300  # The worst mistakes, whose moves are listed before the caller can change the rules.
+_NO_COSTS = (
+    "a game with simultaneous moves has no audit by cost, since its losses are to a best response and not to perfect "
+    'play; with by="loss" (--by loss), the audit gives the whole loss as its exploitability'
+)
 
 
 class Mistake:
@@ -43,6 +49,10 @@ class Mistake:
             what endless play costs.
         kind: `"value"` if the choice gives up value at once, or `"stall"` if it keeps the value but lets play go on for
             ever.
+        visits: In an audit by cost, the expected number of times that play meets the mistake against perfect
+            opponents, discounted as rewards are. A `"stall"` counts once, and only if play then goes on for ever. In
+            other audits, it is `None`.
+        cost: `loss` times `visits`, which is 0 if play never gets here. It is `None` unless the audit is by cost.
 
     Example:
         >>> mistake = pp.audit(pp.make("subtraction", n=7, takes=(1, 2)), "first")[0]
@@ -87,6 +97,14 @@ class Mistake:
         return self._auditor.kind(self._rank)
 
     @property
+    def visits(self) -> UserNumber | None:
+        return self._auditor.visits(self._rank)
+
+    @property
+    def cost(self) -> UserNumber | None:
+        return self._auditor.cost(self._rank)
+
+    @property
     def path(self) -> list[tuple[Any, Any]]:
         """A shortest path here from the start, as (state, move) pairs. The move is `None` on chance's turn."""
         return self._auditor.path(self._rank)
@@ -94,7 +112,8 @@ class Mistake:
     def __reduce__(self) -> tuple[object, ...]:
         """Have a copy hold only this mistake's fields, and not the strategy and the whole state graph."""
         # This stands in for an auditor with one mistake: each field is a function of the rank, which is 0.
-        fields = {name: [getattr(self, name)].__getitem__ for name in (*self.__match_args__, "path")}
+        names = *self.__match_args__, "visits", "cost", "path"
+        fields = {name: [getattr(self, name)].__getitem__ for name in names}
         return type(self), (SimpleNamespace(**fields), 0)
 
     def __eq__(self, other: object) -> bool:
@@ -103,7 +122,8 @@ class Mistake:
         return all(getattr(self, name) == getattr(other, name) for name in self.__match_args__)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self.__match_args__)})"
+        names = self.__match_args__ + (() if self.cost is None else ("visits", "cost"))
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
 class SimultaneousMistake(Mistake):
@@ -142,6 +162,12 @@ class Audit(TabularResult, Sequence[Mistake]):
     Attributes:
         exploitability: In a simultaneous game, a dict from each audited player to all that a best response takes from
             them over the whole game. In other games, it is empty.
+        cost_by_player: In an audit by cost, a dict from each audited player to the sum of their mistakes' costs. That
+            is the game's value to them, less what the strategy gets in their seat against perfect opponents. In other
+            audits, it is empty.
+        cost: The sum of all the mistakes' costs, and so of `cost_by_player`. It is `None` unless the audit is by cost.
+        error_bound: A proved bound on the error of those sums, which is 0 if they are exact. It is `None` unless the
+            audit is by cost.
 
     Example:
         >>> game = pp.make("subtraction", n=7, takes=(1, 2))
@@ -160,6 +186,9 @@ class Audit(TabularResult, Sequence[Mistake]):
         self._view, self._rules, self._checked = view, rules, states_checked
         self._ranks, self._mistake_at = range(count), mistake_at
         self.exploitability: dict[int, UserNumber] = {}
+        self.cost_by_player: dict[int, UserNumber] = {}
+        self.cost: UserNumber | None = None
+        self.error_bound: float | None = None
 
     def __len__(self) -> int:
         return len(self._ranks)
@@ -191,7 +220,7 @@ class Audit(TabularResult, Sequence[Mistake]):
     def __reduce__(self) -> tuple[object, ...]:
         """Have a copy hold every mistake, and not the strategy and the state graph from which they are made."""
         arguments = self._view, self._rules, len(self), list(self).__getitem__, self._checked
-        return Audit, arguments, {"exploitability": self.exploitability}
+        return Audit, arguments, {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def _steps(self, mistake: Mistake) -> Iterator[str]:
         view, path = self._view, mistake.path
@@ -210,6 +239,7 @@ class Audit(TabularResult, Sequence[Mistake]):
                 mistake.kind,
                 shortened(list(self._steps(mistake))) or "(the start)",
                 *([mistake.player + 1, _reply_text(view, mistake)] if isinstance(mistake, SimultaneousMistake) else []),
+                *([] if self.cost is None else [mistake.visits, mistake.cost]),
             ]
             for mistake in shown
         ]
@@ -219,7 +249,17 @@ class Audit(TabularResult, Sequence[Mistake]):
             caption += f" In seat {player + 1}, a best response takes {number_text(loss)} from it."
         columns = ["state", "plays", "better", "loss", "kind", "reached by"]
         columns += ["seat", "reply"] if self.exploitability else []
+        if self.cost is not None:
+            caption += f" {self._total_text(self.cost)}" if self else ""
+            columns += ["visits", "cost"]
         return [DisplayTable(caption, columns, rows, len(self) - len(shown))]
+
+    def _total_text(self, total: UserNumber) -> str:
+        text = f"Against perfect play, the total cost is {number_text(total)}"
+        text += f" (to within {self.error_bound:.1e})" if self.error_bound else ""
+        if len(self.cost_by_player) > 1:
+            text += ": " + ", ".join(f"{number_text(x)} in seat {seat + 1}" for seat, x in self.cost_by_player.items())
+        return f"{text}."
 
     def _json(self, request: Request) -> Document:
         view = self._view
@@ -236,6 +276,8 @@ class Audit(TabularResult, Sequence[Mistake]):
             }
             if isinstance(mistake, SimultaneousMistake):
                 keys |= {"player": mistake.player, "reply": _reply_text(view, mistake)}
+            if self.cost is not None:
+                keys |= {"visits": number_keys("value", mistake.visits), "cost": number_keys("value", mistake.cost)}
             return keys
 
         return {
@@ -244,17 +286,28 @@ class Audit(TabularResult, Sequence[Mistake]):
             "count": len(self),
             "mistakes": list(map(entry, self[: request.limit])),
             **({"exploitability": totals} if totals else {}),
+            **self._cost_keys(),
         }
+
+    def _cost_keys(self) -> Document:
+        if self.cost is None:
+            return {}
+        by_player = [{"player": player, **number_keys("value", cost)} for player, cost in self.cost_by_player.items()]
+        return {"cost": number_keys("value", self.cost), "cost_by_player": by_player, "error_bound": self.error_bound}
 
     def _text(self, request: Request) -> Iterator[str]:
         (table,) = self._tables(request._replace(limit=_MISTAKES_SHOWN) if request.limit is None else request)
-        is_exact = are_exact([*(mistake.loss for mistake in self[:1]), *self.exploitability.values()])
+        totals = *self.exploitability.values(), *self.cost_by_player.values()
+        is_exact = are_exact([*(mistake.loss for mistake in self[:1]), *totals])
         yield f"{request.title()}, strategy {request.strategies[0]}{'' if is_exact else ', in floats'}\n{table.caption}"
-        for rank, (state, move, better, loss, kind, path, *simultaneous) in enumerate(list(table.cells())[1:], 1):
+        for rank, (state, move, better, loss, kind, path, *more) in enumerate(list(table.cells())[1:], 1):
             harm = f"may never finish, which loses {loss}" if kind == "stall" else f"loses {loss}"
             lines = [f"   plays:      {move} ({harm})"]
-            if simultaneous:
-                seat, response = simultaneous
+            if self.cost is not None:
+                visits, cost = more
+                lines.append(f"   costs:      {cost} (expected visits: {visits})")
+            elif more:
+                seat, response = more
                 lines = [
                     f"   plays:      {move}, in seat {seat}",
                     f"   response:   {response or '(no move)'} (then the mixed strategy {harm})",
@@ -272,6 +325,7 @@ def audit(
     strategy: GivenStrategy,
     player: int | None = None,
     *,
+    by: Literal["loss", "cost"] = "loss",
     exact: Exactness = True,
     solution: Solution | None = None,
     progress: Progress | bool | None = None,
@@ -282,6 +336,9 @@ def audit(
         game: The rules.
         strategy: A function, a name or a `Solution`, as for `evaluate`.
         player: Audit only this player's moves. Players are counted from 0, and by default all are audited.
+        by: The order of the mistakes. `"loss"` goes by what each loses when it is made. `"cost"` multiplies that by the
+            expected number of times that it is made, with the strategy in the mover's seat and `"optimal"` in the
+            others. The costs add up to all that the strategy loses so, over the audited seats.
         exact: `True` for fractions, `False` for floats, or `"auto"`, as for `solve`.
         solution: The game's solution, if you have it, which saves solving the game again.
         progress: `True` for a display on a terminal, or a function of (stage, done, total).
@@ -291,7 +348,9 @@ def audit(
 
     Raises:
         RulesError: The rules break their contract, or the strategy raises or plays an illegal move.
-        ParameterError: There is no such strategy or player, or `solution` is not perfect play in this game.
+        ParameterError: There is no such strategy or player, or `solution` is not perfect play in this game. Or the
+            audit is by cost, and the game has simultaneous moves.
+        UnsolvableError: The audit is by cost, and the strategy's whole loss is not defined.
 
     Example:
         >>> mistakes = pp.audit(pp.make("subtraction", n=7, takes=(1, 2)), "first")
@@ -299,12 +358,19 @@ def audit(
         2
         >>> mistakes[0]
         Mistake(state=(5,), move=(4,), best_moves=[(3,)], loss=2, kind='value')
+        >>> mistakes = pp.audit(pp.make("subtraction", n=7, takes=(1, 2)), "random", player=0, by="cost")
+        >>> [(mistake.state, mistake.visits, mistake.cost) for mistake in mistakes[:2]], mistakes.cost
+        ([((7,), 1, 1), ((5,), 1/2, 1/2)], 7/4)
     """
+    if by not in ("loss", "cost"):
+        raise ParameterError(f'by must be "loss" or "cost", not {brief(by)}')
     with monitoring(progress) as monitor:
         context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True, takes_floats=True)
         audited, seat = context.strategy(strategy), None if player is None else context.checked_player(player)
         if not context.view.simultaneous:
-            return _audit_of(context.view, Auditor(context, audited, seat), Mistake)
+            return _audit_of(context.view, Auditor(context, audited, seat, by == "cost"), Mistake)
+        if by == "cost":
+            raise ParameterError(_NO_COSTS)
         players = (0, 1) if seat is None else (seat,)
         auditor = SimultaneousAuditor(context, audited, players)
         exploitability = {each: auditor.exploitability(each) for each in players}
@@ -327,4 +393,7 @@ def _audit_of(view: View, auditor: Auditor | SimultaneousAuditor, kind: type[Mis
     def mistake_at(rank: int) -> Mistake:
         return worst[rank] if rank < _READ_AT_ONCE else kind(auditor, rank)
 
-    return Audit(view, auditor.hand_over(), len(auditor), mistake_at, auditor.states_checked)
+    result = Audit(view, auditor.hand_over(), len(auditor), mistake_at, auditor.states_checked)
+    if costs := auditor.costs:
+        result.cost, result.cost_by_player, result.error_bound = costs.total, costs.by_player, costs.error_bound
+    return result

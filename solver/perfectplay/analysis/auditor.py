@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 import numpy as np
 
 from perfectplay.analysis.context import AnalysisContext
+from perfectplay.analysis.costs import Costs, MistakeArrays, costs_of
 from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.errors import RulesError, brief
 from perfectplay.results.table_oracle import TableOracle
@@ -65,6 +66,7 @@ class BaseAuditor:
     """What all auditors share: a graph, whose moves are read from the rules only when they are needed."""
 
     _graph: Graph
+    costs: Costs | None = None  # By rank, if the audit is by cost.
 
     def __init__(self, context: AnalysisContext) -> None:
         self._context, self._optimum = context, context.optimum
@@ -75,6 +77,12 @@ class BaseAuditor:
         """Return the rules as they are now, which the caller is about to be free to change."""
         self._solved_rules = SolvedRules(self._context.view, self._context.view.start(), "audit")
         return self._solved_rules
+
+    def visits(self, rank: int) -> UserNumber | None:
+        return self.costs.of(rank)[0] if self.costs else None
+
+    def cost(self, rank: int) -> UserNumber | None:
+        return self.costs.of(rank)[1] if self.costs else None
 
     def _require_same_rules(self) -> None:
         """Raise RulesError if what the rules read has changed since the audit was handed over."""
@@ -113,17 +121,18 @@ class BaseAuditor:
 
 
 class Auditor(BaseAuditor):
-    """A strategy's mistakes, ranked worst first.
+    """A strategy's mistakes, ranked by loss or by cost.
 
     There may be millions, so they stay in arrays. Each method that takes a rank returns one field of that `Mistake`.
     """
 
-    def __init__(self, context: AnalysisContext, strategy: Strategy, player: int | None) -> None:
+    def __init__(self, context: AnalysisContext, strategy: Strategy, player: int | None, by_cost: bool) -> None:
         super().__init__(context)
         seats = range(context.view.players)
         audited = seats if player is None else [player]
         self._view = MarkedView(context.view, [strategy if seat in audited else None for seat in seats])
-        explored = ProfileSolver(context).explore_in_order(self._view)  # A mistake's move is known by its index.
+        solver = ProfileSolver(context)
+        explored = solver.explore_in_order(self._view)  # A mistake's move is known by its index.
         self._graph, self._states = explored.graph, explored.states
         self._options = functools.lru_cache(_STATES_KEPT)(self._checked_options)
         endless = context.view.numbers.vectors[context.view.endless]
@@ -134,8 +143,15 @@ class Auditor(BaseAuditor):
         identity = self._without_seats() if context.view.alternating and player is None else None
         self.states_checked = len(_first_of_each(finder.audited_states, identity))
         order = _worst_first(found, _first_of_each(found.states, identity))
-        self._found = _Losses(*(each[order] for each in found))
-        self._is_stall = order >= len(finder.losses.states)
+        is_stall = np.arange(len(found.states)) >= len(finder.losses.states)
+        if by_cost:
+            movers = self._graph.edges.mover[found.states]
+            mistakes = MistakeArrays(found.states, movers, found.loss, found.infinite, is_stall, self._scale)
+            costs = costs_of(context, solver, strategy, audited, self._states, mistakes)
+            costs = costs.ordered(order) if identity is None else costs.merged(identity[found.states], order)
+            costliest_first = np.argsort(-costs.cost, kind="stable")
+            order, self.costs = order[costliest_first], costs.ordered(costliest_first)
+        self._found, self._is_stall = _Losses(*(each[order] for each in found)), is_stall[order]
         self._loss_for_users = functools.lru_cache(_LOSSES_KEPT, typed=True)(self._converted)
 
     def __len__(self) -> int:

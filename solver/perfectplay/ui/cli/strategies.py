@@ -38,6 +38,12 @@ def audit(
         str, Parameter(help="The game's `NAME=VALUE` parameters, and one strategy: a name, or `./file.py:function`.")
     ],
     seat: Annotated[str | None, text_flag("Audit only this seat, counted from 1.")] = None,
+    by: Annotated[
+        Literal["loss", "cost"],
+        Parameter(
+            help="Sort by loss (the default), or by cost: the loss times the expected visits against perfect play."
+        ),
+    ] = "loss",
     limit: Annotated[
         str | None, text_flag("Show this many mistakes. The default is 10, or all in CSV and JSON.")
     ] = None,
@@ -52,7 +58,8 @@ def audit(
     require(given == 1, f"audit takes one strategy, as in `audit duel n=6 parity`, but got {given}")
     request, exact = flags.with_game(request), flags.exactness
     player, solution = opt.player_in(seat, request), flags.stored(request, store)
-    emit(pp.audit(request.game, request.strategies[0], player, exact=exact, solution=solution, progress=True), request)
+    found = pp.audit(request.game, request.strategies[0], player, by=by, exact=exact, solution=solution, progress=True)
+    emit(found, request)
 
 
 def length(
