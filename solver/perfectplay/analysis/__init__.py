@@ -1,6 +1,7 @@
 """The questions that users ask about a game, beyond solving it, each in a file that is named after it.
 
-- `evaluate.py`, `compare.py` and `audit.py` measure strategies exactly. The two auditors find an audit's mistakes.
+- `evaluate.py`, `compare.py` and `audit.py` measure strategies exactly. The two auditors find an audit's mistakes,
+  and `costs.py` weighs those by the expected visits that `visits.py` counts.
 - `profiles.py` solves a game under fixed strategies. Many profiles share one graph, on which `induced_graph.py` follows
   the strategies' `choices.py`.
 - `simulate.py` estimates their values from the games that `playouts.py` plays.
