@@ -20,6 +20,7 @@ JSON_CALLS = [
     "grundy kayles",
     "compare divisor",
     "audit divisor random",
+    "audit divisor random --by cost",
     "length duel",
     "distribution duel",
     "distribution duel --of length",
