@@ -1,8 +1,9 @@
 """What the questions about one game share: its view, its perfect play, and the strategies that users name.
 
-Three kinds of strategy need a solver, and so are made here: a `Solution`, "optimal" and "search".
+The strategies that need the engine are made here: a `Solution`, "optimal", "noisy", "search", "lookahead" and "mcts".
 """
 
+import functools
 import threading
 import time
 import warnings
@@ -14,13 +15,16 @@ import numpy as np
 from attrs import evolve
 
 from perfectplay.analysis.choices import UNASKED
+from perfectplay.analysis.expectimax import Expectimax
+from perfectplay.analysis.mcts import TreeSearch
+from perfectplay.analysis.planning import PlanningStrategy
 from perfectplay.errors import LimitError, NotCompilableError, ParameterError, RoundingWarning, UnprovedWarning, brief
 from perfectplay.results.in_memory import Settings, checked_settings
 from perfectplay.results.oracle import Oracle, Outcome
 from perfectplay.results.table_oracle import TableOracle
 from perfectplay.rules.adjusted import START, adjustments_of, copied
 from perfectplay.rules.base import AnyRules, Move, State
-from perfectplay.rules.builtin_strategies import Optimal, Search, any_move, first_move
+from perfectplay.rules.builtin_strategies import Lookahead, MonteCarlo, Noisy, Optimal, Search, any_move, first_move
 from perfectplay.rules.calls import interpreted, listed
 from perfectplay.rules.dependencies import Dependencies
 from perfectplay.rules.numbers import Numbers
@@ -28,11 +32,11 @@ from perfectplay.rules.registry import find_strategy
 from perfectplay.rules.snapshots import drop_stale_caches
 from perfectplay.rules.static_checks import check_unused_values
 from perfectplay.rules.views import view_of
-from perfectplay.rules.views.choices import Strategy, StrategyFunction, Weights
+from perfectplay.rules.views.choices import Choose, Played, Strategy, StrategyFunction, Weights, with_noise
 from perfectplay.rules.views.partizan import without_turn
 from perfectplay.rules.views.strategies import FixedView, fixed_view
 from perfectplay.runtime.kernels import Array
-from perfectplay.runtime.numbers import Exactness, Number
+from perfectplay.runtime.numbers import Exact, Exactness, Number, fraction
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import Solution, oracle_of
 from perfectplay.solving import solve_view
@@ -135,6 +139,14 @@ class AnalysisContext:
         name = name or (given if isinstance(given, str) else str(getattr(function, "__name__", brief(function))))
         if isinstance(function, Optimal):
             return OptimalStrategy(game, name, self)
+        if isinstance(function, Noisy):
+            if function.chance == 1:  # There is no need to solve the game.
+                return self.strategy(any_move, name)
+            return OptimalStrategy(game, name, self, function.chance)
+        if isinstance(function, Lookahead):
+            return PlanningStrategy(game, name, self.view, functools.partial(Expectimax, depth=function.depth))
+        if isinstance(function, MonteCarlo):
+            return PlanningStrategy(game, name, self.view, functools.partial(TreeSearch, playouts=function.playouts))
         if isinstance(function, Search):
             return SearchStrategy(game, name, self, function.seconds)
         drop_stale_caches(Dependencies(game, (), [function]))
@@ -220,14 +232,15 @@ class PolicyStrategy(Strategy):
 
 
 class OptimalStrategy(Strategy):
-    """The strategy "optimal", which plays the policy of perfect play.
+    """The strategy "optimal", which plays the policy of perfect play; or "noisy", if it has some `noise`.
 
+    The noise is the chance that it makes a random move instead.
     It solves the game only once it meets a choice, so a process of pure chance may have infinitely many states.
     """
 
-    def __init__(self, game: AnyRules, name: str, context: AnalysisContext) -> None:
+    def __init__(self, game: AnyRules, name: str, context: AnalysisContext, noise: Exact = 0) -> None:
         super().__init__(game, name, self._function)
-        self._context, self._has_chosen = context, False
+        self._context, self.noise, self._has_chosen = context, noise, False
 
     def _function(self, game: AnyRules, state: State) -> dict[Move, Number]:
         with _lock:
@@ -243,10 +256,23 @@ class OptimalStrategy(Strategy):
             return {moves[0]: 1}
         with _lock:
             _ = self._context.optimum  # An error in solving is not the strategy's fault.
-        return super().weights(state, moves, numbers)
+        return with_noise(super().weights(state, moves, numbers), moves, self.noise)
+
+    @functools.cached_property
+    def in_subset(self) -> Choose:
+        perfect, noise = super().in_subset, fraction(self.noise)
+
+        def noisy(state: State, moves: Sequence[Move]) -> Played:
+            best, distinct = perfect(state, moves), tuple(dict.fromkeys(moves))
+            share = noise / len(distinct)
+            return tuple(
+                (move, share + (1 - noise) * sum(weight for each, weight in best if each == move)) for move in distinct
+            )
+
+        return noisy if noise else perfect
 
     def function_in_subset(self) -> StrategyFunction:
-        """Return the strategy in the compiled subset. If the game is unsolved, its first callback solves it."""
+        """Return perfect play in the compiled subset. If the game is unsolved, its first callback solves it."""
         moves_of = self._context.view.methods.moves
         policy = _reading_the_table(self._context.known_optimum, self.function)
 
@@ -260,7 +286,7 @@ class OptimalStrategy(Strategy):
         return has_move_indices(self._context.known_optimum)
 
     def in_seat(self, player: int) -> Strategy:
-        return OnePlayersPolicy(self, player)
+        return OnePlayersPolicy(self, player, self.noise)
 
     @property
     def oracle(self) -> Oracle:
@@ -272,11 +298,11 @@ class OptimalStrategy(Strategy):
 
 
 class OnePlayersPolicy(Strategy):
-    """One player's mixed strategy under a policy of a simultaneous game."""
+    """One player's mixed strategy under a policy of a simultaneous game, with any chance of a random move."""
 
-    def __init__(self, whole: PolicyStrategy | OptimalStrategy, player: int) -> None:
+    def __init__(self, whole: PolicyStrategy | OptimalStrategy, player: int, noise: Exact = 0) -> None:
         super().__init__(whole.game, whole.name, self._function)
-        self._whole, self._player = whole, player
+        self._whole, self._player, self._noise = whole, player, noise
 
     @property
     def known_oracle(self) -> Oracle | None:
@@ -297,7 +323,7 @@ class OnePlayersPolicy(Strategy):
         with _lock:  # An error in solving is not the strategy's fault.
             if not self._whole.oracle.exact and numbers.wanted is not True:
                 numbers.exact = False
-        return super().weights(state, moves, numbers)
+        return with_noise(super().weights(state, moves, numbers), moves, self._noise)
 
     def function_in_subset(self) -> StrategyFunction:
         raise NotCompilableError("a solution's mixed strategies are found by the interpreter")

@@ -30,15 +30,16 @@ from perfectplay.analysis.choices import (
     ChoiceTable,
     Chooser,
 )
-from perfectplay.analysis.context import OnePlayersPolicy
+from perfectplay.analysis.context import OnePlayersPolicy, OptimalStrategy
 from perfectplay.errors import RulesError
 from perfectplay.results.oracle import Selection
 from perfectplay.rules.base import CHANCE
 from perfectplay.rules.builtin_strategies import any_move, first_move
-from perfectplay.rules.views.choices import Strategy
+from perfectplay.rules.views.choices import Strategy, with_noise
 from perfectplay.rules.views.strategies import FixedSimultaneousView, MarkedView, StrategyView
 from perfectplay.runtime.jit.primitives import call_program
 from perfectplay.runtime.kernels import WORTH_A_THREAD, Array, Kernel, helper, interruptibly
+from perfectplay.runtime.numbers import Exact
 from perfectplay.runtime.progress import pulsing
 from perfectplay.runtime.resources import require_memory
 from perfectplay.statespace.exploration import Exploration, Limits, StateList, States, assemble, with_path
@@ -61,7 +62,7 @@ class WholeGraph:
 
     Args:
         graph: Its moves must be in the interpreter's order, and its numbers must be those of the views to come.
-        known_choices: Gives a strategy's choices by state, if they can be had without asking it, and otherwise None.
+        known_choices: Gives a strategy's choices by state, before any noise, or None if it has to be asked for them.
     """
 
     def __init__(self, graph: Graph, states: States, known_choices: Callable[[Strategy], Array | None]) -> None:
@@ -99,7 +100,27 @@ class WholeGraph:
         if strategy.as_given is any_move:  # A move that is listed twice counts once.
             return np.where(self._may_repeat_a_move, UNASKED, self.table.uniform(self.own_move_counts(player)))
         known = self._known_choices(strategy)
-        return np.full(len(self.graph), UNASKED, np.int32) if known is None else known
+        if known is None:
+            return np.full(len(self.graph), UNASKED, np.int32)
+        if isinstance(strategy, OptimalStrategy) and strategy.noise:
+            return self._with_noise(known, strategy.noise)
+        return known
+
+    def _with_noise(self, best: Array, noise: Exact) -> Array:
+        """Return the choices that mix these single moves with random ones. Each distinct mixture is made once."""
+        choices = np.where(self._may_repeat_a_move, UNASKED, best)
+        states = np.flatnonzero((choices != UNASKED) & (self.move_counts > 1))
+        counts, places = self.move_counts.take(states), choices.take(states)
+        kinds = _pair_numbers(counts, places)
+        examples = _examples_of(kinds)
+
+        def mixture(count: int, place: int) -> int:
+            weights = with_noise({place: 1}, range(count), noise)
+            return self.table.choice(tuple(range(count)), tuple(weights.values()))
+
+        mixtures = map(mixture, counts.take(examples).tolist(), places.take(examples).tolist())
+        choices[states] = np.fromiter(pulsing(mixtures), np.int32, len(examples)).take(kinds)
+        return choices
 
     @functools.cached_property
     def _may_repeat_a_move(self) -> Array:

@@ -16,7 +16,7 @@ import sympy
 from attrs import evolve, frozen
 
 from perfectplay.alphabeta.search import checked_seconds
-from perfectplay.analysis.context import AnalysisContext, StrategyProfile
+from perfectplay.analysis.context import AnalysisContext, GivenStrategy, StrategyProfile
 from perfectplay.analysis.formulas.answer import Formula, pieces_of, pieces_text
 from perfectplay.analysis.formulas.equality import USE_SWEEP, EqualityTests
 from perfectplay.analysis.formulas.functions import value_at
@@ -31,6 +31,7 @@ from perfectplay.analysis.formulas.parametric import (
 from perfectplay.analysis.formulas.reading import FunctionNumbers, NumbersAt, RoundedError, SymbolRange, variable_over
 from perfectplay.analysis.formulas.roots import Point
 from perfectplay.analysis.formulas.sympy_hooks import listening
+from perfectplay.analysis.planning import PlanningStrategy
 from perfectplay.analysis.position import starting_after
 from perfectplay.errors import Error, LimitError, ParameterError, RulesError, UnsolvableError
 from perfectplay.results.in_memory import solve_in_memory
@@ -43,6 +44,7 @@ from perfectplay.rules.changes import SolvedRules
 from perfectplay.rules.dependencies import ALL_RULES
 from perfectplay.rules.numbers import has_symbol
 from perfectplay.rules.parameters.fields import parameters_of, values_of
+from perfectplay.rules.views.choices import Strategy
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.formatting import clipped, exact_text
 from perfectplay.runtime.introspection import field_names
@@ -387,6 +389,12 @@ class _ParametricContext(AnalysisContext):
             self.known_optimum = TableOracle(view, [view.start()], True, table)
             self.known_optimum.value(view.start())  # It raises if the total is not finite.
         return self.known_optimum
+
+    def strategy(self, given: GivenStrategy, name: str | None = None) -> Strategy:
+        strategy = super().strategy(given, name)
+        if isinstance(strategy, PlanningStrategy):
+            raise ParameterError(f"the strategy {strategy.name!r} needs numbers to choose by, so it has no formula")
+        return strategy
 
     def interval_from(self, low: Point, sample: Exact) -> PolicyInterval:
         """Return the interval that begins at `low` and holds the sample point.

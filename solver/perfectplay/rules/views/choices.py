@@ -11,7 +11,7 @@ from perfectplay.rules.base import AnyRules, Move, State, is_hashable
 from perfectplay.rules.calls import takes
 from perfectplay.rules.numbers import NumberError, Numbers, is_possible
 from perfectplay.rules.views.partizan import Turn
-from perfectplay.runtime.numbers import Exact, Number
+from perfectplay.runtime.numbers import Exact, Number, fraction
 
 StrategyFunction: TypeAlias = Callable[..., object]
 """A function from the game and a state, and the player if `moves` takes one, to a move or {move: probability}."""
@@ -154,6 +154,15 @@ class _OnTurns:
 
     def choose(self, game: AnyRules, turn: Turn) -> object:
         return self.function(game, turn.state, turn.player)
+
+
+def with_noise(weights: Weights, moves: Sequence[Move], noise: Exact) -> Weights:
+    """Return the mixed strategy that makes a random move with the chance `noise`, and otherwise follows `weights`."""
+    if not noise:
+        return weights
+    distinct = dict.fromkeys(moves)
+    share = fraction(noise) / len(distinct)
+    return {move: share + (1 - noise) * weights[move] if move in weights else share for move in distinct}
 
 
 def _played(given: object, moves: Sequence[Move]) -> Played:

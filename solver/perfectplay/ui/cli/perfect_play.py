@@ -213,8 +213,8 @@ def play(
 
     Type a move, or whole words of it that fit no other, or its number on the menu; or type `hint`, `undo` or `quit`.
     Where the moves have numbers of their own, as `3` or `column 3` does, a bare number means that move, and the menu's
-    numbers go in brackets: `[2]`. The rival is `optimal` by default, or `search` in a game that is too large to solve
-    at once.
+    numbers go in brackets: `[2]`. The rival is `optimal` by default. In a game that is too large to solve at once, it
+    is `search`, or `mcts` if the game has chance, a discount or more than two players.
     """
     from perfectplay.ui.cli.playing import play_game
 

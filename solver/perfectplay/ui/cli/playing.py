@@ -1,18 +1,20 @@
 """A game at the terminal, between a person and some strategies."""
 
+import functools
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
-from perfectplay.analysis.context import AnalysisContext, GivenStrategy, SearchStrategy
+from perfectplay.analysis.context import AnalysisContext, GivenStrategy, OptimalStrategy, SearchStrategy
+from perfectplay.analysis.planning import PlanningStrategy
 from perfectplay.analysis.position import fitting as fitting_places
 from perfectplay.errors import Error, LimitError, ParameterError
 from perfectplay.results.output import Opening, Request, say
 from perfectplay.results.reports import described_strategy, outcome_report, player_name, proved_outcome, strategy_text
 from perfectplay.rules.adjusted import START
 from perfectplay.rules.base import CHANCE, Move, State, defines
-from perfectplay.rules.builtin_strategies import Search
+from perfectplay.rules.builtin_strategies import MonteCarlo, Search
 from perfectplay.rules.parameters.values import is_number
 from perfectplay.rules.views.base import Option, View
 from perfectplay.rules.views.impartial import MOST_COUNTED, HeapView
@@ -45,33 +47,48 @@ def play_game(request: Request, seat: int, seed: int | None, exact: Exactness, s
     with monitoring(True) as monitor:
         context = AnalysisContext(request.game, exact, monitor, solution, simulating=True, takes_floats=True)
         _require_a_menu(context.view)
-        rivals = _one_for_each_rival(strategies or [_usual_rival(context)], context.view.players - 1)
+        is_too_large = functools.cache(functools.partial(_is_too_large, context))
+        rivals = _one_for_each_rival(strategies or [_usual_rival(context, is_too_large)], context.view.players - 1)
         view = context.following([*rivals[:seat], None, *rivals[seat:]], free=seat)
-        if "optimal" in rivals:
+        if any(isinstance(each, OptimalStrategy) for each in view.profile):
             _ = context.optimum  # While progress can be shown.
     context.settings = context.settings.within(Limits(None, Monitor()))
     if seed is None:
         seed = random.randrange(10**6)
-        if context.view.methods.has_probabilities or context.view.simultaneous or "random" in strategies:
+        moves_at_random = "random" in strategies or any(name.startswith("noisy") for name in strategies)
+        if context.view.methods.has_probabilities or context.view.simultaneous or moves_at_random:
             say(f"(--seed {seed} repeats this game's chance.)")
     searcher = next((each for each in view.strategies if isinstance(each, SearchStrategy)), None)
-    _Dialogue(context, Match(view, seed), request.opening, seat, searcher).run()
+    _Dialogue(context, Match(view, seed), request.opening, seat, searcher, is_too_large).run()
 
 
-def _usual_rival(context: AnalysisContext) -> GivenStrategy:
-    """Return "optimal", unless the game is too large to solve quickly and suits search."""
-    if context.known_optimum is not None or not context.view.suits_search():
+def _usual_rival(context: AnalysisContext, is_too_large: Callable[[], bool]) -> GivenStrategy:
+    """Return "optimal", unless the game is too large to solve quickly and suits alpha-beta or Monte Carlo search."""
+    view = context.view
+    rival: GivenStrategy
+    if view.suits_search():
+        rival, method = Search(), "searches"
+    elif view.why_not_searchable() and view.players > 1 and not view.simultaneous:
+        rival, method = MonteCarlo(), "plays by Monte Carlo tree search (mcts:200), which is not perfect"
+    else:
         return "optimal"
+    if not is_too_large():
+        return "optimal"
+    say(f"The game is too large to solve at once, so your rival {method}. Name `optimal` to wait for a solution.")
+    return rival
+
+
+def _is_too_large(context: AnalysisContext) -> bool:
+    """Try to solve the game, and return whether it has too many states for that."""
     settings = context.settings
     context.settings = settings.within(Limits(MOST_SOLVED, settings.monitor))
     try:
         _ = context.optimum
     except LimitError:
-        say("The game is too large to solve at once, so your rival searches. Name `optimal` to wait for a solution.")
-        return Search()
+        return True
     finally:
         context.settings = settings
-    return "optimal"
+    return False
 
 
 def _require_a_menu(view: View) -> None:
@@ -98,7 +115,10 @@ def _typed() -> str:
 
 
 class _Dialogue:
-    """The prompts and replies of one game. If a rival searches, then so do the hints."""
+    """The prompts and replies of one game. If a rival searches, then so do the hints.
+
+    If a rival looks ahead in another way, then so do the hints, but only in a game that is too large to solve.
+    """
 
     def __init__(
         self,
@@ -107,9 +127,12 @@ class _Dialogue:
         opening: Opening,
         seat: int,
         searcher: SearchStrategy | None,
+        is_too_large: Callable[[], bool],
     ) -> None:
         self._context, self._match, self._view, self._seat = context, match, match.view, seat
         self._menu, self._searcher, self._opening = Menu(), searcher, opening
+        self._planner = next((each for each in match.view.profile if isinstance(each, PlanningStrategy)), None)
+        self._is_too_large = is_too_large
         if searcher:
             searcher.should_warn = False
         if context.view.origin is not START and defines(context.view.game, "start"):
@@ -247,6 +270,9 @@ class _Dialogue:
             move, outcome, bounds, _ = self._searcher.advice(state)
             outcome = proved_outcome(self._so_far(), view.turn(state), outcome, bounds)
             return f"{view.describe(state, move)}. {_PROSPECTS[outcome]}."
+        if self._planner and self._is_too_large():
+            move = self._planner.choice(state, view.moves(state))
+            return f"{view.describe(state, move)}. That is what your rival would play, and it may not be the best."
         optimum = self._context.optimum
         optimum.require_solved(state)
         report = outcome_report(optimum, state, self._so_far())
