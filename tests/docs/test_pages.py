@@ -33,6 +33,7 @@ def name_of(page):
     "search.md",
     "eight-puzzle.md",
     "walks-and-pig.md",
+    "skill-in-pig.md",
     "explore.md",
     "snakes-and-ladders.md",
     "king-and-rook.md",

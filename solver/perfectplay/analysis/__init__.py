@@ -4,6 +4,7 @@
   and `costs.py` weighs those by the expected visits that `visits.py` counts.
 - `profiles.py` solves a game under fixed strategies. Many profiles share one graph, on which `induced_graph.py` follows
   the strategies' `choices.py`.
+- `expectimax.py` and `mcts.py` play the strategies that look ahead, whose base is in `planning.py`.
 - `simulate.py` estimates their values from the games that `playouts.py` plays.
 - `distribution.py` describes the course of play, from the chain that `markov_exploration.py` explores.
   `markov_chain.py` has its arrays, its ends and its long run; `markov_moves.py` its matrix of whole moves, with which

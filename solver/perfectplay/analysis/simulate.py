@@ -87,8 +87,8 @@ def simulate(
 ) -> Simulation:
     """Estimate each player's expected total by playing many games.
 
-    This builds no state graph, unless a strategy is `"optimal"`, so it works for a game of any size. Here, and only
-    here, a strategy may draw random numbers of its own.
+    This builds no state graph, unless a strategy is `"optimal"` or `"noisy"`, so it works for a game of any size. Here,
+    and only here, a strategy may draw random numbers of its own.
 
     Args:
         game: The rules.

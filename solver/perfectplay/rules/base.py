@@ -383,8 +383,9 @@ def is_hashable(thing: object) -> bool:
 def hint(method: F) -> F:
     """Mark a game's method as its move-ordering heuristic, which makes `search` quicker.
 
-    The heuristic only decides which moves are tried first, so a bad one costs time and never changes a result. The
-    method may have any name. A class may mark only one, which takes the place of any that it inherits.
+    There it only decides which moves are tried first, so a bad one costs time and never changes a result. The strategy
+    `"lookahead"` uses it to judge the states at its horizon. The method may have any name. A class may mark only one,
+    which takes the place of any that it inherits.
 
     Args:
         method: A method `(self, state)` that returns a number, which is higher the better the state looks for
