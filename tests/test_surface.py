@@ -21,6 +21,7 @@ JSON_CALLS = [
     "compare divisor",
     "audit divisor random",
     "audit divisor random --by cost",
+    "rule-of-thumb divisor",
     "length duel",
     "distribution duel",
     "distribution duel --of length",

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from perfectplay.analysis.position import position
     from perfectplay.analysis.simulate import Simulation, simulate
     from perfectplay.analysis.sweep import Setting, Sweep, sweep
+    from perfectplay.analysis.thumb.rule import RuleOfThumb, rule_of_thumb
     from perfectplay.cgt.form import Form
     from perfectplay.cgt.nim_sequence import nim_values, period
     from perfectplay.cgt.octal_games import Period
@@ -69,6 +70,7 @@ _LAZY_NAMES = {
     "perfectplay.analysis.position": ("position",),
     "perfectplay.analysis.simulate": ("Simulation", "simulate"),
     "perfectplay.analysis.sweep": ("Setting", "Sweep", "sweep"),
+    "perfectplay.analysis.thumb.rule": ("RuleOfThumb", "rule_of_thumb"),
     "perfectplay.cgt.form": ("Form",),
     "perfectplay.cgt.nim_sequence": ("nim_values", "period"),
     "perfectplay.cgt.octal_games": ("Period",),
@@ -103,6 +105,7 @@ __all__ = [
     "Piece",
     "Proof",
     "Rational",
+    "RuleOfThumb",
     "Rules",
     "RulesError",
     "Setting",
@@ -133,6 +136,7 @@ __all__ = [
     "period",
     "position",
     "register",
+    "rule_of_thumb",
     "search",
     "simulate",
     "solve",

@@ -1,4 +1,4 @@
-"""Strategies in machine code: an audit beside the solve that it needs, and Pig beside the interpreter."""
+"""Strategies: an audit beside the solve that it needs, a rule of thumb, and compiled Pig beside the interpreter."""
 
 from benchmarks.measure import Side, against, cost, in_python, ours, print_heading, print_row, require, side_by_side
 
@@ -12,12 +12,21 @@ PIG = [
 
 def run(runs):
     audits(runs)
+    rule_of_thumb(runs)
     print_heading("Pig to 100, plain functions", "compiled", "interpreted", "time ratio")
     for title, arguments, least in PIG:
         sides = [Side(backend, ["pig_strategies.py", *arguments, backend]) for backend in ("auto", "python")]
         fast, slow = side_by_side(sides, runs)
         require(fast.answer == slow.answer, f"{title} gives {fast.answer} and {slow.answer}")
         print_row(title, cost(fast), cost(slow), against(slow.seconds / fast.seconds, least=least))
+
+
+def rule_of_thumb(runs):
+    program = in_python("print(round(0.5 - pp.rule_of_thumb(pp.make('pig'), leaves=8).loss, 5))")
+    (found,) = side_by_side([program], runs)
+    print_heading("rule of thumb", "wins against optimal", "cost", "a minute over the time")
+    wins = f"{found.answer} (at least 0.49{'' if float(found.answer) >= 0.49 else ': MISSED'})"
+    print_row("Pig to 100, 8 leaves", wins, cost(found), against(60 / found.seconds, least=1))
 
 
 def audits(runs):

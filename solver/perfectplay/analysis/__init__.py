@@ -5,6 +5,7 @@
 - `profiles.py` solves a game under fixed strategies. Many profiles share one graph, on which `induced_graph.py` follows
   the strategies' `choices.py`.
 - `expectimax.py` and `mcts.py` play the strategies that look ahead, whose base is in `planning.py`.
+- `thumb/` turns perfect play into a rule of thumb.
 - `simulate.py` estimates their values from the games that `playouts.py` plays.
 - `distribution.py` describes the course of play, from the chain that `markov_exploration.py` explores.
   `markov_chain.py` has its arrays, its ends and its long run; `markov_moves.py` its matrix of whole moves, with which

@@ -62,6 +62,32 @@ def audit(
     emit(found, request)
 
 
+def rule_of_thumb(
+    game: opt.Game,
+    /,
+    *settings: opt.Settings,
+    leaves: Annotated[str | None, text_flag("Allow the rule this many cases. The default is 4.")] = None,
+    feature: Annotated[
+        list[str] | None,
+        Parameter(help="Let the rule also test this function of the state, as in `./file.py:function`. Repeatable."),
+    ] = None,
+    seat: Annotated[str | None, text_flag("Find a rule for only this seat, counted from 1.")] = None,
+    flags: GameFlags = GAME_FLAGS,
+    json: opt.Json = False,
+    max_states: opt.MaxStates = None,
+    store: opt.Store = None,
+) -> None:
+    """Find a short rule that loses little against perfect play, and say what it loses."""
+    from perfectplay.rules.registry import find_function, is_file_reference
+
+    require(all(map(is_file_reference, feature or ())), "--feature takes a function in a file, as ./file.py:function")
+    features = {text.rpartition(":")[2]: find_function(text) for text in feature or ()}
+    most = opt.count("--leaves", leaves, 1) or 4
+    request = flags.with_game(request_for(game, settings, json=json))
+    player, keywords = opt.player_in(seat, request), _keywords(request, flags, max_states, store)
+    emit(pp.rule_of_thumb(request.game, leaves=most, features=features, player=player, **keywords), request)
+
+
 def length(
     game: opt.Game,
     /,
@@ -80,7 +106,7 @@ def length(
 
 
 def _keywords(request: Request, flags: GameFlags, max_states: str | None, store: Path | None) -> dict[str, Any]:
-    """Return the keyword arguments that the flags of `compare` and `length` stand for."""
+    """Return the keyword arguments that the flags of `compare`, `rule-of-thumb` and `length` stand for."""
     most = opt.count("--max-states", max_states, 1)
     solution = flags.stored(request, store, most)
     return {"exact": flags.exactness, "solution": solution, "max_states": most, "progress": True}
