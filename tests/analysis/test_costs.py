@@ -11,6 +11,7 @@ import pytest
 import perfectplay as pp
 from perfectplay.analysis import costs
 from perfectplay.analysis.visits import Visits
+from perfectplay.errors import RoundingWarning
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import oracle_of
 from support import naive
@@ -174,6 +175,29 @@ def test_the_bound_covers_losses_that_floats_take_for_ties():
     found = pp.audit(game, "first", by="cost", exact=False)
     assert (found, found.cost, pp.audit(game, "first", by="cost").cost) == ([], 0, 1000 * tiny)
     assert 1000 * tiny <= found.error_bound < 1e-9
+
+
+def uphill_walk(length):
+    """Return a game in which "first" pays 1 for each step of a walk that drifts away from its end."""
+    steps = ({max(place - 1, 0): Fraction(2, 3), place + 1: Fraction(1, 3)} for place in range(length))
+    return table(1, [*([0, (step, (-1,)), length] for step in steps), (0,)])
+
+
+@pytest.mark.parametrize("length", [30, 45])
+def test_visits_keep_their_digits_in_a_chain_that_is_slow_to_leave(length):
+    exact = pp.audit(uphill_walk(length), "first", by="cost")
+    with pytest.warns(RoundingWarning):
+        rounded = pp.audit(uphill_walk(length), "first", by="cost", exact=False)
+    assert [m.visits for m in rounded] == pytest.approx([float(m.visits) for m in exact], rel=1e-12)
+    assert isinstance(rounded.cost, float)
+    assert abs(rounded.cost - exact.cost) <= rounded.error_bound
+
+
+def test_spoilt_visits_give_a_warning_if_fractions_are_too_slow(monkeypatch):
+    monkeypatch.setattr(costs, "QUICK", 0)
+    with pytest.warns(RoundingWarning):
+        found = pp.audit(uphill_walk(45), "first", by="cost", exact=False)
+    assert 1e6 < abs(found.cost - pp.audit(uphill_walk(45), "first", by="cost").cost) <= found.error_bound
 
 
 def test_a_solution_in_floats_gives_costs_in_floats():

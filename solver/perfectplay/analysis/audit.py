@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any, ClassVar, Literal, cast, overload
 
 from perfectplay.analysis.auditor import Auditor
-from perfectplay.analysis.context import AnalysisContext, GivenStrategy
+from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
 from perfectplay.analysis.simultaneous_auditor import SimultaneousAuditor
 from perfectplay.errors import ParameterError, brief
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
@@ -368,7 +368,9 @@ def audit(
         context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True, takes_floats=True)
         audited, seat = context.strategy(strategy), None if player is None else context.checked_player(player)
         if not context.view.simultaneous:
-            return _audit_of(context.view, Auditor(context, audited, seat, by == "cost"), Mistake)
+            result = _audit_of(context.view, Auditor(context, audited, seat, by == "cost"), Mistake)
+            warn_if_imprecise(result.error_bound or 0)  # A mistake's cost has no bound of its own.
+            return result
         if by == "cost":
             raise ParameterError(_NO_COSTS)
         players = (0, 1) if seat is None else (seat,)

@@ -11,6 +11,7 @@ the error in the sum of the costs, including any losses that are too small to be
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -19,20 +20,21 @@ from attrs import evolve
 from perfectplay.analysis.context import AnalysisContext
 from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.analysis.visits import Visits
-from perfectplay.errors import UnsolvableError
+from perfectplay.errors import NotExactError, UnsolvableError
 from perfectplay.results.in_memory import solve_explored
 from perfectplay.rules.views.choices import Strategy
 from perfectplay.rules.views.strategies import FixedView
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Number, UserNumber, for_users, to_float
 from perfectplay.runtime.progress import pulsing
-from perfectplay.solvers.arithmetic import Arithmetic, Needs, candidates, in_first_that_works
+from perfectplay.solvers.arithmetic import FLOATS, QUICK, Arithmetic, Needs, candidates, in_first_that_works
 from perfectplay.solvers.results import EPSILON, FALLS, as_floats, as_fractions
 from perfectplay.statespace.exploration import StateList, States
 
 if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
+_MOST_ROUNDING = 1e-9  # As a share of the total cost, or of 1 if that is more.
 _NO_TOTAL = (
     "against perfect opponents, the strategy reaches states where some player's total is not finite, so its loss "
     'cannot be shared out among its mistakes; audit it with by="loss" (--by loss), or with a discount (--discount)'
@@ -90,10 +92,10 @@ def costs_of(
     seats = [_Seat(context, solver, player, strategy, optimal) for player in players]
     places = [seat.places_of(states, mistakes) for seat in seats]
 
-    def found_in(arithmetic: Arithmetic) -> Costs:
+    def found_in(arithmetic: Arithmetic, counting_in: Arithmetic | None = None) -> Costs:
         visits, cost = np.zeros((2, len(mistakes.states)), arithmetic.dtype)
         for seat, (met, numbers) in zip(seats, places, strict=True):
-            visits[met] = seat.visits(numbers, mistakes.is_stall[met], arithmetic)
+            visits[met] = seat.visits(numbers, mistakes.is_stall[met], counting_in or arithmetic)
         met = np.flatnonzero(visits)
         cost[met] = _products(visits[met], mistakes, met)
         totals = {player: _sum(cost[met[mistakes.players[met] == player]]) for player in players}
@@ -103,7 +105,12 @@ def costs_of(
         return Costs(visits, cost, total, dict(zip(players, by_player, strict=True)), bound)
 
     exact = all(seat.is_exact for seat in seats) and context.settings.exact
-    return in_first_that_works(candidates(exact, Needs(has_chance=True)), found_in, context.settings.monitor)
+    costs = in_first_that_works(candidates(exact, Needs(has_chance=True)), found_in, context.settings.monitor)
+    # In a chain that play is very slow to leave, floats lose the digits of the visits, and the sum gives that away.
+    if costs.error_bound > 2 * sum(seat.values_error for seat in seats) + _MOST_ROUNDING * max(1, costs.total):
+        with suppress(NotExactError):
+            return found_in(FLOATS, counting_in=Arithmetic("object", most_work=QUICK))
+    return costs
 
 
 class _Seat:
@@ -126,7 +133,7 @@ class _Seat:
             raise UnsolvableError(_NO_TOTAL)
         self.is_exact, got = solved.exact, -math.inf if result.unbounded else result.value[player]
         self._loss = best - got if self.is_exact and not result.unbounded else to_float(best) - to_float(got)
-        self._values_error = optimum.float_error + solved.float_error
+        self.values_error = optimum.float_error + solved.float_error
 
     def places_of(self, states: States, mistakes: MistakeArrays) -> tuple[Array, Array]:
         """Return the indices of the player's mistakes that the chain has, and their states' numbers in it."""
@@ -152,7 +159,7 @@ class _Seat:
     def error_in(self, total: Number, arithmetic: Arithmetic) -> float:
         """Bound the distance from a sum of costs to the whole loss. Raise UnsolvableError if it cannot be that loss."""
         if arithmetic.is_float and math.isfinite(total) and math.isfinite(loss := to_float(self._loss)):
-            return abs(total - loss) + self._values_error + 4 * EPSILON * (abs(total) + abs(loss))
+            return abs(total - loss) + self.values_error + 4 * EPSILON * (abs(total) + abs(loss))
         if total != self._loss:  # Play reaches states with no finite value, which an audit passes over.
             raise UnsolvableError(_NO_TOTAL)
         return 0
