@@ -3,7 +3,7 @@
 import pytest
 
 import perfectplay as pp
-from benchmarks.programs.four_positions import POSITIONS
+from benchmarks.programs.four_positions import DISTANCES, POSITIONS
 from drafts.domineering import Domineering
 
 
@@ -47,6 +47,14 @@ def test_connect_four_positions():
     for columns, outcome in POSITIONS.items():
         if len(columns) >= 15:
             assert pp.search(game, origin=pp.position(game, list(columns))).outcome == outcome
+
+
+@pytest.mark.slow
+def test_connect_four_distances():
+    game = pp.make("connect-four", width=7, height=6)
+    for columns, outcome in POSITIONS.items():
+        proof = pp.search(game, origin=pp.position(game, list(columns)), remoteness=True)
+        assert (proof.outcome, proof.remoteness) == (outcome, DISTANCES[columns])
 
 
 @pytest.mark.parametrize("hint", [True, False])

@@ -39,9 +39,10 @@ def visited(result):
 def run(runs):
     """The empty board is proved once each way."""
     print_heading("Connect Four 7x6", "perfectplay", "states visited", "BitBully", "time ratio")
-    our, their = side_by_side([on_positions("perfectplay", "all"), on_positions("bitbully", "all")], runs)
-    require(our.answer == their.answer == "60", f"of 60 positions, {our.answer} and {their.answer} are right")
-    print_row("60 positions", cost(our), "", cost(their), against(their.seconds / our.seconds, least=0.5))
+    for which, label in (("all", "60 positions"), ("distances", "60 positions, with remoteness")):
+        our, their = side_by_side([on_positions("perfectplay", which), on_positions("bitbully", which)], runs)
+        require(our.answer == their.answer == "60", f"of 60 positions, {our.answer} and {their.answer} are right")
+        print_row(label, cost(our), "", cost(their), against(their.seconds / our.seconds, least=0.5))
     their = run_once(on_positions("bitbully", "empty"))
     for options, least in (("", 2), ("mirror=true", 2), ("mirror=true --no-hint", 1 / 3)):
         our = run_once(searching(f"connect-four width=7 height=6 {options}"))

@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from perfectplay.alphabeta.kernel.null_window import NEVER
+from perfectplay.alphabeta.kernel.words import NEVER
 from perfectplay.alphabeta.proof import ProvedBounds, margin_in
 from perfectplay.errors import LimitError, RulesError, StoreError
 from perfectplay.results.in_memory import Settings
@@ -47,8 +47,11 @@ class Goal(NamedTuple):
 
 
 def needs_margin(view: View, proved: ProvedBounds) -> bool:
-    """Return whether the margin must be proved. With rewards, keeping only its sign may give back earlier gains."""
-    return proved.wants_margin or view.methods.has_rewards
+    """Return whether the margin must be proved.
+
+    With rewards, keeping only its sign may give back earlier gains. Remoteness counts only the play that keeps it.
+    """
+    return proved.wants_margin or proved.wants_remoteness or view.methods.has_rewards
 
 
 def is_quickest_enough(view: View) -> bool:
@@ -148,7 +151,7 @@ class FullSolver:
                 self._due_at = math.inf
 
     def find_margin(self, max_states: int | None) -> None:
-        """Prove the margin by solving. In an impartial game every win is alike, so the move is also the quickest."""
+        """Prove the margin and the remoteness by solving. In an impartial game the move is also the quickest."""
         view, proved, state = self._view, self._proved, self._proved.state
         if view.alternating:
             oracle = self._solved(view, max_states)
@@ -156,7 +159,9 @@ class FullSolver:
         else:
             oracle = self._solved(MarginView(view), max_states)
             proved.note_exactly(oracle.value(state)[view.turn(state)])
-        self._note_move(oracle, makes_progress=view.alternating)
+        if proved.wants_remoteness:
+            proved.length = oracle.length(state) or math.inf
+        self._note_move(oracle, makes_progress=view.alternating or proved.remoteness is not None)
         proved.is_solved = True
         proved.is_exact &= view.numbers.exact
 
@@ -186,7 +191,8 @@ class FullSolver:
 
     def _solved(self, view: View, max_states: int | None) -> Oracle:
         with self._settings(max_states) as settings:
-            oracle = solve_view(view, [self._proved.state], settings)
+            solve = solve_by_states if self._proved.wants_remoteness else solve_view  # A sum's parts give no length.
+            oracle = solve(view, [self._proved.state], settings)
         self._proved.visited += len(oracle.states)
         return oracle
 

@@ -7,11 +7,14 @@ a search to full depth; iterative deepening, which finds short wins; and, where 
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 from perfectplay.alphabeta.backends import BackendChooser
 from perfectplay.alphabeta.cycles import (
+    WORTH_SOLVING,
     FullSolver,
     Goal,
     can_come_back,
@@ -20,9 +23,11 @@ from perfectplay.alphabeta.cycles import (
     longest_forced_loss,
     needs_margin,
 )
-from perfectplay.alphabeta.kernel.null_window import NEVER
-from perfectplay.alphabeta.kernel.words import ATTACKER, DEFENDER, NONE
-from perfectplay.alphabeta.proof import ProvedBounds
+from perfectplay.alphabeta.kernel.table import UNBOUNDED
+from perfectplay.alphabeta.kernel.words import ATTACKER, DEFENDER, NEVER, NONE
+from perfectplay.alphabeta.perfect_play import LengthSearch, PerfectPlayCycleError
+from perfectplay.alphabeta.problem import Successor
+from perfectplay.alphabeta.proof import ProvedBounds, margin_in
 from perfectplay.alphabeta.thread_pool import NullWindowProbe, ProbeResult, SearchPool
 from perfectplay.errors import LimitError
 from perfectplay.results.oracle import LOSS, WIN
@@ -36,6 +41,8 @@ _DEEP = 1_000  # Moves. A search so deep may be lost in a game without end, so d
 _EQUAL_SHARES_UNTIL = 2_000  # Until then, deepening gets as much as the full search; later, about its square root.
 _FIRST_RESTART = 1_000  # A probe without a hint begins again, with the ordering that it has learnt.
 _CHEAP_PROBE = 100_000  # After a probe that took fewer, the next one steps twice as far.
+_STATES_PER_PROBE = 100  # That a full solve could do in the time that it takes to start a probe.
+_SHARE_FOR_RISING = 1 / 32  # The share of the work that goes on depths that rise to the remoteness from below.
 _SHARE_FOR_RESISTANCE = 1 / 100  # The share of the full search's work that goes on finding a loser's best move.
 
 
@@ -105,6 +112,10 @@ class DueToCompileError(Exception):
     """The search has run long enough for compiling the rules to pay."""
 
 
+class _SolvedError(Exception):
+    """A full solve has answered the question that a search was working on."""
+
+
 class RescaleError(Exception):
     """The game's numbers must be counted in smaller units."""
 
@@ -129,11 +140,25 @@ class ProbeDriver:
         self._solver = FullSolver(self._view, proved, chooser.mode, limit, memory)
         self._needs_margin = needs_margin(self._view, proved)
         self._full_work = self._bounded_work = 0
+        self._mover, largest_wins = self._view.turn(self._state), self._full_pool.largest_wins
+        self._largest_win, self._largest_loss = largest_wins[self._mover], largest_wins[1 - self._mover]
+        self._most_moves = NEVER  # In which the winner is proved to force their largest win.
 
     def run(self) -> None:
         """Prove the result, and find a move that keeps it. That move may not yet be proved to make progress."""
-        proved, step = self._proved, 1
         self._check_backend()
+        if not self._proved.is_complete:
+            self._prove_result()
+        self._improve_move()
+        if self._proved.is_remoteness_unproved:
+            self._prove_remoteness()
+
+    def _prove_result(self) -> None:
+        proved, step = self._proved, 1
+        if self._largest_win < UNBOUNDED:
+            proved.note_at_most(self._units.number(self._largest_win))
+        if self._largest_loss < UNBOUNDED:
+            proved.note_at_least(self._units.number(-self._largest_loss))
         while proved.outcome is None:
             self._probe(1 if proved.greatest_sign > 0 else 0)
         while self._needs_margin and proved.margin is None:
@@ -143,12 +168,17 @@ class ProbeDriver:
             step = 2 * step if is_cheap else max(1, step // 2)
         proved.must_make_progress = proved.wants_move and goal_to_reach(self._view, proved) is not None
         proved.is_complete = True
+
+    def _improve_move(self) -> None:
+        """Do what is cheap to make the move put off a loss, and to show that it makes progress."""
+        proved = self._proved
         if not proved.wants_move or proved.makes_progress:
             return
         if len(set(self._view.moves(self._state))) == 1:
             proved.makes_progress = True
             return
-        if proved.outcome == LOSS and not proved.is_solved and is_quickest_enough(self._view):
+        may_resist = not (proved.is_solved or proved.wants_remoteness) and is_quickest_enough(self._view)
+        if proved.outcome == LOSS and may_resist:
             self._resist()
         if proved.is_progress_unproved:
             comes_back = can_come_back(self._view, proved, self._limit)
@@ -172,20 +202,90 @@ class ProbeDriver:
                 if not may_lose_by_more:
                     proved.move = move
             self._limit.report("searching", proved.visited)
-        if move != proved.move and self._keeps(move, goal - 1):
+        mover = self._mover
+        if move != proved.move and self._keeps(mover, self._problem.child(self._state, mover, move), goal - 1):
             proved.move = move
 
-    def _keeps(self, move: Move, margin: int) -> bool:
-        """Return whether a move is sure of this margin, in units, in a game of turns without rewards."""
-        mover = self._view.turn(self._state)
-        child = self._problem.child(self._state, mover, move)
+    def _keeps(self, mover: int, child: Successor, margin: int) -> bool:
+        """Return whether the move to a child is sure of this margin, in units."""
         if not child.replies:
             return child.gain >= margin
+        to_come, keeps_turn = margin - child.gain, self._problem.keeps_turn(mover, child)
         after = ProvedBounds(child.state, wants_margin=True, wants_move=False)
         driver = ProbeDriver(self._chooser, self._pools, after, self._limit, self._memory)
-        driver._probe(margin if child.mover == mover else 1 - margin)
+        driver._probe(to_come if keeps_turn else 1 - to_come)
         self._proved.visited += after.visited
-        return bool((after.low if child.mover == mover else -after.high) >= self._units.number(margin))
+        return bool((after.low if keeps_turn else -after.high) >= self._units.number(to_come))
+
+    def _prove_remoteness(self) -> None:
+        """Find the length of perfect play and a move that keeps it, once the margin is proved."""
+        proved, view, margin = self._proved, self._view, int(self._proved.low * self._units.scale)
+        endless = margin_in(view.numbers.vectors[view.endless], self._mover)
+        if endless and endless == proved.low:  # There may be no end to force, and then no depth is ever enough.
+            self._solver.try_if_due(WORTH_SOLVING, self._solver.find_margin)
+            if proved.is_solved:
+                return
+        if margin in (self._largest_win, -self._largest_loss):
+            self._narrow_mate_score(abs(margin))
+        elif not view.endless_signs and endless == 0:
+            with suppress(PerfectPlayCycleError, _SolvedError):
+                self._follow_perfect_play(margin)
+        if proved.length is None:
+            self._solve_because("search cannot find this remoteness, since perfect play may go round a cycle")
+
+    def _narrow_mate_score(self, win: int) -> None:
+        """Find the remoteness of the winner's largest win, whose margin is `win` units, by probes of limited depth.
+
+        Most go just below the shortest way that is known. Some go up from a depth of 1, in case that is far too long.
+        """
+        proved, is_winner = self._proved, self._proved.outcome == WIN
+        least, rising_work, move = 1, 0, proved.move
+        while least < self._most_moves:
+            is_rising = self._most_moves == NEVER or rising_work < self._full_work * _SHARE_FOR_RISING
+            if is_rising:
+                depth = min(least if least <= _LONG else 2 * least, (least + self._most_moves - 1) // 2)
+            else:
+                depth = self._most_moves - 1 if self._most_moves <= _LONG else (least + self._most_moves - 1) // 2
+            score, before = win + NEVER - depth, self._full_work
+            threshold, goal = (score, win) if is_winner else (1 - score, 1 - win)
+            self._full_pool.begin(NullWindowProbe(self._state, threshold, goal))
+            answer = None
+            while answer is None:
+                answer = self._prove()
+                self._check_backend()
+                self._solve_if_due()
+                if depth > _LONG and not proved.is_solved:
+                    self._solver.try_if_due(self._full_work, self._solver.find_margin)
+                if proved.is_solved:
+                    return
+                self._limit.report("searching", proved.visited)
+            rising_work += (self._full_work - before) * is_rising
+            if answer.bound >= threshold:
+                move = self._move_to(answer.after)
+            if (length := win + NEVER - abs(answer.bound)) <= depth:
+                self._most_moves = length
+            else:
+                least = length
+        proved.length = least if least < NEVER else math.inf
+        proved.note_move(move, makes_progress=True)
+
+    def _follow_perfect_play(self, margin: int) -> None:
+        """Find the remoteness over the moves that keep the margin. Each takes a probe, so a solve may be quicker."""
+        proved, probes = self._proved, count(1)
+
+        def keeps(mover: int, child: Successor, margin: int) -> bool:
+            self._limit.report("searching", proved.visited)
+            self._check_backend()
+            self._solve_if_due()
+            if not proved.is_solved:
+                self._solver.try_if_due(next(probes) * _STATES_PER_PROBE, self._solver.find_margin)
+            if proved.is_solved:
+                raise _SolvedError
+            return self._keeps(mover, child, margin)
+
+        length, move = LengthSearch(self._problem, keeps).length_and_move(self._state, margin)
+        proved.note_move(move, makes_progress=True)
+        proved.length = length
 
     def _next_threshold(self, step: int) -> int:
         """Return the next margin to probe. Steps from 0 grow while probes are cheap, up to the bounds' midpoint."""
@@ -258,7 +358,10 @@ class ProbeDriver:
             self._proved.has_unequal_totals |= self._full_pool.has_met_unequal_totals
 
     def _note(self, answer: ProbeResult, threshold: int, is_depth_bounded: bool) -> None:
-        proved, bound = self._proved, self._units.number(answer.bound)
+        margin = min(max(answer.bound, -self._largest_loss), self._largest_win)
+        proved, bound = self._proved, self._units.number(margin)
+        if margin != answer.bound:  # It is a mate score.
+            self._most_moves = NEVER - abs(answer.bound - margin)
         if answer.bound < threshold:
             proved.note_at_most(bound, self._units.are_exact)
         else:
@@ -274,12 +377,15 @@ class ProbeDriver:
     def _solve_if_due(self) -> None:
         """Solve every state if search would be unsound, or if that is worth a try. A solution ends the probe."""
         if reason := self._why_search_is_unsound():
-            try:
-                self._solver.find_margin(None)
-            except LimitError as error:
-                raise LimitError(f"{reason}, so every state has to be solved; but {error}") from None
+            self._solve_because(reason)
         elif self._full_pool.has_met_repetition:
             self._solver.try_if_due(self._full_work + self._bounded_work, self._solver.find_margin)
+
+    def _solve_because(self, reason: str) -> None:
+        try:
+            self._solver.find_margin(None)
+        except LimitError as error:
+            raise LimitError(f"{reason}, so every state has to be solved; but {error}") from None
 
     def _why_search_is_unsound(self) -> str | None:
         if self._needs_margin and not self._units.are_exact:

@@ -9,8 +9,10 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from perfectplay.alphabeta.kernel import words
+from perfectplay.alphabeta.kernel.table import UNBOUNDED
 from perfectplay.alphabeta.kernel.words import MOST_REPLIES, RATING_SHIFT, Child, Frame, Words, shape_of
 from perfectplay.alphabeta.kernel.worker import GameConstants
+from perfectplay.alphabeta.payoff_range import greatest_margin
 from perfectplay.compiler.llvm import INT64_MAX, OUT_OF_SPACE
 from perfectplay.compiler.types.floats import bits_of
 from perfectplay.errors import Error, brief
@@ -23,6 +25,7 @@ from perfectplay.runtime.numbers import Exact, fraction, to_float
 
 MOST_UNITS = 1 << 26  # In one payment. The table has room for a few times as many.
 MOST_RATING = 1e300
+NO_LARGEST_WINS = UNBOUNDED, UNBOUNDED
 
 
 class Units:
@@ -72,9 +75,16 @@ class SearchProblem(NamedTuple):
     units: Units
     hint: str | None  # The name of the method.
 
-    def constants(self) -> GameConstants:
+    def constants(self, largest_wins: tuple[int, int]) -> GameConstants:
         view, (margin, total) = self.view, self._counted(self.view.endless)
-        return GameConstants(margin, total, view.alternating, view.methods.has_rewards, self.hint is not None)
+        flags = view.alternating, view.methods.has_rewards, self.hint is not None, largest_wins != NO_LARGEST_WINS
+        return GameConstants(margin, total, *flags, *largest_wins)
+
+    def largest_wins(self) -> tuple[int, int]:
+        """Return a positive bound on each player's margin, in units. It is UNBOUNDED if the rules show none."""
+        margins = (greatest_margin(self.view, player) * self.units.scale for player in (0, 1))
+        first, second = (max(1, int(math.ceil(each))) if each <= MOST_UNITS else UNBOUNDED for each in margins)
+        return first, second
 
     def _counted(self, vector: int) -> tuple[int, int]:
         return self.units.counted(*self.view.numbers.vectors[vector])
@@ -93,6 +103,9 @@ class SearchProblem(NamedTuple):
     def children(self, state: State) -> dict[Move, Successor]:
         mover = self.view.turn(state)
         return {move: self.child(state, mover, move) for move in self.view.moves(state)}
+
+    def keeps_turn(self, mover: int, child: Successor) -> bool:
+        return not self.view.alternating and child.mover == mover
 
     def rating(self, after: State, mover: int, gain: int) -> int:
         """Return the heuristic's score of a move for whoever makes it, with its reward, as an int that sorts alike."""

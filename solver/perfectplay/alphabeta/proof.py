@@ -16,8 +16,13 @@ _USUAL_RESISTANCE = 5_000
 class ProvedBounds:
     """What is proved so far of one state, for its mover. The search fills it in as it goes, so it outlasts Ctrl-C."""
 
-    def __init__(self, state: State, wants_margin: bool = False, wants_move: bool = True) -> None:
+    def __init__(
+        self, state: State, wants_margin: bool = False, wants_move: bool = True, wants_remoteness: bool = False
+    ) -> None:
         self.state, self.wants_margin, self.wants_move = state, wants_margin, wants_move
+        self.wants_remoteness = wants_remoteness
+        self.lead: Number = 0  # What the mover is ahead by already. Play that ends level has no remoteness.
+        self.length: float | None = None  # Of perfect play, once that is proved. It is infinite for endless play.
         self.low: Number = -math.inf  # Bounds on the margin,
         self.high: Number = math.inf
         self.least_sign, self.greatest_sign = -1, 1  # and on its sign, which may be known better.
@@ -41,6 +46,19 @@ class ProvedBounds:
     @property
     def margin(self) -> Number | None:
         return self.low if self.low == self.high else None
+
+    @property
+    def is_remoteness_unproved(self) -> bool:
+        """Whether the remoteness is wanted, and neither it nor that there is none has been proved."""
+        is_level = self.margin is not None and self.margin + self.lead == 0
+        return self.wants_remoteness and self.length is None and not is_level
+
+    @property
+    def remoteness(self) -> int | None:
+        """The length of a win or a loss that ends. As in `solve`, inexact numbers give none."""
+        if self.length is None or self.length == math.inf or not (self.wants_remoteness and self.is_exact):
+            return None
+        return int(self.length) if self.low + self.lead else None
 
     @property
     def is_progress_unproved(self) -> bool:
@@ -101,8 +119,8 @@ class Proof:
     def best_move(self) -> Any:
         """A move that achieves the outcome, or the margin, and makes progress to it. It is None if the game is over.
 
-        If the time ran out, it is the best move that was found. In a game without `layer`, reading it for the first
-        time may take more search.
+        It also keeps the `remoteness`, if there is one. If the time ran out, it is the best move that was found. In a
+        game without `layer`, reading it for the first time may take more search.
         """
         if search := self._proved.deferred_search:
             search(self._proved)
@@ -114,6 +132,14 @@ class Proof:
         """The mover's total less the other's with perfect play, or None unless that was asked for and proved."""
         is_known = self._proved.wants_margin and self._proved.margin is not None
         return self.bounds[0] if is_known else None
+
+    @property
+    def remoteness(self) -> int | None:
+        """The number of moves to the end if the winner hurries and the loser delays, as `Solution.remoteness` has it.
+
+        It is None unless that was asked for and proved, and for a draw or a result that needs endless play.
+        """
+        return self._proved.remoteness
 
     @property
     def bounds(self) -> tuple[UserNumber, UserNumber]:
@@ -128,8 +154,9 @@ class Proof:
 
     def __repr__(self) -> str:
         margin = "" if self.margin is None else f", margin={self.margin}"
+        remoteness = "" if self.remoteness is None else f", remoteness={self.remoteness}"
         move = "" if self._proved.deferred_search else f", best_move={self.best_move!r}"
-        return f"<Proof: outcome={self.outcome!r}{margin}{move}, visited={self.visited:,}>"
+        return f"<Proof: outcome={self.outcome!r}{margin}{remoteness}{move}, visited={self.visited:,}>"
 
     def __reduce__(self) -> tuple[object, ...]:
         """Settle the move first, since a copy in another process has no rules to search."""

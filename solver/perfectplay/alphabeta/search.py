@@ -10,7 +10,7 @@ from numbers import Real
 
 from perfectplay.alphabeta.backends import BackendChooser
 from perfectplay.alphabeta.driver import DueToCompileError, ProbeDriver, RescaleError, SearchPools
-from perfectplay.alphabeta.problem import SampleWalk
+from perfectplay.alphabeta.problem import NO_LARGEST_WINS, SampleWalk
 from perfectplay.alphabeta.proof import Proof, ProvedBounds, margin_in
 from perfectplay.alphabeta.thread_pool import SearchPool
 from perfectplay.errors import LimitError, NotCompilableError, NotZeroSumWarning, ParameterError, ProgressWarning, brief
@@ -38,6 +38,7 @@ def search(
     origin: State = START,
     player: int | None = None,
     margin: bool = False,
+    remoteness: bool = False,
     hint: bool = True,
     seconds: float | None = None,
     memory: int | str | None = None,
@@ -54,6 +55,8 @@ def search(
         origin: The state to prove. By default it is `game.start()`.
         player: Who moves there, in a partizan game. By default it is player 0, who is Left.
         margin: Whether also to prove the minimax value, which is the mover's total less the other's.
+        remoteness: Whether also to prove the number of moves to the end, as `solve` counts it. The best move is then
+            the winner's quickest or the loser's slowest.
         hint: Whether to order moves by the game's `@pp.hint` heuristic, if it has one.
         seconds: Stop after about this long, and return what is proved so far.
         memory: The most that the transposition table may take, in bytes or as text such as `"2GB"`. By default it is
@@ -75,13 +78,16 @@ def search(
         'win'
         >>> pp.search(pp.make("tic-tac-toe")).outcome
         'draw'
+        >>> pp.search(pp.make("divisor", n=6), remoteness=True).remoteness
+        3
     """
-    for name, flag in (("margin", margin), ("hint", hint)):
+    for name, flag in (("margin", margin), ("remoteness", remoteness), ("hint", hint)):
         if flag not in (True, False):
             raise ParameterError(f"{name} must be True or False, not {brief(flag)}")
     game = with_first_player(starting_at(game, origin), player)
     view, most_seconds = view_of(game, "auto"), checked_seconds(seconds)
-    prover, proved = prover_for(view, hint, memory, backend), ProvedBounds(view.start(), margin)
+    prover = prover_for(view, hint, memory, backend)
+    proved = ProvedBounds(view.start(), margin, wants_remoteness=remoteness)
     with monitoring(progress) as monitor:
         prover.prove(proved, most_seconds, monitor)
     return Proof(proved)
@@ -113,7 +119,7 @@ class Prover:
         view, state = self.view, proved.state
         if not (moves := view.moves(state)):
             proved.note_exactly(margin_in(view.numbers.vectors[view.payoff(state)], view.turn(state)))
-            proved.is_exact, proved.is_complete = view.numbers.exact, True
+            proved.is_exact, proved.is_complete, proved.length = view.numbers.exact, True, 0
             return
         proved.move, limit, walk = moves[0], WorkLimit(monitor, seconds=seconds), SampleWalk(view, state)
         walk.go_on(_SHORT_WALK)
@@ -142,7 +148,8 @@ class Prover:
         backend = self._chooser.backend
         if self._pools is None or self._pools.full_depth.backend is not backend:
             self._pools, for_deepening = None, self._memory * self._deepening_share  # The old tables go first.
-            full_depth = SearchPool(backend, self._memory - for_deepening, usable_cores())
+            largest_wins = backend.problem.largest_wins() if proved.wants_remoteness else NO_LARGEST_WINS
+            full_depth = SearchPool(backend, self._memory - for_deepening, usable_cores(), largest_wins=largest_wins)
             self._pools = SearchPools(full_depth, SearchPool(backend, for_deepening, 1, is_depth_bounded=True))
         try:
             task(ProbeDriver(self._chooser, self._pools, proved, limit, self._memory))

@@ -10,7 +10,7 @@ from perfectplay.alphabeta.kernel import null_window, ordering
 from perfectplay.alphabeta.kernel.table import UNBOUNDED, WAYS, TranspositionTable, bucket_words, copy_entries
 from perfectplay.alphabeta.kernel.words import FULL_DEPTH, NONE, REGISTERS, Child, Frame, Register
 from perfectplay.alphabeta.kernel.worker import PATH_LENGTH, PATHS, STOP, Worker
-from perfectplay.alphabeta.problem import InterpretedBackend, InterpretedExpansion
+from perfectplay.alphabeta.problem import NO_LARGEST_WINS, InterpretedBackend, InterpretedExpansion
 from perfectplay.compiler.llvm import NEW_BRANCH, OUT_OF_SPACE
 from perfectplay.errors import LimitError, brief
 from perfectplay.rules.base import State
@@ -35,8 +35,8 @@ _WORDS_PER_CHAIN = 4
 class NullWindowProbe(NamedTuple):
     """The question whether the mover's score in a state is at least `threshold`.
 
-    To full depth the score is the margin, and `goal` is the threshold again. In a depth-bounded search the score counts
-    the moves to an end that meets `goal`.
+    To full depth the score is the margin, and `goal` is the threshold again, unless that is a mate score. In a
+    depth-bounded search the score counts the moves to an end that meets `goal`.
     """
 
     state: State
@@ -61,10 +61,19 @@ class SearchPool:
     """Search threads and their shared transposition table, which grows as it fills.
 
     The table never takes more than `memory` bytes, even while it grows. Further threads start once a probe proves long.
+    `largest_wins` has each player's largest margin, in units, if it is known and is to get mate scores.
     """
 
-    def __init__(self, backend: Backend, memory: float, threads: int, is_depth_bounded: bool = False) -> None:
-        self.backend, self._most_threads, self._constants = backend, threads, backend.problem.constants()
+    def __init__(
+        self,
+        backend: Backend,
+        memory: float,
+        threads: int,
+        is_depth_bounded: bool = False,
+        largest_wins: tuple[int, int] = NO_LARGEST_WINS,
+    ) -> None:
+        self.backend, self._most_threads, self.largest_wins = backend, threads, largest_wins
+        self._constants = backend.problem.constants(largest_wins)
         self._key_width = backend.shape.width + is_depth_bounded
         self._bucket_bytes = bucket_words(self._key_width) * backend.bytes_per_word
         largest = memory * _TABLE_GROWTH / (_TABLE_GROWTH + 1)

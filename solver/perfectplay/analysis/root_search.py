@@ -32,9 +32,17 @@ _BRIEF_SECONDS, _BRIEF_SHARE = 2.5, 1 / 20
 class RootSearch(Result):
     """A search from one state. Its results are filled in as it runs, so they can be shown after Ctrl-C."""
 
-    def __init__(self, prover: Prover, wants_margin: bool, wants_moves: bool, state: State = START) -> None:
+    def __init__(
+        self,
+        prover: Prover,
+        wants_margin: bool,
+        wants_moves: bool,
+        state: State = START,
+        wants_remoteness: bool = False,
+    ) -> None:
         self._prover, self._view, self._wants_moves = prover, prover.view, wants_moves
-        self._root = ProvedBounds(self._view.start() if state is START else state, wants_margin)
+        origin = self._view.start() if state is START else state
+        self._root = ProvedBounds(origin, wants_margin, wants_remoteness=wants_remoteness)
         self._has_moves = bool(self._view.moves(self._root.state))
         self._moves = legal_moves(self._view, self._root.state) if wants_moves else []
         self._children: list[ProvedBounds] = []
@@ -62,17 +70,20 @@ class RootSearch(Result):
     def _proved(self, move: MoveReport, seconds: float, monitor: Monitor) -> MoveReport:
         view, state = self._view, self._root.state
         option, mover = view.option(state, move.move), view.turn(state)
-        child = ProvedBounds(option.states[0], self._root.wants_margin, wants_move=False)
-        self._children.append(child)
-        self._prover.prove(child, seconds, monitor)
+        wants_margin, wants_remoteness = self._root.wants_margin, self._root.wants_remoteness
+        child = ProvedBounds(option.states[0], wants_margin, wants_move=False, wants_remoteness=wants_remoteness)
         sign = 1 if view.seat_of(view.turn(child.state), moves_made=1) == mover else -1
         gain = sum(margin_in(view.numbers.vectors[reward], mover) for reward in option.rewards)
+        child.lead = sign * gain
+        self._children.append(child)
+        self._prover.prove(child, seconds, monitor)
         low, high = sorted(gain + sign * bound for bound in (child.low, child.high))
         if gain == 0:
             outcome = outcome_of(sign * child.least_sign) if child.outcome else None
         else:
             outcome = outcome_within(low, high)
-        return move._replace(outcome=outcome, margin=(low, high))
+        remoteness = None if child.remoteness is None else child.remoteness + 1
+        return move._replace(outcome=outcome, margin=(low, high), remoteness=remoteness)
 
     @property
     def _visited(self) -> int:
@@ -81,21 +92,30 @@ class RootSearch(Result):
     @property
     def _is_finished(self) -> bool:
         has_begun_all = len(self._children) == len(self._moves)
-        return has_begun_all and all(each.is_complete for each in (self._root, *self._children))
+        proofs = (self._root, *self._children)
+        return has_begun_all and all(each.is_complete and not each.is_remoteness_unproved for each in proofs)
 
     def _report(self, opening: Opening) -> StateReport:
-        """Return what is proved, with the moves in listed order. Its outcomes count what the opening paid."""
+        """Return what is proved, with the moves in listed order. Its outcomes count what the opening paid.
+
+        If that changes an outcome, there is no remoteness.
+        """
         root, mover = self._root, self._view.turn(self._root.state)
         margin = root.low, root.high
+        outcome = proved_outcome(opening, mover, root.outcome, margin)
+
+        def in_whole_game(move: MoveReport) -> MoveReport:
+            whole = proved_outcome(opening, mover, move.outcome, move.margin)
+            return move._replace(outcome=whole, remoteness=move.remoteness if whole == move.outcome else None)
+
         return StateReport(
             root.state,
             self._view.show(root.state),
             mover,
-            outcome=proved_outcome(opening, mover, root.outcome, margin),
+            outcome=outcome,
+            remoteness=root.remoteness if outcome == root.outcome else None,
             best_moves=[self._view.describe(root.state, root.move)] if self._has_moves else [],
-            moves=[
-                each._replace(outcome=proved_outcome(opening, mover, each.outcome, each.margin)) for each in self._moves
-            ],
+            moves=list(map(in_whole_game, self._moves)),
             margin=margin,
             is_complete=self._is_finished and not root.is_progress_unproved,
         )
@@ -127,7 +147,7 @@ class RootSearch(Result):
 
     def _json(self, request: Request) -> Document:
         root, report = self._root, self._report(request.opening)
-        best = next(iter(report.best_moves), None)
+        best, is_unproved = next(iter(report.best_moves), None), root.is_complete and root.is_remoteness_unproved
 
         def margin_keys(margin: Margin) -> Document:
             texts = [
@@ -136,13 +156,17 @@ class RootSearch(Result):
             ]
             return {"margin": texts[0] if root.wants_margin and margin[0] == margin[1] else None, "bounds": texts}
 
-        moves = [{"move": move.text, "outcome": move.outcome, **margin_keys(move.margin)} for move in report.moves]
+        moves = [
+            {"move": move.text, "outcome": move.outcome, "remoteness": move.remoteness, **margin_keys(move.margin)}
+            for move in report.moves
+        ]
         return {
             **request.heading(),
             **request.opening.paid_keys(),
             "mover": report.mover,
             "outcome": report.outcome,
-            "best_move": None if root.is_progress_unproved else best,
+            "remoteness": report.remoteness,
+            "best_move": None if root.is_progress_unproved or is_unproved else best,
             "safe_move": best if root.is_complete else None,
             **margin_keys(report.margin),
             "visited": self._visited,
@@ -162,25 +186,40 @@ class RootSearch(Result):
         yield f"{request.title(shows_origin=False)}: {work}{'' if self._is_finished else f', {self._cause_of_stop}'}"
         yield labelled("Start: ", report.text) + "\n"
         yield self._outcome_text(report, lead)
+        if root.outcome and root.is_remoteness_unproved:
+            yield "The remoteness is not proved."
+        elif root.length == math.inf and root.outcome != DRAW:
+            yield "There is no remoteness, since perfect play never ends."
         if root.wants_margin or lead:
             yield f"The margin for the player to move is {margin_text(report.margin)}."
         if opening.changes_totals:
             yield opening.paid_text()
-        if report.best_moves and (report.outcome != LOSS or root.wants_margin):
+        if report.best_moves and (report.outcome != LOSS or root.wants_margin or report.remoteness):
             yield self._move_text(report.best_moves[0])
         if report.moves:
-            rows = [[move.text, move.outcome or "not proved", margin_text(move.margin)] for move in report.moves]
+            columns = [["move", *(move.text for move in report.moves)]]
+            columns.append(["result", *(move.outcome or "not proved" for move in report.moves)])
+            if root.wants_margin:
+                columns.append(["margin", *(margin_text(move.margin) for move in report.moves)])
+            if root.wants_remoteness:
+                columns.append(["remoteness", *map(self._remoteness_text, range(len(report.moves)), report.moves)])
             yield ""
-            yield from aligned(row if root.wants_margin else row[:2] for row in [["move", "result", "margin"], *rows])
+            yield from aligned(map(list, zip(*columns, strict=True)))
+
+    def _remoteness_text(self, place: int, move: MoveReport) -> str:
+        if place >= len(self._children) or self._children[place].is_remoteness_unproved:
+            return "not proved"
+        return "" if move.remoteness is None else str(move.remoteness)
 
     def _outcome_text(self, report: StateReport, lead: Number) -> str:
         """Return a sentence that holds even if the game is not constant-sum, where a player may not want the lead."""
         root, outcome = self._root, report.outcome
         if outcome and self._view.is_won_or_lost:
-            return f"{winner_text(self._view, report.mover, outcome)}."
+            return f"{winner_text(self._view, report.mover, outcome, report.remoteness)}."
         if outcome:
             leader = ("The first player", "The second player")[report.mover if outcome == WIN else 1 - report.mover]
-            return f"{'Neither player' if outcome == DRAW else leader} can force the higher total."
+            when = "" if report.remoteness is None else f", in {plural(report.remoteness, 'move')}"
+            return f"{'Neither player' if outcome == DRAW else leader} can force the higher total{when}."
         least, greatest = (lead + root.low, lead + root.high) if lead else (root.least_sign, root.greatest_sign)
         if least == 0:
             return "Not proved, but the player to move can force at least a draw."
@@ -189,6 +228,8 @@ class RootSearch(Result):
     def _move_text(self, move: str) -> str:
         if not self._root.is_complete:
             return f"The best move so far: {move}"
+        if self._root.is_remoteness_unproved:
+            return f"A move that keeps this result: {move}"
         if self._root.is_progress_unproved:
             return (
                 f"A move that keeps this result: {move}\n"

@@ -4,7 +4,7 @@ Every child is looked up in the transposition table before any is searched (enha
 that ended the game after one sibling is tried first after the next (the killer heuristic).
 """
 
-from perfectplay.alphabeta.kernel import ordering, repetitions
+from perfectplay.alphabeta.kernel import mate_scores, ordering, repetitions
 from perfectplay.alphabeta.kernel.ordering import SETTLED
 from perfectplay.alphabeta.kernel.table import (
     UNBOUNDED,
@@ -19,6 +19,7 @@ from perfectplay.alphabeta.kernel.words import (
     FULL_DEPTH,
     LIST,
     MOST_REPLIES,
+    NEVER,
     NONE,
     NOTHING_OPEN,
     RATE,
@@ -48,8 +49,6 @@ from perfectplay.runtime.kernels import Kernel, helper
 # Why the kernel stopped. An expansion's own statuses are negative.
 ANSWERED, PAUSED, FULL = 1, 2, 3
 
-NEVER = 1 << 27  # The number of moves to an end that the attacker cannot force.
-
 _UNKNOWN = -UNBOUNDED - 1
 _AHEAD_OF_ALL = 1 << 56  # Added to a rank.
 _CATCH_UP_MASK = 1023
@@ -71,7 +70,10 @@ def _negamax_bound(worker: Worker, frame: int, child: int, bound: int) -> int:
 
 @helper
 def _threshold_of(worker: Worker, frame: int, child: int) -> int:
-    return _negamax_bound(worker, frame, child, worker.stack[frame + Frame.THRESHOLD] - _step(worker, frame, child))
+    threshold = worker.stack[frame + Frame.THRESHOLD] - _step(worker, frame, child)
+    if worker.constants.has_mate_scores:
+        threshold = mate_scores.threshold_a_move_later(worker, frame, threshold)
+    return _negamax_bound(worker, frame, child, threshold)
 
 
 @helper
@@ -110,6 +112,8 @@ def _take_ending(worker: Worker, frame: int, child: int) -> None:
         bound = -NEVER
     elif role == DEFENDER and meets_goal:
         bound = NEVER
+    elif worker.constants.has_mate_scores:
+        bound = mate_scores.of_ending(worker, frame, bound)
     _note_total(worker, stack[frame + Frame.PAID] + stack[child + Child.TOTAL])
     _take(worker, frame, child, bound)
 
@@ -122,7 +126,10 @@ def _take_result(worker: Worker, frame: int, child: int, bound: int, low_link: i
         stack[frame + Frame.LOW_LINK] = min(stack[frame + Frame.LOW_LINK], low_link)
         if stack[child + Child.GAIN] != 0:
             worker.registers[Register.HAS_PAYING_CYCLE] = 1
-    _take(worker, frame, child, _step(worker, frame, child) + (bound if keeps_turn(worker, frame, child) else -bound))
+    score = _step(worker, frame, child) + (bound if keeps_turn(worker, frame, child) else -bound)
+    if worker.constants.has_mate_scores:
+        score = mate_scores.a_move_earlier(worker, frame, score)
+    _take(worker, frame, child, score)
 
 
 @helper
@@ -133,6 +140,10 @@ def _recalled(worker: Worker, frame: int, child: int) -> int:
         return -1
     if role == DEFENDER and threshold <= 1:
         return 1
+    if worker.constants.has_mate_scores:
+        least, greatest = mate_scores.extremes(worker, child)
+        if threshold <= least or threshold > greatest:
+            return least if threshold <= least else greatest
     low, high = bounds_of(worker.table, worker.stack, child + worker.shape.key, worker.stack[child + Child.HASH])
     if low >= threshold:
         return low

@@ -21,6 +21,7 @@ Words: TypeAlias = Any
 
 NONE = -1
 NOTHING_OPEN = 1 << 60
+NEVER = 1 << 27  # The number of moves to an end that a player cannot force.
 LIST, RATE = range(2)
 FULL_DEPTH, ATTACKER, DEFENDER = 0, 1, -1
 

@@ -27,6 +27,9 @@ class GameConstants(NamedTuple):
     is_alternating: bool
     has_rewards: bool
     has_hint: bool
+    has_mate_scores: bool
+    first_largest_win: int  # The margins that get mate scores, for each player.
+    second_largest_win: int
 
 
 class Worker(NamedTuple):

@@ -47,6 +47,7 @@ def search(
     after: opt.After = None,
     first: opt.First = None,
     margin: Annotated[bool, Parameter(help="Also prove the margin: the mover's total less the other's.")] = False,
+    remoteness: Annotated[bool, Parameter(help="Also prove the number of moves to the end.")] = False,
     moves: Annotated[bool, Parameter(help="Also prove the result of each move.")] = False,
     hint: Annotated[
         bool, Parameter(help="Order moves by the game's heuristic, if it has one.", negative="--no-hint")
@@ -68,7 +69,8 @@ def search(
 
     most_seconds = checked_seconds(opt.seconds_in(seconds))
     request = with_game(request_for(game, settings, json=json), after, first=first)
-    result = RootSearch(prover_for(view_of(request.game, "auto"), hint, memory, backend), margin, moves)
+    prover = prover_for(view_of(request.game, "auto"), hint, memory, backend)
+    result = RootSearch(prover, margin, moves, wants_remoteness=remoteness)
     try:
         with monitoring(True) as monitor:
             result.run(most_seconds, monitor)
