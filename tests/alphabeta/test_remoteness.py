@@ -233,7 +233,7 @@ class Payoffs(pp.Game):
         paid[0] = state
         return paid
 
-    def by_a_shadowed_global(self, PRIZE):  # noqa: N803
+    def by_a_shadowed_global(self, PRIZE):
         return PRIZE, 0
 
     def by_recursion(self, state):

@@ -7,6 +7,6 @@ other's. There is no depth limit and no evaluation at a horizon, so every bound 
 each probe in the `kernel`. The kernel calls the rules through one of the `backends`: interpreted, as the `problem` has
 them, or `compiled`. `cycles` makes sure that a winning move also leads on to the win.
 
-The remoteness of a player's largest win, which `payoff_range` reads from the rules, comes from the kernel's mate scores.
-That of any other result comes from following `perfect_play`.
+The remoteness of a player's largest win, which `payoff_range` reads from the rules, comes from the kernel's mate
+scores. That of any other result comes from following `perfect_play`.
 """

@@ -83,7 +83,7 @@ class SearchProblem(NamedTuple):
     def largest_wins(self) -> tuple[int, int]:
         """Return a positive bound on each player's margin, in units. It is UNBOUNDED if the rules show none."""
         margins = (greatest_margin(self.view, player) * self.units.scale for player in (0, 1))
-        first, second = (max(1, int(math.ceil(each))) if each <= MOST_UNITS else UNBOUNDED for each in margins)
+        first, second = (max(1, int(-(-each // 1))) if each <= MOST_UNITS else UNBOUNDED for each in margins)
         return first, second
 
     def _counted(self, vector: int) -> tuple[int, int]:
