@@ -103,6 +103,7 @@ def test_compiled_on_threads(monkeypatch, kind, has_cycles):
 def ways(monkeypatch):
     """Count the ways in which a remoteness is looked for."""
     counts = Counter()
+    monkeypatch.setattr(cycles, "WORTH_SOLVING", math.inf)
 
     def count(owner, name):
         method = getattr(owner, name)

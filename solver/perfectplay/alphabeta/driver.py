@@ -142,7 +142,6 @@ class ProbeDriver:
         self._full_work = self._bounded_work = 0
         self._mover, largest_wins = self._view.turn(self._state), self._full_pool.largest_wins
         self._largest_win, self._largest_loss = largest_wins[self._mover], largest_wins[1 - self._mover]
-        self._most_moves = NEVER  # In which the winner is proved to force their largest win.
 
     def run(self) -> None:
         """Prove the result, and find a move that keeps it. That move may not yet be proved to make progress."""
@@ -239,13 +238,13 @@ class ProbeDriver:
         Most go just below the shortest way that is known. Some go up from a depth of 1, in case that is far too long.
         """
         proved, is_winner = self._proved, self._proved.outcome == WIN
-        least, rising_work, move = 1, 0, proved.move
-        while least < self._most_moves:
-            is_rising = self._most_moves == NEVER or rising_work < self._full_work * _SHARE_FOR_RISING
+        least, most, rising_work, move = 1, proved.most_moves, 0, proved.move
+        while least < most:
+            is_rising = most == NEVER or rising_work < self._full_work * _SHARE_FOR_RISING
             if is_rising:
-                depth = min(least if least <= _LONG else 2 * least, (least + self._most_moves - 1) // 2)
+                depth = min(least if least <= _LONG else 2 * least, (least + most - 1) // 2)
             else:
-                depth = self._most_moves - 1 if self._most_moves <= _LONG else (least + self._most_moves - 1) // 2
+                depth = most - 1 if most <= _LONG else (least + most - 1) // 2
             score, before = win + NEVER - depth, self._full_work
             threshold, goal = (score, win) if is_winner else (1 - score, 1 - win)
             self._full_pool.begin(NullWindowProbe(self._state, threshold, goal))
@@ -263,7 +262,7 @@ class ProbeDriver:
             if answer.bound >= threshold:
                 move = self._move_to(answer.after)
             if (length := win + NEVER - abs(answer.bound)) <= depth:
-                self._most_moves = length
+                most = length
             else:
                 least = length
         proved.length = least if least < NEVER else math.inf
@@ -361,7 +360,7 @@ class ProbeDriver:
         margin = min(max(answer.bound, -self._largest_loss), self._largest_win)
         proved, bound = self._proved, self._units.number(margin)
         if margin != answer.bound:  # It is a mate score.
-            self._most_moves = NEVER - abs(answer.bound - margin)
+            proved.most_moves = NEVER - abs(answer.bound - margin)
         if answer.bound < threshold:
             proved.note_at_most(bound, self._units.are_exact)
         else:

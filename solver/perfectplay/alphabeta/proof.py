@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from perfectplay.alphabeta.kernel.words import NEVER
 from perfectplay.errors import RulesError
 from perfectplay.results.oracle import DRAW, LOSS, WIN, Outcome
 from perfectplay.rules.base import Move, State
@@ -23,6 +24,7 @@ class ProvedBounds:
         self.wants_remoteness = wants_remoteness
         self.lead: Number = 0  # What the mover is ahead by already. Play that ends level has no remoteness.
         self.length: float | None = None  # Of perfect play, once that is proved. It is infinite for endless play.
+        self.most_moves = NEVER  # A bound on it that a probe of the margin has given. `move` keeps within it.
         self.low: Number = -math.inf  # Bounds on the margin,
         self.high: Number = math.inf
         self.least_sign, self.greatest_sign = -1, 1  # and on its sign, which may be known better.
