@@ -144,12 +144,15 @@ def test_a_loser_does_not_delay_by_losing_more():
     assert (proof.outcome, proof.remoteness, proof.best_move) == ("loss", 1, 0)
 
 
-def test_there_is_none_unless_asked_or_for_inexact_numbers():
-    assert pp.search(pp.make("divisor", n=6)).remoteness is None
+def test_inexact_numbers():
     game = Arena((0, 0), (((1, 0),), ()), (0, math.pi))
-    assert pp.search(game, remoteness=True).remoteness is pp.solve(game, exact=False).remoteness() is None
+    assert pp.search(game, remoteness=True).remoteness == pp.solve(game, exact=False).remoteness() == 1
+
+
+def test_there_is_none_unless_asked():
+    assert pp.search(pp.make("divisor", n=6)).remoteness is None
     with pytest.raises(pp.ParameterError, match="remoteness must be True or False"):
-        pp.search(game, remoteness="yes")
+        pp.search(pp.make("divisor"), remoteness="yes")
 
 
 def command(capsys, *settings, **flags):

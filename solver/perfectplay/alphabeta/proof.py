@@ -57,8 +57,8 @@ class ProvedBounds:
 
     @property
     def remoteness(self) -> int | None:
-        """The length of a win or a loss that ends. As in `solve`, inexact numbers give none."""
-        if self.length is None or self.length == math.inf or not (self.wants_remoteness and self.is_exact):
+        """The length of a win or a loss that ends, if that is wanted and proved."""
+        if self.length is None or self.length == math.inf or not self.wants_remoteness:
             return None
         return int(self.length) if self.low + self.lead else None
 
