@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
 from perfectplay.analysis.profiles import ProfileSolver
@@ -234,8 +234,10 @@ def rule_of_thumb(
             )
         player = None if player is None else context.checked_player(player)
         seats = range(context.view.players) if player is None else [player]
+        if not context.optimum.exact:  # The loss is then in floats, so to try fractions for the rule would be wasted.
+            context.settings = evolve(context.settings, exact=False)
         solver = ProfileSolver(context)
-        solver.value(None)  # It raises if the total is not finite, and may leave the graph behind.
+        solver.value(None)  # It raises if the total is not finite.
         explored = solver.explore_every_move()
         decisions = Decisions(ConcreteView(context.view), explored, seats, given, monitor)
         learner = Learner(decisions, Losses(context, explored, seats), int(leaves), monitor)
