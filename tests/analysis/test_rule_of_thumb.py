@@ -87,6 +87,12 @@ def test_a_sample_keeps_the_heavy_rows_and_the_total():
     assert stakes[rows] @ weights == pytest.approx(stakes.sum(), rel=0.1)
 
 
+def test_spare_leaves_mend_states_that_play_does_not_meet_though_rows_are_sampled(monkeypatch):
+    monkeypatch.setattr(learning, "_CELLS", 0)
+    game = pp.make("subtraction", n=3_001, takes=(1, 3, 4))
+    assert pp.audit(game, pp.rule_of_thumb(game, features={"residue": lambda heaps: sum(heaps) % 7})) == []
+
+
 def test_one_costly_state_outweighs_many_cheap_ones():
     win, lose = 5, 6
     start = [pp.CHANCE, {1: Fraction(7, 10), **dict.fromkeys((2, 3, 4), Fraction(1, 10))}]
@@ -199,11 +205,13 @@ def test_bad_input(name, keywords, words):
         pp.rule_of_thumb(pp.make(name), **keywords)
 
 
-def test_a_game_without_a_choice_or_with_too_many_states():
+def test_a_game_without_a_choice_or_too_large():
     with pytest.raises(pp.ParameterError, match="no player ever has a choice"):
         pp.rule_of_thumb(table(1, [[0, 1], (1,)]))
     with pytest.raises(pp.LimitError):
         pp.rule_of_thumb(pp.make("tic-tac-toe"), max_states=100)
+    with pytest.raises(pp.LimitError, match="scale them down"):
+        pp.rule_of_thumb(table(1, [[0, 1, 2], (10**400,), (1,)]))
 
 
 def test_the_command(cli, tmp_path):

@@ -20,6 +20,7 @@ _ROUNDS, _RESTARTS = 8, 160  # A round has that many restarts, divided by the nu
 _MOST_CHANGES, _WORK_ON_CHANGES = 600, 3_000_000  # The latter is in moves of the graph, over all the changes.
 _CELLS, _FEWEST_ROWS = 500_000, 300  # A fit has about so many rows times features times actions.
 _OFF_THE_PATH = 1e-3  # The weight that all states share alike, so that the rule is sensible against other opponents.
+_SHARE_OFF_THE_PATH = 0.1  # Of a sample.
 
 
 class Candidate(NamedTuple):
@@ -100,7 +101,10 @@ class Learner:
         decisions, costs = self._decisions, self._costs + self._base_costs
         features = range(len(decisions.features))
         size = max(_FEWEST_ROWS, _CELLS // (len(features) * (len(self.actions) + 2)))
-        rows, weights = _sample(self._stakes(costs), size, np.random.default_rng(self._rng.getrandbits(32)))
+        met, anywhere = self._stakes(self._costs), self._stakes(self._base_costs)
+        # In a long game, the states that play meets would otherwise crowd all the rest out of the sample.
+        stakes = met / (met.sum() or 1) + _SHARE_OFF_THE_PATH * anywhere / (anywhere.sum() or 1)
+        rows, weights = _sample(stakes, size, np.random.default_rng(self._rng.getrandbits(32)))
         values = np.array([decisions.column(feature, rows) for feature in features])
         by_action = np.array([costs.take(decisions.played(action, rows)) * weights for action in self.actions])
         return TreeSearch(values, by_action, self._leaves, self._rng)

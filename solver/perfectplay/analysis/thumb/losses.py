@@ -12,6 +12,7 @@ import numpy as np
 
 from perfectplay.analysis.context import AnalysisContext
 from perfectplay.analysis.visits import Visits
+from perfectplay.errors import LimitError
 from perfectplay.results.batch import Values
 from perfectplay.results.in_memory import solve_explored
 from perfectplay.results.move_values import move_values_of
@@ -24,6 +25,7 @@ from perfectplay.statespace.exploration import Exploration
 from perfectplay.statespace.graph import first_branches, owners, runs
 
 _INFINITE = 1_000  # An infinite loss counts as this many times the largest value, so that less of it is better.
+_LARGEST = 1e200
 _TIED = 1e-11  # As a share of the largest value.
 
 
@@ -63,6 +65,8 @@ class Losses:
 
         self._values = Values(results.arrays.value, results.scale, np.ones(len(graph), bool)).for_users().astype(float)
         largest = abs(self._values).max() or 1.0
+        if not largest < _LARGEST:
+            raise LimitError("a rule of thumb is found in floats, and these values are too large; scale them down")
         self._infinite, self.tie = _INFINITE * largest, _TIED * largest
         player = np.maximum(self._mover, 0)
         worths = move_values_of(view, edges, oracle.table).for_users()[np.arange(len(player)), player]
