@@ -11,9 +11,9 @@ import pytest
 import perfectplay as pp
 from perfectplay.analysis import costs
 from perfectplay.analysis.visits import Visits
-from perfectplay.errors import RoundingWarning
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import oracle_of
+from perfectplay.solvers.arithmetic import FRACTIONS
 from support import naive
 from support.partizan import random_tokens
 from support.tables import Table, Token, random_game, random_successors, table
@@ -177,27 +177,67 @@ def test_the_bound_covers_losses_that_floats_take_for_ties():
     assert 1000 * tiny <= found.error_bound < 1e-9
 
 
-def uphill_walk(length):
-    """Return a game in which "first" pays 1 for each step of a walk that drifts away from its end."""
+def uphill_walk(length, pay=-1, ends=True):
+    """Return a game in which "first" pays for each step of a walk that drifts away from its far end."""
     steps = ({max(place - 1, 0): Fraction(2, 3), place + 1: Fraction(1, 3)} for place in range(length))
-    return table(1, [*([0, (step, (-1,)), length] for step in steps), (0,)])
+    far_end = (0,) if ends else [0, (length, (-1,)), length + 1]
+    return table(1, [*([0, (step, (pay,)), length + 1] for step in steps), far_end, (0,)])
 
 
-@pytest.mark.parametrize("length", [30, 45])
-def test_visits_keep_their_digits_in_a_chain_that_is_slow_to_leave(length):
-    exact = pp.audit(uphill_walk(length), "first", by="cost")
-    with pytest.warns(RoundingWarning):
-        rounded = pp.audit(uphill_walk(length), "first", by="cost", exact=False)
-    assert [m.visits for m in rounded] == pytest.approx([float(m.visits) for m in exact], rel=1e-12)
-    assert isinstance(rounded.cost, float)
-    assert abs(rounded.cost - exact.cost) <= rounded.error_bound
+def check_floats(game):
+    """Compare an audit in floats with the exact one, mistake by mistake."""
+    exact, rounded = (pp.audit(game, "first", by="cost", exact=each) for each in (True, False))
+    by_state = {mistake.state: mistake for mistake in rounded}
+    assert len(by_state) == len(exact)
+    for mistake in exact:
+        assert by_state[mistake.state].visits == pytest.approx(float(mistake.visits), rel=1e-6, abs=1e-12)
+    for ours, theirs in [(rounded, exact), *((by_state[mistake.state], mistake) for mistake in exact)]:
+        assert isinstance(ours.cost, float)
+        assert ours.cost == theirs.cost or abs(Fraction(ours.cost) - naive.exactly(theirs.cost)) <= rounded.error_bound
+    return rounded
 
 
-def test_spoilt_visits_give_a_warning_if_fractions_are_too_slow(monkeypatch):
+@pytest.mark.parametrize("kind", [{}, {"ends": False}, {"pay": -Fraction(1, 10**30)}])
+@pytest.mark.parametrize("length", [20, 30, 60, 70])
+def test_visits_keep_their_digits_in_a_chain_that_is_slow_to_leave(length, kind):
+    found = check_floats(uphill_walk(length, **kind))
+    assert ("to within" in str(found)) == (found.cost < math.inf)
+
+
+@pytest.mark.parametrize("kind", [{}, {"ends": False}, {"pay": -Fraction(1, 10**30)}])
+def test_spoilt_visits_are_an_error_if_fractions_are_too_slow(monkeypatch, kind):
     monkeypatch.setattr(costs, "QUICK", 0)
-    with pytest.warns(RoundingWarning):
-        found = pp.audit(uphill_walk(45), "first", by="cost", exact=False)
-    assert 1e6 < abs(found.cost - pp.audit(uphill_walk(45), "first", by="cost").cost) <= found.error_bound
+    check_floats(uphill_walk(20, **kind))
+    with pytest.raises(pp.LimitError, match="exact=True"):
+        pp.audit(uphill_walk(45, **kind), "first", by="cost", exact=False)
+
+
+def test_visits_that_are_too_many_for_a_float_are_an_error():
+    with pytest.raises(pp.LimitError, match="exact=True"):
+        pp.audit(uphill_walk(1100, ends=False), "first", by="cost", exact=False)
+
+
+def test_an_infinite_loss_has_an_infinite_cost_however_seldom_it_is_met():
+    rare = Fraction(1, 10**200)
+    steps = ([0, {place + 1: rare, 3: 1 - rare}] for place in (0, 1))
+    game = table(1, [*steps, [0, 4, 3], (0,), [0, (4, (-1,))]])
+    assert check_floats(game).cost == math.inf
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_bounds_on_visits_hold(seed):
+    dice, size = random.Random(seed), 12
+
+    def step(place):
+        onward, stay = Fraction(1, dice.randint(3, 12)), Fraction(dice.randint(0, 1), 7)
+        return {dice.randint(0, place - 1): 1 - onward - stay, place + 1: onward} | ({place: stay} if stay else {})
+
+    game = table(1, [[0, 1], *([0, step(place)] for place in range(1, size)), (0,)])
+    graph, weights = oracle_of(pp.solve(game)).table.graph, np.ones(size, np.int8)
+    visits, errors = Visits(graph, Monitor()).with_errors(weights)
+    exact = Visits(graph, Monitor(), FRACTIONS).under(weights)
+    assert (errors < visits / 100).all()
+    assert all(abs(Fraction(x) - naive.exactly(y)) <= error for x, y, error in zip(visits, exact, errors, strict=True))
 
 
 def test_a_solution_in_floats_gives_costs_in_floats():

@@ -6,6 +6,7 @@ weighs them by how often play meets them.
 
 import functools
 import itertools
+import math
 import operator
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any, ClassVar, Literal, cast, overload
 
 from perfectplay.analysis.auditor import Auditor
-from perfectplay.analysis.context import AnalysisContext, GivenStrategy, warn_if_imprecise
+from perfectplay.analysis.context import AnalysisContext, GivenStrategy
 from perfectplay.analysis.simultaneous_auditor import SimultaneousAuditor
 from perfectplay.errors import ParameterError, brief
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
@@ -166,8 +167,8 @@ class Audit(TabularResult, Sequence[Mistake]):
             is the game's value to them, less what the strategy gets in their seat against perfect opponents. In other
             audits, it is empty.
         cost: The sum of all the mistakes' costs, and so of `cost_by_player`. It is `None` unless the audit is by cost.
-        error_bound: A proved bound on the error of those sums, which is 0 if they are exact. It is `None` unless the
-            audit is by cost.
+        error_bound: A proved bound on the error of those sums and of each mistake's `cost`, which is 0 if they are
+            exact. It is `None` unless the audit is by cost.
 
     Example:
         >>> game = pp.make("subtraction", n=7, takes=(1, 2))
@@ -256,7 +257,7 @@ class Audit(TabularResult, Sequence[Mistake]):
 
     def _total_text(self, total: UserNumber) -> str:
         text = f"Against perfect play, the total cost is {number_text(total)}"
-        text += f" (to within {self.error_bound:.1e})" if self.error_bound else ""
+        text += f" (to within {self.error_bound:.1e})" if self.error_bound and total != math.inf else ""
         if len(self.cost_by_player) > 1:
             text += ": " + ", ".join(f"{number_text(x)} in seat {seat + 1}" for seat, x in self.cost_by_player.items())
         return f"{text}."
@@ -368,9 +369,7 @@ def audit(
         context = AnalysisContext(game, exact, monitor, solution, outlives_the_call=True, takes_floats=True)
         audited, seat = context.strategy(strategy), None if player is None else context.checked_player(player)
         if not context.view.simultaneous:
-            result = _audit_of(context.view, Auditor(context, audited, seat, by == "cost"), Mistake)
-            warn_if_imprecise(result.error_bound or 0)  # A mistake's cost has no bound of its own.
-            return result
+            return _audit_of(context.view, Auditor(context, audited, seat, by == "cost"), Mistake)
         if by == "cost":
             raise ParameterError(_NO_COSTS)
         players = (0, 1) if seat is None else (seat,)

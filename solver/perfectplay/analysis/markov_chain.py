@@ -146,6 +146,17 @@ class AbsorbingChain:
             self._solvers[number](visits)
         return visits, np.zeros(len(start)) if start.dtype == object else self._residuals(visits, start)
 
+    def errors_in(self, visits: Array, start: Array) -> Array:
+        """Bound the error in each of these visits, which are floats and not negative. Give infinity if none is found.
+
+        The errors are the visits that the residual would make as an initial distribution. So any `y` for which
+        `y - y P` is at least the absolute residual is a bound. Solving for twice that leaves room to check it.
+        """
+        residuals = self._residuals(visits, start)
+        residuals += EPSILON * residuals.max()  # This covers underflow, and leaves some room in every state.
+        guess = np.maximum(self.visits(2 * residuals)[0], 0)
+        return guess if (self._residuals(guess, 2 * residuals) < residuals).all() else np.full(len(guess), np.inf)
+
     def _sweep(self, states: Array, visits: Array) -> None:
         """Pass on the probability that has reached these states, which are on no cycle, and in topological order."""
         is_exact = visits.dtype == object

@@ -12,7 +12,7 @@ from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.resources import one_blas_thread
 from perfectplay.runtime.work_limit import WorkLimit
 from perfectplay.solvers.arithmetic import FLOATS, Arithmetic
-from perfectplay.solvers.results import as_fractions, number_array
+from perfectplay.solvers.results import TINY, as_fractions, number_array
 from perfectplay.statespace.graph import Edges, Graph, branch_start, probability_places
 
 
@@ -34,7 +34,22 @@ class Visits:
         """Return each state's expected visits, which are infinite in a closed class that play reaches.
 
         `weights` has the probability of each move, and 1 for chance's. Play stops in a state where they are all 0.
+        In floats, a chain that play is very slow to leave may get visits with no right digits.
         """
+        try:
+            return self._counted(weights, start, is_bounded=False)[0]
+        except np.linalg.LinAlgError:
+            raise LimitError("some chance of moving on is too small for floats; use exact=True (--exact)") from None
+
+    def with_errors(self, weights: Array) -> tuple[Array, Array]:
+        """Return the visits from state 0, as `under` does, each with a proved error bound, which may be infinite."""
+        try:
+            with np.errstate(all="ignore"):  # An overflow proves nothing, and gives an infinite bound.
+                return self._counted(weights, 0, is_bounded=True)
+        except np.linalg.LinAlgError:
+            return np.full(len(self._graph), math.inf), np.full(len(self._graph), math.inf)
+
+    def _counted(self, weights: Array, start: int, is_bounded: bool) -> tuple[Array, Array]:
         edges, dtype = self._graph.edges, self._probability.dtype
         queue, place = np.full(len(self._graph), start, np.int32), np.full(len(self._graph), -1, np.int32)
         source, move, branch = np.empty((3, len(edges.target)), np.int32)
@@ -43,13 +58,11 @@ class Visits:
         target, probability = place.take(edges.target.take(branch)), self._probability.take(branch) * weights.take(move)
         if self._graph.discount != 1:
             source, target, probability = self._discounted(reached, source, target, probability)
-        visits = np.zeros(len(self._graph), dtype)
-        try:
-            with one_blas_thread():
-                visits[reached] = self._in_chain(size + 1, source, target, probability)[:size]
-        except np.linalg.LinAlgError:
-            raise LimitError("some chance of moving on is too small for floats; use exact=True (--exact)") from None
-        return visits
+        visits, errors = np.zeros(len(self._graph), dtype), np.zeros(len(self._graph))
+        with one_blas_thread():
+            counts, bounds = self._in_chain(size + 1, source, target, probability, is_bounded)
+        visits[reached], errors[reached] = counts[:size], bounds[:size]
+        return visits, errors
 
     def _discounted(self, reached: Array, source: Array, target: Array, probability: Array) -> tuple[Array, ...]:
         """Return transitions in which the discount is a chance of going on. Otherwise play ends, in one more state."""
@@ -60,19 +73,27 @@ class Visits:
         target, is_possible = np.column_stack([target, np.full_like(target, len(reached))]).ravel(), probability != 0
         return source.repeat(2)[is_possible], target[is_possible], probability[is_possible]
 
-    def _in_chain(self, size: int, source: Array, target: Array, probability: Array) -> Array:
-        """Return the expected visits in a Markov chain that starts in state 0."""
+    def _in_chain(
+        self, size: int, source: Array, target: Array, probability: Array, is_bounded: bool
+    ) -> tuple[Array, Array]:
+        """Return the expected visits in a Markov chain that starts in state 0, and their error bounds if wanted."""
         chain = AbsorbingChain(size, source, target, probability, self._work_limit)
         start = np.zeros(size, probability.dtype)
         start[0] = 1
-        visits = np.maximum(chain.visits(start)[0], 0)
+        visits, errors = np.maximum(chain.visits(start)[0], 0), np.zeros(size)
+        if is_bounded and visits.dtype != object:
+            visits = np.maximum(visits, TINY)  # An infinite loss has an infinite cost, however seldom it is met.
+            errors = chain.errors_in(visits, start)
         # The chain counts a stay in a state with a loop as one visit.
         has_loop = (np.bincount(source[source == target], minlength=size) > 0) & ~chain.is_closed
         leaves, leaving = has_loop[source] & (source != target), np.zeros(size, probability.dtype)
         np.add.at(leaving, source[leaves], probability[leaves])
         visits[has_loop] /= as_fractions(leaving[has_loop]) if leaving.dtype == object else leaving[has_loop]
-        visits[chain.is_closed] = math.inf
-        return visits
+        if errors.any():
+            errors[has_loop] /= leaving[has_loop]
+            errors[~np.isfinite(visits)] = math.inf
+        visits[chain.is_closed], errors[chain.is_closed] = math.inf, 0
+        return visits, errors
 
 
 @Kernel
