@@ -29,6 +29,7 @@ FIRST_STACK = 1 << 12  # Words.
 _FIRST_SLICE, _SLICE_SECONDS = 8, 0.04
 _FIRST_TABLE, _TABLE_GROWTH = 1 << 18, 8  # In bytes.
 _OVERLOAD = 3  # Results for each entry, before it grows. Most took so little work that they are hardly missed.
+_OVERLOAD_WITH_MATE_SCORES = 10  # A probe for another depth can use few of the earlier results.
 _WORDS_PER_CHAIN = 4
 
 
@@ -230,7 +231,8 @@ class SearchPool:
 
     def _make_ready(self) -> None:
         """Grow the table if it is overloaded, and add threads if the probe has proved long."""
-        if self._sizes and self._sum(Register.STORED) > _OVERLOAD * WAYS * self._table.buckets:
+        overload = _OVERLOAD_WITH_MATE_SCORES if self._constants.has_mate_scores else _OVERLOAD
+        if self._sizes and self._sum(Register.STORED) > overload * WAYS * self._table.buckets:
             try:
                 larger = self._new_table()
                 self.backend.form_of(copy_entries)(self._table, larger)
