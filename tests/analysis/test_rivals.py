@@ -171,6 +171,34 @@ def test_lookahead_puts_a_win_above_any_hint():
     assert pp.evaluate(game, ["first", "lookahead:2"]) == (-1, 1)
 
 
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(("win", "draw", "loss"), [(1, 0, 0), (0, 0, -1), (3, 1, 0)])
+def test_a_hint_stays_between_a_loss_and_a_win_whatever_a_draw_pays(win, draw, loss, place):
+    class Opinionated(pp.Game):
+        """Most random games are drawn. Player 0 may also lose at once from "dull", and win at once from "rosy"."""
+
+        def start(self):
+            return "start"
+
+        def turn(self, state):
+            return 0
+
+        def moves(self, state):
+            first = ["drawn", "tied", "level"]
+            first.insert(place, "won")
+            onward = {"start": first, "dull": ["lost", "bad"], "rosy": ["good", "won"]}
+            return onward.get(state, ["drawn"] if state in ("bad", "good") else [])
+
+        def payoffs(self, state):
+            return {"won": (win, loss), "lost": (loss, win)}.get(state, (draw, draw))
+
+        @pp.hint
+        def promise(self, state):
+            return 5 if state == "good" else -5
+
+    assert [move_in(Opinionated(), "lookahead:1", state) for state in ("dull", "rosy")] == ["bad", "won"]
+
+
 def test_a_hint_is_for_the_mover_in_an_impartial_game():
     class Takeaway(pp.ImpartialGame):
         def start(self):

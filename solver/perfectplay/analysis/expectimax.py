@@ -172,13 +172,20 @@ class Expectimax:
 
     @functools.cached_property
     def _stake(self) -> Exact:
-        """The sum of the players' final payoffs in one random game, which tells what a constant-sum game is for."""
+        """The sum of the players' final payoffs in the first random game that is not drawn.
+
+        This tells what a constant-sum game is for, even if a draw pays nothing.
+        """
         view, source, state = self._view, random.Random(0), self._view.start()
+        payoffs = view.numbers.vectors[0]
         for _ in range(_SAMPLE_TURNS):
-            if not (moves := view.moves_of(view.turn(state), state)):
-                return sum(view.numbers.vectors[view.payoff(state)])
-            state = source.choice(view.option(state, source.choice(moves)).states)
-        return 0
+            if moves := view.moves_of(view.turn(state), state):
+                state = source.choice(view.option(state, source.choice(moves)).states)
+            elif len(set(payoffs := view.numbers.vectors[view.payoff(state)])) == 1:
+                state = view.start()
+            else:
+                break
+        return sum(payoffs)
 
 
 def _mean(probabilities: tuple[Exact, ...], numbers: tuple[Exact, ...]) -> Exact:
