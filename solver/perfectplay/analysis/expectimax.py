@@ -6,8 +6,9 @@ turns, so it makes no difference whether a roll is written as part of a move or 
 
 import functools
 import math
+import operator
 import random
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple, cast
 
 from perfectplay.errors import LimitError, brief
@@ -36,16 +37,23 @@ class _Estimate(NamedTuple):
     height: float  # The most moves in any line, or infinity if one reaches the horizon.
 
 
+_HEIGHT = operator.attrgetter("height")
+
+
 class Expectimax:
     """A planner that looks `depth` moves ahead. Its searches share what they have found."""
 
     def __init__(self, view: View, depth: int) -> None:
         self._view, self._depth, self._hint = view, depth, name_of_hint(view.game)
+        self._is_plain, self._has_chance = view.methods.is_plain, view.methods.has_probabilities
         self._expand = functools.lru_cache(_EXPANSIONS_KEPT)(view.expand)
+        self._successors = functools.lru_cache(_EXPANSIONS_KEPT)(self._listed_successors)
+        self._hinted = functools.lru_cache(_EXPANSIONS_KEPT)(self._estimate_from_hint)
+        self._ranks = [_rank_for(player, view.players) for player in range(view.players)]
         self._estimates: dict[_Node, _Estimate] = {}
         self._solved: dict[State, _Estimate] = {}  # These hold at any depth from their height up.
         self._unknown = _Estimate((0,) * view.players, 0, math.inf)
-        self._hint_only_ranks = view.players == 2 and not (view.methods.has_probabilities or view.methods.has_rewards)
+        self._hint_only_ranks = view.players == 2 and self._is_plain
         self._branches = 0
 
     def __call__(self, state: State) -> Move:
@@ -74,28 +82,57 @@ class Expectimax:
     def _search(self, node: _Node) -> Generator[_Node, _Estimate, tuple[Move, _Estimate]]:
         """Return a node's best move and its estimate. In place of a recursive call, yield the node that is needed."""
         state, left, chance_turns = node
-        mover, options, payoff = self._expand(state)
-        budget = (left, chance_turns + 1) if mover == CHANCE else (left - 1, 0)
-        best_move, best, best_rank = None, _Estimate(self._view.numbers.vectors[payoff], 0, 0), None
-        height: float = 0
-        for option in options:
-            self._branches += len(option.states)
-            outcomes = []
-            for after in option.states:
-                child = after, *budget
-                outcomes.append(self._known(child) or (yield child))
-            worth = self._expected(option, outcomes, mover != CHANCE)
-            rank, height = self._rank(worth, max(mover, 0)), max(height, worth.height)
-            if best_rank is None or rank > best_rank:
-                best_move, best, best_rank = option.move, worth, rank
-        best = _Estimate(best.totals, best.length, height)
+        view, known, worths = self._view, self._known, []
+        if self._is_plain:  # The moves rank as their next states do, so only the best one's estimate is worked out.
+            mover, moves, states = self._successors(state)
+            self._branches += len(states)
+            for after in states:
+                child = after, left - 1, 0
+                worths.append(known(child) or (yield child))
+            rank = self._ranks[1 if view.alternating else mover]
+        else:
+            mover, options, _ = self._expand(state)
+            left_after, turns_after = (left, chance_turns + 1) if mover == CHANCE else (left - 1, 0)
+            for option in options:
+                self._branches += len(option.states)
+                outcomes = []
+                for after in option.states:
+                    child = after, left_after, turns_after
+                    outcomes.append(known(child) or (yield child))
+                worths.append(self._expected(option, outcomes, mover != CHANCE))
+            moves, rank = [option.move for option in options], self._ranks[max(mover, 0)]
+        if worths:
+            best, height = max(worths, key=rank), max(map(_HEIGHT, worths))
+            move, (totals, length, _) = moves[worths.index(best)], best
+            if self._is_plain:
+                totals, length, height = self._before_a_move(totals), length + 1, height + 1
+            best = _Estimate(totals, length, height)
+        else:
+            move, best = None, self._at_the_end(state)
         if mover == CHANCE:
             self._estimates[node] = best
-        elif height < math.inf:
+        elif best.height < math.inf:
             self._solved[state] = best
         else:
             self._estimates[state, left, 0] = best
-        return best_move, best
+        return move, best
+
+    def _listed_successors(self, state: State) -> tuple[int, Sequence[Move], Sequence[State]]:
+        """Return the mover, the moves and the next states in a game without chance or rewards.
+
+        For speed, it calls `play` directly, and leaves it to the view to name any fault.
+        """
+        view, play = self._view, self._view.methods.play
+        moves = view.moves(state)
+        try:
+            states = tuple([play(state, move) for move in moves]) if play else moves
+            hash(states)
+        except MemoryError:
+            raise
+        except Exception as error:
+            view.expand(state)
+            view.calls.unrepeated(error)
+        return view.turn(state), moves, states
 
     def _known(self, node: _Node) -> _Estimate | None:
         """Return a node's estimate if it needs no search: it has been found before, or the node is at the horizon."""
@@ -106,60 +143,69 @@ class Expectimax:
             return known
         if left and not chance_turns:
             return None
-        if view.turn(state) == CHANCE:
+        if self._has_chance and view.turn(state) == CHANCE:
             if chance_turns < _CHANCE_TURNS + self._depth:
                 return None
             known = self._at_horizon(state)
         elif left:
             return self._estimates.get((state, left, 0))
-        elif view.count_moves(state, 1):
+        elif self._has_a_move(state):
             known = self._at_horizon(state)
         else:
-            known = _Estimate(view.numbers.vectors[view.payoff(state)], 0, 0)
+            known = self._at_the_end(state)
         self._estimates[node] = known
         return known
 
+    def _has_a_move(self, state: State) -> bool:
+        """Return whether play goes on in a state. For speed, it calls `moves` directly, and lists only the first."""
+        try:
+            for _ in self._view.methods.moves(state):
+                return True
+        except MemoryError:
+            raise
+        except Exception as error:
+            self._view.moves(state)
+            self._view.calls.unrepeated(error)
+        return False
+
     def _expected(self, option: Option, outcomes: list[_Estimate], is_a_move: bool) -> _Estimate:
         """Return the estimate of an option, given those of the states that it may lead to."""
-        view, numbers = self._view, self._view.numbers
-        discount = view.discount if is_a_move else 1
+        numbers = self._view.numbers
         if len(outcomes) == 1:
             totals, length, height = outcomes[0]
         else:
             probabilities = numbers.probabilities[option.probabilities]
             vectors, lengths, heights = zip(*outcomes, strict=True)
-            totals = tuple(_mean(probabilities, own) for own in zip(*vectors, strict=True))
+            if vectors.count(totals := vectors[0]) < len(vectors):
+                totals = tuple([_mean(probabilities, own) for own in zip(*vectors, strict=True)])
             length, height = _mean(probabilities, lengths), max(heights)
-        if view.alternating:
-            totals = totals[::-1]
-        if discount != 1:
-            totals = tuple(discount * total for total in totals)
+        if is_a_move:
+            totals = self._before_a_move(totals)
         if any(option.rewards):
             probabilities = numbers.probabilities[option.probabilities]
             paid = zip(*map(numbers.vectors.__getitem__, option.rewards), strict=True)
             totals = tuple(total + _mean(probabilities, own) for total, own in zip(totals, paid, strict=True))
         return _Estimate(totals, length + is_a_move, height + is_a_move)
 
-    @staticmethod
-    def _rank(worth: _Estimate, mover: int) -> tuple[Exact, ...]:
-        """Return the key by which a player prefers moves.
+    def _before_a_move(self, totals: tuple[Exact, ...]) -> tuple[Exact, ...]:
+        """Return a state's totals as they count one move earlier."""
+        if self._view.alternating:
+            totals = totals[::-1]
+        discount = self._view.discount
+        return totals if discount == 1 else tuple(discount * total for total in totals)
 
-        Ties go against the opponent, as in perfect play. The winner then hurries, lest a win be put off for ever.
-        """
-        totals, length, _ = worth
-        if len(totals) == 1:
-            return totals[0], -length
-        if len(totals) > 2:
-            return (totals[mover],)
-        own, other = totals[mover], totals[1 - mover]
-        return own, -other, -length if own > other else length * (own < other)
+    def _at_the_end(self, state: State) -> _Estimate:
+        return _Estimate(self._view.numbers.vectors[self._view.payoff(state)], 0, 0)
 
     def _at_horizon(self, state: State) -> _Estimate:
-        """Estimate a state in which play goes on. The hint is player 0's total, and the others share the rest."""
+        """Estimate a state in which play goes on."""
         if self._hint is None:
             return self._unknown
-        view, others = self._view, self._view.players - 1
-        first = view.calls.call(self._hint, without_turn(state), then=self._read_hint)
+        return self._hinted(self._view.calls.call(self._hint, without_turn(state), then=self._read_hint))
+
+    def _estimate_from_hint(self, first: Exact) -> _Estimate:
+        """Take a hint for player 0's total, and let the others share the rest."""
+        others = self._view.players - 1
         if self._hint_only_ranks:  # A hint for `search` has any scale, so it must stay between a loss and a win.
             first = fraction(self._stake, 2) + fraction(first) / (_TINY * (1 + abs(first)))
         rest = (fraction(self._stake - first, others),) * others if others else ()
@@ -188,7 +234,23 @@ class Expectimax:
         return sum(payoffs)
 
 
+def _rank_for(player: int, players: int) -> Callable[[_Estimate], tuple[Exact, ...]]:
+    """Return the key by which a player prefers estimates.
+
+    Ties go against the opponent, as in perfect play. The winner then hurries, lest a win be put off for ever.
+    """
+
+    def against_one_opponent(worth: _Estimate) -> tuple[Exact, ...]:
+        totals, length, _ = worth
+        own, other = totals[player], totals[1 - player]
+        return own, -other, -length if own > other else length * (own < other)
+
+    if players == 1:
+        return lambda worth: (worth.totals[0], -worth.length)
+    return against_one_opponent if players == 2 else lambda worth: (worth.totals[player],)
+
+
 def _mean(probabilities: tuple[Exact, ...], numbers: tuple[Exact, ...]) -> Exact:
     if numbers.count(numbers[0]) == len(numbers):
         return numbers[0]
-    return sum(probability * number for probability, number in zip(probabilities, numbers, strict=True))
+    return sum(map(operator.mul, probabilities, numbers))
