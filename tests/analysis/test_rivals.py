@@ -295,7 +295,20 @@ class Cards(pp.Game):
         return [(1 / len(rest), (rest - {lost}, lost)) for lost in rest]
     def rewards(self, state, card, after): return (ord(card[1]) * ord(after[1][0]) % 17,)
 
-print([pp.evaluate(Cards(), [f"mcts:{count}"]) for count in range(3, 20)])
+SUITS = {"clubs", "hearts", "spades"}
+
+class Suits(pp.Game):
+    players = 1
+    def start(self): return 4, None
+    def moves(self, state): return range(3 * (state[0] > 0))
+    def transitions(self, state, guess): return [(1 / 3, (state[0] - 1, suit)) for suit in SUITS]
+    def rewards(self, state, guess, after): return (ord(after[1][0]) * (guess + state[0]) % 17,)
+
+class Displayed(pp.Game):
+    players, start, moves, rewards = 1, Suits.start, Suits.moves, Suits.rewards
+    def transitions(self, state, guess): return [(1 / 3, (state[0] - 1, rank)) for rank in {"ace", "two", "six"}]
+
+print([pp.evaluate(game(), [f"mcts:{count}"]) for game in (Cards, Suits, Displayed) for count in range(3, 20)])
 """
 
 

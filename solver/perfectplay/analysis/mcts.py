@@ -5,23 +5,23 @@ random numbers are seeded by the state, so it makes the same move there in every
 """
 
 import functools
+import itertools
 import math
 import numbers
 import random
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any, cast
 
-from perfectplay.results.oracle import may_hold_a_set
 from perfectplay.rules.base import CHANCE, Move, State
-from perfectplay.rules.calls import one_by_one
 from perfectplay.rules.dependencies import is_written_by_hand
 from perfectplay.rules.views.base import View
 from perfectplay.rules.views.wrappers import Seated, with_seats
 from perfectplay.runtime.introspection import field_names
-from perfectplay.runtime.numbers import Exact, Number, fraction, to_float
-from perfectplay.runtime.progress import pulse
+from perfectplay.runtime.numbers import Exact, fraction, to_float
+from perfectplay.runtime.progress import LONG_LIST, pulse
 
 LONGEST_PLAYOUT = 1_000  # In turns. Play that goes on after that counts as endless.
 
@@ -29,7 +29,7 @@ _EXPLORATION = 0.7  # The weight of UCB1's bonus, for totals that are scaled to 
 _NEGLIGIBLE = 1e-6  # A playout stops once the discount has fallen below this.
 _ROUNDING = 2e-6  # The total of some probabilities may fall short of 1 by less than this.
 _LARGEST = 1e300
-_STATES_KEPT = 1 << 14
+_STATES_KEPT = 1 << 13
 _DEEPEST = 8  # A state may link to the one before it.
 
 
@@ -47,6 +47,18 @@ def stable_hash(value: Any, depth: int = _DEEPEST) -> int:
         value = tuple(getattr(value, name) for name in field_names(type(value), compared=True) or ())
     hashes = (stable_hash(item, depth - 1) for item in value)
     return hash(frozenset(hashes) if isinstance(value, frozenset) else tuple(hashes))
+
+
+def _in_stable_order(items: Sequence[Any], hash_of: Callable[[Any], int]) -> Sequence[Any]:
+    """Sort items in the same way in every process.
+
+    Their own order is the quickest, but they may have none, or only a partial one, as sets do.
+    """
+    with suppress(Exception):
+        ordered = sorted(items)
+        if all(earlier < later or earlier == later for earlier, later in itertools.pairwise(ordered)):
+            return ordered
+    return sorted(items, key=hash_of)
 
 
 class _Edge:
@@ -106,7 +118,9 @@ class TreeSearch:
     def __init__(self, view: View, playouts: int) -> None:
         self._view, self._playouts, self._needs_seat = with_seats(view), playouts, view.alternating
         self._discount, self._endless_signs = float(view.discount), view.endless_signs or (0,) * view.players
-        self._move_hash = functools.lru_cache(_STATES_KEPT)(stable_hash)
+        self._rules = self._view.methods
+        self._must_sort = view.dependencies.may_meet_a_set  # Moves and outcomes may then come in any order.
+        self._hash = functools.lru_cache(_STATES_KEPT)(stable_hash)
         self._turn = functools.lru_cache(_STATES_KEPT)(self._listed_turn)
 
     def __call__(self, state: State) -> Move:
@@ -143,18 +157,21 @@ class TreeSearch:
         paid: dict[tuple[int, float], int] = {}  # How often each vector was paid with each discount.
         weight = 1.0
         for _ in range(LONGEST_PLAYOUT):
-            mover, moves = turn(state)
+            is_chance, moves = turn(state)
             if not moves or weight < _NEGLIGIBLE:
                 return path, self._totals(paid, 0 if moves else view.payoff(state), weight), False
-            edge = self._select(node, moves, scales[max(mover, 0)], dice) if node else None
-            state, rewards = step(state, edge.move if edge else moves[int(dice() * len(moves))], dice)
-            if edge:
-                path.append((max(mover, 0), edge))
+            if node:
+                mover = 0 if is_chance else view.turn(state)
+                edge = self._select(node, moves, scales[mover], dice)
+                state, rewards = step(state, edge.move, dice)
+                path.append((mover, edge))
                 is_new = not edge.visits and len(moves) > 1
                 node = None if is_new else edge.children.get(state) or edge.children.setdefault(state, _Node())
+            else:
+                state, rewards = step(state, moves[int(dice() * len(moves))], dice)
             if rewards:
                 paid[rewards, weight] = paid.get((rewards, weight), 0) + 1
-            if mover != CHANCE:
+            if not is_chance:
                 weight *= discount
         return path, self._totals(paid, view.endless if discount == 1 else 0, weight), discount == 1
 
@@ -181,23 +198,37 @@ class TreeSearch:
             totals = [total + factor * number for total, number in zip(totals, vectors[index], strict=True)]
         return totals
 
-    # Rules that go through a set list their moves and outcomes in another order in each process, so these are sorted.
+    def _listed_turn(self, state: State) -> tuple[bool, Sequence[Move]]:
+        """Return whether chance moves in a state, and the distinct moves.
 
-    def _listed_turn(self, state: State) -> tuple[int, Sequence[Move]]:
-        mover = self._view.turn(state)
-        return mover, sorted(dict.fromkeys(self._view.moves_of(mover, state)), key=self._move_hash)
+        For speed, it calls the rules directly, and leaves it to the view to name any fault, or to limit a long list.
+        """
+        view, rules = self._view, self._rules
+        try:
+            if rules.transitions and rules.turn and rules.turn(state) == CHANCE:
+                return True, (None,)
+            given = rules.moves(state)
+            moves = given if type(given) is tuple else tuple(itertools.islice(given, LONG_LIST))
+            if len(moves) == LONG_LIST or len(set(moves)) < len(moves):
+                moves = tuple(dict.fromkeys(view.moves(state)))
+        except MemoryError:
+            raise
+        except Exception as error:
+            view.moves_of(view.turn(state), state)
+            view.calls.unrepeated(error)
+        return False, _in_stable_order(moves, self._hash) if self._must_sort else moves
 
     def _step(self, state: State, move: Move, dice: Callable[[], float]) -> tuple[State, int]:
         """Make a move. Return the next state, and the index of the rewards.
 
         For speed, it calls the rules directly, and leaves it to the view to name any fault.
         """
-        view, rules = self._view, self._view.methods
+        view, rules = self._view, self._rules
         try:
             if rules.transitions:
-                branches = one_by_one(rules.transitions, state, move)
-                if may_hold_a_set(state):
-                    branches = sorted(branches, key=_stable_order)
+                branches = rules.transitions(state, move)
+                if self._must_sort:
+                    branches = _in_stable_order(list(map(tuple, branches)), self._hash)
                 after = _drawn(branches, dice())
             else:
                 after = rules.play(state, move) if rules.play else move
@@ -208,11 +239,6 @@ class TreeSearch:
         except Exception as error:
             view.option(state, move)
             view.calls.unrepeated(error)
-
-
-def _stable_order(branch: tuple[Number, State]) -> tuple[int, Number]:
-    probability, after = branch
-    return stable_hash(after), probability
 
 
 def _drawn(branches: Iterable[Any], draw: float) -> State:

@@ -178,6 +178,13 @@ class Dependencies:
         """Whether the code may give different results though no variable changes."""
         return self.may_draw or self.reads_a_clock
 
+    @property
+    def may_meet_a_set(self) -> bool:
+        """Whether the user's code makes or reaches a set, whose order can differ from one process to another."""
+        if any(usage.makes_a_set for usage in self.usages):
+            return True
+        return any(not isinstance(table, dict) for table in self.keyed_tables())
+
     @functools.cached_property
     def tells_equal_values_apart(self) -> bool:
         """Whether two states or moves might compare equal, and yet play differently."""

@@ -100,6 +100,7 @@ class Usage(NamedTuple):
     compared_texts: frozenset[str]  # Those on the right of a comparison.
     inspects_types: bool  # Whether it may tell apart values that compare equal.
     looks_up: bool  # Whether it indexes anything, or calls `get`.
+    makes_a_set: bool  # Whether it may make one, other than a constant after `in`.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -118,6 +119,10 @@ def usage_of(code: CodeType) -> Usage:
     tests_identity = sum(step.opname == "IS_OP" for step in steps) > tests.count((None, "IS_OP"))
     has_type_operation = any(step.opname in _TYPE_OPERATIONS for step in steps)
     has_type_operation |= holds_a_format(chain(texts, *(each.co_consts for each in bodies)))
+    has_set_display = any(
+        step.opname == "BUILD_SET" or (type(step.argval) is frozenset and after.opname != "CONTAINS_OP")
+        for step, after in pairwise(steps)
+    )
     return Usage(
         globals=names,
         attributes=attributes,
@@ -136,6 +141,7 @@ def usage_of(code: CodeType) -> Usage:
         compared_texts=frozenset(text for text, opname in tests if opname == "COMPARE_OP" and type(text) is str),
         looks_up="get" in attributes or any(step.opname == "BINARY_SUBSCR" or step.argrepr == "[]" for step in steps),
         inspects_types=tests_identity or has_type_operation or bool((_TYPE_NAMES | _SIGN_NAMES) & (names | attributes)),
+        makes_a_set=has_set_display or bool({"set", "frozenset", "keys"} & (names | attributes)),
     )
 
 
