@@ -8,5 +8,5 @@ each probe in the `kernel`. The kernel calls the rules through one of the `backe
 them, or `compiled`. `cycles` makes sure that a winning move also leads on to the win.
 
 The remoteness of a player's largest win, which `payoff_range` reads from the rules, comes from the kernel's mate
-scores. That of any other result comes from following `perfect_play`.
+scores. That of any other result comes from a search of the `lengths` of the plays that keep the margin.
 """

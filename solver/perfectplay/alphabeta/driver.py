@@ -25,7 +25,7 @@ from perfectplay.alphabeta.cycles import (
 )
 from perfectplay.alphabeta.kernel.table import UNBOUNDED
 from perfectplay.alphabeta.kernel.words import ATTACKER, DEFENDER, NEVER, NONE
-from perfectplay.alphabeta.perfect_play import LengthSearch, PerfectPlayCycleError
+from perfectplay.alphabeta.lengths import LengthSearch, PerfectPlayCycleError
 from perfectplay.alphabeta.problem import Successor
 from perfectplay.alphabeta.proof import ProvedBounds, margin_in
 from perfectplay.alphabeta.thread_pool import NullWindowProbe, ProbeResult, SearchPool
