@@ -214,6 +214,11 @@ def test_a_game_without_a_choice_or_too_large():
         pp.rule_of_thumb(table(1, [[0, 1, 2], (10**400,), (1,)]))
 
 
+def test_a_discount_does_not_end_the_game():
+    rule = pp.rule_of_thumb(pp.discounted(table(1, [[0, (0, (1,)), 1], (1,)]), Fraction(9, 10)))
+    assert (rule.loss, rule.may_never_end) == (0, True)
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

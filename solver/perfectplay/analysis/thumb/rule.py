@@ -27,6 +27,7 @@ from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness, UserNumber
 from perfectplay.runtime.progress import Progress, monitoring
 from perfectplay.solution import Solution
+from perfectplay.solvers.components import can_last
 
 MOST_LEAVES, MOST_STATES = 32, 5_000_000
 _LONGEST_FRACTION = 15
@@ -92,11 +93,11 @@ class RuleOfThumb(TabularResult):
     """
 
     _root: _Test | _Leaf
-    loss: UserNumber
     player: int | None
-    may_never_end: bool
-    exact: bool
-    error_bound: float
+    loss: UserNumber = 0
+    may_never_end: bool = False
+    exact: bool = True
+    error_bound: float = 0
 
     @property
     def leaves(self) -> int:
@@ -243,8 +244,7 @@ def rule_of_thumb(
         learner = Learner(decisions, Losses(context, explored, seats), int(leaves), monitor)
         best = learner.best()
         root = _in_words(best.tree, decisions.rows, decisions, learner.actions)
-        loss, is_exact, bound = _loss(RuleOfThumb(root, 0, player, False, True, 0), context, solver, seats)
-    return RuleOfThumb(root, loss, player, best.may_never_end, is_exact, bound)
+        return _evaluated(RuleOfThumb(root, player), context, solver, seats)
 
 
 def _in_words(tree: Tree, rows: Array, decisions: Decisions, actions: Sequence[Action]) -> _Test | _Leaf:
@@ -266,23 +266,27 @@ def _roundest(below: float, least: float) -> float:
     return next((each for each in rounded if below < each <= least), float(least))
 
 
-def _loss(
-    rule: RuleOfThumb, context: AnalysisContext, solver: ProfileSolver, seats: Sequence[int]
-) -> tuple[UserNumber, bool, float]:
-    """Return a rule's mean loss over some seats, by evaluating it; whether that is exact; and its error bound."""
+def _evaluated(rule: RuleOfThumb, context: AnalysisContext, solver: ProfileSolver, seats: Sequence[int]) -> RuleOfThumb:
+    """Return the rule with what it comes to in these seats against "optimal", which may break ties in its own way."""
     perfect, found = solver.value(None), []
     for seat in seats:
         profile: list[GivenStrategy] = [rule if each == seat else "optimal" for each in range(context.view.players)]
+        view = context.following(profile)
         try:
-            found.append(solver.value(context.following(profile)))
+            found.append(solver.value(view))
         except UnsolvableError as error:
             raise UnsolvableError(
                 "the best rule that was found may never end the game, and then has no finite total; "
                 "allow more leaves, or give features that measure progress, such as the distance to the goal"
             ) from error
+        graph = evolve(solver.explore(view).graph, discount=1)
+        if len(graph.edges.target) and can_last(graph):
+            rule = evolve(rule, may_never_end=True)
     losses = [perfect.value[seat] - each.value[seat] for seat, each in zip(seats, found, strict=True)]
     loss = sum(losses) / len(losses)
     if perfect.exact and all(each.exact for each in found):
-        return loss, True, 0
+        return evolve(rule, loss=loss)
     bound = perfect.error_bound + max(each.error_bound for each in found) + 2**-50 * float(sum(map(abs, losses)))
-    return (float(loss) if abs(loss) > bound or math.isinf(loss) else 0.0), False, bound
+    return evolve(
+        rule, loss=float(loss) if abs(loss) > bound or math.isinf(loss) else 0.0, exact=False, error_bound=bound
+    )
