@@ -219,6 +219,40 @@ def test_a_discount_does_not_end_the_game():
     assert (rule.loss, rule.may_never_end) == (0, True)
 
 
+class Choice(pp.Game):
+    """One move leads from the start to any of some states, each of which has its payoff."""
+
+    players = 1
+
+    def __init__(self, first, ends):
+        self.first, self.ends = first, ends
+
+    def start(self):
+        return self.first
+
+    def moves(self, state):
+        return list(self.ends) if state == self.first else []
+
+    def payoffs(self, state):
+        return [self.ends[state]]
+
+
+@pytest.mark.parametrize(
+    ("ends", "text"),
+    [
+        ({3: 0, 2: 1, 4: 0}, "always: make state as small as you can"),
+        ({3: 0, 2: 1, None: 0}, "always: make state as small as you can while it exists"),
+        (
+            {(3, 0): 0, (2, 1): 1, (2, 2): 0},
+            "always: make state[0] as small as you can\nIf several moves do that, play the first listed of them.",
+        ),
+    ],
+)
+def test_the_text_says_which_of_several_moves_is_meant(ends, text):
+    first = (9, 9) if (3, 0) in ends else 9
+    assert str(pp.rule_of_thumb(Choice(first, ends))).startswith(f"{text}\n\n")
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

@@ -153,9 +153,16 @@ class Decisions:
 
     def played(self, action: Action, rows: Array) -> Array:
         """Return the move that an action plays in each of these rows, which are in rising order."""
-        moves = runs(self.first_move.take(rows), self.first_move.take(rows + 1))
-        best = moves[are_highest(self._scores(action, moves), self._owner.take(moves))] if len(rows) else moves
+        best = self._best(action, rows)
         return best[np.diff(self._owner.take(best), prepend=-1) > 0]
+
+    def _best(self, action: Action, rows: Array) -> Array:
+        """Return all the moves that have the highest score in their rows."""
+        moves = self._moves_in(rows)
+        return moves[are_highest(self._scores(action, moves), self._owner.take(moves))] if len(rows) else moves
+
+    def _moves_in(self, rows: Array) -> Array:
+        return runs(self.first_move.take(rows), self.first_move.take(rows + 1))
 
     def played_by(self, tree: Tree, actions: Sequence[Action]) -> Array:
         """Return the move that a tree plays in each row."""
@@ -167,4 +174,19 @@ class Decisions:
 
     def may_be_illegal(self, action: Action, rows: Array) -> bool:
         """Return whether an action asks for a move that some of these rows lack."""
-        return isinstance(action, Named | Change) and not self._scores(action, self.played(action, rows)).all()
+        scores = self._scores(action, self.played(action, rows))
+        if isinstance(action, Extreme):
+            return bool((scores == -math.inf).any())
+        return isinstance(action, Named | Change) and not scores.all()
+
+    def may_tie(self, action: Action, rows: Array) -> bool:
+        """Return whether several moves fit an action's words in any one of these rows."""
+        best = self._best(action, rows)
+        if isinstance(action, Change):
+            best = best[self._scores(action, best) > 0]
+        return isinstance(action, Change | Extreme) and not np.diff(self._owner.take(best)).all()
+
+    def has_gaps(self, action: Action, rows: Array) -> bool:
+        """Return whether an action passes over some move in these rows, because the next state lacks its number."""
+        targets = self._targets.take(self._moves_in(rows))
+        return isinstance(action, Extreme) and bool(np.isnan(self._values(action.feature, targets)).any())

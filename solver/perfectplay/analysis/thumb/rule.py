@@ -36,10 +36,12 @@ _LONGEST_FRACTION = 15
 class _Leaf(NamedTuple):
     action: Action
     may_be_illegal: bool
+    may_tie: bool
+    has_gaps: bool  # Whether some move leads to a state that lacks the action's number.
 
     @property
     def text(self) -> str:
-        return self.action.text + ", if you can" * self.may_be_illegal
+        return self.action.text + " while it exists" * self.has_gaps + ", if you can" * self.may_be_illegal
 
 
 class _Test(NamedTuple):
@@ -126,8 +128,11 @@ class RuleOfThumb(TabularResult):
         return f"<{self.__name__}, which loses {number_text(self.loss, _LONGEST_FRACTION)}>"
 
     def _fallback(self) -> list[str]:
-        is_needed = any(leaf.may_be_illegal for _, leaf in _cases(self._root))
-        return ["If you cannot, play the first listed move."] * is_needed
+        leaves = [leaf for _, leaf in _cases(self._root)]
+        return [
+            *["If several moves do that, play the first listed of them."] * any(leaf.may_tie for leaf in leaves),
+            *["If you cannot, play the first listed move."] * any(leaf.may_be_illegal for leaf in leaves),
+        ]
 
     def _verdict(self) -> str:
         verdict = f"Against perfect play, this rule loses {number_text(self.loss, _LONGEST_FRACTION)} a game"
@@ -251,7 +256,12 @@ def _in_words(tree: Tree, rows: Array, decisions: Decisions, actions: Sequence[A
     """Return a tree that stands alone, with round thresholds, and plays as this one does in these rows."""
     if not isinstance(tree, Split):
         action = actions[tree]
-        return _Leaf(action, decisions.may_be_illegal(action, rows))
+        return _Leaf(
+            action,
+            decisions.may_be_illegal(action, rows),
+            decisions.may_tie(action, rows),
+            decisions.has_gaps(action, rows),
+        )
     values = decisions.column(tree.feature, rows)
     is_high, has_gaps = values >= tree.threshold, bool(np.isnan(values).any())
     threshold = _roundest(values[values < tree.threshold].max(initial=-math.inf), values[is_high].min())
