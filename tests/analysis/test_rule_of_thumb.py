@@ -253,6 +253,28 @@ def test_the_text_says_which_of_several_moves_is_meant(ends, text):
     assert str(pp.rule_of_thumb(Choice(first, ends))).startswith(f"{text}\n\n")
 
 
+def test_words_that_also_mean_another_move_are_not_used():
+    class Described(pp.Game):
+        players = 1
+
+        def start(self):
+            return 0
+
+        def moves(self, state):
+            return {0: [10, 1, 11], 1: [13, 12, 14]}.get(state, [])
+
+        def describe(self, state, move):
+            return ["left", "middle", "right"][self.moves(state).index(move)]
+
+        def payoffs(self, state):
+            return [int(state == 13)]
+
+    described = Described()
+    rule = pp.rule_of_thumb(described, leaves=1, features={"state": lambda state: 0})
+    assert (rule(described, 0), rule(described, 1)) == (1, 13)
+    assert str(rule).startswith("always: move to 1, if you can\n")
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

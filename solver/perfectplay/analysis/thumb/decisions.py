@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -114,13 +115,21 @@ class Decisions:
         return list(distinct.values())
 
     def _named(self, merits: Array) -> Iterator[Action]:
+        """Yield the moves by merit. Each has the game's words only if those always mean that move, and no other."""
         moves = list(self._move_codes)
+
+        def words(place: int) -> str:
+            return self._view.describe(self._states[self._numbers[self._owner[place]]], moves[self._codes[place]])
+
+        meanings = defaultdict(set)
+        for place in _spread(np.arange(len(self.moves)), _STATES_SAMPLED):
+            meanings[words(place)].add(self._codes[place])
         for code in np.argsort(-np.bincount(self._codes, merits), kind="stable").tolist():
-            states = _spread(self._numbers.take(self._owner[self._codes == code]), _TEXTS_SAMPLED)
-            texts = {self._view.describe(self._states[state], moves[code]) for state in states}
-            text = texts.pop() if len(texts) == 1 else str(moves[code])  # The game's words may depend on the state.
-            is_bare = text == str(moves[code]) and not isinstance(moves[code], str)
-            yield Named(moves[code], f"{'move to' if self._are_moves_states else 'play'} {text}" if is_bare else text)
+            move, texts = moves[code], set(map(words, _spread(np.flatnonzero(self._codes == code), _TEXTS_SAMPLED)))
+            text = texts.pop()
+            if texts or meanings[text] - {code} or (text == str(move) and not isinstance(move, str)):
+                text = f"{'move to' if self._are_moves_states else 'play'} {move}"
+            yield Named(move, text)
 
     def _changes(self, merits: Array) -> Iterator[Action]:
         found: list[tuple[float, Action]] = []
