@@ -275,6 +275,31 @@ def test_words_that_also_mean_another_move_are_not_used():
     assert str(rule).startswith("always: move to 1, if you can\n")
 
 
+class Tenths(Lead):
+    def transitions(self, pair, move):
+        dealt = super().transitions(pair, move)
+        return (
+            dealt
+            if move
+            else [(p, Pair(Fraction(own, 10), Fraction(other, 10), True)) for p, (own, other, *_) in dealt]
+        )
+
+
+def test_equal_differences_of_fractions_are_equal():
+    rule = pp.rule_of_thumb(Tenths(Fraction(2, 10)))
+    assert (str(rule).split(":")[0], rule.leaves, rule.loss) == ("if own - other >= 0.2", 2, 0)
+
+
+def test_numbers_that_floats_cannot_tell_apart_are_not_tested():
+    huge = 2**60
+    with pytest.raises(pp.ParameterError, match=r"within 2\*\*52.*give some"):
+        pp.rule_of_thumb(Choice(huge, {huge + 3: 0, huge + 1: 1, huge + 2: 0}))
+    with pytest.raises(pp.ParameterError, match=r"feature 'f'.*scale it down"):
+        pp.rule_of_thumb(pp.make("divisor"), features={"f": lambda n: huge + n})
+    rule = pp.rule_of_thumb(Choice((huge, 0), {(huge + 1, 3): 1, (huge, 1): 0}))
+    assert str(rule).startswith("always: make state[1] as large as you can\n")
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

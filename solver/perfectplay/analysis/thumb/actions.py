@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from attrs import field, frozen
 
-from perfectplay.analysis.thumb.features import Feature
+from perfectplay.analysis.thumb.features import Feature, rounded
 from perfectplay.rules.base import Move, State
 from perfectplay.rules.views.partizan import Turn
 
@@ -63,7 +63,7 @@ class Change:
         return f"{'raise' if self.amount > 0 else 'lower'} {self.feature.name} by {plain_number(abs(self.amount))}"
 
     def score(self, state: State, move: Move, place: int) -> float:
-        return self.feature(_after(state, move)) - self.feature(state) == self.amount
+        return bool(rounded(self.feature(_after(state, move)) - self.feature(state)) == self.amount)
 
 
 @frozen

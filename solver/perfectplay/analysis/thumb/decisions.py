@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from perfectplay.analysis.thumb.actions import Action, Change, Extreme, Listed, Named
-from perfectplay.analysis.thumb.features import Feature, Field, Pair, UserFeature, features_in, pairs_of
+from perfectplay.analysis.thumb.features import (
+    LARGEST,
+    Feature,
+    Field,
+    Pair,
+    UserFeature,
+    features_in,
+    no_numbers,
+    pairs_of,
+    rounded,
+)
 from perfectplay.analysis.thumb.trees import Split, Tree, nodes
 from perfectplay.errors import ParameterError
 from perfectplay.results.columns import Numbering
@@ -83,7 +93,10 @@ class Decisions:
             monitor.tick("reading features", done, len(read))
             column = np.full(len(counts), math.nan)
             column[needed] = np.fromiter(map(feature, pulsing(own)), float)
-            distinct.setdefault(hash(column.tobytes()), (feature, column))
+            if not (abs(column[np.isfinite(column)]) > LARGEST).any():
+                distinct.setdefault(hash(column.tobytes()), (feature, column))
+        if not distinct:
+            raise no_numbers(own[0], " that stay within 2**52")
         self._columns = dict(distinct.values())
 
         def is_quantity(field: Field) -> bool:
@@ -100,7 +113,9 @@ class Decisions:
 
     def _values(self, feature: Feature, states: Array) -> Array:
         if isinstance(feature, Pair):
-            both: Array = self._values(feature.first, states) + feature.sign * self._values(feature.second, states)
+            both: Array = rounded(
+                self._values(feature.first, states) + feature.sign * self._values(feature.second, states)
+            )
             return both
         return self._columns[feature].take(states)
 
@@ -146,7 +161,7 @@ class Decisions:
     def _amounts(self, feature: Feature, moves: Array) -> Array:
         """Return what each of these moves adds to a feature."""
         before = self._values(feature, self._numbers.take(self._owner.take(moves)))
-        amounts: Array = self._values(feature, self._targets.take(moves)) - before
+        amounts: Array = rounded(self._values(feature, self._targets.take(moves)) - before)
         return amounts
 
     def _scores(self, action: Action, moves: Array) -> Array:

@@ -22,6 +22,8 @@ from perfectplay.runtime.numbers import to_float
 
 MOST_FIELDS, MOST_PAIRED = 64, 12
 _DEEPEST = 4  # Of the fields within fields.
+LARGEST = 2**52  # Floats hold whole numbers up to this, with their sums and differences.
+_PRECISION = 1e9  # Sums and differences are rounded to its reciprocal.
 _PLAIN_NUMBERS = (int, bool, float)
 
 Step: TypeAlias = str | int | Callable[[Any], object]
@@ -30,6 +32,14 @@ Step: TypeAlias = str | int | Callable[[Any], object]
 
 def _is_number(value: object) -> bool:
     return type(value) in _PLAIN_NUMBERS or isinstance(value, numbers.Real | np.bool_)
+
+
+def rounded(sums: Any) -> Any:
+    """Round a sum of two floats, or an array of them, so that 0.3 - 0.1 equals 0.2, as it does for a person."""
+    if isinstance(sums, float) and sums.is_integer():
+        return sums
+    is_whole = sums == np.floor(sums)
+    return sums if is_whole.all() else np.where(is_whole, sums, np.rint(sums * _PRECISION) / _PRECISION)[()]
 
 
 @frozen
@@ -67,7 +77,7 @@ class Pair:
         return f"{self.first.name} {'+' if self.sign > 0 else '-'} {self.second.name}"
 
     def __call__(self, state: State) -> float:
-        return self.first(state) + self.sign * self.second(state)
+        return float(rounded(self.first(state) + self.sign * self.second(state)))
 
 
 @frozen
@@ -92,6 +102,11 @@ class UserFeature:
             raise self._fault(state, f"raised {type(error).__name__}: {error}") from error
         if not _is_number(value) or value != value:
             raise self._fault(state, f"gave {brief(value)}")
+        if LARGEST < abs(value) < math.inf:
+            raise ParameterError(
+                f"the feature {self.name!r} gave {brief(value)}, and a rule of thumb cannot tell numbers beyond 2**52 "
+                "apart; scale it down, or give math.inf for a number that is beyond all others"
+            )
         return value
 
     def _fault(self, state: State, problem: str) -> ParameterError:
@@ -122,11 +137,16 @@ def features_in(states: Sequence[State], given: Sequence[UserFeature]) -> list[F
     names = {each.name for each in given}
     found += (each for each in itertools.islice(fields, MOST_FIELDS) if each.name not in names)
     if not found:
-        raise ParameterError(
-            f"a rule of thumb tests numbers, and a state such as {brief(without_turn(states[0]))} has none; "
-            "give some as features={name: function of the state} (--feature)"
-        )
+        raise no_numbers(states[0])
     return [*found, Field("Right is to move", ("player",), True)] if isinstance(states[0], Turn) else found
+
+
+def no_numbers(state: State, which: str = "") -> ParameterError:
+    """Return the error for a game whose states give a tree nothing to test."""
+    return ParameterError(
+        f"a rule of thumb tests numbers{which}, and a state such as {brief(without_turn(state))} has none; "
+        "give some as features={name: function of the state} (--feature)"
+    )
 
 
 def _are_flags(values: Sequence[object]) -> bool:
