@@ -300,6 +300,18 @@ def test_numbers_that_floats_cannot_tell_apart_are_not_tested():
     assert str(rule).startswith("always: make state[1] as large as you can\n")
 
 
+@pytest.mark.parametrize(("n", "player"), [(21, None), (20, 0)])
+def test_a_rule_that_loses_nothing_is_not_shown_as_perfect_unless_it_is(n, player):
+    game = pp.make("subtraction", n=n, takes=(1, 2, 3))
+    rule = pp.rule_of_thumb(game, player=player)
+    assert rule.loss == 0
+    assert rule.mistakes == len(pp.audit(game, rule, player)) > 0
+    assert f"not perfect: it makes a mistake in {rule.mistakes} of" in str(rule)
+    rule = pp.rule_of_thumb(game, player=player, features={"rest": lambda heaps: sum(heaps) % 4})
+    assert str(rule).startswith("always: make rest as small as you can\n")
+    assert (rule.mistakes, "mistake" in str(rule)) == (0, False)
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

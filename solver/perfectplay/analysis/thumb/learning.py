@@ -48,7 +48,7 @@ class Learner:
         self.actions = decisions.useful_actions(stakes * (self._regrets == 0))
         self._known: dict[int, Candidate] = {}
 
-    def best(self) -> Candidate:
+    def best(self) -> Tree:
         """Return the best tree that the search finds."""
         best, _ = self._evaluated(0)
         for done in range(_ROUNDS):
@@ -56,7 +56,7 @@ class Learner:
             search = self._search()
             found, costs = self._evaluated(search.best(best.tree, _RESTARTS // self._leaves))
             best = found if found.is_as_good_as(best) else best
-            if not (best.loss or best.may_never_end):
+            if not (best.loss or best.may_never_end or best.regret):
                 break
             if costs is not None:
                 self._costs = (self._costs + costs) / 2
@@ -65,7 +65,7 @@ class Learner:
             self._monitor.tick("trying changes", done, changes)
             found, _ = self._evaluated(search.changed(search.changed(best.tree) if done % 2 else best.tree))
             best = found if found.is_as_good_as(best) else best
-        return best._replace(tree=self._pruned(best.tree))
+        return self._pruned(best.tree)
 
     def _pruned(self, tree: Tree) -> Tree:
         """Return a tree without the tests that make no difference to any move."""

@@ -42,6 +42,7 @@ class Losses:
 
     Attributes:
         regrets: By move.
+        is_mistake: By move, whether its regret is more than the errors in the values can explain.
         perfect: By move, the probability that perfect play gives it.
         tie: Losses that differ by less than this are equal, but for rounding.
     """
@@ -72,6 +73,7 @@ class Losses:
         worths = move_values_of(view, edges, oracle.table).for_users()[np.arange(len(player)), player]
         regrets = np.nan_to_num(self._values[self._owner, player] - worths, nan=self._infinite, posinf=self._infinite)
         self.regrets = np.where(regrets > self.tie, regrets, 0)
+        self.is_mistake = self.regrets > 2 * oracle.float_error
 
     def of(self, policy: Array) -> Assessment:
         """Assess a policy, which is given as the probability of each move."""

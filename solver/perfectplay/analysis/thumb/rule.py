@@ -22,7 +22,7 @@ from perfectplay.rules.base import AnyRules, Move, State
 from perfectplay.rules.calls import listed
 from perfectplay.rules.views.partizan import Turn
 from perfectplay.rules.views.strategies import ConcreteView
-from perfectplay.runtime.formatting import number_text, printable
+from perfectplay.runtime.formatting import number_text, plural, printable
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.numbers import Exactness, UserNumber
 from perfectplay.runtime.progress import Progress, monitoring
@@ -83,6 +83,8 @@ class RuleOfThumb(TabularResult):
         loss: The value of perfect play, less what `evaluate` gives the rule against `"optimal"` in all the other seats.
             If the rule is for every seat, this is the mean over the seats.
         player: The player whom the rule is for, or `None` for every seat.
+        mistakes: The number of states in which the rule's move gives up some value. It may be above 0 though `loss` is
+            0, since play against `"optimal"` need not meet those states.
         may_never_end: Whether play against perfect opponents may go on for ever. `loss` allows for that.
         exact: Whether `loss` is exact.
         error_bound: A proved bound on the error in `loss`, which is 0 if it is exact.
@@ -96,6 +98,8 @@ class RuleOfThumb(TabularResult):
 
     _root: _Test | _Leaf
     player: int | None
+    mistakes: int
+    _choices: int  # The number of states with a choice.
     loss: UserNumber = 0
     may_never_end: bool = False
     exact: bool = True
@@ -125,7 +129,8 @@ class RuleOfThumb(TabularResult):
         return printable("\n".join([*_lines(self._root), *self._fallback(), "", self._verdict()]), lines=True)
 
     def __repr__(self) -> str:
-        return f"<{self.__name__}, which loses {number_text(self.loss, _LONGEST_FRACTION)}>"
+        loss = number_text(self.loss, _LONGEST_FRACTION)
+        return f"<{self.__name__}, which loses {loss} and has {plural(self.mistakes, 'mistake')}>"
 
     def _fallback(self) -> list[str]:
         leaves = [leaf for _, leaf in _cases(self._root)]
@@ -137,11 +142,17 @@ class RuleOfThumb(TabularResult):
     def _verdict(self) -> str:
         verdict = f"Against perfect play, this rule loses {number_text(self.loss, _LONGEST_FRACTION)} a game"
         verdict += "." if self.player is None else f" in seat {self.player + 1}."
-        return verdict + " Play may never end." * self.may_never_end
+        verdict += " Play may never end." * self.may_never_end
+        if not self.mistakes:
+            return verdict
+        mistakes = f"makes a mistake in {self.mistakes:,} of {plural(self._choices, 'state')} with a choice"
+        if self.loss:
+            return f"{verdict}\nIt {mistakes}."
+        return f"{verdict}\nBut it is not perfect: it {mistakes}, which other play may reach."
 
     def _tables(self, request: Request) -> list[DisplayTable]:
         rows = [(" and ".join(conditions) or "always", leaf.text) for conditions, leaf in _cases(self._root)]
-        return [DisplayTable(" ".join([self._verdict(), *self._fallback()]), ["when", "play"], rows)]
+        return [DisplayTable(" ".join([*self._verdict().splitlines(), *self._fallback()]), ["when", "play"], rows)]
 
     def _text(self, request: Request) -> Iterator[str]:
         yield f"{request.title()}: {precision_text(self.exact, self.error_bound)}\n"
@@ -153,6 +164,7 @@ class RuleOfThumb(TabularResult):
             "exact": self.exact,
             "error_bound": self.error_bound,
             **number_keys("loss", self.loss),
+            "mistakes": self.mistakes,
             "may_never_end": self.may_never_end,
             "rule": "\n".join([*_lines(self._root), *self._fallback()]),
             "leaves": [{"when": conditions, "play": leaf.text} for conditions, leaf in _cases(self._root)],
@@ -246,10 +258,13 @@ def rule_of_thumb(
         solver.value(None)  # It raises if the total is not finite.
         explored = solver.explore_every_move()
         decisions = Decisions(ConcreteView(context.view), explored, seats, given, monitor)
-        learner = Learner(decisions, Losses(context, explored, seats), int(leaves), monitor)
-        best = learner.best()
-        root = _in_words(best.tree, decisions.rows, decisions, learner.actions)
-        return _evaluated(RuleOfThumb(root, player), context, solver, seats)
+        losses = Losses(context, explored, seats)
+        learner = Learner(decisions, losses, int(leaves), monitor)
+        tree = learner.best()
+        root = _in_words(tree, decisions.rows, decisions, learner.actions)
+        is_mistake = losses.is_mistake[decisions.moves[decisions.played_by(tree, learner.actions)]]
+        mistakes, choices = decisions.count_states(decisions.rows[is_mistake]), decisions.count_states(decisions.rows)
+        return _evaluated(RuleOfThumb(root, player, mistakes, choices), context, solver, seats)
 
 
 def _in_words(tree: Tree, rows: Array, decisions: Decisions, actions: Sequence[Action]) -> _Test | _Leaf:
