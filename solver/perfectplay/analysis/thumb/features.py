@@ -95,7 +95,7 @@ class UserFeature:
         """Return the function's number as it is. Raise ParameterError if it fails or gives none."""
         state = without_turn(state)
         try:
-            value = self.function(state)
+            value: Any = self.function(state)
         except MemoryError:
             raise
         except Exception as error:
