@@ -312,6 +312,13 @@ def test_a_rule_that_loses_nothing_is_not_shown_as_perfect_unless_it_is(n, playe
     assert (rule.mistakes, "mistake" in str(rule)) == (0, False)
 
 
+def test_a_stall_is_a_mistake_and_a_move_in_a_hopeless_state_is_not():
+    rule = pp.rule_of_thumb(table(1, [[0, 3, 1, 2], [0, 1, 3, 1], [0, 2, 2, 3], (1,)]), leaves=1)
+    assert (rule.loss, rule.mistakes) == (0, 2)
+    rule = pp.rule_of_thumb(table(1, [[0, 1, 2], [0, (1, (-1,)), (1, (-2,))], (1,)]))
+    assert (rule.loss, rule.mistakes) == (0, 0)
+
+
 def test_the_command(cli, tmp_path):
     (tmp_path / "extra.py").write_text("def residue(heaps):\n    return sum(heaps) % 3\n")
     call = f"rule-of-thumb subtraction n=20 takes=1,2 --leaves 1 --seat 1 --feature {tmp_path}/extra.py:residue --json"

@@ -107,10 +107,6 @@ class Decisions:
         fields = [each for each in self._columns if isinstance(each, Field) and is_quantity(each)]
         self.features: list[Feature] = [*self._columns, *pairs_of(fields)]
 
-    def count_states(self, rows: Array) -> int:
-        """Return how many of the game's states these rows have, though a state may have a row for each seat."""
-        return len({self._view.game_state(self._states[number]) for number in self._numbers.take(rows).tolist()})
-
     def column(self, feature: int, rows: Array) -> Array:
         """Return the values of the feature with this number in some rows."""
         return self._values(self.features[feature], self._numbers.take(rows))

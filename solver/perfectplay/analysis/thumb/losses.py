@@ -42,7 +42,6 @@ class Losses:
 
     Attributes:
         regrets: By move.
-        is_mistake: By move, whether its regret is more than the errors in the values can explain.
         perfect: By move, the probability that perfect play gives it.
         tie: Losses that differ by less than this are equal, but for rounding.
     """
@@ -71,9 +70,14 @@ class Losses:
         self._infinite, self.tie = _INFINITE * largest, _TIED * largest
         player = np.maximum(self._mover, 0)
         worths = move_values_of(view, edges, oracle.table).for_users()[np.arange(len(player)), player]
-        regrets = np.nan_to_num(self._values[self._owner, player] - worths, nan=self._infinite, posinf=self._infinite)
+        best = self._values[self._owner, player]
+        for state in results.unbounded:  # Their totals are not in the array.
+            moves = slice(edges.first_move[state], edges.first_move[state + 1])
+            best[moves] = np.fmax.reduce(worths[moves])
+        with np.errstate(invalid="ignore"):
+            regrets = np.where(worths == best, 0, best - worths)
+        regrets = np.nan_to_num(regrets, nan=self._infinite, posinf=self._infinite)
         self.regrets = np.where(regrets > self.tie, regrets, 0)
-        self.is_mistake = self.regrets > 2 * oracle.float_error
 
     def of(self, policy: Array) -> Assessment:
         """Assess a policy, which is given as the probability of each move."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
+from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
 from perfectplay.analysis.profiles import ProfileSolver
 from perfectplay.analysis.thumb.actions import Action, plain_number
@@ -83,8 +84,8 @@ class RuleOfThumb(TabularResult):
         loss: The value of perfect play, less what `evaluate` gives the rule against `"optimal"` in all the other seats.
             If the rule is for every seat, this is the mean over the seats.
         player: The player whom the rule is for, or `None` for every seat.
-        mistakes: The number of states in which the rule's move gives up some value. It may be above 0 though `loss` is
-            0, since play against `"optimal"` need not meet those states.
+        mistakes: The number of mistakes that `audit` finds in the rule. There may be some though `loss` is 0, since
+            play against `"optimal"` need not meet them.
         may_never_end: Whether play against perfect opponents may go on for ever. `loss` allows for that.
         exact: Whether `loss` is exact.
         error_bound: A proved bound on the error in `loss`, which is 0 if it is exact.
@@ -98,8 +99,8 @@ class RuleOfThumb(TabularResult):
 
     _root: _Test | _Leaf
     player: int | None
-    mistakes: int
-    _choices: int  # The number of states with a choice.
+    mistakes: int = 0
+    _states: int = 0  # How many were audited.
     loss: UserNumber = 0
     may_never_end: bool = False
     exact: bool = True
@@ -145,7 +146,7 @@ class RuleOfThumb(TabularResult):
         verdict += " Play may never end." * self.may_never_end
         if not self.mistakes:
             return verdict
-        mistakes = f"makes a mistake in {self.mistakes:,} of {plural(self._choices, 'state')} with a choice"
+        mistakes = f"makes a mistake in {self.mistakes:,} of {plural(self._states, 'state')}"
         if self.loss:
             return f"{verdict}\nIt {mistakes}."
         return f"{verdict}\nBut it is not perfect: it {mistakes}, which other play may reach."
@@ -258,13 +259,11 @@ def rule_of_thumb(
         solver.value(None)  # It raises if the total is not finite.
         explored = solver.explore_every_move()
         decisions = Decisions(ConcreteView(context.view), explored, seats, given, monitor)
-        losses = Losses(context, explored, seats)
-        learner = Learner(decisions, losses, int(leaves), monitor)
-        tree = learner.best()
-        root = _in_words(tree, decisions.rows, decisions, learner.actions)
-        is_mistake = losses.is_mistake[decisions.moves[decisions.played_by(tree, learner.actions)]]
-        mistakes, choices = decisions.count_states(decisions.rows[is_mistake]), decisions.count_states(decisions.rows)
-        return _evaluated(RuleOfThumb(root, player, mistakes, choices), context, solver, seats)
+        learner = Learner(decisions, Losses(context, explored, seats), int(leaves), monitor)
+        rule = RuleOfThumb(_in_words(learner.best(), decisions.rows, decisions, learner.actions), player)
+        rule = _evaluated(rule, context, solver, seats)
+        audit = Auditor(context, context.strategy(rule), player, by_cost=False)
+        return evolve(rule, mistakes=len(audit), states=audit.states_checked)
 
 
 def _in_words(tree: Tree, rows: Array, decisions: Decisions, actions: Sequence[Action]) -> _Test | _Leaf:
