@@ -249,3 +249,53 @@ def test_the_largest_win_is_read_only_where_the_source_shows_it(name):
     game = type("Paying", (Payoffs,), {"payoffs": getattr(Payoffs, name)})()
     expected = {"by_a_helper": 6, "by_a_function": 8, "by_a_table": 2}.get(name, math.inf)
     assert greatest_margin(view_of(game, "auto"), 0) == expected
+
+
+SCORE = 0
+
+
+def count_into_a_global(state):
+    global SCORE
+    SCORE = state
+
+
+class Tallied(pp.Game):
+    """One move wins 10 at once, and three win 20. The score is left in a variable, and then read from there."""
+
+    def __init__(self):
+        self.score, self.scores = 0, [0]
+
+    def start(self):
+        return 0
+
+    def turn(self, state):
+        return 0
+
+    def moves(self, state):
+        return {0: [1, 10], 1: [2], 2: [20]}.get(state, [])
+
+    @property
+    def latest(self):
+        return self.scores[0]
+
+    def in_a_global(self, state):
+        count_into_a_global(state)
+        return SCORE, -SCORE
+
+    def in_an_attribute(self, state):
+        self.score = state
+        return self.score, -self.score
+
+    def in_a_dict(self, state):
+        vars(self)["score"] = state
+        return self.score, -self.score
+
+    def in_a_list(self, state):
+        self.scores[0] = state
+        return self.latest, -self.latest
+
+
+@pytest.mark.parametrize("name", [name for name in vars(Tallied) if name.startswith("in_")])
+def test_a_variable_that_the_rules_change_is_no_bound_on_the_win(name):
+    proof = pp.search(type("Paying", (Tallied,), {"payoffs": getattr(Tallied, name)})(), margin=True, remoteness=True)
+    assert (proof.margin, proof.remoteness, proof.best_move) == (40, 3, 1)

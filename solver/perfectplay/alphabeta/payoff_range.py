@@ -5,11 +5,13 @@ the winner's must be followed to the end. But most games pay one of a few consta
 """
 
 import ast
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import product
-from types import FunctionType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
 from perfectplay.alphabeta.proof import margin_in
@@ -31,6 +33,8 @@ _UNREAD = (
     *(ast.Global, ast.Nonlocal, ast.alias, ast.ExceptHandler, ast.pattern),
     *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Yield, ast.YieldFrom),
 )
+# These give the same at each look-up. A property or another descriptor might not.
+_STEADY_DESCRIPTORS = (FunctionType, staticmethod, classmethod, MemberDescriptorType, cached_property)
 
 
 class _UnknownValuesError(Exception):
@@ -43,7 +47,7 @@ def greatest_margin(view: View, player: int) -> Number:
         return math.inf
     numbers = Numbers(2, wanted=False)
     try:
-        pairs = {(1, -1), (-1, 1)} if view.is_won_or_lost else _Reader(view.methods.payoffs, []).returned()
+        pairs = {(1, -1), (-1, 1)} if view.is_won_or_lost else _possible_payoffs(view)
         if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
             return math.inf
         ends = [tuple(map(numbers.read, pair)) for pair in pairs]
@@ -52,18 +56,28 @@ def greatest_margin(view: View, player: int) -> Number:
     return max(margin_in(totals, player) for totals in [*ends, view.numbers.vectors[view.endless]])
 
 
+def _possible_payoffs(view: View) -> set[Any]:
+    usages = view.dependencies.usages
+    changing = {name for usage in usages for name in usage.assigned}
+    if any(usage.may_set_by_name for usage in usages):
+        changing |= view.dependencies.texts()
+    return _Reader(view.methods.payoffs, changing, []).returned()
+
+
 class _Reader:
     """A reader of one function, which lists all the numbers and tuples that an expression may give, and perhaps more.
 
-    It takes every branch as possible. None is left out, since no number can come of it. `steps` is shared among the
-    readers of one analysis, and ends it if definitions go round in a circle.
+    It takes every branch as possible. None is left out, since no number can come of it. `changing` has the names of the
+    globals and attributes that the rules may assign to. `steps` is shared among the readers of one analysis, and ends
+    it if definitions go round in a circle.
     """
 
-    def __init__(self, callee: object, steps: list[ast.expr]) -> None:
+    def __init__(self, callee: object, changing: set[str], steps: list[ast.expr]) -> None:
         function = callee.__func__ if isinstance(callee, MethodType) else callee
         if not isinstance(function, FunctionType):
             raise _UnknownValuesError
         self._function, self._tree, self._steps = function, definition(function), steps
+        self._changing = changing
         self._owner = callee.__self__ if isinstance(callee, MethodType) else None
         self._nodes = list(ast.walk(self._tree))[1:]
         if any(isinstance(node, _UNREAD) for node in self._nodes):
@@ -107,7 +121,7 @@ class _Reader:
             case ast.BinOp(op=op, left=left, right=right):
                 return self._computed(op, [left, right])
             case ast.Call(func=callee):
-                return _Reader(self._fixed(callee), self._steps).returned()
+                return _Reader(self._fixed(callee), self._changing, self._steps).returned()
             case ast.Name(id=name) if name in self._locals:
                 return self._union(self._assigned(name))
         return _constant(self._fixed(expression))
@@ -139,18 +153,28 @@ class _Reader:
         return [value_of[each] for each in bindings]
 
     def _fixed(self, expression: ast.expr) -> object:
-        """Return the object that a global name, or an attribute of `self`, stands for."""
+        """Return the object that a global name, or an attribute of `self`, stands for throughout a search."""
         code = self._function.__code__
         match expression:
+            case ast.Name(id=name) | ast.Attribute(attr=name) if name in self._changing:
+                raise _UnknownValuesError
             case ast.Name(id=name) if name not in self._locals and name in self._function.__globals__:
                 return self._function.__globals__[name]
             case ast.Attribute(value=ast.Name(id=name), attr=attribute) if self._owner is not None:
                 if code.co_argcount and name == code.co_varnames[0] and len(self._bindings(name)) == 1:
-                    try:
-                        return getattr(self._owner, attribute)
-                    except Exception:  # The search will meet the fault itself, if it matters.
-                        raise _UnknownValuesError from None
+                    return _steady_attribute(self._owner, attribute)
         raise _UnknownValuesError
+
+
+def _steady_attribute(owner: object, name: str) -> object:
+    """Return an attribute that is stored, and not worked out anew at each look-up."""
+    try:
+        stored, value = inspect.getattr_static(owner, name), getattr(owner, name)
+    except Exception:  # The search will meet the fault itself, if it matters.
+        raise _UnknownValuesError from None
+    if stored is not value and not isinstance(stored, _STEADY_DESCRIPTORS):
+        raise _UnknownValuesError
+    return value
 
 
 def _constant(value: object) -> set[Any]:

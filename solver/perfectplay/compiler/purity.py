@@ -49,7 +49,6 @@ _IMPURE_NAMES = {
 
 _SMALL = 2000  # So few items are compared after every call, whatever the code looks like.
 _ITEMS_PER_CONTAINER = 20  # The cost of comparing a container, besides its items, counted in items.
-_SETTERS = {"setattr", "__setattr__", "vars", "__dict__"}
 _MUTATORS = {
     *("append", "appendleft", "extend", "extendleft", "insert", "remove", "pop", "popleft", "popitem", "clear"),
     *("add", "discard", "update", "setdefault", "subtract", "sort", "reverse", "rotate", "move_to_end"),
@@ -213,7 +212,7 @@ def _size(container: Any) -> int:
 
 def _note_targets(reach: Dependencies) -> bool:
     """Add the variables that the code sets, which it may never read. Return whether it has any such statement."""
-    by_name = [usage for usage in reach.usages if not _SETTERS.isdisjoint(usage.globals | usage.attributes)]
+    by_name = [usage for usage in reach.usages if usage.may_set_by_name]
     attributes = {text for usage in by_name for text in usage.texts if text.isidentifier()}
     stores = bool(by_name) or any(usage.written for usage in reach.usages)
     for function in (each for each in reach.objects.values() if isinstance(each, FunctionType)):

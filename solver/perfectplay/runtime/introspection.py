@@ -34,6 +34,7 @@ _ASSIGNS = ("STORE_GLOBAL", "STORE_ATTR")
 _MUTATORS = {"append", "add", "setdefault", "update", "extend", "insert", "appendleft"}
 _MUTATORS |= {"remove", "discard", "pop", "popleft", "popitem", "clear"}
 # With these, code can tell apart two values that compare equal, such as True and 1.
+_SETTERS = {"setattr", "__setattr__", "vars", "globals", "__dict__"}
 _TYPE_NAMES = {"isinstance", "type", "str", "repr", "ascii", "format", "hasattr", "getattr", "dumps", "__class__"}
 _SIGN_NAMES = {"copysign", "signbit", "atan2", "arctan2", "cmath", "struct"}  # These tell -0.0 from 0.0.
 # In the `repr` of a text that `%` could format. One that ends at its quote may be completed as the rules run.
@@ -101,6 +102,11 @@ class Usage(NamedTuple):
     inspects_types: bool  # Whether it may tell apart values that compare equal.
     looks_up: bool  # Whether it indexes anything, or calls `get`.
     makes_a_set: bool  # Whether it may make one, other than a constant after `in`.
+
+    @property
+    def may_set_by_name(self) -> bool:
+        """Whether it may assign to a variable whose name is given as a string, as `setattr` does."""
+        return not _SETTERS.isdisjoint(self.globals | self.attributes)
 
 
 @functools.lru_cache(maxsize=4096)
