@@ -19,7 +19,7 @@ from perfectplay.rules.views import view_of
 from perfectplay.runtime.progress import Monitor
 from perfectplay.runtime.work_limit import OutOfTimeError
 from perfectplay.ui.cli import who_wins
-from support.arenas import Arena, random_arena, worst_case
+from support.arenas import Arena, PayingArena, random_arena, worst_case
 from support.tables import Token, random_successors
 
 seeds = st.integers(0, 10**9)
@@ -142,6 +142,14 @@ def test_a_loser_does_not_delay_by_losing_more():
     game = UnevenWins((1, 0, 0, 0, 0), (((1, 0), (2, 0)), (), ((3, 0),), ((4, 0),), ()), (0, 1, 0, 0, 4))
     proof = pp.search(game, remoteness=True)
     assert (proof.outcome, proof.remoteness, proof.best_move) == ("loss", 1, 0)
+
+
+def test_level_play_after_a_reward_goes_by_the_canonical_state():
+    edges = (((4, 0), (1, 1)), ((4, 0), (2, 0)), ((3, 0),), ((4, 0),), ())
+    game, after = PayingArena((0,) * 5, edges, (0,) * 5), ProvedBounds((1, 1), wants_move=False, wants_remoteness=True)
+    after.lead = 2
+    prover_for(view_of(game, "auto")).prove(after, math.inf, Monitor())
+    assert after.remoteness + 1 == pp.solve(game).remoteness() == 2
 
 
 def test_inexact_numbers():

@@ -1,7 +1,8 @@
 """The length of perfect play in a game whose wins differ in size, by alpha-beta over the moves that keep the margin.
 
 This is the tie rule of `solve`. Among the moves that keep the margin still to come, a mover who is ahead by it takes
-the shortest play, one who is behind takes the longest, and one who is level takes the first listed.
+the shortest play, one who is behind takes the longest, and one who is level takes the first that is listed in
+the canonical state.
 """
 
 import math
@@ -34,8 +35,12 @@ class LengthSearch:
         self._move: Move = None  # The best move of the state that was answered last.
 
     def length_and_move(self, state: State, margin: int) -> tuple[int, Move]:
-        """Return the length of perfect play from a state that has moves and this margin, and a move that keeps it."""
-        path = {self._view.canonical_state(state): self._length(_Question(state, margin, 0, math.inf))}
+        """Return the length of perfect play from a state that has moves and this margin, and a move that keeps it.
+
+        If the margin is 0, the move is one of the canonical state's.
+        """
+        key = self._view.canonical_state(state)
+        path = {key: self._length(_Question(state if margin else key, margin, 0, math.inf))}
         answer: int | None = None
         while path:
             try:
