@@ -1,0 +1,216 @@
+"""Turns states, or settings of parameters, into the rows of ints among which a rule is looked for.
+
+A rule covers only what is like its cases. So the `Fields` that made the rows also refuse a state of another shape, and
+one that differs in a field which the rule never saw vary.
+"""
+
+import numbers
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from perfectplay.analysis.patterns import Cases, Rule, TooFewCasesError, find_rule
+from perfectplay.errors import ParameterError, UnknownStateError, brief
+from perfectplay.runtime.introspection import field_names
+from perfectplay.runtime.progress import Monitor, pulsing
+from perfectplay.solvers.sprague_grundy import nim_sum
+
+Row = tuple[int, ...]
+Path = tuple[str | int, ...]  # The names and places that lead from a state to one of its fields.
+
+_SUMMARIES: dict[str, Callable[[Row], int]] = {
+    "len": len,
+    "sum": sum,
+    "xor": nim_sum,
+    "min": lambda items: min(items, default=0),
+    "max": lambda items: max(items, default=0),
+}
+_USUAL_SHARE = 0.9  # States of other shapes, such as a start that has None for the last move, may be left out.
+
+
+class NoRuleError(Exception):
+    """No rule was found. The message says why."""
+
+
+class _Ints(tuple[int, ...]):
+    """A field that is a plain tuple or a set of ints, whose length may differ from state to state."""
+
+    __slots__ = ()
+
+
+@frozen
+class Fields:
+    """The way in which states of one shape become rows."""
+
+    example: object
+    shape: tuple[tuple[Path, type], ...]
+    lengths: dict[Path, int]  # Of the tuples that always have the same length. Their items are fields of their own.
+    allowed: dict[Path, frozenset[Hashable]]  # The values seen in each field that is left out of the rows.
+    least: dict[Path, int]  # For each field in the rows, the least int seen; or none, if some are negative.
+    used: tuple[Path, ...]
+    names: tuple[str, ...]
+    is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
+
+    def row(self, state: object) -> Row:
+        """Return a state's row, or raise UnknownStateError if the cases had nothing like it."""
+        leaves = _leaves(state)
+        if _shape(leaves) != self.shape or any(len(leaves[path]) != size for path, size in self.lengths.items()):
+            raise UnknownStateError(f"the rule covers cases like {brief(self.example)}, and not {brief(state)}")
+        leaves = _spread(leaves, self.lengths)
+        for path, values in self.allowed.items():
+            if leaves[path] not in values:
+                seen = " or ".join(sorted(map(brief, values))[:4])
+                raise UnknownStateError(
+                    f"the rule was checked only where {_name(path, 'state')} is {seen}, and not {brief(leaves[path])}"
+                )
+        for path, least in self.least.items():
+            if (lowest := min(_items(leaves[path]), default=least)) < least:
+                raise UnknownStateError(
+                    f"the rule was checked from {least:,} up, and not on the {brief(lowest)} in {brief(state)}"
+                )
+        return _row([leaves[path] for path in self.used])
+
+
+class Table(NamedTuple):
+    """Distinct rows with their values, and the fields that made them."""
+
+    fields: Fields
+    values: dict[Row, int]
+    checked: int  # The cases that the rows stand for.
+
+    def rule(self, is_outcome: bool, monitor: Monitor) -> Rule:
+        """Return the shortest rule for the values, or for whether they are 0. Raise NoRuleError if there is none."""
+        values = [int(value != 0) if is_outcome else value for value in self.values.values()]
+        cases = Cases(self.fields.names, list(self.values), values, is_outcome, is_tuple=self.fields.is_tuple)
+        try:
+            rule = find_rule(cases, monitor)
+        except TooFewCasesError as error:
+            raise NoRuleError(f"{str(error).rstrip('.')}; make the game larger, or sweep wider ranges") from None
+        if rule is None:
+            raise NoRuleError(f"no short rule fits all {self.checked:,} cases")
+        return rule
+
+
+def table_of(states: Sequence[object], values: Sequence[int], whole: str) -> Table:
+    """Return the table of some states and their values. `whole` is the name for a state that is a plain tuple."""
+    every = [_leaves(state) for state in pulsing(states)]
+    shapes = list(map(_shape, pulsing(every)))
+    ((shape, count),) = Counter(shapes).most_common(1)
+    kept = [place for place, each in enumerate(shapes) if each == shape]
+    example, values = states[kept[0]], [values[place] for place in kept]
+    if all(kind is object for _, kind in shape):
+        raise ParameterError(
+            f"a rule is made of ints, and {brief(example)} has none; give the state int fields, or sweep an int "
+            "parameter, as in n=1..50"
+        )
+    if count < _USUAL_SHARE * len(states):
+        other = next(state for state, each in zip(states, shapes, strict=True) if each != shape)
+        raise ParameterError(
+            f"a rule needs the same int fields in every case, but {brief(example)} and {brief(other)} differ; give "
+            "the states one shape, or sweep an int parameter, as in n=1..50"
+        )
+    sizes = {path: {len(every[place][path]) for place in kept} for path, kind in shape if kind is _Ints}
+    lengths = {path: min(seen) for path, seen in sizes.items() if len(seen) == 1}
+    spread = [_spread(every[place], lengths) for place in pulsing(kept)]
+    columns = {path: [leaves[path] for leaves in spread] for path in spread[0]}
+    used = _telling(columns, values)
+    allowed = {path: frozenset(column) for path, column in columns.items() if path not in used}
+    if not used:
+        raise NoRuleError("there are too few cases to trust any rule, since no int varies; make the game larger")
+    rows = list(map(_row, pulsing(zip(*(columns[path] for path in used), strict=True))))
+    by_row = dict(zip(rows, values, strict=True))
+    if any(by_row[row] != value for row, value in zip(rows, values, strict=True)):
+        labels = [_name(path, whole) for path, seen in allowed.items() if len(seen) > 1]
+        if labels:
+            raise ParameterError(f"the result depends on {' or '.join(labels)}; make that an int, for a rule to use it")
+        raise NoRuleError(f"no short rule fits all {count:,} cases")
+    lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
+    least = {path: value for path, value in lowest.items() if value >= 0}
+    names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
+    return Table(Fields(example, shape, lengths, allowed, least, tuple(used), names, is_tuple), by_row, count)
+
+
+def _telling(columns: dict[Path, list[Any]], values: Sequence[int]) -> list[Path]:
+    """Return the fields of ints that vary, less any that just repeats the cases, as the mover often does.
+
+    A repeated case would pass for a further test of a rule.
+    """
+    kinds = {path: len(set(column)) for path, column in columns.items() if isinstance(column[0], int | _Ints)}
+    used = [path for path, count in kinds.items() if count > 1]
+    for path in [path for path in used if kinds[path] == 2]:
+        if others := [other for other in used if other != path]:
+            rests = list(zip(*(columns[other] for other in others), strict=True))
+            distinct = len(set(rests))
+            if distinct <= 0.75 * len(values) and distinct == len(set(zip(rests, values, strict=True))):
+                used = others
+    return used
+
+
+def _names(used: dict[Path, object], lengths: dict[Path, int], whole: str) -> tuple[tuple[str, ...], bool]:
+    """Return the names of a row's items, and whether it is instead one tuple with one name."""
+    first, *others = used
+    if not others and isinstance(used[first], _Ints):
+        return (_name(first, whole),), True
+    if not others and not any(isinstance(step, str) for step in first):
+        return ("n",), False
+    if others and list(used) == [(*first[:-1], place) for place in range(lengths.get(first[:-1], 0))]:
+        return (_name(first[:-1], whole),), True
+    names: list[str] = []
+    for path, leaf in used.items():
+        # A tuple of one item, such as a single heap, goes by the tuple's name.
+        name = _name(path[:-1] if lengths.get(path[:-1]) == 1 else path, whole)
+        names += [f"{name}_{summary}" for summary in _SUMMARIES] if isinstance(leaf, _Ints) else [name]
+    return tuple(names), False
+
+
+def _name(path: Path, whole: str) -> str:
+    return "_".join(map(str, path if path and isinstance(path[0], str) else (whole, *path)))
+
+
+def _row(leaves: Sequence[Any]) -> Row:
+    """Return the row of these fields. Beside other fields, a tuple of varying length gives only its summaries."""
+    if len(leaves) == 1:
+        return tuple(_items(leaves[0]))
+    row: list[int] = []
+    for leaf in leaves:
+        row += [summary(leaf) for summary in _SUMMARIES.values()] if type(leaf) is _Ints else [leaf]
+    return tuple(row)
+
+
+def _items(leaf: Any) -> Row:
+    return leaf if type(leaf) is _Ints else (leaf,)
+
+
+def _leaves(value: Any, path: Path = ()) -> dict[Path, Any]:
+    """Return the innermost fields of a value: ints, tuples of ints, and whatever else has no fields."""
+    if isinstance(value, int | numbers.Integral):
+        return {path: int(value)}
+    members: Any
+    if isinstance(value, dict):
+        members = value.items()
+    elif names := getattr(value, "_fields", None) or field_names(type(value), compared=True):
+        members = [(name, getattr(value, name)) for name in names]
+    elif isinstance(value, tuple | list | frozenset) and all(isinstance(x, int | numbers.Integral) for x in value):
+        return {path: _Ints(map(int, sorted(value) if isinstance(value, frozenset) else value))}
+    elif isinstance(value, tuple | list):
+        members = enumerate(value)
+    else:
+        return {path: value}
+    leaves: dict[Path, Any] = {}
+    for step, member in members:
+        leaves |= _leaves(member, (*path, step))
+    return leaves
+
+
+def _shape(leaves: dict[Path, Any]) -> tuple[tuple[Path, type], ...]:
+    return tuple((path, type(leaf) if type(leaf) in (int, _Ints) else object) for path, leaf in leaves.items())
+
+
+def _spread(leaves: dict[Path, Any], lengths: dict[Path, int]) -> dict[Path, Any]:
+    """Return the fields with each tuple of fixed length replaced by its items."""
+    spread: dict[Path, Any] = {}
+    for path, leaf in leaves.items():
+        spread |= {(*path, place): item for place, item in enumerate(leaf)} if path in lengths else {path: leaf}
+    return spread

@@ -1,0 +1,265 @@
+"""Conjectures from end to end: from a game's rules to an answer at a larger size."""
+
+import pickle
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pytest
+from attrs import frozen
+
+import perfectplay as pp
+from support import patterns
+
+
+def function_in(rule, name):
+    names = {}
+    exec(rule.source, names)
+    return names[name]
+
+
+def assert_holds(rule, game, of="outcome"):
+    solution = pp.solve(game)
+    states = list(solution.states())
+    assert [rule(state) for state in states] == [getattr(solution, of)(state) for state in states]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("game", "of", "larger"),
+    [
+        (patterns.PowersOfTwo(), "grundy", patterns.PowersOfTwo(2000)),
+        (patterns.UpToHalf(), "outcome", patterns.UpToHalf(3000)),
+        (patterns.UpToHalf(), "grundy", patterns.UpToHalf(3000)),
+        (patterns.AtLeastHalf(), "grundy", patterns.AtLeastHalf(6000)),
+        (patterns.ThreeHeaps(), "outcome", patterns.ThreeHeaps(40)),
+        (patterns.ThreeHeaps(misere=True), "outcome", patterns.ThreeHeaps(40, misere=True)),
+        (patterns.Staircase(), "grundy", patterns.Staircase(8)),
+        (patterns.Queen(), "outcome", patterns.Queen(200)),
+        (patterns.EmptyAndDivide(), "outcome", patterns.EmptyAndDivide(200)),
+        (patterns.Lasker(), "grundy", patterns.Lasker(1200)),
+        (patterns.Lasker(), "outcome", patterns.Lasker(1200)),
+    ],
+    ids=str,
+)
+def test_a_rule_over_states_holds_in_a_larger_game(game, of, larger):
+    rule = pp.conjecture(game, of=of)
+    assert not rule.proved
+    assert_holds(rule, larger, of)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cls", "swept", "larger"),
+    [
+        (patterns.Bachet, {"n": range(60), "k": range(1, 9)}, {"n": range(590, 600), "k": [3, 58, 84]}),
+        (patterns.FibonacciNim, {"n": range(2, 101)}, {"n": [232, 233, 377, 986, 987]}),
+        (patterns.Euclid, {"a": range(1, 31), "b": range(1, 31)}, {"a": [100, 185, 186], "b": [161, 162, 300]}),
+    ],
+)
+def test_a_rule_over_parameters_holds_at_larger_settings(cls, swept, larger):
+    rule = pp.conjecture(cls, **swept)
+    for setting in pp.sweep(cls, **larger):
+        assert rule(**setting.parameters) == function_in(rule, "outcome")(**setting.parameters) == setting.outcome
+
+
+@pytest.mark.slow
+def test_squares_has_no_short_rule():
+    with pytest.warns(pp.PerfectPlayWarning, match="no short rule fits all 2,001 cases"):
+        assert pp.conjecture(patterns.Squares()) is None
+
+
+def test_too_few_cases():
+    with pytest.warns(pp.PerfectPlayWarning, match="too few"):
+        assert pp.conjecture(pp.make("divisor", n=5)) is None
+
+
+def test_divisor_is_won_when_even():
+    rule = pickle.loads(pickle.dumps(pp.conjecture("divisor", n=200)))
+    assert str(rule) == "the mover wins exactly when n is even"
+    assert (rule(10**18), rule(n=10**18 + 1), rule.checked, rule.proved) == ("win", "loss", 200, False)
+    assert all(words in repr(rule) and words in rule._repr_html_() for words in ("200 states", "conjecture"))
+    for state in (0, (3, 4), "four", 2.5):
+        with pytest.raises(pp.UnknownStateError):
+            rule(state)
+
+
+@pytest.mark.parametrize("takes", [(1, 2, 3), (1, 3, 4), (2, 4, 7)])
+def test_subtraction_is_proved_and_answers_for_sums(takes):
+    rule = pp.conjecture(pp.make("subtraction", takes=takes))
+    assert rule.proved
+    assert "%" in str(rule)
+    for heaps in [(10**18 + more, *others) for more in range(8) for others in [(), (5,), (1, 6)]]:
+        assert rule(heaps) == pp.solve(pp.make("subtraction", n=heaps, takes=takes)).outcome()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", ["0.77", "0.05"])
+def test_an_octal_game_is_proved(code):
+    rule = pp.conjecture(pp.make("octal", code=code))
+    assert rule.proved
+    for heaps in [(10**18, small) for small in range(80)]:
+        expected = pp.solve(pp.make("octal", code=code, heaps=heaps)).outcome()
+        assert rule(heaps) == function_in(rule, "outcome")(heaps) == expected
+
+
+@pytest.mark.parametrize("misere", [False, True])
+def test_nim_is_proved(misere):
+    rule = pp.conjecture(pp.make("nim", misere=misere))
+    assert rule.proved
+    for heaps in [(), (1, 1), (1, 1, 1), (10**18, 10**18), (10**18, 3, 4, 5)]:
+        expected = pp.solve(pp.make("nim", heaps=heaps or (0,), misere=misere)).outcome()
+        assert rule(heaps) == function_in(rule, "outcome")(heaps) == expected
+
+
+def test_a_misere_heap_is_not_proved_and_says_nothing_of_sums():
+    rule = pp.conjecture(pp.make("subtraction", n=100, misere=True))
+    assert (rule(10**18 + 1), rule((10**18,)), rule(()), rule.proved) == ("loss", "win", "win", False)
+    with pytest.raises(pp.UnknownStateError, match="single heap"):
+        rule((4, 5))
+
+
+class Seated(NamedTuple):
+    left: int
+    mover: object
+    most: int
+
+
+@frozen
+class Nested:
+    pile: tuple
+    mover: object
+
+
+@frozen
+class TakeTwo(pp.Game):
+    """Take one or two tokens. `pack` makes a state of the tokens and the mover, and `unpack` undoes that."""
+
+    pack: Callable
+    unpack: Callable
+    players = 2
+
+    def start(self):
+        return self.pack(90, 0)
+
+    def turn(self, state):
+        return self.unpack(state)[1]
+
+    def moves(self, state):
+        left, mover = self.unpack(state)
+        return [self.pack(left - take, 1 - mover) for take in (1, 2) if take <= left]
+
+    def payoffs(self, state):
+        return (1, -1) if self.turn(state) else (-1, 1)
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack", "name"),
+    [
+        (lambda left, mover: (left, mover), lambda state: state, "n"),
+        (lambda left, mover: Seated(left, "AB"[mover], 2), lambda s: (s.left, "AB".index(s.mover)), "left"),
+        (lambda left, mover: Nested((left,), bool(mover)), lambda s: (s.pile[0], int(s.mover)), "pile"),
+    ],
+)
+def test_a_mover_that_does_not_matter_is_left_out(pack, unpack, name):
+    rule = pp.conjecture(TakeTwo(pack, unpack))
+    assert str(rule) == f"the mover loses exactly when {name} % 3 == 0"
+    assert [rule(pack(10**18 + more, 1)) for more in range(3)] == ["win", "win", "loss"]
+
+
+def test_a_field_that_never_varied_must_stay_the_same():
+    rule = pp.conjecture(TakeTwo(lambda left, mover: Seated(left, mover, 2), lambda state: state[:2]))
+    assert rule(left=300, mover=0, most=2) == rule((300, 0, 2)) == "loss"
+    with pytest.raises(pp.UnknownStateError, match="only where most is 2"):
+        rule(Seated(300, 0, 3))
+
+
+class SortedNim(pp.ImpartialGame):
+    def start(self):
+        return (7, 7, 7, 7)
+
+    def moves(self, heaps):
+        return [(*heaps[:i], left, *heaps[i + 1 :]) for i, heap in enumerate(heaps) for left in range(heap)]
+
+    def canonical(self, heaps):
+        return tuple(sorted(filter(None, heaps)))
+
+
+def test_tuples_of_varying_length_are_made_canonical():
+    rule = pp.conjecture(SortedNim())
+    assert (rule((10**18, 0, 1, 2, 3, 10**18)), rule((0, 9, 8))) == ("loss", "win")
+
+
+class Rows(pp.ImpartialGame):
+    def start(self):
+        return (100, 99)
+
+    def moves(self, rows):
+        return [(*rows[:i], row - k, *rows[i + 1 :]) for i, row in enumerate(rows) for k in (1, 2) if k <= row]
+
+    def parts(self, rows):
+        return [(row,) for row in rows if row]
+
+
+def test_a_sum_is_answered_from_its_parts():
+    rule = pp.conjecture(Rows())
+    assert (rule((10**18, 1)), rule((10**18, 2, 3))) == ("loss", "win")
+
+
+class Unequal(pp.PartizanGame):
+    def start(self):
+        return 150
+
+    def moves(self, n, player):
+        return [n - take for take in ((1, 2), (1, 3))[player] if take <= n]
+
+
+def test_a_partizan_rule_is_for_left():
+    rule = pp.conjecture(Unequal())
+    assert "Left to move" in repr(rule)
+    assert [rule(n) for n in range(300, 306)] == [pp.solve(Unequal(), origin=n).outcome() for n in range(300, 306)]
+
+
+def test_parameters_that_were_not_swept_must_stay_the_same():
+    rule = pp.conjecture(patterns.Bachet, n="0..60", k=2)
+    assert rule(n=3 * 10**18) == rule(n=30, k=2) == "loss"
+    with pytest.raises(pp.UnknownStateError, match="sweep k too"):
+        rule(n=30, k=3)
+    with pytest.raises(pp.ParameterError, match="by name: n="):
+        rule(30)
+
+
+class Words(pp.ImpartialGame):
+    def start(self):
+        return "abc"
+
+    def moves(self, word):
+        return [word[1:]] if word else []
+
+
+@pytest.mark.parametrize(
+    ("game", "arguments", "words"),
+    [
+        (Words(), {}, "give the state int fields"),
+        ("pig", {"goal": 5}, "no wins and losses"),
+        ("duel", {"n": [2, 3]}, "no wins and losses"),
+        ("tic-tac-toe", {}, "is a draw at"),
+        ("nim", {"misere": True, "of": "grundy"}, "no nim-values"),
+        ("nim", {"of": "value"}, "of must be"),
+        (Words(), {"n": [1, 2]}, "name or its class"),
+    ],
+)
+def test_bad_input(game, arguments, words):
+    with pytest.raises(pp.ParameterError, match=words):
+        pp.conjecture(game, **arguments)
+
+
+def test_work_is_capped():
+    with pytest.raises(pp.LimitError, match="smaller game"):
+        pp.conjecture("divisor", n=1000, max_states=100)
+
+
+def test_the_command(cli):
+    document = cli("conjecture divisor n=1..60 --at n=10^18 --json").json
+    assert (document["checked"], document["answers"]) == (60, [{"at": "n=10^18", "answer": "win"}])
+    assert "At 10^18,4: a loss for the mover." in cli("conjecture subtraction --at 10^18,4").out
+    assert "too few" in cli("conjecture divisor n=5 --json").json["reason"]
