@@ -18,6 +18,7 @@ JSON_CALLS = [
     "table divisor",
     "sweep divisor n=2..3",
     "grundy kayles",
+    "conjecture nim --at 1,2",
     "compare divisor",
     "audit divisor random",
     "audit divisor random --by cost",
@@ -85,6 +86,7 @@ def python_surface():
     for name, result in results.items():
         yield from members(name, type(result))
     yield from (f"distribution(of=...).{key}" for key in vars(pp.distribution(game, of="length")))
+    yield from (f"conjecture().{key}" for key in vars(pp.conjecture("nim")) if not key.startswith("_"))
     yield from (f"audit().{key}" for key in vars(pp.audit(game, "first")) if not key.startswith("_"))
     for name in ("divisor", "duel", "matrix", "hackenbush"):
         for moves in (False, True):

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from perfectplay.analysis.audit import Audit, Mistake, SimultaneousMistake, audit
     from perfectplay.analysis.check import check
     from perfectplay.analysis.compare import Comparison, compare
+    from perfectplay.analysis.conjectures.answer import Conjecture
+    from perfectplay.analysis.conjectures.finding import conjecture
     from perfectplay.analysis.distribution import Distribution, distribution
     from perfectplay.analysis.evaluate import best_response, evaluate, expected_length
     from perfectplay.analysis.formulas.answer import Formula, Piece
@@ -63,6 +65,8 @@ _LAZY_NAMES = {
     "perfectplay.analysis.audit": ("Audit", "Mistake", "SimultaneousMistake", "audit"),
     "perfectplay.analysis.check": ("check",),
     "perfectplay.analysis.compare": ("Comparison", "compare"),
+    "perfectplay.analysis.conjectures.answer": ("Conjecture",),
+    "perfectplay.analysis.conjectures.finding": ("conjecture",),
     "perfectplay.analysis.distribution": ("Distribution", "distribution"),
     "perfectplay.analysis.evaluate": ("best_response", "evaluate", "expected_length"),
     "perfectplay.analysis.formulas.answer": ("Formula", "Piece"),
@@ -88,6 +92,7 @@ __all__ = [
     "CHANCE",
     "Audit",
     "Comparison",
+    "Conjecture",
     "Distribution",
     "Error",
     "Form",
@@ -123,6 +128,7 @@ __all__ = [
     "best_response",
     "check",
     "compare",
+    "conjecture",
     "discounted",
     "distribution",
     "evaluate",

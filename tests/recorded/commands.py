@@ -330,7 +330,8 @@ def listing(folder):
     entries = r"(?m)^(?:duel|graph|kayles|matrix|nim):.*\n(?: .*\n)*|^Strategies:\n|^ +(?:hold-at|optimal|random) .*\n"
     yield "".join(re.findall(entries, command("list")))
     yield from _each("list duel\nlist :Lap", TEXT_AND_JSON)
-    names = "solve search table line stats chart explore sweep formula grundy compare audit length distribution play"
+    names = "solve search table line stats chart explore sweep formula conjecture grundy"
+    names += " compare audit length distribution play"
     for name in (*names.split(), "graph", "check", "verify", "list", "new"):
         flags = set(re.findall(r"--[a-z][a-z-]*", run(f"{name} --help")[1]))
         yield f"{name}: {' '.join(sorted(flags))}\n"

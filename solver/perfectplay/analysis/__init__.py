@@ -11,6 +11,7 @@
   `markov_chain.py` has its arrays, its ends and its long run; `markov_moves.py` its matrix of whole moves, with which
   `markov_steps.py` and `markov_lengths.py` multiply; and `markov_rewards.py` finds its totals.
 - `sweep.py` and `formulas/` show how the answer depends on a parameter.
+- `conjectures/` turns a game into a table of cases, and the rule that is found for them into an answer at any size.
 - `check.py` tests the rules, `position.py` reads a list of moves, and `root_search.py` searches a state and its moves.
 
 Questions about strategies begin with the shared context in `context.py`.

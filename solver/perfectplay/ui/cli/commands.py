@@ -11,11 +11,11 @@ from cyclopts import App, Group, Parameter
 from perfectplay.ui.cli.authoring import check, list_, new, verify
 from perfectplay.ui.cli.perfect_play import chart, explore, graph, line, play, stats, table
 from perfectplay.ui.cli.strategies import audit, compare, distribution, length, rule_of_thumb
-from perfectplay.ui.cli.who_wins import formula, grundy, search, solve, sweep
+from perfectplay.ui.cli.who_wins import conjecture, formula, grundy, search, solve, sweep
 
 # In the order of `--help`.
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Who wins, and by how much?": [solve, search, sweep, formula, grundy],
+    "Who wins, and by how much?": [solve, search, sweep, formula, conjecture, grundy],
     "What does perfect play look like?": [line, table, stats, chart, graph, explore, play],
     "How good is a strategy, and how does play go?": [compare, audit, rule_of_thumb, length, distribution],
     "Which games are there, and are my rules right?": [list_, new, check, verify],

@@ -1,6 +1,6 @@
 """The commands that say who wins, and by how much."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -124,6 +124,37 @@ def formula(
     rules, opening = starting_after_with_symbol(with_game(request, None, discount, letters=True).game, after, over)
     result = pp.formula(rules, over, request.strategies or None, seconds=opt.seconds_in(seconds), progress=True)
     emit(result, request._replace(game=rules, opening=opening))
+
+
+def conjecture(
+    game: opt.Game,
+    /,
+    *settings: opt.Settings,
+    of: Annotated[Literal["outcome", "grundy"], Parameter(help="Explain who wins, or the nim-value.")] = "outcome",
+    at: Annotated[
+        list[str] | None,
+        text_flag("Apply the rule to a state such as 10^18 or 3,4,5, or to settings such as n=10^18,k=7.", "CASE"),
+    ] = None,
+    max_states: opt.MaxStates = None,
+    json: opt.Json = False,
+) -> None:
+    """Find a short rule for who wins, or for the nim-value, which answers at any size.
+
+    The rule is over the ints in the game's states or, if some are given ranges as in `sweep`, over its parameters. It
+    is a conjecture, unless a theorem proves it.
+    """
+    from perfectplay.analysis.conjectures.answer import Finding
+    from perfectplay.analysis.conjectures.fields import NoRuleError
+    from perfectplay.analysis.conjectures.finding import MOST_STATES, find_conjecture
+
+    request = request_for(game, settings, json=json)
+    asked = {text: opt.settings_in([text]) if "=" in text else {} for text in at or ()}
+    most = count("--max-states", max_states, 1) or MOST_STATES
+    try:
+        result = Finding.answering(of, find_conjecture(game, opt.settings_of(settings), of, most, True), asked)
+    except NoRuleError as reason:
+        result = Finding(of, None, {}, str(reason))
+    emit(result, request)
 
 
 def grundy(
