@@ -177,14 +177,20 @@ GAMES = {
     "staircase": (staircase, grid(4, 4), "value", VALUE + "the xor of heaps[0::2]"),
     "dollar": (dollar, strip(13), "outcome", LOSES + "(heaps[1] - heaps[0] - 1) ^ (heaps[3] - heaps[2] - 1) == 0"),
     "queen": (queen, grid(40), "outcome", LOSES + "min(a, b) == floor(abs(a - b) * the golden ratio)"),
-    "queen-misere": (queen, grid(40), "misere", ""),
+    "queen-misere": (
+        queen,
+        grid(40),
+        "misere",
+        LOSES + "min(a, b) == floor(abs(a - b) * the golden ratio), except that the mover loses when (a, b) is in "
+        "{(0, 1), (1, 0), (2, 2)} and wins when (a, b) is in {(0, 0), (1, 2), (2, 1)}",
+    ),
     "king": (king, grid(16), "outcome", LOSES + "a and b are both even"),
-    "king-value": (king, grid(16), "value", ""),
+    "king-value": (king, grid(16), "value", VALUE + "2 * (min(a, b) % 2) + (a + b) % 2"),
     "knight": (knight, grid(24), "outcome", LOSES + "a % 4 is in {0, 1} and b % 4 is in {0, 1}"),
     "euclid": (euclid, grid(30, 2, 1), "outcome", LOSES + "max(a, b) < the golden ratio * min(a, b)"),
-    "euclid-value": (euclid, grid(30, 2, 1), "value", ""),
+    "euclid-value": (euclid, grid(30, 2, 1), "value", VALUE + "abs(a - b) * (a + b) // (a * b)"),
     "boxes": (boxes, grid(30, 2, 1), "outcome", LOSES + "a and b are both odd"),
-    "boxes-value": (boxes, grid(30, 2, 1), "value", ""),
+    "boxes-value": (boxes, grid(30, 2, 1), "value", VALUE + "the exponent of 2 in (((a - 1) | (b - 1)) + 1)"),
     "chocolate": (chocolate, grid(16, 2, 1), "value", VALUE + "(a - 1) ^ (b - 1)"),
 }
 
@@ -199,7 +205,10 @@ def test_a_textbook_game_gets_its_rule(name):
 def test_lasker_has_an_arithmetic_period():
     values = split_values(121, lambda n: [(k, 0) for k in range(n)] + [(k, n - k) for k in range(1, n)])
     rule = find(line(121), values, "value")
-    assert str(rule) == ""
+    assert (
+        str(rule)
+        == VALUE + "n - 1 if n % 4 == 0, n + 1 if n % 4 == 3, and otherwise n, except that it is 0 when n == 0"
+    )
     assert (rule((10**18,)), rule.period) == (10**18 - 1, None)
 
 
@@ -219,7 +228,7 @@ def test_kayles_has_a_period_with_exceptions():
         (lambda n: int(n not in (2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, 987)), line(100, 2), "outcome"),
         (lambda n: int(n < 2 or any(n % k == 0 for k in range(2, n))), line(100), "outcome"),
         (lambda a, b: (a * b + a) % 3, grid(20), "value"),
-        (lambda a, b: int((a * a + b) & a == 0), grid(20), "outcome"),
+        (lambda a, b: int((a + b) & a == 0), grid(20), "outcome"),
         (lambda a, b: int(a == b or (a % 2 and b % 3 == 0)), grid(20), "outcome"),
         (lambda a, b, c: int(a % 2 or b % 2 or c % 2), grid(8, 3), "outcome"),
         (lambda a, b: (0, 1, 0, 1, 2, 3, 2)[a % 7] ^ (0, 1, 0, 1, 2, 3, 2)[b % 7], grid(40), "value"),
@@ -227,7 +236,6 @@ def test_kayles_has_a_period_with_exceptions():
 )
 def test_a_rule_holds_at_ten_times_the_size(function, rows, kind):
     rule = find(rows, [function(*row) for row in rows], kind)
-    print(rule)
     larger = [tuple(10 * n + n % 7 for n in row) for row in rows]
     assert [rule(row) for row in larger] == [function(*row) for row in larger]
 

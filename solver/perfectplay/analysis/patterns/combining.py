@@ -4,7 +4,9 @@ A set of the sample's cases is an int, with a bit for each.
 """
 
 import math
+import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import combinations, product
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from perfectplay.analysis.patterns.cases import CaseBlock, CaseTable, apply, fingerprint
 from perfectplay.analysis.patterns.conditions import known_conditions, moduli, span, tightest_conditions
 from perfectplay.analysis.patterns.quantities import distinct, known_quantities
-from perfectplay.analysis.patterns.terms import Term, constant, fold, linear, literal, make, negated, shifted
+from perfectplay.analysis.patterns.terms import Term, constant, fold, linear, literal, make, negated, shifted, subterms
 from perfectplay.runtime.kernels import Array
 
 # Only so many of the shortest terms take each part.
@@ -25,19 +27,18 @@ Sets = dict[int, Term]
 
 def known_rules(table: CaseTable, sample: CaseBlock) -> Iterator[Term]:
     """Yield the rules of the known families that fit the whole sample."""
-    quantities = known_quantities(table, sample)
-    conditions = _by_set(_evaluated(known_conditions(quantities, table, sample), sample))
-    residues = [make("%", term, m) for term in quantities[:_REDUCED] for m in moduli(sample.column(term), 8)]
     if (sample.target == sample.target[0]).all():
         yield constant(sample.target[0])
         return
+    quantities = known_quantities(table, sample)
+    conditions = _by_set(_evaluated(known_conditions(quantities, table, sample), sample))
+    residues = [make("%", term, m) for term in quantities[:_REDUCED] for m in moduli(sample.column(term), 8)]
+    with_residues = distinct(quantities + residues, sample)
     if table.is_outcome:
         yield from _outcome_rules(quantities, conditions, sample)
     else:
-        yield from _value_rules(distinct(quantities + residues, sample), conditions, sample)
-    keys = [
-        term for term in distinct(quantities + residues, sample) if term.op == "%" and term.args[1].op == "constant"
-    ]
+        yield from _value_rules(with_residues, conditions, sample)
+    keys = [term for term in with_residues if term.op == "%" and term.args[1].op == "constant"]
     yield from _table_rules(keys[:_KEYS], sample, table.is_outcome)
 
 
@@ -56,7 +57,8 @@ def _as_set(holds: Array) -> int:
 def _by_set(terms: Iterable[tuple[Term, Array]]) -> Sets:
     found: Sets = {}
     for term, holds in sorted(terms, key=lambda pair: pair[0].bits):
-        found.setdefault(_as_set(holds), term)
+        if holds.any() and not holds.all():
+            found.setdefault(_as_set(holds), term)
     return found
 
 
@@ -68,12 +70,13 @@ def _outcome_rules(quantities: Sequence[Term], conditions: Sets, sample: CaseBlo
             test for term in quantities for test in tightest_conditions(term, sample.column(term), holds, sample.fitted)
         ]
         needed = [*conditions.items(), *_by_set(tests).items()]
-        needed = [(cases, term) for cases, term in needed if cases & goal == goal and cases != everything]
+        needed = [(cases, term) for cases, term in needed if cases & goal == goal]
         for parts in _conjunctions(sorted(needed, key=lambda pair: pair[1].bits), goal):
             yield make(verb, fold("and", parts))
             yield make(opposite, fold("or", [negated(part) for part in parts]))
-        for cases, guard in list(conditions.items())[:_GUARDS]:
-            if (main := conditions.get(cases ^ goal)) and 2 * cases.bit_count() <= len(sample.rows):
+        yield from (make(verb, term) for term in _alike(needed, goal))
+        for cases, guard in conditions.items():
+            if (main := conditions.get(cases ^ goal)) and cases.bit_count() <= (cases ^ goal).bit_count():
                 yield make(verb, make("reversed", main, guard))
         agreements = {everything ^ cases ^ goal: term for cases, term in conditions.items()}
         for guard, then, other in _by_cases(conditions, agreements, everything):
@@ -97,6 +100,22 @@ def _conjunctions(needed: Sequence[tuple[int, Term]], goal: int) -> Iterator[lis
         yield _in_order(parts)
 
 
+def _alike(needed: Sequence[tuple[int, Term]], goal: int) -> Iterator[Term]:
+    """Yield the conditions that put one test to several fields, as in "a and b are both odd", and hold in the `goal`.
+
+    The test is said once, so that these come before the likes of "a * b is odd".
+    """
+    groups: dict[object, dict[Term, tuple[int, Term]]] = {}
+    for cases, term in needed:
+        if len(fields := [part for part in subterms(term) if part.op == "field"]) == 1:
+            test = tuple((part.op, part.data) for part in subterms(term) if part.op != "field")
+            groups.setdefault(test, {})[fields[0]] = cases, term
+    for group in groups.values():
+        sets, parts = zip(*(group[field] for field in sorted(group)), strict=True)
+        if len(parts) > 1 and reduce(operator.and_, sets) == goal:
+            yield fold("and", parts)._replace(bits=parts[0].bits + len(parts))
+
+
 def _in_order(parts: list[Term]) -> list[Term]:
     """Return conditions with those on earlier fields first."""
     return sorted(parts, key=lambda part: repr(part.args[0]))
@@ -105,7 +124,7 @@ def _in_order(parts: list[Term]) -> list[Term]:
 def _alternatives(conditions: Sets, goal: int) -> Iterator[Term]:
     """Yield conditions of the form "A, or both B and C" that hold in just the `goal`."""
     shortest = list(conditions.items())[: 5 * _CONJUNCTS]
-    for covered, first in [(cases, term) for cases, term in shortest if cases and not cases & ~goal][:_KEYS]:
+    for covered, first in [(cases, term) for cases, term in shortest if not cases & ~goal][:_KEYS]:
         rest = goal & ~covered
         loose = [(cases, term) for cases, term in shortest if cases & rest == rest][:_KEYS] if rest else []
         for (one, a), (two, b) in combinations(loose, 2):
@@ -125,7 +144,7 @@ def _by_cases(conditions: Sets, agreements: Sets, everything: int) -> Iterator[t
     for inside, guard in list(conditions.items())[:_GUARDS]:
         outside = everything ^ inside
         other = next((term for cases, term in mostly_right.items() if cases & outside == outside), None)
-        if inside and other:
+        if other:
             then = next((term for cases, term in agreements.items() if cases & inside == inside), None)
             if then and then != other:
                 yield guard, then, other

@@ -118,7 +118,7 @@ OPERATORS: dict[str, Operator] = {
     "sum": _total(sum, 2, "sum({})", "the sum of {}"),
     "len": _total(len, 3, "len({})", "the length of {}"),
     "least": _total(lambda heaps: min(heaps, default=0), 3, "min({}, default=0)", "the minimum of {}"),
-    "most": _total(lambda heaps: max(heaps, default=0), 3, "max({}, default=0)", "the maximum of {}"),
+    "most": _total(lambda heaps: max(heaps, default=0), 2.25, "max({}, default=0)", "the maximum of {}"),
     "common": _total(lambda heaps: math.gcd(*heaps), 4, "gcd(*{})", "the gcd of {}"),
     "count": _written(tuple.count, 4, "{}.count({})", "{}.count({})", Level.ATOM),
     "sorted": _written(lambda heaps: tuple(sorted(heaps)), 3, "sorted({})", "sorted({})", Level.ATOM),

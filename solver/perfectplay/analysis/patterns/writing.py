@@ -183,6 +183,9 @@ class _Words(_Writer):
                 return template.replace(
                     " is ", " is not " if term.args[0].op != "balanced" else " is not always "
                 ).format(*texts), Level.TEST
+            case "if" if term.args[2].op == "if":
+                test, then = (self.write(arg, Level.OR) for arg in term.args[:2])
+                return f"{then} if {test}, {self.write(term.args[2])}", Level.CHOICE
             case "and":
                 parts = _chained(term, "and")
                 if {part.op for part in parts} in ({"even"}, {"odd"}):
