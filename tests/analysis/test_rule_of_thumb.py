@@ -275,6 +275,35 @@ def test_words_that_also_mean_another_move_are_not_used():
     assert str(rule).startswith("always: move to 1, if you can\n")
 
 
+class Doors(pp.Game):
+    """The middle one of three doors pays, in each of many rooms. In one room, the doors' labels are moved along."""
+
+    players = 1
+
+    def __init__(self, odd_room):
+        self.odd_room = odd_room
+
+    def start(self):
+        return 0
+
+    def moves(self, room):
+        return [0, 1, 2] if room < 1500 else []
+
+    def play(self, room, door):
+        return room + 1
+
+    def rewards(self, room, door, after):
+        return [int(door == 1)]
+
+    def describe(self, room, door):
+        return f"door {door + (room != self.odd_room)}"
+
+
+@pytest.mark.parametrize(("odd_room", "text"), [(None, "door 2"), (701, "play what moves() lists as 1")])
+def test_words_that_mislead_in_one_state_of_many_are_not_used(odd_room, text):
+    assert str(pp.rule_of_thumb(Doors(odd_room), leaves=1)).startswith(f"always: {text}\n")
+
+
 class Tenths(Lead):
     def transitions(self, pair, move):
         dealt = super().transitions(pair, move)

@@ -7,7 +7,7 @@ An action scores each legal move, and the first move with the highest score is p
 import math
 from typing import TypeAlias
 
-from attrs import field, frozen
+from attrs import frozen
 
 from perfectplay.analysis.thumb.features import Feature, rounded
 from perfectplay.rules.base import Move, State
@@ -26,10 +26,9 @@ def plain_number(number: float) -> str:
 
 @frozen
 class Named:
-    """One move, with the game's words for it."""
+    """One move. Its words depend on the states in which it is played, so `Decisions.words_for` finds them."""
 
     move: Move
-    text: str = field(eq=False)
 
     def score(self, state: State, move: Move, place: int) -> float:
         return move == self.move

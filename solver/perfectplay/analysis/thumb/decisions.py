@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -23,7 +22,7 @@ from perfectplay.analysis.thumb.features import (
 from perfectplay.analysis.thumb.trees import Split, Tree, nodes
 from perfectplay.errors import ParameterError
 from perfectplay.results.columns import Numbering
-from perfectplay.rules.base import CHANCE, State, defines
+from perfectplay.rules.base import CHANCE, Move, State, defines
 from perfectplay.rules.views.base import View
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import Monitor, pulsing
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
 MOST_ACTIONS = 48
-_STATES_SAMPLED, _TEXTS_SAMPLED = 2_000, 50
+_STATES_SAMPLED = 2_000
 
 
 def _spread(items: Array, count: int) -> list[int]:
@@ -130,21 +129,28 @@ class Decisions:
         return list(distinct.values())
 
     def _named(self, merits: Array) -> Iterator[Action]:
-        """Yield the moves by merit. Each has the game's words only if those always mean that move, and no other."""
         moves = list(self._move_codes)
+        return (Named(moves[code]) for code in np.argsort(-np.bincount(self._codes, merits), kind="stable").tolist())
 
-        def words(place: int) -> str:
-            return self._view.describe(self._states[self._numbers[self._owner[place]]], moves[self._codes[place]])
+    def words_for(self, move: Move, rows: Array) -> str:
+        """Return the game's words for a move if they mean it, and no other, in all these rows. Or else quote it."""
+        moves, places = list(self._move_codes), self._moves_in(rows)
+        if not defines(self._view.game, "describe"):  # The words then depend on the move alone.
+            places = places[np.unique(self._codes.take(places), return_index=True)[1]]
+        codes, states = self._codes.take(places), self._numbers.take(self._owner.take(places))
+        is_meant = codes == self._move_codes[move]
 
-        meanings = defaultdict(set)
-        for place in _spread(np.arange(len(self.moves)), _STATES_SAMPLED):
-            meanings[words(place)].add(self._codes[place])
-        for code in np.argsort(-np.bincount(self._codes, merits), kind="stable").tolist():
-            move, texts = moves[code], set(map(words, _spread(np.flatnonzero(self._codes == code), _TEXTS_SAMPLED)))
-            text = texts.pop()
-            if texts or meanings[text] - {code} or (text == str(move) and not isinstance(move, str)):
-                text = f"{'move to' if self._are_moves_states else 'play'} {move}"
-            yield Named(move, text)
+        def texts(which: Array) -> Iterator[str]:
+            pairs = zip(pulsing(states[which].tolist()), codes[which].tolist(), strict=True)
+            return (self._view.describe(self._states[state], moves[code]) for state, code in pairs)
+
+        own = texts(is_meant)
+        text = next(own, None)
+        if text is None or any(each != text for each in own) or text in texts(~is_meant):
+            return f"{'move to' if self._are_moves_states else 'play what moves() lists as'} {move!r}"
+        if text == str(move) and not isinstance(move, str):
+            return f"{'move to' if self._are_moves_states else 'play'} {text}"
+        return text
 
     def _changes(self, merits: Array) -> Iterator[Action]:
         found: list[tuple[float, Action]] = []

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
 from perfectplay.analysis.profiles import ProfileSolver
-from perfectplay.analysis.thumb.actions import Action, plain_number
+from perfectplay.analysis.thumb.actions import Action, Named, plain_number
 from perfectplay.analysis.thumb.decisions import Decisions
 from perfectplay.analysis.thumb.features import Feature, Pair, user_features
 from perfectplay.analysis.thumb.learning import Learner
@@ -36,13 +36,14 @@ _LONGEST_FRACTION = 15
 
 class _Leaf(NamedTuple):
     action: Action
+    words: str
     may_be_illegal: bool
     may_tie: bool
     has_gaps: bool  # Whether some move leads to a state that lacks the action's number.
 
     @property
     def text(self) -> str:
-        return self.action.text + " while it exists" * self.has_gaps + ", if you can" * self.may_be_illegal
+        return self.words + " while it exists" * self.has_gaps + ", if you can" * self.may_be_illegal
 
 
 class _Test(NamedTuple):
@@ -272,6 +273,7 @@ def _in_words(tree: Tree, rows: Array, decisions: Decisions, actions: Sequence[A
         action = actions[tree]
         return _Leaf(
             action,
+            decisions.words_for(action.move, rows) if isinstance(action, Named) else action.text,
             decisions.may_be_illegal(action, rows),
             decisions.may_tie(action, rows),
             decisions.has_gaps(action, rows),
