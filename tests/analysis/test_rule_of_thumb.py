@@ -319,6 +319,12 @@ def test_equal_differences_of_fractions_are_equal():
     assert (str(rule).split(":")[0], rule.leaves, rule.loss) == ("if own - other >= 0.2", 2, 0)
 
 
+def test_a_tiny_change_is_not_taken_for_none():
+    tiny = Fraction(1, 10**12)
+    game = Choice(5 * tiny, {tiny: 0, 3 * tiny: 1, 4 * tiny: 0})
+    assert str(pp.rule_of_thumb(game)).startswith("always: lower state by 2e-12\n")
+
+
 def test_numbers_that_floats_cannot_tell_apart_are_not_tested():
     huge = 2**60
     with pytest.raises(pp.ParameterError, match=r"within 2\*\*52.*give some"):

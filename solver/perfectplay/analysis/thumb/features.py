@@ -23,7 +23,7 @@ from perfectplay.runtime.numbers import to_float
 MOST_FIELDS, MOST_PAIRED = 64, 12
 _DEEPEST = 4  # Of the fields within fields.
 LARGEST = 2**52  # Floats hold whole numbers up to this, with their sums and differences.
-_PRECISION = 1e9  # Sums and differences are rounded to its reciprocal.
+_SCALES = 10.0 ** np.arange(9, 300)  # A sum is rounded to 9 decimal places, or to as many more as keep 6 digits.
 _PLAIN_NUMBERS = (int, bool, float)
 
 Step: TypeAlias = str | int | Callable[[Any], object]
@@ -39,7 +39,10 @@ def rounded(sums: Any) -> Any:
     if isinstance(sums, float) and sums.is_integer():
         return sums
     is_whole = sums == np.floor(sums)
-    return sums if is_whole.all() else np.where(is_whole, sums, np.rint(sums * _PRECISION) / _PRECISION)[()]
+    if is_whole.all():
+        return sums
+    scale = _SCALES.take(np.searchsorted(-1e5 / _SCALES, -abs(sums)), mode="clip")
+    return np.where(is_whole, sums, np.rint(sums * scale) / scale)[()]
 
 
 @frozen
