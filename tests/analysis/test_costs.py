@@ -11,6 +11,7 @@ import pytest
 import perfectplay as pp
 from perfectplay.analysis import costs
 from perfectplay.analysis.visits import Visits
+from perfectplay.runtime.formatting import proved_text
 from perfectplay.runtime.progress import Monitor
 from perfectplay.solution import oracle_of
 from perfectplay.solvers.arithmetic import FRACTIONS
@@ -282,6 +283,20 @@ def test_a_copy_keeps_the_costs():
 def test_refusals(name, by, text):
     with pytest.raises(pp.ParameterError, match=text):
         pp.audit(pp.make(name), "first", by=by)
+
+
+@pytest.mark.parametrize(
+    ("number", "bound", "text"),
+    [(1 / 3, 1e-6, "0.33333"), (1 / 3, 1e-15, "0.3333333333"), (4e-15, 1e-12, "at most 1.1e-12"), (0.0, 1e-12, "0")],
+)
+def test_a_number_is_cut_to_its_proved_digits(number, bound, text):
+    assert proved_text(number, bound) == text
+
+
+def test_only_people_are_shown_fewer_digits(cli):
+    call = "audit subtraction n=7 takes=1,2,3 random --by cost --float"
+    assert "(expected visits: 0.333333)" in cli(call).out
+    assert ",0.3333333333333" in cli(f"{call} --csv").out
 
 
 def test_the_command(cli):

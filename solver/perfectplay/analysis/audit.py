@@ -15,13 +15,14 @@ from typing import Any, ClassVar, Literal, cast, overload
 
 from perfectplay.analysis.auditor import Auditor
 from perfectplay.analysis.context import AnalysisContext, GivenStrategy
+from perfectplay.analysis.costs import error_allowed_in
 from perfectplay.analysis.simultaneous_auditor import SimultaneousAuditor
 from perfectplay.errors import ParameterError, brief
 from perfectplay.results.output import DisplayTable, Document, Request, TabularResult, are_exact, labelled, number_keys
 from perfectplay.rules.base import AnyRules, Move
 from perfectplay.rules.changes import SolvedRules
 from perfectplay.rules.views.base import View
-from perfectplay.runtime.formatting import number_text, plural, printable
+from perfectplay.runtime.formatting import bound_text, number_text, plural, printable, proved_text
 from perfectplay.runtime.numbers import Exactness, UserNumber
 from perfectplay.runtime.progress import Progress, monitoring
 from perfectplay.solution import Solution
@@ -240,7 +241,7 @@ class Audit(TabularResult, Sequence[Mistake]):
                 mistake.kind,
                 shortened(list(self._steps(mistake))) or "(the start)",
                 *([mistake.player + 1, _reply_text(view, mistake)] if isinstance(mistake, SimultaneousMistake) else []),
-                *([] if self.cost is None else [mistake.visits, mistake.cost]),
+                *([] if self.cost is None else self._cost_cells(mistake, request)),
             ]
             for mistake in shown
         ]
@@ -255,11 +256,20 @@ class Audit(TabularResult, Sequence[Mistake]):
             columns += ["visits", "cost"]
         return [DisplayTable(caption, columns, rows, len(self) - len(shown))]
 
+    def _cost_cells(self, mistake: Mistake, request: Request) -> list[object]:
+        """Return a mistake's visits and cost. People are shown only the proved digits of floats."""
+        visits, cost = mistake.visits, mistake.cost
+        if request.format == "csv" or not (isinstance(visits, float) and isinstance(cost, float)):
+            return [visits, cost]
+        return [proved_text(visits, error_allowed_in(visits)), proved_text(cost, self.error_bound or 0)]
+
     def _total_text(self, total: UserNumber) -> str:
-        text = f"Against perfect play, the total cost is {number_text(total)}"
-        text += f" (to within {self.error_bound:.1e})" if self.error_bound and total != math.inf else ""
+        bound = self.error_bound or 0
+        text = f"Against perfect play, the total cost is {proved_text(total, bound)}"
+        text += f" (to within {bound_text(bound)})" if 0 < bound < math.inf and total != math.inf else ""
         if len(self.cost_by_player) > 1:
-            text += ": " + ", ".join(f"{number_text(x)} in seat {seat + 1}" for seat, x in self.cost_by_player.items())
+            shares = (f"{proved_text(cost, bound)} in seat {seat + 1}" for seat, cost in self.cost_by_player.items())
+            text += ": " + ", ".join(shares)
         return f"{text}."
 
     def _json(self, request: Request) -> Document:

@@ -12,7 +12,7 @@ have bounds of their own, and are counted again in fractions if those are loose.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from attrs import evolve
@@ -34,7 +34,7 @@ from perfectplay.statespace.exploration import StateList, States
 if TYPE_CHECKING:
     from perfectplay.statespace.compiled import StateRows
 
-_RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-6, 1e-12  # Visits in floats must be proved to within the larger of these.
+_RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-6, 1e-12
 _NO_VISITS = (
     "play with this strategy can last so long that floats cannot count the visits to its mistakes; "
     'use exact=True (--exact), or audit it with by="loss" (--by loss)'
@@ -43,6 +43,11 @@ _NO_TOTAL = (
     "against perfect opponents, the strategy reaches states where some player's total is not finite, so its loss "
     'cannot be shared out among its mistakes; audit it with by="loss" (--by loss), or with a discount (--discount)'
 )
+
+
+def error_allowed_in(visits: Any) -> Any:
+    """Return the bound to within which a float count of visits, or an array of them, must be proved."""
+    return np.maximum(_RELATIVE_ERROR * visits, _ABSOLUTE_ERROR)
 
 
 class MistakeArrays(NamedTuple):
@@ -150,7 +155,7 @@ class _Seat:
         Also return their error bounds. Raise LimitError if floats give loose ones, and fractions are too slow.
         """
         visits, errors = self._counted(numbers, is_stall, arithmetic)
-        if not arithmetic.is_float or (errors < np.maximum(_RELATIVE_ERROR * visits, _ABSOLUTE_ERROR)).all():
+        if not arithmetic.is_float or (errors < error_allowed_in(visits)).all():
             return visits, errors
         try:
             exact, _ = self._counted(numbers, is_stall, self._fractions)

@@ -22,6 +22,7 @@ from perfectplay.runtime.formatting import (
     Block,
     Json,
     aligned,
+    bound_text,
     clipped,
     csv_text,
     exact_text,
@@ -310,8 +311,7 @@ def precision_text(exact: bool, bound: float, is_stochastic_game: bool = False) 
         return "exact"
     if not bound:
         return "in floats, with no rounding"
-    unit = 10 ** (math.floor(math.log10(bound)) - 1)
-    text = f"in floats, proved to within {math.ceil(bound / unit) * unit:.1e}"
+    text = f"in floats, proved to within {bound_text(bound)}"
     if bound <= 1e-9:
         return text
     if is_stochastic_game:

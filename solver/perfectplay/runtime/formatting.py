@@ -61,6 +61,23 @@ def number_text(number: Number | UserNumber, longest: float = 24) -> str:
     return text if len(text) <= _LONGEST_PLAIN or "/" not in text else f"{text} ({decimal_text(number, 6)})"
 
 
+def bound_text(bound: float) -> str:
+    """Return a positive error bound as text, rounded up to two digits."""
+    unit = 10 ** (math.floor(math.log10(bound)) - 1)
+    return f"{math.ceil(bound / unit) * unit:.1e}"
+
+
+def proved_text(number: Number | UserNumber, bound: float) -> str:
+    """Return a number that is not negative as text, with only the digits that its error bound supports.
+
+    The last of them is then off by at most one. A number with no such digit is given by an upper bound.
+    """
+    if not (isinstance(number, float) and 0 < number < math.inf and 0 < bound < math.inf):
+        return number_text(number)
+    digits = math.floor(math.log10(number)) - math.ceil(math.log10(2 * bound)) + 1
+    return decimal_text(number, min(digits, 10)) if digits > 0 else f"at most {bound_text(number + bound)}"
+
+
 def short_text(number: Number | UserNumber) -> str:
     """Return a number as text for a crowded table: a short fraction, or else four digits."""
     is_exact = isinstance(number, numbers.Rational)
