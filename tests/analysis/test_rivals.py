@@ -286,6 +286,8 @@ def test_mcts_names_a_fault_that_a_playout_meets(fault, words):
 _GAME_OF_SETS = """
 import perfectplay as pp
 
+import typing
+
 class Cards(pp.Game):
     players = 1
     def start(self): return frozenset(["ace", "two", "six", "ten", "king"]), None
@@ -308,7 +310,19 @@ class Displayed(pp.Game):
     players, start, moves, rewards = 1, Suits.start, Suits.moves, Suits.rewards
     def transitions(self, state, guess): return [(1 / 3, (state[0] - 1, rank)) for rank in {"ace", "two", "six"}]
 
-print([pp.evaluate(game(), [f"mcts:{count}"]) for game in (Cards, Suits, Displayed) for count in range(3, 20)])
+class Hand(typing.NamedTuple):
+    left: frozenset = frozenset(["ant", "bee", "cat", "dog"])
+    score: int = 0
+
+class Default(pp.Game):
+    players = 1
+    def start(self): return Hand()
+    def moves(self, hand): return list(hand.left)
+    def play(self, hand, card): return Hand(hand.left.difference([card]), (3 * hand.score + ord(card[0])) % 11)
+    def payoffs(self, hand): return (hand.score,)
+
+games = Cards, Suits, Displayed, Default
+print([pp.evaluate(game(), [f"mcts:{count}"]) for game in games for count in range(3, 20)])
 """
 
 

@@ -49,6 +49,14 @@ def stable_hash(value: Any, depth: int = _DEEPEST) -> int:
     return hash(frozenset(hashes) if isinstance(value, frozenset) else tuple(hashes))
 
 
+def _holds_a_set(value: Any, depth: int = _DEEPEST) -> bool:
+    if isinstance(value, frozenset):
+        return True
+    if not isinstance(value, tuple):
+        value = [getattr(value, name) for name in field_names(type(value), compared=True) or ()]
+    return depth > 0 and any(_holds_a_set(item, depth - 1) for item in value)
+
+
 def _in_stable_order(items: Sequence[Any], hash_of: Callable[[Any], int]) -> Sequence[Any]:
     """Sort items in the same way in every process.
 
@@ -119,7 +127,8 @@ class TreeSearch:
         self._view, self._playouts, self._needs_seat = with_seats(view), playouts, view.alternating
         self._discount, self._endless_signs = float(view.discount), view.endless_signs or (0,) * view.players
         self._rules = self._view.methods
-        self._must_sort = view.dependencies.may_meet_a_set  # Moves and outcomes may then come in any order.
+        # Moves and outcomes that come from a set may be in any order.
+        self._must_sort = view.dependencies.may_meet_a_set or _holds_a_set(view.start())
         self._hash = functools.lru_cache(_STATES_KEPT)(stable_hash)
         self._turn = functools.lru_cache(_STATES_KEPT)(self._listed_turn)
 
