@@ -319,6 +319,13 @@ def test_equal_differences_of_fractions_are_equal():
     assert (str(rule).split(":")[0], rule.leaves, rule.loss) == ("if own - other >= 0.2", 2, 0)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_feature_may_be_infinite_in_a_game_of_heaps():
+    features = {"n % 3": lambda heaps: sum(heaps) % 3 if sum(heaps) < 6 else math.inf}
+    rule = pp.rule_of_thumb(pp.make("subtraction", n=7, takes=(1, 2)), features=features)
+    assert (rule.loss, rule.mistakes) == (0, 0)
+
+
 def test_a_tiny_change_is_not_taken_for_none():
     tiny = Fraction(1, 10**12)
     game = Choice(5 * tiny, {tiny: 0, 3 * tiny: 1, 4 * tiny: 0})

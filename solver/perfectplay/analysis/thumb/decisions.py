@@ -167,7 +167,8 @@ class Decisions:
     def _amounts(self, feature: Feature, moves: Array) -> Array:
         """Return what each of these moves adds to a feature."""
         before = self._values(feature, self._numbers.take(self._owner.take(moves)))
-        amounts: Array = rounded(self._values(feature, self._targets.take(moves)) - before)
+        with np.errstate(invalid="ignore"):  # A user's feature may be infinite in both states.
+            amounts: Array = rounded(self._values(feature, self._targets.take(moves)) - before)
         return amounts
 
     def _scores(self, action: Action, moves: Array) -> Array:
