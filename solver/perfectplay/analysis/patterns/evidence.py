@@ -1,8 +1,8 @@
 """Decides whether the cases are enough to believe a rule that holds in all of them.
 
 If the values were shuffled among the cases, a given rule would fit with a chance of 2**-e, where e is the logarithm of
-the number of distinct shuffles. That is the evidence, in bits. It is small when one outcome is rare. Values are shuffled
-only among cases of about the same size, so that a rule earns nothing by saying that losses thin out.
+the number of distinct shuffles. That is the evidence, in bits. It is small when one outcome is rare. Values are
+shuffled only among cases of about the same size, so that a rule earns nothing by saying that losses thin out.
 
 There are roughly 2**b rules of b bits, so all the cases together must give more than the rule's own bits, by a margin.
 The held-out cases must give some of their own, which grows with the number of rules that were tested on them.
@@ -42,7 +42,7 @@ def _shuffles(values: Array) -> float:
 
 
 def is_supported(term: Term, table: CaseTable, tested: int) -> bool:
-    """Return whether to believe a rule that holds in every case, when so many rules were tested on the held-out ones."""
+    """Return whether to believe a rule that holds in every case, given how many were `tested` on the held-out ones."""
     table = _projected(term, table)
     if _is_settled(table.target):
         return term.bits <= _SETTLED_BITS
