@@ -229,6 +229,7 @@ def test_kayles_has_a_period_with_exceptions():
         (lambda n: int(n < 2 or any(n % k == 0 for k in range(2, n))), line(100), "outcome"),
         (lambda a, b: (a * b + a) % 3, grid(20), "value"),
         (lambda a, b: int((a + b) & a == 0), grid(20), "outcome"),
+        (lambda a, b: int((a * a + b) & a == 0), grid(20), "outcome"),
         (lambda a, b: int(a == b or (a % 2 and b % 3 == 0)), grid(20), "outcome"),
         (lambda a, b, c: int(a % 2 or b % 2 or c % 2), grid(8, 3), "outcome"),
         (lambda a, b: (0, 1, 0, 1, 2, 3, 2)[a % 7] ^ (0, 1, 0, 1, 2, 3, 2)[b % 7], grid(40), "value"),

@@ -29,6 +29,10 @@ def moduli(column: Array, largest: int = _LARGEST_MODULUS) -> range:
 
 def has_residue(term: Term, modulus: int, residues: Collection[int]) -> Term:
     """Return the condition that a term leaves one of these remainders."""
+    if modulus == 2 and term.op == "//" and term.args[1].op == "constant":
+        # People say that n % 4 is in {0, 1}, and not that n // 2 is even.
+        width = term.args[1].data
+        return has_residue(term.args[0], 2 * width, [k for k in range(2 * width) if k // width in residues])
     if modulus == 2:
         return make("odd" if 1 in residues else "even", term)
     remainder = make("%", term, modulus)
@@ -72,7 +76,7 @@ def known_conditions(quantities: Sequence[Term], table: CaseTable, sample: CaseB
         column = sample.column(term)
         found += [make("==", term, 0), make("==", term, 1), make("<=", term, 1)]
         if moduli(column):
-            found.append(make("even", term))
+            found.append(has_residue(term, 2, [0]))
         if rank < _NAMED or term.op == "+":
             found += [make("==", term, 2), make("<=", term, 2)]
             found += [has_residue(term, m, [residue]) for m in moduli(column, 4)[1:] for residue in range(m)]

@@ -6,17 +6,19 @@ Terms that agree on the sample are merged, so that only the shortest is built up
 from collections.abc import Iterator
 from itertools import count, islice, product
 
+import numpy as np
+
 from perfectplay.analysis.patterns.cases import CaseBlock, CaseTable, apply, fingerprint
 from perfectplay.analysis.patterns.combining import linear_rules
 from perfectplay.analysis.patterns.conditions import tightest_conditions
-from perfectplay.analysis.patterns.quantities import BIT_TRICKS, known_quantities
-from perfectplay.analysis.patterns.terms import Term, constant, make
+from perfectplay.analysis.patterns.quantities import BIT_TRICKS, MOST_FIELDS, known_quantities
+from perfectplay.analysis.patterns.terms import HEAPS, Term, constant, make, subterms
 from perfectplay.runtime.kernels import Array
 from perfectplay.runtime.progress import Monitor
 
 MOST_TERMS = 30_000
 _LARGEST_SIZE = 9  # In operators and operands.
-_SEEDS = 12  # The shortest known quantities count as single operands.
+_SEEDS = 12  # The shortest known quantities of a whole tuple count as single operands.
 _COMMUTING, _ORDERED = ("+", "*", "^", "&", "|", "min", "max", "gcd"), ("-", "%", "//")
 
 
@@ -33,12 +35,27 @@ def enumerated_rules(table: CaseTable, sample: CaseBlock, longest: float, monito
             for verb, holds in kinds:
                 tests = tightest_conditions(term, column, holds, sample.fitted)
                 yield from (make(verb, test) for test, passes in tests if (passes == holds).all())
+    yield from _tests_against_fields(terms, table, sample)
+
+
+def _tests_against_fields(terms: list[tuple[Term, Array]], table: CaseTable, sample: CaseBlock) -> Iterator[Term]:
+    """Yield the rules that fit by saying that a field divides a term, or has no bit in common with it."""
+    terms = [(term, column) for term, column in terms if column.dtype != object]
+    columns = np.array([column for _, column in terms])
+    for field, op in product(table.fields[:MOST_FIELDS], ("%", "&")):
+        try:
+            is_zero = apply(op, columns, sample.column(field)) == 0
+        except ZeroDivisionError:
+            continue
+        for verb, holds in ("loses", sample.target == 0), ("wins", sample.target != 0):
+            for place in np.flatnonzero((is_zero == holds).all(axis=1)):
+                yield make(verb, make("==", make(op, terms[place][0], field), 0))
 
 
 def _terms(table: CaseTable, sample: CaseBlock, longest: float, monitor: Monitor) -> Iterator[tuple[Term, Array]]:
     """Yield distinct terms with their values, in order of size, until `MOST_TERMS` have been tried."""
-    known = known_quantities(table, sample)
-    seeds = table.fields if len(table.fields) == 1 else [*table.fields, *known[:_SEEDS]]
+    totals = [term for term in known_quantities(table, sample) if HEAPS in subterms(term)]
+    seeds = [*table.fields, *totals[:_SEEDS]]
     columns = {term: sample.column(term) for term in [*seeds, *map(constant, (1, 2, 3))]}
     yield from columns.items()
     seen = set(map(fingerprint, columns.values()))
