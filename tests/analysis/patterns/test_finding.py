@@ -147,6 +147,9 @@ GAMES = {
     "subtraction": (subtract(1, 3, 4), line(60), "outcome", LOSES + "n % 7 is in {0, 2}"),
     "subtraction-value": (subtract(1, 3, 4), line(60), "value", VALUE + "(0, 1, 0, 1, 2, 3, 2)[n % 7]"),
     "subtraction-misere": (subtract(1, 2, 3), line(60), "misere", LOSES + "n % 4 == 1"),
+    "subtraction-long": (subtract(25), line(400), "outcome", LOSES + "n % 50 < 25"),
+    "subtraction-spaced": (subtract(1, 30), line(300), "outcome", LOSES + "n % 31 is even and n % 31 < 29"),
+    "overshoot": (lambda n: range(n - 3, n) if n > 0 else [], line(101, -2), "outcome", LOSES + "n % 4 == 0 or n <= 0"),
     "half": (up_to_half, line(301, 1), "outcome", LOSES + "n + 1 is a power of 2"),
     "half-value": (up_to_half, line(301, 1), "value", VALUE + "g(n), where g(1) = 0, g(2n) = n and g(2n+1) = g(n)"),
     "half-misere": (up_to_half, line(301, 1), "misere", LOSES + "the odd part of (n + 1) == 3"),
@@ -200,6 +203,12 @@ GAMES = {
 def test_a_textbook_game_gets_its_rule(name):
     moves, rows, kind, sentence = GAMES[name]
     assert str(find(rows, solve(moves, rows, kind), kind)) == sentence
+
+
+@pytest.mark.parametrize(("moves", "condition"), [(nim, "s[0] == s[1]"), (king, "s[0] and s[1] are both even")])
+def test_the_numbers_of_a_pair_are_named(moves, condition):
+    rows = grid(16)
+    assert str(find_rule(Cases(["s"], rows, solve(moves, rows, "outcome"), True, True), Monitor())) == LOSES + condition
 
 
 def test_lasker_has_an_arithmetic_period():

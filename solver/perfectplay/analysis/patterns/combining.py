@@ -14,7 +14,18 @@ import numpy as np
 from perfectplay.analysis.patterns.cases import CaseBlock, CaseTable, apply, fingerprint
 from perfectplay.analysis.patterns.conditions import known_conditions, moduli, span, tightest_conditions
 from perfectplay.analysis.patterns.quantities import distinct, known_quantities
-from perfectplay.analysis.patterns.terms import Term, constant, fold, linear, literal, make, negated, shifted, subterms
+from perfectplay.analysis.patterns.terms import (
+    Term,
+    constant,
+    fields_in,
+    fold,
+    linear,
+    literal,
+    make,
+    negated,
+    shifted,
+    subterms,
+)
 from perfectplay.runtime.kernels import Array
 
 # Only so many of the shortest terms take each part.
@@ -90,7 +101,8 @@ def _conjunctions(needed: Sequence[tuple[int, Term]], goal: int) -> Iterator[lis
     loose = [(cases, term) for cases, term in needed if cases != goal][:_CONJUNCTS]
     yield from (_in_order([a, b]) for (first, a), (second, b) in combinations(loose, 2) if first & second == goal)
     # For more than two, add whichever rules out the most cases for its length.
-    left, parts = -1, []
+    left = -1
+    parts: list[Term] = []
     while loose and left != goal and len(parts) < _MOST_CONJUNCTS:
         known = left if parts else (1 << max(cases for cases, _ in loose).bit_length()) - 1
         cases, term = max(loose, key=lambda pair: (known & ~pair[0]).bit_count() / pair[1].bits ** 2)
@@ -107,9 +119,9 @@ def _alike(needed: Sequence[tuple[int, Term]], goal: int) -> Iterator[Term]:
     """
     groups: dict[object, dict[Term, tuple[int, Term]]] = {}
     for cases, term in needed:
-        if len(fields := [part for part in subterms(term) if part.op == "field"]) == 1:
+        if len(fields := fields_in(term)) == 1:
             test = tuple((part.op, part.data) for part in subterms(term) if part.op != "field")
-            groups.setdefault(test, {})[fields[0]] = cases, term
+            groups.setdefault(test, {})[fields.pop()] = cases, term
     for group in groups.values():
         sets, parts = zip(*(group[field] for field in sorted(group)), strict=True)
         if len(parts) > 1 and reduce(operator.and_, sets) == goal:

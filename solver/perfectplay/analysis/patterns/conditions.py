@@ -8,7 +8,17 @@ import numpy as np
 
 from perfectplay.analysis.patterns.cases import CaseBlock, CaseTable
 from perfectplay.analysis.patterns.quantities import LARGEST_FACTORED, MOST_FIELDS
-from perfectplay.analysis.patterns.terms import HEAPS, Term, literal, make, negated, number_bits, shifted
+from perfectplay.analysis.patterns.terms import (
+    HEAPS,
+    Term,
+    fields_in,
+    fold,
+    literal,
+    make,
+    negated,
+    number_bits,
+    shifted,
+)
 from perfectplay.runtime.kernels import Array
 
 REPEATS = 3  # A quantity must range over so many times a modulus or a period.
@@ -38,8 +48,23 @@ def has_residue(term: Term, modulus: int, residues: Collection[int]) -> Term:
     remainder = make("%", term, modulus)
     if len(residues) == 1:
         return make("==", remainder, *residues)
+    if len(residues) > _LARGEST_SET and (run := _as_run(remainder, modulus, sorted(residues))):
+        return run
     bits = math.log2(modulus * math.comb(modulus, len(residues)))
     return make("in", remainder, literal(frozenset(residues), bits))
+
+
+def _as_run(remainder: Term, modulus: int, residues: list[int]) -> Term | None:
+    """Return the condition that a remainder is one of these residues, by their bounds, if they are evenly spaced."""
+    first, last, step = residues[0], residues[-1], residues[1] - residues[0]
+    if residues != list(range(first, last + 1, step)):
+        return None
+    parts = [has_residue(remainder, step, [first % step])] if step > 1 else []
+    if first >= step:
+        parts.append(make(">=", remainder, first))
+    if last + step < modulus:
+        parts.append(make("<", remainder, last + 1))
+    return fold("and", parts) if parts else None
 
 
 def tightest_conditions(term: Term, column: Array, holds: Array, fitted: int) -> Iterator[tuple[Term, Array]]:
@@ -81,7 +106,10 @@ def known_conditions(quantities: Sequence[Term], table: CaseTable, sample: CaseB
             found += [make("==", term, 2), make("<=", term, 2)]
             found += [has_residue(term, m, [residue]) for m in moduli(column, 4)[1:] for residue in range(m)]
             found += _named_sets(term, column)
-    found += [make(op, a, b) for a, b in combinations(quantities[:_COMPARED], 2) for op in ("==", "<", "<=")]
+    for a, b in combinations(quantities[:_COMPARED], 2):
+        # To compare two quantities of one number is only ever an obscure way to say something simpler.
+        if len(fields_in(a) | fields_in(b)) != 1:
+            found += [make(op, a, b) for op in ("==", "<", "<=")]
     for a, b in combinations(table.fields[:MOST_FIELDS], 2):
         found += _of_pair(a, b)
     found += _moore(table)

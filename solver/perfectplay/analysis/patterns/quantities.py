@@ -19,7 +19,7 @@ def known_quantities(table: CaseTable, sample: CaseBlock) -> list[Term]:
     terms += [term for a, b in combinations(fields[:MOST_FIELDS], 2) for term in _of_two(a, b)]
     if len(fields) > 1:
         terms += _of_several(fields, can_factor)
-    if table.is_tuple:
+    if table.is_tuple and (table.is_ragged or len(table.rows[0]) > 2):  # People name the two numbers of a pair.
         terms += _of_heaps(can_factor)
     return distinct(terms, sample)
 

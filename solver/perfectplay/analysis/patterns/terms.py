@@ -240,6 +240,11 @@ def subterms(term: Term) -> Iterator[Term]:
         yield from subterms(arg)
 
 
+def fields_in(term: Term) -> set[Term]:
+    """Return the fields that a term reads."""
+    return {part for part in subterms(term) if part.op == "field"}
+
+
 def evaluate(term: Term, row: Row) -> Any:
     """Return the exact value of a term in one case."""
     match term.op:

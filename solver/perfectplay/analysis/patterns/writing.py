@@ -171,7 +171,7 @@ class _Words(_Writer):
     def _text(self, term: Term) -> tuple[str, Level]:
         match term.op:
             case "except":
-                return self._exceptions(*term.args, term.data), Level.CHOICE
+                return self._exceptions(term.args[0], term.args[1], term.data), Level.CHOICE
             case "halving":
                 first, value, *steps = term.data
                 n = self.write(term.args[0])
