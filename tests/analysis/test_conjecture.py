@@ -228,6 +228,44 @@ def test_parameters_that_were_not_swept_must_stay_the_same():
         rule(30)
 
 
+@frozen
+class Steps(pp.ImpartialGame):
+    """Add one of the `steps` to a point, and keep each coordinate from 0 to `most`."""
+
+    first: tuple
+    steps: tuple
+    most: int = 1000
+
+    def start(self):
+        return self.first
+
+    def moves(self, point):
+        after = [tuple(map(sum, zip(point, step, strict=True))) for step in self.steps]
+        return [each for each in after if min(each) >= 0 and max(each) <= self.most]
+
+
+@pytest.mark.parametrize(
+    ("game", "condition", "like", "unlike"),
+    [
+        (Steps((300,), ((-2,), (-4,))), "% 2 == 0", (900,), (7,)),
+        (Steps((20, 20), ((-1, -1), (-2, 0), (0, -2))), "(point[0] + point[1]) % 2 == 0", (41, 43), (1, 0)),
+    ],
+)
+def test_a_rule_covers_only_the_residues_that_play_reaches(game, condition, like, unlike):
+    rule = pp.conjecture(game)
+    assert f"{condition}, the mover" in str(rule)
+    assert rule(like) == pp.solve(game, origin=like).outcome()
+    with pytest.raises(pp.UnknownStateError, match="checked only where"):
+        rule(unlike)
+
+
+def test_a_rule_covers_only_the_residues_that_were_swept():
+    rule = pp.conjecture(patterns.Bachet, n=range(0, 240, 4))
+    assert (str(rule), rule(n=10**18)) == ("where n % 4 == 0, the mover always loses", "loss")
+    with pytest.raises(pp.UnknownStateError, match="steps of 1"):
+        rule(n=7)
+
+
 class Words(pp.ImpartialGame):
     def start(self):
         return "abc"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
+from perfectplay.analysis.conjectures.residues import Residue, shared_residues
 from perfectplay.analysis.patterns import Cases, Rule, TooFewCasesError, find_rule
 from perfectplay.errors import ParameterError, UnknownStateError, brief
 from perfectplay.runtime.introspection import field_names
@@ -52,6 +53,11 @@ class Fields:
     used: tuple[Path, ...]
     names: tuple[str, ...]
     is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
+    residues: dict[str, Residue]  # Those that all the rows share, by their text.
+
+    def qualified(self, sentence: str) -> str:
+        """Return a rule's sentence, limited to the residues that its cases share."""
+        return f"where {' and '.join(self.residues)}, {sentence}" if self.residues else sentence
 
     def row(self, state: object) -> Row:
         """Return a state's row, or raise UnknownStateError if the cases had nothing like it."""
@@ -70,7 +76,14 @@ class Fields:
                 raise UnknownStateError(
                     f"the rule was checked from {least:,} up, and not on the {brief(lowest)} in {brief(state)}"
                 )
-        return _row([leaves[path] for path in self.used])
+        row = _row([leaves[path] for path in self.used])
+        for text, residue in self.residues.items():
+            if not residue.holds(row):
+                raise UnknownStateError(
+                    f"the rule was checked only where {text}, and not on {brief(state)}; sweep the game's size in "
+                    "steps of 1, or start it from a state like that one"
+                )
+        return row
 
 
 class Table(NamedTuple):
@@ -129,7 +142,12 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str) -> Tab
     lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
     least = {path: value for path, value in lowest.items() if value >= 0}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
-    return Table(Fields(example, shape, lengths, allowed, least, tuple(used), names, is_tuple), by_row, count)
+    residues = {}
+    if all(isinstance(columns[path][0], int) for path in used):
+        labels = [f"{names[0]}[{place}]" for place in range(len(used))] if is_tuple else list(names)
+        residues = {residue.text(labels): residue for residue in shared_residues(rows)}
+    fields = Fields(example, shape, lengths, allowed, least, tuple(used), names, is_tuple, residues)
+    return Table(fields, by_row, count)
 
 
 def _telling(columns: dict[Path, list[Any]], values: Sequence[int]) -> list[Path]:

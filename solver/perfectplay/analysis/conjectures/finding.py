@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from perfectplay.analysis.conjectures.answer import Conjecture
 from perfectplay.analysis.conjectures.fields import NoRuleError, Table, table_of
-from perfectplay.analysis.conjectures.scopes import OverParameters, OverStates
+from perfectplay.analysis.conjectures.scopes import OverParameters, OverStates, Scope
 from perfectplay.analysis.conjectures.sums import OverParts, rule_for_heaps, rule_for_nim, rule_for_parts
 from perfectplay.analysis.sweep import solved_settings, swept_among
 from perfectplay.errors import LimitError, ParameterError, PerfectPlayWarning, brief
@@ -108,7 +108,7 @@ def _over_parameters(
     given = values_of(adjustments_of(oracle.view.game).game)
     scope = OverParameters(rule, table.fields, {name: each for name, each in given.items() if name not in cases[0]})
     checked = f"the start at {plural(table.checked, 'setting')}{_ranges(table)}"
-    return Conjecture(scope, is_outcome, str(rule), rule.source, table.checked, checked)
+    return Conjecture(scope, is_outcome, table.fields.qualified(str(rule)), rule.source, table.checked, checked)
 
 
 def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture:
@@ -135,13 +135,11 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
         assert isinstance(view, ImpartialView)
         return rule_for_parts(view, table, is_outcome, checked, settings.monitor)
     rule = table.rule(is_outcome, settings.monitor)
+    scope: Scope = OverStates(rule, table.fields, view)
     if is_lone_heap:
         assert isinstance(view, HeapView)
-        return Conjecture(
-            OverParts(view, table.fields, None, rule), True, str(rule), rule.source, table.checked, checked
-        )
-    scope = OverStates(rule, table.fields, view)
-    return Conjecture(scope, is_outcome, str(rule), rule.source, table.checked, checked)
+        scope = OverParts(view, table.fields, None, rule)
+    return Conjecture(scope, is_outcome, table.fields.qualified(str(rule)), rule.source, table.checked, checked)
 
 
 def _cases(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> tuple[list[Any], list[int]]:
