@@ -266,6 +266,13 @@ def test_a_rule_covers_only_the_residues_that_were_swept():
         rule(n=7)
 
 
+def test_a_race_has_no_states_beyond_its_goal():
+    rule = pp.conjecture(Steps((0,), ((1,), (2,), (3,)), most=100))
+    assert (rule((96,)), rule((99,))) == ("loss", "win")
+    with pytest.raises(pp.UnknownStateError, match="no further than 100"):
+        rule((101,))
+
+
 class Words(pp.ImpartialGame):
     def start(self):
         return "abc"

@@ -50,6 +50,7 @@ class Fields:
     lengths: dict[Path, int]  # Of the tuples that always have the same length. Their items are fields of their own.
     allowed: dict[Path, frozenset[Hashable]]  # The values seen in each field that is left out of the rows.
     least: dict[Path, int]  # For each field in the rows, the least int seen; or none, if some are negative.
+    most: dict[Path, int]  # If play only counts up, the int at which each field stops. A larger game has other results.
     used: tuple[Path, ...]
     names: tuple[str, ...]
     is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
@@ -75,6 +76,12 @@ class Fields:
             if (lowest := min(_items(leaves[path]), default=least)) < least:
                 raise UnknownStateError(
                     f"the rule was checked from {least:,} up, and not on the {brief(lowest)} in {brief(state)}"
+                )
+        for path, most in self.most.items():
+            if leaves[path] > most:
+                raise UnknownStateError(
+                    f"play counts up no further than {most:,}, so the rule does not cover {brief(state)}; for who wins "
+                    "with a larger goal, sweep the parameter that sets it"
                 )
         row = _row([leaves[path] for path in self.used])
         for text, residue in self.residues.items():
@@ -106,8 +113,11 @@ class Table(NamedTuple):
         return rule
 
 
-def table_of(states: Sequence[object], values: Sequence[int], whole: str) -> Table:
-    """Return the table of some states and their values. `whole` is the name for a state that is a plain tuple."""
+def table_of(states: Sequence[object], values: Sequence[int], whole: str, start: object = None) -> Table:
+    """Return the table of some states and their values.
+
+    `whole` is the name for a state that is a plain tuple. `start` is the state from which play reaches all the others.
+    """
     every = [_leaves(state) for state in pulsing(states)]
     shapes = list(map(_shape, pulsing(every)))
     ((shape, count),) = Counter(shapes).most_common(1)
@@ -142,11 +152,15 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str) -> Tab
     lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
     least = {path: value for path, value in lowest.items() if value >= 0}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
-    residues = {}
+    residues, most = {}, {}
     if all(isinstance(columns[path][0], int) for path in used):
         labels = [f"{names[0]}[{place}]" for place in range(len(used))] if is_tuple else list(names)
         residues = {residue.text(labels): residue for residue in shared_residues(rows)}
-    fields = Fields(example, shape, lengths, allowed, least, tuple(used), names, is_tuple, residues)
+        if start in (states[place] for place in kept):
+            first, counters = _spread(_leaves(start), lengths), [path for path in used if len(set(columns[path])) > 2]
+            if all(first[path] == lowest[path] for path in counters):
+                most = {path: max(columns[path]) for path in counters}
+    fields = Fields(example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues)
     return Table(fields, by_row, count)
 
 

@@ -126,7 +126,8 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
     _require_results(view, is_outcome, oracle)
     states, values = _cases(oracle, is_outcome and not oracle.is_by_parts, settings.monitor)
     is_lone_heap = isinstance(view, HeapView) and all(len(heaps) <= 1 for heaps in states)
-    table = table_of(list(map(sum, states)) if is_lone_heap else states, values, _name_of_state(view))
+    start = None if oracle.is_by_parts else without_turn(view.game_state(view.canonical_state(view.start())))
+    table = table_of(list(map(sum, states)) if is_lone_heap else states, values, _name_of_state(view), start)
     noun = "canonical " * bool(view.methods.canonical and not is_lone_heap) + oracle.unit
     checked = plural(table.checked, noun) + " with Left to move" * view.partizan + _ranges(table)
     if others := len(states) - table.checked:
