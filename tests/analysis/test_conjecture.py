@@ -273,6 +273,14 @@ def test_a_race_has_no_states_beyond_its_goal():
         rule((101,))
 
 
+def test_a_rule_is_not_carried_beyond_a_few_values():
+    rule = pp.conjecture(patterns.Bachet, n=range(80), k=[3, 7])  # n & k == 0 fits, and is wrong for other k.
+    assert str(rule).startswith("where k is 3 or 7, ")
+    assert rule(n=10**18, k=7) == "loss"
+    with pytest.raises(pp.UnknownStateError, match="only where k is 3 or 7"):
+        rule(n=12, k=5)
+
+
 class Words(pp.ImpartialGame):
     def start(self):
         return "abc"

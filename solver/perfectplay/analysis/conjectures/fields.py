@@ -28,6 +28,7 @@ _SUMMARIES: dict[str, Callable[[Row], int]] = {
     "min": lambda items: min(items, default=0),
     "max": lambda items: max(items, default=0),
 }
+_FEW_VALUES = 4  # A rule is not carried beyond a field's values if they are so few and have gaps, or are only two.
 _USUAL_SHARE = 0.9  # States of other shapes, such as a start that has None for the last move, may be left out.
 
 
@@ -48,17 +49,18 @@ class Fields:
     example: object
     shape: tuple[tuple[Path, type], ...]
     lengths: dict[Path, int]  # Of the tuples that always have the same length. Their items are fields of their own.
-    allowed: dict[Path, frozenset[Hashable]]  # The values seen in each field that is left out of the rows.
+    allowed: dict[Path, frozenset[Hashable]]  # The values seen in each field that has few, or is not in the rows.
     least: dict[Path, int]  # For each field in the rows, the least int seen; or none, if some are negative.
     most: dict[Path, int]  # If play only counts up, the int at which each field stops. A larger game has other results.
     used: tuple[Path, ...]
     names: tuple[str, ...]
     is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
     residues: dict[str, Residue]  # Those that all the rows share, by their text.
+    conditions: tuple[str, ...]  # What the cases have in common, and a range would not show.
 
     def qualified(self, sentence: str) -> str:
-        """Return a rule's sentence, limited to the residues that its cases share."""
-        return f"where {' and '.join(self.residues)}, {sentence}" if self.residues else sentence
+        """Return a rule's sentence, limited to the values and residues that its cases have."""
+        return f"where {' and '.join(self.conditions)}, {sentence}" if self.conditions else sentence
 
     def row(self, state: object) -> Row:
         """Return a state's row, or raise UnknownStateError if the cases had nothing like it."""
@@ -152,15 +154,24 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
     lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
     least = {path: value for path, value in lowest.items() if value >= 0}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
-    residues, most = {}, {}
+    residues, most, conditions = {}, {}, []
     if all(isinstance(columns[path][0], int) for path in used):
         labels = [f"{names[0]}[{place}]" for place in range(len(used))] if is_tuple else list(names)
         residues = {residue.text(labels): residue for residue in shared_residues(rows)}
+        # The items of a tuple are alike, as heaps are, so each lends the others its range.
+        for path, name in () if is_tuple else zip(used, names, strict=True):
+            seen = sorted(set(columns[path]))
+            has_gaps = seen[-1] - seen[0] >= len(seen)
+            if len(seen) <= (_FEW_VALUES if has_gaps else 2):
+                allowed[path] = frozenset(seen)
+                conditions += [f"{name} is {' or '.join(map(str, seen))}"] * has_gaps
         if start in (states[place] for place in kept):
             first, counters = _spread(_leaves(start), lengths), [path for path in used if len(set(columns[path])) > 2]
             if all(first[path] == lowest[path] for path in counters):
                 most = {path: max(columns[path]) for path in counters}
-    fields = Fields(example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues)
+    fields = Fields(
+        example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues, (*conditions, *residues)
+    )
     return Table(fields, by_row, count)
 
 
