@@ -69,8 +69,10 @@ def test_squares_has_no_short_rule():
 
 
 def test_too_few_cases():
-    with pytest.warns(pp.PerfectPlayWarning, match="too few"):
+    with pytest.warns(pp.PerfectPlayWarning, match=r"too few.*larger, as with n=50"):
         assert pp.conjecture(pp.make("divisor", n=5)) is None
+    with pytest.warns(pp.PerfectPlayWarning, match=r"too few.*wider ranges"):
+        assert pp.conjecture("divisor", n=range(1, 6)) is None
 
 
 def test_divisor_is_won_when_even():

@@ -36,6 +36,10 @@ class NoRuleError(Exception):
     """No rule was found. The message says why."""
 
 
+class SmallGameError(NoRuleError):
+    """No rule was found, but one may be among more cases. The message lacks the advice on how to get them."""
+
+
 class _Ints(tuple[int, ...]):
     """A field that is a plain tuple or a set of ints, whose length may differ from state to state."""
 
@@ -109,7 +113,7 @@ class Table(NamedTuple):
         try:
             rule = find_rule(cases, monitor)
         except TooFewCasesError as error:
-            raise NoRuleError(f"{str(error).rstrip('.')}; make the game larger, or sweep wider ranges") from None
+            raise SmallGameError(str(error).rstrip(".")) from None
         if rule is None:
             raise NoRuleError(f"no short rule fits all {self.checked:,} cases")
         return rule
@@ -143,7 +147,7 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
     used = _telling(columns, values)
     allowed = {path: frozenset(column) for path, column in columns.items() if path not in used}
     if not used:
-        raise NoRuleError("there are too few cases to trust any rule, since no int varies; make the game larger")
+        raise SmallGameError("there are too few cases to trust any rule, since no int varies")
     rows = list(map(_row, pulsing(zip(*(columns[path] for path in used), strict=True))))
     by_row = dict(zip(rows, values, strict=True))
     if any(by_row[row] != value for row, value in zip(rows, values, strict=True)):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from perfectplay.analysis.conjectures.answer import Conjecture
-from perfectplay.analysis.conjectures.fields import NoRuleError, Table, table_of
+from perfectplay.analysis.conjectures.fields import NoRuleError, SmallGameError, Table, table_of
 from perfectplay.analysis.conjectures.scopes import OverParameters, OverStates, Scope
 from perfectplay.analysis.conjectures.sums import OverParts, rule_for_heaps, rule_for_nim, rule_for_parts
 from perfectplay.analysis.sweep import solved_settings, swept_among
@@ -83,11 +83,24 @@ def find_conjecture(
         raise ParameterError(f"with parameters, conjecture takes a game's name or its class, not {brief(game)}")
     with monitoring(progress) as monitor:
         settings = checked_settings("auto", monitor, max_states=max_states)
-        if swept_among(parameters):
-            return _over_parameters(game, parameters, is_outcome, settings)
-        return _over_states(
-            view_of(build(game, parameters) if is_game_class(game) else game, "auto"), is_outcome, settings
-        )
+        try:
+            if swept_among(parameters):
+                advice = "sweep wider ranges"
+                return _over_parameters(game, parameters, is_outcome, settings)
+            view = view_of(build(game, parameters) if is_game_class(game) else game, "auto")
+            advice = _how_to_enlarge(view)
+            return _over_states(view, is_outcome, settings)
+        except SmallGameError as reason:
+            raise NoRuleError(f"{reason}; {advice}") from None
+
+
+def _how_to_enlarge(view: View) -> str:
+    """Return advice that names the game's largest int parameter, which is most likely its size."""
+    sizes = {name: each for name, each in values_of(adjustments_of(view.game).game).items() if type(each) is int}
+    if not sizes:
+        return "make the game larger"
+    name = max(sizes, key=sizes.__getitem__)
+    return f"make the game larger, as with {name}={10 * max(sizes[name], 1)}"
 
 
 def _over_parameters(
@@ -155,7 +168,7 @@ def _cases(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> tuple[list[Any
                 states.append(without_turn(view.game_state(state)))
                 values.append(int(result == WON) if is_outcome else result)
     if not states:
-        raise NoRuleError("there are too few cases to trust any rule; make the game larger")
+        raise SmallGameError("there are too few cases to trust any rule")
     return states, values
 
 
