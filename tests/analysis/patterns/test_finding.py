@@ -107,6 +107,10 @@ def bachet(n, k):
     return [(n - take, k) for take in range(1, min(n, k) + 1)]
 
 
+def up_to_double(n, most):
+    return [(n - take, 2 * take) for take in range(1, min(n, most) + 1)]
+
+
 def divide(n):
     return [k for k in range(1, n) if n % k == 0]
 
@@ -157,6 +161,12 @@ GAMES = {
     "any": (range, line(100), "outcome", LOSES + "n == 0"),
     "divide": (divide, line(200, 1), "value", VALUE + "the number of prime factors of n (with repeats)"),
     "bachet": (bachet, list(product(range(60), range(1, 9))), "outcome", LOSES + "a % (b + 1) == 0"),
+    "fibonacci": (
+        up_to_double,
+        grid(60, 2, 1),
+        "outcome",
+        LOSES + "b < the least term in the Zeckendorf representation of a",
+    ),
     "nim": (nim, grid(8, 3), "outcome", LOSES + "a ^ b ^ c == 0"),
     "nim-misere": (
         nim,

@@ -45,6 +45,15 @@ def is_fibonacci(n: int) -> bool:
     return n >= 0 and (is_square(5 * n * n + 4) or is_square(5 * n * n - 4))
 
 
+def least_zeckendorf_term(n: int) -> int:
+    terms = [1, 2]
+    while terms[-1] < n:
+        terms.append(terms[-1] + terms[-2])
+    while n > 0 and n != terms[-1]:
+        n %= terms.pop()
+    return n
+
+
 def is_lower_wythoff(n: int) -> bool:
     return n > 0 and times_golden_ratio(times_golden_ratio(n + 1) - n - 1) == n
 

@@ -89,14 +89,8 @@ class CaseBlock:
             return _array([tuple(map(body, heaps)) for heaps in self.column(term.args[0])])
         if term.op == "except":
             exceptions = dict(term.data)
-            return _array(
-                list(
-                    map(
-                        exceptions.get,
-                        *(self.column(arg).tolist() for arg in (term.args[1], make("+", term.args[0], 0))),
-                    )
-                )
-            )
+            usual, keys = (self.column(arg).tolist() for arg in term.args)
+            return _array([int(exceptions.get(key, value)) for key, value in zip(keys, usual, strict=True)])
         if term.op in OPERATORS:
             return apply(term.op, *map(self.column, term.args))
         return _array([evaluate(term, row) for row in self.rows])

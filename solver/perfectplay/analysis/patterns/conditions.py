@@ -131,7 +131,8 @@ def _of_pair(a: Term, b: Term) -> Iterator[Term]:
     for x, y in (a, b), (b, a), (most, least):
         yield make("below golden", x, y)
         yield make("==", y, make("golden", make("-", x, y)))
-        yield make("<", y, make("lowest bit", x))
+        for op in "lowest bit", "zeckendorf":  # Games in which the last move limits the next.
+            yield make("<", y, make(op, x))
         for factor in 2, 3:
             yield from (make(op, x, make("*", factor, y)) for op in ("==", "<", "<="))
         for amount in 0, 1:  # One number is the other, doubled any number of times.

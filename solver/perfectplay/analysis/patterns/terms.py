@@ -111,6 +111,7 @@ OPERATORS: dict[str, Operator] = {
     "odd part": _call(arithmetic.odd_part, 6, "the odd part of {}"),
     "factors": _call(arithmetic.count_factors, 5, "the number of prime factors of {} (with repeats)"),
     "primes": _call(arithmetic.count_primes, 6, "the number of distinct prime factors of {}"),
+    "zeckendorf": _call(arithmetic.least_zeckendorf_term, 7, "the least term in the Zeckendorf representation of {}"),
     "golden": _call(arithmetic.times_golden_ratio, 5, "floor({} * the golden ratio)", Level.ATOM),
     "at": _written(operator.getitem, 3, "{}[{}]", "{}[{}]", Level.ATOM),
     # Of all the heaps.
