@@ -167,6 +167,12 @@ GAMES = {
         "outcome",
         LOSES + "b < the least term in the Zeckendorf representation of a",
     ),
+    "between": (
+        lambda n, least, most: [(n - take, least, most) for take in range(least, min(n, most) + 1)],
+        list(product(range(50), range(1, 5), range(4, 9))),
+        "outcome",
+        LOSES + "a % (b + c) < b",
+    ),
     "nim": (nim, grid(8, 3), "outcome", LOSES + "a ^ b ^ c == 0"),
     "nim-misere": (
         nim,
@@ -229,6 +235,11 @@ def test_lasker_has_an_arithmetic_period():
         == VALUE + "n - 1 if n % 4 == 0, n + 1 if n % 4 == 3, and otherwise n, except that it is 0 when n == 0"
     )
     assert (rule((10**18,)), rule.period) == (10**18 - 1, None)
+
+
+def test_no_value_is_made_up_for_a_residue_that_no_case_has():
+    rows = [(n,) for n in range(300) if n % 7 != 5]
+    assert find(rows, [(0, 1, 0, 1, 2, 3, 2)[n % 7] for (n,) in rows], "value") is None
 
 
 def test_kayles_has_a_period_with_exceptions():

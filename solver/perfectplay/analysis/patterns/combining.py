@@ -206,9 +206,11 @@ def _table_rules(keys: Sequence[Term], sample: CaseBlock, is_outcome: bool) -> I
             if (entries.setdefault(cell, value) if place < sample.fitted else entries.get(cell)) != value:
                 break
         else:
+            if len(entries) < math.prod(sizes):
+                continue  # An entry would be made up.
             bits = math.prod(sizes) * math.log2(span(sample.target))
             if not is_outcome:
-                flat = tuple(entries.get(cell, 0) for cell in product(*map(range, sizes)))
+                flat = tuple(entries[cell] for cell in product(*map(range, sizes)))
                 rows = tuple(flat[start : start + sizes[-1]] for start in range(0, len(flat), sizes[-1]))
                 yield fold("at", [literal(rows if len(chosen) == 2 else flat, bits), *chosen])
             elif len(chosen) == 2:

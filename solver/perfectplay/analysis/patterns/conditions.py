@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -112,6 +112,8 @@ def known_conditions(quantities: Sequence[Term], table: CaseTable, sample: CaseB
             found += [make(op, a, b) for op in ("==", "<", "<=")]
     for a, b in combinations(table.fields[:MOST_FIELDS], 2):
         found += _of_pair(a, b)
+    if len(table.fields) == 3:  # A heap, with the least and the most that a move takes.
+        found += [make("<", make("%", n, make("+", *sorted([a, b]))), a) for n, a, b in permutations(table.fields)]
     found += _moore(table)
     return found + [negated(condition) for condition in found]
 

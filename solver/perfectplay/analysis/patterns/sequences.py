@@ -36,6 +36,7 @@ def _periodic(n: Term, values: dict[int, int], is_outcome: bool) -> Iterator[Ter
     span, middle = numbers[-1] - numbers[0] + 1, numbers[len(numbers) // 2]
     if span > _SPARSEST * len(numbers):
         return
+    step = math.gcd(*(k - numbers[0] for k in numbers))
     for period in range(1, min(span // REPEATS, _LONGEST_PERIOD) + 1):
         earlier = (k for k in range(middle - period, numbers[-1]) if k in values and k + period in values)
         gains = (values[k + period] - values[k] for k in earlier)
@@ -44,6 +45,8 @@ def _periodic(n: Term, values: dict[int, int], is_outcome: bool) -> Iterator[Ter
             continue
         # The last of the smaller cases with each residue gives its entry.
         entries = {k % period: values[k] - gain * (k // period) for k in numbers if k < middle}
+        if len(entries) < period // math.gcd(period, step):
+            continue  # An entry would be made up, for a residue that numbers in these steps can have.
         yield from _outcome_rules(n, period, entries) if is_outcome else _value_rules(n, period, gain, entries)
         return
 
