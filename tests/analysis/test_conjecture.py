@@ -191,6 +191,22 @@ def test_tuples_of_varying_length_are_made_canonical():
     assert (rule((10**18, 0, 1, 2, 3, 10**18)), rule((0, 9, 8))) == ("loss", "win")
 
 
+class NimInPairs(SortedNim):
+    def start(self):
+        return (16, 16, 16)
+
+    def moves(self, heaps):
+        return [after for after in super().moves(heaps) if sum(after) % 2 == sum(heaps) % 2]
+
+
+def test_a_rule_covers_only_the_residues_of_a_tuple_of_varying_length():
+    rule = pp.conjecture(NimInPairs())
+    assert str(rule).startswith("where each of heaps % 2 == 0, ")
+    assert rule((10**18, 2, 4, 6, 10**18)) == "loss"
+    with pytest.raises(pp.UnknownStateError, match="checked only where"):
+        rule((3, 2))
+
+
 class Rows(pp.ImpartialGame):
     def start(self):
         return (100, 99)

@@ -59,7 +59,8 @@ class Fields:
     used: tuple[Path, ...]
     names: tuple[str, ...]
     is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
-    residues: dict[str, Residue]  # Those that all the rows share, by their text.
+    # The residues that the cases share, by their text. One with a path is that of each item of a tuple of any length.
+    residues: dict[str, tuple[Residue, Path | None]]
     conditions: tuple[str, ...]  # What the cases have in common, and a range would not show.
 
     def qualified(self, sentence: str) -> str:
@@ -90,8 +91,8 @@ class Fields:
                     "with a larger goal, sweep the parameter that sets it"
                 )
         row = _row([leaves[path] for path in self.used])
-        for text, residue in self.residues.items():
-            if not residue.holds(row):
+        for text, (residue, items) in self.residues.items():
+            if not all(map(residue.holds, [row] if items is None else zip(leaves[items]))):
                 raise UnknownStateError(
                     f"the rule was checked only where {text}, and not on {brief(state)}; sweep the game's size in "
                     "steps of 1, or start it from a state like that one"
@@ -158,25 +159,50 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
     lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
     least = {path: value for path, value in lowest.items() if value >= 0}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
-    residues, most, conditions = {}, {}, []
-    if all(isinstance(columns[path][0], int) for path in used):
-        labels = [f"{names[0]}[{place}]" for place in range(len(used))] if is_tuple else list(names)
-        residues = {residue.text(labels): residue for residue in shared_residues(rows)}
-        # The items of a tuple are alike, as heaps are, so each lends the others its range.
-        for path, name in () if is_tuple else zip(used, names, strict=True):
-            seen = sorted(set(columns[path]))
-            has_gaps = seen[-1] - seen[0] >= len(seen)
-            if len(seen) <= (_FEW_VALUES if has_gaps else 2):
-                allowed[path] = frozenset(seen)
-                conditions += [f"{name} is {' or '.join(map(str, seen))}"] * has_gaps
-        if start in (states[place] for place in kept):
-            first, counters = _spread(_leaves(start), lengths), [path for path in used if len(set(columns[path])) > 2]
-            if all(first[path] == lowest[path] for path in counters):
-                most = {path: max(columns[path]) for path in counters}
+    varying = {path: columns[path] for path in used}
+    residues = _residues(varying, rows, names, is_tuple, whole)
+    # The items of a tuple are alike, as heaps are, so each lends the others its range.
+    few = {} if is_tuple else _few_values(varying)
+    allowed |= {path: frozenset(seen) for path, seen in few.items()}
+    gapped = [f"{_name(path, whole)} is {' or '.join(map(str, seen))}" for path, seen in few.items() if _has_gaps(seen)]
+    is_kept = any(states[place] == start for place in kept)
+    most = _goals(varying, _spread(_leaves(start), lengths)) if is_kept else {}
     fields = Fields(
-        example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues, (*conditions, *residues)
+        example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues, (*gapped, *residues)
     )
     return Table(fields, by_row, count)
+
+
+def _residues(
+    columns: dict[Path, list[Any]], rows: list[Row], names: tuple[str, ...], is_tuple: bool, whole: str
+) -> dict[str, tuple[Residue, Path | None]]:
+    """Return the residues that the items of each tuple of varying length share or, if there is none, the rows."""
+    if tuples := [path for path, column in columns.items() if isinstance(column[0], _Ints)]:
+        return {
+            residue.text([f"each of {_name(path, whole)}"]): (residue, path)
+            for path in tuples
+            for residue in shared_residues([(item,) for item in set().union(*columns[path])])
+        }
+    labels = [f"{names[0]}[{place}]" for place in range(len(columns))] if is_tuple else names
+    return {residue.text(labels): (residue, None) for residue in shared_residues(rows)}
+
+
+def _few_values(columns: dict[Path, list[Any]]) -> dict[Path, list[int]]:
+    """Return the sorted values of each int field that has too few for a rule to be carried beyond them."""
+    values = {path: sorted(set(column)) for path, column in columns.items() if isinstance(column[0], int)}
+    return {path: seen for path, seen in values.items() if len(seen) <= (_FEW_VALUES if _has_gaps(seen) else 2)}
+
+
+def _has_gaps(ints: list[int]) -> bool:
+    return ints[-1] - ints[0] >= len(ints)
+
+
+def _goals(columns: dict[Path, list[Any]], start: dict[Path, Any]) -> dict[Path, int]:
+    """Return the greatest value of each field with more than two, if they all start at their least, or else none."""
+    counters = {path: seen for path, column in columns.items() if len(seen := set(column)) > 2}
+    if all(isinstance(start[path], int) and start[path] == min(seen) for path, seen in counters.items()):
+        return {path: max(seen) for path, seen in counters.items()}
+    return {}
 
 
 def _telling(columns: dict[Path, list[Any]], values: Sequence[int]) -> list[Path]:
