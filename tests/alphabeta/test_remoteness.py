@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfectplay as pp
-from perfectplay.alphabeta import cycles, driver, search, thread_pool
+from perfectplay.alphabeta import cycles, driver, problem, search, thread_pool
 from perfectplay.alphabeta.payoff_range import greatest_margin
 from perfectplay.alphabeta.proof import Proof, ProvedBounds
 from perfectplay.alphabeta.search import prover_for
@@ -307,3 +307,12 @@ class Tallied(pp.Game):
 def test_a_variable_that_the_rules_change_is_no_bound_on_the_win(name):
     proof = pp.search(type("Paying", (Tallied,), {"payoffs": getattr(Tallied, name)})(), margin=True, remoteness=True)
     assert (proof.margin, proof.remoteness, proof.best_move) == (40, 3, 1)
+
+
+@pytest.mark.parametrize("backend", ["python", pytest.param("compiled", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("end", [2, -2])
+def test_a_win_beyond_the_bound_is_an_error(monkeypatch, backend, end):
+    monkeypatch.setattr(problem, "greatest_margin", lambda view, player: 3)
+    game = Arena((0, 1, 0), (((1, 0),), ((2, 0),), ()), (0, 0, end))
+    with pytest.raises(pp.RulesError, match="larger win than its source shows"):
+        pp.search(game, remoteness=True, backend=backend)

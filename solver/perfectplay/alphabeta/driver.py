@@ -29,7 +29,7 @@ from perfectplay.alphabeta.lengths import LengthSearch, PerfectPlayCycleError
 from perfectplay.alphabeta.problem import Successor
 from perfectplay.alphabeta.proof import ProvedBounds, margin_in
 from perfectplay.alphabeta.thread_pool import NullWindowProbe, ProbeResult, SearchPool
-from perfectplay.errors import LimitError
+from perfectplay.errors import LimitError, RulesError
 from perfectplay.results.oracle import LOSS, WIN
 from perfectplay.rules.base import Move, State
 from perfectplay.runtime.work_limit import WorkLimit
@@ -341,11 +341,16 @@ class ProbeDriver:
         return answer, pool.visited - before
 
     def _check_backend(self) -> None:
-        """Raise if the rules are now to be compiled, or their numbers to be counted in smaller units.
+        """Raise if the rules pay more than they seemed to, are now to be compiled, or need smaller units.
 
         Otherwise pass on what running them has shown: that they are slow, inexact, cyclic, or not zero-sum.
         """
         units = self._units
+        if self._full_pool.has_met_too_large_win:
+            raise RulesError(
+                "payoffs() gave a larger win than its source shows, so search cannot prove the remoteness; "
+                "work out the payoffs from the state and from constants, or use solve"
+            )
         if self._needs_margin and not units.are_exact and units.scale_needed < math.inf:
             raise RescaleError
         if self._chooser.is_due_to_compile(self._limit.seconds_left):

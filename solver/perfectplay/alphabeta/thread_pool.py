@@ -146,6 +146,10 @@ class SearchPool:
         return self._sum(Register.HAS_PAYING_CYCLE) > 0
 
     @property
+    def has_met_too_large_win(self) -> bool:
+        return self._sum(Register.HAS_TOO_LARGE_WIN) > 0
+
+    @property
     def has_met_unequal_totals(self) -> bool:
         """Whether two plays from the latest root have paid the two players, together, different amounts."""
         own = [thread.worker.registers for thread in self._threads]

@@ -5,7 +5,7 @@ So a probe of the margin also bounds the remoteness, and a threshold beyond the 
 The two kinds of probe share one transposition table.
 """
 
-from perfectplay.alphabeta.kernel.words import NEVER, Child, Frame
+from perfectplay.alphabeta.kernel.words import NEVER, Child, Frame, Register
 from perfectplay.alphabeta.kernel.worker import Worker
 from perfectplay.runtime.kernels import helper
 
@@ -19,8 +19,10 @@ def _margins_of(worker: Worker, mover: int) -> tuple[int, int]:
 
 @helper
 def of_ending(worker: Worker, frame: int, margin: int) -> int:
-    """Return the score of a move that ends the game with this margin."""
+    """Return the score of a move that ends the game with this margin, and note one that is beyond the largest."""
     loss, win = _margins_of(worker, worker.stack[frame + Frame.MOVER])
+    if margin > win or margin < loss:
+        worker.registers[Register.HAS_TOO_LARGE_WIN] = 1
     return margin + (NEVER - 1) * (int(margin >= win) - int(margin <= loss))
 
 

@@ -90,7 +90,8 @@ class _Register(NamedTuple):
     GREATEST_TOTAL: int = 8
     FIRST_MOVE: int = 9  # A move that is tried first at the root of a depth-bounded search.
     LABELS_USED: int = 10
-    FEATURES: int = 11  # Scratch space for ordering.
+    HAS_TOO_LARGE_WIN: int = 11  # Whether an ending has paid more than the largest win that has a mate score.
+    FEATURES: int = 12  # Scratch space for ordering.
 
 
 Frame, Child, Register = _FrameFields(), _Child(), _Register()
