@@ -316,3 +316,27 @@ def test_a_win_beyond_the_bound_is_an_error(monkeypatch, backend, end):
     game = Arena((0, 1, 0), (((1, 0),), ((2, 0),), ()), (0, 0, end))
     with pytest.raises(pp.RulesError, match="larger win than its source shows"):
         pp.search(game, remoteness=True, backend=backend)
+
+
+class Points(Arena):
+    def payoffs(self, state):
+        return self.ends[state[0]]
+
+    def endless_payoffs(self):
+        return self.endless
+
+
+@pytest.mark.parametrize("walk", [0, 1000])
+def test_a_game_that_is_not_constant_sum_is_refused(monkeypatch, walk):
+    monkeypatch.setattr(search, "_WALK_FOR_REMOTENESS", walk)
+    game = Points((0, 0, 0), (((1, 0), (2, 0)), (), ()), ((0, 0), (0, 1), (5, 9)), (0, 0))
+    with pytest.raises(pp.ParameterError, match=r"only in a constant-sum game.*use solve"):
+        pp.search(game, remoteness=True)
+
+
+@pytest.mark.parametrize("endless", [(0, 0), (-math.inf, -math.inf)])
+def test_endless_play_must_pay_the_same_total_only_where_there_is_a_cycle(endless):
+    game = Points((0, 0), (((1, 0),), ()), ((0, 0), (1, 0)), endless)
+    assert pp.search(game, remoteness=True).remoteness == 1
+    with pytest.raises(pp.ParameterError, match="only in a constant-sum game"):
+        pp.search(evolve(game, edges=(((1, 0), (0, 0)), ())), remoteness=True)

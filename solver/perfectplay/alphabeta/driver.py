@@ -214,6 +214,7 @@ class ProbeDriver:
         driver = ProbeDriver(self._chooser, self._pools, after, self._limit, self._memory)
         driver._probe(to_come if keeps_turn else 1 - to_come)
         self._proved.visited += after.visited
+        self._proved.note_totals(after.has_unequal_totals)
         return bool((after.low if keeps_turn else -after.high) >= self._units.number(to_come))
 
     def _prove_remoteness(self) -> None:
@@ -359,7 +360,7 @@ class ProbeDriver:
         self._proved.has_cycle |= self._full_pool.has_met_repetition
         self._proved.is_exact &= self._view.numbers.exact
         if units.are_exact or not self._needs_margin:
-            self._proved.has_unequal_totals |= self._full_pool.has_met_unequal_totals
+            self._proved.note_totals(self._full_pool.has_met_unequal_totals)
 
     def _note(self, answer: ProbeResult, threshold: int, is_depth_bounded: bool) -> None:
         margin = min(max(answer.bound, -self._largest_loss), self._largest_win)

@@ -126,7 +126,7 @@ class SampleWalk:
     """A short depth-first walk that looks for signs that a game is not zero-sum, which a proof need not meet."""
 
     def __init__(self, view: View, origin: State) -> None:
-        self._view, self._totals = view, set[Exact]()
+        self._view, self._totals = view, set[Exact | float]()
         self._steps = self._walk(origin)
 
     @property
@@ -146,10 +146,10 @@ class SampleWalk:
     def _walk(self, origin: State) -> Iterator[None]:
         """Walk depth first, so as to reach some ends soon, and yield after each move."""
         view = self._view
-        seen = {view.canonical_state(origin)}
-        path = [(origin, iter(view.moves(origin)), 0)]
+        seen = {root := view.canonical_state(origin)}
+        path = {root: (origin, iter(view.moves(origin)), 0)}
         while path:
-            state, moves, paid = path[-1]
+            state, moves, paid = next(reversed(path.values()))
             for move in moves:
                 yield
                 option = view.option(state, move)
@@ -158,10 +158,12 @@ class SampleWalk:
                     self._totals.add(total + self._total(view.payoff(after)))
                 elif (key := view.canonical_state(after)) not in seen:
                     seen.add(key)
-                    path.append((after, iter(replies), total))
+                    path[key] = after, iter(replies), total
                     break
+                elif key in path:
+                    self._totals.add(math.inf if sum(view.endless_signs) else total + self._total(view.endless))
             else:
-                path.pop()
+                path.popitem()
 
 
 class InterpretedExpansion:

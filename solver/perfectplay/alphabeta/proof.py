@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from perfectplay.alphabeta.kernel.words import NEVER
-from perfectplay.errors import RulesError
+from perfectplay.errors import ParameterError, RulesError
 from perfectplay.results.oracle import DRAW, LOSS, WIN, Outcome
 from perfectplay.rules.base import Move, State
 from perfectplay.runtime.numbers import Number, UserNumber, Vector, for_users
@@ -66,6 +66,15 @@ class ProvedBounds:
     def is_progress_unproved(self) -> bool:
         """Whether the move keeps the result, but might do so by going round a cycle for ever."""
         return self.must_make_progress and not self.makes_progress
+
+    def note_totals(self, are_unequal: bool) -> None:
+        """Record whether plays were seen to pay different totals. Raise ParameterError if that bars the remoteness."""
+        self.has_unequal_totals |= are_unequal
+        if are_unequal and self.wants_remoteness:
+            raise ParameterError(
+                "search finds the remoteness only in a constant-sum game, but here the players' totals do not always "
+                "add up to the same, counting endless play too; use solve"
+            )
 
     def note_at_least(self, margin: Number, is_exact: bool = True) -> None:
         """Record a lower bound on the margin. Unless it `is_exact`, only its sign is trusted."""

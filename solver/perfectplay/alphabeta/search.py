@@ -27,7 +27,7 @@ from perfectplay.statespace.checks import check_for_search
 from perfectplay.statespace.exploration import LayoutTooNarrowError
 
 _MEMORY_FOR_DEEPENING = 1 / 16
-_SHORT_WALK = 100  # Moves.
+_SHORT_WALK, _WALK_FOR_REMOTENESS = 100, 1000  # Moves.
 _USUAL_MEMORY = 1.6e9
 _SIZE = re.compile(r"\s*(?P<number>\d+\.?\d*|\.\d+)\s*(?:(?P<prefix>[kmgt])(?P<binary>i)?)?b?\s*", re.IGNORECASE)
 
@@ -69,7 +69,8 @@ def search(
         A `Proof`, with the outcome and a best move for the player who is to move.
 
     Raises:
-        ParameterError: The game has chance, simultaneous moves, or other than two players.
+        ParameterError: The game has chance, simultaneous moves, or other than two players; or the remoteness is
+            wanted, and the game is seen not to be constant-sum.
         LimitError: The search does not fit in memory.
 
     Example:
@@ -122,11 +123,12 @@ class Prover:
             proved.is_exact, proved.is_complete, proved.length = view.numbers.exact, True, 0
             return
         proved.move, limit, walk = moves[0], WorkLimit(monitor, seconds=seconds), SampleWalk(view, state)
-        walk.go_on(_SHORT_WALK)
+        walk.go_on(_WALK_FOR_REMOTENESS if proved.wants_remoteness else _SHORT_WALK)
+        proved.note_totals(walk.has_unequal_totals)
         self._run_to_end(ProbeDriver.run, proved, limit)
         if proved.is_progress_unproved:
             proved.deferred_search = _DeferredSearch(view.game_as_given, self._new_prover, limit.seconds_left)
-        if walk.has_unequal_totals or proved.has_unequal_totals:
+        if proved.has_unequal_totals:
             self._warn_not_zero_sum()
 
     def prove_progress(self, proved: ProvedBounds, seconds: float, monitor: Monitor) -> None:
