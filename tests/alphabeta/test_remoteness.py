@@ -190,6 +190,7 @@ def test_each_move_has_its_remoteness(capsys, name, settings):
 
 
 PRIZE = 7
+__STAKE, _Payoffs__STAKE = 1, 9
 
 
 def sign(number):
@@ -247,6 +248,9 @@ class Payoffs(pp.Game):
 
     def by_a_shadowed_global(self, PRIZE):
         return PRIZE, 0
+
+    def by_a_mangled_name(self, state):
+        return __STAKE, 0
 
     def by_recursion(self, state):
         return (self.by_recursion(state - 1)[0] + 1, 0) if state else (0, 0)

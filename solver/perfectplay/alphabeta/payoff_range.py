@@ -158,6 +158,8 @@ class _Reader:
         match expression:
             case ast.Name(id=name) | ast.Attribute(attr=name) if name in self._changing:
                 raise _UnknownValuesError
+            case ast.Name(id=name) | ast.Attribute(attr=name) if name.startswith("__"):  # Python may have mangled it.
+                raise _UnknownValuesError
             case ast.Name(id=name) if name not in self._locals and name in self._function.__globals__:
                 return self._function.__globals__[name]
             case ast.Attribute(value=ast.Name(id=name), attr=attribute) if self._owner is not None:
