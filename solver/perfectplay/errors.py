@@ -179,6 +179,10 @@ class ProgressWarning(PerfectPlayWarning):
     """A search proved its result, but ran out of time before it proved that its move makes progress."""
 
 
+class NoConjectureWarning(PerfectPlayWarning):
+    """No rule was found, because there are too few cases or no short rule fits them."""
+
+
 class NotZeroSumWarning(PerfectPlayWarning):
     """A searched game is not zero-sum or constant-sum, so the search proves only the margin between the players."""
 

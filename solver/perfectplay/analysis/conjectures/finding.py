@@ -10,7 +10,7 @@ from perfectplay.analysis.conjectures.fields import NoRuleError, SmallGameError,
 from perfectplay.analysis.conjectures.scopes import OverParameters, OverStates, Scope
 from perfectplay.analysis.conjectures.sums import OverParts, rule_for_heaps, rule_for_nim, rule_for_parts
 from perfectplay.analysis.sweep import solved_settings, swept_among
-from perfectplay.errors import LimitError, ParameterError, PerfectPlayWarning, brief
+from perfectplay.errors import LimitError, NoConjectureWarning, ParameterError, brief
 from perfectplay.results.batch import DRAWN, UNKNOWN, WON
 from perfectplay.results.in_memory import Settings, checked_settings
 from perfectplay.results.oracle import DRAW, WIN, Oracle
@@ -68,7 +68,7 @@ def conjecture(
     try:
         return find_conjecture(game, parameters, of, max_states, progress)
     except NoRuleError as reason:
-        warnings.warn(f"no conjecture: {reason}", PerfectPlayWarning, stacklevel=2)
+        warnings.warn(f"no conjecture: {reason}", NoConjectureWarning, stacklevel=2)
         return None
 
 
