@@ -299,6 +299,64 @@ def test_a_rule_is_not_carried_beyond_a_few_values():
         rule(n=12, k=5)
 
 
+class Coins(pp.ImpartialGame):
+    """Slide one of two coins to the left. They may not meet."""
+
+    def start(self):
+        return (24, 25)
+
+    def moves(self, coins):
+        a, b = coins
+        return [(left, b) for left in range(a)] + [(a, left) for left in range(a + 1, b)]
+
+
+class Splits(pp.ImpartialGame):
+    def start(self):
+        return (14,)
+
+    def moves(self, heaps):
+        splits = [(i, k) for i, heap in enumerate(heaps) for k in range(1, heap)]
+        return [tuple(sorted((*heaps[:i], k, heaps[i] - k, *heaps[i + 1 :]))) for i, k in splits]
+
+
+@frozen
+class Overshoot(pp.ImpartialGame):
+    """Move 1 or 2 towards 0, which may be passed."""
+
+    n: int
+
+    def start(self):
+        return self.n
+
+    def moves(self, n):
+        sign = 1 if self.n > 0 else -1
+        return [n - sign, n - 2 * sign] if n * sign > 0 else []
+
+
+@pytest.mark.parametrize(
+    ("game", "scope", "like", "unlike"),
+    [
+        (Coins(), "coins[0] < coins[1]", (50, 51), (9, 4)),
+        (Steps((100, 0), ((-1, 1), (-2, 2))), "point[0] + point[1] == 100", (30, 70), (30, 71)),
+        (Steps((100, 0), ((-1, 2), (-2, 4))), "2 * point[0] + point[1] == 200", (30, 140), (31, 140)),
+        (Splits(), "sum(heaps) == 14", (3, 11), (3, 12)),
+        (Splits(), "each of heaps is <= the next", (3, 11), (11, 3)),
+        (Overshoot(200), "n >= -1", 900, -5),
+        (Overshoot(-200), "n <= 1", -900, 5),
+    ],
+)
+def test_a_rule_covers_only_the_region_of_its_cases(game, scope, like, unlike):
+    rule = pp.conjecture(game)
+    assert scope in " ".join(function_in(rule, "outcome").__doc__.split())
+    assert rule(like) == pp.solve(game, origin=like).outcome()
+    with pytest.raises(pp.UnknownStateError):
+        rule(unlike)
+
+
+def test_ranges_that_do_not_meet_are_no_order():
+    assert pp.conjecture(patterns.Bachet, n=range(10, 70), k=range(1, 9))(n=20, k=50) == "win"
+
+
 class Words(pp.ImpartialGame):
     def start(self):
         return "abc"

@@ -5,12 +5,15 @@ one that differs in a field which the rule never saw vary.
 """
 
 import numbers
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from attrs import frozen
 
+from perfectplay.analysis.conjectures import regions
 from perfectplay.analysis.conjectures.residues import Residue, shared_residues
 from perfectplay.analysis.patterns import Cases, Rule, TooFewCasesError, find_rule
 from perfectplay.errors import ParameterError, UnknownStateError, brief
@@ -54,7 +57,7 @@ class Fields:
     shape: tuple[tuple[Path, type], ...]
     lengths: dict[Path, int]  # Of the tuples that always have the same length. Their items are fields of their own.
     allowed: dict[Path, frozenset[Hashable]]  # The values seen in each field that has few, or is not in the rows.
-    least: dict[Path, int]  # For each field in the rows, the least int seen; or none, if some are negative.
+    least: dict[Path, int]  # For each field in the rows, the least int seen, unless that is a start below 0.
     most: dict[Path, int]  # If play only counts up, the int at which each field stops. A larger game has other results.
     used: tuple[Path, ...]
     names: tuple[str, ...]
@@ -62,10 +65,36 @@ class Fields:
     # The residues that the cases share, by their text. One with a path is that of each item of a tuple of any length.
     residues: dict[str, tuple[Residue, Path | None]]
     conditions: tuple[str, ...]  # What the cases have in common, and a range would not show.
+    labels: dict[Path, str]  # What a rule calls each field in the rows.
+    relations: dict[str, regions.Order | regions.ConservedSum]  # Among the `_quantities` of the cases, by their text.
+    comparisons: dict[Path, str]  # How each item compares with the next, in a tuple of varying length that is sorted.
 
     def qualified(self, sentence: str) -> str:
         """Return a rule's sentence, limited to the values and residues that its cases have."""
         return f"where {' and '.join(self.conditions)}, {sentence}" if self.conditions else sentence
+
+    def documented(self, source: str) -> str:
+        """Return the source of a rule's function, with a docstring that says which cases it covers."""
+        kinds = dict(self.shape)
+        each = {path: "each of " * (kinds.get(path) is _Ints) + label for path, label in self.labels.items()}
+        limits = [f"len({self.names[0]}) == {len(self.used)}"] if self.is_tuple and len(self.used) > 1 else []
+        for path, label in each.items():
+            if path in self.allowed:
+                limits.append(f"{label} is {' or '.join(sorted(map(str, self.allowed[path])))}")
+            elif path in self.least:
+                limits.append(f"{label} >= {self.least[path]}")
+            if path in self.most:
+                limits.append(f"{label} <= {self.most[path]}")
+        limits += [*self.residues, *self.relations, *map(self._sorting, self.comparisons)]
+        # A field's name may be any key of a dict, and must not end the docstring.
+        scope = re.sub(r"[^\w %*+\-<=>()\[\],]", "_", ", ".join(limits))
+        text = f"Use this only where {f'{scope}, and ' * bool(scope)}all else is as in the cases checked."
+        head, body = source.split("\n", 1)
+        docstring = textwrap.fill(f'"""{text}"""', 116, break_long_words=False)
+        return f"{head}\n{textwrap.indent(docstring, '    ')}\n{body}"
+
+    def _sorting(self, path: Path) -> str:
+        return f"each of {self.labels[path]} is {self.comparisons[path]} the next"
 
     def row(self, state: object) -> Row:
         """Return a state's row, or raise UnknownStateError if the cases had nothing like it."""
@@ -97,6 +126,16 @@ class Fields:
                     f"the rule was checked only where {text}, and not on {brief(state)}; sweep the game's size in "
                     "steps of 1, or start it from a state like that one"
                 )
+        quantities = _quantities([leaves[path] for path in self.used])
+        broken = [text for text, relation in self.relations.items() if not relation.holds(quantities)]
+        for path, sign in self.comparisons.items():
+            if not regions.is_ordered(leaves[path], sign):
+                broken.append(self._sorting(path))
+        if broken:
+            raise UnknownStateError(
+                f"the rule was checked only where {broken[0]}, and not on {brief(state)}; sweep the game's "
+                "parameters, or start it from a state like that one"
+            )
         return row
 
 
@@ -152,12 +191,14 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
     rows = list(map(_row, pulsing(zip(*(columns[path] for path in used), strict=True))))
     by_row = dict(zip(rows, values, strict=True))
     if any(by_row[row] != value for row, value in zip(rows, values, strict=True)):
-        labels = [_name(path, whole) for path, seen in allowed.items() if len(seen) > 1]
-        if labels:
-            raise ParameterError(f"the result depends on {' or '.join(labels)}; make that an int, for a rule to use it")
+        unused = [_name(path, whole) for path, seen in allowed.items() if len(seen) > 1]
+        if unused:
+            raise ParameterError(f"the result depends on {' or '.join(unused)}; make that an int, for a rule to use it")
         raise NoRuleError(f"no short rule fits all {count:,} cases")
     lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
-    least = {path: value for path, value in lowest.items() if value >= 0}
+    first = _spread(_leaves(start), lengths) if any(states[place] == start for place in kept) else {}
+    # If play counts up from below 0, a larger game starts lower.
+    least = {path: value for path, value in lowest.items() if value >= 0 or first.get(path) != value}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
     varying = {path: columns[path] for path in used}
     residues = _residues(varying, rows, names, is_tuple, whole)
@@ -165,12 +206,48 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
     few = {} if is_tuple else _few_values(varying)
     allowed |= {path: frozenset(seen) for path, seen in few.items()}
     gapped = [f"{_name(path, whole)} is {' or '.join(map(str, seen))}" for path, seen in few.items() if _has_gaps(seen)]
-    is_kept = any(states[place] == start for place in kept)
-    most = _goals(varying, _spread(_leaves(start), lengths)) if is_kept else {}
+    labels = _labels(used, names, is_tuple, lengths, whole)
+    tuples = {path: column for path, column in varying.items() if isinstance(column[0], _Ints)}
     fields = Fields(
-        example, shape, lengths, allowed, least, most, tuple(used), names, is_tuple, residues, (*gapped, *residues)
+        example=example,
+        shape=shape,
+        lengths=lengths,
+        allowed=allowed,
+        least=least,
+        most=_goals(varying, first) if first else {},
+        used=tuple(used),
+        names=names,
+        is_tuple=is_tuple,
+        residues=residues,
+        conditions=(*gapped, *residues),
+        labels=labels,
+        relations=_relations(varying, labels),
+        comparisons={path: sign for path, column in tuples.items() if (sign := regions.shared_comparison(column))},
     )
     return Table(fields, by_row, count)
+
+
+def _relations(
+    columns: dict[Path, list[Any]], labels: dict[Path, str]
+) -> dict[str, regions.Order | regions.ConservedSum]:
+    """Return the conserved sums and the orders that the cases share, by their text."""
+    names: list[str] = []
+    ints = []
+    for path, label in labels.items():
+        if isinstance(columns[path][0], _Ints):
+            names += [f"len({label})", f"sum({label})"]
+        else:
+            ints.append(len(names))
+            names.append(label)
+    rows = list(map(_quantities, pulsing(zip(*columns.values(), strict=True))))
+    found: list[regions.Order | regions.ConservedSum]
+    found = [*regions.conserved_sums(rows), *regions.shared_orders(rows, ints)]
+    return {relation.text(names): relation for relation in found}
+
+
+def _quantities(leaves: Sequence[Any]) -> list[int]:
+    """Return the ints of these fields, with its length and its sum in place of each tuple."""
+    return [each for leaf in leaves for each in ((len(leaf), sum(leaf)) if type(leaf) is _Ints else (leaf,))]
 
 
 def _residues(
@@ -232,10 +309,23 @@ def _names(used: dict[Path, object], lengths: dict[Path, int], whole: str) -> tu
         return (_name(first[:-1], whole),), True
     names: list[str] = []
     for path, leaf in used.items():
-        # A tuple of one item, such as a single heap, goes by the tuple's name.
-        name = _name(path[:-1] if lengths.get(path[:-1]) == 1 else path, whole)
+        name = _short_name(path, lengths, whole)
         names += [f"{name}_{summary}" for summary in _SUMMARIES] if isinstance(leaf, _Ints) else [name]
     return tuple(names), False
+
+
+def _labels(
+    used: list[Path], names: tuple[str, ...], is_tuple: bool, lengths: dict[Path, int], whole: str
+) -> dict[Path, str]:
+    """Return what a rule calls each field that it uses."""
+    if len(used) == 1:
+        return {used[0]: names[0]}
+    return {path: f"{names[0]}[{path[-1]}]" if is_tuple else _short_name(path, lengths, whole) for path in used}
+
+
+def _short_name(path: Path, lengths: dict[Path, int], whole: str) -> str:
+    """Return a field's name. A tuple of one item, such as a single heap, goes by the tuple's name."""
+    return _name(path[:-1] if lengths.get(path[:-1]) == 1 else path, whole)
 
 
 def _name(path: Path, whole: str) -> str:

@@ -121,7 +121,8 @@ def _over_parameters(
     given = values_of(adjustments_of(oracle.view.game).game)
     scope = OverParameters(rule, table.fields, {name: each for name, each in given.items() if name not in cases[0]})
     checked = f"the start at {plural(table.checked, 'setting')}{_ranges(table)}"
-    return Conjecture(scope, is_outcome, table.fields.qualified(str(rule)), rule.source, table.checked, checked)
+    sentence, source = table.fields.qualified(str(rule)), table.fields.documented(rule.source)
+    return Conjecture(scope, is_outcome, sentence, source, table.checked, checked)
 
 
 def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture:
@@ -153,7 +154,8 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
     if is_lone_heap:
         assert isinstance(view, HeapView)
         scope = OverParts(view, table.fields, None, rule)
-    return Conjecture(scope, is_outcome, table.fields.qualified(str(rule)), rule.source, table.checked, checked)
+    sentence, source = table.fields.qualified(str(rule)), table.fields.documented(rule.source)
+    return Conjecture(scope, is_outcome, sentence, source, table.checked, checked)
 
 
 def _cases(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> tuple[list[Any], list[int]]:

@@ -198,7 +198,7 @@ def rule_for_parts(
             lone_rule = rule_of(outcomes=True)
     noun, rule = "heap" if sequence else "part", lone_rule or nim_rule
     assert rule
-    sentence, source = table.fields.qualified(str(rule)), rule.source
+    sentence, source = table.fields.qualified(str(rule)), table.fields.documented(rule.source)
     if lone_rule and not is_lone:
         sentence = f"with a single {noun}, {sentence}"
     elif is_outcome and not lone_rule:
