@@ -267,6 +267,7 @@ class Steps(pp.ImpartialGame):
     [
         (Steps((300,), ((-2,), (-4,))), "% 2 == 0", (900,), (7,)),
         (Steps((20, 20), ((-1, -1), (-2, 0), (0, -2))), "(point[0] + point[1]) % 2 == 0", (41, 43), (1, 0)),
+        (Steps((24, 24), ((1, -3), (-3, 0))), "% 9 == 6", (33, 33), (34, 33)),
     ],
 )
 def test_a_rule_covers_only_the_residues_that_play_reaches(game, condition, like, unlike):

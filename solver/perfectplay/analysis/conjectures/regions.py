@@ -10,6 +10,8 @@ from itertools import pairwise, permutations
 
 from attrs import frozen
 
+from perfectplay.analysis.conjectures.residues import sum_text
+
 _SLACK = 2  # An order may be off by so much, as in a <= b + 2. A looser one mostly reflects the size of the start.
 _COMPARISONS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 
@@ -45,12 +47,7 @@ class ConservedSum:
 
     def text(self, names: Sequence[str]) -> str:
         """Return the condition in Python's notation, given the name of each quantity."""
-        terms = (
-            f"{'+' if weight > 0 else '-'} {f'{abs(weight)} * ' * (abs(weight) > 1)}{name}"
-            for weight, name in zip(self.weights, names, strict=True)
-            if weight
-        )
-        return f"{' '.join(terms).removeprefix('+ ')} == {self.total}"
+        return f"{sum_text(zip(self.weights, names, strict=True))} == {self.total}"
 
 
 def conserved_sums(rows: Sequence[Sequence[int]]) -> list[ConservedSum]:
