@@ -75,7 +75,8 @@ def shared_orders(rows: Sequence[Sequence[int]], places: Sequence[int]) -> Itera
     for lower, upper in permutations(places, 2):
         if all(row[upper] - row[lower] >= -_SLACK for row in rows):
             gap = min(1, *(row[upper] - row[lower] for row in rows))
-            if highest[lower] + gap - lowest[upper] > _SLACK:
+            # A strict order among ranges that meet at all is no accident of the start.
+            if highest[lower] + gap - lowest[upper] > (0 if gap == 1 else _SLACK):
                 gaps[lower, upper] = gap
     for (lower, upper), gap in list(gaps.items()):
         if any(gaps.get((lower, via), -math.inf) + gaps.get((via, upper), -math.inf) >= gap for via in places):
