@@ -354,6 +354,45 @@ def test_a_rule_covers_only_the_region_of_its_cases(game, scope, like, unlike):
         rule(unlike)
 
 
+class Wary(Steps):
+    def moves(self, point):
+        if point == (3, 1):
+            raise ValueError("no such point")
+        return super().moves(point)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::perfectplay.errors.NoConjectureWarning")
+@pytest.mark.parametrize("cls", [Steps, Wary])
+def test_no_rule_is_given_that_fails_where_play_does_not_reach(cls):
+    game = cls((24, 24), ((-1, -2), (-4, 1), (-2, 0)))
+    rule = pp.conjecture(game)
+    assert rule is None or rule((1, 1)) == pp.solve(game, origin=(1, 1)).outcome()
+
+
+def test_a_rule_says_that_it_was_checked_in_the_gaps():
+    rule = pp.conjecture(Steps((100,), ((-3,), (-4,))))  # Play misses 99, 98 and 95.
+    assert rule.checked == 98
+    assert "and on 3 more that play does not reach" in repr(rule)
+
+
+class SilverDollar(pp.ImpartialGame):
+    def start(self):
+        return (2, 5, 8, 11)
+
+    def moves(self, coins):
+        lows = (0, *(coin + 1 for coin in coins))
+        return [(*coins[:i], left, *coins[i + 1 :]) for i in range(4) for left in range(lows[i], coins[i])]
+
+
+@pytest.mark.slow
+def test_coins_that_have_crossed_are_no_gap():
+    rule = pp.conjecture(SilverDollar())
+    assert (rule((3, 9, 14, 20)), rule((3, 9, 14, 21))) == ("loss", "win")
+    with pytest.raises(pp.UnknownStateError, match="checked only where"):
+        rule((2, 1, 5, 6))
+
+
 def test_ranges_that_do_not_meet_are_no_order():
     assert pp.conjecture(patterns.Bachet, n=range(10, 70), k=range(1, 9))(n=20, k=50) == "win"
 

@@ -20,7 +20,7 @@ class Conjecture(Result):
 
     Attributes:
         source: A short Python function that says the same as the sentence.
-        checked: The number of solved cases in which the rule holds.
+        checked: The number of solved cases in which the rule holds, apart from any that play does not reach.
         proved: Whether a theorem carries the rule to all sizes. If not, it may fail beyond the cases checked.
 
     Example:

@@ -60,6 +60,7 @@ class Fields:
     least: dict[Path, int]  # For each field in the rows, the least int seen, unless that is a start below 0.
     most: dict[Path, int]  # If play only counts up, the int at which each field stops. A larger game has other results.
     used: tuple[Path, ...]
+    ranges: dict[Path, range]  # Of the ints seen in each field in the rows.
     names: tuple[str, ...]
     is_tuple: bool  # Whether a row is all of one tuple, which has the only name.
     # The residues that the cases share, by their text. One with a path is that of each item of a tuple of any length.
@@ -95,6 +96,16 @@ class Fields:
 
     def _sorting(self, path: Path) -> str:
         return f"each of {self.labels[path]} is {self.comparisons[path]} the next"
+
+    def ranges_in(self, state: object) -> dict[Path, range]:
+        """Return the range that the cases have for each int of a state that its row is made from."""
+        self.row(state)
+        leaves = _spread(_leaves(state), self.lengths)
+        ranges: dict[Path, range] = {}
+        for path, span in self.ranges.items():
+            is_tuple = type(leaves[path]) is _Ints
+            ranges |= {(*path, place): span for place in range(len(leaves[path]))} if is_tuple else {path: span}
+        return ranges
 
     def row(self, state: object) -> Row:
         """Return a state's row, or raise UnknownStateError if the cases had nothing like it."""
@@ -145,6 +156,7 @@ class Table(NamedTuple):
     fields: Fields
     values: dict[Row, int]
     checked: int  # The cases that the rows stand for.
+    gaps: dict[Row, int]  # Rows that play does not reach. They can refute a rule, but are no evidence for one.
 
     def rule(self, is_outcome: bool, monitor: Monitor) -> Rule:
         """Return the shortest rule for the values, or for whether they are 0. Raise NoRuleError if there is none."""
@@ -156,6 +168,8 @@ class Table(NamedTuple):
             raise SmallGameError(str(error).rstrip(".")) from None
         if rule is None:
             raise NoRuleError(f"no short rule fits all {self.checked:,} cases")
+        if any(rule(row) != (int(value != 0) if is_outcome else value) for row, value in pulsing(self.gaps.items())):
+            raise NoRuleError(f"a rule fits all {self.checked:,} cases, but fails in states that play does not reach")
         return rule
 
 
@@ -195,10 +209,11 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
         if unused:
             raise ParameterError(f"the result depends on {' or '.join(unused)}; make that an int, for a rule to use it")
         raise NoRuleError(f"no short rule fits all {count:,} cases")
-    lowest = {path: min((item for leaf in set(columns[path]) for item in _items(leaf)), default=0) for path in used}
+    ints = {path: {item for leaf in set(columns[path]) for item in _items(leaf)} for path in used}
+    ranges = {path: range(min(seen), max(seen) + 1) for path, seen in ints.items()}
     first = _spread(_leaves(start), lengths) if any(states[place] == start for place in kept) else {}
     # If play counts up from below 0, a larger game starts lower.
-    least = {path: value for path, value in lowest.items() if value >= 0 or first.get(path) != value}
+    least = {path: span.start for path, span in ranges.items() if span.start >= 0 or first.get(path) != span.start}
     names, is_tuple = _names({path: columns[path][0] for path in used}, lengths, whole)
     varying = {path: columns[path] for path in used}
     residues = _residues(varying, rows, names, is_tuple, whole)
@@ -216,6 +231,7 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
         least=least,
         most=_goals(varying, first) if first else {},
         used=tuple(used),
+        ranges=ranges,
         names=names,
         is_tuple=is_tuple,
         residues=residues,
@@ -224,7 +240,7 @@ def table_of(states: Sequence[object], values: Sequence[int], whole: str, start:
         relations=_relations(varying, labels),
         comparisons={path: sign for path, column in tuples.items() if (sign := regions.shared_comparison(column))},
     )
-    return Table(fields, by_row, count)
+    return Table(fields, by_row, count, {})
 
 
 def _relations(

@@ -2,15 +2,16 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from perfectplay.analysis.conjectures.answer import Conjecture
 from perfectplay.analysis.conjectures.fields import NoRuleError, SmallGameError, Table, table_of
+from perfectplay.analysis.conjectures.gaps import solve_from, solved_gaps
 from perfectplay.analysis.conjectures.scopes import OverParameters, OverStates, Scope
 from perfectplay.analysis.conjectures.sums import OverParts, rule_for_heaps, rule_for_nim, rule_for_parts
 from perfectplay.analysis.sweep import solved_settings, swept_among
-from perfectplay.errors import LimitError, NoConjectureWarning, ParameterError, brief
+from perfectplay.errors import LimitError, NoConjectureWarning, ParameterError, UnknownStateError, brief
 from perfectplay.results.batch import DRAWN, UNKNOWN, WON
 from perfectplay.results.in_memory import Settings, checked_settings
 from perfectplay.results.oracle import DRAW, WIN, Oracle
@@ -26,7 +27,6 @@ from perfectplay.rules.views.partizan import without_turn
 from perfectplay.runtime.formatting import plural
 from perfectplay.runtime.progress import Monitor, Progress, monitoring
 from perfectplay.solution import oracle_of
-from perfectplay.solving import solve_by_states, solve_view
 
 MOST_STATES = 1_000_000
 
@@ -132,8 +132,7 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
     if isinstance(view, HeapView) and view.has_nim_values:
         return rule_for_heaps(view, is_outcome, settings)
     try:
-        # The canonical forms of a partizan game's parts would not give the outcomes of its whole states.
-        oracle = (solve_by_states if view.partizan else solve_view)(view, [view.start()], settings)
+        oracle = solve_from(view, [view.start()], settings)
     except LimitError as error:
         advice = "A rule is found from small cases and then answers at any size, so give conjecture a smaller game."
         raise LimitError(f"{error}\n{advice}") from None
@@ -146,6 +145,10 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
     checked = plural(table.checked, noun) + " with Left to move" * view.partizan + _ranges(table)
     if others := len(states) - table.checked:
         checked += f", leaving out {others:,} of another shape"
+    if not isinstance(view, HeapView):
+        table = _with_gaps(table, view, states, is_outcome and not oracle.is_by_parts, settings)
+        if table.gaps:
+            checked += f", and on {len(table.gaps):,} more that play does not reach"
     if oracle.is_by_parts:
         assert isinstance(view, ImpartialView)
         return rule_for_parts(view, table, is_outcome, checked, settings.monitor)
@@ -158,17 +161,43 @@ def _over_states(view: View, is_outcome: bool, settings: Settings) -> Conjecture
     return Conjecture(scope, is_outcome, sentence, source, table.checked, checked)
 
 
-def _cases(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> tuple[list[Any], list[int]]:
-    """Return the solved states, each with its nim-value, or with 1 for a win and 0 for a loss."""
-    view, states, values = oracle.view, [], []
+def _with_gaps(table: Table, view: View, states: list[Any], is_outcome: bool, settings: Settings) -> Table:
+    """Return the table with its gaps: solved states that play does not reach and that a rule would cover."""
+    values = dict(table.values)
+    for oracle in solved_gaps(view, states, table, settings):
+        for state, value in _results(oracle, is_outcome, settings.monitor):
+            case = without_turn(view.game_state(state))
+            try:
+                row = table.fields.row(case)
+            except UnknownStateError:
+                continue
+            if view.partizan and view.turn(state):
+                continue
+            if value is None or values.setdefault(row, value) != value:
+                raise NoRuleError(f"no short rule also fits {brief(case)}, which play does not reach")
+    return table._replace(gaps={row: value for row, value in values.items() if row not in table.values})
+
+
+def _results(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> Iterator[tuple[Any, int | None]]:
+    """Yield each solved state with its nim-value, or with 1 for a win and 0 for a loss, or else with None."""
     for batch in batches(oracle, monitor):
         results = batch.outcomes if is_outcome else batch.nim_values
         for state, result in zip(batch.states, results.tolist(), strict=True):
             if result == UNKNOWN or (is_outcome and result == DRAWN):
-                raise _undecided(view.show_in_a_line(state), is_outcome)
-            if not view.partizan or view.turn(state) == 0:
-                states.append(without_turn(view.game_state(state)))
-                values.append(int(result == WON) if is_outcome else result)
+                yield state, None
+            else:
+                yield state, int(result == WON) if is_outcome else result
+
+
+def _cases(oracle: Oracle, is_outcome: bool, monitor: Monitor) -> tuple[list[Any], list[int]]:
+    """Return the solved states, each with its nim-value, or with 1 for a win and 0 for a loss."""
+    view, states, values = oracle.view, [], []
+    for state, value in _results(oracle, is_outcome, monitor):
+        if value is None:
+            raise _undecided(view.show_in_a_line(state), is_outcome)
+        if not view.partizan or view.turn(state) == 0:
+            states.append(without_turn(view.game_state(state)))
+            values.append(value)
     if not states:
         raise SmallGameError("there are too few cases to trust any rule")
     return states, values
