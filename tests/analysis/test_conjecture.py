@@ -370,10 +370,22 @@ def test_no_rule_is_given_that_fails_where_play_does_not_reach(cls):
     assert rule is None or rule((1, 1)) == pp.solve(game, origin=(1, 1)).outcome()
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::perfectplay.errors.NoConjectureWarning")
+def test_no_rule_is_given_that_fails_just_beyond_cases_with_gaps():
+    game = Steps((30, 20), ((1, -2), (-4, 0)))
+    rule = pp.conjecture(game)
+    assert rule is None or rule((0, 24)) == pp.solve(game, origin=(0, 24)).outcome()
+
+
+def test_states_off_the_board_do_not_refute_a_rule():
+    assert "and on 3 more that play does not reach" in repr(pp.conjecture(Steps((100,), ((-3,), (-4,)), most=100)))
+
+
 def test_a_rule_says_that_it_was_checked_in_the_gaps():
-    rule = pp.conjecture(Steps((100,), ((-3,), (-4,))))  # Play misses 99, 98 and 95.
+    rule = pp.conjecture(Steps((100,), ((-3,), (-4,))))  # Play misses 99, 98 and 95, and the 50 states from 101 up.
     assert rule.checked == 98
-    assert "and on 3 more that play does not reach" in repr(rule)
+    assert "and on 53 more that play does not reach" in repr(rule)
 
 
 class SilverDollar(pp.ImpartialGame):

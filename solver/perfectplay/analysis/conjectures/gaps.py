@@ -1,6 +1,7 @@
 """Solves a sample of the gaps: states that play never reaches, but that lie among the cases and that a rule covers.
 
-A rule that fits every state reached may still fail in a gap, so it is tested there too.
+A rule that fits every state reached may still fail in a gap, so it is tested there too. Cases with gaps are
+thin evidence, so the rule is then also tested a little beyond their ranges.
 """
 
 import dataclasses
@@ -24,6 +25,7 @@ from perfectplay.solving import solve_by_states, solve_view
 
 _TRIED = 2_000  # So many states are tried in the lowest corner of the cases' ranges, and as many anywhere in them.
 _BATCHES = (16, 112, 384)  # The gaps in each solve: the smallest, the next smallest, and a sample of the rest.
+_WIDER = 64  # The states in a last solve, which are drawn from ranges that are half as long again.
 _MOST_STATES, _MOST_MOVES = 20_000, 150_000  # In one solve.
 # The work for all the solves, and what one counts for. A fault in the rules mostly ends it at once.
 _BUDGET, _AT_LIMIT, _SOLVED, _FAULTY = 400, 80, 8, 1
@@ -43,11 +45,12 @@ def solved_gaps(view: View, cases: Sequence[Any], table: Table, settings: Settin
     limits = evolve(settings.limits, max_states=most, max_edges=_MOST_MOVES)
     settings = evolve(settings, backend="python", limits=limits)
     chance = random.Random(0)
-    gaps = _gaps(view, cases, table, chance)
+    if not (gaps := _gaps(view, cases, table, chance)):
+        return
     first, second, third = _BATCHES
-    rest = gaps[first + second :]
-    sample = [rest[place] for place in sorted(chance.sample(range(len(rest)), min(third, len(rest))))]
-    pending, work = [sample, gaps[first : first + second], gaps[:first]], 0
+    rest = _sample(gaps[first + second :], third, chance)
+    wider = _sample(_wider_gaps(view, cases, table, chance), _WIDER, chance)
+    pending, work = [wider, rest, gaps[first : first + second], gaps[:first]], 0
     while pending and work < _BUDGET:
         if not (batch := pending.pop()):
             continue
@@ -60,6 +63,24 @@ def solved_gaps(view: View, cases: Sequence[Any], table: Table, settings: Settin
         else:
             work += _SOLVED
             yield oracle
+
+
+def _sample(states: list[Any], most: int, chance: random.Random) -> list[Any]:
+    """Return a random sample of the states, in their order."""
+    return [states[place] for place in sorted(chance.sample(range(len(states)), min(most, len(states))))]
+
+
+def _wider_gaps(view: View, cases: Sequence[Any], table: Table, chance: random.Random) -> list[Any]:
+    """Return some gaps in ranges that are half as long again, or none if the game seems to have a bounded board."""
+    ranges = {
+        path: range(span.start, span.stop + (span.stop - span.start) // 2) for path, span in table.fields.ranges.items()
+    }
+    gaps = _gaps(view, cases, table._replace(fields=evolve(table.fields, ranges=ranges)), chance)
+    with suppress(Error):
+        # A state far off a board has no move that stays on the board.
+        if gaps and view.moves(gaps[-1]):
+            return gaps
+    return []
 
 
 def _gaps(view: View, cases: Sequence[Any], table: Table, chance: random.Random) -> list[Any]:
