@@ -388,6 +388,21 @@ def test_a_rule_says_that_it_was_checked_in_the_gaps():
     assert "and on 53 more that play does not reach" in repr(rule)
 
 
+def test_gaps_are_not_drawn_from_far_into_a_sparse_range():
+    asked = set()
+
+    class Leap(pp.ImpartialGame):
+        def start(self):
+            return 2**40
+
+        def moves(self, n):
+            asked.add(n)
+            return [99] if n == 2**40 else [n - take for take in (1, 2) if take <= n]
+
+    assert pp.conjecture(Leap())(10**18 - 1) == "loss"
+    assert max(asked - {2**40}) < 10_000
+
+
 class SilverDollar(pp.ImpartialGame):
     def start(self):
         return (2, 5, 8, 11)

@@ -101,10 +101,11 @@ def _candidates(cases: Sequence[Any], table: Table, chance: random.Random) -> It
     side = int(_TRIED ** (1 / max(len(ranges), 1)))
     for ints in product(*(span[:side] for span in ranges.values())):
         yield table.fields.example, dict(zip(ranges, ints, strict=True))
+    longest = max(_TRIED, len(cases))  # Far into a sparse range, just listing a state's moves may never end.
     for case in chance.choices(cases, k=_TRIED):
         with suppress(UnknownStateError):
             ranges = table.fields.ranges_in(case)
-            yield case, {path: chance.randrange(span.start, span.stop) for path, span in ranges.items()}
+            yield case, {path: chance.choice(span[:longest]) for path, span in ranges.items()}
 
 
 def _with_ints(value: Any, ints: dict[Path, int], path: Path = ()) -> Any:
