@@ -63,7 +63,7 @@ def move_matrix(chain: RewardChain, work_limit: WorkLimit, most_fill_in: float =
     """
     chain, size = chain.staying_at_the_end(), len(chain.end) + 1
     first = offsets(np.append(1, chain.out_degrees()))
-    target, probability = np.append(0, chain.target).astype(np.int32) + 1, np.insert(chain.probability, 0, 1)
+    target, probability = np.insert(chain.target, 0, 0).astype(np.int32) + 1, np.insert(chain.probability, 0, 1)
     if chain.is_move.all():
         rows = size - np.count_nonzero(chain.end == UNEXPLORED)
         return MoveMatrix(first[: rows + 1], target, probability, np.zeros(rows), np.arange(-1, size - 1))

@@ -158,13 +158,17 @@ def flat_expander(view: View) -> Expand:
         for first in range(0, len(moves), LONG_LIST):
             batch = moves[first : first + LONG_LIST]
             try:
-                parts = _stepped(view, state, batch) if has_single_steps else branched(state, mover, batch, True)[2:]
+                if has_single_steps:
+                    parts = _stepped(view, state, batch)
+                else:
+                    _, _, states, paid, sizes, probabilities = branched(state, mover, batch, True)
+                    parts = [states, paid, sizes, probabilities]
             except MemoryError:
                 raise
             except Exception as error:
                 return by_the_view(state, error)
-            for whole, part in zip(lists, parts, strict=False):
-                whole += part
+            for place, part in enumerate(parts):
+                lists[place].extend(part)
             pulse()
         return mover, 0, lists[0], lists[1], lists[2], lists[3]
 
