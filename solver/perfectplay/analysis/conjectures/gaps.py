@@ -23,7 +23,7 @@ from perfectplay.runtime.introspection import field_names
 from perfectplay.runtime.progress import pulsing
 from perfectplay.solving import solve_by_states, solve_view
 
-_TRIED = 2_000  # So many states are tried in the lowest corner of the cases' ranges, and as many anywhere in them.
+_TRIED = 2_000  # So many states are tried in the lowest corner of the cases' ranges, and as many drawn at random.
 _BATCHES = (16, 112, 384)  # The gaps in each solve: the smallest, the next smallest, and a sample of the rest.
 _WIDER = 64  # The states in a last solve, which are drawn from ranges that are half as long again.
 _MOST_STATES, _MOST_MOVES = 20_000, 150_000  # In one solve.
